@@ -271,3 +271,21 @@ fn time_scaled_to_zero_is_no_soak() {
         600
     );
 }
+
+#[test]
+fn time_in_which_the_controller_was_away_is_not_held_against_the_next_pod() {
+    let mut world = World::daemon_set(json!({"steps": [{"replicas": "100%"}]}));
+    world.pass();
+    let stored = world.rollout.status.clone();
+
+    // It died before its delete, and is back after the deadline.
+    world.now = 700;
+    let late = world.pass();
+    assert!(matches!(&late.actions[..], [Action::Delete(pod)] if pod.name == "b"));
+    if !stored.decides_differently(&late.status) {
+        world.rollout.status = stored;
+    }
+    world.pods[1].terminating = true;
+
+    assert_eq!(world.phase(), Phase::Progressing);
+}

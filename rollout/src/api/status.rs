@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::CheckStatus;
+use super::{CheckStatus, Span};
 
 /// What the controller last saw and decided. It is also the controller's only memory.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -64,7 +64,21 @@ impl Status {
     /// Whether `next` differs in more than progress figures and wording. Such a change must be
     /// stored before anything is done on the strength of it; any other may wait.
     pub fn decides_differently(&self, next: &Self) -> bool {
-        self.decisions() != next.decisions()
+        self.decisions() != next.decisions() || self.restarts_the_clock(next)
+    }
+
+    /// Whether `next` puts the deadline back with no progress to show for it, as when work resumes
+    /// after an outage. The pass after could not work that out again.
+    fn restarts_the_clock(&self, next: &Self) -> bool {
+        let clock = |status: &Self| {
+            let release = status.release.as_ref()?;
+            Some((release.progress, release.waiting_since?))
+        };
+        clock(self)
+            .zip(clock(next))
+            .is_some_and(|((reached, since), (progress, restarted))| {
+                progress == reached && restarted > Span::seconds(1).after(since)
+            })
     }
 
     fn decisions(&self) -> Self {
