@@ -13,7 +13,8 @@ const METADATA: Outline = Outline(&[
     ("labels", Outline::SHALLOW),
     ("managedFields", ownership::OUTLINE),
 ]);
-const SPEC: Outline = Outline(&[("template", Outline(&[("spec", Outline::SHALLOW)]))]);
+const POD_SPEC: Outline = Outline(&[("containers", Outline::SHALLOW)]);
+const SPEC: Outline = Outline(&[("template", Outline(&[("spec", POD_SPEC)]))]);
 /// The parts of a workload that most requests look into.
 pub const OUTLINE: Outline = Outline(&[("metadata", METADATA), ("spec", SPEC)]);
 
