@@ -2,19 +2,26 @@
 
 use std::sync::Arc;
 
-use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions};
+use http::header::{ACCEPT, HeaderValue};
+use kube::api::{
+    DeleteParams, DynamicObject, GetParams, Patch, PatchParams, PostParams, Preconditions,
+};
+use kube::core::Request;
 use kube::{Api, Client};
 use serde::Deserialize;
 use serde_json::Value;
 use tracing::info;
 use tranche_rollout::api::{Rollout, Status};
-use tranche_rollout::cluster::{Pod, Revision, Shape, Template, Workload, excerpt};
+use tranche_rollout::cluster::{Meta, Pod, Revision, Shape, Template, Workload, excerpt};
 use tranche_rollout::plan::{Action, Resize};
 use tranche_rollout::{names, ownership, patch};
 use tranche_watch::lean::{Lean, api};
 
 use crate::leader::Election;
 use crate::supervisor::Entry;
+
+const METADATA_ONLY: HeaderValue =
+    HeaderValue::from_static("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1");
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -60,8 +67,15 @@ pub enum Written {
     Rollout(Arc<Rollout>),
 }
 
+/// An object's metadata, without the large `managedFields`.
+#[derive(Deserialize)]
+struct Described {
+    metadata: Meta,
+}
+
 /// The writes for one Rollout.
 pub struct Hands {
+    client: Client,
     election: Arc<Election>,
     rollouts: Api<Lean<Entry>>,
     objects: Api<DynamicObject>,
@@ -85,6 +99,7 @@ impl Hands {
             &rollout.spec.workload_ref,
         );
         Self {
+            client: client.clone(),
             election,
             rollouts: api(client, namespace, names::API_VERSION, "Rollout"),
             objects: api(client, namespace, &subject.api_version, subject.kind.name()),
@@ -135,11 +150,14 @@ impl Hands {
 
     /// A deleted pod comes back with whatever template is current, not the one that we planned for.
     pub async fn confirm(&self, workload: &Workload) -> Result<(), Error> {
-        let live = self.objects.get_metadata(&workload.name).await?.metadata;
-        let same = live.uid.as_ref() == Some(&workload.uid)
-            && live.generation == Some(workload.generation)
-// Ending the hold of a workload that is OnDelete anyway changes no spec.
-&& live.annotations.unwrap_or_default().contains_key(names::HOLD) == workload.hold.is_some();
+        let request = Request::new(self.workloads.resource_url())
+            .get_metadata(&workload.name, &GetParams::default());
+        let request = request.map_err(kube::Error::BuildRequest)?;
+        let live = self.client.request::<Described>(request).await?.metadata;
+        // Ending the hold of a workload that is OnDelete anyway changes no spec.
+        let held = live.annotations.contains_key(names::HOLD);
+        let same = (&live.uid, live.generation, held)
+            == (&workload.uid, workload.generation, workload.hold.is_some());
         same.then_some(()).ok_or(Error::Stale)
     }
 
@@ -203,18 +221,15 @@ impl Hands {
             uid: Some(pod.uid.clone()),
             resource_version: lent.then(|| pod.version.to_string()),
         });
-        match self
-            .pods
-            .delete(
-                &pod.name,
-                &DeleteParams {
-                    preconditions,
-                    ..DeleteParams::default()
-                },
-            )
-            .await
-            .map_err(Error::from)
-        {
+        let params = DeleteParams {
+            preconditions,
+            ..DeleteParams::default()
+        };
+        let request = Request::new(self.pods.resource_url()).delete(&pod.name, &params);
+        let mut request = request.map_err(kube::Error::BuildRequest)?;
+        // `Api::delete` has the whole pod sent back, and builds it in memory.
+        request.headers_mut().insert(ACCEPT, METADATA_ONLY);
+        match self.client.request_text(request).await.map_err(Error::from) {
             Err(Error::Stale) if lent => Err(Error::Stale),
             // Either way this pod is leaving, and no version of it that the watch has yet to
             // deliver may bring it back.

@@ -31,22 +31,45 @@ pub fn reference(
     }
 }
 
-/// Logs the event, and sends it in the background: no release waits for one.
-///
+/// Logs and counts each event, and sends them in the background: no release waits for one.
+pub fn publish(client: &Client, regarding: &ObjectReference, events: Vec<Event>) {
+    for Event {
+        reason, message, ..
+    } in &events
+    {
+        info!(
+            reason,
+            namespace = regarding.namespace,
+            object = regarding.name,
+            "{message}"
+        );
+        METRICS.events.get_or_create(&[("reason", reason)]).inc();
+    }
+    for event in fold(events) {
+        send(client, regarding.clone(), event);
+    }
+}
+
+/// Where a release goes through a gate without stopping, one event tells of both steps.
+fn fold(mut events: Vec<Event>) -> Vec<Event> {
+    events.dedup_by(|next, event| {
+        let through = (event.reason, next.reason) == ("StepCompleted", "StepStarted");
+        if through {
+            event.reason = next.reason;
+            event.message = format!("{} {}", event.message, next.message);
+        }
+        through
+    });
+    events
+}
+
 /// `kube`'s recorder is not used, as it folds events of one reason into the first one's message.
-pub fn publish(client: &Client, regarding: ObjectReference, event: Event) {
+fn send(client: &Client, regarding: ObjectReference, event: Event) {
     let Event {
         warning,
         reason,
         mut message,
     } = event;
-    info!(
-        reason,
-        namespace = regarding.namespace,
-        object = regarding.name,
-        "{message}"
-    );
-    METRICS.events.get_or_create(&[("reason", reason)]).inc();
     message.truncate(message.floor_char_boundary(LONGEST_NOTE));
     let api = Api::namespaced(
         client.clone(),
@@ -72,4 +95,45 @@ pub fn publish(client: &Client, regarding: ObjectReference, event: Event) {
             warn!(%error, reason, "cannot record an event");
         }
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn folded(reasons: &[&'static str]) -> Vec<String> {
+        let event = |reason: &&'static str| Event {
+            warning: false,
+            reason,
+            message: format!("{reason}."),
+        };
+        let events = fold(reasons.iter().map(event).collect());
+        events
+            .iter()
+            .map(|event| format!("{}: {}", event.reason, event.message))
+            .collect()
+    }
+
+    #[test]
+    fn each_gate_that_is_passed_at_once_is_one_event_and_one_that_stops_the_release_stays() {
+        let through = "StepStarted: StepCompleted. StepStarted.";
+        assert_eq!(
+            folded(&[
+                "ReleaseStarted",
+                "StepStarted",
+                "StepCompleted",
+                "StepStarted",
+                "StepCompleted",
+                "StepStarted",
+                "StepCompleted"
+            ]),
+            [
+                "ReleaseStarted: ReleaseStarted.",
+                "StepStarted: StepStarted.",
+                through,
+                through,
+                "StepCompleted: StepCompleted."
+            ]
+        );
+    }
 }

@@ -39,6 +39,9 @@ async fn main() -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
 
+    // Each Rollout has three watches, and each watch a connection. A container may start with 1,024.
+    rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit on open files")?;
+
     let prometheus = Arc::new(Prometheus::new(&settings.prometheus)?);
     let mut config = kube::Config::infer()
         .await

@@ -48,6 +48,11 @@ impl Object for Labelled {
     fn version(&self) -> u64 {
         self.meta.resource_version
     }
+
+    fn repeats(&self, known: &Self) -> bool {
+        (&self.meta.uid, self.meta.generation, self.held)
+            == (&known.meta.uid, known.meta.generation, known.held)
+    }
 }
 
 /// The UID and generation of each orphan that has had its event.
@@ -85,12 +90,12 @@ impl Told {
                     events::reference("apps/v1", kind, &meta.namespace, &meta.name, &meta.uid);
                 events::publish(
                     client,
-                    regarding,
-                    Event {
+                    &regarding,
+                    vec![Event {
                         warning: true,
                         reason: "HeldWithoutRollout",
                         message,
-                    },
+                    }],
                 );
             }
             self.0.insert(key);

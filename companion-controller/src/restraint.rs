@@ -1,4 +1,4 @@
-//! The writes that a worker puts off: those that keep failing, and mere progress figures.
+//! What a worker puts off: writes that keep failing, mere progress figures, and its next pass.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -15,6 +15,13 @@ const LONGEST_RELABEL: Duration = Duration::from_secs(300);
 const STANDSTILL: Duration = Duration::from_secs(1);
 /// While they keep changing, they are stored this often.
 const STALEST: Duration = Duration::from_secs(4);
+/// Among many releases, both waits grow by this much for each one that is moving, up to a limit.
+/// Figures then cost the API server about as much as they do for a few.
+const SHARE: Duration = Duration::from_millis(200);
+const STALEST_AMONG_MANY: Duration = Duration::from_secs(30);
+const REST_FACTOR: u32 = 20;
+const LONGEST_REST: Duration = Duration::from_millis(200);
+const REST_WAIVED: Duration = Duration::from_millis(5);
 
 /// The kinds of action that have to wait, each with the error that made it so. One that keeps
 /// failing, such as a restore with no policy server, delays no other.
@@ -74,8 +81,8 @@ struct Unstored {
 }
 
 impl Figures {
-    /// When `planned` has to be stored, if at all.
-    pub fn due(&mut self, stored: &Status, planned: &Status) -> Option<Instant> {
+    /// When `planned` has to be stored, if at all, while `moving` releases are under way.
+    pub fn due(&mut self, stored: &Status, planned: &Status, moving: usize) -> Option<Instant> {
         let now = Instant::now();
         let earlier = self.0.take();
         if stored.decides_differently(planned) {
@@ -93,12 +100,73 @@ impl Figures {
         let changed = earlier
             .filter(|earlier| earlier.shown == shown)
             .map_or(now, |earlier| earlier.changed);
-        let due = (changed + STANDSTILL).min(since + STALEST);
+        let turn = SHARE
+            .saturating_mul(moving.try_into().unwrap_or(u32::MAX))
+            .min(STALEST_AMONG_MANY);
+        let due = (changed + STANDSTILL.max(turn)).min(since + STALEST.max(turn));
         self.0 = (due > now).then_some(Unstored {
             since,
             changed,
             shown,
         });
         Some(due)
+    }
+}
+
+/// Between passes, a worker gathers events for a multiple of the time that planning takes. That
+/// bounds its share of a core however large the fleet is, and is no delay on a small one.
+#[derive(Default)]
+pub struct Rest {
+    planning: Duration,
+}
+
+impl Rest {
+    pub fn after(&mut self, planning: Duration) -> Duration {
+        // One slow pass says only that the process had to wait for a core.
+        let usual = planning.min(std::mem::replace(&mut self.planning, planning));
+        (usual * REST_FACTOR)
+            .min(LONGEST_REST)
+            .saturating_sub(REST_WAIVED)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tranche_rollout::api::Phase;
+
+    use super::*;
+
+    /// How many seconds the figures in `planned` may wait.
+    fn delay(planned: &Status, moving: usize) -> Option<u64> {
+        let mut figures = Figures::default();
+        let due = figures.due(&Status::default(), planned, moving)?;
+        Some((due - figures.0?.since).as_secs())
+    }
+
+    #[test]
+    fn figures_wait_longer_among_many_releases_and_a_decision_never_waits() {
+        let figures = Status {
+            updated_replicas: 1,
+            ..Status::default()
+        };
+        let decision = Status {
+            phase: Some(Phase::Paused),
+            ..figures.clone()
+        };
+        assert_eq!(
+            [1, 5, 50, 200, usize::MAX].map(|moving| delay(&figures, moving)),
+            [1, 1, 10, 30, 30].map(Some)
+        );
+        assert_eq!(delay(&Status::default(), 200), None);
+        let due = Figures::default().due(&Status::default(), &decision, 200);
+        assert!(due.is_some_and(|due| due <= Instant::now()));
+    }
+
+    #[test]
+    fn only_planning_that_is_slow_twice_running_earns_a_rest() {
+        let mut rest = Rest::default();
+        let rests = [100, 9_000, 100, 2_000, 2_000, 50_000, 50_000]
+            .map(|micros| rest.after(Duration::from_micros(micros)).as_millis());
+        assert_eq!(rests, [0, 0, 0, 0, 35, 35, 200 - 5]);
     }
 }

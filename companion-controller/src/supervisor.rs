@@ -6,13 +6,13 @@ use std::sync::Arc;
 use futures::future::{OptionFuture, select_all};
 use futures::{FutureExt, StreamExt};
 use kube::Client;
-use kube::runtime::watcher::{Config, Event};
+use kube::runtime::watcher::Config;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::{Instrument, error, info_span};
-use tranche_rollout::api::{Kind, Rollout};
+use tranche_rollout::api::{Kind, Phase, Rollout};
 use tranche_rollout::cluster::{Meta, Node, Object};
 use tranche_rollout::names;
 use tranche_watch::feed::{self, Feed, View};
@@ -84,10 +84,15 @@ pub async fn run(
         kinds: kinds.into(),
         nodes: nodes.subscribe(),
         refusals: refusals.subscribe(),
+        moving: watch::Sender::default(),
     };
     let follow_nodes =
         feed::changes(api(&client, None, "v1", "Node"), Config::default()).for_each(|event| {
-            nodes.send_if_modified(|view| absorb_node(view, event));
+            nodes.send_if_modified(|view| {
+                let news = view.is_news(&event);
+                view.absorb(event);
+                news
+            });
             std::future::ready(())
         });
     let follow_refusals = feed::changes(
@@ -100,14 +105,6 @@ pub async fn run(
     });
     let follow_nodes = OptionFuture::from(kinds.contains(&Kind::DaemonSet).then_some(follow_nodes));
     tokio::join!(follow_nodes, follow_refusals, supervise(context));
-}
-
-/// Says whether workers should look again. A heartbeat changes nothing that they read.
-fn absorb_node(view: &mut View<Node>, event: Event<Node>) -> bool {
-    let heartbeat = matches!(&event, Event::Apply(node)
-        if view.store.get(&node.name).is_some_and(|known| Node { version: node.version, ..known.clone() } == *node));
-    view.absorb(event);
-    view.whole && !heartbeat
 }
 
 async fn supervise(context: Context) {
@@ -130,16 +127,22 @@ async fn supervise(context: Context) {
     let mut inboxes = HashMap::<String, watch::Sender<Option<Assignment>>>::new();
     let mut workers = JoinSet::new();
     loop {
-        tokio::select! {
-            () = rollouts.advance() => assign(&context, &rollouts.view, &mut inboxes, &mut workers),
-            () = select_all(labelled.iter_mut().map(|(_, feed, _)| feed.advance().boxed())).map(drop) => {}
-            Some(ended) = workers.join_next() => if let Err(error) = ended {
-                error!(%error, "a worker failed; it starts again when a Rollout next changes");
-            },
-        }
+        let news = tokio::select! {
+            news = rollouts.hear() => {
+                assign(&context, &rollouts.view, &mut inboxes, &mut workers);
+                news
+            }
+            news = select_all(labelled.iter_mut().map(|(_, feed, _)| feed.hear().boxed())).map(|(news, ..)| news) => news,
+            Some(ended) = workers.join_next() => {
+                if let Err(error) = ended {
+                    error!(%error, "a worker failed; it starts again when a Rollout next changes");
+                }
+                false
+            }
+        };
         for (kind, feed, told) in labelled
             .iter_mut()
-            .filter(|(_, feed, _)| feed.view.whole && rollouts.view.whole)
+            .filter(|(_, feed, _)| news && feed.view.whole && rollouts.view.whole)
         {
             told.tell(
                 client,
@@ -180,6 +183,15 @@ fn assign(
     METRICS
         .rollouts
         .send_replace(readable(rollouts).cloned().collect());
+    let moving = |rollout: &&Arc<Rollout>| {
+        matches!(
+            rollout.status.phase,
+            Some(Phase::Progressing | Phase::RollingBack)
+        )
+    };
+    context
+        .moving
+        .send_replace(readable(rollouts).filter(moving).count());
     let mut rulers = HashMap::<_, &Rollout>::new();
     for rollout in readable(rollouts) {
         let ruler = rulers

@@ -30,16 +30,11 @@ use crate::metrics::METRICS;
 use crate::probe::Probe;
 use crate::prometheus::Prometheus;
 use crate::refusals::{self, Refusal};
-use crate::restraint::{Figures, Holdups, LONGEST_BACKOFF};
+use crate::restraint::{Figures, Holdups, LONGEST_BACKOFF, Rest};
 
 /// Pod writes in flight at once, and per pass: a large batch still notices a pause or an abort.
 const CONCURRENT_WRITES: usize = 16;
 const WRITES_PER_PASS: usize = 128;
-/// Between passes, a worker gathers events for this many times as long as planning took. That
-/// bounds its share of a core however large the fleet is, and is no delay on a small one.
-const REST_FACTOR: u32 = 20;
-const LONGEST_REST: Duration = Duration::from_millis(200);
-const REST_WAIVED: Duration = Duration::from_millis(5);
 const LONGEST_PASS: Duration = Duration::from_secs(90);
 
 /// What all workers share.
@@ -51,6 +46,8 @@ pub struct Context {
     pub kinds: Vec<Kind>,
     pub nodes: watch::Receiver<View<Node>>,
     pub refusals: watch::Receiver<View<Refusal>>,
+    /// How many Rollouts are progressing or rolling back.
+    pub moving: watch::Sender<usize>,
 }
 
 #[derive(Clone)]
@@ -77,6 +74,9 @@ pub struct Worker {
     checker: Checker,
     holdups: Holdups,
     figures: Figures,
+    rest: Rest,
+    /// Whether the last pass lost a write to a later version. Any version is then worth a pass.
+    outdated: bool,
     wake: Option<Instant>,
     rest_until: Instant,
 }
@@ -105,6 +105,8 @@ impl Worker {
             checker: Checker::new(context.prometheus.clone()),
             holdups: Holdups::default(),
             figures: Figures::default(),
+            rest: Rest::default(),
+            outdated: false,
             wake: None,
             rest_until: Instant::now(),
             context,
@@ -135,21 +137,27 @@ impl Worker {
     async fn gather(&mut self) -> Option<()> {
         match self.wake.take() {
             Some(wake) => {
-                tokio::select! { open = self.take_in() => open?, () = sleep_until(wake) => {} }
+                tokio::select! { open = self.await_news() => open?, () = sleep_until(wake) => {} }
             }
-            None => self.take_in().await?,
+            None => self.await_news().await?,
         }
         while Instant::now() < self.rest_until {
             let rested = sleep_until(self.rest_until);
-            tokio::select! { open = self.take_in() => open?, () = rested => {} }
+            tokio::select! { open = self.await_news() => open?, () = rested => {} }
         }
-        while let Some(open) = self.take_in().now_or_never() {
+        while let Some(open) = self.await_news().now_or_never() {
             open?;
         }
         Some(())
     }
 
-    async fn take_in(&mut self) -> Option<()> {
+    async fn await_news(&mut self) -> Option<()> {
+        while !(self.take_in().await? || self.outdated) {}
+        Some(())
+    }
+
+    /// Takes in one change, and says whether it could change the plan.
+    async fn take_in(&mut self) -> Option<bool> {
         let probing = self
             .workload()
             .is_some_and(|workload| workload.label.is_some())
@@ -160,13 +168,13 @@ impl Worker {
             open = self.inbox.changed() => open.ok()?,
             open = self.context.nodes.changed(), if on_nodes => open.ok()?,
             open = self.context.refusals.changed(), if releasing => open.ok()?,
-            () = self.workload.advance() => {}
-            () = self.pods.advance() => {}
-            () = self.revisions.advance() => {}
+            news = self.workload.hear() => return Some(news),
+            news = self.pods.hear() => return Some(news),
+            news = self.revisions.hear() => return Some(news),
             () = self.checker.advance() => {}
             () = self.probe.advance(), if probing => {}
         }
-        Some(())
+        Some(true)
     }
 
     fn workload(&self) -> Option<&Workload> {
@@ -229,16 +237,15 @@ impl Worker {
             return Ok(());
         };
         METRICS.planning.observe(start.elapsed().as_secs_f64());
-
-        let rest = (start.elapsed() * REST_FACTOR).min(LONGEST_REST);
-        self.rest_until = Instant::now() + rest.saturating_sub(REST_WAIVED);
+        self.rest_until = Instant::now() + self.rest.after(start.elapsed());
         if let Some(wake) = wake {
             let delay =
                 Duration::try_from(wake.duration_since(Timestamp::now())).unwrap_or_default();
             self.wake_at(Instant::now() + delay);
         }
 
-        match self.figures.due(&self.rollout.status, &status) {
+        let moving = *self.context.moving.borrow();
+        match self.figures.due(&self.rollout.status, &status, moving) {
             Some(due) if due > Instant::now() => self.wake_at(due),
             Some(_) => {
                 let stored = self.hands.store_status(&self.rollout, &status).await;
@@ -248,23 +255,18 @@ impl Worker {
             None => {}
         }
         self.checker.ask(inquiries);
-        for event in events {
-            if event.reason == "UnheldChange" {
-                self.probe.hurry();
-            }
-            let meta = &self.rollout.metadata;
-            events::publish(
-                &self.context.client,
-                events::reference(
-                    names::API_VERSION,
-                    "Rollout",
-                    &meta.namespace,
-                    &meta.name,
-                    &meta.uid,
-                ),
-                event,
-            );
+        if events.iter().any(|event| event.reason == "UnheldChange") {
+            self.probe.hurry();
         }
+        let meta = &self.rollout.metadata;
+        let regarding = events::reference(
+            names::API_VERSION,
+            "Rollout",
+            &meta.namespace,
+            &meta.name,
+            &meta.uid,
+        );
+        events::publish(&self.context.client, &regarding, events);
         self.act(actions).await
     }
 
@@ -312,6 +314,7 @@ impl Worker {
     }
 
     async fn act(&mut self, mut actions: Vec<Action>) -> Result<(), Error> {
+        self.outdated = false;
         if let Some(wake) = self.holdups.sift(&mut actions) {
             self.wake_at(wake);
         }
@@ -354,7 +357,10 @@ impl Worker {
     fn settle(&mut self, action: &Action, outcome: Result<Written, Error>) {
         count(action.name(), &outcome);
         let error = match outcome {
-            Err(Error::Stale) => return,
+            Err(Error::Stale) => {
+                self.outdated = true;
+                return;
+            }
             Err(error) => Some(error.to_string()),
             Ok(written) => {
                 self.learn(written);

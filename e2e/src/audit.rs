@@ -43,6 +43,18 @@ impl Audit {
         self.mentioning(r#""code":429"#).len()
     }
 
+    /// The most lists that the API server was working on at one time.
+    pub fn most_lists_at_once(&self) -> usize {
+        // These times are in UTC and of one length, so they sort as text.
+        let lists = self.mentioning(r#""verb":"list""#);
+        let spans: Vec<_> = lists
+            .iter()
+            .map(|list| text(&list["requestReceivedTimestamp"])..text(&list["stageTimestamp"]))
+            .collect();
+        let open = |start: &str| spans.iter().filter(|span| span.contains(&start)).count();
+        spans.iter().map(|span| open(span.start)).max().unwrap_or(0)
+    }
+
     /// The verb and path of each write in a namespace, dry runs aside.
     pub fn writes(&self, namespace: &str) -> Vec<String> {
         self.mentioning(&format!("/namespaces/{namespace}/"))

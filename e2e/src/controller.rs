@@ -43,8 +43,11 @@ impl Deployment {
                 .expect("a literal env value in the chart");
             (text(&variable["name"]), value)
         });
-        let mut command = Command::new(paths::product("tranche-controller"));
+        // Few enough for a scenario to run out of, unless the controller raises the limit.
+        let mut command = Command::new("/bin/sh");
         command
+            .args(["-c", r#"ulimit -Sn 64 && exec "$0" "$@""#])
+            .arg(paths::product("tranche-controller"))
             .args(items(&self.container["args"]).iter().map(text))
             .envs(env)
             .envs(extra_env.iter().copied())

@@ -8,6 +8,7 @@ use futures::{FutureExt, StreamExt};
 use kube::Api;
 use kube::runtime::watcher::{self, Event};
 use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 use tracing::warn;
 use tranche_rollout::cluster::{Object, Store};
@@ -18,11 +19,17 @@ use crate::pacing::Backoff;
 /// Objects per page of a list. A page is in memory whole, as JSON.
 const PAGE: u32 = 100;
 
+/// The lists that may run at once. To answer one, the API server may have to read every object in
+/// the namespace, and it throttles a client that asks for hundreds together.
+static LISTS: Semaphore = Semaphore::const_new(4);
+
 pub trait Watched: Object + DeserializeOwned + Clone + Debug + Send + Sync + 'static {}
 impl<T: Object + DeserializeOwned + Clone + Debug + Send + Sync + 'static> Watched for T {}
 
 /// The changes to some objects. Any error starts over with [`Event::Init`] and a fresh list: a
 /// watch that is quietly retrying would leave a view that looks current and is not.
+///
+/// Lists take turns, so poll the stream steadily until [`Event::InitDone`].
 pub fn changes<T: Watched>(
     api: Api<Lean<T>>,
     config: watcher::Config,
@@ -30,7 +37,16 @@ pub fn changes<T: Watched>(
     let url = api.resource_url().to_owned();
     let start = move |delay: Duration| {
         let events = watcher::watcher(api.clone(), config.clone().page_size(PAGE));
-        sleep(delay).map(|()| events).flatten_stream().boxed()
+        let in_turn = async move {
+            sleep(delay).await;
+            let mut turn = LISTS.acquire().await.ok();
+            events.inspect(move |event| {
+                if matches!(event, Ok(Event::InitDone)) {
+                    drop(turn.take());
+                }
+            })
+        };
+        in_turn.flatten_stream().boxed()
     };
     let state = (
         start(Duration::ZERO),
@@ -73,6 +89,18 @@ impl<T> Default for View<T> {
 }
 
 impl<T: Object> View<T> {
+    /// Whether absorbing `event` could change a decision. A node's heartbeat, for one, could not.
+    pub fn is_news(&self, event: &Event<T>) -> bool {
+        match event {
+            Event::InitApply(_) => false,
+            Event::Apply(object) => self
+                .store
+                .get(object.name())
+                .is_none_or(|known| !object.predates(known) && !object.repeats(known)),
+            Event::Init | Event::InitDone | Event::Delete(_) => true,
+        }
+    }
+
     pub fn absorb(&mut self, event: Event<T>) {
         match event {
             Event::Init => *self = Self::default(),
@@ -110,9 +138,55 @@ impl<T: Watched> Feed<T> {
 
     /// Takes in the next change. If cancelled, it has taken nothing.
     pub async fn advance(&mut self) {
-        match self.changes.next().await {
-            Some(event) => self.view.absorb(event),
-            None => std::future::pending().await,
-        }
+        self.hear().await;
+    }
+
+    /// As [`Self::advance`], and says whether the change [is news](View::is_news).
+    pub async fn hear(&mut self) -> bool {
+        let Some(event) = self.changes.next().await else {
+            return std::future::pending().await;
+        };
+        let news = self.view.is_news(&event);
+        self.view.absorb(event);
+        news
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tranche_rollout::cluster::Pod;
+
+    use super::*;
+
+    #[test]
+    fn a_change_is_news_unless_it_is_old_or_alters_only_the_version() {
+        let pod = |version| Pod {
+            name: "agent".into(),
+            version,
+            ..Pod::default()
+        };
+        let news = |known: Pod, heard: Pod| {
+            let mut view = View::default();
+            view.absorb(Event::Apply(known));
+            view.is_news(&Event::Apply(heard))
+        };
+        let restarted = |version| Pod {
+            restarts: 1,
+            ..pod(version)
+        };
+
+        assert!(View::default().is_news(&Event::Apply(pod(5))));
+        assert!(news(pod(5), restarted(6)));
+        assert!(news(
+            pod(5),
+            Pod {
+                uid: "namesake".into(),
+                ..pod(6)
+            }
+        ));
+        assert!(news(pod(5).patched(), pod(5)), "a surge waits for this");
+        assert!(!news(pod(5), pod(6)));
+        assert!(!news(pod(5), restarted(4)));
+        assert!(!news(pod(5).deleted(), pod(6).deleted()));
     }
 }

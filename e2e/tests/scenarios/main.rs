@@ -9,6 +9,7 @@ mod chart;
 mod checks;
 mod distribution;
 mod docs;
+mod economy;
 mod edits;
 mod fleet;
 mod gates;

@@ -32,6 +32,14 @@ impl Object for Node {
     fn version(&self) -> u64 {
         self.version
     }
+
+    fn repeats(&self, known: &Self) -> bool {
+        *known
+            == Self {
+                version: known.version,
+                ..self.clone()
+            }
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -72,6 +72,14 @@ impl Object for Pod {
         self.version
     }
 
+    fn repeats(&self, known: &Self) -> bool {
+        *known
+            == Self {
+                version: known.version,
+                ..self.clone()
+            }
+    }
+
     /// No pod stops terminating.
     fn predates(&self, known: &Self) -> bool {
         self.version < known.version

@@ -9,6 +9,12 @@ pub trait Object {
     fn predates(&self, known: &Self) -> bool {
         self.version() < known.version()
     }
+
+    /// Whether this differs from `known` in its version alone, as after a write to a field that
+    /// is not kept. It is always safe to say no.
+    fn repeats(&self, _known: &Self) -> bool {
+        false
+    }
 }
 
 /// A cache of one watch, which never goes back in time.

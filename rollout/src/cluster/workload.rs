@@ -45,6 +45,14 @@ impl Object for Workload {
     fn version(&self) -> u64 {
         self.version
     }
+
+    fn repeats(&self, known: &Self) -> bool {
+        *known
+            == Self {
+                version: known.version,
+                ..self.clone()
+            }
+    }
 }
 
 impl TryFrom<Value> for Workload {

@@ -1,0 +1,61 @@
+//! What the controller asks of the API server. How long things take is for the benchmarks.
+
+use serde_json::{Value, json};
+use tranche_e2e::api::{condition, text};
+use tranche_e2e::manifests::{self, V1, V2, merged, rolling_update};
+use tranche_e2e::{Scenario, wait};
+
+#[test]
+fn a_gate_with_no_pause_costs_one_event_which_tells_of_both_steps() {
+    let s = Scenario::new(3);
+    let steps = [1, 2, 3].map(|replicas| json!({"replicas": replicas, "pause": {"duration": 0}}));
+    s.install(&rolling_update(json!({"maxUnavailable": 1})), json!(steps));
+
+    s.set_image(V2);
+
+    let mut notes = wait::value("the last event", || {
+        let events = s.events("Rollout");
+        let note = |event: &Value| text(&event["note"]).to_owned();
+        (events.len() >= 6).then(|| events.iter().map(note).collect::<Vec<_>>())
+    });
+    notes.retain(|note| note.starts_with("Step"));
+    notes.sort();
+    assert_eq!(
+        notes,
+        [
+            "Step 1 of 3 is complete, with 1 new pods available. Step 2 of 3 takes the release to 2.",
+            "Step 1 of 3 takes the release to 1.",
+            "Step 2 of 3 is complete, with 2 new pods available. Step 3 of 3 takes the release to 3.",
+            "Step 3 of 3 is complete, with 3 new pods available.",
+        ]
+    );
+}
+
+#[test]
+fn forty_rollouts_start_together_with_few_lists_at_once_and_a_low_limit_on_open_files() {
+    let s = Scenario::exclusive(0);
+    let stopped = s.cluster().take_controller().kill();
+    let names: Vec<_> = (0..40).map(|index| format!("agent-{index}")).collect();
+    for name in &names {
+        let labels = json!({"app.kubernetes.io/name": name});
+        let own = json!({"metadata": {"name": name}, "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}});
+        s.apply(&merged(s.agent(V1, &json!({})), own));
+        let own = json!({"metadata": {"name": name}, "spec": {"workloadRef": {"name": name}}});
+        s.apply(&merged(
+            manifests::rollout(manifests::canary_then_all()),
+            own,
+        ));
+    }
+
+    let _controller = stopped.start();
+
+    for name in &names {
+        s.await_rollout(name, "protection", |rollout| {
+            rollout["status"]["phase"] == "Healthy"
+                && condition(rollout, "Protected")["status"] == "True"
+        });
+    }
+    // Four take turns, and the API server may note the end of each after the next has begun.
+    let most = s.cluster().audit.most_lists_at_once();
+    assert!((1..=8).contains(&most), "{most} lists at once");
+}
