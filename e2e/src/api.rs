@@ -61,8 +61,12 @@ impl Api {
     }
 
     pub(crate) fn is_ready(&self) -> bool {
-        let request = Request::get("/readyz").body(vec![]).expect("a request");
-        block_on(self.client.request_text(request)).is_ok()
+        self.text("/readyz").is_ok()
+    }
+
+    pub(crate) fn text(&self, path: &str) -> kube::Result<String> {
+        let request = Request::get(path).body(vec![]).expect("a request");
+        block_on(self.client.request_text(request))
     }
 
     pub fn get(&self, path: &str) -> kube::Result<Value> {

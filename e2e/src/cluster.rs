@@ -105,6 +105,15 @@ impl Cluster {
             .expect("a running controller")
     }
 
+    /// One of the files under `/proc`, for the control plane's servers and the cluster's controller.
+    pub(crate) fn process_files(&self, name: &str) -> impl Iterator<Item = (&'static str, String)> {
+        let controller = self.controller.lock().unwrap();
+        let own = controller
+            .as_ref()
+            .map(|replica| ("Tranche's controller", replica.process_file(name)));
+        self.plane.process_files(name).into_iter().chain(own)
+    }
+
     /// Starts one more replica.
     pub fn start_replica(&self, extra_env: &[(&str, &str)]) -> Replica {
         self.deployment.start(extra_env)

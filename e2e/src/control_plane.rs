@@ -27,7 +27,7 @@ pub struct ControlPlane {
     manager: Option<Process>,
     api_server: Mutex<Option<Process>>,
     api_server_command: Command,
-    _etcd: Process,
+    etcd: Process,
     pub scratch: Scratch,
 }
 
@@ -52,7 +52,7 @@ impl ControlPlane {
             manager: None,
             api_server: Mutex::new(None),
             api_server_command: api_server(address, etcd_address, &pki, &tokens),
-            _etcd: start_etcd(etcd_address, &scratch),
+            etcd: start_etcd(etcd_address, &scratch),
             pki,
             scratch,
         };
@@ -83,6 +83,19 @@ impl ControlPlane {
         self.manager
             .insert(Process::start(&command, &log))
             .await_ready(|| self.api.get(account).is_ok());
+    }
+
+    /// One of the files under `/proc`, for each server that runs.
+    pub fn process_files(&self, name: &str) -> Vec<(&'static str, String)> {
+        let api_server = self.api_server.lock().unwrap();
+        [
+            ("etcd", Some(&self.etcd)),
+            ("API server", api_server.as_ref()),
+            ("controller manager", self.manager.as_ref()),
+        ]
+        .into_iter()
+        .filter_map(|(server, process)| Some((server, process?.process_file(name))))
+        .collect()
     }
 
     /// Writes a kubeconfig with the rights of a ServiceAccount.

@@ -1,11 +1,13 @@
 //! What a hold costs the policy server, against a policy that does nothing.
 
+use std::path::Path;
 use std::time::Instant;
 
 use http::Method;
 use serde_json::{Value, json};
+use tranche_policy_host::Policy;
 
-use super::report::Figure;
+use super::report::{Figure, median};
 use super::rig::{NAMESPACE, variables};
 use crate::manifests::{self, V1, V2};
 use crate::runtime::block_on;
@@ -16,16 +18,16 @@ const REQUESTS: usize = 300;
 pub fn measure(rounds: usize) -> Vec<Figure> {
     let cluster = Cluster::start(&[]);
     let hold = cluster.policies(&[]).remove(0);
-    let module = format!(
-        "file://{}",
-        paths::repository("dist/baseline.wasm").display()
-    );
+    let baseline_module = paths::repository("dist/baseline.wasm");
+    let module = format!("file://{}", baseline_module.display());
     let nothing = manifests::merged(
         hold.clone(),
         json!({"metadata": {"name": "baseline"}, "spec": {"module": module}}),
     );
     cluster.kubewarden.deploy(vec![hold, nothing]);
-    let (server, review) = (cluster.kubewarden.client(), review(&cluster).to_string());
+    let review = review(&cluster);
+    let payload = json!({"request": review["request"], "settings": {}}).to_string();
+    let (server, review) = (cluster.kubewarden.client(), review.to_string());
     let time = |policy: &str, mutates: bool| {
         let request = http::Request::builder()
             .method(Method::POST)
@@ -50,16 +52,17 @@ pub fn measure(rounds: usize) -> Vec<Figure> {
         let (held, baseline): (Vec<_>, Vec<_>) = (0..REQUESTS)
             .map(|_| (time("tranche-hold", true), time("baseline", false)))
             .unzip();
-        (
-            super::report::median(&held),
-            super::report::median(&baseline),
-        )
+        (median(&held), median(&baseline))
     };
     let (held, baseline): (Vec<_>, Vec<_>) = (0..rounds).map(round).unzip();
     let size = std::fs::metadata(paths::module())
         .expect("the module")
         .len() as f64
         / 1024.0;
+    let detail = format!(
+        "the baseline: {:.2} ms",
+        median(&in_module(&baseline_module, &payload, rounds))
+    );
     vec![
         Figure::ratio(
             &format!("Holding a {} KB request", review.len() / 1000),
@@ -68,8 +71,32 @@ pub fn measure(rounds: usize) -> Vec<Figure> {
             "ms",
             1.35,
         ),
+        Figure {
+            detail,
+            ..Figure::new(
+                "↳ in the module itself",
+                in_module(&paths::module(), &payload, rounds),
+                " ms",
+                None,
+            )
+        },
         Figure::new("Module size", vec![size], " KiB", Some(400.0)),
     ]
+}
+
+/// Milliseconds to start an instance and call it, with none of a server's work around that.
+fn in_module(module: &Path, payload: &str, rounds: usize) -> Vec<f64> {
+    let policy = Policy::load(module).expect("load a policy");
+    let time = |_| {
+        let start = Instant::now();
+        policy
+            .call("validate", payload.as_bytes())
+            .expect("call a policy");
+        start.elapsed().as_secs_f64() * 1e3
+    };
+    (0..rounds)
+        .map(|_| median(&(0..REQUESTS).map(time).collect::<Vec<_>>()))
+        .collect()
 }
 
 /// A change of image, on a DaemonSet as the API server stores it.

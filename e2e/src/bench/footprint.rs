@@ -6,7 +6,7 @@ use http::Method;
 use serde_json::json;
 
 use super::report::Figure;
-use super::rig::{Layout, NAMESPACE, PODS, Rig};
+use super::rig::{Layout, PODS, Rig};
 use crate::api;
 use crate::controller::Replica;
 
@@ -87,6 +87,7 @@ fn rig(nodes: usize) -> Rig {
         kind: "DaemonSet",
         nodes,
         workloads: 1,
+        namespaces: 1,
         replicas: nodes,
         limits: json!({"maxUnavailable": "10%"}),
         padded: true,
@@ -139,9 +140,9 @@ fn release(rig: &mut Rig) -> Usage {
 fn writes_when_quiet(rig: &Rig) -> f64 {
     // The event for the last transition is sent in the background.
     std::thread::sleep(Duration::from_secs(1));
-    let before = rig.cluster.audit.writes(NAMESPACE).len();
+    let before = rig.writes();
     std::thread::sleep(QUIET);
-    (rig.cluster.audit.writes(NAMESPACE).len() - before) as f64
+    (rig.writes() - before) as f64
 }
 
 /// The peak of a controller that starts, lists everything, and reports on a changed Rollout.
@@ -162,7 +163,7 @@ fn cpu(controller: &Replica) -> f64 {
 }
 
 /// The highest resident set size, in MiB.
-fn peak(controller: &Replica) -> f64 {
+pub fn peak(controller: &Replica) -> f64 {
     first_number(
         controller
             .process_file("status")

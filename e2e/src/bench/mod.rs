@@ -2,6 +2,7 @@
 
 mod admission;
 mod footprint;
+mod profile;
 mod report;
 mod rig;
 mod speed;
@@ -20,11 +21,13 @@ pub enum Case {
     Surge,
     Deployment,
     Many,
+    Crowded,
     Footprint,
 }
 
-/// Prints each figure as a table row, and plots the ratios in `dist/bench.svg`.
-pub fn run(cases: &[Case], rounds: usize) -> std::io::Result<()> {
+/// Prints each figure as a table row, then the profiles, and plots the ratios in `dist/bench.svg`.
+pub fn run(cases: &[Case], rounds: impl Into<Option<usize>>) -> std::io::Result<()> {
+    let asked = rounds.into();
     let cases = if cases.is_empty() {
         Case::value_variants()
     } else {
@@ -34,6 +37,7 @@ pub fn run(cases: &[Case], rounds: usize) -> std::io::Result<()> {
         kind: "DaemonSet",
         nodes,
         workloads,
+        namespaces: 1,
         replicas: nodes,
         limits,
         padded: false,
@@ -41,6 +45,8 @@ pub fn run(cases: &[Case], rounds: usize) -> std::io::Result<()> {
     let mut figures = Vec::new();
     println!("| Measure | Median | Range | Target | Detail |\n|---|---|---|---|---|");
     for case in cases {
+        let long = matches!(case, Case::Many | Case::Crowded | Case::Footprint);
+        let rounds = asked.unwrap_or(if long { 3 } else { 5 });
         let measured = match case {
             Case::Policy => admission::measure(rounds),
             Case::OneAtATime => speed::measure(
@@ -72,8 +78,17 @@ pub fn run(cases: &[Case], rounds: usize) -> std::io::Result<()> {
                 rounds,
             ),
             Case::Many => speed::measure(
-                "200 DaemonSets at once, 5 nodes",
-                daemon_sets(5, 200, json!({"maxUnavailable": 1})),
+                "200 DaemonSets of 20 pods, in 20 namespaces",
+                Layout {
+                    namespaces: 20,
+                    ..daemon_sets(20, 200, json!({"maxUnavailable": "10%"}))
+                },
+                1.2,
+                rounds,
+            ),
+            Case::Crowded => speed::measure(
+                "200 DaemonSets of 5 pods, in one namespace",
+                daemon_sets(5, 200, json!({"maxUnavailable": "10%"})),
                 1.2,
                 rounds,
             ),
@@ -81,6 +96,9 @@ pub fn run(cases: &[Case], rounds: usize) -> std::io::Result<()> {
         };
         measured.iter().for_each(|figure| println!("{figure}"));
         figures.extend(measured);
+    }
+    for figure in figures.iter().filter(|figure| !figure.profile.is_empty()) {
+        print!("\n{}", figure.profile);
     }
     std::fs::write(paths::repository("dist/bench.svg"), report::plot(&figures))
 }

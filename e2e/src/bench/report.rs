@@ -10,6 +10,8 @@ pub struct Figure {
     pub unit: &'static str,
     pub target: Option<f64>,
     pub detail: String,
+    /// A table that shows where the time went, if there is one.
+    pub profile: String,
 }
 
 pub fn median(samples: &[f64]) -> f64 {
@@ -26,6 +28,7 @@ impl Figure {
             unit,
             target,
             detail: String::new(),
+            profile: String::new(),
         }
     }
 

@@ -8,28 +8,38 @@ use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::api::{self, condition, text};
+use crate::api::{self, condition};
 use crate::follow::{Change, follow};
 use crate::kubelet::Kubelets;
 use crate::nodes::Nodes;
 use crate::runtime::{Task, block_on};
 use crate::{Cluster, manifests, wait};
 
+/// The first workload's namespace, and the name of the fleet of nodes.
 pub const NAMESPACE: &str = "default";
 pub const PODS: &str = "/api/v1/namespaces/default/pods";
-const ROLLOUTS: &str = "/apis/tranche.dev/v1beta1/namespaces/default/rollouts";
+const TRANCHE: &str = "/apis/tranche.dev/v1beta1";
 const PATIENCE: Duration = Duration::from_secs(1200);
 
 pub struct Layout {
     pub kind: &'static str,
     pub nodes: usize,
     pub workloads: usize,
+    /// How many namespaces the workloads are dealt into.
+    pub namespaces: usize,
     /// Pods per workload.
     pub replicas: usize,
     /// The `rollingUpdate`.
     pub limits: Value,
     /// Whether pods are filled out to about 10 KB.
     pub padded: bool,
+}
+
+impl Layout {
+    fn namespaces(&self) -> impl Iterator<Item = String> + Clone + use<> {
+        let others = (1..self.namespaces).map(|index| format!("team-{index}"));
+        [NAMESPACE.into()].into_iter().chain(others)
+    }
 }
 
 #[derive(Default)]
@@ -53,13 +63,19 @@ impl Rig {
     /// Returns once every pod runs.
     pub fn start(layout: Layout) -> Self {
         let cluster = Cluster::start(&[]);
+        for name in layout.namespaces().skip(1) {
+            let made = cluster
+                .api()
+                .post("/api/v1/namespaces", &json!({"metadata": {"name": name}}));
+            made.expect("make a namespace");
+        }
         let kubelets = Kubelets::new(cluster.api());
         Nodes::new(cluster.api(), &kubelets, NAMESPACE).join(layout.nodes);
         let (stopwatch, mut drive) = (watch::Sender::<Stopwatch>::default(), kubelets.driver());
         let timing = stopwatch.clone();
         let pods = follow(
             cluster.api(),
-            format!("{PODS}?labelSelector=app.kubernetes.io/name&"),
+            "/api/v1/pods?labelSelector=app.kubernetes.io/name&".into(),
             move |change| {
                 timing.send_modify(|stopwatch| stopwatch.note(change));
                 drive(change);
@@ -82,11 +98,15 @@ impl Rig {
         self.layout.workloads * self.layout.replicas
     }
 
-    fn workloads(&self) -> String {
-        format!(
-            "/apis/apps/v1/namespaces/{NAMESPACE}/{}s",
-            self.layout.kind.to_lowercase()
-        )
+    fn resource(&self) -> String {
+        format!("{}s", self.layout.kind.to_lowercase())
+    }
+
+    /// How many writes the controller has made in the workloads' namespaces.
+    pub fn writes(&self) -> usize {
+        let each = self.layout.namespaces();
+        each.map(|namespace| self.cluster.audit.writes(&namespace).len())
+            .sum()
     }
 
     fn manifest(&self, name: &str, image: &str) -> Value {
@@ -110,19 +130,15 @@ impl Rig {
         manifest
     }
 
-    fn each_workload(&self, request: impl Fn(&str) -> (String, Value)) {
-        let names = (0..self.layout.workloads).map(|index| format!("agent-{index}"));
-        let requests = names
-            .map(|name| request(&name))
-            .map(|(collection, object)| {
-                (
-                    format!(
-                        "{collection}/{}?fieldManager=gitops",
-                        text(&object["metadata"]["name"])
-                    ),
-                    object,
-                )
-            });
+    /// Applies one object for each workload, by its name.
+    fn apply_each(&self, group: &str, resource: &str, object: impl Fn(&str) -> Value) {
+        let places = (0..self.layout.workloads).zip(self.layout.namespaces().cycle());
+        let requests = places.map(|(index, namespace)| {
+            let name = format!("agent-{index}");
+            let path =
+                format!("{group}/namespaces/{namespace}/{resource}/{name}?fieldManager=gitops");
+            (path, object(&name))
+        });
         self.send_all(Method::PATCH, api::APPLY, requests);
     }
 
@@ -157,7 +173,9 @@ impl Rig {
             ..Stopwatch::default()
         });
         let start = Instant::now();
-        self.each_workload(|name| (self.workloads(), self.manifest(name, &image)));
+        self.apply_each("/apis/apps/v1", &self.resource(), |name| {
+            self.manifest(name, &image)
+        });
         start
     }
 
@@ -190,13 +208,15 @@ impl Rig {
     pub fn await_quiet(&self) {
         let api = self.cluster.api();
         wait::until("the workloads to settle", || {
-            api.list(&self.workloads()).iter().all(|workload| {
-                let (status, all) = (&workload["status"], self.layout.replicas);
-                let updated = (status["updatedNumberScheduled"] == all
-                    && status["numberAvailable"] == all)
-                    || (status["updatedReplicas"] == all && status["replicas"] == all);
-                updated && status["observedGeneration"] == workload["metadata"]["generation"]
-            })
+            api.list(&format!("/apis/apps/v1/{}", self.resource()))
+                .iter()
+                .all(|workload| {
+                    let (status, all) = (&workload["status"], self.layout.replicas);
+                    let updated = (status["updatedNumberScheduled"] == all
+                        && status["numberAvailable"] == all)
+                        || (status["updatedReplicas"] == all && status["replicas"] == all);
+                    updated && status["observedGeneration"] == workload["metadata"]["generation"]
+                })
         });
         self.await_rollouts("to be healthy", |rollout| {
             rollout["status"]["phase"] == "Healthy"
@@ -206,25 +226,28 @@ impl Rig {
 
     pub fn await_rollouts(&self, what: &str, holds: impl Fn(&Value) -> bool) -> Vec<Value> {
         wait::within(PATIENCE, &format!("the Rollouts {what}"), || {
-            Some(self.cluster.api().list(ROLLOUTS)).filter(|rollouts| rollouts.iter().all(&holds))
+            Some(self.cluster.api().list(&format!("{TRANCHE}/rollouts")))
+                .filter(|rollouts| rollouts.iter().all(&holds))
         })
     }
 
     /// Gives every workload a Rollout with these steps.
     pub fn protect(&self, steps: &Value) {
-        self.each_workload(|name| {
-            let own = json!({"metadata": {"name": name}, "spec": {"workloadRef": {"kind": self.layout.kind, "name": name}}});
-            (ROLLOUTS.into(), manifests::merged(manifests::rollout(steps.clone()), own))
+        self.apply_each(TRANCHE, "rollouts", |name| { let own = json!({"metadata": {"name": name}, "spec": {"workloadRef": {"kind": self.layout.kind, "name": name}}});
+            manifests::merged(manifests::rollout(steps.clone()), own)
         });
         self.await_quiet();
     }
 
     /// Deletes the Rollouts, so that Tranche does not so much as watch.
     pub fn unprotect(&self) {
-        self.cluster
-            .api()
-            .delete(ROLLOUTS)
-            .expect("delete the Rollouts");
+        for namespace in self.layout.namespaces() {
+            let rollouts = format!("{TRANCHE}/namespaces/{namespace}/rollouts");
+            self.cluster
+                .api()
+                .delete(&rollouts)
+                .expect("delete the Rollouts");
+        }
         self.await_rollouts("to go", |_| false);
     }
 
@@ -240,7 +263,11 @@ impl Rig {
             );
             self.cluster
                 .api()
-                .patch(&format!("{ROLLOUTS}/agent-0"), api::MERGE, &patch)
+                .patch(
+                    &format!("{TRANCHE}/namespaces/{NAMESPACE}/rollouts/agent-0"),
+                    api::MERGE,
+                    &patch,
+                )
                 .expect("approve");
             start
         }

@@ -7,12 +7,12 @@ use tranche_e2e::bench::{self, Case};
 struct Args {
     /// The cases to run [default: all]
     cases: Vec<Case>,
-    /// How often each side is measured
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
-    rounds: u8,
+    /// How often each side is measured [default: 5, or 3 for the longest cases]
+    #[arg(long, value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: Option<u8>,
 }
 
 fn main() -> std::io::Result<()> {
     let args = Args::parse();
-    bench::run(&args.cases, args.rounds.into())
+    bench::run(&args.cases, args.rounds.map(usize::from))
 }

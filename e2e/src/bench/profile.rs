@@ -1,0 +1,99 @@
+//! Where a release's time goes: each process's CPU, and the requests that the API server served.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use super::report::median;
+use crate::Cluster;
+
+/// Linux counts a process's CPU time in hundredths of a second.
+const TICKS_PER_SECOND: f64 = 100.0;
+/// A kind of request that either side makes less often than this, per pod, is left out.
+const RARE: f64 = 0.05;
+
+/// Counters by name: since the cluster started, or over one release.
+#[derive(Default)]
+pub struct Profile {
+    cpu: BTreeMap<String, f64>,
+    requests: BTreeMap<String, f64>,
+}
+
+impl Profile {
+    pub fn take(cluster: &Cluster) -> Self {
+        let own = fs::read_to_string("/proc/self/stat").expect("read this process's times");
+        let stats = cluster.process_files("stat");
+        let cpu = stats
+            .chain([("kubelets and policy host", own)])
+            .map(|(name, stat)| (name.into(), cpu_seconds(&stat) * 1e3))
+            .collect();
+        let metrics = cluster.api().text("/metrics").expect("read metrics");
+        Self {
+            cpu,
+            requests: requests(&metrics),
+        }
+    }
+
+    /// What has been used since `before`, for each of `pods`.
+    pub fn per_pod(self, before: &Self, pods: usize) -> Self {
+        let growth = |mut now: BTreeMap<String, f64>, before: &BTreeMap<String, f64>| {
+            for (name, count) in &mut now {
+                *count = (*count - before.get(name).unwrap_or(&0.0)) / pods as f64;
+            }
+            now
+        };
+        Self {
+            cpu: growth(self.cpu, &before.cpu),
+            requests: growth(self.requests, &before.requests),
+        }
+    }
+}
+
+/// The medians of both sides, as a table.
+pub fn table(name: &str, staged: &[Profile], native: &[Profile]) -> String {
+    let mut table = format!("| {name}, per pod | Tranche | Native |\n|---|---|---|\n");
+    let mut rows = |unit: &str, counters: fn(&Profile) -> &BTreeMap<String, f64>| {
+        let names = staged.iter().chain(native).flat_map(counters);
+        for name in names.collect::<BTreeMap<_, _>>().into_keys() {
+            let [staged, native] = [staged, native].map(|side| {
+                let count = |profile| *counters(profile).get(name).unwrap_or(&0.0);
+                median(&side.iter().map(count).collect::<Vec<_>>())
+            });
+            if staged.max(native) >= RARE {
+                table += &format!("| {name}{unit} | {staged:.2} | {native:.2} |\n");
+            }
+        }
+    };
+    rows(", ms of CPU", |profile| &profile.cpu);
+    rows("", |profile| &profile.requests);
+    table
+}
+
+/// User and system time, which are the 14th and 15th fields. The second, a name, may hold spaces.
+fn cpu_seconds(stat: &str) -> f64 {
+    let (_, after_name) = stat.rsplit_once(") ").expect("a process's name");
+    let times = after_name.split(' ').skip(11).take(2);
+    let ticks = times.map(|ticks| ticks.parse::<f64>().expect("a count of ticks"));
+    ticks.sum::<f64>() / TICKS_PER_SECOND
+}
+
+/// The API server's counts, by verb and resource.
+fn requests(metrics: &str) -> BTreeMap<String, f64> {
+    let mut requests = BTreeMap::new();
+    for line in metrics.lines() {
+        let Some((labels, count)) = line
+            .strip_prefix("apiserver_request_total{")
+            .and_then(|rest| rest.split_once("} "))
+        else {
+            continue;
+        };
+        let label = |name: &str| {
+            let mut values = labels.split(',').filter_map(|pair| pair.split_once('='));
+            let found = values.find(|(key, _)| *key == name);
+            found.map_or("", |(_, value)| value.trim_matches('"'))
+        };
+        let path = format!("{}/{}", label("resource"), label("subresource"));
+        let name = format!("{} {}", label("verb"), path.trim_matches('/'));
+        *requests.entry(name).or_default() += count.parse::<f64>().expect("a count");
+    }
+    requests
+}
