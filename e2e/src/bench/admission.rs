@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::time::Instant;
 
-use http::Method;
 use serde_json::{Value, json};
 use tranche_policy_host::Policy;
 
@@ -11,30 +10,63 @@ use super::report::{Figure, median};
 use super::rig::{NAMESPACE, variables};
 use crate::manifests::{self, V1, V2};
 use crate::runtime::block_on;
-use crate::{Cluster, api, paths};
+use crate::{Cluster, api, kubewarden, paths};
 
 const REQUESTS: usize = 300;
 
 pub fn measure(rounds: usize) -> Vec<Figure> {
     let cluster = Cluster::start(&[]);
-    let hold = cluster.policies(&[]).remove(0);
-    let baseline_module = paths::repository("dist/baseline.wasm");
-    let module = format!("file://{}", baseline_module.display());
+    let (hold, baseline) = (
+        cluster.policies(&[]).remove(0),
+        paths::repository("dist/baseline.wasm"),
+    );
     let nothing = manifests::merged(
         hold.clone(),
-        json!({"metadata": {"name": "baseline"}, "spec": {"module": module}}),
+        json!({"metadata": {"name": "baseline"}, "spec": {"module": format!("file://{}", baseline.display())}}),
     );
     cluster.kubewarden.deploy(vec![hold, nothing]);
     let review = review(&cluster);
     let payload = json!({"request": review["request"], "settings": {}}).to_string();
-    let (server, review) = (cluster.kubewarden.client(), review.to_string());
+
+    let real = kubewarden::real_binary().map(|binary| ("Kubewarden's server", Some(binary)));
+    let mut figures = Vec::new();
+    for (host, binary) in real.into_iter().chain([("the thin host", None)]) {
+        cluster.kubewarden.start_server_from(binary.as_deref());
+        figures.push(in_server(
+            &cluster.kubewarden.client(),
+            host,
+            &review.to_string(),
+            rounds,
+        ));
+    }
+    let detail = format!(
+        "the baseline: {:.2} ms",
+        median(&in_module(&baseline, &payload, rounds))
+    );
+    let own = in_module(&paths::module(), &payload, rounds);
+    let size = std::fs::metadata(paths::module())
+        .expect("the module")
+        .len();
+    figures.extend([
+        Figure {
+            detail,
+            ..Figure::new("↳ in the module itself", own, " ms", None)
+        },
+        Figure::new(
+            "Module size",
+            vec![size as f64 / 1024.0],
+            " KiB",
+            Some(400.0),
+        ),
+    ]);
+    figures
+}
+
+fn in_server(server: &kube::Client, host: &str, review: &str, rounds: usize) -> Figure {
     let time = |policy: &str, mutates: bool| {
-        let request = http::Request::builder()
-            .method(Method::POST)
-            .uri(format!("/validate/clusterwide-{policy}"));
-        let request = request
+        let request = http::Request::post(format!("/validate/clusterwide-{policy}"))
             .header("content-type", api::JSON)
-            .body(review.clone().into_bytes())
+            .body(review.into())
             .expect("a request");
         let start = Instant::now();
         let answer: Value = block_on(server.request(request)).expect("call the policy server");
@@ -55,33 +87,8 @@ pub fn measure(rounds: usize) -> Vec<Figure> {
         (median(&held), median(&baseline))
     };
     let (held, baseline): (Vec<_>, Vec<_>) = (0..rounds).map(round).unzip();
-    let size = std::fs::metadata(paths::module())
-        .expect("the module")
-        .len() as f64
-        / 1024.0;
-    let detail = format!(
-        "the baseline: {:.2} ms",
-        median(&in_module(&baseline_module, &payload, rounds))
-    );
-    vec![
-        Figure::ratio(
-            &format!("Holding a {} KB request", review.len() / 1000),
-            &held,
-            &baseline,
-            "ms",
-            1.35,
-        ),
-        Figure {
-            detail,
-            ..Figure::new(
-                "↳ in the module itself",
-                in_module(&paths::module(), &payload, rounds),
-                " ms",
-                None,
-            )
-        },
-        Figure::new("Module size", vec![size], " KiB", Some(400.0)),
-    ]
+    let name = format!("Holding {} KB, in {host}", review.len() / 1000);
+    Figure::ratio(&name, &held, &baseline, "ms", 1.35)
 }
 
 /// Milliseconds to start an instance and call it, with none of a server's work around that.
@@ -105,7 +112,7 @@ fn review(cluster: &Cluster) -> Value {
         manifests::agent(NAMESPACE, V1, &json!({})),
         json!({"metadata": {"labels": {"tranche.dev/rollout": "agent"}}}),
     );
-    manifest["spec"]["template"]["spec"]["containers"][1]["env"] = variables(172);
+    manifest["spec"]["template"]["spec"]["containers"][1]["env"] = variables(178);
     let old = cluster
         .api()
         .apply(

@@ -23,7 +23,7 @@ impl Profile {
         let own = fs::read_to_string("/proc/self/stat").expect("read this process's times");
         let stats = cluster.process_files("stat");
         let cpu = stats
-            .chain([("kubelets and policy host", own)])
+            .chain([("simulated kubelets", own)])
             .map(|(name, stat)| (name.into(), cpu_seconds(&stat) * 1e3))
             .collect();
         let metrics = cluster.api().text("/metrics").expect("read metrics");

@@ -100,13 +100,23 @@ impl Kubewarden {
 
     /// Starts the binary that `POLICY_SERVER` names, or else the thin host.
     pub fn start_server(&self) {
+        self.start_server_from(real_binary().as_deref());
+    }
+
+    /// Starts this binary of Kubewarden's, or else the thin host, in place of any server that runs.
+    pub(crate) fn start_server_from(&self, binary: Option<&str>) {
+        self.stop_server();
         let policies = self.policies.lock().unwrap().clone();
-        let server: Box<dyn Any + Send> = match std::env::var("POLICY_SERVER") {
-            Ok(binary) => Box::new(real_server::start(&binary, &self.site, &policies)),
-            Err(_) => Box::new(thin_server::start(&self.site, policies).expect("serve the policy")),
+        let server: Box<dyn Any + Send> = match binary {
+            Some(binary) => Box::new(real_server::start(binary, &self.site, &policies)),
+            None => Box::new(thin_server::start(&self.site, policies).expect("serve the policy")),
         };
         *self.server.lock().unwrap() = Some(server);
     }
+}
+
+pub(crate) fn real_binary() -> Option<String> {
+    std::env::var("POLICY_SERVER").ok()
 }
 
 /// The name by which a policy server knows a ClusterAdmissionPolicy.
