@@ -12,29 +12,24 @@ const TICKS_PER_SECOND: f64 = 100.0;
 const RARE: f64 = 0.05;
 
 /// Counters by name: since the cluster started, or over one release.
-#[derive(Default)]
+
 pub struct Profile {
     cpu: BTreeMap<String, f64>,
     requests: BTreeMap<String, f64>,
 }
 
 impl Profile {
-    pub fn take(cluster: &Cluster) -> Self {
-        let own = fs::read_to_string("/proc/self/stat").expect("read this process's times");
-        let stats = cluster.process_files("stat");
-        let cpu = stats
-            .chain([("simulated kubelets", own)])
-            .map(|(name, stat)| (name.into(), cpu_seconds(&stat) * 1e3))
-            .collect();
-        let metrics = cluster.api().text("/metrics").expect("read metrics");
+    pub fn start(cluster: &Cluster) -> Self {
+        // In this order, and the other at the end, so that asking for the counts is not counted.
+        let requests = requests(cluster);
         Self {
-            cpu,
-            requests: requests(&metrics),
+            cpu: cpu(cluster),
+            requests,
         }
     }
 
-    /// What has been used since `before`, for each of `pods`.
-    pub fn per_pod(self, before: &Self, pods: usize) -> Self {
+    /// What has been used since the start, for each of `pods`.
+    pub fn per_pod(self, cluster: &Cluster, pods: usize) -> Self {
         let growth = |mut now: BTreeMap<String, f64>, before: &BTreeMap<String, f64>| {
             for (name, count) in &mut now {
                 *count = (*count - before.get(name).unwrap_or(&0.0)) / pods as f64;
@@ -42,8 +37,8 @@ impl Profile {
             now
         };
         Self {
-            cpu: growth(self.cpu, &before.cpu),
-            requests: growth(self.requests, &before.requests),
+            cpu: growth(cpu(cluster), &self.cpu),
+            requests: growth(requests(cluster), &self.requests),
         }
     }
 }
@@ -68,6 +63,17 @@ pub fn table(name: &str, staged: &[Profile], native: &[Profile]) -> String {
     table
 }
 
+/// In milliseconds. This process is the kubelets, and the thin host if that is in use.
+fn cpu(cluster: &Cluster) -> BTreeMap<String, f64> {
+    let own = fs::read_to_string("/proc/self/stat").expect("read this process's times");
+    let stats = cluster
+        .process_files("stat")
+        .chain([("simulated kubelets", own)]);
+    stats
+        .map(|(name, stat)| (name.into(), cpu_seconds(&stat) * 1e3))
+        .collect()
+}
+
 /// User and system time, which are the 14th and 15th fields. The second, a name, may hold spaces.
 fn cpu_seconds(stat: &str) -> f64 {
     let (_, after_name) = stat.rsplit_once(") ").expect("a process's name");
@@ -77,7 +83,8 @@ fn cpu_seconds(stat: &str) -> f64 {
 }
 
 /// The API server's counts, by verb and resource.
-fn requests(metrics: &str) -> BTreeMap<String, f64> {
+fn requests(cluster: &Cluster) -> BTreeMap<String, f64> {
+    let metrics = cluster.api().text("/metrics").expect("read metrics");
     let mut requests = BTreeMap::new();
     for line in metrics.lines() {
         let Some((labels, count)) = line

@@ -249,6 +249,7 @@ impl Rig {
                 .expect("delete the Rollouts");
         }
         self.await_rollouts("to go", |_| false);
+        self.await_quiet();
     }
 
     /// Waits for the gate after `step` of the only Rollout, and returns what approves it.

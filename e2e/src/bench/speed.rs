@@ -79,12 +79,12 @@ struct Side {
 
 impl Side {
     fn release(&mut self, rig: &mut Rig) {
-        let before = Profile::take(&rig.cluster);
+        let profile = Profile::start(&rig.cluster);
         let start = rig.push();
         self.seconds
             .push((rig.await_ready(rig.total()) - start).as_secs_f64());
         self.profiles
-            .push(Profile::take(&rig.cluster).per_pod(&before, rig.total()));
+            .push(profile.per_pod(&rig.cluster, rig.total()));
         self.first_deletion
             .push((rig.take_first_deletion() - start).as_secs_f64() * 1e3);
         rig.await_quiet();
