@@ -3,6 +3,7 @@
 mod act;
 mod checker;
 mod events;
+mod figures;
 mod leader;
 mod metrics;
 mod orphans;
@@ -21,7 +22,7 @@ use anyhow::Context as _;
 use clap::Parser;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::info;
+use tracing::{info, warn};
 
 use crate::leader::Election;
 use crate::prometheus::Prometheus;
@@ -40,7 +41,9 @@ async fn main() -> anyhow::Result<()> {
     let mut interrupt = signal(SignalKind::interrupt())?;
 
     // Each Rollout has three watches, and each watch a connection. A container may start with 1,024.
-    rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit on open files")?;
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        warn!(%error, "cannot raise the limit on open files");
+    }
 
     let prometheus = Arc::new(Prometheus::new(&settings.prometheus)?);
     let mut config = kube::Config::infer()

@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::{Instrument, error, info_span};
-use tranche_rollout::api::{Kind, Phase, Rollout};
+use tranche_rollout::api::{Kind, Rollout};
 use tranche_rollout::cluster::{Meta, Node, Object};
 use tranche_rollout::names;
 use tranche_watch::feed::{self, Feed, View};
@@ -84,7 +84,7 @@ pub async fn run(
         kinds: kinds.into(),
         nodes: nodes.subscribe(),
         refusals: refusals.subscribe(),
-        moving: watch::Sender::default(),
+        ration: Arc::default(),
     };
     let follow_nodes =
         feed::changes(api(&client, None, "v1", "Node"), Config::default()).for_each(|event| {
@@ -183,15 +183,6 @@ fn assign(
     METRICS
         .rollouts
         .send_replace(readable(rollouts).cloned().collect());
-    let moving = |rollout: &&Arc<Rollout>| {
-        matches!(
-            rollout.status.phase,
-            Some(Phase::Progressing | Phase::RollingBack)
-        )
-    };
-    context
-        .moving
-        .send_replace(readable(rollouts).filter(moving).count());
     let mut rulers = HashMap::<_, &Rollout>::new();
     for rollout in readable(rollouts) {
         let ruler = rulers

@@ -25,12 +25,13 @@ use tranche_watch::pacing::Backoff;
 use crate::act::{Error, Hands, Written};
 use crate::checker::Checker;
 use crate::events;
+use crate::figures::{Due, Figures, Ration};
 use crate::leader::Election;
 use crate::metrics::METRICS;
 use crate::probe::Probe;
 use crate::prometheus::Prometheus;
 use crate::refusals::{self, Refusal};
-use crate::restraint::{Figures, Holdups, LONGEST_BACKOFF, Rest};
+use crate::restraint::{Holdups, LONGEST_BACKOFF, Rest};
 
 /// Pod writes in flight at once, and per pass: a large batch still notices a pause or an abort.
 const CONCURRENT_WRITES: usize = 16;
@@ -46,8 +47,7 @@ pub struct Context {
     pub kinds: Vec<Kind>,
     pub nodes: watch::Receiver<View<Node>>,
     pub refusals: watch::Receiver<View<Refusal>>,
-    /// How many Rollouts are progressing or rolling back.
-    pub moving: watch::Sender<usize>,
+    pub ration: Arc<Ration>,
 }
 
 #[derive(Clone)]
@@ -93,7 +93,7 @@ impl Worker {
             Config::default().fields(&format!("metadata.name={}", rollout.spec.workload_ref.name));
         Self {
             workload: if managed {
-                Feed::new(hands.workloads.clone(), by_name)
+                Feed::queued(hands.workloads.clone(), by_name)
             } else {
                 Feed::empty()
             },
@@ -205,8 +205,8 @@ impl Worker {
         };
         if self.managed && !selector.is_empty() && selector != self.selector {
             let config = Config::default().labels(&selector);
-            self.pods = Feed::new(self.hands.pods.clone(), config.clone());
-            self.revisions = Feed::new(self.hands.revisions.clone(), config);
+            self.pods = Feed::queued(self.hands.pods.clone(), config.clone());
+            self.revisions = Feed::queued(self.hands.revisions.clone(), config);
             self.selector = selector;
         }
     }
@@ -244,15 +244,19 @@ impl Worker {
             self.wake_at(Instant::now() + delay);
         }
 
-        let moving = *self.context.moving.borrow();
-        match self.figures.due(&self.rollout.status, &status, moving) {
-            Some(due) if due > Instant::now() => self.wake_at(due),
-            Some(_) => {
+        let ration = &self.context.ration;
+        match self
+            .figures
+            .due(&self.rollout.status, status, ration, Instant::now())
+        {
+            Due::At(due) => self.wake_at(due),
+            Due::Now(status) => {
                 let stored = self.hands.store_status(&self.rollout, &status).await;
                 count("status", &stored);
                 self.rollout = stored?;
+                self.figures = Figures::default();
             }
-            None => {}
+            Due::Never => {}
         }
         self.checker.ask(inquiries);
         if events.iter().any(|event| event.reason == "UnheldChange") {
@@ -310,7 +314,8 @@ impl Worker {
             setback: self.holdups.error(),
             ..adapter::snapshot(&self.rollout, objects)
         };
-        Some(plan(&self.rollout, &snapshot, Timestamp::now()))
+        let rollout = self.rollout.with_figures(self.figures.unstored());
+        Some(plan(&rollout, &snapshot, Timestamp::now()))
     }
 
     async fn act(&mut self, mut actions: Vec<Action>) -> Result<(), Error> {

@@ -43,10 +43,11 @@ impl Audit {
         self.mentioning(r#""code":429"#).len()
     }
 
-    /// The most lists that the API server was working on at one time.
+    /// The most lists within a namespace that the API server was working on at one time.
     pub fn most_lists_at_once(&self) -> usize {
         // These times are in UTC and of one length, so they sort as text.
-        let lists = self.mentioning(r#""verb":"list""#);
+        let mut lists = self.mentioning(r#""verb":"list""#);
+        lists.retain(|list| list["objectRef"]["namespace"].is_string());
         let spans: Vec<_> = lists
             .iter()
             .map(|list| text(&list["requestReceivedTimestamp"])..text(&list["stageTimestamp"]))

@@ -289,3 +289,28 @@ fn time_in_which_the_controller_was_away_is_not_held_against_the_next_pod() {
 
     assert_eq!(world.phase(), Phase::Progressing);
 }
+
+#[test]
+fn progress_that_is_not_stored_yet_still_puts_the_deadline_back() {
+    let mut world = World::daemon_set(json!({"steps": [{"replicas": "100%"}]}));
+    world.pods[0].ready_since = None;
+    world.pass();
+    let stored = world.rollout.clone();
+    world.now = 595;
+    world.pods[0].ready_since = Some(Timestamp::UNIX_EPOCH);
+    let progress = world.pass().status;
+    assert!(!stored.status.decides_differently(&progress));
+
+    world.now = 605;
+    world.pods[0].ready_since = None;
+    world.rollout = stored.with_figures(Some(&progress)).into_owned();
+    assert_eq!(world.phase(), Phase::Progressing);
+
+    world.now = 595 + 600;
+    assert_eq!(world.phase(), Phase::Degraded);
+    assert_eq!(
+        world.rollout.with_figures(Some(&progress)).status.phase,
+        Some(Phase::Degraded),
+        "figures never undo a decision"
+    );
+}

@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt};
 use kube::Api;
@@ -14,32 +15,40 @@ use tracing::warn;
 use tranche_rollout::cluster::{Object, Store};
 
 use crate::lean::Lean;
-use crate::pacing::Backoff;
+use crate::pacing::{Backoff, turn};
 
 /// Objects per page of a list. A page is in memory whole, as JSON.
 const PAGE: u32 = 100;
 
-/// The lists that may run at once. To answer one, the API server may have to read every object in
+/// How many [queued](Feed::queued) lists run at once. To answer one, the API server may have to read every object in
 /// the namespace, and it throttles a client that asks for hundreds together.
 static LISTS: Semaphore = Semaphore::const_new(4);
+/// A list that takes longer than this goes on, but no longer keeps another waiting.
+const LONGEST_TURN: Duration = Duration::from_secs(5);
 
 pub trait Watched: Object + DeserializeOwned + Clone + Debug + Send + Sync + 'static {}
 impl<T: Object + DeserializeOwned + Clone + Debug + Send + Sync + 'static> Watched for T {}
 
 /// The changes to some objects. Any error starts over with [`Event::Init`] and a fresh list: a
 /// watch that is quietly retrying would leave a view that looks current and is not.
-///
-/// Lists take turns, so poll the stream steadily until [`Event::InitDone`].
 pub fn changes<T: Watched>(
     api: Api<Lean<T>>,
     config: watcher::Config,
+) -> BoxStream<'static, Event<T>> {
+    queued_changes(api, config, None)
+}
+
+fn queued_changes<T: Watched>(
+    api: Api<Lean<T>>,
+    config: watcher::Config,
+    queue: Option<&'static Semaphore>,
 ) -> BoxStream<'static, Event<T>> {
     let url = api.resource_url().to_owned();
     let start = move |delay: Duration| {
         let events = watcher::watcher(api.clone(), config.clone().page_size(PAGE));
         let in_turn = async move {
             sleep(delay).await;
-            let mut turn = LISTS.acquire().await.ok();
+            let mut turn = OptionFuture::from(queue.map(|queue| turn(queue, LONGEST_TURN))).await;
             events.inspect(move |event| {
                 if matches!(event, Ok(Event::InitDone)) {
                     drop(turn.take());
@@ -122,6 +131,14 @@ impl<T: Watched> Feed<T> {
         Self {
             view: View::default(),
             changes: changes(api, config),
+        }
+    }
+
+    /// One of many feeds, whose lists take turns.
+    pub fn queued(api: Api<Lean<T>>, config: watcher::Config) -> Self {
+        Self {
+            view: View::default(),
+            changes: queued_changes(api, config, Some(&LISTS)),
         }
     }
 

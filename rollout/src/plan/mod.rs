@@ -3,7 +3,8 @@
 //! Whoever carries a plan out must keep three rules, on which the guarantees rest:
 //!
 //! 1. If the status [decides differently](Status::decides_differently), store it first, with the
-//!    Rollout's version as a precondition, and drop the actions if that fails.
+//!    Rollout's version as a precondition, and drop the actions if that fails. Any other status may
+//!    wait, but the next pass is [given it](Rollout::with_figures).
 //! 2. Show the next pass what this one did: put each reply in the store, and after a write whose
 //!    outcome is unknown, list the pods again before planning.
 //! 3. Before touching a pod, confirm that the workload is still at the planned generation.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use tranche_rollout::adapter::{self, Objects};
-use tranche_rollout::api::Rollout;
+use tranche_rollout::api::{Rollout, Status};
 use tranche_rollout::cluster::{Node, Object, Pod, Revision, Workload};
 use tranche_rollout::plan::{self, Action, Plan};
 use tranche_rollout::snapshot::Snapshot;
@@ -18,7 +18,8 @@ use super::requests::{self, Answer, Failure, Request};
 use super::{Api, Change, Conditions, Delay, Reply, Second, Watch, Write, timestamp};
 
 const WRITES_PER_PASS: usize = 128;
-const FIGURES_DELAY: Second = 1;
+/// Figures wait this long among many releases.
+const FIGURES_DELAY: Second = 30;
 const BACKOFF: Second = 5;
 
 /// What the controller did in one step.
@@ -90,6 +91,7 @@ pub(super) struct Worker {
     /// The kinds of action that failed: until when they wait, and why.
     holdups: BTreeMap<&'static str, (Second, &'static str)>,
     figures_due: Option<Second>,
+    unstored: Option<Status>,
     /// When the last plan asked to be woken.
     wake: Option<Second>,
     /// When the worker has its own reason for another pass.
@@ -112,6 +114,7 @@ impl Worker {
             in_doubt: false,
             holdups: BTreeMap::new(),
             figures_due: None,
+            unstored: None,
             wake: None,
             again: None,
         }
@@ -232,6 +235,7 @@ impl Worker {
             self.serving.clone_from(&rollout.metadata.uid);
             self.workloads = Feed::list(api.workload.clone().map(Shared));
             self.holdups.clear();
+            self.unstored = None;
             self.questions = Questions::default();
             self.in_doubt = true;
         }
@@ -258,7 +262,11 @@ impl Worker {
             samples: &self.questions.samples,
             ..adapter::snapshot(rollout, objects)
         };
-        plan::plan(rollout, &snapshot, timestamp(now + self.skew))
+        plan::plan(
+            &rollout.with_figures(self.unstored.as_ref()),
+            &snapshot,
+            timestamp(now + self.skew),
+        )
     }
 
     fn begin_pass(&mut self, api: &Api) -> Option<Deed> {
@@ -280,7 +288,7 @@ impl Worker {
         let origin = timestamp(self.skew).as_second();
         self.wake = plan.wake.map(|wake| wake.as_second() - origin);
         if plan.status == rollout.status {
-            self.figures_due = None;
+            (self.figures_due, self.unstored) = (None, None);
         } else {
             let due = *self.figures_due.get_or_insert(now + FIGURES_DELAY);
             if now >= due || rollout.status.decides_differently(&plan.status) {
@@ -288,6 +296,7 @@ impl Worker {
                     .push_back(Request::StoreStatus(Box::new(plan.status)));
             } else {
                 self.again_at(due);
+                self.unstored = Some(plan.status);
             }
         }
         self.queue(plan.actions, now);
@@ -351,7 +360,7 @@ impl Worker {
             Answer::Rollout(rollout) => self.rollouts.store.apply(Shared(rollout)),
         }
         match request {
-            Request::StoreStatus(_) => self.figures_due = None,
+            Request::StoreStatus(_) => (self.figures_due, self.unstored) = (None, None),
             Request::AddFinalizer | Request::Perform(_) => self.again_at(now),
             Request::Confirm => {}
         }

@@ -1,0 +1,164 @@
+//! When to store a status that differs from the stored one only in its figures and wording.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tranche_rollout::api::Status;
+
+/// Figures are stored once they have stood this long, so a release that has stopped soon says why.
+const STANDSTILL: Duration = Duration::from_secs(1);
+/// While they keep changing, they are stored this often.
+const STALEST: Duration = Duration::from_secs(4);
+/// All Rollouts together get one such write in each interval, and may save up a few.
+const INTERVAL: Duration = Duration::from_millis(500);
+const SAVED_UP: u32 = 10;
+const ASK_AGAIN: Duration = Duration::from_secs(3);
+/// Figures that have waited this long are stored whatever is left of the ration.
+const STALEST_AMONG_MANY: Duration = Duration::from_secs(30);
+
+/// The time up to which the writes so far have used the ration.
+#[derive(Default)]
+pub struct Ration(Mutex<Option<Instant>>);
+
+impl Ration {
+    fn take(&self, now: Instant) -> bool {
+        let mut used = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let next = used.map_or(now, |used| used.max(now)) + INTERVAL;
+        let granted = next <= now + INTERVAL * SAVED_UP;
+        if granted {
+            *used = Some(next);
+        }
+        granted
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Due {
+    Now(Box<Status>),
+    At(Instant),
+    Never,
+}
+
+/// What one worker has planned and not stored. It starts anew after each status that is stored.
+#[derive(Default)]
+pub struct Figures(Option<Unstored>);
+
+struct Unstored {
+    since: Instant,
+    changed: Instant,
+    status: Status,
+}
+
+impl Figures {
+    pub fn unstored(&self) -> Option<&Status> {
+        Some(&self.0.as_ref()?.status)
+    }
+
+    /// When `planned` has to be stored.
+    pub fn due(&mut self, stored: &Status, planned: Status, ration: &Ration, now: Instant) -> Due {
+        if stored.decides_differently(&planned) {
+            return Due::Now(planned.into());
+        }
+        let earlier = self.0.take();
+        if *stored == planned {
+            return Due::Never;
+        }
+        let since = earlier.as_ref().map_or(now, |earlier| earlier.since);
+        let changed = earlier
+            .filter(|earlier| shown(&earlier.status) == shown(&planned))
+            .map_or(now, |earlier| earlier.changed);
+        let (wanted, latest) = (
+            (changed + STANDSTILL).min(since + STALEST),
+            since + STALEST_AMONG_MANY,
+        );
+        let due = if now < wanted {
+            Due::At(wanted)
+        } else if now >= latest || ration.take(now) {
+            Due::Now(planned.clone().into())
+        } else {
+            Due::At(latest.min(now + ASK_AGAIN))
+        };
+        self.0 = Some(Unstored {
+            since,
+            changed,
+            status: planned,
+        });
+        due
+    }
+}
+
+fn shown(status: &Status) -> (usize, usize, &str) {
+    (
+        status.updated_replicas,
+        status.updated_available_replicas,
+        &status.message,
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use tranche_rollout::api::Phase;
+
+    use super::*;
+
+    fn updated(updated_replicas: usize) -> Status {
+        Status {
+            updated_replicas,
+            ..Status::default()
+        }
+    }
+
+    /// The second in which each of so many workers stores figures that changed at the start.
+    fn stored_in(workers: usize) -> Vec<u64> {
+        let (start, ration) = (Instant::now(), Ration::default());
+        let mut queue: Vec<_> = (0..workers).map(|_| (start, Figures::default())).collect();
+        let mut seconds = Vec::new();
+        while !queue.is_empty() {
+            let (now, mut figures) = queue.remove(0);
+            match figures.due(&updated(0), updated(1), &ration, now) {
+                Due::At(later) => queue.push((later, figures)),
+                _ => seconds.push((now - start).as_secs()),
+            }
+        }
+        seconds
+    }
+
+    #[test]
+    fn a_few_releases_store_their_figures_within_a_second_and_many_within_thirty() {
+        assert_eq!(stored_in(10), [1; 10]);
+        let many = stored_in(200);
+        assert_eq!(
+            many.iter().filter(|second| **second <= 10).count(),
+            10 + 2 * 9
+        );
+        assert_eq!(many.last(), Some(&30));
+    }
+
+    #[test]
+    fn figures_that_keep_changing_are_stored_in_time_and_again_if_that_fails() {
+        let (start, ration, mut figures) = (Instant::now(), Ration::default(), Figures::default());
+        let mut due = |tick: u16| {
+            let now = start + Duration::from_millis(500) * tick.into();
+            figures.due(&updated(0), updated(usize::from(tick) + 1), &ration, now)
+        };
+        let stored: Vec<_> = (0..10)
+            .filter(|tick| matches!(due(*tick), Due::Now(_)))
+            .collect();
+        assert_eq!(stored, [8, 9]);
+        assert_eq!(figures.unstored(), Some(&updated(10)));
+    }
+
+    #[test]
+    fn a_decision_never_waits_and_no_change_is_never_stored() {
+        let (now, ration) = (Instant::now(), Ration::default());
+        while ration.take(now) {}
+        let due = |planned| Figures::default().due(&updated(0), planned, &ration, now);
+        let paused = Status {
+            phase: Some(Phase::Paused),
+            ..updated(1)
+        };
+        assert_eq!(due(paused.clone()), Due::Now(paused.into()));
+        assert_eq!(due(updated(0)), Due::Never);
+    }
+}
