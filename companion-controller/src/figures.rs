@@ -55,6 +55,14 @@ impl Figures {
         Some(&self.0.as_ref()?.status)
     }
 
+    /// After a write that failed, keeps the figures and starts their wait again. Says when it ends.
+    pub fn postpone(&mut self, now: Instant) -> Instant {
+        if let Some(unstored) = &mut self.0 {
+            (unstored.since, unstored.changed) = (now, now);
+        }
+        now + STANDSTILL
+    }
+
     /// When `planned` has to be stored.
     pub fn due(&mut self, stored: &Status, planned: Status, ration: &Ration, now: Instant) -> Due {
         if stored.decides_differently(&planned) {
@@ -146,7 +154,13 @@ mod tests {
             .filter(|tick| matches!(due(*tick), Due::Now(_)))
             .collect();
         assert_eq!(stored, [8, 9]);
+        let failed = start + STALEST * 2;
+        let again = figures.postpone(failed);
         assert_eq!(figures.unstored(), Some(&updated(10)));
+        assert_eq!(
+            figures.due(&updated(0), updated(10), &ration, failed),
+            Due::At(again)
+        );
     }
 
     #[test]

@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
 use tracing::warn;
 use tranche_rollout::adapter::{self, Objects};
-use tranche_rollout::api::{Kind, Rollout};
+use tranche_rollout::api::{Kind, Rollout, Status};
 use tranche_rollout::cluster::{Node, Pod, Revision, Workload};
 use tranche_rollout::names;
 use tranche_rollout::plan::{Action, Plan, plan};
@@ -250,12 +250,7 @@ impl Worker {
             .due(&self.rollout.status, status, ration, Instant::now())
         {
             Due::At(due) => self.wake_at(due),
-            Due::Now(status) => {
-                let stored = self.hands.store_status(&self.rollout, &status).await;
-                count("status", &stored);
-                self.rollout = stored?;
-                self.figures = Figures::default();
-            }
+            Due::Now(status) => self.store(&status).await?,
             Due::Never => {}
         }
         self.checker.ask(inquiries);
@@ -272,6 +267,24 @@ impl Worker {
         );
         events::publish(&self.context.client, &regarding, events);
         self.act(actions).await
+    }
+
+    /// Fails only if the pass must not go on to act.
+    async fn store(&mut self, status: &Status) -> Result<(), Error> {
+        let stored = self.hands.store_status(&self.rollout, status).await;
+        count("status", &stored);
+        match stored {
+            Ok(rollout) => (self.rollout, self.figures) = (rollout, Figures::default()),
+            Err(error @ (Error::Refused(_) | Error::Unknown(_)))
+                if !self.rollout.status.decides_differently(status) =>
+            {
+                warn!(%error, "cannot store the figures");
+                let again = self.figures.postpone(Instant::now());
+                self.wake_at(again);
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
     }
 
     fn plan(&self, rival: Option<&str>) -> Option<Plan> {
@@ -399,6 +412,10 @@ impl Worker {
                 if rollout.metadata.generation != self.rollout.metadata.generation {
                     self.holdups = Holdups::default();
                     self.probe.hurry();
+                }
+                // A write whose reply was lost may hold later figures than ours.
+                if rollout.status != self.rollout.status {
+                    self.figures = Figures::default();
                 }
                 self.rollout = rollout;
             }

@@ -290,23 +290,38 @@ fn time_in_which_the_controller_was_away_is_not_held_against_the_next_pod() {
     assert_eq!(world.phase(), Phase::Progressing);
 }
 
-#[test]
-fn progress_that_is_not_stored_yet_still_puts_the_deadline_back() {
-    let mut world = World::daemon_set(json!({"steps": [{"replicas": "100%"}]}));
+/// A step in which `a` turns ready this late, and the Rollout as it was stored before that.
+fn late_progress(deadline: i64, after: i64) -> (World, Rollout) {
+    let mut world = World::daemon_set(
+        json!({"steps": [{"replicas": "100%"}], "progressDeadlineSeconds": deadline}),
+    );
     world.pods[0].ready_since = None;
     world.pass();
     let stored = world.rollout.clone();
-    world.now = 595;
+    world.now = after;
     world.pods[0].ready_since = Some(Timestamp::UNIX_EPOCH);
-    let progress = world.pass().status;
+    world.pass();
+    (world, stored)
+}
+
+#[test]
+fn progress_after_a_long_wait_is_stored_at_once() {
+    let (world, stored) = late_progress(600, 595);
+    assert!(stored.status.decides_differently(&world.rollout.status));
+}
+
+#[test]
+fn progress_that_is_not_stored_yet_still_puts_the_deadline_back() {
+    let (mut world, stored) = late_progress(50, 45);
+    let progress = world.rollout.status.clone();
     assert!(!stored.status.decides_differently(&progress));
 
-    world.now = 605;
+    world.now = 55;
     world.pods[0].ready_since = None;
     world.rollout = stored.with_figures(Some(&progress)).into_owned();
     assert_eq!(world.phase(), Phase::Progressing);
 
-    world.now = 595 + 600;
+    world.now = 45 + 50;
     assert_eq!(world.phase(), Phase::Degraded);
     assert_eq!(
         world.rollout.with_figures(Some(&progress)).status.phase,

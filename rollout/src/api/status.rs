@@ -67,8 +67,8 @@ impl Status {
         self.decisions() != next.decisions() || self.restarts_the_clock(next)
     }
 
-    /// Whether `next` puts the deadline back with no progress to show for it, as when work resumes
-    /// after an outage. The pass after could not work that out again.
+    /// Whether `next` puts the deadline back by more than a restarted controller may forget. With
+    /// no progress to show for it, as when work resumes after an outage, it could not be worked out again.
     fn restarts_the_clock(&self, next: &Self) -> bool {
         let clock = |status: &Self| {
             let release = status.release.as_ref()?;
@@ -77,7 +77,7 @@ impl Status {
         clock(self)
             .zip(clock(next))
             .is_some_and(|((reached, since), (progress, restarted))| {
-                progress == reached && restarted > Span::seconds(1).after(since)
+                restarted > Span::seconds(if progress == reached { 1 } else { 60 }).after(since)
             })
     }
 

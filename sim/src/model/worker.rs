@@ -228,14 +228,20 @@ impl Worker {
     }
 
     fn refresh(&mut self, api: &Api) {
+        let before = self.rollout();
         self.rollouts.take_in(api.now);
+        if before
+            .zip(self.rollout())
+            .is_none_or(|(before, now)| before.status != now.status)
+        {
+            (self.figures_due, self.unstored) = (None, None);
+        }
         if let Some(rollout) = self.rollout()
             && rollout.metadata.uid != self.serving
         {
             self.serving.clone_from(&rollout.metadata.uid);
             self.workloads = Feed::list(api.workload.clone().map(Shared));
             self.holdups.clear();
-            self.unstored = None;
             self.questions = Questions::default();
             self.in_doubt = true;
         }
@@ -291,12 +297,15 @@ impl Worker {
             (self.figures_due, self.unstored) = (None, None);
         } else {
             let due = *self.figures_due.get_or_insert(now + FIGURES_DELAY);
-            if now >= due || rollout.status.decides_differently(&plan.status) {
+            let decisive = rollout.status.decides_differently(&plan.status);
+            if !decisive {
+                self.unstored = Some(plan.status.clone());
+            }
+            if now >= due || decisive {
                 self.requests
                     .push_back(Request::StoreStatus(Box::new(plan.status)));
             } else {
                 self.again_at(due);
-                self.unstored = Some(plan.status);
             }
         }
         self.queue(plan.actions, now);
@@ -382,6 +391,15 @@ impl Worker {
                 self.in_doubt |= failure == Failure::Unknown && action.moves_pods();
                 self.holdups.insert(action.name(), (now + BACKOFF, error));
                 self.again_at(now);
+            }
+            // Figures that cannot be stored hold up no action.
+            (Request::StoreStatus(status), Some(_))
+                if self
+                    .rollout()
+                    .is_some_and(|it| !it.status.decides_differently(status)) =>
+            {
+                self.figures_due = None;
+                self.again_at(now + BACKOFF);
             }
             (_, error) => {
                 self.requests.clear();
