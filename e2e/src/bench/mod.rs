@@ -25,7 +25,8 @@ pub enum Case {
     Footprint,
 }
 
-/// Prints each figure as a table row, then the profiles, and plots the ratios in `dist/bench.svg`.
+/// Prints each figure as a table row. The plot goes to `dist/bench.svg`, and where the time went
+/// to `dist/profile.md`.
 pub fn run(cases: &[Case], rounds: impl Into<Option<usize>>) -> std::io::Result<()> {
     let asked = rounds.into();
     let cases = if cases.is_empty() {
@@ -96,9 +97,12 @@ pub fn run(cases: &[Case], rounds: impl Into<Option<usize>>) -> std::io::Result<
         };
         measured.iter().for_each(|figure| println!("{figure}"));
         figures.extend(measured);
+        let profiles: String = figures
+            .iter()
+            .map(|figure| figure.profile.as_str())
+            .collect();
+        std::fs::write(paths::repository("dist/profile.md"), profiles)?;
+        std::fs::write(paths::repository("dist/bench.svg"), report::plot(&figures))?;
     }
-    for figure in figures.iter().filter(|figure| !figure.profile.is_empty()) {
-        print!("\n{}", figure.profile);
-    }
-    std::fs::write(paths::repository("dist/bench.svg"), report::plot(&figures))
+    Ok(())
 }

@@ -60,7 +60,7 @@ pub fn table(name: &str, staged: &[Profile], native: &[Profile]) -> String {
     };
     rows(", ms of CPU", |profile| &profile.cpu);
     rows("", |profile| &profile.requests);
-    table
+    table + "\n"
 }
 
 /// In milliseconds. This process is the kubelets, and the thin host if that is in use.

@@ -207,16 +207,19 @@ impl Rig {
     /// Waits until Kubernetes and Tranche have nothing left to do.
     pub fn await_quiet(&self) {
         let api = self.cluster.api();
+        // The chart's own Deployment is there too.
+        let workloads = format!(
+            "/apis/apps/v1/{}?labelSelector=app.kubernetes.io/name%3Dagent",
+            self.resource()
+        );
         wait::until("the workloads to settle", || {
-            api.list(&format!("/apis/apps/v1/{}", self.resource()))
-                .iter()
-                .all(|workload| {
-                    let (status, all) = (&workload["status"], self.layout.replicas);
-                    let updated = (status["updatedNumberScheduled"] == all
-                        && status["numberAvailable"] == all)
-                        || (status["updatedReplicas"] == all && status["replicas"] == all);
-                    updated && status["observedGeneration"] == workload["metadata"]["generation"]
-                })
+            api.list(&workloads).iter().all(|workload| {
+                let (status, all) = (&workload["status"], self.layout.replicas);
+                let updated = (status["updatedNumberScheduled"] == all
+                    && status["numberAvailable"] == all)
+                    || (status["updatedReplicas"] == all && status["replicas"] == all);
+                updated && status["observedGeneration"] == workload["metadata"]["generation"]
+            })
         });
         self.await_rollouts("to be healthy", |rollout| {
             rollout["status"]["phase"] == "Healthy"
