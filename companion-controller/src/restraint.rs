@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use tranche_rollout::cluster::{Revision, Store};
 use tranche_rollout::plan::Action;
 use tranche_watch::pacing::Backoff;
 
@@ -13,6 +14,7 @@ pub const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
 const LONGEST_RELABEL: Duration = Duration::from_secs(300);
 const REST_FACTOR: u32 = 20;
 const LONGEST_REST: Duration = Duration::from_millis(200);
+const REST_PER_AWAITED_POD: Duration = Duration::from_millis(4);
 const REST_WAIVED: Duration = Duration::from_millis(5);
 
 /// The kinds of action that have to wait, each with the error that made it so. One that keeps
@@ -79,10 +81,46 @@ impl Rest {
     }
 }
 
+/// Each resize has Kubernetes go through all of a Deployment's pods. While many are on their way,
+/// the next one can wait to cover several, and nothing stands idle for it.
+pub fn rest_after_resize(revisions: &Store<Revision>) -> Duration {
+    let sizes = revisions
+        .iter()
+        .filter_map(|revision| revision.size.as_ref());
+    let awaited: usize = sizes
+        .map(|size| size.replicas.saturating_sub(size.available))
+        .sum();
+    let rest = REST_PER_AWAITED_POD.saturating_mul(awaited.try_into().unwrap_or(u32::MAX));
+    rest.min(LONGEST_REST * 2).saturating_sub(REST_WAIVED)
+}
+
 #[cfg(test)]
 mod tests {
 
+    use tranche_rollout::cluster::Size;
+
     use super::*;
+
+    #[test]
+    fn a_resize_earns_a_rest_only_while_several_pods_are_awaited() {
+        let rest = |available| {
+            let size = Some(Size {
+                replicas: 1000,
+                available,
+                of_total: None,
+            });
+            rest_after_resize(
+                &[Revision {
+                    size,
+                    ..Revision::default()
+                }]
+                .into_iter()
+                .collect(),
+            )
+            .as_millis()
+        };
+        assert_eq!([1001, 999, 990, 0].map(rest), [0, 0, 35, 395]);
+    }
 
     #[test]
     fn only_planning_that_is_slow_twice_running_earns_a_rest() {

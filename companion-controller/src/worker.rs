@@ -31,7 +31,7 @@ use crate::metrics::METRICS;
 use crate::probe::Probe;
 use crate::prometheus::Prometheus;
 use crate::refusals::{self, Refusal};
-use crate::restraint::{Holdups, LONGEST_BACKOFF, Rest};
+use crate::restraint::{Holdups, LONGEST_BACKOFF, Rest, rest_after_resize};
 
 /// Pod writes in flight at once, and per pass: a large batch still notices a pause or an abort.
 const CONCURRENT_WRITES: usize = 16;
@@ -365,6 +365,13 @@ impl Worker {
         for (action, outcome) in actions.iter().zip(outcomes) {
             doubt |= action.moves_pods() && matches!(outcome, Err(Error::Unknown(_)));
             self.settle(action, outcome);
+        }
+        if actions
+            .iter()
+            .any(|action| matches!(action, Action::Resize(_)))
+        {
+            let rested = Instant::now() + rest_after_resize(&self.revisions.view.store);
+            self.rest_until = self.rest_until.max(rested);
         }
         if doubt {
             self.forget_pods();
