@@ -12,7 +12,6 @@ const TICKS_PER_SECOND: f64 = 100.0;
 const RARE: f64 = 0.05;
 
 /// Counters by name: since the cluster started, or over one release.
-
 pub struct Profile {
     cpu: BTreeMap<String, f64>,
     requests: BTreeMap<String, f64>,
