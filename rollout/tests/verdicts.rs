@@ -329,3 +329,19 @@ fn progress_that_is_not_stored_yet_still_puts_the_deadline_back() {
         "figures never undo a decision"
     );
 }
+
+#[test]
+fn a_template_that_comes_back_before_its_generation_is_seen_is_not_reverted_twice() {
+    let mut world = World::daemon_set(json!({"steps": [{"replicas": 1}], "onFailure": "Rollback"}));
+    world.pods[0].restarts = 3;
+    assert!(matches!(world.pass().actions[..], [Action::Revert(_)]));
+
+    for number in [4, 6] {
+        world.revisions[1].number = number;
+        let again = world.pass();
+        assert_eq!(
+            (again.status.phase, again.actions),
+            (Some(Phase::Degraded), vec![])
+        );
+    }
+}

@@ -8,6 +8,14 @@ use crate::snapshot::Fleet;
 
 impl Pass<'_> {
     pub(super) fn begin(&mut self, fleet: &Fleet<'_>, target: &Revision) -> Release {
+        let mut id = format!("{}.{}", fleet.workload.uid, fleet.workload.generation);
+        // Our view of the revisions can be ahead of the workload's generation. Under the last
+        // release's name, this one would inherit its approvals and its verdict.
+        let namesake =
+            |earlier: &Release| format!("{}.", earlier.id).starts_with(&format!("{id}."));
+        if self.plan.status.release.as_ref().is_some_and(namesake) {
+            id = format!("{id}.{}", target.number);
+        }
         // A new template can land between the restore and our seeing it.
         let status = &self.plan.status;
         let finished = status
@@ -63,7 +71,7 @@ impl Pass<'_> {
             ),
         }
         Release {
-            id: format!("{}.{}", fleet.workload.uid, fleet.workload.generation),
+            id,
             revision: target.hash.clone(),
             revision_number: target.number,
             rollback,
