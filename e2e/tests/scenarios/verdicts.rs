@@ -313,6 +313,7 @@ fn a_failure_during_a_surge_hands_the_old_pod_back() {
         &rolling_update(json!({"maxSurge": 1, "maxUnavailable": 0})),
         canary_then_all(),
     );
+    s.let_pods_age();
     let before = s.pod_names();
     s.kubelets.image(V2, Behaviour::ImagePullBackOff);
 
