@@ -198,7 +198,7 @@ impl Hands {
             Action::Record(hash) => self.record(workload()?, hash).await?,
             Action::Resize(resize) => self.resize(resize.clone()).await?,
             Action::Revert(template) => self.revert(rollout, workload()?, template).await?,
-            Action::HandOver => {
+            Action::TransferFields => {
                 self.patch_workload(rollout, ownership::handover(&self.read(rollout).await?))
                     .await?
             }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
-use tranche_rollout::plan::Inquiry;
+use tranche_rollout::plan::MetricQuery;
 use tranche_rollout::snapshot::Sample;
 
 use crate::prometheus::Prometheus;
@@ -16,7 +16,7 @@ use crate::prometheus::Prometheus;
 pub struct Checker {
     prometheus: Arc<Prometheus>,
     /// Each running question, by check and round. Dropping an entry ends its task.
-    asking: HashMap<(String, String), (watch::Sender<Inquiry>, JoinSet<()>)>,
+    asking: HashMap<(String, String), (watch::Sender<MetricQuery>, JoinSet<()>)>,
     answers: (mpsc::Sender<Sample>, mpsc::Receiver<Sample>),
     samples: Vec<Sample>,
 }
@@ -37,12 +37,12 @@ impl Checker {
     }
 
     /// Makes these the questions that are asked.
-    pub fn ask(&mut self, inquiries: Vec<Inquiry>) {
+    pub fn ask(&mut self, queries: Vec<MetricQuery>) {
         let mut asked = std::mem::take(&mut self.asking);
-        for inquiry in inquiries {
-            let key = (inquiry.check.clone(), inquiry.round.clone());
+        for query in queries {
+            let key = (query.check.clone(), query.round.clone());
             let running = asked.remove(&key).unwrap_or_else(|| {
-                let (question, mut task) = (watch::Sender::new(inquiry.clone()), JoinSet::new());
+                let (question, mut task) = (watch::Sender::new(query.clone()), JoinSet::new());
                 task.spawn(repeat(
                     self.prometheus.clone(),
                     question.subscribe(),
@@ -50,7 +50,7 @@ impl Checker {
                 ));
                 (question, task)
             });
-            running.0.send_replace(inquiry);
+            running.0.send_replace(query);
             self.asking.insert(key, running);
         }
     }
@@ -66,11 +66,11 @@ impl Checker {
 
 async fn repeat(
     prometheus: Arc<Prometheus>,
-    question: watch::Receiver<Inquiry>,
+    question: watch::Receiver<MetricQuery>,
     answers: mpsc::Sender<Sample>,
 ) {
     loop {
-        let Inquiry {
+        let MetricQuery {
             check,
             round,
             query,

@@ -231,7 +231,7 @@ impl Worker {
             actions,
             events,
             wake,
-            inquiries,
+            queries,
         }) = self.plan(rival.as_deref())
         else {
             return Ok(());
@@ -253,7 +253,7 @@ impl Worker {
             Due::Now(status) => self.store(&status).await?,
             Due::Never => {}
         }
-        self.checker.ask(inquiries);
+        self.checker.ask(queries);
         if events.iter().any(|event| event.reason == "UnheldChange") {
             self.probe.hurry();
         }
@@ -324,7 +324,7 @@ impl Worker {
             protection: self.probe.latest.as_ref(),
             refusal: refusal.as_deref(),
             samples: self.checker.samples(),
-            setback: self.holdups.error(),
+            last_error: self.holdups.error(),
             ..adapter::snapshot(&self.rollout, objects)
         };
         let rollout = self.rollout.with_figures(self.figures.unstored());

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 /// The only format of the hold annotation so far.
 const FORMAT: u32 = 1;
 
-/// The user's wishes for the fields that a hold overrides.
+/// What the user wants in the fields that a hold overrides.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Hold {
     version: u32,

@@ -2,25 +2,28 @@
 //!
 //! Nothing here does I/O or reads a clock.
 
+mod action;
 pub mod adapter;
 pub mod amount;
 pub mod api;
 pub mod cautions;
 pub mod cluster;
+mod decision;
+mod history;
 pub mod hold;
+mod kind;
 #[cfg(feature = "manifest")]
 pub mod manifest;
+mod meta;
 pub mod names;
 pub mod ownership;
 pub mod patch;
 pub mod plan;
+mod release;
 pub mod selector;
+mod slot;
+mod slot_states;
 pub mod snapshot;
-
-/// A short digest of `text` that is the same in every build, as it is stored.
-pub(crate) fn digest(text: &str) -> String {
-    use std::hash::Hasher;
-    let mut hasher = fnv::FnvHasher::default();
-    hasher.write(text.as_bytes());
-    format!("{:010x}", hasher.finish() >> 24)
-}
+mod steps;
+mod store;
+mod text;

@@ -3,9 +3,9 @@
 
 use serde_json::{Value, json};
 
+use crate::action::Resize;
 use crate::api::{Rollout, Status};
 use crate::cluster::{Pod, Workload};
-use crate::plan::Resize;
 use crate::{hold, names};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

@@ -175,7 +175,7 @@ fn a_pass_from_before_a_restart_opens_no_gate() {
     let mut canary = soak();
     canary["checks"] = json!([{"name": "errors", "prometheus": {"query": "errors", "max": 1}}]);
     let mut world = World::daemon_set(canary);
-    let round = world.pass().inquiries.remove(0).round;
+    let round = world.pass().queries.remove(0).round;
     world.samples = vec![Sample {
         check: "errors".into(),
         round,

@@ -7,7 +7,9 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
-use super::{Span, Spec, Status};
+use super::span::Span;
+use super::spec::Spec;
+use super::status::Status;
 use crate::amount::Amount;
 use crate::names;
 

@@ -3,78 +3,13 @@
 mod check;
 #[cfg(feature = "crd")]
 pub mod crd;
+mod rollout;
 mod span;
 mod spec;
 mod status;
 
-use std::borrow::Cow;
-
-use serde::Deserialize;
-
 pub use check::*;
+pub use rollout::Rollout;
 pub use span::Span;
 pub use spec::*;
 pub use status::*;
-
-use crate::cluster::{Meta, Object};
-use crate::names;
-
-/// A Rollout, with as much of its metadata as Tranche reads.
-#[derive(Debug, Clone, Default, Deserialize)]
-pub struct Rollout {
-    pub metadata: Meta,
-    pub spec: Spec,
-    #[serde(default)]
-    pub status: Status,
-}
-
-impl Object for Rollout {
-    fn name(&self) -> &str {
-        &self.metadata.name
-    }
-
-    fn version(&self) -> u64 {
-        self.metadata.resource_version
-    }
-}
-
-impl Rollout {
-    /// The Rollout with a status that was planned but put off, if the stored one still decides the
-    /// same. The next pass needs it, as the progress deadline runs from one of those figures.
-    pub fn with_figures(&self, unstored: Option<&Status>) -> Cow<'_, Self> {
-        match unstored.filter(|status| !self.status.decides_differently(status)) {
-            Some(status) => Cow::Owned(Self {
-                status: status.clone(),
-                ..self.clone()
-            }),
-            None => Cow::Borrowed(self),
-        }
-    }
-
-    /// Whether the annotation `key` has exactly this value.
-    pub(crate) fn says(&self, key: &str, value: &str) -> bool {
-        self.metadata.annotation(key) == Some(value)
-    }
-
-    pub fn has_finalizer(&self) -> bool {
-        self.metadata
-            .finalizers
-            .iter()
-            .any(|name| name == names::FINALIZER)
-    }
-
-    /// Whether this Rollout rules in place of `other`: it is older, and names the same workload.
-    ///
-    /// Creation times are whole seconds. Within one, the Rollout that has already taken charge
-    /// keeps it, and otherwise the one that was written first takes it.
-    pub fn outranks(&self, other: &Self) -> bool {
-        let seniority = |rollout: &Self| {
-            let unclaimed = (!rollout.has_finalizer()).then_some(rollout.metadata.resource_version);
-            (rollout.metadata.creation_timestamp, unclaimed)
-        };
-        self.metadata.namespace == other.metadata.namespace
-            && self.spec.workload_ref == other.spec.workload_ref
-            && self.metadata.name != other.metadata.name
-            && (seniority(self), &self.metadata.name) < (seniority(other), &other.metadata.name)
-    }
-}

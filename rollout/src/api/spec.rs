@@ -4,7 +4,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Span};
+use super::check::Check;
+use super::span::Span;
 use crate::amount::Amount;
 use crate::selector::Selector;
 
@@ -135,6 +136,12 @@ pub struct Canary {
     #[cfg_attr(feature = "crd", schemars(length(max = 10)))]
     #[cfg_attr(feature = "crd", schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"])))]
     pub checks: Vec<Check>,
+}
+
+impl Canary {
+    pub fn progress_deadline(&self) -> Span {
+        Span::seconds(self.progress_deadline_seconds.unwrap_or(600).into())
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

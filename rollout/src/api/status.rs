@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CheckStatus, Span};
+use super::check::CheckStatus;
+use super::span::Span;
 
 /// What the controller last saw and decided. It is also the controller's only memory.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,10 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Condition, Meta, Object, condition};
+use super::condition::{Condition, condition};
+use crate::meta::Meta;
 use crate::selector::Labels;
+use crate::store::Object;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(from = "Wire")]

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{Node, Taint};
+use super::node::{Node, Taint};
 use crate::selector::Requirement;
 
 /// The fields of a pod spec that say where it may run.

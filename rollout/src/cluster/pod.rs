@@ -1,9 +1,13 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Condition, Meta, Object, condition, excerpt};
-use crate::api::Span;
+use super::condition::{Condition, condition};
+use super::placement::Placement;
+use crate::api::{Finding, Span};
+use crate::meta::Meta;
 use crate::names;
+use crate::store::Object;
+use crate::text::excerpt;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(from = "Wire")]
@@ -51,6 +55,16 @@ impl Pod {
         }
     }
 
+    /// Something that is wrong with this pod, which is in no slot.
+    pub(crate) fn finding(&self, reason: String) -> Finding {
+        Finding {
+            name: self.name.clone(),
+            pod: Some(self.name.clone()),
+            node: self.node.clone(),
+            reason,
+        }
+    }
+
     /// When the pod becomes available, if it stays ready.
     pub fn available_at(&self, min_ready: Span) -> Option<Timestamp> {
         let ready_since = self.ready_since.filter(|_| !self.terminating)?;
@@ -91,7 +105,7 @@ impl Object for Pod {
 #[serde(default)]
 struct Wire {
     metadata: Meta,
-    spec: super::Placement,
+    spec: Placement,
     status: Status,
 }
 

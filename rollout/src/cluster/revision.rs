@@ -2,8 +2,9 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Meta, Object};
+use crate::meta::Meta;
 use crate::names;
+use crate::store::Object;
 
 /// A pod template as canonical JSON: equal templates have equal text, whatever fields they use.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

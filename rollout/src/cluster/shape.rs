@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::amount::Amount;
 use crate::api::Kind;
+use crate::meta::hash_of;
 
 /// What is particular to a workload's kind, as its user wants it.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -60,16 +61,6 @@ impl Budget {
     }
 }
 
-impl Shape {
-    /// A `maxUnavailable` in pods. Kubernetes rounds a percentage up only for a DaemonSet.
-    pub fn unavailable(&self, amount: Amount, total: usize) -> usize {
-        match self {
-            Self::DaemonSet => amount.ceil(total),
-            Self::Deployment { .. } | Self::StatefulSet(_) => amount.floor(total),
-        }
-    }
-}
-
 pub(super) struct Reading {
     pub shape: Shape,
     pub budget: Budget,
@@ -81,15 +72,15 @@ fn count(value: &Value) -> Option<usize> {
     usize::deserialize(value).ok()
 }
 
-/// Reads a workload. `wishes` is what its hold saved, or with no hold its spec.
-pub(super) fn read(object: &Value, wishes: &Value) -> Reading {
+/// Reads a workload. `saved` is what its hold saved, or with no hold its spec.
+pub(super) fn read(object: &Value, saved: &Value) -> Reading {
     let (spec, status) = (&object["spec"], &object["status"]);
     let update = &spec["updateStrategy"];
     let replicas = count(&spec["replicas"]).unwrap_or(1);
     match kind(object) {
         Kind::DaemonSet => Reading {
             shape: Shape::DaemonSet,
-            budget: match wishes["updateStrategy"]["type"].as_str() {
+            budget: match saved["updateStrategy"]["type"].as_str() {
                 Some("OnDelete") => Budget::default(),
                 _ => Budget::default().with(&update["rollingUpdate"]),
             },
@@ -98,14 +89,14 @@ pub(super) fn read(object: &Value, wishes: &Value) -> Reading {
         },
         Kind::Deployment => Reading {
             shape: Shape::Deployment {
-                paused: wishes["paused"] == true,
-                recreate: wishes["strategy"]["type"] == "Recreate",
+                paused: saved["paused"] == true,
+                recreate: saved["strategy"]["type"] == "Recreate",
             },
             budget: Budget {
                 max_unavailable: Amount::Percent(25),
                 max_surge: Amount::Percent(25),
             }
-            .with(&wishes["strategy"]["rollingUpdate"]),
+            .with(&saved["strategy"]["rollingUpdate"]),
             desired: replicas,
             rolls_natively: spec["paused"] != true || spec["strategy"]["type"] != "Recreate",
         },
@@ -114,8 +105,8 @@ pub(super) fn read(object: &Value, wishes: &Value) -> Reading {
                 start: count(&spec["ordinals"]["start"]).unwrap_or(0),
                 partition: (update["type"] != "OnDelete")
                     .then(|| count(&update["rollingUpdate"]["partition"]).unwrap_or(0)),
-                floor: count(&wishes["updateStrategy"]["rollingUpdate"]["partition"]).unwrap_or(0),
-                current: super::hash_of(status["currentRevision"].as_str().unwrap_or_default()),
+                floor: count(&saved["updateStrategy"]["rollingUpdate"]["partition"]).unwrap_or(0),
+                current: hash_of(status["currentRevision"].as_str().unwrap_or_default()),
                 ordered: spec["podManagementPolicy"] != "Parallel",
             }),
             budget: Budget::default().with(&update["rollingUpdate"]),

@@ -1,12 +1,14 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::shape::{self, Reading};
-use super::{Budget, Meta, Object, Placement, Shape, Template};
-
+use super::placement::Placement;
+use super::revision::Template;
+use super::shape::{self, Budget, Reading, Shape};
 use crate::api::Span;
 use crate::hold::{Hold, HoldError};
+use crate::meta::Meta;
 use crate::selector::Selector;
+use crate::store::Object;
 use crate::{names, ownership};
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]

@@ -1,15 +1,15 @@
 //! What each step would take if every new pod came up and the fleet stayed as it is.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
-use super::board::{Board, State};
-use super::movement::{allowance, surges};
-use super::moves::Allowance;
-use super::order::{self, Preferences};
-use super::steps::Steps;
 use crate::api::{Release, Rollout, Step};
 use crate::cluster::Pod;
-use crate::snapshot::{Fleet, Movement, Slot};
+use crate::kind::CurrentStep;
+use crate::slot_states::SlotStates;
+use crate::snapshot::{Fleet, Slot};
+use crate::steps::Steps;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Forecast {
@@ -32,7 +32,6 @@ pub struct Leg {
 
 /// The rest of the release of `revision` if that is in flight, and otherwise the whole of one.
 pub fn forecast(rollout: &Rollout, fleet: &Fleet<'_>, revision: &str) -> Forecast {
-    let canary = &rollout.spec.strategy.canary;
     let ongoing = rollout
         .status
         .release
@@ -43,93 +42,65 @@ pub fn forecast(rollout: &Rollout, fleet: &Fleet<'_>, revision: &str) -> Forecas
         step: 1,
         ..Release::default()
     });
-    release.skipped.extend(
-        fleet
-            .slots
-            .iter()
-            .filter(|slot| slot.is_down())
-            .map(|slot| slot.name.to_string()),
-    );
+    let down = fleet.slots.iter().filter(|slot| slot.is_down());
+    release
+        .skipped
+        .extend(down.map(|slot| slot.name.to_string()));
+    release.largest_fleet = release.largest_fleet.max(fleet.wanted());
     let arrived = Pod {
         revision: revision.into(),
         ready_since: Some(Timestamp::UNIX_EPOCH),
         ..Pod::default()
     };
-    let written = if release.rollback {
-        &[][..]
-    } else {
-        &canary.steps
-    };
-    let steps = Steps::new(
-        written,
-        fleet
-            .slots
-            .iter()
-            .filter(|slot| slot.wanted)
-            .count()
-            .max(release.largest_fleet),
-    );
-    let mut fleet: Fleet<'_> = fleet.clone();
+    let mut slots = fleet.slots.clone();
     let mut legs = Vec::new();
-    for number in release.step..=steps.len() {
-        let step = steps.get(number);
-        let board = Board::new(&fleet, &release, surges(&fleet, step), Timestamp::MAX);
-        let (tally, allowance) = (board.tally(step, &release), allowance(&fleet, &board, step));
-        let stable = rollout.status.stable_revision.as_deref();
-        let preferences = Preferences {
-            step,
-            release: &release,
-            stable,
-            spread_by: &canary.spread_by,
-            in_the_way: allowance.in_the_way(&board),
-        };
-        let mut takes: Vec<_> = match fleet.movement {
-            Movement::Delete => order::rank(&board, &preferences)
-                .iter()
-                .map(|(row, _)| row.name().to_owned())
-                .collect(),
-            _ => board
-                .rows
-                .iter()
-                .filter(|row| matches!(row.state, State::Old(_)) && !row.slot.frozen)
-                .map(|row| row.name().to_owned())
-                .collect(),
-        };
-        takes.truncate(tally.goal.saturating_sub(tally.reached));
-        let (Allowance::Unavailable(mut at_once) | Allowance::Surge(mut at_once)) = allowance;
-        if let Movement::Resize(_) = fleet.movement {
-            at_once = at_once.max(
-                super::movement::max_unavailable(&fleet, &board, step)
-                    + fleet.workload.budget.max_surge.ceil(board.total),
-            );
+    for number in release.step..=Steps::of(rollout, &release).len() {
+        release.step = number;
+        let leg = leg(rollout, fleet, &slots, &release);
+        let taken: BTreeSet<_> = leg.takes.iter().map(String::as_str).collect();
+        for slot in slots.iter_mut().filter(|slot| taken.contains(&*slot.name)) {
+            slot.pods = vec![&arrived];
         }
-        let needs_approval =
-            number < steps.len() && (step.soak().is_none() || (tally.goal == 0 && board.total > 0));
-        let taken: std::collections::BTreeSet<_> = takes.iter().map(String::as_str).collect();
-        fleet
-            .slots
-            .iter_mut()
-            .filter(|slot| taken.contains(&*slot.name))
-            .for_each(|slot| slot.pods = vec![&arrived]);
-        legs.push(Leg {
-            number,
-            step: step.clone(),
-            takes,
-            at_once,
-            needs_approval,
-        });
+        legs.push(leg);
     }
-    let still_old = |slot: &&Slot<'_>| {
-        slot.running()
-            .any(|pod| pod.revision != revision && pod.lent_to.is_none())
-    };
+    let old = |pod: &Pod| !fleet.history.are_same(&pod.revision, revision) && pod.lent_to.is_none();
+    let left_out = slots.iter().filter(|slot| slot.running().any(old));
     Forecast {
         legs,
-        left_out: fleet
-            .slots
+        left_out: left_out.map(|slot| slot.name.to_string()).collect(),
+    }
+}
+
+fn leg(rollout: &Rollout, fleet: &Fleet<'_>, slots: &[Slot<'_>], release: &Release) -> Leg {
+    let (workload, history, now) = (fleet.workload, &fleet.history, Timestamp::MAX);
+    let steps = Steps::of(rollout, release);
+    let spec = steps.get(release.step);
+    let surge = fleet.kind.surges(workload, spec);
+    let states = SlotStates::new(workload, history, slots, release, surge, now);
+    let counts = states.count(spec, release);
+    let step = CurrentStep {
+        workload,
+        history,
+        release,
+        steps,
+        spec,
+        states: &states,
+        counts,
+        stable: rollout.status.stable_revision.as_deref(),
+        spread_by: &rollout.spec.strategy.canary.spread_by,
+        now,
+    };
+    let untested = counts.goal == 0 && states.total > 0;
+    Leg {
+        number: release.step,
+        step: spec.clone(),
+        takes: fleet
+            .kind
+            .due(&step)
             .iter()
-            .filter(still_old)
-            .map(|slot| slot.name.to_string())
+            .map(|(entry, _)| entry.name().into())
             .collect(),
+        at_once: fleet.kind.at_once(&step),
+        needs_approval: release.step < steps.len() && (spec.soak().is_none() || untested),
     }
 }

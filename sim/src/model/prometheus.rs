@@ -1,6 +1,6 @@
 //! The controller's questions to Prometheus. Whatever a query says, it asks for [`Api::error_rate`].
 
-use tranche_rollout::plan::Inquiry;
+use tranche_rollout::plan::MetricQuery;
 use tranche_rollout::snapshot::Sample;
 
 use super::{Api, Second, timestamp};
@@ -8,7 +8,7 @@ use super::{Api, Second, timestamp};
 const LATENCY: Second = 1;
 
 struct Question {
-    inquiry: Inquiry,
+    query: MetricQuery,
     due: Second,
     /// Whether asking again would only repeat a harmless answer, which would never let the world rest.
     dormant: bool,
@@ -22,16 +22,16 @@ pub(super) struct Questions {
 
 impl Questions {
     /// Makes these the questions that are asked.
-    pub fn ask(&mut self, inquiries: Vec<Inquiry>, now: Second) {
+    pub fn ask(&mut self, queries: Vec<MetricQuery>, now: Second) {
         let asked = std::mem::take(&mut self.questions);
-        for inquiry in inquiries {
-            let known = asked.iter().find(|known| {
-                known.inquiry.check == inquiry.check && known.inquiry.round == inquiry.round
-            });
+        for query in queries {
+            let known = asked
+                .iter()
+                .find(|known| known.query.check == query.check && known.query.round == query.round);
             let (due, dormant) =
                 known.map_or((now + LATENCY, false), |known| (known.due, known.dormant));
             self.questions.push(Question {
-                inquiry,
+                query,
                 due,
                 dormant,
             });
@@ -55,13 +55,13 @@ impl Questions {
             if question.dormant || question.due > api.now {
                 continue;
             }
-            let (inquiry, rate) = (&question.inquiry, api.error_rate());
-            question.due = api.now + inquiry.interval.seconds as Second;
+            let (query, rate) = (&question.query, api.error_rate());
+            question.due = api.now + query.interval.seconds as Second;
             question.dormant = rate.is_none_or(|rate| rate == 0.0);
-            self.samples.retain(|sample| sample.check != inquiry.check);
+            self.samples.retain(|sample| sample.check != query.check);
             self.samples.push(Sample {
-                check: inquiry.check.clone(),
-                round: inquiry.round.clone(),
+                check: query.check.clone(),
+                round: query.round.clone(),
                 taken: timestamp(api.now + skew),
                 value: rate.ok_or_else(|| "Prometheus is down".into()),
             });

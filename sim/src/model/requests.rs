@@ -89,7 +89,7 @@ pub(super) fn serve(
             confirm(api, workload)?;
             revert(api, template)
         }
-        Action::HandOver => patch_workload(api, workload, |api, mut workload| {
+        Action::TransferFields => patch_workload(api, workload, |api, mut workload| {
             workload.owes_handover = false;
             api.put_workload(workload);
             Ok(())

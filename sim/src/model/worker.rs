@@ -264,7 +264,7 @@ impl Worker {
             nodes: &self.nodes.store,
         };
         let snapshot = Snapshot {
-            setback: self.holdups.values().map(|(_, error)| *error).min(),
+            last_error: self.holdups.values().map(|(_, error)| *error).min(),
             samples: &self.questions.samples,
             ..adapter::snapshot(rollout, objects)
         };
@@ -290,7 +290,7 @@ impl Worker {
             return None;
         }
         let plan = self.plan(&rollout, now);
-        self.questions.ask(plan.inquiries, now);
+        self.questions.ask(plan.queries, now);
         let origin = timestamp(self.skew).as_second();
         self.wake = plan.wake.map(|wake| wake.as_second() - origin);
         if plan.status == rollout.status {

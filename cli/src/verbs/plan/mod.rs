@@ -11,7 +11,6 @@ use tranche_rollout::api::{Kind, Span};
 use tranche_rollout::cautions::cautions;
 use tranche_rollout::cluster::{Fit, Pod, Shape, Store};
 use tranche_rollout::plan::{Forecast, Leg, forecast};
-use tranche_rollout::snapshot::Movement;
 
 use self::inputs::Inputs;
 use super::Output;
@@ -93,7 +92,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         &workload.template.to_value()?,
     );
     let Forecast { mut legs, left_out } = forecast(&rollout, &fleet, in_flight.unwrap_or(NEXT));
-    if matches!(fleet.movement, Movement::Recreate) {
+    if !fleet.can_be_staged() {
         warnings.insert(0, "The strategy Recreate cannot be staged: after one approval, Kubernetes replaces every pod at once.".into());
         legs.clear();
     }
@@ -112,7 +111,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let subject = &rollout.spec.workload_ref;
     // A ReplicaSet picks its own pods.
     let names = |leg: &Leg| {
-        if subject.kind == Kind::Deployment {
+        if !fleet.chooses_slots() {
             Vec::new()
         } else {
             leg.takes.clone()

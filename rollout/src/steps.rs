@@ -1,17 +1,27 @@
 //! The steps of a release, and finding one's place in them after an edit.
 
-use super::board::Board;
-use crate::api::{Release, Stage, Step};
+use crate::api::{Release, Rollout, Stage, Step};
+use crate::slot_states::SlotStates;
+use crate::text::digest;
 
 /// The user's steps, and one more if they leave pods behind.
-pub(super) struct Steps<'a> {
+#[derive(Clone, Copy)]
+pub(crate) struct Steps<'a> {
     written: &'a [Step],
     total: usize,
 }
 
 impl<'a> Steps<'a> {
-    pub fn new(written: &'a [Step], total: usize) -> Self {
-        Self { written, total }
+    /// A rollback has only the one step that covers the rest.
+    pub fn of(rollout: &'a Rollout, release: &Release) -> Self {
+        let written = match release.rollback {
+            true => &[][..],
+            false => &rollout.spec.strategy.canary.steps,
+        };
+        Self {
+            written,
+            total: release.largest_fleet,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -41,15 +51,15 @@ impl<'a> Steps<'a> {
             .map(|number| self.get(number))
             .map(|step| (step.replicas, &step.node_selector))
             .collect();
-        crate::digest(&serde_json::json!(shapes).to_string())
+        digest(&serde_json::json!(shapes).to_string())
     }
 
     /// Where a release stands among edited steps: at the gate of the furthest one that its own
     /// canaries already satisfy, and no further on than it was. So an edit skips no gate.
-    pub fn find_place(&self, board: &Board<'_>, release: &Release) -> (usize, Stage) {
+    pub fn find_place(&self, states: &SlotStates<'_>, release: &Release) -> (usize, Stage) {
         let satisfied = |number: &usize| {
-            let tally = board.tally(self.get(*number), release);
-            tally.goal > 0 && tally.canaries >= tally.goal
+            let counts = states.count(self.get(*number), release);
+            counts.goal > 0 && counts.canaries >= counts.goal
         };
         match (1..=self.len().min(release.step))
             .take_while(satisfied)

@@ -4,9 +4,8 @@
 //! growth is written before shrinkage, and with no surge the first new pod is asked for before an
 //! old one can go.
 
-use super::Action;
-use crate::cluster::Size;
-use crate::snapshot::Set;
+use crate::action::{Action, Resize};
+use crate::history::ReplicaSet;
 
 pub(super) struct Goal<'a> {
     /// The hashes of the new and the stable revision.
@@ -23,7 +22,7 @@ pub(super) struct Goal<'a> {
 
 /// One ReplicaSet's counts, and its size as planned so far.
 struct Member<'s, 'a> {
-    set: &'s Set<'a>,
+    set: &'s ReplicaSet<'a>,
     size: usize,
     wanted: usize,
     ready: usize,
@@ -39,7 +38,7 @@ impl Member<'_, '_> {
     }
 }
 
-fn ready(set: &Set<'_>) -> usize {
+fn ready(set: &ReplicaSet<'_>) -> usize {
     let pods = set.pods.iter();
     pods.filter(|pod| pod.ready_since.is_some()).count()
 }
@@ -47,8 +46,8 @@ fn ready(set: &Set<'_>) -> usize {
 impl Goal<'_> {
     /// The size that each set should end up with. Unready old pods go first, and then those of
     /// abandoned revisions. Old pods are added to the stable one.
-    fn shares(&self, sets: &[&Set<'_>]) -> Vec<usize> {
-        let is_new = |set: &Set<'_>| set.revision.hash == self.target;
+    fn shares(&self, sets: &[&ReplicaSet<'_>]) -> Vec<usize> {
+        let is_new = |set: &ReplicaSet<'_>| set.revision.hash == self.target;
         let old: usize = sets
             .iter()
             .filter(|set| !is_new(set))
@@ -93,7 +92,7 @@ impl Goal<'_> {
     }
 
     /// The new set, then the old ones in the order that they give up pods.
-    fn order<'s, 'a>(&self, sets: &'s [Set<'a>]) -> Vec<&'s Set<'a>> {
+    fn order<'s, 'a>(&self, sets: &'s [ReplicaSet<'a>]) -> Vec<&'s ReplicaSet<'a>> {
         let mut sets: Vec<_> = sets.iter().collect();
         sets.sort_by_key(|set| {
             let hash = set.revision.hash.as_str();
@@ -108,7 +107,7 @@ impl Goal<'_> {
     }
 
     /// Whether every set has its share, and no pod beyond it.
-    pub fn is_met(&self, sets: &[Set<'_>]) -> bool {
+    pub fn is_met(&self, sets: &[ReplicaSet<'_>]) -> bool {
         let sets = self.order(sets);
         sets.iter().zip(self.shares(&sets)).all(|(set, share)| {
             set.size.replicas == share
@@ -119,19 +118,23 @@ impl Goal<'_> {
 
     /// The `desired-replicas` to note on a set of this size. Kubernetes empties the old sets for as
     /// long as the new one has every replica and notes as many, so one that must shrink notes its share.
-    fn note(&self, set: &Set<'_>, size: usize, share: usize) -> usize {
+    fn note(&self, set: &ReplicaSet<'_>, size: usize, share: usize) -> usize {
         let full = set.revision.hash == self.target && size == self.total;
         if full { share } else { self.total }
     }
 
     /// Kubernetes reads a stale `desired-replicas` as scaling under way, and starts no later update.
-    fn is_mislabelled(&self, set: &Set<'_>, share: usize) -> bool {
+    fn is_mislabelled(&self, set: &ReplicaSet<'_>, share: usize) -> bool {
         let size = set.size.replicas;
         size > 0 && set.size.of_total != Some(self.note(set, size, share))
     }
 
     /// The next sizes on the way to the goal. `available` counts a set's available pods.
-    pub fn resize(&self, sets: &[Set<'_>], available: impl Fn(&Set<'_>) -> usize) -> Vec<Action> {
+    pub fn resize(
+        &self,
+        sets: &[ReplicaSet<'_>],
+        available: impl Fn(&ReplicaSet<'_>) -> usize,
+    ) -> Vec<Action> {
         let sets = self.order(sets);
         let members = sets
             .iter()
@@ -227,17 +230,4 @@ impl Goal<'_> {
             spare -= removed.saturating_sub(free);
         }
     }
-}
-
-/// A ReplicaSet's next size.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Resize {
-    pub name: String,
-    pub version: u64,
-    /// The counts at that version, which are all that the decision rests on.
-    pub from: Size,
-    pub replicas: usize,
-    /// The Deployment's replicas, and those plus its surge, which Kubernetes notes on each set.
-    pub total: usize,
-    pub most: usize,
 }

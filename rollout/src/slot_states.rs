@@ -3,11 +3,12 @@
 use jiff::Timestamp;
 
 use crate::api::{Finding, Release, Span, Step};
-use crate::cluster::Pod;
-use crate::snapshot::{Fleet, Slot};
+use crate::cluster::{Pod, Workload};
+use crate::history::{History, SameTemplate};
+use crate::slot::Slot;
 
 #[derive(Debug, Clone, Copy)]
-pub(super) enum State<'a> {
+pub(crate) enum State<'a> {
     /// Left out of the release and its budget.
     Skipped,
     /// Runs one pod, of another revision.
@@ -25,7 +26,7 @@ pub(super) enum State<'a> {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Row<'a> {
+pub(crate) struct SlotState<'a> {
     pub slot: &'a Slot<'a>,
     pub state: State<'a>,
     /// Whether a pod is available here, and will stay.
@@ -34,19 +35,23 @@ pub(super) struct Row<'a> {
     pub excused: bool,
 }
 
-pub(super) struct Board<'a> {
-    pub rows: Vec<Row<'a>>,
+/// A slot, and the old pod in it.
+pub(crate) type OldPod<'a> = (SlotState<'a>, &'a Pod);
+
+pub(crate) struct SlotStates<'a> {
+    pub all: Vec<SlotState<'a>>,
     /// How many pods the workload wants.
     pub total: usize,
     /// Pods that Kubernetes says it wants, on nodes that we have not seen yet.
     pub unseen: usize,
+    target: SameTemplate<'a>,
     min_ready: Span,
     now: Timestamp,
 }
 
 /// One step's counts, among the slots that it selects.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Tally {
+pub(crate) struct StepCounts {
     /// How many slots the step should leave on the new revision.
     pub goal: usize,
     /// Slots whose old pod is gone or going.
@@ -64,7 +69,7 @@ pub(super) struct Tally {
     pub resizing: bool,
 }
 
-impl Tally {
+impl StepCounts {
     pub fn is_done(self) -> bool {
         self.updated + self.excused >= self.goal
             && (self.updated >= self.goal.min(1) || self.retried)
@@ -73,23 +78,35 @@ impl Tally {
     }
 }
 
-impl<'a> Board<'a> {
-    pub fn new(fleet: &'a Fleet<'a>, release: &Release, surge: bool, now: Timestamp) -> Self {
-        let total = fleet.slots.iter().filter(|slot| slot.wanted).count();
-        let workload = fleet.workload;
-        let mut board = Self {
-            rows: Vec::new(),
+impl<'a> SlotStates<'a> {
+    /// `surge` says whether the current step starts new pods beside the old ones.
+    pub fn new(
+        workload: &Workload,
+        history: &History<'a>,
+        slots: &'a [Slot<'a>],
+        release: &Release,
+        surge: bool,
+        now: Timestamp,
+    ) -> Self {
+        let total = slots.iter().filter(|slot| slot.wanted).count();
+        let mut states = Self {
+            all: Vec::new(),
             total,
             unseen: workload.desired.saturating_sub(total),
+            target: history.same_template(&release.revision),
             min_ready: workload.min_ready,
             now,
         };
-        board.rows = fleet
-            .slots
+        states.all = slots
             .iter()
-            .map(|slot| board.classify(slot, release, surge))
+            .map(|slot| states.classify(slot, release, surge))
             .collect();
-        board
+        states
+    }
+
+    /// Whether the pod is of the revision that is being released.
+    pub fn is_new(&self, pod: &Pod) -> bool {
+        self.target.contains(&pod.revision)
     }
 
     pub fn is_available(&self, slot: &Slot<'_>, pod: &Pod) -> bool {
@@ -99,7 +116,7 @@ impl<'a> Board<'a> {
                 .is_some_and(|instant| instant <= self.now)
     }
 
-    fn classify(&self, slot: &'a Slot<'a>, release: &Release, surge: bool) -> Row<'a> {
+    fn classify(&self, slot: &'a Slot<'a>, release: &Release, surge: bool) -> SlotState<'a> {
         let lent = slot.running().find(|pod| pod.lent_to.is_some());
         let failed = || release.has_failed(&slot.name);
         let owned = || slot.running().filter(|pod| pod.lent_to.is_none());
@@ -107,12 +124,8 @@ impl<'a> Board<'a> {
             (Some(old), new) => State::Surging { old, new },
             _ if release.skipped.contains(&*slot.name) => State::Skipped,
             (None, Some(oldest)) if owned().nth(1).is_some() => State::Crowded(oldest),
-            (None, Some(pod))
-                if pod.revision == release.revision && self.is_available(slot, pod) =>
-            {
-                State::Updated
-            }
-            (None, Some(pod)) if pod.revision == release.revision => State::Starting(pod),
+            (None, Some(pod)) if self.is_new(pod) && self.is_available(slot, pod) => State::Updated,
+            (None, Some(pod)) if self.is_new(pod) => State::Starting(pod),
             // No pod would replace it, or none could start beside it.
             (None, Some(pod))
                 if !slot.wanted || (surge && slot.is_cordoned() && pod.ready_since.is_some()) =>
@@ -131,9 +144,9 @@ impl<'a> Board<'a> {
             }
             (None, Some(pod)) => State::Old(pod),
             (None, None) => {
-                let died_on_us = slot.is_down()
+                let died_in_the_release = slot.is_down()
                     && (!slot.pods.is_empty() || release.nodes.contains(&*slot.name));
-                if slot.wanted || died_on_us {
+                if slot.wanted || died_in_the_release {
                     State::Vacant
                 } else {
                     State::Skipped
@@ -158,7 +171,7 @@ impl<'a> Board<'a> {
             State::Vacant => slot.is_down() && failed(),
             _ => false,
         };
-        Row {
+        SlotState {
             slot,
             state,
             serving,
@@ -166,58 +179,59 @@ impl<'a> Board<'a> {
         }
     }
 
-    /// The rows that take part in the release.
-    pub fn active(&self) -> impl Iterator<Item = &Row<'a>> + Clone {
-        self.rows
-            .iter()
-            .filter(|row| !matches!(row.state, State::Skipped))
+    /// Each slot that runs one old pod, with that pod.
+    pub fn old(&self) -> impl Iterator<Item = OldPod<'a>> + Clone {
+        self.all.iter().filter_map(|entry| match entry.state {
+            State::Old(pod) => Some((*entry, pod)),
+            _ => None,
+        })
     }
 
-    pub fn tally(&self, step: &Step, release: &Release) -> Tally {
-        let mut tally = Tally {
+    /// The slots that take part in the release.
+    pub fn active(&self) -> impl Iterator<Item = &SlotState<'a>> + Clone {
+        self.all
+            .iter()
+            .filter(|entry| !matches!(entry.state, State::Skipped))
+    }
+
+    /// How far `step` has come.
+    pub fn count(&self, step: &Step, release: &Release) -> StepCounts {
+        let mut counts = StepCounts {
             retried: release.attempt > 0,
-            ..Tally::default()
+            ..StepCounts::default()
         };
         let (mut wanted, mut active) = (0, 0);
-        for row in self.rows.iter().filter(|row| row.is_selected_by(step)) {
-            wanted += usize::from(row.slot.wanted);
+        for entry in self.all.iter().filter(|entry| entry.is_selected_by(step)) {
+            wanted += usize::from(entry.slot.wanted);
             active += usize::from(
-                !matches!(row.state, State::Skipped)
-                    && !row.is_stranded()
-                    && (row.is_new() || !row.slot.frozen),
+                !matches!(entry.state, State::Skipped)
+                    && !entry.is_stranded()
+                    && (entry.is_new() || !entry.slot.frozen),
             );
             let (updated, canary) = (
-                matches!(row.state, State::Updated),
-                row.is_reached() && release.has_chosen(row.name()),
+                matches!(entry.state, State::Updated),
+                entry.is_reached() && release.has_chosen(entry.name()),
             );
-            tally.reached += usize::from(row.is_reached());
-            tally.updated += usize::from(updated);
-            tally.excused += usize::from(row.excused);
-            tally.canaries += usize::from(canary);
-            tally.unsettled += usize::from(canary && !updated && !row.excused);
+            counts.reached += usize::from(entry.is_reached());
+            counts.updated += usize::from(updated);
+            counts.excused += usize::from(entry.excused);
+            counts.canaries += usize::from(canary);
+            counts.unsettled += usize::from(canary && !updated && !entry.excused);
         }
         let asked = step.replicas.ceil(wanted);
-        tally.goal = if asked >= wanted {
+        counts.goal = if asked >= wanted {
             active
         } else {
             asked.min(active)
         };
         if release.every_node {
-            tally.unsettled += self.unseen;
+            counts.unsettled += self.unseen;
         }
-        tally
-    }
-
-    /// The next instant at which a pod that is ready becomes available.
-    pub fn next_available(&self) -> Option<Timestamp> {
-        let pods = self.rows.iter().flat_map(|row| row.slot.running());
-        pods.filter_map(|pod| pod.available_at(self.min_ready))
-            .filter(|instant| *instant > self.now)
-            .min()
+        counts
     }
 }
 
-impl<'a> Row<'a> {
+impl<'a> SlotState<'a> {
     pub fn name(&self) -> &'a str {
         &self.slot.name
     }
@@ -238,6 +252,10 @@ impl<'a> Row<'a> {
     pub fn is_reached(&self) -> bool {
         !matches!(self.state, State::Skipped | State::Old(_))
             && (self.is_new() || !self.slot.frozen)
+    }
+
+    pub fn is_updated(&self) -> bool {
+        matches!(self.state, State::Updated)
     }
 
     pub fn is_new(&self) -> bool {
@@ -290,7 +308,7 @@ impl<'a> Row<'a> {
     }
 }
 
-pub(super) fn why_unavailable(pod: &Pod) -> String {
+pub(crate) fn why_unavailable(pod: &Pod) -> String {
     match (&pod.trouble, pod.ready_since) {
         (_, Some(_)) => "ready for less than minReadySeconds".into(),
         (Some(trouble), None) => trouble.clone(),

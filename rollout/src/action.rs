@@ -1,0 +1,71 @@
+//! The writes that a plan can ask for.
+
+use crate::cluster::{Pod, Size, Template};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Action {
+    Delete(Pod),
+    /// Take the pod from its DaemonSet, which then starts a new one beside it.
+    Lend(Pod),
+    HandBack(Pod),
+    /// Create the ReplicaSet for the workload's template, with this hash.
+    Record(String),
+    Resize(Resize),
+    /// Have the policy lower the partition.
+    Partition(usize),
+    /// Put the opt-in label on the workload.
+    Label,
+    Unlabel,
+    /// Have the policy end the hold.
+    Restore,
+    /// Put this template back on the workload.
+    Revert(Template),
+    /// Give the fields that a revert wrote to the user's applier.
+    TransferFields,
+    /// Let the Rollout be deleted.
+    Finalize,
+}
+
+impl Action {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Delete(_) => "delete",
+            Self::Lend(_) => "lend",
+            Self::HandBack(_) => "hand_back",
+            Self::Record(_) => "record",
+            Self::Resize(_) => "resize",
+            Self::Partition(_) => "partition",
+            Self::Label => "label",
+            Self::Unlabel => "unlabel",
+            Self::Restore => "restore",
+            Self::Revert(_) => "revert",
+            Self::TransferFields => "hand_over",
+            Self::Finalize => "finalize",
+        }
+    }
+
+    /// Whether it can end or start a pod, and so rests on the workload's generation.
+    pub fn moves_pods(&self) -> bool {
+        self.pod().is_some() || matches!(self, Self::Record(_) | Self::Resize(_))
+    }
+
+    pub fn pod(&self) -> Option<&Pod> {
+        match self {
+            Self::Delete(pod) | Self::Lend(pod) | Self::HandBack(pod) => Some(pod),
+            _ => None,
+        }
+    }
+}
+
+/// A ReplicaSet's next size.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Resize {
+    pub name: String,
+    pub version: u64,
+    /// The counts at that version, which are all that the decision rests on.
+    pub from: Size,
+    pub replicas: usize,
+    /// The Deployment's replicas, and those plus its surge, which Kubernetes notes on each set.
+    pub total: usize,
+    pub most: usize,
+}

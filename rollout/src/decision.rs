@@ -1,0 +1,76 @@
+//! What the parts of the planner give back.
+
+use jiff::Timestamp;
+
+use crate::action::Action;
+use crate::api::{Finding, Phase, Span};
+
+pub(crate) struct Decision {
+    pub summary: StatusSummary,
+    pub actions: Vec<Action>,
+    /// The instants at which the decision may change with nothing else having changed.
+    pub wakes: Vec<Timestamp>,
+    pub queries: Vec<MetricQuery>,
+}
+
+/// What the status says is happening.
+pub(crate) struct StatusSummary {
+    pub phase: Phase,
+    pub reason: &'static str,
+    pub message: String,
+    pub blockers: Vec<Finding>,
+}
+
+impl StatusSummary {
+    pub fn new(phase: Phase, reason: &'static str, message: String) -> Self {
+        Self {
+            phase,
+            reason,
+            message,
+            blockers: Vec::new(),
+        }
+    }
+
+    pub fn with_actions(self, actions: impl IntoIterator<Item = Action>) -> Decision {
+        Decision {
+            summary: self,
+            actions: actions.into_iter().collect(),
+            wakes: Vec::new(),
+            queries: Vec::new(),
+        }
+    }
+}
+
+/// A query to run at once and then at each interval, for as long as plans list its round.
+#[derive(Debug, Clone, PartialEq)]
+pub struct MetricQuery {
+    pub check: String,
+    pub round: String,
+    pub query: String,
+    pub interval: Span,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Event {
+    pub warning: bool,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Event {
+    pub fn normal(reason: &'static str, message: String) -> Self {
+        Self {
+            warning: false,
+            reason,
+            message,
+        }
+    }
+
+    pub fn warning(reason: &'static str, message: String) -> Self {
+        Self {
+            warning: true,
+            reason,
+            message,
+        }
+    }
+}

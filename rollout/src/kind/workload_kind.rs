@@ -1,0 +1,152 @@
+//! What the planner asks of a kind of workload: its slots, its faults, and the actions that move it.
+
+use std::fmt::Debug;
+
+use jiff::Timestamp;
+
+use super::budget::Allowance;
+use crate::action::Action;
+use crate::amount::Amount;
+use crate::api::{Finding, Release, Step};
+use crate::cluster::{Node, Pod, Store, Workload};
+use crate::history::History;
+use crate::slot::Slot;
+use crate::slot_states::{OldPod, SlotStates, StepCounts};
+use crate::steps::Steps;
+
+/// The step that a release stands at.
+pub(crate) struct CurrentStep<'p, 'a> {
+    pub workload: &'a Workload,
+    pub history: &'a History<'a>,
+    pub release: &'p Release,
+    pub steps: Steps<'a>,
+    pub spec: &'a Step,
+    pub states: &'p SlotStates<'a>,
+    pub counts: StepCounts,
+    pub stable: Option<&'a str>,
+    pub spread_by: &'a [String],
+    pub now: Timestamp,
+}
+
+impl CurrentStep<'_, '_> {
+    /// How many more slots the step may take.
+    pub fn remaining(&self) -> usize {
+        self.counts.goal.saturating_sub(self.counts.reached)
+    }
+
+    /// The size that a budget is resolved against. While our count and Kubernetes' differ, the smaller rules.
+    pub fn size(&self) -> usize {
+        self.states.total.min(self.workload.desired)
+    }
+
+    pub fn max_unavailable(&self) -> Amount {
+        self.spec
+            .max_unavailable
+            .unwrap_or(self.workload.budget.max_unavailable)
+    }
+}
+
+/// What a step would do next.
+#[derive(Debug, Default)]
+pub(crate) struct Batch {
+    /// The slots that it has yet to take. They are stored before any is touched.
+    pub chosen: Vec<String>,
+    /// What the budget allows now.
+    pub actions: Vec<Action>,
+}
+
+impl Batch {
+    pub fn new(due: &[OldPod<'_>], actions: Vec<Action>) -> Self {
+        let chosen = due.iter().map(|(entry, _)| entry.name().into()).collect();
+        Self { chosen, actions }
+    }
+}
+
+/// Whether the new revision may get more pods.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Motion {
+    Advancing,
+    Paused,
+    Failed,
+}
+
+pub(crate) trait WorkloadKind: Debug {
+    /// One slot for each pod that the workload wants or keeps, in the order that ties are taken in.
+    fn slots<'a>(
+        &self,
+        workload: &Workload,
+        history: &History<'a>,
+        pods: &'a Store<Pod>,
+        nodes: &'a Store<Node>,
+    ) -> Vec<Slot<'a>>;
+
+    /// The old pods that the step has yet to take, in order.
+    fn due<'a>(&self, step: &CurrentStep<'_, 'a>) -> Vec<OldPod<'a>>;
+
+    /// Starts on as many old pods as the step and the budget allow.
+    fn next_batch(&self, step: &CurrentStep<'_, '_>) -> Batch;
+
+    /// What has to be done in every pass of a release, wherever it stands. `lent` is every lent pod.
+    fn maintain(
+        &self,
+        _step: &CurrentStep<'_, '_>,
+        _motion: Motion,
+        _lent: &[&Pod],
+    ) -> Vec<Action> {
+        Vec::new()
+    }
+
+    /// The step's budget in pods. Kubernetes rounds a percentage down for most kinds.
+    fn allowance(&self, step: &CurrentStep<'_, '_>) -> Allowance {
+        Allowance::Unavailable(step.max_unavailable().floor(step.size()).max(1))
+    }
+
+    /// How many pods are replaced at once.
+    fn at_once(&self, step: &CurrentStep<'_, '_>) -> usize {
+        self.allowance(step).limit()
+    }
+
+    /// Whether a step starts each new pod beside the old one in its slot.
+    fn surges(&self, _workload: &Workload, _step: &Step) -> bool {
+        false
+    }
+
+    /// Whether steps choose their slots by name.
+    fn chooses_slots(&self) -> bool {
+        true
+    }
+
+    fn can_be_staged(&self) -> bool {
+        true
+    }
+
+    /// Whether the user has paused the workload itself.
+    fn is_paused(&self) -> bool {
+        false
+    }
+
+    /// Whether Kubernetes records no revision for a held template, so that we must.
+    fn needs_revision_created(&self) -> bool {
+        false
+    }
+
+    /// Whether the step has work left although its slots are in place.
+    fn is_resizing(&self, _step: &CurrentStep<'_, '_>) -> bool {
+        false
+    }
+
+    /// The new pods that have stopped for good, and are in no slot.
+    fn failed_pods<'a>(&self, _step: &CurrentStep<'_, 'a>) -> Vec<&'a Pod> {
+        Vec::new()
+    }
+
+    /// What the step may be waiting for when every slot is served.
+    fn other_blockers(&self, _step: &CurrentStep<'_, '_>) -> Vec<Finding> {
+        Vec::new()
+    }
+
+    /// The reason, and the words, for a step that takes no slot.
+    fn empty_step(&self) -> (&'static str, &'static str) {
+        ("NoPods", "there is no pod that it may update")
+    }
+}

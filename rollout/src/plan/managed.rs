@@ -1,0 +1,156 @@
+//! A workload that the Rollout is in charge of: idle, waiting for its revision, or in a release.
+
+use jiff::Timestamp;
+
+use crate::action::Action;
+use crate::api::{Outcome, Phase, Rollout, Status};
+use crate::cluster::Revision;
+use crate::decision::{Decision, Event, StatusSummary};
+use crate::kind::end_loans;
+use crate::release::{self, Scope, boundaries, stable, verdict};
+use crate::snapshot::{Fleet, Snapshot};
+use crate::text::digest;
+
+pub(super) fn decide(
+    rollout: &Rollout,
+    snapshot: &Snapshot<'_>,
+    fleet: &Fleet<'_>,
+    now: Timestamp,
+    status: &mut Status,
+    events: &mut Vec<Event>,
+) -> Decision {
+    // Pods are watched by the stored selector, which a re-created workload may not share.
+    let watched = &rollout.status.selector;
+    let in_view = watched.is_empty() || *watched == fleet.workload.selector.to_string();
+    let Some(target) = fleet.target.filter(|_| in_view) else {
+        let record = create_revision(fleet, status).filter(|_| in_view);
+        return await_revision(rollout, fleet, status).with_actions(record);
+    };
+    let mut decision = if fleet.workload.hold.is_some() {
+        let stored = boundaries::resume_or_begin(rollout, fleet, target, now, status, events);
+        let stable = status.stable_revision.as_deref();
+        let scope = Scope {
+            rollout,
+            snapshot,
+            fleet,
+            stable,
+            now,
+        };
+        let (release, decision) =
+            release::reconcile(scope, stored, &mut status.failed_revisions, events);
+        status.release = Some(release);
+        decision
+    } else {
+        idle(rollout, fleet, target, status, events)
+            .with_actions(end_loans(snapshot.lent.iter().copied()))
+    };
+    decision.wakes.extend(count(fleet, target, now, status));
+    decision
+}
+
+fn await_revision(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> StatusSummary {
+    let (generation, subject) = (fleet.workload.generation, &rollout.spec.workload_ref);
+    let phase = status
+        .phase
+        .filter(|_| status.release.is_some())
+        .unwrap_or(Phase::Progressing);
+    let message = format!("Waiting for Kubernetes to record generation {generation} of {subject}.");
+    StatusSummary::new(phase, "AwaitingRevision", message)
+}
+
+fn create_revision(fleet: &Fleet<'_>, status: &Status) -> Option<Action> {
+    let workload = fleet.workload;
+    let recorded = fleet
+        .history
+        .revisions
+        .iter()
+        .any(|revision| revision.template == workload.template);
+    if !fleet.kind.needs_revision_created()
+        || recorded
+        || !workload.observed
+        || workload.hold.is_none()
+    {
+        return None;
+    }
+    // A stable revision that Kubernetes has pruned comes back under its old hash, so that it is known.
+    let kept = status
+        .release
+        .as_ref()
+        .and_then(|release| release.stable_template.as_ref());
+    let stable = status
+        .stable_revision
+        .clone()
+        .filter(|_| kept == Some(&workload.template.0));
+    Some(Action::Record(
+        stable.unwrap_or_else(|| digest(&workload.template.0)),
+    ))
+}
+
+fn idle(
+    rollout: &Rollout,
+    fleet: &Fleet<'_>,
+    target: &Revision,
+    status: &mut Status,
+    events: &mut Vec<Event>,
+) -> StatusSummary {
+    boundaries::end(status, events);
+    verdict::take_retried(rollout, &mut status.failed_revisions, events);
+    let hash = &target.hash;
+    if status.stable_revision.as_ref() != Some(hash) {
+        status.stable_revision = Some(stable::commonest(fleet, None).unwrap_or(hash).to_owned());
+    }
+    let slipped = status
+        .update_revision
+        .as_ref()
+        .is_some_and(|seen| !fleet.history.are_same(seen, hash));
+    if slipped && rollout.status.phase != Some(Phase::Disabled) {
+        let message =
+            format!("Revision {hash} got through without a hold, so it is not released in steps.");
+        events.push(Event::warning("UnheldChange", message));
+    }
+    let mut message = format!("No release is in flight. The template is revision {hash}.");
+    let rolled_back = status
+        .last_release
+        .as_ref()
+        .is_some_and(|last| last.outcome == Outcome::RolledBack);
+    if let Some(failed) = status.failed_revisions.first().filter(|_| rolled_back) {
+        message += &format!(" Revision {} failed: {}.", failed.revision, failed.message);
+    }
+    StatusSummary::new(Phase::Healthy, "Idle", message)
+}
+
+/// Counts the pods into the status, and says when the counts will next change by themselves.
+pub(super) fn count(
+    fleet: &Fleet<'_>,
+    target: &Revision,
+    now: Timestamp,
+    status: &mut Status,
+) -> Option<Timestamp> {
+    let workload = fleet.workload;
+    status.observed_workload_generation = workload.generation;
+    status.update_revision = Some(target.hash.clone());
+    (
+        status.replicas,
+        status.updated_replicas,
+        status.updated_available_replicas,
+    ) = (workload.desired, 0, 0);
+    let mut next = None::<Timestamp>;
+    for slot in &fleet.slots {
+        let Some(pod) = slot
+            .running()
+            .find(|pod| fleet.history.are_same(&pod.revision, &target.hash))
+        else {
+            continue;
+        };
+        status.updated_replicas += 1;
+        match pod
+            .available_at(workload.min_ready)
+            .filter(|_| !slot.is_down())
+        {
+            Some(instant) if instant <= now => status.updated_available_replicas += 1,
+            Some(instant) => next = Some(next.map_or(instant, |next| next.min(instant))),
+            None => {}
+        }
+    }
+    next
+}

@@ -1,0 +1,140 @@
+//! Takes a release through every stage that is complete, and stops at the first that is not.
+
+use super::gates::{self, Awaited, Gate};
+use super::intent::Intent;
+use super::position;
+use super::progress::Progress;
+use crate::api::{Stage, Step};
+use crate::decision::Event;
+use crate::slot_states::SlotState;
+
+pub(super) fn advance<'a>(
+    mut progress: Progress<'a>,
+    events: &mut Vec<Event>,
+) -> (Progress<'a>, Intent) {
+    if let Gate::Wait(pause) = gates::pause(&progress) {
+        return (progress, Intent::Pause(pause));
+    }
+    if !progress.kind().can_be_staged() {
+        return release_whole(progress);
+    }
+    loop {
+        progress = note_coverage(progress);
+        let (number, done) = (progress.release().step, progress.counts().is_done());
+        if progress.release().stage == Stage::Replacing {
+            if !done {
+                return replace(progress);
+            }
+            progress = complete_step(progress, events);
+            continue;
+        }
+        if has_lost_its_canaries(&progress) {
+            let message = format!("No pod of step {number} is left, so the step starts again.");
+            events.push(Event::warning("CanaryLost", message));
+            progress = position::go_to(progress, number, Stage::Replacing);
+            continue;
+        }
+        progress = stand_at_gate(progress);
+        let last = progress.is_last_step();
+        match gates::after_step(&progress) {
+            Gate::Wait(wait) if wait.awaited != Awaited::Cluster || !last || done => {
+                return (progress, Intent::Wait(wait));
+            }
+            // Nodes that came back or joined during the last pause are still to do.
+            _ if last && !done => return replace(progress),
+            _ if last => {
+                let progress = position::skip_dead_nodes(progress);
+                return (
+                    progress.with(|release, _| release.stage = Stage::Restoring),
+                    Intent::Restore,
+                );
+            }
+            _ => progress = position::enter(progress, number + 1),
+        }
+        events.extend(position::step_started(&progress));
+    }
+}
+
+fn replace(progress: Progress<'_>) -> (Progress<'_>, Intent) {
+    let batch = progress.kind().next_batch(&progress.current());
+    (progress, Intent::Replace(batch))
+}
+
+/// A workload that cannot be staged has one gate, and Kubernetes does the rest.
+fn release_whole(progress: Progress<'_>) -> (Progress<'_>, Intent) {
+    let progress = progress.with(|release, _| {
+        release.gate = Some(format!("{}/recreate", release.id));
+        release.stage = if release.rollback {
+            Stage::Restoring
+        } else {
+            Stage::Gate
+        };
+    });
+    match gates::unstaged(&progress) {
+        Gate::Open => (progress, Intent::Restore),
+        Gate::Wait(wait) => (progress, Intent::Wait(wait)),
+    }
+}
+
+/// Notes whether the step takes every slot. A count that covered the fleet stops doing so when the
+/// fleet grows. The nodes that it has reached by then stay chosen, so that the gate waits for them.
+fn note_coverage(progress: Progress<'_>) -> Progress<'_> {
+    let step = progress.step();
+    let every_node = !progress.kind().chooses_slots()
+        || progress.is_last_step()
+        || step.replicas == Step::REST.replicas && step.node_selector.is_none();
+    if every_node == progress.release().every_node {
+        return progress;
+    }
+    progress.with(|release, states| {
+        let reached = states
+            .all
+            .iter()
+            .filter(|entry| !every_node && entry.is_reached());
+        release
+            .nodes
+            .extend(reached.map(|entry| entry.name().to_owned()));
+        release.every_node = every_node;
+    })
+}
+
+fn complete_step<'a>(mut progress: Progress<'a>, events: &mut Vec<Event>) -> Progress<'a> {
+    let (step, counts, number) = (progress.step(), progress.counts(), progress.release().step);
+    if counts.canaries == 0 {
+        progress = progress
+            .with(|release, states| position::adopt_new_pods(release, states, step, counts.goal));
+    }
+    if !progress.release().rollback {
+        let (of, updated) = (progress.steps().len(), counts.updated);
+        let message =
+            format!("Step {number} of {of} is complete, with {updated} new pods available.");
+        events.push(Event::normal("StepCompleted", message));
+    }
+    position::go_to(progress, number, Stage::Gate)
+}
+
+fn has_lost_its_canaries(progress: &Progress<'_>) -> bool {
+    // A ReplicaSet's vacancy is not a canary on its way back, as a chosen node's is.
+    let none = match progress.kind().chooses_slots() {
+        true => progress.counts().canaries == 0,
+        false => !progress.states().all.iter().any(SlotState::is_new),
+    };
+    progress.counts().goal > 0 && (none || progress.release().gate_since.is_none())
+}
+
+/// Keeps the time at the gate, which counts only while there is a pod to watch. A release that waits
+/// to be restored stands at its last gate again in each pass.
+fn stand_at_gate(progress: Progress<'_>) -> Progress<'_> {
+    let (release, untested) = (progress.release(), progress.is_untested());
+    let (number, timed) = (release.step, release.gate_since.is_some());
+    if !timed && !untested {
+        position::go_to(progress, number, Stage::Gate)
+    } else if timed && untested || release.stage != Stage::Gate {
+        progress.with(|release, _| {
+            release.gate_since.take_if(|_| untested);
+            release.stage = Stage::Gate;
+        })
+    } else {
+        progress
+    }
+}

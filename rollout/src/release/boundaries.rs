@@ -1,0 +1,134 @@
+//! The beginning and the end of a release: what it is called, whether it is a rollback, and its outcome.
+
+use jiff::Timestamp;
+
+use super::stable;
+use crate::api::{Ended, OnFailure, Outcome, Release, Rollout, Stage, Status};
+use crate::cluster::Revision;
+use crate::decision::Event;
+use crate::snapshot::Fleet;
+use crate::text::LISTED;
+
+/// Takes the release of `target` out of the status, or begins one. A new release is at step 0.
+pub(crate) fn resume_or_begin(
+    rollout: &Rollout,
+    fleet: &Fleet<'_>,
+    target: &Revision,
+    now: Timestamp,
+    status: &mut Status,
+    events: &mut Vec<Event>,
+) -> Release {
+    let ongoing = |release: &mut Release| {
+        release.revision == target.hash && release.revision_number == target.number
+    };
+    if let Some(release) = status.release.take_if(ongoing) {
+        return release;
+    }
+    let id = name(fleet, target, status.release.as_ref());
+    let mut kept = status
+        .release
+        .as_ref()
+        .and_then(|earlier| earlier.stable_template.clone());
+    // A new template can land between the restore and our seeing it.
+    let finished = status
+        .release
+        .as_ref()
+        .is_some_and(|earlier| earlier.stage == Stage::Restoring);
+    if finished && status.stable_revision.as_ref() != Some(&target.hash) {
+        end(status, events);
+        kept = None;
+    }
+    if status.stable_revision.is_none() {
+        status.stable_revision = stable::commonest(fleet, Some(&target.hash)).map(String::from);
+    }
+    let recorded = status
+        .stable_revision
+        .as_ref()
+        .and_then(|stable| fleet.history.get(stable));
+    let rollback = status.stable_revision.as_ref() == Some(&target.hash);
+    let verdicts = || status.failed_revisions.iter();
+    let failed_just_now = |earlier: &Release| {
+        verdicts().any(|failed| failed.id.starts_with(&format!("{}/", earlier.id)))
+    };
+    let automatic = rollback
+        && rollout.spec.strategy.canary.on_failure == Some(OnFailure::Rollback)
+        && status.release.as_ref().is_some_and(failed_just_now);
+    let hash = &target.hash;
+    events.push(if rollback {
+        Event::normal(
+            "RollbackStarted",
+            format!("Going back to the stable revision {hash}."),
+        )
+    } else if verdicts().any(|failed| fleet.history.are_same(&failed.revision, hash)) {
+        Event::warning(
+            "ReleaseRefused",
+            format!("Revision {hash} failed before, so it is held and not released."),
+        )
+    } else {
+        Event::normal(
+            "ReleaseStarted",
+            format!("Releasing revision {hash} in steps."),
+        )
+    });
+    Release {
+        id,
+        revision: hash.clone(),
+        revision_number: target.number,
+        rollback,
+        automatic,
+        started_at: now,
+        stable_template: recorded
+            .map(|revision| revision.template.0.clone())
+            .or(kept),
+        ..Release::default()
+    }
+}
+
+/// Our view of the revisions can be ahead of the workload's generation. Under the `earlier` release's
+/// name, this one would inherit its approvals and its verdict.
+fn name(fleet: &Fleet<'_>, target: &Revision, earlier: Option<&Release>) -> String {
+    let id = format!("{}.{}", fleet.workload.uid, fleet.workload.generation);
+    match earlier.is_some_and(|earlier| format!("{}.", earlier.id).starts_with(&format!("{id}."))) {
+        true => format!("{id}.{}", target.number),
+        false => id,
+    }
+}
+
+/// Closes the record of the release in flight, now that its hold is gone.
+pub(crate) fn end(status: &mut Status, events: &mut Vec<Event>) {
+    let Some(release) = status.release.take() else {
+        return;
+    };
+    let revision = release.revision;
+    let (outcome, reason, message) = match (release.stage, release.rollback) {
+        (Stage::Restoring, false) => (
+            Outcome::Completed,
+            "ReleaseCompleted",
+            format!("Revision {revision} is released, and is now the stable revision."),
+        ),
+        (Stage::Restoring, true) => (
+            Outcome::RolledBack,
+            "RolledBack",
+            format!("The pods are back on the stable revision {revision}."),
+        ),
+        _ => (
+            Outcome::HandedBack,
+            "HandedBack",
+            format!(
+                "The hold ended at step {}. Revision {revision} is left to Kubernetes.",
+                release.step
+            ),
+        ),
+    };
+    events.push(Event::normal(reason, message));
+    if outcome == Outcome::Completed {
+        status.stable_revision = Some(revision.clone());
+    }
+    status.last_release = Some(Ended {
+        id: release.id,
+        revision,
+        outcome,
+        automatic: release.automatic,
+        skipped: release.skipped.into_iter().take(LISTED).collect(),
+    });
+}

@@ -1,0 +1,88 @@
+//! The progress deadline. It runs while the release waits for the cluster, and stops while it waits
+//! for a person or a pause.
+
+use jiff::Timestamp;
+
+use super::intent::Intent;
+use super::progress::Progress;
+use super::{blockers, position, verdict};
+use crate::api::FailedRevision;
+use crate::decision::Event;
+
+/// Keeps the clock, and fails a release that is overdue. A rollback has nothing further back to go to,
+/// so it keeps trying.
+pub(super) fn enforce<'a>(
+    progress: Progress<'a>,
+    intent: Intent,
+    verdicts: &mut Vec<FailedRevision>,
+    events: &mut Vec<Event>,
+) -> (Progress<'a>, Intent) {
+    let progress = keep_clock(progress, &intent);
+    if !is_overdue(&progress) {
+        return (progress, intent);
+    }
+    if progress
+        .states()
+        .all
+        .iter()
+        .any(|entry| entry.is_stranded())
+    {
+        let reached = progress.release().progress;
+        return (
+            position::skip_dead_nodes(progress).with_clock(None, reached),
+            intent,
+        );
+    }
+    if progress.release().rollback {
+        return (progress, intent);
+    }
+    let (detail, _) = blockers::describe(&progress, &intent);
+    let message = format!(
+        "no progress for {}: {detail}",
+        progress.canary().progress_deadline()
+    );
+    let (progress, verdict) = verdict::fail(
+        progress,
+        vec![verdict::DEADLINE.into()],
+        message,
+        verdicts,
+        events,
+    );
+    let reached = progress.release().progress;
+    (progress.with_clock(None, reached), Intent::Stop(verdict))
+}
+
+/// When the deadline falls, if its clock is running. Time within `minReadySeconds` does not count.
+pub(super) fn due(progress: &Progress<'_>) -> Option<Timestamp> {
+    let since = progress.release().waiting_since?;
+    let min_ready = progress.scope.fleet.workload.min_ready;
+    Some(
+        progress
+            .canary()
+            .progress_deadline()
+            .after(min_ready.after(since)),
+    )
+}
+
+pub(super) fn is_overdue(progress: &Progress<'_>) -> bool {
+    due(progress).is_some_and(|due| due <= progress.scope.now)
+}
+
+fn keep_clock<'a>(progress: Progress<'a>, intent: &Intent) -> Progress<'a> {
+    if !blockers::awaits_cluster(&progress, intent) {
+        return progress.with_clock(None, 0);
+    }
+    let (release, counts) = (progress.release(), progress.counts());
+    let settled = counts.canaries.saturating_sub(counts.unsettled);
+    // Time in which the controller was away, with work to do, is not the release's fault.
+    let moving = progress.scope.snapshot.last_error.is_none()
+        && matches!(intent, Intent::Replace(batch) if !batch.actions.is_empty());
+    let since = release
+        .waiting_since
+        .filter(|_| settled <= release.progress && !moving);
+    let (since, most) = (
+        since.unwrap_or(progress.scope.now),
+        settled.max(release.progress),
+    );
+    progress.with_clock(Some(since), most)
+}

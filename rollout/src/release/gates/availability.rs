@@ -1,0 +1,11 @@
+//! Every new pod that a step chose must be available. No approval stands in for that.
+
+use super::gate::Gate;
+use crate::release::progress::Progress;
+
+pub(super) fn gate(progress: &Progress<'_>) -> Gate {
+    match progress.counts().unsettled {
+        0 => Gate::Open,
+        _ => Gate::wait_for_cluster("the gate stays shut until the new pods are available"),
+    }
+}

@@ -1,0 +1,39 @@
+//! A gate's answer.
+
+use jiff::Timestamp;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Gate {
+    Open,
+    Wait(Wait),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Wait {
+    pub awaited: Awaited,
+    /// The reason of the Rollout's conditions.
+    pub reason: &'static str,
+    pub detail: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Awaited {
+    Person,
+    Time(Timestamp),
+    /// Pods or metrics, which the progress deadline gives only so long.
+    Cluster,
+}
+
+impl Gate {
+    pub fn wait(awaited: Awaited, reason: &'static str, detail: impl Into<String>) -> Self {
+        Self::Wait(Wait {
+            awaited,
+            reason,
+            detail: detail.into(),
+        })
+    }
+
+    pub fn wait_for_cluster(detail: impl Into<String>) -> Self {
+        Self::wait(Awaited::Cluster, "ReplacingPods", detail)
+    }
+}

@@ -1,0 +1,17 @@
+//! A person can stop a release anywhere, mid-step too. Nobody stops a rollback.
+
+use super::gate::{Awaited, Gate};
+use crate::release::progress::Progress;
+
+pub(in crate::release) fn gate(progress: &Progress<'_>) -> Gate {
+    let detail = if progress.release().rollback {
+        return Gate::Open;
+    } else if progress.scope.rollout.spec.strategy.paused {
+        "paused by spec.strategy.paused"
+    } else if progress.kind().is_paused() {
+        "the workload itself is paused (kubectl rollout resume)"
+    } else {
+        return Gate::Open;
+    };
+    Gate::wait(Awaited::Person, "Paused", detail)
+}

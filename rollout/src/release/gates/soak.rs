@@ -1,0 +1,18 @@
+//! A timed pause. An approval cuts it short.
+
+use super::approval;
+use super::gate::{Awaited, Gate};
+use crate::release::progress::Progress;
+
+pub(super) fn gate(progress: &Progress<'_>) -> Gate {
+    let now = progress.scope.now;
+    let since = progress.release().gate_since.unwrap_or(now);
+    match progress.step().soak().map(|soak| soak.after(since)) {
+        Some(until) if now < until && !approval::is_given(progress) => Gate::wait(
+            Awaited::Time(until),
+            "Soaking",
+            format!("pausing until {until:.0}"),
+        ),
+        _ => Gate::Open,
+    }
+}

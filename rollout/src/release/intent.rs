@@ -1,0 +1,19 @@
+//! What a pass means to do. It is settled before any action is made.
+
+use super::gates::Wait;
+use crate::api::FailedRevision;
+use crate::kind::Batch;
+
+#[derive(Debug)]
+pub(super) enum Intent {
+    /// Work on the current step.
+    Replace(Batch),
+    /// Stand at a gate.
+    Wait(Wait),
+    /// Stand still wherever the release is, because a person has paused it.
+    Pause(Wait),
+    /// End the hold.
+    Restore,
+    /// Go no further with a revision that has failed.
+    Stop(FailedRevision),
+}

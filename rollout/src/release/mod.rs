@@ -1,0 +1,55 @@
+//! One release, from the hold to the restore.
+//!
+//! Each step replaces pods until its goal is met, then stands at its gate. A step may touch only
+//! the slots that the stored status lists as chosen, and only while fewer than its goal are reached.
+
+mod advance;
+mod blockers;
+pub(crate) mod boundaries;
+mod checks;
+mod deadline;
+mod drive;
+mod faults;
+mod gates;
+mod intent;
+mod observe;
+mod position;
+mod progress;
+mod promql;
+mod report;
+mod rollback;
+pub(crate) mod stable;
+pub(crate) mod verdict;
+
+pub(crate) use progress::Scope;
+
+use crate::api::{FailedRevision, Release};
+use crate::decision::{Decision, Event};
+use intent::Intent;
+
+/// One pass over a release. Gives the release as it is to be stored, and what to do once it is.
+pub(crate) fn reconcile(
+    scope: Scope<'_>,
+    stored: Release,
+    verdicts: &mut Vec<FailedRevision>,
+    events: &mut Vec<Event>,
+) -> (Release, Decision) {
+    // Observe: where each slot stands, given the nodes and the steps as they are now.
+    let progress = observe::observe(scope, stored, verdicts, events);
+
+    // Judge: the new pods and the checks may fail the revision.
+    let progress = verdict::judge(progress, verdicts, events);
+
+    // Gate: a release that has not failed goes through every gate that is open.
+    let (progress, intent) = match verdict::standing(&progress, verdicts) {
+        Some(verdict) => (progress, Intent::Stop(verdict.clone())),
+        None => advance::advance(progress, events),
+    };
+    let (progress, intent) = deadline::enforce(progress, intent, verdicts, events);
+
+    // Drive: the intent is settled, and only now becomes actions.
+    let actions = drive::drive(&progress, &intent);
+
+    // Report: what is happening, or why nothing is.
+    report::report(progress, intent, actions)
+}

@@ -1,0 +1,68 @@
+//! Brings a stored release up to date with the nodes, the steps and a retry.
+
+use super::position;
+use super::progress::{Progress, Scope};
+use super::verdict;
+use crate::api::{FailedRevision, Release, Step};
+use crate::decision::Event;
+
+pub(super) fn observe<'a>(
+    scope: Scope<'a>,
+    mut release: Release,
+    verdicts: &mut Vec<FailedRevision>,
+    events: &mut Vec<Event>,
+) -> Progress<'a> {
+    release.largest_fleet = release.largest_fleet.max(scope.fleet.wanted());
+    let progress = if release.step == 0 {
+        release.head_start = head_start(scope, &release);
+        let progress = position::enter(Progress::new(scope, release), 1);
+        if verdict::standing(&progress, verdicts).is_none() {
+            events.extend(position::step_started(&progress));
+        }
+        progress
+    } else {
+        review_skipped(scope, &mut release);
+        follow_edited_steps(Progress::new(scope, release), events)
+    };
+    match verdict::take_retried(scope.rollout, verdicts, events) {
+        Some(verdict) if verdict::is_on(&progress, &verdict) => verdict::forgive(progress, verdict),
+        _ => progress,
+    }
+}
+
+/// A node that is back takes part again.
+fn review_skipped(scope: Scope<'_>, release: &mut Release) {
+    let down = scope.fleet.slots.iter().filter(|slot| slot.is_down());
+    let skipped = down.filter(|slot| {
+        // A rollback has no later step at which to look again, and must not wait for a node
+        // that died with no help from us.
+        let started = release.started_at.as_second();
+        let untouched = || slot.running().any(|pod| pod.created.as_second() < started);
+        release.skipped.contains(&*slot.name) || release.rollback && untouched()
+    });
+    release.skipped = skipped.map(|slot| slot.name.to_string()).collect();
+}
+
+fn follow_edited_steps<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Progress<'a> {
+    let (scope, steps) = (progress.scope, progress.steps());
+    if progress.release().steps_digest == steps.digest(progress.release().step) {
+        return progress;
+    }
+    let progress = progress.with(|release, states| {
+        if std::mem::take(&mut release.every_node) {
+            position::adopt_new_pods(release, states, &Step::REST, usize::MAX);
+        }
+        release.head_start = head_start(scope, release);
+    });
+    let (number, stage) = steps.find_place(progress.states(), progress.release());
+    let message = format!("The steps were edited. The release now stands at step {number}.");
+    events.push(Event::normal("StepsEdited", message));
+    position::go_to(progress, number, stage)
+}
+
+/// The share that is new already, so that an earlier step does not take it back.
+fn head_start(Scope { fleet, .. }: Scope<'_>, release: &Release) -> Option<[usize; 2]> {
+    let pods = fleet.slots.iter().flat_map(|slot| slot.running());
+    let new = pods.filter(|pod| pod.revision == release.revision).count();
+    (!fleet.chooses_slots() && new > 0).then_some([new, fleet.workload.desired])
+}

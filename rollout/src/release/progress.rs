@@ -1,0 +1,137 @@
+//! How far a release has come, as derived from its stored record and the snapshot.
+
+use jiff::Timestamp;
+
+use crate::api::{Canary, CheckStatus, Release, Rollout, Step};
+use crate::kind::{CurrentStep, WorkloadKind};
+use crate::slot_states::{SlotStates, StepCounts};
+use crate::snapshot::{Fleet, Snapshot};
+use crate::steps::Steps;
+
+/// What does not change during a pass.
+#[derive(Clone, Copy)]
+pub(crate) struct Scope<'a> {
+    pub rollout: &'a Rollout,
+    pub snapshot: &'a Snapshot<'a>,
+    pub fleet: &'a Fleet<'a>,
+    pub stable: Option<&'a str>,
+    pub now: Timestamp,
+}
+
+/// It cannot be changed in place, so its states and counts always agree with its release.
+pub(super) struct Progress<'a> {
+    pub scope: Scope<'a>,
+    release: Release,
+    states: SlotStates<'a>,
+    counts: StepCounts,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(scope: Scope<'a>, release: Release) -> Self {
+        let Fleet {
+            workload,
+            history,
+            slots,
+            kind,
+            ..
+        } = scope.fleet;
+        let step = Steps::of(scope.rollout, &release).get(release.step);
+        let surge = kind.surges(workload, step);
+        let states = SlotStates::new(workload, history, slots, &release, surge, scope.now);
+        let counts = states.count(step, &release);
+        let mut progress = Self {
+            scope,
+            release,
+            states,
+            counts,
+        };
+        progress.counts.resizing = kind.is_resizing(&progress.current());
+        progress
+    }
+
+    /// The progress of the release once `edit` is made to it. The edit sees the slots as they stood.
+    pub fn with(mut self, edit: impl FnOnce(&mut Release, &SlotStates<'a>)) -> Self {
+        edit(&mut self.release, &self.states);
+        Self::new(self.scope, self.release)
+    }
+
+    /// Nothing is derived from the checks.
+    pub fn with_checks(self, checks: Vec<CheckStatus>) -> Self {
+        Self {
+            release: Release {
+                checks,
+                ..self.release
+            },
+            ..self
+        }
+    }
+
+    /// Nor from the progress deadline's clock.
+    pub fn with_clock(self, waiting_since: Option<Timestamp>, progress: usize) -> Self {
+        Self {
+            release: Release {
+                waiting_since,
+                progress,
+                ..self.release
+            },
+            ..self
+        }
+    }
+
+    pub fn into_parts(self) -> (Release, SlotStates<'a>) {
+        (self.release, self.states)
+    }
+
+    pub fn release(&self) -> &Release {
+        &self.release
+    }
+
+    pub fn states(&self) -> &SlotStates<'a> {
+        &self.states
+    }
+
+    pub fn counts(&self) -> StepCounts {
+        self.counts
+    }
+
+    pub fn kind(&self) -> &'a dyn WorkloadKind {
+        &*self.scope.fleet.kind
+    }
+
+    pub fn canary(&self) -> &'a Canary {
+        &self.scope.rollout.spec.strategy.canary
+    }
+
+    pub fn steps(&self) -> Steps<'a> {
+        Steps::of(self.scope.rollout, &self.release)
+    }
+
+    pub fn step(&self) -> &'a Step {
+        self.steps().get(self.release.step)
+    }
+
+    pub fn is_last_step(&self) -> bool {
+        self.release.step >= self.steps().len()
+    }
+
+    /// Whether the step took none of the pods, so that time alone would prove nothing.
+    pub fn is_untested(&self) -> bool {
+        self.counts.goal == 0 && self.release.largest_fleet > 0 && !self.is_last_step()
+    }
+
+    /// The current step, as a kind of workload needs it.
+    pub fn current(&self) -> CurrentStep<'_, 'a> {
+        CurrentStep {
+            workload: self.scope.fleet.workload,
+            history: &self.scope.fleet.history,
+            release: &self.release,
+            steps: self.steps(),
+            spec: self.step(),
+            states: &self.states,
+            counts: self.counts,
+            stable: self.scope.stable,
+            spread_by: &self.canary().spread_by,
+            now: self.scope.now,
+        }
+    }
+}

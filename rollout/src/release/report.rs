@@ -1,0 +1,172 @@
+//! Saying what is happening, and when to look again.
+
+use jiff::Timestamp;
+
+use super::gates::Awaited;
+use super::intent::Intent;
+use super::progress::Progress;
+use super::rollback::{self, Rollback};
+use super::{blockers, checks, deadline, verdict};
+use crate::action::Action;
+use crate::api::{FailedRevision, Phase, Release};
+use crate::decision::{Decision, StatusSummary};
+use crate::slot_states::{SlotState, State};
+use crate::text::{LISTED, some_of};
+
+pub(super) fn report(
+    progress: Progress<'_>,
+    intent: Intent,
+    actions: Vec<Action>,
+) -> (Release, Decision) {
+    let decision = Decision {
+        summary: summary(&progress, &intent),
+        actions,
+        wakes: wakes(&progress, &intent),
+        queries: match intent {
+            Intent::Stop(_) => Vec::new(),
+            _ => checks::queries(&progress),
+        },
+    };
+    (to_store(progress, intent), decision)
+}
+
+fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
+    let release = progress.release();
+    let moving = if release.rollback {
+        Phase::RollingBack
+    } else {
+        Phase::Progressing
+    };
+    let staged = progress.kind().can_be_staged();
+    let (phase, reason) = match intent {
+        Intent::Stop(verdict) => return failure(progress, verdict),
+        Intent::Wait(wait) if !staged => {
+            return StatusSummary::new(Phase::Paused, wait.reason, wait.detail.clone());
+        }
+        Intent::Restore if !staged => {
+            return StatusSummary::new(
+                moving,
+                "Restoring",
+                "Handing the workload back to Kubernetes.".into(),
+            );
+        }
+        Intent::Replace(_) => (moving, "ReplacingPods"),
+        Intent::Restore => (moving, "Restoring"),
+        Intent::Wait(wait) if wait.awaited == Awaited::Cluster => (moving, wait.reason),
+        Intent::Wait(wait) | Intent::Pause(wait) => (Phase::Paused, wait.reason),
+    };
+    let (detail, blockers) = blockers::describe(progress, intent);
+    let mut message = match release.rollback {
+        true => format!("Rolling back to {}: {detail}.", release.revision),
+        false => format!(
+            "Step {} of {}: {detail}.",
+            release.step,
+            step_count(progress)
+        ),
+    };
+    let skipped = progress.states().all.iter().filter(|entry| {
+        matches!(entry.state, State::Skipped) && (entry.slot.wanted || !entry.slot.pods.is_empty())
+    });
+    if let Some(names) = some_of(skipped.map(SlotState::name)) {
+        message += &format!(" Skipped as down, tainted, cordoned or failed: {names}.");
+    }
+    if deadline::is_overdue(progress) {
+        let message = format!(
+            "No progress for {}. {message}",
+            progress.canary().progress_deadline()
+        );
+        return StatusSummary {
+            phase: Phase::Degraded,
+            reason: "RollbackStalled",
+            message,
+            blockers,
+        };
+    }
+    StatusSummary {
+        phase,
+        reason,
+        message,
+        blockers,
+    }
+}
+
+fn failure(progress: &Progress<'_>, verdict: &FailedRevision) -> StatusSummary {
+    let (release, name) = (progress.release(), &progress.scope.rollout.metadata.name);
+    let when = match verdict.id == verdict::id(release) {
+        true => format!("at step {}", release.step),
+        false => "before, so it is not released again".into(),
+    };
+    let next = match rollback::decide(progress, verdict) {
+        Rollback::Automatic(_) => "Putting the stable template back.".into(),
+        Rollback::Possible => {
+            format!("Push a fix, or use kubectl tranche abort or retry on {name}.")
+        }
+        Rollback::Unknown => {
+            format!(
+                "No stable template is known. Push a fix, or use kubectl tranche undo or retry on {name}."
+            )
+        }
+    };
+    let failures = release.failures.iter().take(LISTED);
+    StatusSummary {
+        phase: Phase::Degraded,
+        reason: "ReleaseFailed",
+        message: format!(
+            "Revision {} failed {when}: {}. {next}",
+            verdict.revision, verdict.message
+        ),
+        blockers: failures.map(|fault| fault.finding.clone()).collect(),
+    }
+}
+
+fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
+    let fleet = progress.scope.fleet;
+    let pause_ends = match intent {
+        Intent::Wait(wait) if let Awaited::Time(until) = wait.awaited => Some(until),
+        _ => None,
+    };
+    // During a surge, some of a ReplicaSet's pods are in no slot.
+    let in_sets = fleet
+        .history
+        .replica_sets
+        .iter()
+        .flat_map(|set| set.pods.iter().copied());
+    let pods = fleet
+        .slots
+        .iter()
+        .flat_map(|slot| slot.running())
+        .chain(in_sets);
+    let instants = pods.filter_map(|pod| pod.available_at(fleet.workload.min_ready));
+    let next_available = instants
+        .filter(|instant| *instant > progress.scope.now)
+        .min();
+    [pause_ends, deadline::due(progress), next_available]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn step_count(progress: &Progress<'_>) -> usize {
+    progress.steps().len().max(progress.release().step)
+}
+
+/// The release with the slots that this pass chose, and with the fields that are only for show.
+fn to_store(progress: Progress<'_>, intent: Intent) -> Release {
+    let (steps, soak) = (step_count(&progress), progress.step().soak());
+    let (mut release, states) = progress.into_parts();
+    for entry in states.all.iter().filter(|entry| entry.is_updated()) {
+        release.excused.remove(entry.name());
+    }
+    if !release.every_node {
+        if let Intent::Replace(batch) = intent {
+            release.nodes.extend(batch.chosen);
+        }
+        let stray = |entry: &&SlotState<'_>| entry.is_new() && !release.has_chosen(entry.name());
+        release.updated_outside_steps = states.all.iter().filter(stray).count();
+    }
+    release.steps = steps;
+    release.pause_until = soak
+        .zip(release.gate_since)
+        .map(|(soak, since)| soak.after(since));
+    release
+}

@@ -1,0 +1,197 @@
+//! Judging a release. A verdict is stored against the revision, so it outlives the pod and the node
+//! that caused it, and the release too.
+
+use super::progress::Progress;
+use super::{checks, faults};
+use crate::amount::Amount;
+use crate::api::{FailedRevision, Release, Rollout, Stage};
+use crate::decision::Event;
+use crate::names;
+use crate::slot_states::{SlotState, State};
+use crate::text::{LISTED, some_of};
+
+/// The cause of a verdict that the progress deadline brought about.
+pub(super) const DEADLINE: &str = "ProgressDeadlineExceeded";
+const REMEMBERED: usize = 10;
+
+/// Looks at the new pods and the checks, and fails the revision if they call for it.
+pub(super) fn judge<'a>(
+    progress: Progress<'a>,
+    verdicts: &mut Vec<FailedRevision>,
+    events: &mut Vec<Event>,
+) -> Progress<'a> {
+    if progress.release().rollback || standing(&progress, verdicts).is_some() {
+        return progress;
+    }
+    let progress = review_forgiven(progress);
+    let tolerated = tolerated(&progress);
+    let progress = note_faults(progress, tolerated.saturating_add(LISTED));
+    let failures = &progress.release().failures;
+    if failures.len() > tolerated {
+        let causes = failures.iter().map(|fault| fault.cause.clone()).collect();
+        let message = some_of(failures.iter().map(|fault| &fault.finding)).unwrap_or_default();
+        return fail(progress, causes, message, verdicts, events).0;
+    }
+    let progress = checks::review(progress);
+    let mut checks = progress
+        .canary()
+        .checks
+        .iter()
+        .zip(&progress.release().checks);
+    match checks.find(|(check, status)| status.failures > check.failure_limit) {
+        Some((check, status)) => {
+            let message = format!("check {}: {}", check.name, status.message);
+            fail(
+                progress,
+                vec![checks::cause(&check.name)],
+                message,
+                verdicts,
+                events,
+            )
+            .0
+        }
+        None => progress,
+    }
+}
+
+/// The verdict that stops this release. None stops a rollback.
+pub(super) fn standing<'v>(
+    progress: &Progress<'_>,
+    verdicts: &'v [FailedRevision],
+) -> Option<&'v FailedRevision> {
+    verdicts
+        .iter()
+        .find(|verdict| is_on(progress, verdict) && !progress.release().rollback)
+}
+
+/// Whether the verdict is on the revision that is being released.
+pub(super) fn is_on(progress: &Progress<'_>, verdict: &FailedRevision) -> bool {
+    progress
+        .scope
+        .fleet
+        .history
+        .are_same(&verdict.revision, &progress.release().revision)
+}
+
+/// The name of a verdict that this attempt at the release brings about.
+pub(super) fn id(release: &Release) -> String {
+    format!("{}/attempt-{}", release.id, u64::from(release.attempt) + 1)
+}
+
+/// Records a verdict on the revision.
+pub(super) fn fail<'a>(
+    progress: Progress<'a>,
+    mut causes: Vec<String>,
+    message: String,
+    verdicts: &mut Vec<FailedRevision>,
+    events: &mut Vec<Event>,
+) -> (Progress<'a>, FailedRevision) {
+    let release = progress.release();
+    let (revision, step) = (release.revision.clone(), release.step);
+    events.push(Event::warning(
+        "ReleaseFailed",
+        format!("Revision {revision} failed at step {step}: {message}"),
+    ));
+    causes.sort();
+    causes.dedup();
+    let verdict = FailedRevision {
+        revision,
+        id: id(release),
+        causes,
+        message,
+    };
+    verdicts.insert(0, verdict.clone());
+    verdicts.truncate(REMEMBERED);
+    // A release that waits to be restored has not finished if it fails meanwhile.
+    let progress = progress.with(|release, _| {
+        if release.stage == Stage::Restoring {
+            release.stage = Stage::Gate;
+        }
+    });
+    (progress, verdict)
+}
+
+/// Forgets the verdict that the user has overridden, and returns it.
+pub(crate) fn take_retried(
+    rollout: &Rollout,
+    verdicts: &mut Vec<FailedRevision>,
+    events: &mut Vec<Event>,
+) -> Option<FailedRevision> {
+    let index = verdicts
+        .iter()
+        .position(|verdict| rollout.says(names::RETRIED, &verdict.id))?;
+    let retried = verdicts.remove(index);
+    events.push(Event::normal(
+        "Retried",
+        format!(
+            "The verdict on revision {} is overridden.",
+            retried.revision
+        ),
+    ));
+    Some(retried)
+}
+
+/// After a retry, what failed the revision is not held against it again. Any other fault is.
+pub(super) fn forgive(progress: Progress<'_>, verdict: FailedRevision) -> Progress<'_> {
+    progress.with(|release, states| {
+        release.overridden.extend(verdict.causes);
+        release.attempt = release.attempt.saturating_add(1);
+        release.failures.clear();
+        release.checks.clear();
+        release.waiting_since = None;
+        for entry in &states.all {
+            if entry.slot.is_down() {
+                release.skipped.insert(entry.name().into());
+            } else if matches!(entry.state, State::Starting(_)) {
+                release.forgiven.insert(entry.name().into());
+            }
+        }
+    })
+}
+
+/// A pod that gets past its overridden fault is waited for again, like any other.
+fn review_forgiven(progress: Progress<'_>) -> Progress<'_> {
+    let release = progress.release();
+    let unchanged = |entry: &&SlotState<'_>| {
+        release.forgiven.contains(entry.name())
+            && matches!(entry.state, State::Starting(_))
+            && release.overridden.contains(
+                faults::in_slot(&progress, entry)
+                    .as_ref()
+                    .map_or(DEADLINE, |fault| &fault.cause),
+            )
+    };
+    let slots = progress.states().all.iter().filter(unchanged);
+    let still = slots.map(|entry| entry.name().to_owned()).collect();
+    match still == release.forgiven {
+        true => progress,
+        false => progress.with(|release, _| release.forgiven = still),
+    }
+}
+
+/// How many new pods may fail before the release does.
+fn tolerated(progress: &Progress<'_>) -> usize {
+    let reached = progress
+        .states()
+        .all
+        .iter()
+        .filter(|entry| entry.is_reached());
+    let threshold = progress
+        .canary()
+        .failure_threshold
+        .unwrap_or(Amount::Count(0));
+    threshold.ceil(reached.count().max(progress.counts().goal))
+}
+
+/// Adds up to `most` faults that are not recorded yet.
+fn note_faults(progress: Progress<'_>, most: usize) -> Progress<'_> {
+    let release = progress.release();
+    let new = faults::all(&progress).filter(|fault| {
+        !release.overridden.contains(&fault.cause) && !release.has_failed(&fault.finding.name)
+    });
+    let new: Vec<_> = new.take(most).collect();
+    match new.is_empty() {
+        true => progress,
+        false => progress.with(|release, _| release.failures.extend(new)),
+    }
+}

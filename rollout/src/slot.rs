@@ -1,0 +1,41 @@
+use std::borrow::Cow;
+
+use crate::cluster::{Node, Pod};
+
+/// A place for one pod.
+#[derive(Debug, Clone)]
+pub struct Slot<'a> {
+    pub name: Cow<'a, str>,
+    pub node: Option<&'a Node>,
+    /// Whether Kubernetes would create a pod here if there were none.
+    pub wanted: bool,
+    /// Whether the user keeps its old pod out of every release.
+    pub frozen: bool,
+    pub pods: Vec<&'a Pod>,
+}
+
+impl<'a> Slot<'a> {
+    /// A slot that no node ties down.
+    pub(crate) fn replica(name: impl Into<Cow<'a, str>>, pod: Option<&'a Pod>) -> Self {
+        Self {
+            name: name.into(),
+            node: None,
+            wanted: true,
+            frozen: false,
+            pods: pod.into_iter().collect(),
+        }
+    }
+
+    /// The pods that are not terminating.
+    pub fn running(&self) -> impl Iterator<Item = &'a Pod> {
+        self.pods.iter().copied().filter(|pod| !pod.terminating)
+    }
+
+    pub fn is_down(&self) -> bool {
+        self.node.is_some_and(|node| !node.ready)
+    }
+
+    pub fn is_cordoned(&self) -> bool {
+        self.node.is_some_and(|node| node.cordoned)
+    }
+}

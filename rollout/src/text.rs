@@ -1,0 +1,40 @@
+//! Text for a status.
+
+/// How many nodes or pods a list of examples in the status holds.
+pub(crate) const LISTED: usize = 10;
+/// How many of them a message names.
+const NAMED: usize = 3;
+
+/// Makes another program's message fit for one line of a status: short, with no control characters.
+pub fn excerpt(text: &str) -> String {
+    const LONGEST: usize = 240;
+    let mut chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+    let mut line: String = chars.by_ref().take(LONGEST).collect();
+    if chars.next().is_some() {
+        line.push_str("...");
+    }
+    line
+}
+
+/// The first few of `items`, and how many more there are.
+pub(crate) fn some_of(items: impl Iterator<Item = impl ToString>) -> Option<String> {
+    let mut items = items.fuse();
+    let named: Vec<_> = items
+        .by_ref()
+        .take(NAMED)
+        .map(|item| item.to_string())
+        .collect();
+    match items.count() {
+        _ if named.is_empty() => None,
+        0 => Some(named.join(", ")),
+        more => Some(format!("{} and {more} more", named.join(", "))),
+    }
+}
+
+/// A short digest of `text` that is the same in every build, as it is stored.
+pub(crate) fn digest(text: &str) -> String {
+    use std::hash::Hasher;
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(text.as_bytes());
+    format!("{:010x}", hasher.finish() >> 24)
+}
