@@ -19,17 +19,17 @@ spec:
     automated: {selfHeal: true}
     syncOptions: [RespectIgnoreDifferences=true]
   # The fields that a hold overrides. Argo CD then syncs them only when it creates the workload, so
-  # keep the entries that you need.
+  # keep the entries that you need. A revisionHistoryLimit is overridden only if it is below 10.
   ignoreDifferences:
     - group: apps
       kind: DaemonSet
       name: agent
-      jsonPointers: [/spec/updateStrategy/type]
+      jsonPointers: [/spec/updateStrategy/type, /spec/revisionHistoryLimit]
     - group: apps
       kind: Deployment
       name: agent
-      jsonPointers: [/spec/paused, /spec/strategy]
+      jsonPointers: [/spec/paused, /spec/strategy, /spec/revisionHistoryLimit]
     - group: apps
       kind: StatefulSet
       name: agent
-      jsonPointers: [/spec/updateStrategy/rollingUpdate/partition]
+      jsonPointers: [/spec/updateStrategy/rollingUpdate/partition, /spec/revisionHistoryLimit]

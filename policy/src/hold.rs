@@ -16,10 +16,10 @@ use tranche_rollout::hold::HoldError;
 use tranche_rollout::names::{HOLD, RELEASE_MARKER};
 
 use crate::decision::Refusal;
-use crate::kind::{Holding, Kind};
+use crate::kind::definition::{HeldWrite, Kind};
 use crate::markers::{self, Markers};
 use crate::request::Request;
-use crate::wishes::Wishes;
+use crate::saved_strategy::SavedStrategy;
 use crate::workload::Workload;
 
 /// Edits the request's object as the table says. Returns the warnings for the writer.
@@ -53,7 +53,8 @@ impl<'a> Write<'_, 'a> {
             return Ok(());
         }
         self.warnings.extend((self.kind.warning)(old, self.new));
-        self.save(old, Wishes::read(self.kind, self.new)?, None)
+        let saved = SavedStrategy::read(self.kind.overridden_paths(), self.new)?;
+        self.save(old, saved, None)
     }
 
     fn update_held(
@@ -71,13 +72,13 @@ impl<'a> Write<'_, 'a> {
             None => false,
         };
         let ongoing = same_template.then_some(markers);
-        match Wishes::saved(self.kind, &annotation) {
-            Ok(mut wishes) => {
-                wishes.update(old, self.new)?;
+        match SavedStrategy::parse(self.kind.overridden_paths(), &annotation) {
+            Ok(mut saved) => {
+                saved.update(old, self.new)?;
                 if release {
-                    self.restore(wishes)
+                    self.restore(saved)
                 } else {
-                    self.save(old, wishes, ongoing)
+                    self.save(old, saved, ongoing)
                 }
             }
             Err(error) if release => self.release_as_written(error),
@@ -116,8 +117,8 @@ impl<'a> Write<'_, 'a> {
         if !(self.kind.looks_held)(self.new) {
             return Ok(());
         }
-        match Wishes::saved(self.kind, &annotation) {
-            Ok(wishes) => self.restore(wishes),
+        match SavedStrategy::parse(self.kind.overridden_paths(), &annotation) {
+            Ok(saved) => self.restore(saved),
             Err(error) => {
                 self.warnings.push(format!(
                     "{error}. It was removed, and the strategy left as written"
@@ -139,11 +140,11 @@ impl<'a> Write<'_, 'a> {
     fn save(
         &mut self,
         old: &Workload<'a>,
-        mut wishes: Wishes,
+        mut saved: SavedStrategy,
         ongoing: Option<&Markers>,
     ) -> Result<(), Refusal> {
-        (self.kind.check)(&mut wishes, self.new)?;
-        self.hold(old, wishes.annotation(), Some(&wishes), ongoing)
+        (self.kind.check)(&mut saved, self.new)?;
+        self.hold(old, saved.annotation(), Some(&saved), ongoing)
     }
 
     /// `ongoing` has the write's markers, unless it begins a release.
@@ -151,23 +152,28 @@ impl<'a> Write<'_, 'a> {
         &mut self,
         old: &Workload<'a>,
         annotation: String,
-        wishes: Option<&Wishes>,
+        saved: Option<&SavedStrategy>,
         ongoing: Option<&Markers>,
     ) -> Result<(), Refusal> {
-        let holding = Holding {
+        let write = HeldWrite {
             new: self.new,
             ongoing: ongoing.map(|_| old),
             partition: ongoing.and_then(|markers| markers.partition(old)),
-            wishes,
+            saved,
         };
-        Wishes::held(self.kind, &holding).write(self.new)?;
+        for (path, value) in self.kind.held_values(&write) {
+            self.new.set(path, value)?;
+        }
+        if let Some(saved) = saved {
+            saved.history_limit.raise(self.new)?;
+        }
         self.new.set_annotation(HOLD, Some(annotation))?;
         self.new.keep_label(old)
     }
 
-    fn restore(&mut self, mut wishes: Wishes) -> Result<(), Refusal> {
-        (self.kind.check)(&mut wishes, self.new)?;
-        wishes.write(self.new)?;
+    fn restore(&mut self, mut saved: SavedStrategy) -> Result<(), Refusal> {
+        (self.kind.check)(&mut saved, self.new)?;
+        saved.restore(self.new)?;
         self.new.set_annotation(HOLD, None)
     }
 }

@@ -6,6 +6,7 @@
 mod decision;
 #[cfg(all(target_arch = "wasm32", feature = "guest"))]
 mod guest;
+mod history_limit;
 mod hold;
 mod json;
 mod kind;
@@ -14,8 +15,8 @@ mod ownership;
 mod pin;
 mod placement;
 mod request;
+mod saved_strategy;
 mod settings;
-mod wishes;
 mod workload;
 
 pub use decision::{Decision, Refusal};

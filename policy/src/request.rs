@@ -2,7 +2,7 @@
 
 use crate::decision::Refusal;
 use crate::json::{Json, Outline};
-use crate::kind::Kind;
+use crate::kind::{self, definition::Kind};
 use crate::workload::{self, Workload};
 
 const PAYLOAD: Outline = Outline(&[(
@@ -45,7 +45,7 @@ impl<'a> Request<'a> {
         let name: String = payload
             .get(&["request", "kind", "kind"])?
             .ok_or(Refusal::Missing("request.kind"))?;
-        let Some(kind) = Kind::named(&group, &name) else {
+        let Some(kind) = kind::named(&group, &name) else {
             return Ok(None);
         };
 

@@ -37,6 +37,11 @@ impl<'a> Workload<'a> {
         Ok(self.object.get(path)?)
     }
 
+    pub fn has(&self, path: &[&str], value: impl Into<Value>) -> bool {
+        self.get::<Value>(path)
+            .is_ok_and(|found| found == Some(value.into()))
+    }
+
     /// Writes a field or, given `None`, removes it along with the maps that this empties.
     /// A field that already has the value does not count as changed.
     pub fn set(&mut self, path: &[&'static str], value: Option<Value>) -> Result<(), Refusal> {

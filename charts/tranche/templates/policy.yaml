@@ -37,6 +37,9 @@ spec:
                 || object.spec.?updateStrategy != oldObject.spec.?updateStrategy
                 || object.spec.?strategy != oldObject.spec.?strategy
                 || object.spec.?paused != oldObject.spec.?paused
+                || (object.spec.?revisionHistoryLimit != oldObject.spec.?revisionHistoryLimit
+                  && (object.spec.?revisionHistoryLimit.orValue(10) < 10
+                    || oldObject.metadata.annotations['tranche.dev/hold'].contains('"revisionHistoryLimit"')))
                 || (request.kind.kind == 'StatefulSet' && object.spec.template != oldObject.spec.template
                   && !(has(request.options.fieldManager) && request.options.fieldManager == 'tranche-revert'))
               : object.spec.template != oldObject.spec.template))

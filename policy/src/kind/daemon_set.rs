@@ -4,10 +4,11 @@
 use serde_json::Value;
 use tranche_rollout::amount::Amount;
 
-use super::{Kind, Override, has};
+use super::definition::{Kind, Override};
+use super::rolling_update;
 use crate::decision::Refusal;
 use crate::placement;
-use crate::wishes::Wishes;
+use crate::saved_strategy::SavedStrategy;
 use crate::workload::Workload;
 
 const TYPE: &[&str] = &["spec", "updateStrategy", "type"];
@@ -17,13 +18,13 @@ pub const KIND: Kind = Kind {
         path: TYPE,
         held: |_| Some("OnDelete".into()),
     }],
-    looks_held: |workload| has(workload, TYPE, "OnDelete"),
+    looks_held: |workload| workload.has(TYPE, "OnDelete"),
     check,
     warning,
 };
 
-fn check(wishes: &mut Wishes, workload: &Workload) -> Result<(), Refusal> {
-    match wishes.get(TYPE).map(Value::as_str) {
+fn check(saved: &mut SavedStrategy, workload: &Workload) -> Result<(), Refusal> {
+    match saved.get(TYPE).map(Value::as_str) {
         Some(Some("OnDelete")) => Ok(()),
         Some(Some("RollingUpdate")) | None => check_rolling_update(workload),
         Some(_) => Err(invalid("type must be RollingUpdate or OnDelete")),
@@ -46,7 +47,7 @@ fn check_rolling_update(workload: &Workload) -> Result<(), Refusal> {
 
 fn limit(workload: &Workload, name: &str) -> Result<Option<Amount>, Refusal> {
     let path = ["spec", "updateStrategy", "rollingUpdate", name];
-    super::limit(&path, workload.get(&path)?.as_ref(), 100)
+    rolling_update::limit(&path, workload.get(&path)?.as_ref(), 100)
 }
 
 fn invalid(fault: &str) -> Refusal {

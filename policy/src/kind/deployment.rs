@@ -4,9 +4,10 @@
 use serde_json::Value;
 use tranche_rollout::amount::Amount;
 
-use super::{Kind, Override, has, limit};
+use super::definition::{Kind, Override};
+use super::rolling_update::limit;
 use crate::decision::Refusal;
-use crate::wishes::Wishes;
+use crate::saved_strategy::SavedStrategy;
 use crate::workload::Workload;
 
 const PAUSED: &[&str] = &["spec", "paused"];
@@ -33,15 +34,15 @@ pub const KIND: Kind = Kind {
             held: |_| None,
         },
     ],
-    looks_held: |workload| has(workload, PAUSED, true) && has(workload, TYPE, "Recreate"),
+    looks_held: |workload| workload.has(PAUSED, true) && workload.has(TYPE, "Recreate"),
     check,
     warning: |_, _| None,
 };
 
-fn check(wishes: &mut Wishes, _: &Workload) -> Result<(), Refusal> {
-    let surge = limit(SURGE, wishes.get(SURGE), u32::MAX)?;
-    let unavailable = limit(UNAVAILABLE, wishes.get(UNAVAILABLE), 100)?;
-    let fault = match wishes.get(TYPE).map(Value::as_str) {
+fn check(saved: &mut SavedStrategy, _: &Workload) -> Result<(), Refusal> {
+    let surge = limit(SURGE, saved.get(SURGE), u32::MAX)?;
+    let unavailable = limit(UNAVAILABLE, saved.get(UNAVAILABLE), 100)?;
+    let fault = match saved.get(TYPE).map(Value::as_str) {
         Some(Some("Recreate")) if surge.or(unavailable).is_some() => {
             "rollingUpdate cannot be set when type is Recreate"
         }

@@ -3,9 +3,9 @@
 
 use serde_json::Value;
 
-use super::{Holding, Kind, Override, has};
+use super::definition::{HeldWrite, Kind, Override};
 use crate::decision::Refusal;
-use crate::wishes::Wishes;
+use crate::saved_strategy::SavedStrategy;
 use crate::workload::Workload;
 
 const TYPE: &[&str] = &["spec", "updateStrategy", "type"];
@@ -23,30 +23,30 @@ pub const KIND: Kind = Kind {
     warning: |_, _| None,
 };
 
-fn held(holding: &Holding) -> Option<Value> {
-    if has(holding.new, TYPE, "OnDelete") {
+fn held(write: &HeldWrite) -> Option<Value> {
+    if write.new.has(TYPE, "OnDelete") {
         return None;
     }
-    let stored = holding
+    let stored = write
         .ongoing
         .and_then(|old| old.get(PARTITION).ok()?)
         .unwrap_or(HIGHEST);
-    let floor = holding
-        .wishes
-        .and_then(|wishes| wishes.get(PARTITION)?.as_u64())
+    let floor = write
+        .saved
+        .and_then(|saved| saved.get(PARTITION)?.as_u64())
         .unwrap_or(0);
     Some(
-        u64::from(stored.min(holding.partition.unwrap_or(HIGHEST)))
+        u64::from(stored.min(write.partition.unwrap_or(HIGHEST)))
             .max(floor)
             .into(),
     )
 }
 
-fn check(wishes: &mut Wishes, workload: &Workload) -> Result<(), Refusal> {
-    if has(workload, TYPE, "OnDelete") {
-        wishes.clear();
+fn check(saved: &mut SavedStrategy, workload: &Workload) -> Result<(), Refusal> {
+    if workload.has(TYPE, "OnDelete") {
+        saved.clear_fields();
     }
-    match wishes.get(PARTITION).map(Value::as_u64) {
+    match saved.get(PARTITION).map(Value::as_u64) {
         Some(partition) if partition.is_none_or(|partition| partition > HIGHEST.into()) => {
             Err(Refusal::Strategy(
                 "spec.updateStrategy.rollingUpdate.partition must be a count from 0".into(),

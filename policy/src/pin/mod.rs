@@ -47,19 +47,13 @@ pub fn stable_pod(request: &Value, read: Reader) -> Option<Value> {
         pod["metadata"]["labels"][REVISION_LABEL].as_str()?,
         node(pod)?,
     )?;
-    let kept = status["release"]["stableTemplate"]
-        .as_str()
-        .filter(|_| status["stableRevision"] == stable);
-    let template = match kept {
-        Some(text) => serde_json::from_str(text).ok()?,
-        None => {
-            let revision = get("apps/v1", "ControllerRevision", &format!("{name}-{stable}"))?;
-            let owners = revision["metadata"]["ownerReferences"].as_array()?;
-            owners.iter().find(|found| found["uid"] == owner["uid"])?;
-            revision.pointer("/data/spec/template")?.clone()
-        }
-    };
-    merge::pod_from(&template, &daemon_set["spec"]["template"], pod, stable)
+    // Only from an object that the DaemonSet owns: whoever may write a Rollout's status must not
+    // get to choose what a pod runs.
+    let revision = get("apps/v1", "ControllerRevision", &format!("{name}-{stable}"))?;
+    let owners = revision["metadata"]["ownerReferences"].as_array()?;
+    owners.iter().find(|found| found["uid"] == owner["uid"])?;
+    let template = revision.pointer("/data/spec/template")?;
+    merge::pod_from(template, &daemon_set["spec"]["template"], pod, stable)
 }
 
 /// The node that the DaemonSet controller has tied the pod to.

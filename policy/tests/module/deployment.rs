@@ -21,12 +21,12 @@ fn recreate() -> Value {
 
 /// `wanted` in the held form.
 fn holding(wanted: Value) -> Value {
-    let mut wishes = json!({"strategy": wanted["spec"]["strategy"]});
+    let mut saved = json!({"strategy": wanted["spec"]["strategy"]});
     if let Some(paused) = wanted.pointer(PAUSED) {
-        wishes["paused"] = paused.clone();
+        saved["paused"] = paused.clone();
     }
     wanted
-        .with(HOLD, saving(wishes))
+        .with(HOLD, saving(saved))
         .with(PAUSED, true)
         .with(DEPLOYMENT_STRATEGY, recreate())
 }
@@ -51,7 +51,7 @@ cases!(stores {
     a_new_template_is_held: update(&idle(), &wanted()), held();
     the_manifest_applied_again_stays_held: update(&held(), &wanted().without(LABEL)), held();
     resuming_does_not_end_the_hold: update(&held(), &held().without(PAUSED)), held();
-    resuming_is_saved_as_a_wish: update(&holding(paused()), &holding(paused()).without(PAUSED)), held();
+    resuming_is_saved: update(&holding(paused()), &holding(paused()).without(PAUSED)), held();
     new_limits_in_a_manifest_are_saved:
         update(&held(), &wanted().with(DEPLOYMENT_STRATEGY, rolling(0, 2))),
         holding(wanted().with(DEPLOYMENT_STRATEGY, rolling(0, 2)));

@@ -54,7 +54,7 @@ cases!(stores {
     the_annotation_cannot_be_edited: update(&held(), &held().holding("OnDelete")), held();
     a_held_workload_without_the_label_stays_held:
         update(&held().without(LABEL), &new_image().without(LABEL)), held().without(LABEL);
-    a_changed_type_is_the_new_wish: update(&held().holding("OnDelete"), &new_image()), held();
+    a_changed_type_is_saved: update(&held().holding("OnDelete"), &new_image()), held();
 
     an_export_arrives_with_its_own_strategy: create(&held()), new_image();
     an_export_whose_strategy_was_edited_keeps_the_edit:

@@ -1,6 +1,7 @@
 //! Tests of `dist/policy.wasm`, called over waPC. They share one binary, to compile it once.
 
 mod deployment;
+mod history_limit;
 mod holding;
 mod ownership;
 mod pinning;

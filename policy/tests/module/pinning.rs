@@ -3,13 +3,13 @@
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use crate::support::{Edit, HOLD, POLICY, Response, cases, held, idle};
+use crate::support::{Edit, HOLD, IMAGE, POLICY, Response, cases, held, idle};
 
 const POD_IMAGE: &str = "/spec/containers/0/image";
 
 /// A release of `new` that has chosen the node `canary`.
 fn rollout() -> Value {
-    let release = json!({"revision": "new", "stage": "Gate", "nodes": ["canary"], "stableTemplate": idle()["spec"]["template"].to_string()});
+    let release = json!({"revision": "new", "stage": "Gate", "nodes": ["canary"]});
     json!({"kind": "Rollout", "metadata": {"name": "agent"}, "spec": {}, "status": {"workloadUID": "6f1c", "stableRevision": "old", "release": release}})
 }
 
@@ -66,18 +66,20 @@ fn gets(node: &str, cluster: Vec<Value>, image: &str) {
 }
 
 cases!(gets {
-    a_joining_node_gets_the_stable_pod: "joiner", vec![held(), rollout()], "agent:1";
-    a_chosen_node_gets_the_new_pod: "canary", vec![held(), rollout()], "agent:2";
-    the_last_step_reaches_every_node: "joiner", vec![held(), rollout().with("/status/release/everyNode", true)], "agent:2";
-    a_failed_revision_reaches_no_node: "canary", vec![held(), rollout().with("/status/failedRevisions", json!([{"revision": "new"}]))], "agent:1";
-    a_node_chosen_for_an_earlier_release_is_not_chosen_now: "canary", vec![held(), rollout().with("/status/release/revision", "earlier")], "agent:1";
+    a_joining_node_gets_the_stable_pod: "joiner", vec![held(), rollout(), revision()], "agent:1";
+    a_chosen_node_gets_the_new_pod: "canary", vec![held(), rollout(), revision()], "agent:2";
+    the_last_step_reaches_every_node: "joiner", vec![held(), rollout().with("/status/release/everyNode", true), revision()], "agent:2";
+    a_failed_revision_reaches_no_node: "canary", vec![held(), rollout().with("/status/failedRevisions", json!([{"revision": "new"}])), revision()], "agent:1";
+    a_node_chosen_for_an_earlier_release_is_not_chosen_now: "canary", vec![held(), rollout().with("/status/release/revision", "earlier"), revision()], "agent:1";
     before_the_release_begins_the_revision_is_read: "joiner", vec![held(), rollout().without("/status/release"), revision()], "agent:1";
     another_workloads_revision_is_not_used: "joiner", vec![held(), rollout().without("/status/release"), revision().with("/metadata/ownerReferences/0/uid", "other")], "agent:2";
-    a_rollback_is_left_alone: "joiner", vec![held(), rollout().with("/status/stableRevision", "new")], "agent:2";
-    a_workload_that_is_not_held_is_left_alone: "joiner", vec![held().without(HOLD), rollout()], "agent:2";
+    a_rollback_is_left_alone: "joiner", vec![held(), rollout().with("/status/stableRevision", "new"), revision()], "agent:2";
+    a_workload_that_is_not_held_is_left_alone: "joiner", vec![held().without(HOLD), rollout(), revision()], "agent:2";
     a_missing_rollout_fails_open: "joiner", vec![held()], "agent:2";
     a_failed_look_up_fails_open: "joiner", vec![], "agent:2";
-    an_unreadable_template_fails_open: "joiner", vec![held(), rollout().with("/status/release/stableTemplate", "[1]")], "agent:2";
+    an_unreadable_template_fails_open: "joiner", vec![held(), rollout(), revision().with("/data/spec/template", json!([1]))], "agent:2";
+    a_missing_revision_fails_open: "joiner", vec![held(), rollout()], "agent:2";
+    a_template_in_the_status_is_not_used: "joiner", vec![held(), rollout().with("/status/release/stableTemplate", idle().with(IMAGE, "other:1")["spec"]["template"].to_string()), revision()], "agent:1";
 });
 
 #[test]
@@ -103,7 +105,7 @@ fn the_pinned_pod_is_what_kubernetes_would_have_made_of_the_stable_template() {
         .with("/spec/containers/0/resources/requests", json!({"cpu": "2"}))
         .with("/spec/containers/-", sidecar.clone());
 
-    let pinned = create(&admitted, vec![current, rollout()]);
+    let pinned = create(&admitted, vec![current, rollout(), revision()]);
 
     let expected = pod(&idle()["spec"]["template"], "joiner")
         .with("/metadata/labels/controller-revision-hash", "old")

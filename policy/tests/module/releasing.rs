@@ -13,7 +13,7 @@ cases!(stores {
     an_emptied_annotations_map_goes:
         release(&held().without("/metadata/annotations/team")),
         released().without("/metadata/annotations");
-    a_wish_beside_the_marker_wins:
+    a_strategy_beside_the_marker_wins:
         update(&held().holding("OnDelete"), &released().with(RELEASE, MARKER)), released();
     the_label_can_go_with_the_hold:
         update(&held(), &held().with(RELEASE, MARKER).without(LABEL)), released().without(LABEL);

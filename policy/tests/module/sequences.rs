@@ -17,13 +17,13 @@ enum Kind {
     StatefulSet,
 }
 
-cases!(gives_back_the_last_wish {
-    a_daemon_set_gets_its_last_wish_back_and_a_second_pass_changes_nothing: Kind::DaemonSet;
-    a_deployment_gets_its_last_wish_back_and_a_second_pass_changes_nothing: Kind::Deployment;
-    a_stateful_set_gets_its_last_wish_back_and_a_second_pass_changes_nothing: Kind::StatefulSet;
+cases!(restores_the_last_requested_spec {
+    a_daemon_set_gets_its_last_requested_spec_back_and_a_second_pass_changes_nothing: Kind::DaemonSet;
+    a_deployment_gets_its_last_requested_spec_back_and_a_second_pass_changes_nothing: Kind::Deployment;
+    a_stateful_set_gets_its_last_requested_spec_back_and_a_second_pass_changes_nothing: Kind::StatefulSet;
 });
 
-fn gives_back_the_last_wish(kind: Kind) {
+fn restores_the_last_requested_spec(kind: Kind) {
     let seeds = match std::env::var("TRANCHE_SEED") {
         Ok(seed) => vec![seed.parse().expect("TRANCHE_SEED must be a number")],
         Err(_) => Vec::from_iter(0..SEEDS),
@@ -40,9 +40,10 @@ fn run(kind: Kind, rng: &mut Rng) {
         Kind::Deployment => idle_deployment().with(PAUSED, false),
         Kind::StatefulSet => idle_stateful_set(),
     };
+    let stored = stored.with(HISTORY_LIMIT, 10);
     let mut cluster = Cluster {
         kind,
-        wish: stored["spec"].clone(),
+        requested: stored["spec"].clone(),
         stored,
         held: false,
         lowered_to: None,
@@ -64,7 +65,7 @@ struct Cluster {
     kind: Kind,
     stored: Value,
     /// The spec that the user last asked for, as far as a hold can see.
-    wish: Value,
+    requested: Value,
     held: bool,
     /// Where a StatefulSet's release has come to.
     lowered_to: Option<i64>,
@@ -73,7 +74,7 @@ struct Cluster {
 impl Cluster {
     /// A whole manifest replaces the object, and knows nothing of the hold.
     fn apply_manifest(&mut self, rng: &mut Rng) {
-        let mut new = self.stored.clone().with("/spec", self.wish.clone());
+        let mut new = self.stored.clone().with("/spec", self.requested.clone());
         new["metadata"]["annotations"] = json!({"team": "nodes"});
         self.write(vary(self.kind, new, rng));
     }
@@ -93,7 +94,7 @@ impl Cluster {
     }
 
     fn try_an_invalid_budget(&self) {
-        let rolls = self.wish["updateStrategy"]["type"] == "RollingUpdate";
+        let rolls = self.requested["updateStrategy"]["type"] == "RollingUpdate";
         let (pointer, value, named) = match self.kind {
             _ if !self.held => return,
             Kind::Deployment => (DEPLOYMENT_STRATEGY, rolling(0, 0), "maxUnavailable"),
@@ -115,7 +116,7 @@ impl Cluster {
 
     fn export(&self) {
         let copy = stored(&create(&self.stored));
-        assert_eq!(copy["spec"], self.wish);
+        assert_eq!(copy["spec"], self.requested);
         assert_eq!(copy.pointer(HOLD), None);
     }
 
@@ -129,23 +130,23 @@ impl Cluster {
     }
 
     fn write(&mut self, new: Value) {
-        let mut wish = new["spec"].clone();
+        let mut requested = new["spec"].clone();
         let overridden: &[&str] = match self.kind {
             Kind::DaemonSet => &["/updateStrategy/type"],
             Kind::Deployment => &["/paused", "/strategy"],
             Kind::StatefulSet => &["/updateStrategy"],
         };
-        for field in overridden {
-            if self.held && wish.pointer(field) == self.stored["spec"].pointer(field) {
-                wish = wish.with(field, self.wish.pointer(field).cloned());
+        for field in [overridden, &["/revisionHistoryLimit"]].concat() {
+            if self.held && requested.pointer(field) == self.stored["spec"].pointer(field) {
+                requested = requested.with(field, self.requested.pointer(field).cloned());
             }
         }
-        if wish["template"] != self.wish["template"] {
+        if requested["template"] != self.requested["template"] {
             self.lowered_to = None;
         }
         let was_held = self.held;
-        self.held |= wish["template"] != self.wish["template"];
-        self.wish = wish;
+        self.held |= requested["template"] != self.requested["template"];
+        self.requested = requested;
 
         let output = stored(&update(&self.stored, &new));
         if !was_held {
@@ -169,7 +170,10 @@ impl Cluster {
     }
 
     fn expected_spec(&self) -> Value {
-        let mut spec = self.wish.clone();
+        let mut spec = self.requested.clone();
+        if self.held && spec["revisionHistoryLimit"].as_i64() < Some(10) {
+            spec["revisionHistoryLimit"] = 10.into();
+        }
         match self.kind {
             _ if !self.held => {}
             Kind::DaemonSet => spec["updateStrategy"]["type"] = "OnDelete".into(),
@@ -201,6 +205,7 @@ fn vary(kind: Kind, mut object: Value, rng: &mut Rng) -> Value {
             json!({"level": rng.u8(..2)}),
         ),
         ("/spec/minReadySeconds", json!(rng.u8(..))),
+        (HISTORY_LIMIT, json!(rng.choice([0, 2, 9, 10, 11]))),
     ];
     edits.extend(strategy_edits(kind, rng));
     for (pointer, value) in edits {

@@ -17,8 +17,8 @@ fn wanted(floor: i32) -> Value {
 
 /// [`wanted`] while its release stands at `partition`.
 fn held(floor: i32, partition: i32) -> Value {
-    let wishes = json!({"updateStrategy": {"rollingUpdate": {"partition": floor}}});
-    wanted(partition).with(HOLD, saving(wishes))
+    let saved = json!({"updateStrategy": {"rollingUpdate": {"partition": floor}}});
+    wanted(partition).with(HOLD, saving(saved))
 }
 
 fn on_delete() -> Value {

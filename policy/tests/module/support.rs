@@ -19,6 +19,7 @@ pub const LIMITS: &str = "/spec/updateStrategy/rollingUpdate";
 pub const PARTITION: &str = "/spec/updateStrategy/rollingUpdate/partition";
 pub const PAUSED: &str = "/spec/paused";
 pub const DEPLOYMENT_STRATEGY: &str = "/spec/strategy";
+pub const HISTORY_LIMIT: &str = "/spec/revisionHistoryLimit";
 pub const IMAGE: &str = "/spec/template/spec/containers/0/image";
 /// The valid release marker of [`idle`] and [`held`].
 pub const MARKER: &str = "6f1c/4";
@@ -177,6 +178,7 @@ fn users_part(object: &Value) -> Value {
     };
     for pointer in [
         &[LABEL, HOLD, RELEASE, LOWER, PROBE, ANSWER, MANAGED],
+        &[HISTORY_LIMIT][..],
         overridden,
     ]
     .concat()
