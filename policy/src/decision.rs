@@ -59,6 +59,12 @@ pub enum Refusal {
          that you want, remove {HOLD} and set {RELEASE_MARKER}"
     )]
     NothingToRestore(HoldError),
+    #[error(
+        "the workload is {size_kib} KiB as JSON, and the limit is {limit_kib} KiB: the request that \
+         ends a hold contains it twice, and Kubewarden takes at most 2 MiB. Move large values to a \
+         ConfigMap"
+    )]
+    TooLarge { size_kib: usize, limit_kib: usize },
 }
 
 impl From<WrongType> for Refusal {

@@ -5,6 +5,9 @@ use kubewarden_policy_sdk::settings::SettingsValidationResponse;
 use kubewarden_policy_sdk::wapc_guest::{CallResult, host_call, register_function};
 use serde_json::Value;
 
+use crate::settings;
+use crate::validate::validate as decide;
+
 #[unsafe(no_mangle)]
 pub extern "C" fn wapc_init() {
     register_function("validate", validate);
@@ -15,7 +18,7 @@ pub extern "C" fn wapc_init() {
 fn validate(payload: &[u8]) -> CallResult {
     // An update carries two objects and the answer at most one, so this seldom has to grow.
     let mut response = Vec::with_capacity(payload.len());
-    serde_json::to_writer(&mut response, &crate::validate(payload, &get_resource))?;
+    serde_json::to_writer(&mut response, &decide(payload, &get_resource))?;
     Ok(response)
 }
 
@@ -30,7 +33,7 @@ fn get_resource(request: &Value) -> Option<Value> {
 }
 
 fn validate_settings(payload: &[u8]) -> CallResult {
-    let error = crate::validate_settings(payload).err();
+    let error = settings::validate_settings(payload).err();
     Ok(serde_json::to_vec(&SettingsValidationResponse {
         valid: error.is_none(),
         message: error.map(|error| error.to_string()),

@@ -4,6 +4,7 @@
 //! | -------------- | --------------------------------- | ------------------------------------------ |
 //! | none           | any                               | never held                                 |
 //! | not held       | template unchanged                | untouched                                  |
+//! | not held       | only lacks the label              | label kept, unless the writer opts out     |
 //! | not held       | template changed, either labelled | held, with the overridden fields saved     |
 //! | none, not held | carries a hold annotation         | first stripped and, in held form, restored |
 //! | held           | valid marker, template unchanged  | restored, and no longer held               |
@@ -18,6 +19,7 @@ use tranche_rollout::names::{HOLD, RELEASE_MARKER};
 use crate::decision::Refusal;
 use crate::kind::definition::{HeldWrite, Kind};
 use crate::markers::{self, Markers};
+use crate::opt_out;
 use crate::request::Request;
 use crate::saved_strategy::SavedStrategy;
 use crate::workload::Workload;
@@ -32,7 +34,7 @@ pub fn apply(request: &mut Request, markers: &Markers) -> Result<Vec<String>, Re
     match &request.old {
         None => write.undo_copied_hold()?,
         Some(old) => match old.annotation(HOLD)? {
-            None => write.update_unheld(old)?,
+            None => write.update_unheld(old, request.manager.as_deref())?,
             Some(annotation) => write.update_held(old, annotation, markers)?,
         },
     }
@@ -46,10 +48,17 @@ struct Write<'w, 'a> {
 }
 
 impl<'a> Write<'_, 'a> {
-    fn update_unheld(&mut self, old: &Workload<'a>) -> Result<(), Refusal> {
+    fn update_unheld(&mut self, old: &Workload<'a>, manager: Option<&str>) -> Result<(), Refusal> {
         self.undo_copied_hold()?;
         let opted_in = old.has_label()? || self.new.has_label()?;
-        if !opted_in || self.new.same_template(old)? {
+        if !opted_in {
+            return Ok(());
+        }
+        if self.new.same_template(old)? {
+            if !self.new.has_label()? && !opt_out::is_intended(old, manager) {
+                self.warnings.push(opt_out::warning());
+                self.new.keep_label(old)?;
+            }
             return Ok(());
         }
         self.warnings.extend((self.kind.warning)(old, self.new));

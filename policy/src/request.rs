@@ -21,6 +21,8 @@ pub fn parse_payload(payload: &[u8]) -> Option<Json<'_>> {
 pub struct Request<'a> {
     pub kind: &'static Kind,
     pub dry_run: bool,
+    /// The field manager, if the writer names one.
+    pub manager: Option<String>,
     /// The stored object. A create has none.
     pub old: Option<Workload<'a>>,
     pub new: Workload<'a>,
@@ -55,6 +57,7 @@ impl<'a> Request<'a> {
         Ok(Some(Self {
             kind,
             dry_run,
+            manager: payload.get(&["request", "options", "fieldManager"])?,
             old: old.transpose()?,
             new,
         }))

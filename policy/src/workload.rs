@@ -78,6 +78,10 @@ impl<'a> Workload<'a> {
         Ok(self.get::<String>(LABEL)?.is_some())
     }
 
+    pub fn is_label_owned_by(&self, manager: &str) -> bool {
+        ownership::owns(&self.object, manager, LABEL)
+    }
+
     /// Puts the opt-in label back if the write drops it. The write may name another Rollout.
     pub fn keep_label(&mut self, old: &Self) -> Result<(), Refusal> {
         if self.has_label()? {
@@ -95,6 +99,10 @@ impl<'a> Workload<'a> {
         self.object
             .object(&["spec", "template"])
             .ok_or(Refusal::Missing("spec.template"))
+    }
+
+    pub fn to_json(&self) -> Result<String, Refusal> {
+        serde_json::to_string(&self.object).map_err(|_| Refusal::NotJson)
     }
 
     /// The object with its changed fields owned by nobody, or `None` if nothing changed.

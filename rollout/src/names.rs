@@ -34,6 +34,10 @@ pub const FINALIZER: &str = "tranche.dev/cleanup";
 
 /// The name of the chart's ClusterAdmissionPolicy for the hold.
 pub const POLICY: &str = "tranche-hold";
+/// The name of the chart's ClusterAdmissionPolicy that keeps the opt-in label, and fails open.
+pub const LABEL_POLICY: &str = "tranche-keep-label";
+/// The name of the ValidatingAdmissionPolicy that the chart value `policy.refuseUnheld` adds.
+pub const REFUSE_UNHELD_POLICY: &str = "tranche-refuse-unheld";
 
 /// The field manager of Tranche's writes.
 pub const MANAGER: &str = "tranche";

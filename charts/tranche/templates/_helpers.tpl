@@ -9,13 +9,17 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* What both ClusterAdmissionPolicies have in common. */}}
+{{/* What the ClusterAdmissionPolicies have in common. */}}
 {{- define "tranche.policy" -}}
 module: {{ required "set policy.module to the address of the policy in your registry" .Values.policy.module | quote }}
 policyServer: {{ .Values.policy.server | quote }}
 mode: protect
 mutating: true
 backgroundAudit: false
+{{- include "tranche.namespaceSelector" . }}
+{{- end }}
+
+{{- define "tranche.namespaceSelector" -}}
 {{- with .Values.policy.excludedNamespaces }}
 namespaceSelector:
   matchExpressions:
@@ -26,4 +30,17 @@ namespaceSelector:
 {{/* The resources of the managed kinds, as a flow sequence. */}}
 {{- define "tranche.resources" -}}
 [{{ range $index, $kind := .Values.kinds }}{{ if $index }}, {{ end }}{{ lower $kind }}s{{ end }}]
+{{- end }}
+
+{{/* CEL: the field manager of a write, which may be empty. */}}
+{{- define "tranche.fieldManager" -}}
+(has(request.options.fieldManager) ? request.options.fieldManager : '')
+{{- end }}
+
+{{/*
+CEL: the bytes in the given objects, as the API server writes them in JSON. CEL has no JSON encoder,
+but its format differs only by a space after each comma, and by not escaping <, > and &.
+*/}}
+{{- define "tranche.jsonSize" -}}
+['%s'.format([{{ . }}])].map(text, size(bytes(text)) + 5 * size(text.findAll('[<>&]')))[0]
 {{- end }}

@@ -24,6 +24,7 @@ spec:
   # The policy fails closed, and a bad release can take its server down. So it is called only for
   # a write that carries a marker, starts a hold, or touches what a hold consists of. A held
   # StatefulSet's new template must raise its partition again, unless Tranche is rolling it back.
+  # Any other held workload's new template needs the policy only if it may be over the size limit.
   matchConditions:
     - name: has-work
       expression: >-
@@ -40,6 +41,46 @@ spec:
                 || (object.spec.?revisionHistoryLimit != oldObject.spec.?revisionHistoryLimit
                   && (object.spec.?revisionHistoryLimit.orValue(10) < 10
                     || oldObject.metadata.annotations['tranche.dev/hold'].contains('"revisionHistoryLimit"')))
-                || (request.kind.kind == 'StatefulSet' && object.spec.template != oldObject.spec.template
-                  && !(has(request.options.fieldManager) && request.options.fieldManager == 'tranche-revert'))
+                || (object.spec.template != oldObject.spec.template
+                  && {{ include "tranche.fieldManager" . }} != 'tranche-revert'
+                  && (request.kind.kind == 'StatefulSet'
+                    || {{ include "tranche.jsonSize" "object" }} > 1000 * 1024))
               : object.spec.template != oldObject.spec.template))
+    # Kubewarden answers a request over 2 MiB with a bare 413. So this condition is never false: it
+    # fails on a missing key, and the API server refuses the write with that key as the reason.
+    # The failure is ignored when has-work is false.
+    - name: fits-in-a-request
+      expression: >-
+        oldObject == null || object.spec.template == oldObject.spec.template
+        || {{ include "tranche.jsonSize" "[object, oldObject]" }} <= 2 * 1024 * 1024
+        || {'': true}['the workload is too large. The limit is 1000 KiB as JSON: a request contains it twice, and Kubewarden takes at most 2 MiB']
+---
+# The same policy, for a write that only drops the opt-in label, as a PUT of a manifest without it
+# does. This entry fails open, so that a workload can be opted out while the server is down.
+apiVersion: policies.kubewarden.io/v1
+kind: ClusterAdmissionPolicy
+metadata:
+  name: tranche-keep-label
+  labels:
+    {{- include "tranche.labels" . | nindent 4 }}
+spec:
+  {{- include "tranche.policy" . | nindent 2 }}
+  failurePolicy: Ignore
+  timeoutSeconds: {{ .Values.policy.timeoutSeconds }}
+  settings: {}
+  rules:
+    - apiGroups: [apps]
+      apiVersions: [v1]
+      resources: {{ include "tranche.resources" . }}
+      operations: [UPDATE]
+  objectSelector:
+    matchExpressions:
+      - {key: tranche.dev/rollout, operator: Exists}
+  # An opt-out by the controller or by kubectl label does not wait for a server that hangs.
+  matchConditions:
+    - name: drops-the-label
+      expression: >-
+        !object.metadata.?labels[?'tranche.dev/rollout'].hasValue()
+        && !oldObject.metadata.?annotations[?'tranche.dev/hold'].hasValue()
+        && !({{ include "tranche.fieldManager" . }} in ['tranche', 'kubectl-label'])
+        && object.spec.template == oldObject.spec.template

@@ -2,24 +2,19 @@
 
 mod lookups;
 mod real_server;
+mod site;
 mod thin_server;
 mod webhook;
 
 use std::any::Any;
-use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
-use crate::api::{Api, text};
+use self::site::{ACCOUNT, NAMESPACE, Site, id};
+use crate::api::Api;
 use crate::control_plane::ControlPlane;
-use crate::pki::Pki;
 use crate::{chart, ports};
-
-/// Where Kubewarden's own chart puts the policy server, and the ServiceAccount that it gives it.
-const NAMESPACE: &str = "kubewarden";
-const ACCOUNT: &str = "policy-server";
 
 pub struct Kubewarden {
     api: Api,
@@ -27,15 +22,6 @@ pub struct Kubewarden {
     policies: Mutex<Vec<Value>>,
     /// Either server, which stops when dropped.
     server: Mutex<Option<Box<dyn Any + Send>>>,
-}
-
-/// Where a policy server runs.
-struct Site {
-    address: SocketAddr,
-    pki: Pki,
-    folder: PathBuf,
-    /// With the rights of [`ACCOUNT`], which has only those that Tranche's chart gives it.
-    kubeconfig: PathBuf,
 }
 
 impl Kubewarden {
@@ -117,9 +103,4 @@ impl Kubewarden {
 
 pub(crate) fn real_binary() -> Option<String> {
     std::env::var("POLICY_SERVER").ok()
-}
-
-/// The name by which a policy server knows a ClusterAdmissionPolicy.
-fn id(policy: &Value) -> String {
-    format!("clusterwide-{}", text(&policy["metadata"]["name"]))
 }

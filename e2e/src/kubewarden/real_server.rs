@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Map, Value, json};
 
-use super::{Site, id};
+use super::site::{Site, id};
 use crate::api::items;
 use crate::process::Process;
 use crate::{paths, ports};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
-use http::{Request, Response};
+use http::{Request, Response, StatusCode};
 use hyper::body::Bytes;
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
@@ -12,9 +12,12 @@ use tokio::task::spawn_blocking;
 use tranche_policy_host::Policy;
 
 use super::lookups::Lookups;
-use super::{Site, id};
+use super::site::{Site, id};
 use crate::api::{Api, text};
 use crate::server::Server;
+
+/// The largest request that Kubewarden's server reads.
+const BODY_LIMIT: usize = 2 << 20;
 
 /// The module that a policy names, compiled once per process.
 fn module(spec: &Value) -> Arc<Policy> {
@@ -46,6 +49,11 @@ pub fn start(site: &Site, policies: Vec<Value>) -> Result<Server> {
 }
 
 fn answer(request: &Request<Bytes>, policies: &[Value], api: &Api) -> Result<Response<String>> {
+    if request.body().len() > BODY_LIMIT {
+        return Ok(Response::builder()
+            .status(StatusCode::PAYLOAD_TOO_LARGE)
+            .body("length limit exceeded".into())?);
+    }
     let wanted = request.uri().path().strip_prefix("/validate/");
     let policy = policies
         .iter()

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{NAMESPACE, Site, id};
+use super::site::{NAMESPACE, Site, id};
 use crate::api::items;
 
 pub fn configuration(policy: &Value, site: &Site) -> Value {

@@ -83,7 +83,7 @@ fn a_rollback_mid_step_replaces_the_unready_pod_that_has_used_up_the_budget() {
 }
 
 #[test]
-fn a_rollback_works_after_kubernetes_has_pruned_the_stable_revision() {
+fn a_rollback_works_with_no_history_once_the_last_stable_pod_has_gone() {
     let s = Scenario::new(2);
     let spec = json!({"revisionHistoryLimit": 0});
     s.install(
@@ -100,7 +100,8 @@ fn a_rollback_works_after_kubernetes_has_pruned_the_stable_revision() {
     for go_back in [&by_plugin as &dyn Fn(), &from_git] {
         s.apply(&s.agent(V2, &spec));
         s.await_gate(1);
-        s.await_gone(&stable);
+        s.await_mix(&[(V2, 2)]);
+        s.api().get(&stable).expect("the stable revision is kept");
 
         go_back();
 

@@ -15,7 +15,7 @@ cases!(leaves_alone {
     an_edit_outside_the_template_is_not_held:
         update(&idle(), &idle().with("/spec/minReadySeconds", 5));
     opting_in_starts_no_hold: update(&idle().without(LABEL), &idle());
-    an_idle_workload_can_opt_out: update(&idle(), &idle().without(LABEL));
+    an_idle_workload_can_opt_out: by("kubectl-label", update(&idle(), &idle().without(LABEL)));
     a_workload_without_the_label_is_not_held:
         update(&idle().without(LABEL), &new_image().without(LABEL));
     a_second_template_change_keeps_the_saved_strategy:

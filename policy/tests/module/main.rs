@@ -3,12 +3,14 @@
 mod deployment;
 mod history_limit;
 mod holding;
+mod opting_out;
 mod ownership;
 mod pinning;
 mod placement;
 mod protocol;
 mod releasing;
 mod sequences;
+mod size;
 mod stateful_set;
 mod strategy;
 mod support;

@@ -137,6 +137,11 @@ pub fn update(old: &Value, new: &Value) -> Value {
         .with("/oldObject", old.clone())
 }
 
+/// `request` as a field manager sends it.
+pub fn by(manager: &str, request: Value) -> Value {
+    request.with("/options", json!({"fieldManager": manager}))
+}
+
 /// The write that asks for the end of a hold.
 pub fn release(old: &Value) -> Value {
     update(old, &old.clone().with(RELEASE, MARKER))

@@ -108,12 +108,13 @@ fn revision_numbers_the_history_limit_and_a_native_undo_keep_working() {
 }
 
 #[test]
-fn a_rollback_works_after_the_stable_replica_set_was_pruned() {
+fn a_rollback_works_with_no_history_once_the_stable_replica_set_is_empty() {
     let steps = json!([{"replicas": "100%", "pause": {"duration": "1h"}}]);
     let s = installed(2, &json!({"revisionHistoryLimit": 0}), steps);
     s.set_image(V2);
     s.await_gate(1);
-    wait::until("the old ReplicaSet to go", || s.revisions().len() == 1);
+    s.await_mix(&[(V2, 2)]);
+    assert_eq!(s.revisions().len(), 2, "the stable ReplicaSet is kept");
 
     s.kubectl(&["rollout", "undo", "deployment/agent"])
         .unwrap_err();

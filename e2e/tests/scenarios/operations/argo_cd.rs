@@ -124,9 +124,9 @@ fn the_ignored_differences_are_just_what_a_hold_changes_in_each_kind() {
         let labelled =
             json!({"kind": kind, "metadata": {"labels": {"tranche.dev/rollout": "agent"}}});
         let spec = if kind == "DaemonSet" {
-            json!({})
+            json!({"revisionHistoryLimit": 2})
         } else {
-            json!({"replicas": 0})
+            json!({"revisionHistoryLimit": 2, "replicas": 0})
         };
         let idle = s.apply(&merged(s.agent(V1, &spec), labelled));
         let path = s.path(

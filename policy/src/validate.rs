@@ -1,0 +1,36 @@
+//! The entry point: one admission request in, one decision out.
+
+use crate::decision::{Decision, Refusal};
+use crate::json::Json;
+use crate::pin::{self, Reader};
+use crate::request::{self, Request};
+use crate::{hold, markers, settings, size};
+
+/// Decides on the payload of Kubewarden's `validate` call: `{"request": …, "settings": …}`.
+///
+/// Only pinning uses `read`.
+pub fn validate<'a>(payload: &'a [u8], read: Reader) -> Decision<'a> {
+    let payload_size = payload.len();
+    let Some(payload) = request::parse_payload(payload) else {
+        return Decision::refuse(Refusal::NotJson);
+    };
+    if let Ok(Some(true)) = payload.get(&["settings", settings::PIN_STABLE]) {
+        let request = payload.get(&["request"]).ok().flatten();
+        let pod = request.and_then(|request| pin::stable_pod(&request, read));
+        return Decision::accept(pod.map(Json::Leaf), Vec::new());
+    }
+    decide(payload, payload_size).unwrap_or_else(Decision::refuse)
+}
+
+fn decide(payload: Json<'_>, payload_size: usize) -> Result<Decision<'_>, Refusal> {
+    let Some(mut request) = Request::read(payload)? else {
+        return Ok(Decision::accept(None, Vec::new()));
+    };
+    let markers = markers::Markers::take(&mut request.new)?;
+    markers::answer_probe(&mut request.new, request.dry_run)?;
+    let warnings = hold::apply(&mut request, &markers)?;
+    if size::may_exceed(payload_size) {
+        size::check(&request)?;
+    }
+    Ok(Decision::accept(request.new.into_edited(), warnings))
+}
