@@ -9,6 +9,9 @@ policy:
   timeoutSeconds: 10
   # Namespaces that the policy leaves alone. A Rollout in one reports Protected=False.
   excludedNamespaces: []
+  # Refuses a template change of an opted-in workload that is not held after all mutation, such as
+  # one that a later webhook makes. It adds a ValidatingAdmissionPolicy, which needs no server.
+  refuseUnheld: false
 
 # While a DaemonSet is held, gives the stable pod to nodes that the release has not reached.
 pinStable:

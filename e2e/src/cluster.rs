@@ -11,6 +11,7 @@ use crate::audit::Audit;
 use crate::chart::Chart;
 use crate::control_plane::ControlPlane;
 use crate::controller::{Deployment, Replica};
+use crate::injector::Injector;
 use crate::kubewarden::Kubewarden;
 use crate::{process, wait};
 
@@ -74,6 +75,11 @@ impl Cluster {
             .of_kind("ClusterAdmissionPolicy")
             .cloned()
             .collect()
+    }
+
+    /// Adds someone else's mutating webhook under this name, with `fields` merged into it.
+    pub fn start_injector(&self, configuration: &str, fields: &Value) -> Injector {
+        Injector::start(&self.plane, configuration, fields)
     }
 
     pub(crate) fn restart_api_server(&self) {

@@ -14,6 +14,7 @@ pub mod cluster;
 mod control_plane;
 pub mod controller;
 mod follow;
+pub mod injector;
 pub mod kubelet;
 pub mod kubewarden;
 pub mod manifests;

@@ -1,5 +1,6 @@
 //! Tranche on a real control plane. One binary, so that most scenarios can share one cluster.
 
+mod admission;
 mod adoption;
 mod appliers;
 mod automatic_rollback;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tranche_rollout::api::{Kind, Span};
 use tranche_rollout::names;
 
-use super::{Finding, fault};
+use super::finding::{Finding, fault};
 use crate::session::{Session, is_status};
 
 const CONTROLLER: &str = "tranche-controller";

@@ -1,6 +1,8 @@
 //! Checks an installation, and says how to fix each fault. It changes nothing.
 
+mod finding;
 mod installation;
+mod webhooks;
 mod workloads;
 
 use std::process::ExitCode;
@@ -9,18 +11,7 @@ use anyhow::{Context, Result};
 
 use crate::session::Session;
 use crate::terminal::{explain, field, say};
-
-enum Finding {
-    Fine(String),
-    Fault { what: String, fix: String },
-}
-
-fn fault(what: impl Into<String>, fix: impl Into<String>) -> Finding {
-    Finding::Fault {
-        what: what.into(),
-        fix: fix.into(),
-    }
-}
+use finding::{Finding, fault};
 
 /// `scope` is the namespace whose workloads to look at, or all of them.
 pub async fn run(session: &Session, scope: Option<&str>) -> Result<ExitCode> {
@@ -42,6 +33,7 @@ pub async fn run(session: &Session, scope: Option<&str>) -> Result<ExitCode> {
             .iter()
             .try_for_each(|finding| match finding {
                 Finding::Fine(what) => say(&field("ok", &format!("{topic}: {what}"))),
+                Finding::Note(what) => say(&field("note", &format!("{topic}: {what}"))),
                 Finding::Fault { what, fix } => {
                     healthy = false;
                     // Not wrapped, so that a command can be copied.
@@ -57,6 +49,7 @@ pub async fn run(session: &Session, scope: Option<&str>) -> Result<ExitCode> {
     report("controller", installation::controller(session).await)?;
     report("RBAC", installation::rbac(session).await)?;
     report("policy", workloads::policy(session, scope).await)?;
+    report("webhooks", webhooks::after_the_policy(session, scope).await)?;
     report("holds", workloads::holds(session, scope).await)?;
     Ok(if healthy {
         ExitCode::SUCCESS

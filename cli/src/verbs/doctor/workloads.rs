@@ -8,7 +8,8 @@ use tranche_rollout::api::{Kind, Phase, Rollout};
 use tranche_rollout::cluster::{Meta, Workload};
 use tranche_rollout::{hold, names, patch};
 
-use super::{Finding, fault};
+use super::finding::{Finding, fault};
+use super::webhooks::is_refused_as_unheld;
 use crate::session::{Session, is_status};
 use crate::terminal::explain;
 
@@ -61,6 +62,10 @@ pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Findin
                     explain(&error)
                 ),
                 "bring Kubewarden's policy server back; `kubectl tranche abort` works without it",
+            )),
+            Err(error) if is_refused_as_unheld(&error) => findings.push(fault(
+                format!("policy.refuseUnheld refuses even a probe of {subject} in {namespace}"),
+                "stop the webhook that edits its template: see webhooks below",
             )),
             Err(error) if is_status(&error, 404) => {}
             Err(error) => return Err(error),

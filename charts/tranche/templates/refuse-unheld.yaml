@@ -1,0 +1,55 @@
+{{- if .Values.policy.refuseUnheld }}
+# The API server runs this itself, after every mutating webhook. So it sees a change that the hold
+# policy never saw: one made by a later webhook, or while that policy was absent.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tranche-refuse-unheld
+  labels:
+    {{- include "tranche.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: {{ include "tranche.resources" . }}
+        operations: [UPDATE]
+    objectSelector:
+      matchExpressions:
+        - {key: tranche.dev/rollout, operator: Exists}
+    {{- include "tranche.namespaceSelector" . | nindent 4 }}
+  variables:
+    - name: manager
+      expression: {{ include "tranche.fieldManager" . | quote }}
+    # The way out must stay open, even if a webhook edits the template on every write.
+    - name: optsOut
+      expression: >-
+        variables.manager in ['tranche', 'kubectl-label']
+        && !object.metadata.?labels[?'tranche.dev/rollout'].hasValue()
+    # A new template must find a StatefulSet's partition at its highest, unless it is a rollback.
+    - name: held
+      expression: >-
+        object.metadata.?annotations[?'tranche.dev/hold'].hasValue()
+        && (request.kind.kind == 'Deployment'
+          ? object.spec.?paused.orValue(false) && object.spec.strategy.type == 'Recreate'
+          : object.spec.updateStrategy.type == 'OnDelete'
+            || (request.kind.kind == 'StatefulSet'
+              && (object.spec.updateStrategy.?rollingUpdate.?partition.orValue(0) == 2147483647
+                || variables.manager == 'tranche-revert')))
+  validations:
+    - expression: object.spec.template == oldObject.spec.template || variables.held || variables.optsOut
+      message: >-
+        this write changes the pod template and is not held, so it would reach every pod with no steps.
+        Either a later webhook edits the template, or Tranche's policy did not run. Run: kubectl tranche doctor
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tranche-refuse-unheld
+  labels:
+    {{- include "tranche.labels" . | nindent 4 }}
+spec:
+  policyName: tranche-refuse-unheld
+  validationActions: [Deny]
+{{- end }}
