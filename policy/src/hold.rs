@@ -4,6 +4,7 @@
 //! | -------------- | --------------------------------- | ------------------------------------------ |
 //! | none           | any                               | never held                                 |
 //! | not held       | template unchanged                | untouched                                  |
+//! | not held       | only lacks the label              | label kept, unless the writer opts out     |
 //! | not held       | template changed, either labelled | held, with the overridden fields saved     |
 //! | none, not held | carries a hold annotation         | first stripped and, in held form, restored |
 //! | held           | valid marker, template unchanged  | restored, and no longer held               |
@@ -16,10 +17,11 @@ use tranche_rollout::hold::HoldError;
 use tranche_rollout::names::{HOLD, RELEASE_MARKER};
 
 use crate::decision::Refusal;
-use crate::kind::{Holding, Kind};
+use crate::kind::definition::{HeldWrite, Kind};
 use crate::markers::{self, Markers};
+use crate::opt_out;
 use crate::request::Request;
-use crate::wishes::Wishes;
+use crate::saved_strategy::SavedStrategy;
 use crate::workload::Workload;
 
 /// Edits the request's object as the table says. Returns the warnings for the writer.
@@ -32,7 +34,7 @@ pub fn apply(request: &mut Request, markers: &Markers) -> Result<Vec<String>, Re
     match &request.old {
         None => write.undo_copied_hold()?,
         Some(old) => match old.annotation(HOLD)? {
-            None => write.update_unheld(old)?,
+            None => write.update_unheld(old, request.manager.as_deref())?,
             Some(annotation) => write.update_held(old, annotation, markers)?,
         },
     }
@@ -46,14 +48,22 @@ struct Write<'w, 'a> {
 }
 
 impl<'a> Write<'_, 'a> {
-    fn update_unheld(&mut self, old: &Workload<'a>) -> Result<(), Refusal> {
+    fn update_unheld(&mut self, old: &Workload<'a>, manager: Option<&str>) -> Result<(), Refusal> {
         self.undo_copied_hold()?;
         let opted_in = old.has_label()? || self.new.has_label()?;
-        if !opted_in || self.new.same_template(old)? {
+        if !opted_in {
+            return Ok(());
+        }
+        if self.new.same_template(old)? {
+            if !self.new.has_label()? && !opt_out::is_intended(old, manager) {
+                self.warnings.push(opt_out::warning());
+                self.new.keep_label(old)?;
+            }
             return Ok(());
         }
         self.warnings.extend((self.kind.warning)(old, self.new));
-        self.save(old, Wishes::read(self.kind, self.new)?, None)
+        let saved = SavedStrategy::read(self.kind.overridden_paths(), self.new)?;
+        self.save(old, saved, None)
     }
 
     fn update_held(
@@ -71,13 +81,13 @@ impl<'a> Write<'_, 'a> {
             None => false,
         };
         let ongoing = same_template.then_some(markers);
-        match Wishes::saved(self.kind, &annotation) {
-            Ok(mut wishes) => {
-                wishes.update(old, self.new)?;
+        match SavedStrategy::parse(self.kind.overridden_paths(), &annotation) {
+            Ok(mut saved) => {
+                saved.update(old, self.new)?;
                 if release {
-                    self.restore(wishes)
+                    self.restore(saved)
                 } else {
-                    self.save(old, wishes, ongoing)
+                    self.save(old, saved, ongoing)
                 }
             }
             Err(error) if release => self.release_as_written(error),
@@ -116,8 +126,8 @@ impl<'a> Write<'_, 'a> {
         if !(self.kind.looks_held)(self.new) {
             return Ok(());
         }
-        match Wishes::saved(self.kind, &annotation) {
-            Ok(wishes) => self.restore(wishes),
+        match SavedStrategy::parse(self.kind.overridden_paths(), &annotation) {
+            Ok(saved) => self.restore(saved),
             Err(error) => {
                 self.warnings.push(format!(
                     "{error}. It was removed, and the strategy left as written"
@@ -139,11 +149,11 @@ impl<'a> Write<'_, 'a> {
     fn save(
         &mut self,
         old: &Workload<'a>,
-        mut wishes: Wishes,
+        mut saved: SavedStrategy,
         ongoing: Option<&Markers>,
     ) -> Result<(), Refusal> {
-        (self.kind.check)(&mut wishes, self.new)?;
-        self.hold(old, wishes.annotation(), Some(&wishes), ongoing)
+        (self.kind.check)(&mut saved, self.new)?;
+        self.hold(old, saved.annotation(), Some(&saved), ongoing)
     }
 
     /// `ongoing` has the write's markers, unless it begins a release.
@@ -151,23 +161,28 @@ impl<'a> Write<'_, 'a> {
         &mut self,
         old: &Workload<'a>,
         annotation: String,
-        wishes: Option<&Wishes>,
+        saved: Option<&SavedStrategy>,
         ongoing: Option<&Markers>,
     ) -> Result<(), Refusal> {
-        let holding = Holding {
+        let write = HeldWrite {
             new: self.new,
             ongoing: ongoing.map(|_| old),
             partition: ongoing.and_then(|markers| markers.partition(old)),
-            wishes,
+            saved,
         };
-        Wishes::held(self.kind, &holding).write(self.new)?;
+        for (path, value) in self.kind.held_values(&write) {
+            self.new.set(path, value)?;
+        }
+        if let Some(saved) = saved {
+            saved.history_limit.raise(self.new)?;
+        }
         self.new.set_annotation(HOLD, Some(annotation))?;
         self.new.keep_label(old)
     }
 
-    fn restore(&mut self, mut wishes: Wishes) -> Result<(), Refusal> {
-        (self.kind.check)(&mut wishes, self.new)?;
-        wishes.write(self.new)?;
+    fn restore(&mut self, mut saved: SavedStrategy) -> Result<(), Refusal> {
+        (self.kind.check)(&mut saved, self.new)?;
+        saved.restore(self.new)?;
         self.new.set_annotation(HOLD, None)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::decision::Refusal;
 use crate::json::{Json, Outline};
-use crate::kind::Kind;
+use crate::kind::{self, definition::Kind};
 use crate::workload::{self, Workload};
 
 const PAYLOAD: Outline = Outline(&[(
@@ -21,6 +21,8 @@ pub fn parse_payload(payload: &[u8]) -> Option<Json<'_>> {
 pub struct Request<'a> {
     pub kind: &'static Kind,
     pub dry_run: bool,
+    /// The field manager, if the writer names one.
+    pub manager: Option<String>,
     /// The stored object. A create has none.
     pub old: Option<Workload<'a>>,
     pub new: Workload<'a>,
@@ -45,7 +47,7 @@ impl<'a> Request<'a> {
         let name: String = payload
             .get(&["request", "kind", "kind"])?
             .ok_or(Refusal::Missing("request.kind"))?;
-        let Some(kind) = Kind::named(&group, &name) else {
+        let Some(kind) = kind::named(&group, &name) else {
             return Ok(None);
         };
 
@@ -55,6 +57,7 @@ impl<'a> Request<'a> {
         Ok(Some(Self {
             kind,
             dry_run,
+            manager: payload.get(&["request", "options", "fieldManager"])?,
             old: old.transpose()?,
             new,
         }))

@@ -1,13 +1,16 @@
 //! Tests of `dist/policy.wasm`, called over waPC. They share one binary, to compile it once.
 
 mod deployment;
+mod history_limit;
 mod holding;
+mod opting_out;
 mod ownership;
 mod pinning;
 mod placement;
 mod protocol;
 mod releasing;
 mod sequences;
+mod size;
 mod stateful_set;
 mod strategy;
 mod support;

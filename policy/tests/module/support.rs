@@ -19,6 +19,7 @@ pub const LIMITS: &str = "/spec/updateStrategy/rollingUpdate";
 pub const PARTITION: &str = "/spec/updateStrategy/rollingUpdate/partition";
 pub const PAUSED: &str = "/spec/paused";
 pub const DEPLOYMENT_STRATEGY: &str = "/spec/strategy";
+pub const HISTORY_LIMIT: &str = "/spec/revisionHistoryLimit";
 pub const IMAGE: &str = "/spec/template/spec/containers/0/image";
 /// The valid release marker of [`idle`] and [`held`].
 pub const MARKER: &str = "6f1c/4";
@@ -136,6 +137,11 @@ pub fn update(old: &Value, new: &Value) -> Value {
         .with("/oldObject", old.clone())
 }
 
+/// `request` as a field manager sends it.
+pub fn by(manager: &str, request: Value) -> Value {
+    request.with("/options", json!({"fieldManager": manager}))
+}
+
 /// The write that asks for the end of a hold.
 pub fn release(old: &Value) -> Value {
     update(old, &old.clone().with(RELEASE, MARKER))
@@ -177,6 +183,7 @@ fn users_part(object: &Value) -> Value {
     };
     for pointer in [
         &[LABEL, HOLD, RELEASE, LOWER, PROBE, ANSWER, MANAGED],
+        &[HISTORY_LIMIT][..],
         overridden,
     ]
     .concat()
