@@ -3,19 +3,18 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use kube::api::{ListParams, Patch, PatchParams};
+use kube::api::{ListParams, Patch};
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::core::{Request, Resource};
 use kube::runtime::watcher;
 use kube::{Client, Config};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tranche_rollout::api::{Rollout, WorkloadRef};
 use tranche_rollout::cluster::{Node, Pod, Revision, Store, Workload};
 use tranche_rollout::names;
-use tranche_watch::feed::{Feed, Watched};
-use tranche_watch::lean::{api, resource};
+use tranche_watch::collection::Collection;
+pub use tranche_watch::collection::is_status;
+use tranche_watch::reflector::{Reflector, Watched};
+use tranche_watch::lean::api;
 
 #[derive(clap::Args)]
 pub struct Connection {
@@ -44,6 +43,7 @@ impl Connection {
             (None, None) => Config::infer().await?,
         };
         config.connect_timeout = Some(std::time::Duration::from_secs(10));
+        config.read_timeout = Some(tranche_watch::reflector::LONGEST_SILENCE);
         let namespace = self
             .namespace
             .clone()
@@ -60,12 +60,6 @@ pub struct Session {
     pub namespace: String,
 }
 
-/// The objects of one resource, read as whatever type the caller needs.
-pub struct Collection<'a> {
-    client: &'a Client,
-    requests: Request,
-}
-
 /// A workload with its own revisions and pods.
 pub struct Family {
     pub workload: Workload,
@@ -79,60 +73,56 @@ impl Session {
         namespace: Option<&str>,
         api_version: &str,
         kind: &str,
-    ) -> Collection<'_> {
-        let path = kube::api::DynamicObject::url_path(&resource(api_version, kind), namespace);
-        Collection {
-            client: &self.client,
-            requests: Request::new(path),
-        }
+    ) -> Collection {
+        Collection::new(&self.client, namespace, api_version, kind)
     }
 
-    pub fn nodes(&self) -> Collection<'_> {
+    pub fn nodes(&self) -> Collection {
         self.collection(None, "v1", "Node")
     }
 
     /// Watches a resource in this session's namespace.
-    pub fn feed<T: Watched>(
+    pub fn reflector<T: Watched>(
         &self,
         api_version: &str,
         kind: &str,
         config: watcher::Config,
-    ) -> Feed<T> {
-        Feed::new(
+    ) -> Reflector<T> {
+        Reflector::new(
             api(&self.client, Some(&self.namespace), api_version, kind),
             config,
         )
     }
 
-    pub fn follow(&self, rollout: &str) -> Feed<Rollout> {
-        self.feed(
+    pub fn follow(&self, rollout: &str) -> Reflector<Rollout> {
+        self.reflector(
             names::API_VERSION,
             "Rollout",
             watcher::Config::default().fields(&format!("metadata.name={rollout}")),
         )
     }
 
-    pub fn follow_nodes(&self) -> Feed<Node> {
-        Feed::new(
+    pub fn follow_nodes(&self) -> Reflector<Node> {
+        Reflector::new(
             api(&self.client, None, "v1", "Node"),
             watcher::Config::default(),
         )
     }
 
     /// A resource in this session's namespace.
-    pub fn local(&self, api_version: &str, kind: &str) -> Collection<'_> {
+    pub fn local(&self, api_version: &str, kind: &str) -> Collection {
         self.collection(Some(&self.namespace), api_version, kind)
     }
 
-    pub fn rollouts(&self) -> Collection<'_> {
+    pub fn rollouts(&self) -> Collection {
         self.local(names::API_VERSION, "Rollout")
     }
 
-    pub fn workloads(&self, subject: &WorkloadRef) -> Collection<'_> {
+    pub fn workloads(&self, subject: &WorkloadRef) -> Collection {
         self.local(&subject.api_version, subject.kind.name())
     }
 
-    pub fn revisions(&self, subject: &WorkloadRef) -> Collection<'_> {
+    pub fn revisions(&self, subject: &WorkloadRef) -> Collection {
         self.local("apps/v1", subject.kind.revisions())
     }
 
@@ -148,10 +138,8 @@ impl Session {
     /// Sets an annotation on a Rollout. Its value names what it is for, so it needs no precondition.
     pub async fn signal(&self, name: &str, key: &str, value: &str) -> Result<()> {
         let patch = Patch::Merge(json!({"metadata": {"annotations": {key: value}}}));
-        self.rollouts()
-            .patch(name, "kubectl-tranche", &patch)
-            .await
-            .map(drop)
+        self.rollouts().patch::<Value>(name, "kubectl-tranche", &patch).await?;
+        Ok(())
     }
 
     pub async fn family(&self, subject: &WorkloadRef) -> Result<Family> {
@@ -181,77 +169,12 @@ impl Session {
     }
 }
 
-impl Collection<'_> {
-    pub async fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        Ok(self
-            .client
-            .request(self.requests.get(name, &Default::default())?)
-            .await?)
-    }
-
-    pub async fn list<T: DeserializeOwned>(&self, params: ListParams) -> Result<Vec<T>> {
-        #[derive(Deserialize)]
-        struct Page<T> {
-            items: Vec<T>,
-            metadata: kube::core::ListMeta,
-        }
-        let (mut params, mut objects) = (params.limit(500), Vec::new());
-        loop {
-            let page: Page<T> = self.client.request(self.requests.list(&params)?).await?;
-            objects.extend(page.items);
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(objects);
-            }
-        }
-    }
-
-    pub async fn create(&self, object: &Value) -> Result<Value> {
-        Ok(self
-            .client
-            .request(
-                self.requests
-                    .create(&Default::default(), serde_json::to_vec(object)?)?,
-            )
-            .await?)
-    }
-
-    pub async fn patch(&self, name: &str, manager: &str, patch: &Patch<Value>) -> Result<Value> {
-        self.patch_with(
-            name,
-            PatchParams {
-                field_manager: Some(manager.into()),
-                ..PatchParams::default()
-            },
-            patch,
-        )
-        .await
-    }
-
-    pub async fn patch_with(
-        &self,
-        name: &str,
-        params: PatchParams,
-        patch: &Patch<Value>,
-    ) -> Result<Value> {
-        Ok(self
-            .client
-            .request(self.requests.patch(name, &params, patch)?)
-            .await?)
-    }
-}
-
-/// Whether the API server answered with this HTTP status.
-pub fn is_status(error: &anyhow::Error, code: u16) -> bool {
-    matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == code)
-}
-
 /// Runs `attempt`, which reads and then writes with a precondition, until it meets no conflict.
 pub async fn until_unconflicted<T>(attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
     const RETRIES: usize = 30;
     for _ in 0..RETRIES {
         match attempt().await {
-            Err(error) if is_status(&error, 409) => {}
+            Err(error) if is_status(error.as_ref(), 409) => {}
             outcome => return outcome,
         }
     }

@@ -7,6 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
 use tracing::{info, warn};
+use tranche_rollout::cluster::Meta;
 use tranche_rollout::plan::Event;
 
 use crate::metrics::METRICS;
@@ -14,19 +15,13 @@ use crate::metrics::METRICS;
 /// The API server's limit on an event's note, in bytes.
 const LONGEST_NOTE: usize = 1024;
 
-pub fn reference(
-    api_version: &str,
-    kind: &str,
-    namespace: &str,
-    name: &str,
-    uid: &str,
-) -> ObjectReference {
+pub fn reference(api_version: &str, kind: &str, meta: &Meta) -> ObjectReference {
     ObjectReference {
         api_version: Some(api_version.into()),
         kind: Some(kind.into()),
-        namespace: Some(namespace.into()),
-        name: Some(name.into()),
-        uid: Some(uid.into()),
+        namespace: Some(meta.namespace.clone()),
+        name: Some(meta.name.clone()),
+        uid: Some(meta.uid.clone()),
         ..ObjectReference::default()
     }
 }

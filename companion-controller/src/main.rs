@@ -1,16 +1,14 @@
 //! Tranche's controller: it watches, asks the planner, and writes.
 
-mod act;
 mod checker;
 mod events;
-mod figures;
+mod executor;
 mod leader;
 mod metrics;
 mod orphans;
 mod probe;
 mod prometheus;
-mod refusals;
-mod restraint;
+mod restart;
 mod server;
 mod settings;
 mod supervisor;
@@ -51,6 +49,7 @@ async fn main() -> anyhow::Result<()> {
         .context("no cluster to connect to")?;
     // A request that was decided on an earlier view must not be repeated; the next pass decides.
     config.default_retry = false;
+    config.read_timeout = Some(tranche_watch::reflector::LONGEST_SILENCE);
     let client = kube::Client::try_from(config)?;
     let listener = TcpListener::bind(settings.listen)
         .await

@@ -57,10 +57,10 @@ impl Object for Labelled {
 
 /// The UID and generation of each orphan that has had its event.
 #[derive(Default)]
-pub struct Told(HashSet<(String, i64)>);
+pub struct Reported(HashSet<(String, i64)>);
 
-impl Told {
-    pub fn tell<'a>(
+impl Reported {
+    pub fn report<'a>(
         &mut self,
         client: &Client,
         kind: Kind,
@@ -72,13 +72,13 @@ impl Told {
             .map(|rollout| (&rollout.metadata.namespace, &rollout.spec.workload_ref.name))
             .collect();
         let kind = kind.name();
-        let told = std::mem::take(&mut self.0);
+        let reported = std::mem::take(&mut self.0);
         for Labelled { meta, rollout, .. } in workloads.iter().filter(|workload| workload.held) {
             let key = (meta.uid.clone(), meta.generation);
             if managed.contains(&(&meta.namespace, &meta.name)) {
                 continue;
             }
-            if !told.contains(&key) {
+            if !reported.contains(&key) {
                 let marker = tranche_rollout::hold::marker(&meta.uid, meta.generation);
                 let message = format!(
                     "A template change is held, but no Rollout names this workload. Create the Rollout {rollout} to release it in steps. To let Kubernetes roll it instead: kubectl annotate {kind} {} -n {} {}={marker}",
@@ -86,17 +86,8 @@ impl Told {
                     meta.namespace,
                     names::RELEASE_MARKER,
                 );
-                let regarding =
-                    events::reference("apps/v1", kind, &meta.namespace, &meta.name, &meta.uid);
-                events::publish(
-                    client,
-                    &regarding,
-                    vec![Event {
-                        warning: true,
-                        reason: "HeldWithoutRollout",
-                        message,
-                    }],
-                );
+                let event = Event::warning("HeldWithoutRollout", message);
+                events::publish(client, &events::reference("apps/v1", kind, meta), vec![event]);
             }
             self.0.insert(key);
         }

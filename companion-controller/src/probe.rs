@@ -17,9 +17,10 @@ use tranche_rollout::patch;
 use tranche_rollout::selector::Selector;
 use tranche_rollout::snapshot::Protection;
 use tranche_watch::lean::api;
-use tranche_watch::pacing::Backoff;
+use tranche_rollout::worker::Backoff;
+use tranche_watch::pacing::uptime;
 
-use crate::act::describe;
+use crate::executor::describe;
 
 const WHILE_PROTECTED: Duration = Duration::from_secs(60);
 const WHILE_UNPROTECTED: Duration = Duration::from_secs(8);
@@ -77,7 +78,7 @@ impl Probe {
         let delay = if result.protected {
             WHILE_PROTECTED
         } else {
-            self.retries.extend() - tokio::time::Instant::now()
+            self.retries.extend(uptime())
         };
         self.next = self.target.clone().probe(delay).boxed();
         self.latest = Some(result);

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use futures::future::{OptionFuture, select_all};
-use futures::{FutureExt, StreamExt};
 use kube::Client;
 use kube::runtime::watcher::Config;
 use serde::Deserialize;
@@ -13,26 +13,27 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::{Instrument, error, info_span};
 use tranche_rollout::api::{Kind, Rollout};
-use tranche_rollout::cluster::{Meta, Node, Object};
+use tranche_rollout::cluster::{Meta, Object, Refusal};
 use tranche_rollout::names;
-use tranche_watch::feed::{self, Feed, View};
+use tranche_rollout::worker::{Assignment, Cache, assignments};
 use tranche_watch::lean::api;
+use tranche_watch::reflector::{Changes, Reflector, Watched};
 
 use crate::leader::Election;
 use crate::metrics::METRICS;
-use crate::orphans::{Labelled, Told};
+use crate::orphans::{Labelled, Reported};
 use crate::prometheus::Prometheus;
-use crate::refusals::{self, Refusal};
-use crate::worker::{Assignment, Context, Worker};
+use crate::restart;
+use crate::worker::{self, Context};
 
-/// A Rollout by UID. One that cannot be read is logged and left out, as failing the whole watch
+/// A Rollout by UID. One whose spec cannot be read is logged and left out, as failing the whole watch
 /// for it would stall the others.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "Value")]
-pub struct Entry {
+struct Entry {
     uid: String,
     version: u64,
-    pub rollout: Option<Arc<Rollout>>,
+    rollout: Option<Arc<Rollout>>,
 }
 
 impl TryFrom<Value> for Entry {
@@ -66,17 +67,16 @@ impl Object for Entry {
     }
 }
 
+/// A worker's inbox and its task. Dropping this stops the worker at once, mid-pass too, so that it never
+/// acts beside the worker of a Rollout that takes its place.
+struct Running {
+    inbox: watch::Sender<Option<Assignment>>,
+    _task: JoinSet<()>,
+}
+
 /// Runs until it is dropped, which stops every worker.
-pub async fn run(
-    client: Client,
-    election: Arc<Election>,
-    prometheus: Arc<Prometheus>,
-    kinds: &[Kind],
-) {
-    let (nodes, refusals) = (
-        watch::Sender::new(View::<Node>::default()),
-        watch::Sender::new(View::<Refusal>::default()),
-    );
+pub async fn run(client: Client, election: Arc<Election>, prometheus: Arc<Prometheus>, kinds: &[Kind]) {
+    let (nodes, refusals) = (watch::Sender::default(), watch::Sender::default());
     let context = Context {
         client: client.clone(),
         election,
@@ -84,138 +84,76 @@ pub async fn run(
         kinds: kinds.into(),
         nodes: nodes.subscribe(),
         refusals: refusals.subscribe(),
-        ration: Arc::default(),
+        status_writes: Arc::default(),
     };
-    let follow_nodes =
-        feed::changes(api(&client, None, "v1", "Node"), Config::default()).for_each(|event| {
-            nodes.send_if_modified(|view| {
-                let news = view.is_news(&event);
-                view.absorb(event);
-                news
-            });
-            std::future::ready(())
-        });
-    let follow_refusals = feed::changes(
-        api(&client, None, "v1", "Event"),
-        Config::default().fields(refusals::SELECTOR),
-    )
-    .for_each(|event| {
-        refusals.send_modify(|view| view.absorb(event));
-        std::future::ready(())
+    let follow_nodes = kinds.iter().any(|kind| kind.has_a_pod_per_node()).then(|| {
+        share(Changes::new(api(&client, None, "v1", "Node"), Config::default()), &nodes)
     });
-    let follow_nodes = OptionFuture::from(kinds.contains(&Kind::DaemonSet).then_some(follow_nodes));
-    tokio::join!(follow_nodes, follow_refusals, supervise(context));
+    let events = Changes::new(api(&client, None, "v1", "Event"), Config::default().fields(Refusal::SELECTOR));
+    tokio::join!(OptionFuture::from(follow_nodes), share(events, &refusals), supervise(context));
+}
+
+/// Keeps a cache for all workers, and wakes them only for news.
+async fn share<T: Watched>(mut changes: Changes<T>, cache: &watch::Sender<Cache<T>>) {
+    loop {
+        let change = changes.next().await;
+        cache.send_if_modified(|cache| cache.apply(change));
+    }
 }
 
 async fn supervise(context: Context) {
     let client = &context.client;
-    let mut rollouts = Feed::<Entry>::new(
-        api(client, None, names::API_VERSION, "Rollout"),
-        Config::default(),
-    );
+    let mut rollouts = Reflector::<Entry>::new(api(client, None, names::API_VERSION, "Rollout"), Config::default());
     let opted_in = |kind: &Kind| {
-        Feed::<Labelled>::new(
-            api(client, None, "apps/v1", kind.name()),
-            Config::default().labels(names::ROLLOUT_LABEL),
-        )
+        let config = Config::default().labels(names::ROLLOUT_LABEL);
+        let workloads = Reflector::<Labelled>::new(api(client, None, "apps/v1", kind.name()), config);
+        (*kind, workloads, Reported::default())
     };
-    let mut labelled: Vec<_> = context
-        .kinds
-        .iter()
-        .map(|kind| (*kind, opted_in(kind), Told::default()))
-        .collect();
-    let mut inboxes = HashMap::<String, watch::Sender<Option<Assignment>>>::new();
-    let mut workers = JoinSet::new();
+    let mut labelled: Vec<_> = context.kinds.iter().map(opted_in).collect();
+    let mut workers = HashMap::new();
     loop {
+        let changes = labelled.iter_mut().map(|(_, workloads, _)| workloads.next_change().boxed());
         let news = tokio::select! {
-            news = rollouts.hear() => {
-                assign(&context, &rollouts.view, &mut inboxes, &mut workers);
+            news = rollouts.next_change() => {
+                assign(&context, &rollouts.cache, &mut workers);
                 news
             }
-            news = select_all(labelled.iter_mut().map(|(_, feed, _)| feed.hear().boxed())).map(|(news, ..)| news) => news,
-            Some(ended) = workers.join_next() => {
-                if let Err(error) = ended {
-                    error!(%error, "a worker failed; it starts again when a Rollout next changes");
-                }
-                false
-            }
+            news = select_all(changes).map(|(news, ..)| news) => news,
         };
-        for (kind, feed, told) in labelled
-            .iter_mut()
-            .filter(|(_, feed, _)| news && feed.view.whole && rollouts.view.whole)
-        {
-            told.tell(
-                client,
-                *kind,
-                &feed.view.store,
-                readable(&rollouts.view).map(Arc::as_ref),
-            );
+        for (kind, workloads, reported) in &mut labelled {
+            if news && workloads.cache.synced && rollouts.cache.synced {
+                reported.report(client, *kind, &workloads.cache.store, readable(&rollouts.cache).map(Arc::as_ref));
+            }
         }
     }
 }
 
-fn readable(rollouts: &View<Entry>) -> impl Iterator<Item = &Arc<Rollout>> {
-    rollouts
-        .store
-        .iter()
-        .filter_map(|entry| entry.rollout.as_ref())
+fn readable(rollouts: &Cache<Entry>) -> impl Iterator<Item = &Arc<Rollout>> + Clone {
+    rollouts.store.iter().filter_map(|entry| entry.rollout.as_ref())
 }
 
-/// Gives each Rollout's worker its latest assignment. A worker ends when its inbox is dropped.
-fn assign(
-    context: &Context,
-    rollouts: &View<Entry>,
-    inboxes: &mut HashMap<String, watch::Sender<Option<Assignment>>>,
-    workers: &mut JoinSet<()>,
-) {
-    if !rollouts.whole {
-        return inboxes
-            .values()
-            .for_each(|inbox| drop(inbox.send_replace(None)));
+/// Gives each Rollout's worker, by UID, its latest assignment.
+fn assign(context: &Context, rollouts: &Cache<Entry>, workers: &mut HashMap<String, Running>) {
+    if !rollouts.synced {
+        return workers.values().for_each(|running| drop(running.inbox.send_replace(None)));
     }
-    inboxes.retain(|uid, inbox| {
-        !inbox.is_closed()
-            && rollouts
-                .store
-                .get(uid)
-                .is_some_and(|entry| entry.rollout.is_some())
-    });
-    METRICS
-        .rollouts
-        .send_replace(readable(rollouts).cloned().collect());
-    let mut rulers = HashMap::<_, &Rollout>::new();
-    for rollout in readable(rollouts) {
-        let ruler = rulers
-            .entry((&rollout.metadata.namespace, &rollout.spec.workload_ref))
-            .or_insert(rollout);
-        if rollout.outranks(ruler) {
-            *ruler = rollout;
+    workers.retain(|uid, _| rollouts.store.get(uid).is_some_and(|entry| entry.rollout.is_some()));
+    METRICS.rollouts.send_replace(readable(rollouts).cloned().collect());
+    for assignment in assignments(readable(rollouts)) {
+        let rollout = &assignment.rollout;
+        let running = workers.entry(rollout.metadata.uid.clone()).or_insert_with(|| start(context, rollout));
+        if !running.inbox.borrow().as_ref().is_some_and(|known| assignment.repeats(known)) {
+            running.inbox.send_replace(Some(assignment));
         }
     }
-    for rollout in readable(rollouts) {
-        let meta = &rollout.metadata;
-        let ruler = rulers.get(&(&meta.namespace, &rollout.spec.workload_ref));
-        let rival = ruler
-            .map(|ruler| &ruler.metadata.name)
-            .filter(|name| **name != meta.name);
-        let inbox = inboxes.entry(meta.uid.clone()).or_insert_with(|| {
-            let (inbox, receiver) = watch::channel(None);
-            let span = info_span!("rollout", namespace = meta.namespace, rollout = meta.name);
-            workers.spawn(
-                Worker::new(context.clone(), rollout.clone(), receiver)
-                    .run()
-                    .instrument(span),
-            );
-            inbox
-        });
-        let known = inbox.borrow().as_ref().is_some_and(|known| {
-            Arc::ptr_eq(&known.rollout, rollout) && known.rival.as_ref() == rival
-        });
-        if !known {
-            inbox.send_replace(Some(Assignment {
-                rollout: rollout.clone(),
-                rival: rival.cloned(),
-            }));
-        }
-    }
+}
+
+fn start(context: &Context, rollout: &Arc<Rollout>) -> Running {
+    let (inbox, receiver) = watch::channel(None);
+    let (context, rollout) = (context.clone(), rollout.clone());
+    let span = info_span!("rollout", namespace = rollout.metadata.namespace, rollout = rollout.metadata.name);
+    let worker = move || worker::run(context.clone(), rollout.clone(), receiver.clone());
+    let mut task = JoinSet::new();
+    task.spawn(restart::on_panic(worker).instrument(span));
+    Running { inbox, _task: task }
 }

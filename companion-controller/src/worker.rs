@@ -1,41 +1,35 @@
-//! One Rollout's loop: watch, plan, store the status, act.
-//!
-//! A worker owns its caches and takes in no watch event while a pass is writing, so a pass sees
-//! one consistent view, and the replies to its writes are in place before the next.
+//! The I/O around one Rollout's [`Worker`], which makes every decision: its watches, its clock and
+//! its requests.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use futures::{FutureExt, StreamExt, stream};
 use jiff::Timestamp;
 use kube::Client;
 use kube::runtime::watcher::Config;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{sleep, timeout};
 use tracing::warn;
-use tranche_rollout::adapter::{self, Objects};
-use tranche_rollout::api::{Kind, Rollout, Status};
-use tranche_rollout::cluster::{Node, Pod, Revision, Workload};
+use tranche_rollout::api::{Kind, Rollout};
+use tranche_rollout::cluster::{Node, Pod, Refusal, Revision, Workload};
 use tranche_rollout::names;
-use tranche_rollout::plan::{Action, Plan, plan};
-use tranche_rollout::snapshot::Snapshot;
-use tranche_watch::feed::{Feed, View};
-use tranche_watch::pacing::Backoff;
+use tranche_rollout::worker::{Assignment, Cache, Command, RateLimiter, Request, Shared, Worker};
+use tranche_watch::lean::api;
+use tranche_watch::pacing::uptime;
+use tranche_watch::reflector::{Changes, Watched};
 
-use crate::act::{Error, Hands, Written};
 use crate::checker::Checker;
 use crate::events;
-use crate::figures::{Due, Figures, Ration};
+use crate::executor::Executor;
 use crate::leader::Election;
 use crate::metrics::METRICS;
 use crate::probe::Probe;
 use crate::prometheus::Prometheus;
-use crate::refusals::{self, Refusal};
-use crate::restraint::{Holdups, LONGEST_BACKOFF, Rest, rest_after_resize};
 
-/// Pod writes in flight at once, and per pass: a large batch still notices a pause or an abort.
+/// Pod writes in flight at once.
 const CONCURRENT_WRITES: usize = 16;
-const WRITES_PER_PASS: usize = 128;
 const LONGEST_PASS: Duration = Duration::from_secs(90);
 
 /// What all workers share.
@@ -45,400 +39,141 @@ pub struct Context {
     pub election: Arc<Election>,
     pub prometheus: Arc<Prometheus>,
     pub kinds: Vec<Kind>,
-    pub nodes: watch::Receiver<View<Node>>,
-    pub refusals: watch::Receiver<View<Refusal>>,
-    pub ration: Arc<Ration>,
+    pub nodes: watch::Receiver<Cache<Node>>,
+    pub refusals: watch::Receiver<Cache<Refusal>>,
+    pub status_writes: Arc<RateLimiter>,
 }
 
-#[derive(Clone)]
-pub struct Assignment {
-    pub rollout: Arc<Rollout>,
-    pub rival: Option<String>,
-}
+/// Empty while the watch of the Rollouts is broken.
+pub type Inbox = watch::Receiver<Option<Assignment>>;
 
-pub struct Worker {
+struct Driver {
+    worker: Worker,
     context: Context,
-    /// Empty while the Rollout watch is broken.
-    inbox: watch::Receiver<Option<Assignment>>,
-    /// The later of what the watch delivered and what we wrote.
-    rollout: Arc<Rollout>,
-    hands: Hands,
-    /// Whether we may watch this kind of workload at all.
-    managed: bool,
-    workload: Feed<Workload>,
-    /// The selector that `pods` and `revisions` are watched by.
-    selector: String,
-    pods: Feed<Pod>,
-    revisions: Feed<Revision>,
+    inbox: Inbox,
+    executor: Executor,
+    workload: Changes<Workload>,
+    pods: Changes<Pod>,
+    revisions: Changes<Revision>,
     probe: Probe,
     checker: Checker,
-    holdups: Holdups,
-    figures: Figures,
-    rest: Rest,
-    /// Whether the last pass lost a write to a later version. Any version is then worth a pass.
-    outdated: bool,
-    wake: Option<Instant>,
-    rest_until: Instant,
 }
 
-impl Worker {
-    pub fn new(
-        context: Context,
-        rollout: Arc<Rollout>,
-        inbox: watch::Receiver<Option<Assignment>>,
-    ) -> Self {
-        let hands = Hands::new(&context.client, context.election.clone(), &rollout);
-        let managed = context.kinds.contains(&rollout.spec.workload_ref.kind);
-        let by_name =
-            Config::default().fields(&format!("metadata.name={}", rollout.spec.workload_ref.name));
-        Self {
-            workload: if managed {
-                Feed::queued(hands.workloads.clone(), by_name)
-            } else {
-                Feed::empty()
-            },
-            managed,
-            selector: String::new(),
-            pods: Feed::empty(),
-            revisions: Feed::empty(),
-            probe: Probe::new(&context.client, &rollout),
-            checker: Checker::new(context.prometheus.clone()),
-            holdups: Holdups::default(),
-            figures: Figures::default(),
-            rest: Rest::default(),
-            outdated: false,
-            wake: None,
-            rest_until: Instant::now(),
-            context,
-            inbox,
-            rollout,
-            hands,
+/// Looks after one Rollout until its inbox is closed.
+pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
+    let subject = &rollout.spec.workload_ref;
+    let managed = context.kinds.contains(&subject.kind);
+    let by_name = Config::default().fields(&format!("metadata.name={}", subject.name));
+    inbox.mark_changed();
+    let mut driver = Driver {
+        executor: Executor::new(&context.client, context.election.clone(), &rollout),
+        workload: match managed {
+            true => follow(&context.client, &rollout, "apps/v1", subject.kind.name(), by_name),
+            false => Changes::none(),
+        },
+        pods: Changes::none(),
+        revisions: Changes::none(),
+        probe: Probe::new(&context.client, &rollout),
+        checker: Checker::new(context.prometheus.clone()),
+        worker: Worker::new(rollout, managed),
+        context,
+        inbox,
+    };
+    while driver.await_pass().await.is_some() {
+        if timeout(LONGEST_PASS, driver.pass()).await.is_err() {
+            warn!("the API server did not answer");
+            driver.worker.abandon_pass(uptime());
         }
     }
+}
 
-    pub async fn run(mut self) {
-        let mut backoff = Backoff::up_to(LONGEST_BACKOFF);
-        while self.gather().await.is_some() {
-            let outcome = timeout(LONGEST_PASS, self.pass())
-                .await
-                .unwrap_or_else(|_| {
-                    self.forget_pods();
-                    Err(Error::Unknown("the API server did not answer".into()))
-                });
-            if let Err(error @ (Error::Refused(_) | Error::Unknown(_))) = outcome {
-                warn!(%error, "pass failed");
-                self.rest_until = backoff.extend();
-                self.wake_at(self.rest_until);
+fn follow<T: Watched>(client: &Client, rollout: &Rollout, api_version: &str, kind: &str, config: Config) -> Changes<T> {
+    Changes::queued(api(client, Some(&rollout.metadata.namespace), api_version, kind), config)
+}
+
+impl Driver {
+    /// Takes in changes until a pass is due, and then whatever else has arrived. `None` means stop.
+    async fn await_pass(&mut self) -> Option<()> {
+        loop {
+            let wait = self.worker.next_pass().map(|due| due.saturating_sub(uptime()));
+            if wait.is_some_and(|wait| wait.is_zero()) {
+                break;
+            }
+            tokio::select! {
+                open = self.next_change() => open?,
+                Some(()) = OptionFuture::from(wait.map(sleep)) => {}
             }
         }
-    }
-
-    /// Waits for a reason to plan, then takes in whatever else has arrived. `None` means stop.
-    async fn gather(&mut self) -> Option<()> {
-        match self.wake.take() {
-            Some(wake) => {
-                tokio::select! { open = self.await_news() => open?, () = sleep_until(wake) => {} }
-            }
-            None => self.await_news().await?,
-        }
-        while Instant::now() < self.rest_until {
-            let rested = sleep_until(self.rest_until);
-            tokio::select! { open = self.await_news() => open?, () = rested => {} }
-        }
-        while let Some(open) = self.await_news().now_or_never() {
+        while let Some(open) = self.next_change().now_or_never() {
             open?;
         }
         Some(())
     }
 
-    async fn await_news(&mut self) -> Option<()> {
-        while !(self.take_in().await? || self.outdated) {}
+    /// Gives the worker one change. If cancelled, it has taken nothing.
+    async fn next_change(&mut self) -> Option<()> {
+        let (worker, context) = (&mut self.worker, &mut self.context);
+        tokio::select! {
+            open = self.inbox.changed() => {
+                open.ok()?;
+                worker.assign(self.inbox.borrow_and_update().clone());
+            }
+            change = self.workload.next() => worker.workload_changed(change),
+            change = self.pods.next() => worker.pod_changed(change, uptime()),
+            change = self.revisions.next() => worker.revision_changed(change),
+            Ok(()) = context.nodes.changed(), if worker.follows_nodes() => worker.notify(),
+            Ok(()) = context.refusals.changed(), if worker.follows_refusals() => worker.notify(),
+            () = self.checker.advance() => worker.notify(),
+            () = self.probe.advance(), if worker.probes() => worker.notify(),
+        }
         Some(())
     }
 
-    /// Takes in one change, and says whether it could change the plan.
-    async fn take_in(&mut self) -> Option<bool> {
-        let probing = self
-            .workload()
-            .is_some_and(|workload| workload.label.is_some())
-            && !self.rollout.spec.disabled;
-        let on_nodes = self.on_nodes();
-        let releasing = self.rollout.status.release.is_some();
-        tokio::select! {
-            open = self.inbox.changed() => open.ok()?,
-            open = self.context.nodes.changed(), if on_nodes => open.ok()?,
-            open = self.context.refusals.changed(), if releasing => open.ok()?,
-            news = self.workload.hear() => return Some(news),
-            news = self.pods.hear() => return Some(news),
-            news = self.revisions.hear() => return Some(news),
-            () = self.checker.advance() => {}
-            () = self.probe.advance(), if probing => {}
-        }
-        Some(true)
-    }
-
-    fn workload(&self) -> Option<&Workload> {
-        self.workload.view.store.iter().next()
-    }
-
-    fn on_nodes(&self) -> bool {
-        self.managed && self.rollout.spec.workload_ref.kind == Kind::DaemonSet
-    }
-
-    fn wake_at(&mut self, instant: Instant) {
-        self.wake = Some(self.wake.map_or(instant, |wake| wake.min(instant)));
-    }
-
-    /// Makes the next pass list the pods again.
-    fn forget_pods(&mut self) {
-        (self.selector, self.pods, self.revisions) = (String::new(), Feed::empty(), Feed::empty());
-        self.wake_at(Instant::now());
-    }
-
-    fn follow_selector(&mut self) {
-        let selector = match self.rollout.status.selector.as_str() {
-            "" => self
-                .workload()
-                .map(|workload| workload.selector.to_string())
-                .unwrap_or_default(),
-            stored => stored.to_owned(),
-        };
-        if self.managed && !selector.is_empty() && selector != self.selector {
-            let config = Config::default().labels(&selector);
-            self.pods = Feed::queued(self.hands.pods.clone(), config.clone());
-            self.revisions = Feed::queued(self.hands.revisions.clone(), config);
-            self.selector = selector;
-        }
-    }
-
-    async fn pass(&mut self) -> Result<(), Error> {
-        let Some(Assignment { rollout, rival }) = self.inbox.borrow().clone() else {
-            return Ok(());
-        };
-        self.learn(Written::Rollout(rollout));
-        if !self.rollout.has_finalizer() {
-            if self.rollout.metadata.deletion_timestamp.is_some() {
-                return Ok(());
-            }
-            if rival.is_none() {
-                self.rollout = self.hands.set_finalizer(&self.rollout, true).await?;
+    async fn pass(&mut self) {
+        self.begin_pass();
+        while let Some(command) = self.worker.next_command() {
+            let (client, rollout) = (&self.context.client, self.worker.rollout());
+            match command {
+                Command::List(selector) => {
+                    let (config, kind) = (Config::default().labels(&selector), rollout.spec.workload_ref.kind);
+                    self.pods = follow(client, rollout, "v1", "Pod", config.clone());
+                    self.revisions = follow(client, rollout, "apps/v1", kind.revisions(), config);
+                }
+                Command::Query(queries) => self.checker.ask(queries),
+                Command::Announce(events) => {
+                    let regarding = events::reference(names::API_VERSION, "Rollout", &rollout.metadata);
+                    events::publish(client, &regarding, events);
+                }
+                Command::Probe => self.probe.hurry(),
+                Command::Send(requests) => self.send(&requests).await,
             }
         }
-        self.follow_selector();
-        let start = Instant::now();
-        let Some(Plan {
-            status,
-            actions,
-            events,
-            wake,
-            queries,
-        }) = self.plan(rival.as_deref())
-        else {
-            return Ok(());
-        };
-        METRICS.planning.observe(start.elapsed().as_secs_f64());
-        self.rest_until = Instant::now() + self.rest.after(start.elapsed());
-        if let Some(wake) = wake {
-            let delay =
-                Duration::try_from(wake.duration_since(Timestamp::now())).unwrap_or_default();
-            self.wake_at(Instant::now() + delay);
-        }
-
-        let ration = &self.context.ration;
-        match self
-            .figures
-            .due(&self.rollout.status, status, ration, Instant::now())
-        {
-            Due::At(due) => self.wake_at(due),
-            Due::Now(status) => self.store(&status).await?,
-            Due::Never => {}
-        }
-        self.checker.ask(queries);
-        if events.iter().any(|event| event.reason == "UnheldChange") {
-            self.probe.hurry();
-        }
-        let meta = &self.rollout.metadata;
-        let regarding = events::reference(
-            names::API_VERSION,
-            "Rollout",
-            &meta.namespace,
-            &meta.name,
-            &meta.uid,
-        );
-        events::publish(&self.context.client, &regarding, events);
-        self.act(actions).await
     }
 
-    /// Fails only if the pass must not go on to act.
-    async fn store(&mut self, status: &Status) -> Result<(), Error> {
-        let stored = self.hands.store_status(&self.rollout, status).await;
-        count("status", &stored);
-        match stored {
-            Ok(rollout) => (self.rollout, self.figures) = (rollout, Figures::default()),
-            Err(error @ (Error::Refused(_) | Error::Unknown(_)))
-                if !self.rollout.status.decides_differently(status) =>
-            {
-                warn!(%error, "cannot store the figures");
-                let again = self.figures.postpone(Instant::now());
-                self.wake_at(again);
-            }
-            Err(error) => return Err(error),
-        }
-        Ok(())
-    }
-
-    fn plan(&self, rival: Option<&str>) -> Option<Plan> {
-        let nodes = self.context.nodes.borrow();
-        if !((nodes.whole || !self.on_nodes())
-            && self.workload.view.whole
-            && self.pods.view.whole
-            && self.revisions.view.whole)
-        {
-            return None;
-        }
-        let objects = Objects {
-            workload: self.workload(),
-            revisions: &self.revisions.view.store,
-            pods: &self.pods.view.store,
-            nodes: &nodes.store,
-        };
-        let status = &self.rollout.status;
-        let refusal = status.release.as_ref().and_then(|release| {
-            refusals::latest(
-                &self.context.refusals.borrow().store,
-                |uid| {
-                    uid == status.workload_uid
-                        || self
-                            .revisions
-                            .view
-                            .store
-                            .iter()
-                            .any(|revision| revision.uid == uid)
-                },
-                release.started_at,
-            )
-        });
-        let snapshot = Snapshot {
-            rival,
-            unmanaged: !self.managed,
+    fn begin_pass(&mut self) {
+        let (nodes, refusals) = (self.context.nodes.borrow(), self.context.refusals.borrow());
+        let shared = Shared {
+            nodes: &nodes,
+            refusals: &refusals.store,
             protection: self.probe.latest.as_ref(),
-            refusal: refusal.as_deref(),
             samples: self.checker.samples(),
-            last_error: self.holdups.error(),
-            ..adapter::snapshot(&self.rollout, objects)
+            status_writes: &self.context.status_writes,
         };
-        let rollout = self.rollout.with_figures(self.figures.unstored());
-        Some(plan(&rollout, &snapshot, Timestamp::now()))
-    }
-
-    async fn act(&mut self, mut actions: Vec<Action>) -> Result<(), Error> {
-        self.outdated = false;
-        if let Some(wake) = self.holdups.sift(&mut actions) {
-            self.wake_at(wake);
-        }
-        actions.truncate(WRITES_PER_PASS);
-        let workload = self.workload();
-        if let Some(workload) = workload.filter(|_| actions.iter().any(Action::moves_pods)) {
-            self.hands.confirm(workload).await?;
-        }
-        actions.sort_by_key(|action| action.pod().is_none());
-        let (on_pods, in_order) =
-            actions.split_at(actions.partition_point(|action| action.pod().is_some()));
-        let writes: Vec<_> = on_pods
-            .iter()
-            .map(|action| self.hands.perform(action, &self.rollout, workload))
-            .collect();
-        let mut outcomes: Vec<_> = stream::iter(writes)
-            .buffered(CONCURRENT_WRITES)
-            .collect()
-            .await;
-        for action in in_order {
-            let outcome = self.hands.perform(action, &self.rollout, workload).await;
-            let failed = outcome.is_err();
-            outcomes.push(outcome);
-            // A set may shrink only because the one before it has grown.
-            if failed && action.moves_pods() {
-                break;
-            }
-        }
-        let mut doubt = false;
-        for (action, outcome) in actions.iter().zip(outcomes) {
-            doubt |= action.moves_pods() && matches!(outcome, Err(Error::Unknown(_)));
-            self.settle(action, outcome);
-        }
-        if actions
-            .iter()
-            .any(|action| matches!(action, Action::Resize(_)))
-        {
-            let rested = Instant::now() + rest_after_resize(&self.revisions.view.store);
-            self.rest_until = self.rest_until.max(rested);
-        }
-        if doubt {
-            self.forget_pods();
-        }
-        Ok(())
-    }
-
-    fn settle(&mut self, action: &Action, outcome: Result<Written, Error>) {
-        count(action.name(), &outcome);
-        let error = match outcome {
-            Err(Error::Stale) => {
-                self.outdated = true;
-                return;
-            }
-            Err(error) => Some(error.to_string()),
-            Ok(written) => {
-                self.learn(written);
-                None
-            }
-        };
-        self.wake_at(Instant::now());
-
-        if let Some(error) = &error {
-            warn!(
-                action = action.name(),
-                pod = action.pod().map(|pod| &pod.name),
-                error,
-                "write failed"
-            );
-        }
-        if *action == Action::Label || (error.is_some() && *action == Action::Restore) {
-            self.probe.hurry();
-        }
-        self.holdups.note(action, error);
-    }
-
-    fn learn(&mut self, written: Written) {
-        match written {
-            Written::Pod(pod) => self.pods.view.store.apply(pod),
-            Written::Revision(revision) => self.revisions.view.store.apply(revision),
-            Written::Workload(workload) => self.workload.view.store.apply(*workload),
-            Written::Rollout(rollout)
-                if rollout.metadata.resource_version > self.rollout.metadata.resource_version =>
-            {
-                if rollout.metadata.generation != self.rollout.metadata.generation {
-                    self.holdups = Holdups::default();
-                    self.probe.hurry();
-                }
-                // A write whose reply was lost may hold later figures than ours.
-                if rollout.status != self.rollout.status {
-                    self.figures = Figures::default();
-                }
-                self.rollout = rollout;
-            }
-            Written::Rollout(_) => {}
+        let start = uptime();
+        if self.worker.begin_pass(shared, Timestamp::now(), start) {
+            let end = uptime();
+            METRICS.planning.observe((end - start).as_secs_f64());
+            self.worker.rest_after(end - start, end);
         }
     }
-}
 
-fn count<T>(action: &'static str, outcome: &Result<T, Error>) {
-    let result = match outcome {
-        Ok(_) => "ok",
-        Err(Error::Stale) => "conflict",
-        Err(_) => "error",
-    };
-    METRICS
-        .writes
-        .get_or_create(&[("action", action), ("result", result)])
-        .inc();
+    async fn send(&mut self, requests: &[Request]) {
+        let (rollout, workload) = (self.worker.rollout(), self.worker.workload());
+        let sends = requests.iter().map(|request| self.executor.send(request, rollout, workload));
+        let sends = stream::iter(sends.collect::<Vec<_>>());
+        let outcomes: Vec<_> = sends.buffered(CONCURRENT_WRITES).collect().await;
+        for (request, outcome) in requests.iter().zip(outcomes) {
+            self.worker.complete(request, outcome, uptime());
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! The writes that a plan can ask for.
 
-use crate::cluster::{Pod, Size, Template};
+use crate::cluster::{Pod, Revision, Size};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
@@ -18,8 +18,10 @@ pub enum Action {
     Unlabel,
     /// Have the policy end the hold.
     Restore,
-    /// Put this template back on the workload.
-    Revert(Template),
+    /// Make this ControllerRevision the one that a StatefulSet gives to a pod below its partition.
+    SetCurrentRevision(String),
+    /// Put this revision's template back on the workload.
+    Revert(Revision),
     /// Give the fields that a revert wrote to the user's applier.
     TransferFields,
     /// Let the Rollout be deleted.
@@ -35,6 +37,7 @@ impl Action {
             Self::Record(_) => "record",
             Self::Resize(_) => "resize",
             Self::Partition(_) => "partition",
+            Self::SetCurrentRevision(_) => "set_current_revision",
             Self::Label => "label",
             Self::Unlabel => "unlabel",
             Self::Restore => "restore",

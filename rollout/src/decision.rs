@@ -11,6 +11,7 @@ pub(crate) struct Decision {
     /// The instants at which the decision may change with nothing else having changed.
     pub wakes: Vec<Timestamp>,
     pub queries: Vec<MetricQuery>,
+    pub needs_fresh_view: bool,
 }
 
 /// What the status says is happening.
@@ -37,6 +38,7 @@ impl StatusSummary {
             actions: actions.into_iter().collect(),
             wakes: Vec::new(),
             queries: Vec::new(),
+            needs_fresh_view: false,
         }
     }
 }

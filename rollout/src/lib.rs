@@ -1,4 +1,5 @@
-//! What every part of Tranche agrees on: the Rollout API, the names, the hold and the planner.
+//! What every part of Tranche agrees on: the Rollout API, the names, the hold, the planner,
+//! and the rules by which its plans are carried out.
 //!
 //! Nothing here does I/O or reads a clock.
 
@@ -27,3 +28,4 @@ pub mod snapshot;
 mod steps;
 mod store;
 mod text;
+pub mod worker;

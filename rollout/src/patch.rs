@@ -51,6 +51,11 @@ pub fn partition(workload: &Workload, partition: usize) -> Value {
     )
 }
 
+/// Merge patch, for the status: sets a StatefulSet's current revision.
+pub fn current_revision(workload: &Workload, name: &str) -> Value {
+    json!({"metadata": {"resourceVersion": workload.version.to_string()}, "status": {"currentRevision": name}})
+}
+
 /// Merge patch: sizes a ReplicaSet, with the notes that Kubernetes keeps when it does so itself.
 pub fn resize(resize: &Resize) -> Value {
     let notes = json!({names::DESIRED_REPLICAS: resize.total.to_string(), "deployment.kubernetes.io/max-replicas": resize.most.to_string()});

@@ -25,6 +25,10 @@ pub struct Snapshot<'a> {
     pub refusal: Option<&'a str>,
     /// Why the last pass's actions failed.
     pub last_error: Option<&'a str>,
+    /// Whether the pods were listed for this very pass, so that no silent watch can hide a change.
+    pub fresh: bool,
+    /// The hashes under which a ReplicaSet could not be created, as the name was taken.
+    pub taken_hashes: &'a [String],
     /// The latest answer to each check.
     pub samples: &'a [Sample],
 }

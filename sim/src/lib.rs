@@ -1,4 +1,4 @@
-//! A seeded simulation of releases, around the real planner.
+//! A seeded simulation of releases, around the real worker, planner and policy.
 //!
 //! - [`model`] is a cluster with no threads, clock or I/O. It also compiles to WebAssembly.
 //! - [`check`] holds the model's history against the invariants.

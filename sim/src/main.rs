@@ -3,7 +3,7 @@
 use std::io::{Write, stdout};
 use std::process::ExitCode;
 
-use tranche_sim::search::{explore, replay};
+use tranche_sim::search::{Findings, explore, replay};
 
 const USAGE: &str = "usage: tranche-sim explore FIRST_SEED COUNT | tranche-sim replay SEED";
 
@@ -13,11 +13,15 @@ fn run(arguments: &[&str]) -> Result<(), Box<dyn std::error::Error>> {
     match *arguments {
         ["explore", first, count] => {
             let (first, count) = (number(first)?, number(count)?);
-            let seeds = first..first.saturating_add(count);
-            for ((kind, what), histories) in
-                explore(seeds).map_err(|failure| failure.to_string())?
-            {
+            let Findings { coverage, failures } = explore(first..first.saturating_add(count));
+            for ((kind, what), histories) in coverage {
                 writeln!(out, "{histories:>8} {kind}: {what}")?;
+            }
+            for failure in &failures {
+                writeln!(out, "{failure}")?;
+            }
+            if !failures.is_empty() {
+                return Err(format!("{} of {count} histories broke a rule.", failures.len()).into());
             }
             writeln!(out, "{count} histories kept every rule.")?;
         }

@@ -7,6 +7,7 @@ use crate::model::{Change, Deed, Event, Moment, Second};
 
 pub fn event(now: Second, event: &Event) -> String {
     let text = match event {
+        Event::AddRival(_) => "AddRival".into(),
         Event::ApplyRollout(spec) => {
             let (disabled, strategy) = (spec.disabled, serde_json::json!(spec.strategy));
             format!("ApplyRollout disabled={disabled} {strategy}")
@@ -19,11 +20,12 @@ pub fn event(now: Second, event: &Event) -> String {
 
 pub fn moment(now: Second, moment: &Moment) -> impl Iterator<Item = String> {
     let deed = moment.deed.as_ref().map(|deed| match deed {
-        Deed::Planned(sight, _) => format!(
+        Deed::Planned(sight) => format!(
             "plans with pods at v{}, nodes at v{} and the Rollout at v{}",
             sight.pods, sight.nodes, sight.rollout.metadata.resource_version
         ),
         Deed::StoredStatus => "stores the status".into(),
+        Deed::PerformedByRival(action, _) => format!("{} for the rival", action.name()),
         Deed::Performed(action) => {
             let pod = action.pod().map_or("", |pod| &pod.name);
             format!("{} {pod}", action.name())
@@ -68,7 +70,8 @@ fn change(change: &Change) -> String {
         }
         Change::RevisionGone(name) => format!("revision {name} is gone"),
         Change::Rollout(it) => rollout(it),
-        Change::RolloutGone(_) => "the Rollout is gone".into(),
+        Change::RolloutGone(uid) => format!("{uid} is gone"),
+        Change::Refusal => "the refusals of pods have changed".into(),
     }
 }
 
@@ -104,7 +107,8 @@ fn rollout(rollout: &Rollout) -> String {
         )
     });
     format!(
-        "Rollout, stable {}{}: {}",
+        "{}, stable {}{}: {}",
+        rollout.metadata.uid,
         status.stable_revision.as_deref().unwrap_or("unknown"),
         release.unwrap_or_default(),
         status.message

@@ -1,4 +1,4 @@
-//! Lets `kube` list, watch and patch objects as the slim types that the planner reads, so that a
+//! Lets `kube` list and watch objects as the slim types that the planner reads, so that a
 //! whole pod or node is never built in memory.
 
 use std::borrow::Cow;

@@ -15,7 +15,7 @@ metadata:
 rules:
   - apiGroups: [tranche.dev]
     resources: [rollouts]
-    verbs: [list, watch, patch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [tranche.dev]
     resources: [rollouts/status]
     verbs: [patch]
@@ -41,6 +41,12 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
+  {{- end }}
+  {{- if has "StatefulSet" .Values.kinds }}
+  # To keep currentRevision at the stable revision, which Kubernetes does not do under OnDelete.
+  - apiGroups: [apps]
+    resources: [statefulsets/status]
+    verbs: [patch]
   {{- end }}
   {{- if has "Deployment" .Values.kinds }}
   - apiGroups: [apps]

@@ -11,7 +11,7 @@ pub async fn run(session: &Session, name: &str, paused: bool) -> Result<()> {
     let patch = Patch::Merge(json!({"spec": {"strategy": {"paused": paused.then_some(true)}}}));
     session
         .rollouts()
-        .patch(name, "kubectl-tranche", &patch)
+        .patch::<serde_json::Value>(name, "kubectl-tranche", &patch)
         .await?;
     say(&format!(
         "{name} is {}.",

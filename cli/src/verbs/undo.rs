@@ -1,12 +1,10 @@
 //! Putting an earlier template back. On a held workload that needs no policy server.
 
 use anyhow::{Context, Result, ensure};
-use kube::api::Patch;
-use serde::Deserialize;
-use serde_json::Value;
 use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::{Template, Workload};
-use tranche_rollout::{names, ownership, patch};
+use tranche_rollout::cluster::{Revision, Workload};
+use tranche_rollout::names;
+use tranche_watch::writer::Writer;
 
 use super::history::numbered;
 use crate::session::{Family, Session, until_unconflicted};
@@ -28,14 +26,14 @@ pub async fn abort(session: &Session, name: &str) -> Result<()> {
         family.workload.hold.is_some(),
         "{name} has no release in flight; `kubectl tranche undo` goes back to an earlier revision"
     );
-    go_back(session, &rollout, &family, &stable(&rollout, &family)?).await
+    go_back(session, &rollout, &family, stable(&rollout, &family)?).await
 }
 
 pub async fn run(session: &Session, args: &Args) -> Result<()> {
     let rollout = session.rollout(&args.name).await?;
     let family = session.family(&rollout.spec.workload_ref).await?;
-    let template = match args.to_revision.filter(|number| *number != 0) {
-        Some(number) => numbered(&family, number)?.template.clone(),
+    let revision = match args.to_revision.filter(|number| *number != 0) {
+        Some(number) => numbered(&family, number)?,
         None if family.workload.hold.is_some() => stable(&rollout, &family)?,
         None => {
             let others = family
@@ -45,79 +43,33 @@ pub async fn run(session: &Session, args: &Args) -> Result<()> {
             others
                 .max_by_key(|revision| revision.number)
                 .context("there is no earlier revision")?
-                .template
-                .clone()
         }
     };
-    go_back(session, &rollout, &family, &template).await
+    go_back(session, &rollout, &family, revision).await
 }
 
-fn stable(rollout: &Rollout, family: &Family) -> Result<Template> {
-    let status = &rollout.status;
-    let recorded = family
-        .revisions
-        .iter()
-        .find(|revision| Some(&revision.hash) == status.stable_revision.as_ref());
-    let kept = || Some(Template(status.release.as_ref()?.stable_template.clone()?));
-    let template = recorded
-        .map(|revision| revision.template.clone())
-        .or_else(kept);
-    template.context(
-        "the stable revision is not known; choose one with `kubectl tranche undo --to-revision`",
-    )
+fn stable<'a>(rollout: &Rollout, family: &'a Family) -> Result<&'a Revision> {
+    let mut revisions = family.revisions.iter();
+    revisions
+        .find(|revision| Some(&revision.hash) == rollout.status.stable_revision.as_ref())
+        .context("the stable revision is not known; choose one with `kubectl tranche undo --to-revision`")
 }
 
-async fn go_back(
-    session: &Session,
-    rollout: &Rollout,
-    family: &Family,
-    template: &Template,
-) -> Result<()> {
-    let subject = &rollout.spec.workload_ref;
-    if *template == family.workload.template {
+async fn go_back(session: &Session, rollout: &Rollout, family: &Family, revision: &Revision) -> Result<()> {
+    let (subject, seen) = (&rollout.spec.workload_ref, &family.workload);
+    if revision.template == seen.template {
         return say(&format!("{subject} already has that template."));
     }
-    let workloads = session.workloads(subject);
-    let revision = family
-        .revisions
-        .iter()
-        .find(|revision| revision.template == *template);
-    let recorded: Option<Value> = match revision {
-        Some(revision) => Some(session.revisions(subject).get(&revision.name).await?),
-        None => None,
-    };
-    let unstable =
-        revision.filter(|revision| Some(&revision.hash) != rollout.status.stable_revision.as_ref());
-    let manager = unstable.map_or(names::REVERT_MANAGER, |_| names::UNDO_MANAGER);
-    until_unconflicted(async || {
-        let object: Value = workloads.get(&subject.name).await?;
-        ensure!(
-            Workload::deserialize(&object)?.template == family.workload.template,
-            "the template has just changed; look again before going back"
-        );
-        let operations = patch::revert(&object, &template.to_value()?, recorded.as_ref());
-        workloads
-            .patch(
-                &subject.name,
-                manager,
-                &Patch::Json(serde_json::from_value(operations)?),
-            )
-            .await
+    let is_stable = stable(rollout, family).is_ok_and(|stable| stable.template == revision.template);
+    let manager = if is_stable { names::REVERT_MANAGER } else { names::UNDO_MANAGER };
+    let writer = Writer::new(&session.client, rollout);
+    let unchanged = |live: &Workload| live.template == seen.template;
+    until_unconflicted(async || Ok(writer.revert(revision, manager, unchanged).await?)).await?;
+    until_unconflicted(async || Ok(writer.transfer_fields().await?))
+        .await
+        .context("the template is back, but its fields are not handed to their applier yet; the controller will do that")?;
+    say(&match is_stable {
+        true => format!("{subject} is rolling back to the stable revision."),
+        false => format!("{subject} goes back to revision {}, in steps: it is not the stable one.", revision.number),
     })
-    .await?;
-    until_unconflicted(async || {
-        let patch = ownership::handover(&workloads.get(&subject.name).await?);
-        workloads.patch(&subject.name, names::MANAGER, &Patch::Merge(patch)).await
-    })
-    .await
-    .context("the template is back, but its fields are not handed to their applier yet; the controller will do that")?;
-    match unstable {
-        Some(revision) => say(&format!(
-            "{subject} goes back to revision {}, in steps: it is not the stable one.",
-            revision.number
-        )),
-        None => say(&format!(
-            "{subject} is rolling back to the stable revision."
-        )),
-    }
 }

@@ -52,12 +52,12 @@ async fn follow(session: &Session, args: &Args) -> Result<Ending> {
     let mut rollouts = session.follow(&args.name);
     let (mut said, mut awaited) = (String::new(), None);
     loop {
-        rollouts.advance().await;
-        if !rollouts.view.whole {
+        rollouts.next_change().await;
+        if !rollouts.cache.synced {
             continue;
         }
         let rollout = rollouts
-            .view
+            .cache
             .store
             .get(&args.name)
             .filter(|rollout| rollout.metadata.deletion_timestamp.is_none())

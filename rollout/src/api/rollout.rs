@@ -1,5 +1,3 @@
-use std::borrow::Cow;
-
 use serde::Deserialize;
 
 use super::spec::Spec;
@@ -28,18 +26,6 @@ impl Object for Rollout {
 }
 
 impl Rollout {
-    /// The Rollout with a status that was planned but put off, if the stored one still decides the
-    /// same. The next pass needs it, as the progress deadline runs from one of those figures.
-    pub fn with_figures(&self, unstored: Option<&Status>) -> Cow<'_, Self> {
-        match unstored.filter(|status| !self.status.decides_differently(status)) {
-            Some(status) => Cow::Owned(Self {
-                status: status.clone(),
-                ..self.clone()
-            }),
-            None => Cow::Borrowed(self),
-        }
-    }
-
     /// Whether the annotation `key` has exactly this value.
     pub(crate) fn says(&self, key: &str, value: &str) -> bool {
         self.metadata.annotation(key) == Some(value)

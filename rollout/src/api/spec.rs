@@ -81,6 +81,11 @@ impl Kind {
         }
     }
 
+    /// Whether its pods belong to nodes.
+    pub fn has_a_pod_per_node(self) -> bool {
+        self == Self::DaemonSet
+    }
+
     /// The kind of the objects that record this kind's revisions.
     pub fn revisions(self) -> &'static str {
         match self {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::check::CheckStatus;
 use super::span::Span;
 
-/// What the controller last saw and decided. It is also the controller's only memory.
+/// What the controller last saw and decided. A restarted controller goes on from it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
@@ -62,10 +62,10 @@ impl Status {
             .find(|condition| condition.kind == kind)
     }
 
-    /// Whether `next` differs in more than progress figures and wording. Such a change must be
+    /// Whether `next` differs in more than counts and wording. Such a change must be
     /// stored before anything is done on the strength of it; any other may wait.
     pub fn decides_differently(&self, next: &Self) -> bool {
-        self.decisions() != next.decisions() || self.restarts_the_clock(next)
+        !self.decides_the_same(next) || self.restarts_the_clock(next)
     }
 
     /// Whether `next` puts the deadline back by more than a restarted controller may forget. With
@@ -82,27 +82,24 @@ impl Status {
             })
     }
 
-    fn decisions(&self) -> Self {
-        let mut status = Self {
-            message: String::new(),
-            replicas: 0,
-            updated_replicas: 0,
-            updated_available_replicas: 0,
-            blockers: Vec::new(),
-            ..self.clone()
-        };
-        status
-            .conditions
-            .iter_mut()
-            .for_each(|condition| condition.message.clear());
-        if let Some(release) = &mut status.release {
-            (
-                release.waiting_since,
-                release.progress,
-                release.updated_outside_steps,
-            ) = (None, 0, 0);
-        }
-        status
+    /// Every field is named, so that a new one has to be placed on one side or the other.
+    fn decides_the_same(&self, other: &Self) -> bool {
+        let Self {
+            observed_generation, observed_workload_generation, phase, conditions, workload_uid, selector,
+            stable_revision, update_revision, release, last_release, failed_revisions,
+            message: _, replicas: _, updated_replicas: _, updated_available_replicas: _, blockers: _,
+        } = self;
+        *observed_generation == other.observed_generation
+            && *observed_workload_generation == other.observed_workload_generation
+            && *phase == other.phase
+            && *workload_uid == other.workload_uid
+            && *selector == other.selector
+            && *stable_revision == other.stable_revision
+            && *update_revision == other.update_revision
+            && *last_release == other.last_release
+            && *failed_revisions == other.failed_revisions
+            && conditions.iter().map(Condition::decision).eq(other.conditions.iter().map(Condition::decision))
+            && release.as_ref().map(Release::decisions) == other.release.as_ref().map(Release::decisions)
     }
 }
 
@@ -148,6 +145,13 @@ pub struct Condition {
     pub last_transition_time: Timestamp,
 }
 
+impl Condition {
+    /// All but its wording.
+    fn decision(&self) -> impl PartialEq {
+        (&self.kind, &self.status, &self.reason, self.observed_generation, self.last_transition_time)
+    }
+}
+
 /// Something that is wrong in one place.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
@@ -180,7 +184,7 @@ impl std::fmt::Display for Finding {
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct Release {
-    /// The workload's UID, and its generation when this release began.
+    /// The workload's UID, and its generation when this release began. It may end in a revision number.
     pub id: String,
     /// The revision that is being released.
     pub revision: String,
@@ -253,12 +257,40 @@ pub struct Release {
     pub waiting_since: Option<Timestamp>,
     /// The most chosen pods that have been available in this wait. Passing it is progress.
     pub progress: usize,
-    /// The stable pod template as JSON, as Kubernetes may prune its own copy before a rollback.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub stable_template: Option<String>,
+    /// A copy of the stable pod template, which earlier versions wrote. It is neither read nor kept.
+    #[serde(skip_serializing)]
+    #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]
+    pub stable_template: Ignored,
+}
+
+/// A field that may be there, and whose value is dropped.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(from = "serde::de::IgnoredAny")]
+pub struct Ignored;
+
+impl From<serde::de::IgnoredAny> for Ignored {
+    fn from(_: serde::de::IgnoredAny) -> Self {
+        Self
+    }
 }
 
 impl Release {
+    /// All but its counts and its clock.
+    pub(super) fn decisions(&self) -> impl PartialEq {
+        let Self {
+            id, revision, revision_number, rollback, automatic, started_at, step, steps, largest_fleet, steps_digest,
+            stage, gate, gate_since, pause_until, nodes, every_node, skipped, excused, head_start, failures, checks,
+            attempt, overridden, forgiven, stable_template: _,
+            updated_outside_steps: _, waiting_since: _, progress: _,
+        } = self;
+        (
+            (id, revision, revision_number, rollback, automatic, started_at),
+            (step, steps, largest_fleet, steps_digest, stage, gate, gate_since, pause_until),
+            (nodes, every_node, skipped, excused, head_start),
+            (failures, checks, attempt, overridden, forgiven),
+        )
+    }
+
     /// Whether a new pod has failed in this place.
     pub fn has_failed(&self, name: &str) -> bool {
         self.failures.iter().any(|fault| fault.finding.name == name)

@@ -61,6 +61,16 @@ impl Budget {
     }
 }
 
+impl Shape {
+    /// The partition in force, if the workload has one.
+    pub fn partition(&self) -> Option<usize> {
+        match self {
+            Self::StatefulSet(ordinals) => ordinals.partition,
+            Self::DaemonSet | Self::Deployment { .. } => None,
+        }
+    }
+}
+
 pub(super) struct Reading {
     pub shape: Shape,
     pub budget: Budget,

@@ -39,6 +39,14 @@ pub struct Workload {
     pub min_ready: Span,
 }
 
+impl Workload {
+    /// Whether the live workload with this metadata would make the same pods as this one. Ending the
+    /// hold of one that is `OnDelete` anyway changes no spec, and so no generation.
+    pub fn is_at(&self, uid: &str, generation: i64, held: bool) -> bool {
+        (self.uid.as_str(), self.generation, self.hold.is_some()) == (uid, generation, held)
+    }
+}
+
 impl Object for Workload {
     fn name(&self) -> &str {
         &self.name

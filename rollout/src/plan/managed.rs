@@ -23,7 +23,7 @@ pub(super) fn decide(
     let watched = &rollout.status.selector;
     let in_view = watched.is_empty() || *watched == fleet.workload.selector.to_string();
     let Some(target) = fleet.target.filter(|_| in_view) else {
-        let record = create_revision(fleet, status).filter(|_| in_view);
+        let record = create_revision(fleet, snapshot.taken_hashes).filter(|_| in_view);
         return await_revision(rollout, fleet, status).with_actions(record);
     };
     let mut decision = if fleet.workload.hold.is_some() {
@@ -58,7 +58,7 @@ fn await_revision(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> Stat
     StatusSummary::new(phase, "AwaitingRevision", message)
 }
 
-fn create_revision(fleet: &Fleet<'_>, status: &Status) -> Option<Action> {
+fn create_revision(fleet: &Fleet<'_>, taken: &[String]) -> Option<Action> {
     let workload = fleet.workload;
     let recorded = fleet
         .history
@@ -72,18 +72,13 @@ fn create_revision(fleet: &Fleet<'_>, status: &Status) -> Option<Action> {
     {
         return None;
     }
-    // A stable revision that Kubernetes has pruned comes back under its old hash, so that it is known.
-    let kept = status
-        .release
-        .as_ref()
-        .and_then(|release| release.stable_template.as_ref());
-    let stable = status
-        .stable_revision
-        .clone()
-        .filter(|_| kept == Some(&workload.template.0));
-    Some(Action::Record(
-        stable.unwrap_or_else(|| digest(&workload.template.0)),
-    ))
+    // The first hash is of the template alone, so that a revision that failed is known when it returns.
+    let hashes = (0_u32..).map(|collisions| match collisions {
+        0 => digest(&workload.template.0),
+        _ => digest(&format!("{collisions}{}", workload.template.0)),
+    });
+    let mut free = hashes.filter(|hash| fleet.history.get(hash).is_none() && !taken.contains(hash));
+    free.next().map(Action::Record)
 }
 
 fn idle(

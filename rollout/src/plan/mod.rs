@@ -28,10 +28,18 @@ pub struct Plan {
     pub wake: Option<Timestamp>,
     /// What to keep asking Prometheus.
     pub queries: Vec<MetricQuery>,
+    /// Whether a gate would open, or the deadline fall, if the snapshot were known to be fresh.
+    pub needs_fresh_view: bool,
 }
 
 pub fn plan(rollout: &Rollout, snapshot: &Snapshot<'_>, now: Timestamp) -> Plan {
-    let (mut status, mut events) = (rollout.status.clone(), Vec::new());
+    plan_from(rollout, &rollout.status, snapshot, now)
+}
+
+/// Goes on from a status that was planned but not stored, which decides the same as the stored one.
+/// The progress deadline may run from a time that only it has.
+pub fn plan_from(rollout: &Rollout, status: &Status, snapshot: &Snapshot<'_>, now: Timestamp) -> Plan {
+    let (mut status, mut events) = (status.clone(), Vec::new());
     let decision = lifecycle::decide(rollout, snapshot, now, &mut status, &mut events);
     conditions::report(rollout, snapshot, decision.summary, now, &mut status);
     let stranded = snapshot
@@ -44,5 +52,6 @@ pub fn plan(rollout: &Rollout, snapshot: &Snapshot<'_>, now: Timestamp) -> Plan 
         events,
         wake: decision.wakes.into_iter().filter(|wake| *wake > now).min(),
         queries: decision.queries,
+        needs_fresh_view: decision.needs_fresh_view,
     }
 }

@@ -25,10 +25,6 @@ pub(crate) fn resume_or_begin(
         return release;
     }
     let id = name(fleet, target, status.release.as_ref());
-    let mut kept = status
-        .release
-        .as_ref()
-        .and_then(|earlier| earlier.stable_template.clone());
     // A new template can land between the restore and our seeing it.
     let finished = status
         .release
@@ -36,15 +32,10 @@ pub(crate) fn resume_or_begin(
         .is_some_and(|earlier| earlier.stage == Stage::Restoring);
     if finished && status.stable_revision.as_ref() != Some(&target.hash) {
         end(status, events);
-        kept = None;
     }
     if status.stable_revision.is_none() {
         status.stable_revision = stable::commonest(fleet, Some(&target.hash)).map(String::from);
     }
-    let recorded = status
-        .stable_revision
-        .as_ref()
-        .and_then(|stable| fleet.history.get(stable));
     let rollback = status.stable_revision.as_ref() == Some(&target.hash);
     let verdicts = || status.failed_revisions.iter();
     let failed_just_now = |earlier: &Release| {
@@ -77,9 +68,6 @@ pub(crate) fn resume_or_begin(
         rollback,
         automatic,
         started_at: now,
-        stable_template: recorded
-            .map(|revision| revision.template.0.clone())
-            .or(kept),
         ..Release::default()
     }
 }

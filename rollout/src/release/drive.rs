@@ -13,7 +13,7 @@ pub(super) fn drive(progress: &Progress<'_>, intent: &Intent) -> Vec<Action> {
         Intent::Pause(_) => (Vec::new(), Motion::Paused),
         Intent::Restore => (vec![Action::Restore], Motion::Advancing),
         Intent::Stop(verdict) => match rollback::decide(progress, verdict) {
-            Rollback::Automatic(template) => (vec![Action::Revert(template)], Motion::Failed),
+            Rollback::Automatic(stable) => (vec![Action::Revert(stable.clone())], Motion::Failed),
             Rollback::Possible | Rollback::Unknown => (Vec::new(), Motion::Failed),
         },
     };

@@ -21,6 +21,7 @@ pub(super) fn report(
     let decision = Decision {
         summary: summary(&progress, &intent),
         actions,
+        needs_fresh_view: false,
         wakes: wakes(&progress, &intent),
         queries: match intent {
             Intent::Stop(_) => Vec::new(),

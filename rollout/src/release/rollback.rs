@@ -3,11 +3,11 @@
 use super::progress::Progress;
 use super::verdict;
 use crate::api::{FailedRevision, OnFailure};
-use crate::cluster::Template;
+use crate::cluster::Revision;
 
-pub(super) enum Rollback {
-    /// Put this template back now.
-    Automatic(Template),
+pub(super) enum Rollback<'a> {
+    /// Put this revision's template back now.
+    Automatic(&'a Revision),
     /// A person may ask for it.
     Possible,
     /// There is no stable template to go back to.
@@ -16,11 +16,14 @@ pub(super) enum Rollback {
 
 /// It is automatic only if the release failed just now: doing it each time that GitOps applies the
 /// failed template again would be a loop.
-pub(super) fn decide(progress: &Progress<'_>, verdict: &FailedRevision) -> Rollback {
+pub(super) fn decide<'a>(progress: &Progress<'a>, verdict: &FailedRevision) -> Rollback<'a> {
     let automatic = verdict.id == verdict::id(progress.release())
         && progress.canary().on_failure == Some(OnFailure::Rollback);
-    match &progress.release().stable_template {
-        Some(template) if automatic => Rollback::Automatic(Template(template.clone())),
+    // A template comes only from an object that the workload owns, never from the status.
+    let fleet = progress.scope.fleet;
+    let stable = progress.scope.stable.and_then(|stable| fleet.history.get(stable));
+    match stable.filter(|stable| stable.template != fleet.workload.template) {
+        Some(stable) if automatic => Rollback::Automatic(stable),
         Some(_) => Rollback::Possible,
         None => Rollback::Unknown,
     }

@@ -15,7 +15,7 @@ pub(super) struct Gates {
     record: Option<Record>,
     /// What each name of a release or of a gate meant when a user could first read it.
     meanings: BTreeMap<String, (Identity, Shapes)>,
-    /// The revisions that a controller has had reason to take for stable.
+    /// The revisions that a controller has released, or may have seen running in full.
     trusted: BTreeSet<String>,
     /// When Prometheus would last have given an answer that passes.
     metric_good_at: Second,
@@ -38,11 +38,6 @@ impl Gates {
         if api.error_rate() == Some(0.0) {
             self.metric_good_at = api.now;
         }
-        let revision = &api.manifest.image.name;
-        let unheld = api.workload.as_ref().is_some_and(|it| it.hold.is_none());
-        if unheld && !self.trusted.contains(revision) {
-            self.trusted.insert(revision.clone());
-        }
     }
 
     pub fn note_sickness(&mut self, known: Knowledge<'_>) {
@@ -54,10 +49,8 @@ impl Gates {
     pub fn check_status(&mut self, known: Knowledge<'_>, api: &Api, status: &Status) -> Checked {
         let before = &known.pass.rollout.status;
         require!(Quiet, before != status, "the same status is stored again");
-        // With no release to go by, the stable revision is a guess from what runs.
-        if before.release.is_none() || before.stable_revision.is_none() {
-            self.trusted.extend(status.stable_revision.clone());
-        }
+        let stable = status.stable_revision.iter();
+        self.trusted.extend(stable.filter(|stable| known.may_run_in_full(stable)).cloned());
         let Some(release) = &status.release else {
             self.record = None;
             return Ok(());
@@ -107,7 +100,7 @@ impl Gates {
         release: &Release,
     ) -> Result<Record, Violation> {
         require!(
-            Gate,
+            Rollback,
             !release.rollback || self.trusted.contains(&release.revision),
             "{} was never stable, but skips the steps as a rollback",
             release.revision
@@ -162,6 +155,7 @@ impl Gates {
             if number < to.step || to.stage == Stage::Restoring && stage != Stage::Restoring {
                 let waited = known.pass.at - if at_gate { record.since } else { known.pass.at };
                 self.check_open(known, record, number, waited)?;
+                known.check_fresh("a gate opens")?;
                 record.check_canaries(known, known.step(number))?;
                 verdicts::check_not_failed(known, record)?;
             }
@@ -227,10 +221,7 @@ impl Gates {
         }
         let finished = self.record(known).filter(|record| {
             let release = &record.release;
-            // The status that shut the gate again may not have reached the controller.
-            let mut seen = known.pass.rollout.status.release.iter();
-            let seen_finished = seen.any(|it| it.id == release.id && it.stage == Stage::Restoring);
-            (release.stage == Stage::Restoring || seen_finished && !record.condemned)
+            release.stage == Stage::Restoring
                 && release.revision == known.pass.target
                 && (release.rollback || known.is_last(release.step))
         });

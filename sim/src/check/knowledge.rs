@@ -1,12 +1,14 @@
 //! What was certain, and what was possible, for a controller in the middle of a pass.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use tranche_rollout::amount::Amount;
 use tranche_rollout::api::{Kind, Rollout, Step};
 use tranche_rollout::cluster::{Node, Workload};
 
 use super::ledger::{Ledger, Life, Place, Running};
+use super::{Checked, require};
 use crate::model::{Api, Form, Second, Sight};
 
 /// The circumstances of the controller's latest plan.
@@ -14,7 +16,7 @@ use crate::model::{Api, Form, Second, Sight};
 pub(super) struct Pass {
     pub at: Second,
     /// As the controller saw it.
-    pub rollout: Rc<Rollout>,
+    pub rollout: Arc<Rollout>,
     /// As it really was: a controller must confirm that before it touches a pod.
     pub workload: Rc<Workload>,
     /// The revision of that workload's template.
@@ -22,6 +24,10 @@ pub(super) struct Pass {
     /// The last state of the workload that reached the controller.
     pub seen: Rc<Workload>,
     pub form: Form,
+    /// How many seconds behind its view of the pods was.
+    pub pod_lag: Second,
+    /// When its process started.
+    pub started: Second,
 }
 
 impl Pass {
@@ -33,6 +39,8 @@ impl Pass {
             target: api.manifest.image.name.clone(),
             seen: sight.workload.clone().unwrap_or_default(),
             form: api.form,
+            pod_lag: sight.pod_lag,
+            started: sight.started,
         }
     }
 }
@@ -124,6 +132,23 @@ impl<'a> Knowledge<'a> {
     pub fn is_surely_available(self, life: &Life) -> bool {
         life.timeline
             .surely(|state| self.is_available(state, -self.slack))
+    }
+
+    /// Whether the controller may have seen this revision, and no other, on the nodes that are up.
+    pub fn may_run_in_full(self, revision: &str) -> bool {
+        let live = self.places(&Step::REST).filter(|(_, place)| place.node.surely(is_up));
+        let mut counted = live.flat_map(|(_, place)| self.pods(place)).chain(self.replicas());
+        let mut all = self.ledger.places.values().flat_map(|place| &place.pods);
+        !counted.any(|life| life.revision != revision && life.timeline.surely(|_| true))
+            && all.any(|life| life.revision == revision && life.timeline.may(|state| state.ready_at.is_some()))
+    }
+
+    pub fn check_fresh(self, what: &str) -> Checked {
+        /// The time that a list and the pass after it may take.
+        const FRESH: Second = 12;
+        let lag = self.pass.pod_lag;
+        require!(Freshness, lag <= FRESH, "{what} on a view of the pods that is {lag}s old");
+        Ok(())
     }
 
     pub fn may_serve(self, place: &'a Place) -> bool {

@@ -2,8 +2,10 @@
 //!
 //! A controller is blamed only for what it could have known: what its watches had delivered when it
 //! planned, and the effects of its own writes. So a rule is broken only if it is broken in every
-//! state that the objects have had since then.
+//! state that the objects have had since then. That, and every other allowance, is an [`Exemption`].
 
+mod deadline;
+mod exemptions;
 mod gates;
 mod knowledge;
 mod ledger;
@@ -15,12 +17,15 @@ mod rest;
 mod sizes;
 mod trial;
 mod verdicts;
+mod writes;
 
 use std::fmt;
 
 use tranche_rollout::plan::Action;
 
-use crate::model::{Api, Deed, Moment, Second};
+use crate::model::{Api, Change, Deed, Moment, Second};
+use deadline::Stall;
+pub use exemptions::Exemption;
 use gates::Gates;
 use knowledge::{Knowledge, Pass};
 use ledger::Ledger;
@@ -33,6 +38,16 @@ pub enum Rule {
     Step,
     /// No step begins before its gate opens, and an approval opens only its own gate.
     Gate,
+    /// Only a revision that was seen running in full, or was released, skips the gates as a rollback.
+    Rollback,
+    /// A gate opens, and a deadline falls, only on a view that is fresh.
+    Freshness,
+    /// The deadline comes no later than it should.
+    Deadline,
+    /// With no hold in force, the spec is what the user last asked for.
+    Spec,
+    /// A Rollout that does not rule touches only what it has borrowed.
+    Rival,
     Budget,
     /// A surge never leaves a node without a ready pod.
     Surge,
@@ -89,12 +104,13 @@ struct Checker {
     pass: Pass,
     gates: Gates,
     verdicts: Verdicts,
+    stall: Stall,
 }
 
 impl Checker {
     /// `api` is as the moment left it, while the ledger is still as the moment found it.
     fn observe(&mut self, api: &Api, moment: &Moment) -> Checked {
-        if let Some(Deed::Planned(sight, _)) = &moment.deed {
+        if let Some(Deed::Planned(sight)) = &moment.deed {
             self.pass = Pass::new(api, sight);
             self.ledger.forget_before(sight);
         }
@@ -105,18 +121,27 @@ impl Checker {
         };
         match &moment.deed {
             None => {}
-            Some(Deed::Planned(..)) => self.gates.note_sickness(known),
-            Some(Deed::StoredStatus) => {
-                let status = api.rollout.as_ref().map(|rollout| &rollout.status);
-                if let Some(status) = status {
-                    self.gates.check_status(known, api, status)?;
-                }
+            Some(Deed::Planned(..)) => {
+                self.gates.note_sickness(known);
+                self.stall.note_pass(known, self.gates.record(known).as_deref());
             }
+            Some(Deed::StoredStatus) => {
+                for write in &moment.writes {
+                    if let Change::Rollout(stored) = &write.change {
+                        self.gates.check_status(known, api, &stored.status)?;
+                    }
+                }
+                self.stall.note_pass(known, self.gates.record(known).as_deref());
+            }
+            Some(Deed::PerformedByRival(action, rival)) => moves::check_rival(api, action, rival)?,
             Some(Deed::Performed(action)) => {
+                if action.moves_pods() || matches!(action, Action::Partition(_)) {
+                    self.stall.note_progress();
+                }
                 moves::check(known, self.gates.record(known), action)?;
                 match action {
                     Action::Restore => self.gates.check_restore(known)?,
-                    Action::Revert(to) => self.verdicts.check_revert(known, api, to)?,
+                    Action::Revert(to) => self.verdicts.check_revert(known, api, &to.template)?,
                     _ => {}
                 }
                 require!(
@@ -130,5 +155,19 @@ impl Checker {
         self.gates.note_truth(api);
         self.ledger.absorb(api.now, moment);
         Ok(())
+    }
+
+    /// When nothing is happening, no verdict and no deadline is still to come that is due by now.
+    fn check_rest(&mut self, api: &Api) -> Checked {
+        let known = Knowledge { ledger: &self.ledger, pass: &self.pass, slack: self.slack };
+        let ruling = api.rollout.as_ref().filter(|it| it.metadata.uid == self.pass.rollout.metadata.uid);
+        let judged = ruling.is_some_and(|it| !it.spec.disabled && it.status.release.is_some());
+        match self.gates.record(known) {
+            Some(record) if judged && !record.condemned && !record.release.rollback => {
+                verdicts::check_not_failed(known, record)?;
+                self.stall.check(known, api.now)
+            }
+            _ => Ok(()),
+        }
     }
 }

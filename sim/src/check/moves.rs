@@ -1,6 +1,6 @@
 //! Each write to a pod: within the step, within the budget, and safe for its node.
 
-use tranche_rollout::api::{Stage, Step};
+use tranche_rollout::api::{Rollout, Stage, Step};
 use tranche_rollout::cluster::Pod;
 use tranche_rollout::plan::Action;
 
@@ -8,6 +8,7 @@ use super::knowledge::{Knowledge, is_up, selects, share};
 use super::ledger::{Life, Place};
 use super::record::Record;
 use super::{Checked, Rule, Violation, ordinals, require, sizes, verdicts};
+use crate::model::Api;
 
 /// A write to one pod.
 #[derive(Clone, Copy)]
@@ -54,6 +55,18 @@ pub(super) fn check(known: Knowledge<'_>, record: Option<&mut Record>, action: &
     }
 }
 
+pub(super) fn check_rival(api: &Api, action: &Action, rival: &Rollout) -> Checked {
+    let own_loan = |pod: &Pod| pod.lent_to.as_ref() == Some(&rival.metadata.uid);
+    let on_no_node = |pod: &Pod| pod.lent_to.is_some() && pod.node.as_ref().is_none_or(|it| !api.nodes.contains_key(it));
+    require!(
+        Rival,
+        *action == Action::Finalize || action.pod().is_some_and(|pod| own_loan(pod) || on_no_node(pod)),
+        "{} by a Rollout that does not rule",
+        action.name()
+    );
+    Ok(())
+}
+
 fn stored<'a>(
     record: Option<&'a mut Record>,
     action: &Action,
@@ -67,10 +80,9 @@ fn stored<'a>(
 /// For anything that makes an old pod new.
 pub(super) fn check_running(known: Knowledge<'_>, record: &Record) -> Checked {
     let (pass, release) = (known.pass, &record.release);
-    // Under the user's own OnDelete, the end of a hold is no new generation, so it can go unseen.
     require!(
         Step,
-        !pass.workload.rolls_natively && release.revision == pass.target,
+        pass.workload.hold.is_some() && !pass.workload.rolls_natively && release.revision == pass.target,
         "a pod is taken for {}, which is not the held template",
         release.revision
     );

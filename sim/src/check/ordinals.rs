@@ -5,7 +5,7 @@ use tranche_rollout::cluster::{Pod, Shape};
 use super::knowledge::Knowledge;
 use super::ledger::Life;
 use super::record::Record;
-use super::{Checked, moves, require};
+use super::{Checked, Exemption, moves, require};
 
 /// Kubernetes will replace every old pod from `partition` up, so this takes them all.
 pub(super) fn check_partition(known: Knowledge<'_>, record: &Record, partition: usize) -> Checked {
@@ -17,9 +17,7 @@ pub(super) fn check_partition(known: Knowledge<'_>, record: &Record, partition: 
         "the partition goes to {partition} of {total}, with a floor of {} and a step of {quota}",
         known.floor()
     );
-    // Under `OrderedReady`, Kubernetes takes a pod only while all are available. A rollback may rely
-    // on that, as nothing can stop it halfway.
-    if record.release.rollback && !known.pass.form.parallel {
+    if Exemption::OrderedRollback.applies(record.release.rollback && !known.pass.form.parallel) {
         return Ok(());
     }
     let exposed = known.replicas().filter(|life| {

@@ -128,6 +128,11 @@ impl Record {
         Ok(())
     }
 
+    /// Whether a new pod that the release answers for is surely not available.
+    pub fn awaits_a_pod(&self, known: Knowledge<'_>) -> bool {
+        self.check_canaries(known, self.step(known)).is_err()
+    }
+
     pub fn check_canaries(&self, known: Knowledge<'_>, step: &Step) -> Checked {
         for (name, place) in known.places(step) {
             let watched = self.taken.contains(name)

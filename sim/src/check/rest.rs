@@ -5,14 +5,14 @@ use tranche_rollout::cluster::Pod;
 use tranche_rollout::plan::Plan;
 
 use super::knowledge::share;
-use super::{Checked, require};
+use super::{Checked, Exemption, require};
 use crate::model::{Api, Second, timestamp};
 
 /// `plan` is from a pass that nothing called for.
 pub(super) fn check_sleep(api: &Api, plan: &Plan) -> Checked {
     require!(
         Wake,
-        plan.actions.is_empty(),
+        plan.actions.is_empty() && !plan.needs_fresh_view,
         "the controller sleeps through {:?}",
         plan.actions
     );
@@ -23,6 +23,14 @@ pub(super) fn check_sleep(api: &Api, plan: &Plan) -> Checked {
         "the controller sleeps through a change from {stored:?} to {:?}",
         plan.status
     );
+    Ok(())
+}
+
+pub(super) fn check_spec(api: &Api) -> Checked {
+    if api.workload.as_ref().is_some_and(|it| it.hold.is_none()) {
+        let (stored, asked) = (&api.object["spec"], api.manifest.spec(api.form));
+        require!(Spec, *stored == asked, "the spec is {stored}, and the user asked for {asked}");
+    }
     Ok(())
 }
 
@@ -105,8 +113,7 @@ pub(super) fn check_explanation(api: &Api, slack: Second) -> Checked {
     Ok(())
 }
 
-/// A held Deployment follows its replicas, as Kubernetes no longer does that for it. Only a failed
-/// release keeps its surge, as no old pod may make way for one of a failed revision.
+/// A held Deployment follows its replicas, as Kubernetes no longer does that for it.
 pub(super) fn check_size(api: &Api, slack: Second) -> Checked {
     let held = api.workload.as_ref().is_some_and(|it| it.hold.is_some());
     let release = api
@@ -126,7 +133,7 @@ pub(super) fn check_size(api: &Api, slack: Second) -> Checked {
             .flat_map(|it| &it.status.failed_revisions);
         let failed = verdicts.any(|it| it.revision == api.manifest.image.name);
         let surge = match api.manifest.rolling_update {
-            Some(budget) if failed => share(budget.max_surge, replicas).max(1),
+            Some(budget) if Exemption::FailedDeploymentKeepsSurge.applies(failed) => share(budget.max_surge, replicas).max(1),
             _ => 0,
         };
         require!(
@@ -150,10 +157,10 @@ pub(super) fn check_ending(api: &Api) -> Checked {
     );
     let target = &api.manifest.image.name;
     let updated = api.all_pods().all(|pod| pod.revision == *target);
-    // Under its own OnDelete, nothing replaces the pods that a release skipped or was denied.
+    let on_delete = api.manifest.rolling_update.is_none() && api.form.kind != Kind::Deployment;
     require!(
         Ending,
-        updated || api.manifest.rolling_update.is_none() && api.form.kind != Kind::Deployment,
+        updated || Exemption::OwnOnDelete.applies(on_delete),
         "not every pod runs {target}"
     );
     let stable = status.and_then(|status| status.stable_revision.as_ref());

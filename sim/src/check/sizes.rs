@@ -5,7 +5,7 @@ use tranche_rollout::plan::Resize;
 use super::knowledge::{Knowledge, share};
 use super::ledger::Set;
 use super::record::Record;
-use super::{Checked, moves, require};
+use super::{Checked, Exemption, moves, require};
 
 pub(super) fn check(known: Knowledge<'_>, record: &Record, resize: &Resize) -> Checked {
     let sets = known.ledger.sets.iter();
@@ -30,8 +30,8 @@ pub(super) fn check(known: Knowledge<'_>, record: &Record, resize: &Resize) -> C
 fn check_surge(known: Knowledge<'_>, others: &[&Set], before: usize, after: usize) -> Checked {
     let workload = &known.pass.seen;
     let surge = share(workload.budget.max_surge, workload.desired);
-    // Kubernetes would undo the shrinking of a sole active set, so a second one gets a pod first.
-    let most = workload.desired + surge.max((before == 0 && after == 1).into());
+    let first = Exemption::FirstPodAboveReplicas.applies(before == 0 && after == 1);
+    let most = workload.desired + surge.max(first.into());
     let asked = after + others.iter().map(|set| set.least()).sum::<usize>();
     require!(
         Budget,
@@ -45,7 +45,7 @@ fn check_bound(known: Knowledge<'_>, record: &Record, old: &[&Set], after: usize
     let stable = known.pass.rollout.status.stable_revision.as_ref();
     let can_carry =
         |set: &&Set| set.least() > 0 || stable == Some(&set.revision) && set.size.surely(|_| true);
-    if !old.iter().any(can_carry) {
+    if Exemption::NoOldReplicaSet.applies(!old.iter().any(can_carry)) {
         return Ok(());
     }
     moves::check_running(known, record)?;

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{Checked, Checker, Violation, require, rest};
+use super::{Checked, Checker, Violation, require, rest, writes};
 use crate::model::{Conditions, Deed, Event, Moment, Second, World};
 use crate::trace;
 
-/// No history of a small fleet needs as many steps to come to rest.
+/// No history needs as many steps to come to rest, or as many for each pod.
 const MOST_STEPS: usize = 5_000;
+const MOST_STEPS_PER_POD: usize = 200;
 
 pub struct Trial<C> {
     pub world: World<C>,
@@ -40,7 +41,12 @@ impl<C: Conditions> Trial<C> {
         if let Some(lines) = &mut self.trace {
             lines.push(trace::event(self.world.now(), &event));
         }
+        let before = self.world.api().workload.clone();
+        let by_hand = matches!(event, Event::Release);
         let moment = self.world.apply(event);
+        if !by_hand {
+            writes::check(before.as_deref(), self.world.api())?;
+        }
         self.observe(&moment)
     }
 
@@ -68,10 +74,12 @@ impl<C: Conditions> Trial<C> {
 
     /// Runs until nothing more would ever happen, and then for an hour.
     pub fn settle(&mut self) -> Checked {
+        let api = self.world.api();
+        let most = MOST_STEPS.max(MOST_STEPS_PER_POD * api.nodes.len().max(api.form.replicas));
         let mut steps = 0;
         while let Some(due) = self.world.next_due() {
             steps += 1;
-            require!(Quiet, steps < MOST_STEPS, "the cluster never comes to rest");
+            require!(Quiet, steps < most, "the cluster never comes to rest");
             self.step(due)?;
         }
         self.wait(3600)
@@ -99,6 +107,8 @@ impl<C: Conditions> Trial<C> {
         if let Some(plan) = self.world.rehearse() {
             rest::check_sleep(api, &plan)?;
         }
+        self.checker.check_rest(api)?;
+        rest::check_spec(api)?;
         rest::check_loans(api, slack)?;
         rest::check_size(api, slack)?;
         rest::check_explanation(api, slack)
@@ -108,13 +118,12 @@ impl<C: Conditions> Trial<C> {
         if let Some(lines) = &mut self.trace {
             lines.extend(trace::moment(self.world.now(), moment));
         }
+        moment.notes.iter().for_each(|note| self.cover(note));
+        if !self.world.api().pods_on("").is_empty() {
+            self.cover("pending pods");
+        }
         match &moment.deed {
-            Some(Deed::Planned(sight, events)) => {
-                events.iter().for_each(|event| self.cover(event.reason));
-                if sight.pods < self.world.api().version {
-                    self.cover("stale pods");
-                }
-            }
+            Some(Deed::Planned(sight)) if sight.pods < self.world.api().version => self.cover("stale pods"),
             Some(Deed::Performed(action)) => self.cover(action.name()),
             _ => {}
         }

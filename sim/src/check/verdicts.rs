@@ -95,6 +95,9 @@ pub(super) fn check_status(known: Knowledge<'_>, record: &mut Record, status: &S
             cause if cause.starts_with("CheckFailed") => record.erred,
             _ => !record.blemished.is_empty(),
         };
+        if verdict.causes[0] == "ProgressDeadlineExceeded" {
+            known.check_fresh("the deadline falls")?;
+        }
         require!(
             Verdict,
             caused && verdict.revision == *revision,

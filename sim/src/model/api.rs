@@ -1,10 +1,12 @@
 //! The API server: the objects as they really are, and a record of each write.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
+use serde_json::Value;
 use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::{Node, Pod, Revision, Workload};
+use tranche_rollout::cluster::{Node, Pod, Refusal, Revision, Store, Workload};
 
 use super::{Behaviour, Form, Image, Manifest, Second, timestamp};
 
@@ -24,8 +26,11 @@ pub enum Change {
     WorkloadGone(String),
     Revision(Revision),
     RevisionGone(String),
-    Rollout(Rc<Rollout>),
+    Rollout(Arc<Rollout>),
+    /// By its UID.
     RolloutGone(String),
+    /// An event that says that a pod was refused.
+    Refusal,
 }
 
 #[derive(Default)]
@@ -34,16 +39,27 @@ pub struct Api {
     /// The version of the last write.
     pub version: u64,
     pub nodes: BTreeMap<String, Node>,
-    /// By the name of their node, which may be gone.
+    /// By the name of their node, which may be gone, and is empty for those that are not scheduled.
     pub pods: BTreeMap<String, Vec<Pod>>,
     pub workload: Option<Rc<Workload>>,
+    /// Its spec and metadata as JSON.
+    pub object: Value,
     /// What the workload was last asked to be.
     pub manifest: Manifest,
     pub form: Form,
     /// Every image that was ever applied, by name.
     pub images: BTreeMap<String, Image>,
     pub revisions: Vec<Revision>,
-    pub rollout: Option<Rc<Rollout>>,
+    /// By name.
+    pub rollouts: BTreeMap<String, Arc<Rollout>>,
+    /// The one of them that rules.
+    pub rollout: Option<Arc<Rollout>>,
+    pub pinning: bool,
+    /// The images whose pods admission refuses.
+    pub refused: BTreeSet<String>,
+    pub refusals: Store<Refusal>,
+    /// The reasons of the controller's events, and whatever else is worth counting, since they were last taken.
+    pub notes: Vec<&'static str>,
     pub policy_down: bool,
     pub prometheus_down: bool,
     writes: Vec<Write>,
@@ -96,7 +112,7 @@ impl Api {
         std::mem::take(&mut self.writes)
     }
 
-    fn record(&mut self, change: Change) {
+    pub(super) fn record(&mut self, change: Change) {
         self.version += 1;
         self.writes.push(Write {
             version: self.version,
@@ -108,6 +124,9 @@ impl Api {
         pod.version = self.version + 1;
         self.record(Change::Pod(pod.clone()));
         let node = pod.node.clone().unwrap_or_default();
+        if let Some(pending) = self.pods.get_mut("").filter(|_| !node.is_empty()) {
+            pending.retain(|known| known.uid != pod.uid);
+        }
         let pods = self.pods.entry(node).or_default();
         match pods.iter_mut().find(|known| known.uid == pod.uid) {
             Some(known) => *known = pod,
@@ -115,19 +134,51 @@ impl Api {
         }
     }
 
-    /// Creates a pod on the emptiest node, and on one that is ready if it can.
-    pub(super) fn schedule_pod(&mut self, name: String, revision: &str, owner: &str) {
-        let nodes = self.nodes.values();
-        if let Some(node) = nodes.min_by_key(|it| (!it.ready, self.pods_on(&it.name).len())) {
-            self.put_pod(Pod {
-                name,
-                uid: self.unique("pod"),
-                created: timestamp(self.now),
-                revision: revision.into(),
-                node: Some(node.name.clone()),
-                owner: Some(owner.into()),
-                ..Pod::default()
+    /// Creates a pod, unless admission refuses it. One with no `node` is scheduled if it can be.
+    pub(super) fn create_pod(&mut self, name: String, revision: &str, owner: &str, node: Option<String>) {
+        if self.refused.contains(revision) {
+            return self.refuse(owner);
+        }
+        self.put_pod(Pod {
+            name,
+            uid: self.unique("pod"),
+            created: timestamp(self.now),
+            revision: revision.into(),
+            node: node.or_else(|| self.node_for(revision)),
+            owner: Some(owner.into()),
+            ..Pod::default()
+        });
+    }
+
+    /// Kubernetes tries again and again. Here it says so once for each generation of the workload.
+    fn refuse(&mut self, owner: &str) {
+        let generation = self.workload.as_ref().map_or(0, |workload| workload.generation);
+        let uid = format!("{owner}/{generation}");
+        if self.refusals.get(&uid).is_none() {
+            self.record(Change::Refusal);
+            self.refusals.apply(Refusal {
+                uid,
+                version: self.version,
+                owner: owner.into(),
+                message: "pods are forbidden".into(),
+                last_seen: Some(jiff::Timestamp::MAX),
             });
+        }
+    }
+
+    /// The emptiest node that is ready.
+    fn node_for(&self, revision: &str) -> Option<String> {
+        let fits = self.images.get(revision)?.behaviour != Behaviour::Unschedulable;
+        let nodes = self.nodes.values().filter(|node| fits && node.ready);
+        Some(nodes.min_by_key(|node| self.pods_on(&node.name).len())?.name.clone())
+    }
+
+    /// Binds the pending pods that there is a node for.
+    pub(super) fn schedule_pending(&mut self) {
+        for pod in self.pods_on("").to_vec() {
+            if let node @ Some(_) = self.node_for(&pod.revision).filter(|_| !pod.terminating) {
+                self.put_pod(Pod { node, ..pod });
+            }
         }
     }
 
@@ -139,7 +190,7 @@ impl Api {
     }
 
     pub(super) fn remove_pod(&mut self, pod: Pod) {
-        if let Some(pods) = pod.node.as_ref().and_then(|node| self.pods.get_mut(node)) {
+        if let Some(pods) = self.pods.get_mut(pod.node.as_deref().unwrap_or_default()) {
             pods.retain(|known| known.uid != pod.uid);
         }
         self.record(Change::PodGone(pod));
@@ -167,13 +218,17 @@ impl Api {
     }
 
     /// Like the real server, this ignores a write that changes nothing.
-    pub(super) fn put_workload(&mut self, mut workload: Workload) {
+    pub(super) fn put_workload(&mut self, workload: Workload) {
         if self.workload.as_deref() != Some(&workload) {
-            workload.version = self.version + 1;
-            let workload = Rc::new(workload);
-            self.record(Change::Workload(workload.clone()));
-            self.workload = Some(workload);
+            self.touch_workload(workload);
         }
+    }
+
+    pub(super) fn touch_workload(&mut self, mut workload: Workload) {
+        workload.version = self.version + 1;
+        let workload = Rc::new(workload);
+        self.record(Change::Workload(workload.clone()));
+        self.workload = Some(workload);
     }
 
     pub(super) fn remove_workload(&mut self) {
@@ -195,16 +250,21 @@ impl Api {
     }
 
     /// Stores the Rollout, or removes it if it is being deleted and has no finalizer left.
-    pub(super) fn put_rollout(&mut self, mut rollout: Rollout) -> Rc<Rollout> {
+    pub(super) fn put_rollout(&mut self, mut rollout: Rollout) -> Arc<Rollout> {
         rollout.metadata.resource_version = self.version + 1;
-        let rollout = Rc::new(rollout);
+        let rollout = Arc::new(rollout);
         let meta = &rollout.metadata;
         let gone = meta.deletion_timestamp.is_some() && meta.finalizers.is_empty();
         self.record(match gone {
-            true => Change::RolloutGone(meta.name.clone()),
+            true => Change::RolloutGone(meta.uid.clone()),
             false => Change::Rollout(rollout.clone()),
         });
-        self.rollout = (!gone).then(|| rollout.clone());
+        match gone {
+            true => self.rollouts.remove(&meta.name),
+            false => self.rollouts.insert(meta.name.clone(), rollout.clone()),
+        };
+        let rules = |it: &&Arc<Rollout>| !self.rollouts.values().any(|other| other.outranks(it));
+        self.rollout = self.rollouts.values().find(rules).cloned();
         rollout
     }
 

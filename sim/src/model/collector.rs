@@ -27,8 +27,8 @@ fn is_owned(api: &Api, uid: &Option<String>) -> bool {
 }
 
 fn is_rollout(api: &Api, uid: &Option<String>) -> bool {
-    let rollout = api.rollout.as_ref();
-    rollout.is_some_and(|rollout| uid.as_ref() == Some(&rollout.metadata.uid))
+    let mut rollouts = api.rollouts.values();
+    rollouts.any(|rollout| uid.as_ref() == Some(&rollout.metadata.uid))
 }
 
 /// A pod lives while it has one owner left, and loses its reference to the other.
@@ -42,7 +42,7 @@ pub(super) fn collect(api: &mut Api) {
         api.remove_revision(name);
     }
     let homeless = api.pods.iter();
-    let homeless = homeless.filter(|(node, _)| !api.nodes.contains_key(*node));
+    let homeless = homeless.filter(|(node, _)| !node.is_empty() && !api.nodes.contains_key(*node));
     let homeless: Vec<_> = homeless.flat_map(|(_, pods)| pods.clone()).collect();
     for pod in homeless {
         api.remove_pod(pod);

@@ -47,6 +47,10 @@ pub trait Conditions {
     fn reply(&mut self) -> Reply;
     /// How far ahead a clock is. Asked of the controller at each start, and of a kubelet each time.
     fn skew(&mut self) -> Second;
+    /// Whether other Rollouts use up the rate at which a status that decides nothing is stored.
+    fn has_many_releases(&self) -> bool {
+        false
+    }
 }
 
 /// A cluster in which no watch lags and no request fails.

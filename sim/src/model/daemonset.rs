@@ -2,7 +2,7 @@
 
 use tranche_rollout::cluster::{Fit, Node, Pod, Workload};
 
-use super::{Api, Second, history, timestamp};
+use super::{Api, Second, admission, history, timestamp};
 
 /// What one pass decides.
 #[derive(Default)]
@@ -48,16 +48,9 @@ pub(super) fn sync(api: &mut Api) -> Option<Second> {
         api.delete_pod(pod);
     }
     for node in orders.create_on {
-        let name = api.unique(&workload.name);
-        api.put_pod(Pod {
-            uid: name.clone(),
-            name,
-            created: timestamp(api.now),
-            revision: api.manifest.image.name.clone(),
-            node: Some(node),
-            owner: Some(workload.uid.clone()),
-            ..Pod::default()
-        });
+        let revision = admission::pod_revision(api, &node);
+        api.notes.extend((revision != api.manifest.image.name).then_some("pinned pod"));
+        api.create_pod(api.unique(&workload.name), &revision, &workload.uid, Some(node));
     }
     history::prune(api, &workload, |api, revision| {
         let nodes = api.nodes.values();

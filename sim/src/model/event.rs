@@ -1,9 +1,14 @@
 //! What users and fate do to the cluster.
 
 use tranche_rollout::api::{Rollout, Spec};
-use tranche_rollout::cluster::{Meta, Node};
+use tranche_rollout::cluster::{Meta, Node, Pod, Workload};
+use tranche_rollout::patch;
 
-use super::{Conditions, Form, Manifest, Moment, World, hold, timestamp};
+use super::agenda::Task;
+use super::{Api, Conditions, Delay, Form, Manifest, Moment, Second, Watch, World, timestamp, workload};
+
+/// How long the controller takes to give up a connection that has gone silent.
+const SILENCE: Second = 45;
 
 /// An event that names something absent, or that the policy refuses, changes nothing.
 #[derive(Debug, Clone)]
@@ -12,11 +17,17 @@ pub enum Event {
     Apply(Manifest),
     /// The same, with a form other than the last one. A workload that exists must keep its kind.
     ApplyAs(Manifest, Form),
+    /// The same, sent whole, as `kubectl replace` does.
+    Replace(Manifest, Form),
     DeleteWorkload,
     /// Ends the hold with the marker, by hand.
     Release,
     /// Creates the Rollout, or changes its spec.
     ApplyRollout(Box<Spec>),
+    /// Creates another Rollout for the same workload.
+    AddRival(Box<Spec>),
+    /// Deletes the Rollout that does not rule.
+    DeleteRival,
     /// Sets an annotation on the Rollout, as the plugin's verbs do.
     Annotate(&'static str, String),
     DeleteRollout,
@@ -30,8 +41,17 @@ pub enum Event {
     Sick(String, bool),
     /// The containers on this node restart once.
     Restart(String),
+    /// Every lent pod turns unready, until its node is next looked at.
+    BreakLentPods,
     /// Deletes the pods on this node.
     Evict(String),
+    /// Writes to a field that Tranche does not read, on the workload and on the pods on this node.
+    Touch(String),
+    /// Whether admission refuses the pods of this image.
+    Refuse(String, bool),
+    /// The connection of this watch goes silent.
+    Silence(Watch),
+    Pinning(bool),
     PolicyUp(bool),
     PrometheusUp(bool),
     KillController,
@@ -42,25 +62,29 @@ impl<C: Conditions> World<C> {
         let api = &mut self.api;
         let now = timestamp(api.now);
         match event {
-            Event::Apply(manifest) => _ = hold::apply(api, manifest, api.form),
-            Event::ApplyAs(manifest, form) => _ = hold::apply(api, manifest, form),
+            Event::Apply(manifest) => _ = workload::apply(api, manifest, api.form, false),
+            Event::ApplyAs(manifest, form) => _ = workload::apply(api, manifest, form, false),
+            Event::Replace(manifest, form) => _ = workload::apply(api, manifest, form, true),
             Event::DeleteWorkload => api.remove_workload(),
-            Event::Release => _ = hold::release(api),
-            Event::ApplyRollout(spec) => {
-                let mut rollout = api.rollout.as_deref().cloned().unwrap_or_else(|| Rollout {
-                    metadata: Meta {
-                        name: "agent".into(),
-                        namespace: "default".into(),
-                        uid: api.unique("rollout"),
-                        creation_timestamp: Some(now),
-                        ..Meta::default()
-                    },
-                    ..Rollout::default()
-                });
-                if rollout.spec != *spec {
+            Event::Release => {
+                if let Some(held) = api.workload.clone() {
+                    _ = workload::patch(api, &patch::release(&held), "user");
+                }
+            }
+            Event::ApplyRollout(spec) => match &api.rollout {
+                Some(rollout) if rollout.spec == *spec => {}
+                Some(_) => api.edit_rollout(|rollout| {
                     rollout.spec = *spec;
                     rollout.metadata.generation += 1;
-                    api.put_rollout(rollout);
+                }),
+                None => create_rollout(api, *spec),
+            },
+            Event::AddRival(spec) => create_rollout(api, *spec),
+            Event::DeleteRival => {
+                let ruling = |it: &Rollout| api.rollout.as_ref().is_some_and(|ruler| ruler.metadata.uid == it.metadata.uid);
+                if let Some(mut rival) = api.rollouts.values().find(|it| !ruling(it)).map(|it| Rollout::clone(it)) {
+                    rival.metadata.deletion_timestamp = Some(now);
+                    api.put_rollout(rival);
                 }
             }
             Event::Annotate(key, value) => api.edit_rollout(|rollout| {
@@ -98,18 +122,58 @@ impl<C: Conditions> World<C> {
                     }
                 }
             }
+            Event::BreakLentPods => {
+                for pod in api.all_pods().filter(|pod| pod.lent_to.is_some()).cloned().collect::<Vec<_>>() {
+                    api.put_pod(Pod { ready_since: None, trouble: Some("CrashLoopBackOff".into()), ..pod });
+                }
+            }
             Event::Evict(name) => {
                 for pod in api.pods_on(&name).to_vec() {
                     api.delete_pod(pod);
                 }
             }
+            Event::Touch(name) => {
+                for pod in api.pods_on(&name).to_vec() {
+                    api.put_pod(pod);
+                }
+                if let Some(workload) = api.workload.clone() {
+                    api.touch_workload(Workload::clone(&workload));
+                }
+            }
+            Event::Refuse(image, refused) => {
+                match refused {
+                    true => api.refused.insert(image),
+                    false => api.refused.remove(&image),
+                };
+                // Events expire, and Kubernetes tries again.
+                api.refusals = Default::default();
+                api.record(super::Change::Refusal);
+                self.schedule(Delay::Native, Task::Sync);
+            }
+            Event::Silence(watch) => self.controller.silence(watch, api.now + SILENCE),
+            Event::Pinning(on) => api.pinning = on,
             Event::PolicyUp(up) => api.policy_down = !up,
             Event::PrometheusUp(up) => {
                 api.prometheus_down = !up;
-                self.worker.questions.stir();
+                self.controller.ask_again();
             }
-            Event::KillController => self.worker.die(api.now, &mut self.conditions),
+            Event::KillController => self.controller.die(api.now, &mut self.conditions),
         }
         self.publish(None)
+    }
+}
+
+/// There are two names to be had.
+fn create_rollout(api: &mut Api, spec: Spec) {
+    if let Some(name) = ["agent", "added"].into_iter().find(|name| !api.rollouts.contains_key(*name)) {
+        let metadata = Meta {
+            name: name.into(),
+            namespace: "default".into(),
+            uid: api.unique("rollout"),
+            generation: 1,
+            creation_timestamp: Some(timestamp(api.now)),
+            ..Meta::default()
+        };
+        api.put_rollout(Rollout { metadata, spec, ..Rollout::default() });
     }
 }

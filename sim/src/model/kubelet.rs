@@ -19,12 +19,16 @@ pub(super) struct Kubelets {
 impl Kubelets {
     /// Brings one pod up to date, and says when to look at it again.
     pub fn tend(&self, api: &mut Api, node: &str, uid: &str, skew: Second) -> Option<Second> {
-        api.nodes.get(node).filter(|node| node.ready)?;
+        // A pod with no node needs no kubelet to end.
+        if !node.is_empty() {
+            api.nodes.get(node).filter(|node| node.ready)?;
+        }
         let mut pod = api.pod(node, uid)?.clone();
         if pod.terminating {
             api.remove_pod(pod);
             return None;
         }
+        pod.node.as_ref()?;
         let age = timestamp(api.now).as_second() - pod.created.as_second();
         let behaviour = match self.sick.contains(node) {
             true => Behaviour::CrashLoops,
@@ -41,6 +45,12 @@ impl Kubelets {
             }
             Behaviour::NeverPulls => {
                 if pod.trouble.replace("ImagePullBackOff".into()).is_none() {
+                    api.put_pod(pod);
+                }
+                return None;
+            }
+            Behaviour::Unschedulable => {
+                if pod.trouble.replace("Unschedulable".into()).is_none() {
                     api.put_pod(pod);
                 }
                 return None;

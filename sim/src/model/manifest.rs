@@ -1,6 +1,6 @@
 //! What a user writes.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tranche_rollout::api::{Kind, Span};
 use tranche_rollout::cluster::{Budget, Node, Template};
 
@@ -14,6 +14,42 @@ pub struct Manifest {
     pub rolling_update: Option<Budget>,
     pub min_ready: Span,
     pub history_limit: usize,
+}
+
+impl Manifest {
+    /// The workload's spec, with the API server's defaults.
+    pub fn spec(&self, form: Form) -> Value {
+        let mut spec = json!({
+            "selector": {"matchLabels": {"app": "agent"}},
+            "template": {"spec": {"containers": [{"image": self.image.name}]}},
+            "minReadySeconds": self.min_ready.seconds,
+            "revisionHistoryLimit": self.history_limit,
+        });
+        let strategy = |otherwise: &str| match self.rolling_update {
+            None => json!({"type": otherwise}),
+            Some(Budget { max_unavailable, max_surge }) => {
+                let limits = match form.kind {
+                    Kind::StatefulSet => json!({"maxUnavailable": max_unavailable, "partition": form.partition}),
+                    _ => json!({"maxUnavailable": max_unavailable, "maxSurge": max_surge}),
+                };
+                json!({"type": "RollingUpdate", "rollingUpdate": limits})
+            }
+        };
+        let particular = match form.kind {
+            Kind::DaemonSet => json!({"updateStrategy": strategy("OnDelete")}),
+            Kind::Deployment => {
+                json!({"replicas": form.replicas, "paused": form.paused.then_some(true), "strategy": strategy("Recreate")})
+            }
+            Kind::StatefulSet => json!({
+                "replicas": form.replicas,
+                "ordinals": {"start": form.start},
+                "podManagementPolicy": if form.parallel { "Parallel" } else { "OrderedReady" },
+                "updateStrategy": strategy("OnDelete"),
+            }),
+        };
+        json_patch::merge(&mut spec, &particular);
+        spec
+    }
 }
 
 /// A workload's kind, and the fields that only some kinds have. The default is a DaemonSet.
@@ -53,6 +89,8 @@ pub enum Behaviour {
     /// Is ready, and serves errors that only a check can see.
     Errs,
     NeverPulls,
+    /// Stays pending, which only the progress deadline ends.
+    Unschedulable,
     /// Restarts a few times without ever being ready.
     CrashLoops,
     /// Is ready until it is this old, and then crash-loops.

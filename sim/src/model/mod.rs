@@ -1,24 +1,26 @@
-//! A deterministic model of a cluster with one workload, its Rollout and Tranche's controller.
+//! A deterministic model of a cluster with one workload, around Tranche's own worker and policy.
 //!
 //! Time passes only in [`World::step`], and all chance comes from the [`Conditions`].
 
+mod admission;
 mod agenda;
 mod api;
 mod collector;
 mod conditions;
+mod controller;
 mod daemonset;
 mod deployment;
 mod event;
-mod feed;
 mod history;
-mod hold;
 mod kubelet;
 mod manifest;
 mod prometheus;
 mod replicaset;
 mod requests;
 mod statefulset;
+mod watch;
 mod worker;
+mod workload;
 
 use jiff::Timestamp;
 use tranche_rollout::cluster::{Node, Shape};
@@ -30,7 +32,7 @@ pub use conditions::{Conditions, Delay, Reply, Steady, Watch};
 pub use event::Event;
 use kubelet::Kubelets;
 pub use manifest::{Behaviour, Form, Image, Manifest, node};
-use worker::Worker;
+use controller::Controller;
 pub use worker::{Deed, Sight};
 
 /// Seconds since the world began, or a number of them.
@@ -48,6 +50,8 @@ pub struct Moment {
     /// What Tranche's controller did, if the step was its own.
     pub deed: Option<Deed>,
     pub writes: Vec<Write>,
+    /// What happened that is worth counting.
+    pub notes: Vec<&'static str>,
 }
 
 pub struct World<C> {
@@ -55,7 +59,7 @@ pub struct World<C> {
     api: Api,
     agenda: Agenda,
     kubelets: Kubelets,
-    worker: Worker,
+    controller: Controller,
 }
 
 impl<C: Conditions> World<C> {
@@ -66,7 +70,7 @@ impl<C: Conditions> World<C> {
             api: Api::default(),
             agenda: Agenda::default(),
             kubelets: Kubelets::default(),
-            worker: Worker::starting_at(0),
+            controller: Controller::starting_at(0),
         }
     }
 
@@ -81,14 +85,14 @@ impl<C: Conditions> World<C> {
 
     /// When something next happens by itself.
     pub fn next_due(&self) -> Option<Second> {
-        let dues = [self.agenda.next_due(), self.worker.next_due()];
+        let dues = [self.agenda.next_due(), self.controller.next_due()];
         let due = dues.into_iter().flatten().min()?;
         Some(due.max(self.now()))
     }
 
     /// Whether nothing is under way, and the controller waits only for an instant that it planned.
     pub fn is_still(&self) -> bool {
-        self.agenda.next_due().is_none() && self.worker.is_asleep(self.now())
+        self.agenda.next_due().is_none() && self.controller.is_asleep(self.now())
     }
 
     /// Takes the next step that is due by `limit`. If there is none, time passes until then.
@@ -103,14 +107,14 @@ impl<C: Conditions> World<C> {
                 self.run(task);
                 None
             }
-            None => self.worker.step(&mut self.api, &mut self.conditions),
+            None => self.controller.step(&mut self.api, &mut self.conditions),
         };
         Some(self.publish(deed))
     }
 
     /// What the controller would plan if it were woken now, provided that nothing is about to wake it.
     pub fn rehearse(&self) -> Option<Plan> {
-        self.worker.rehearse(self.now())
+        self.controller.rehearse(&self.api)
     }
 
     fn run(&mut self, task: Task) {
@@ -135,6 +139,7 @@ impl<C: Conditions> World<C> {
     /// One pass of the workload's own controllers. Returns when the next is due if nothing changes.
     fn sync(&mut self) -> Option<Second> {
         let api = &mut self.api;
+        api.schedule_pending();
         let workload = api.workload.clone()?;
         match &workload.shape {
             Shape::DaemonSet => return daemonset::sync(api),
@@ -164,9 +169,9 @@ impl<C: Conditions> World<C> {
     fn publish(&mut self, deed: Option<Deed>) -> Moment {
         let writes = self.api.take_writes();
         for write in &writes {
-            self.worker.hear(write, self.api.now, &mut self.conditions);
+            self.controller.hear(write, self.api.now, &mut self.conditions);
             match &write.change {
-                Change::Rollout(_) => continue,
+                Change::Rollout(_) | Change::Refusal => continue,
                 Change::Pod(pod) if pod.terminating => {
                     self.schedule(Delay::PodStop, Task::tend(pod));
                 }
@@ -188,6 +193,6 @@ impl<C: Conditions> World<C> {
             }
             self.schedule(Delay::Native, Task::Sync);
         }
-        Moment { deed, writes }
+        Moment { deed, writes, notes: std::mem::take(&mut self.api.notes) }
     }
 }

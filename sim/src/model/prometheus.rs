@@ -50,7 +50,9 @@ impl Questions {
         awake.map(|question| question.due).min()
     }
 
-    pub fn take_in(&mut self, api: &Api, skew: Second) {
+    /// Says whether there was an answer.
+    pub fn take_in(&mut self, api: &Api, skew: Second) -> bool {
+        let answered = self.next_due().is_some_and(|due| due <= api.now);
         for question in &mut self.questions {
             if question.dormant || question.due > api.now {
                 continue;
@@ -66,5 +68,6 @@ impl Questions {
                 value: rate.ok_or_else(|| "Prometheus is down".into()),
             });
         }
+        answered
     }
 }

@@ -30,7 +30,7 @@ fn sync_one(api: &mut Api, workload: &Workload, mut set: Revision) {
         api.delete_pod(pod);
     }
     for _ in 0..missing {
-        api.schedule_pod(api.unique(&workload.name), &set.hash, &set.uid);
+        api.create_pod(api.unique(&workload.name), &set.hash, &set.uid, None);
     }
     if size.available != available {
         size.available = available;

@@ -1,67 +1,39 @@
-//! The controller's requests, and how the API server answers each.
+//! How the API server answers each of the controller's requests.
 
-use std::rc::Rc;
-
-use tranche_rollout::api::{Rollout, Status};
-use tranche_rollout::cluster::{Pod, Revision, Size, Template, Workload};
-use tranche_rollout::names;
+use serde_json::{Value, json};
+use tranche_rollout::api::Rollout;
+use tranche_rollout::cluster::{Pod, Revision, Shape, Size, Template, Workload};
 use tranche_rollout::plan::{Action, Resize};
+use tranche_rollout::worker::{Failure, Reply, Request};
+use tranche_rollout::{names, ownership, patch};
 
-use super::{Api, Image, history, hold};
+use super::admission::{Refused, Sender};
+use super::{Api, Image, history, workload};
 
-#[derive(Debug)]
-pub(super) enum Request {
-    AddFinalizer,
-    StoreStatus(Box<Status>),
-    /// Reads whether the workload is still at the planned generation.
-    Confirm,
-    Perform(Box<Action>),
-}
+type Answer = Result<Reply, Failure>;
 
-/// What a reply holds for the caches.
-pub(super) enum Answer {
-    Confirmed,
-    Pod(Box<Pod>),
-    Revision(Box<Revision>),
-    Workload(Rc<Workload>),
-    Rollout(Rc<Rollout>),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Failure {
-    /// The object has changed or gone. Its watch will say how.
-    Stale,
-    Refused(&'static str),
-    /// The write may have happened.
-    Unknown,
-}
-
-impl From<hold::PolicyDown> for Failure {
-    fn from(_: hold::PolicyDown) -> Self {
-        Self::Refused("the policy server is down")
+impl From<Refused> for Failure {
+    fn from(Refused(why): Refused) -> Self {
+        Self::Refused(why)
     }
 }
 
-/// `rollout` and `workload` are as the controller knows them, and give the preconditions.
-pub(super) fn serve(
-    api: &mut Api,
-    request: &Request,
-    rollout: &Rollout,
-    workload: Option<&Workload>,
-) -> Result<Answer, Failure> {
-    let borrower = || Some(rollout.metadata.uid.clone());
-    let action = match request {
-        Request::Perform(action) => &**action,
-        Request::AddFinalizer => {
-            return patch_rollout(api, rollout, |rollout| {
-                rollout.metadata.finalizers.push(names::FINALIZER.into());
-            });
+/// `rollout` and `seen` are as the controller knows them, and give the preconditions.
+pub(super) fn serve(api: &mut Api, request: &Request, rollout: &Rollout, seen: Option<&Workload>) -> Answer {
+    match request {
+        Request::Perform(action) => perform(api, action, rollout, seen),
+        Request::AddFinalizer => patch_rollout(api, rollout, |it| it.metadata.finalizers.push(names::FINALIZER.into())),
+        Request::StoreStatus(status) => patch_rollout(api, rollout, |it| it.status.clone_from(status)),
+        Request::ReadRollout => {
+            let live = api.rollouts.get(&rollout.metadata.name);
+            live.cloned().map(Reply::Rollout).ok_or(Failure::Stale)
         }
-        Request::StoreStatus(status) => {
-            return patch_rollout(api, rollout, |rollout| rollout.status.clone_from(status));
-        }
-        Request::Confirm => return confirm(api, workload).map(|()| Answer::Confirmed),
-    };
+        Request::Confirm => confirm(api, seen).map(|()| Reply::Confirmed),
+    }
+}
+
+fn perform(api: &mut Api, action: &Action, rollout: &Rollout, seen: Option<&Workload>) -> Answer {
+    let planned = || seen.ok_or(Failure::Stale);
     match action {
         Action::Delete(pod) => {
             if pod.lent_to.is_some() {
@@ -70,64 +42,49 @@ pub(super) fn serve(
             if let Some(live) = live_pod(api, pod) {
                 api.delete_pod(live);
             }
-            Ok(Answer::Pod(Box::new(pod.clone().deleted())))
+            Ok(Reply::Pod(Box::new(pod.clone().deleted())))
         }
-        Action::Lend(pod) => set_borrower(api, pod, borrower()),
+        Action::Lend(pod) => set_borrower(api, pod, Some(rollout.metadata.uid.clone())),
         Action::HandBack(pod) => set_borrower(api, pod, None),
-        Action::Label => patch_workload(api, workload, |api, mut workload| {
-            workload.label = Some(rollout.metadata.name.clone());
-            api.put_workload(workload);
-            Ok(())
-        }),
-        Action::Unlabel => patch_workload(api, workload, |api, mut workload| {
-            workload.label.take_if(|_| workload.hold.is_none());
-            api.put_workload(workload);
-            Ok(())
-        }),
-        Action::Restore => patch_workload(api, workload, |api, _| Ok(hold::release(api)?)),
-        Action::Revert(template) => {
-            confirm(api, workload)?;
-            revert(api, template)
+        Action::Label => patch_workload(api, &patch::label(planned()?, Some(&rollout.metadata.name))),
+        Action::Unlabel => patch_workload(api, &patch::label(planned()?, None)),
+        Action::Restore => patch_workload(api, &patch::release(planned()?)),
+        Action::Partition(to) => patch_workload(api, &patch::partition(planned()?, *to)),
+        Action::SetCurrentRevision(name) => set_current_revision(api, planned()?, name),
+        Action::Revert(stable) => confirm(api, seen).and_then(|()| revert(api, stable)),
+        Action::TransferFields => {
+            api.workload.as_ref().ok_or(Failure::Stale)?;
+            workload::patch(api, &ownership::handover(&api.object), names::MANAGER)?;
+            written(api)
         }
-        Action::TransferFields => patch_workload(api, workload, |api, mut workload| {
-            workload.owes_handover = false;
-            api.put_workload(workload);
-            Ok(())
-        }),
-        Action::Record(_) => record(api, workload.ok_or(Failure::Stale)?),
+        Action::Record(_) => record(api, planned()?),
         Action::Resize(resize) => set_size(api, resize),
-        Action::Partition(to) => patch_workload(api, workload, |api, workload| {
-            Ok(hold::lower(api, workload, *to)?)
-        }),
-        Action::Finalize => {
-            patch_rollout(api, rollout, |rollout| rollout.metadata.finalizers.clear())
-        }
+        Action::Finalize => patch_rollout(api, rollout, |it| it.metadata.finalizers.clear()),
     }
 }
 
 fn confirm(api: &Api, seen: Option<&Workload>) -> Result<(), Failure> {
     let (live, seen) = api.workload.as_deref().zip(seen).ok_or(Failure::Stale)?;
-    let same = live.uid == seen.uid && live.generation == seen.generation;
-    same.then_some(()).ok_or(Failure::Stale)
+    seen.is_at(&live.uid, live.generation, live.hold.is_some()).then_some(()).ok_or(Failure::Stale)
 }
 
 fn image_of(api: &Api, template: &Template) -> Result<Image, Failure> {
     let image = api.images.values().find(|it| it.template() == *template);
     image
         .cloned()
-        .ok_or(Failure::Refused("the template is invalid"))
+        .ok_or_else(|| Failure::Refused("the template is invalid".into()))
 }
 
 /// Whatever hash was asked for, the ReplicaSet gets its image's name, as every revision here does.
-fn record(api: &mut Api, seen: &Workload) -> Result<Answer, Failure> {
+fn record(api: &mut Api, seen: &Workload) -> Answer {
     let (hash, before) = (image_of(api, &seen.template)?.name, api.version);
     history::create(api, seen, &hash, Some(Size::default()));
     let created = api.revisions.iter().find(|set| set.version > before);
-    let created = created.ok_or(Failure::Refused("the ReplicaSet already exists"))?;
-    Ok(Answer::Revision(Box::new(created.clone())))
+    let created = created.ok_or(Failure::NameTaken)?;
+    Ok(Reply::Revision(Box::new(created.clone())))
 }
 
-fn set_size(api: &mut Api, resize: &Resize) -> Result<Answer, Failure> {
+fn set_size(api: &mut Api, resize: &Resize) -> Answer {
     let live = |api: &Api| {
         api.revisions
             .iter()
@@ -139,17 +96,7 @@ fn set_size(api: &mut Api, resize: &Resize) -> Result<Answer, Failure> {
     let size = set.size.get_or_insert_default();
     (size.replicas, size.of_total) = (resize.replicas, Some(resize.total));
     api.put_revision(set);
-    Ok(Answer::Revision(Box::new(live(api).ok_or(Failure::Stale)?)))
-}
-
-fn revert(api: &mut Api, template: &Template) -> Result<Answer, Failure> {
-    hold::revert(api, image_of(api, template)?)?;
-    let live = api.workload.clone();
-    patch_workload(api, live.as_deref(), |api, mut workload| {
-        workload.owes_handover = true;
-        api.put_workload(workload);
-        Ok(())
-    })
+    Ok(Reply::Revision(Box::new(live(api).ok_or(Failure::Stale)?)))
 }
 
 /// The pod, if it has not changed since it was seen.
@@ -159,36 +106,59 @@ fn same_pod(api: &Api, seen: &Pod) -> Result<Pod, Failure> {
 }
 
 fn live_pod(api: &Api, seen: &Pod) -> Option<Pod> {
-    api.pod(seen.node.as_ref()?, &seen.uid).cloned()
+    match &seen.node {
+        Some(node) => api.pod(node, &seen.uid),
+        None => api.all_pods().find(|pod| pod.uid == seen.uid),
+    }
+    .cloned()
 }
 
-fn set_borrower(api: &mut Api, seen: &Pod, lent_to: Option<String>) -> Result<Answer, Failure> {
+fn set_borrower(api: &mut Api, seen: &Pod, lent_to: Option<String>) -> Answer {
     let live = same_pod(api, seen)?;
     api.put_pod(Pod { lent_to, ..live });
     let written = live_pod(api, seen).ok_or(Failure::Stale)?;
-    Ok(Answer::Pod(Box::new(written.patched())))
+    Ok(Reply::Pod(Box::new(written.patched())))
 }
 
-fn patch_workload(
-    api: &mut Api,
-    seen: Option<&Workload>,
-    write: impl FnOnce(&mut Api, Workload) -> Result<(), Failure>,
-) -> Result<Answer, Failure> {
-    let live = api.workload.as_deref();
-    let live = live.filter(|live| seen.is_some_and(|seen| seen.version == live.version));
-    write(api, live.ok_or(Failure::Stale)?.clone())?;
-    let written = api.workload.clone();
-    written.map(Answer::Workload).ok_or(Failure::Stale)
+fn revert(api: &mut Api, stable: &Revision) -> Answer {
+    api.revisions.iter().find(|live| live.name == stable.name).ok_or(Failure::Stale)?;
+    let image = image_of(api, &stable.template)?;
+    let mut object = api.object.clone();
+    object["spec"]["template"] = stable.template.to_value().unwrap_or_default();
+    object["metadata"]["managedFields"] = json!([{"manager": names::REVERT_MANAGER}]);
+    workload::write(api, object, Sender { manager: names::REVERT_MANAGER, whole: false })?;
+    api.manifest.image = image;
+    written(api)
 }
 
-fn patch_rollout(
-    api: &mut Api,
-    seen: &Rollout,
-    edit: impl FnOnce(&mut Rollout),
-) -> Result<Answer, Failure> {
-    let live = api.rollout.as_deref();
+fn set_current_revision(api: &mut Api, seen: &Workload, name: &str) -> Answer {
+    let live = api.workload.as_deref().filter(|live| live.version == seen.version);
+    let mut live = live.cloned().ok_or(Failure::Stale)?;
+    if let Shape::StatefulSet(ordinals) = &mut live.shape {
+        ordinals.current = name.rsplit('-').next().unwrap_or_default().into();
+    }
+    api.put_workload(live);
+    written(api)
+}
+
+fn patch_workload(api: &mut Api, patch: &Value) -> Answer {
+    let version = api.workload.as_ref().map(|live| live.version.to_string());
+    if patch["metadata"]["resourceVersion"].as_str() != version.as_deref() {
+        return Err(Failure::Stale);
+    }
+    workload::patch(api, patch, names::MANAGER)?;
+    written(api)
+}
+
+fn written(api: &Api) -> Answer {
+    let live = api.workload.as_deref().ok_or(Failure::Stale)?;
+    Ok(Reply::Workload(Box::new(live.clone())))
+}
+
+fn patch_rollout(api: &mut Api, seen: &Rollout, edit: impl FnOnce(&mut Rollout)) -> Answer {
+    let live = api.rollouts.get(&seen.metadata.name);
     let live = live.filter(|live| live.metadata.resource_version == seen.metadata.resource_version);
-    let mut rollout = live.ok_or(Failure::Stale)?.clone();
+    let mut rollout = Rollout::clone(live.ok_or(Failure::Stale)?);
     edit(&mut rollout);
-    Ok(Answer::Rollout(api.put_rollout(rollout)))
+    Ok(Reply::Rollout(api.put_rollout(rollout)))
 }

@@ -45,7 +45,7 @@ fn move_pods(api: &mut Api, workload: &Workload, ordinals: &Ordinals, pods: &[Po
                 Some(partition) if index < partition => &ordinals.current,
                 _ => &update,
             };
-            api.schedule_pod(name, revision, &workload.uid);
+            api.create_pod(name, revision, &workload.uid, None);
         }
         if !form.parallel && !pod.is_some_and(|pod| api.is_available(pod)) {
             return;

@@ -1,34 +1,32 @@
-//! Tranche's controller: the real adapter and planner, carried out by the planner's three rules.
+//! The I/O around the product's own [`Worker`]: its watches, its clock and its requests.
 //!
-//! Each request is a step of its own, so anything can happen between two of them. As in the real
-//! worker, no watch event is taken in until the pass is over.
+//! Each request is a step of its own, so anything can happen between two of them.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
 
-use tranche_rollout::adapter::{self, Objects};
-use tranche_rollout::api::{Rollout, Status};
-use tranche_rollout::cluster::{Node, Object, Pod, Revision, Workload};
+use tranche_rollout::api::Rollout;
+use tranche_rollout::cluster::{Node, Pod, Revision, Workload};
 use tranche_rollout::plan::{self, Action, Plan};
-use tranche_rollout::snapshot::Snapshot;
+use tranche_rollout::worker::{
+    self, Assignment, Cache, Command, Failure, RateLimiter, Request, Shared, WRITES_PER_PASS, Worker,
+};
 
-use super::feed::{Feed, News};
 use super::prometheus::Questions;
-use super::requests::{self, Answer, Failure, Request};
-use super::{Api, Change, Conditions, Delay, Reply, Second, Watch, Write, timestamp};
-
-const WRITES_PER_PASS: usize = 128;
-/// Figures wait this long among many releases.
-const FIGURES_DELAY: Second = 30;
-const BACKOFF: Second = 5;
+use super::watch::Stream;
+use super::{Api, Change, Conditions, Delay, Reply, Second, Watch, Write, requests, timestamp};
 
 /// What the controller did in one step.
 #[derive(Debug)]
 pub enum Deed {
-    Planned(Sight, Vec<plan::Event>),
+    Planned(Sight),
     StoredStatus,
     /// The API server accepted the action, whether or not the controller heard so.
     Performed(Action),
+    /// Likewise, for a Rollout that knows that another rules in its place.
+    PerformedByRival(Action, Arc<Rollout>),
 }
 
 /// How much of the truth had reached the controller when it planned.
@@ -36,377 +34,238 @@ pub enum Deed {
 pub struct Sight {
     /// The version up to which it had heard of every write to a pod.
     pub pods: u64,
-    /// The same for nodes.
+    /// How many seconds behind that was.
+    pub pod_lag: Second,
+    /// The version up to which it had heard of every write to a node.
     pub nodes: u64,
     /// The same for revisions.
     pub revisions: u64,
     pub workload: Option<Rc<Workload>>,
-    pub rollout: Rc<Rollout>,
+    pub rollout: Arc<Rollout>,
+    /// When this controller process started.
+    pub started: Second,
 }
 
-/// An object that is too large to copy for each event.
-struct Shared<T>(Rc<T>);
-
-impl Object for Shared<Rollout> {
-    fn name(&self) -> &str {
-        &self.0.metadata.name
-    }
-
-    fn version(&self) -> u64 {
-        self.0.metadata.resource_version
-    }
+/// What the workers of one process share.
+#[derive(Clone, Copy)]
+pub(super) struct Process<'a> {
+    pub started: Second,
+    pub skew: Second,
+    pub nodes: &'a Cache<Node>,
+    pub node_watch: &'a Stream<Node>,
+    pub status_writes: &'a RateLimiter,
 }
 
-impl Object for Shared<Workload> {
-    fn name(&self) -> &str {
-        &self.0.name
-    }
-
-    fn version(&self) -> u64 {
-        self.0.version
-    }
+pub(super) fn uptime(now: Second) -> Duration {
+    Duration::from_secs(now.unsigned_abs())
 }
 
-enum State {
-    Down { until: Second },
-    Waiting,
-    Writing { next: Second },
-}
-
-pub(super) struct Worker {
-    state: State,
-    skew: Second,
-    rollouts: Feed<Shared<Rollout>>,
-    nodes: Feed<Node>,
-    workloads: Feed<Shared<Workload>>,
-    pods: Feed<Pod>,
-    revisions: Feed<Revision>,
-    /// The UID of the Rollout that the last three feeds were opened for.
-    serving: String,
+pub(super) struct Driver {
+    worker: Worker,
+    assignment: Option<Assignment>,
+    /// Whether the worker has yet to be given that assignment, and whether a shared cache has changed.
+    reassigned: bool,
+    notified: bool,
+    /// Whether the worker was last told that it has a rival.
+    outranked: bool,
+    workload: Stream<Workload>,
+    pods: Stream<Pod>,
+    revisions: Stream<Revision>,
     pub questions: Questions,
-    /// What is left of the pass.
+    /// What is left of the current command, and when the next of them is sent.
     requests: VecDeque<Request>,
-    /// Whether a write to a pod has had no answer.
-    in_doubt: bool,
-    /// The kinds of action that failed: until when they wait, and why.
-    holdups: BTreeMap<&'static str, (Second, &'static str)>,
-    figures_due: Option<Second>,
-    unstored: Option<Status>,
-    /// When the last plan asked to be woken.
-    wake: Option<Second>,
-    /// When the worker has its own reason for another pass.
-    again: Option<Second>,
+    next_request: Second,
 }
 
-impl Worker {
-    pub fn starting_at(until: Second) -> Self {
+impl Driver {
+    pub fn new(api: &Api, rollout: &Arc<Rollout>) -> Self {
         Self {
-            state: State::Down { until },
-            skew: 0,
-            rollouts: Feed::list([]),
-            nodes: Feed::list([]),
-            workloads: Feed::list([]),
-            pods: Feed::list([]),
-            revisions: Feed::list([]),
-            serving: String::new(),
+            worker: Worker::new(rollout.clone(), true),
+            assignment: None,
+            reassigned: false,
+            notified: false,
+            outranked: false,
+            workload: Stream::list(api.workload.as_deref().cloned(), api.now, api.now),
+            pods: Stream::none(),
+            revisions: Stream::none(),
             questions: Questions::default(),
             requests: VecDeque::new(),
-            in_doubt: false,
-            holdups: BTreeMap::new(),
-            figures_due: None,
-            unstored: None,
-            wake: None,
-            again: None,
+            next_request: 0,
         }
     }
 
-    pub fn die(&mut self, now: Second, conditions: &mut impl Conditions) {
-        *self = Self::starting_at(now + conditions.delay(Delay::Restart));
+    pub fn assign(&mut self, assignment: Assignment) {
+        if !self.assignment.as_ref().is_some_and(|known| assignment.repeats(known)) {
+            (self.assignment, self.reassigned) = (Some(assignment), true);
+        }
     }
 
-    /// Puts a write on its way to the cache that it belongs in.
-    pub fn hear(&mut self, write: &Write, now: Second, conditions: &mut impl Conditions) {
-        use News::{Applied, Deleted};
-        let mut due = |watch| now + conditions.delay(Delay::Watch(watch));
-        let at = write.version;
-        self.questions.stir();
-        match write.change.clone() {
-            Change::Pod(pod) => self.pods.send(due(Watch::Pods), at, Applied(pod)),
-            Change::PodGone(pod) => self.pods.send(due(Watch::Pods), at, Deleted(pod.name)),
-            Change::Node(node) => self.nodes.send(due(Watch::Nodes), at, Applied(node)),
-            Change::NodeGone(name) => self.nodes.send(due(Watch::Nodes), at, Deleted(name)),
-            Change::Workload(new) => {
-                self.workloads
-                    .send(due(Watch::Workload), at, Applied(Shared(new)));
-            }
-            Change::WorkloadGone(name) => {
-                self.workloads.send(due(Watch::Workload), at, Deleted(name));
-            }
-            Change::Revision(new) => self.revisions.send(due(Watch::Revisions), at, Applied(new)),
-            Change::RevisionGone(name) => {
-                self.revisions
-                    .send(due(Watch::Revisions), at, Deleted(name));
-            }
-            Change::Rollout(new) => {
-                self.rollouts
-                    .send(due(Watch::Rollout), at, Applied(Shared(new)));
-            }
-            Change::RolloutGone(name) => self.rollouts.send(due(Watch::Rollout), at, Deleted(name)),
+    pub fn node_changed(&mut self) {
+        self.notified |= self.worker.follows_nodes();
+    }
+
+    pub fn silence(&mut self, watch: Watch, until: Second) {
+        match watch {
+            Watch::Pods => self.pods.silence(until),
+            Watch::Revisions => self.revisions.silence(until),
+            _ => self.workload.silence(until),
+        }
+    }
+
+    pub fn hear(&mut self, write: &Write, now: Second, due: &mut impl FnMut(Watch) -> Second) {
+        use worker::Change::{Apply, Delete};
+        let (at, Self { workload, pods, revisions, .. }) = (write.version, &mut *self);
+        match &write.change {
+            Change::Pod(pod) => pods.send(now, at, due(Watch::Pods), Apply(pod.clone())),
+            Change::PodGone(pod) => pods.send(now, at, due(Watch::Pods), Delete(pod.name.clone())),
+            Change::Workload(it) => workload.send(now, at, due(Watch::Workload), Apply(Workload::clone(it))),
+            Change::WorkloadGone(name) => workload.send(now, at, due(Watch::Workload), Delete(name.clone())),
+            Change::Revision(it) => revisions.send(now, at, due(Watch::Revisions), Apply(it.clone())),
+            Change::RevisionGone(name) => revisions.send(now, at, due(Watch::Revisions), Delete(name.clone())),
+            _ => self.notified |= self.worker.follows_refusals(),
         }
     }
 
     pub fn next_due(&self) -> Option<Second> {
-        match self.state {
-            State::Down { until: due } | State::Writing { next: due } => Some(due),
-            State::Waiting => self.next_stir().into_iter().chain(self.wake).min(),
+        if !self.requests.is_empty() {
+            return Some(self.next_request);
         }
+        let whole_seconds = |due: Duration| due.as_millis().div_ceil(1000).try_into().unwrap_or(Second::MAX);
+        self.next_change().into_iter().chain(self.worker.next_pass().map(whole_seconds)).min()
     }
 
-    /// The next reason for a pass, other than the plan's own wake-up.
-    fn next_stir(&self) -> Option<Second> {
+    pub fn is_asleep(&self, now: Second) -> bool {
+        self.requests.is_empty()
+            && self.next_change().is_none()
+            && !self.worker.has_work_left()
+            && self.next_due().is_none_or(|due| due > now)
+    }
+
+    pub fn rehearse(&self, api: &Api, process: Process<'_>) -> Option<Plan> {
+        let shared = shared(api, process, &self.questions);
+        self.worker.plan(shared, timestamp(api.now + process.skew), uptime(api.now))
+    }
+
+    /// Sends one request, or else takes in what has arrived and begins a pass if one is due. Also says
+    /// whether the process died.
+    pub fn step(&mut self, api: &mut Api, process: Process<'_>, conditions: &mut impl Conditions) -> (Option<Deed>, bool) {
+        let (deed, reply) = match self.requests.pop_front() {
+            Some(request) => {
+                let reply = conditions.reply();
+                (self.send(api, request, reply), reply)
+            }
+            None => (self.begin_pass(api, process), Reply::Given),
+        };
+        while self.requests.is_empty()
+            && let Some(command) = self.worker.next_command()
+        {
+            self.obey(api, command, conditions);
+        }
+        if !self.requests.is_empty() {
+            self.next_request = api.now + conditions.delay(Delay::Request);
+        }
+        (deed, reply == Reply::Crash)
+    }
+
+    fn next_change(&self) -> Option<Second> {
         let dues = [
-            self.again,
+            (self.reassigned || self.notified).then_some(0),
             self.questions.next_due(),
-            self.rollouts.next_due(),
-            self.nodes.next_due(),
-            self.workloads.next_due(),
+            self.workload.next_due(),
             self.pods.next_due(),
             self.revisions.next_due(),
         ];
         dues.into_iter().flatten().min()
     }
 
-    pub fn is_asleep(&self, now: Second) -> bool {
-        matches!(self.state, State::Waiting)
-            && self.next_stir().is_none()
-            && self.wake.is_none_or(|wake| wake > now)
-    }
-
-    pub fn rehearse(&self, now: Second) -> Option<Plan> {
-        let rollout = self.rollout().filter(|_| self.is_asleep(now))?;
-        Some(self.plan(&rollout, now))
-    }
-
-    pub fn step(&mut self, api: &mut Api, conditions: &mut impl Conditions) -> Option<Deed> {
-        let deed = match self.state {
-            State::Down { .. } => {
-                self.skew = conditions.skew();
-                self.rollouts = Feed::list(api.rollout.clone().map(Shared));
-                self.nodes = Feed::list(api.nodes.values().cloned());
-                self.begin_pass(api)
-            }
-            State::Waiting => self.begin_pass(api),
-            State::Writing { .. } => {
-                let reply = conditions.reply();
-                let deed = self.send(api, reply);
-                if reply == Reply::Crash {
-                    self.die(api.now, conditions);
-                    return deed;
-                }
-                deed
-            }
-        };
-        self.state = match self.requests.is_empty() {
-            true => State::Waiting,
-            false => State::Writing {
-                next: api.now + conditions.delay(Delay::Request),
-            },
-        };
-        deed
-    }
-
-    fn rollout(&self) -> Option<Rc<Rollout>> {
-        Some(self.rollouts.store.iter().next()?.0.clone())
-    }
-
-    fn workload(&self) -> Option<&Workload> {
-        Some(&self.workloads.store.iter().next()?.0)
-    }
-
-    fn again_at(&mut self, due: Second) {
-        self.again = Some(self.again.map_or(due, |again| again.min(due)));
-    }
-
-    fn refresh(&mut self, api: &Api) {
-        let before = self.rollout();
-        self.rollouts.take_in(api.now);
-        if before
-            .zip(self.rollout())
-            .is_none_or(|(before, now)| before.status != now.status)
-        {
-            (self.figures_due, self.unstored) = (None, None);
+    fn receive(&mut self, api: &Api, skew: Second) {
+        let (worker, now) = (&mut self.worker, api.now);
+        if std::mem::take(&mut self.reassigned) {
+            self.outranked = self.assignment.as_ref().is_some_and(|it| it.rival.is_some());
+            worker.assign(self.assignment.clone());
         }
-        if let Some(rollout) = self.rollout()
-            && rollout.metadata.uid != self.serving
-        {
-            self.serving.clone_from(&rollout.metadata.uid);
-            self.workloads = Feed::list(api.workload.clone().map(Shared));
-            self.holdups.clear();
-            self.questions = Questions::default();
-            self.in_doubt = true;
+        while let Some(change) = self.workload.receive(now) {
+            worker.workload_changed(change);
         }
-        if std::mem::take(&mut self.in_doubt) {
-            self.pods = Feed::list(api.all_pods().cloned());
-            self.revisions = Feed::list(api.revisions.iter().cloned());
+        while let Some(change) = self.pods.receive(now) {
+            worker.pod_changed(change, uptime(now));
         }
-        self.nodes.take_in(api.now);
-        self.workloads.take_in(api.now);
-        self.pods.take_in(api.now);
-        self.revisions.take_in(api.now);
-        self.questions.take_in(api, self.skew);
+        while let Some(change) = self.revisions.receive(now) {
+            worker.revision_changed(change);
+        }
+        if self.questions.take_in(api, skew) | std::mem::take(&mut self.notified) {
+            worker.notify();
+        }
     }
 
-    fn plan(&self, rollout: &Rollout, now: Second) -> Plan {
-        let objects = Objects {
-            workload: self.workload(),
-            revisions: &self.revisions.store,
-            pods: &self.pods.store,
-            nodes: &self.nodes.store,
-        };
-        let snapshot = Snapshot {
-            last_error: self.holdups.values().map(|(_, error)| *error).min(),
-            samples: &self.questions.samples,
-            ..adapter::snapshot(rollout, objects)
-        };
-        plan::plan(
-            &rollout.with_figures(self.unstored.as_ref()),
-            &snapshot,
-            timestamp(now + self.skew),
-        )
-    }
-
-    fn begin_pass(&mut self, api: &Api) -> Option<Deed> {
+    fn begin_pass(&mut self, api: &Api, process: Process<'_>) -> Option<Deed> {
+        self.receive(api, process.skew);
         let now = api.now;
-        (self.wake, self.again) = (None, None);
-        self.refresh(api);
-        let finalized =
-            |it: &Rollout| it.metadata.deletion_timestamp.is_some() && !it.has_finalizer();
-        let Some(rollout) = self.rollout().filter(|rollout| !finalized(rollout)) else {
-            self.questions = Questions::default();
-            return None;
+        self.worker.next_pass().filter(|due| *due <= uptime(now))?;
+        let shared = shared(api, process, &self.questions);
+        let planned = self.worker.begin_pass(shared, timestamp(now + process.skew), uptime(now));
+        let seen = |seen: &Workload| match &api.workload {
+            Some(live) if live.version == seen.version => live.clone(),
+            _ => Rc::new(seen.clone()),
         };
-        if !rollout.has_finalizer() {
-            self.requests.push_back(Request::AddFinalizer);
-            return None;
-        }
-        let plan = self.plan(&rollout, now);
-        self.questions.ask(plan.queries, now);
-        let origin = timestamp(self.skew).as_second();
-        self.wake = plan.wake.map(|wake| wake.as_second() - origin);
-        if plan.status == rollout.status {
-            (self.figures_due, self.unstored) = (None, None);
-        } else {
-            let due = *self.figures_due.get_or_insert(now + FIGURES_DELAY);
-            let decisive = rollout.status.decides_differently(&plan.status);
-            if !decisive {
-                self.unstored = Some(plan.status.clone());
-            }
-            if now >= due || decisive {
-                self.requests
-                    .push_back(Request::StoreStatus(Box::new(plan.status)));
-            } else {
-                self.again_at(due);
-            }
-        }
-        self.queue(plan.actions, now);
-        let sight = Sight {
-            pods: self.pods.horizon(api.version),
-            nodes: self.nodes.horizon(api.version),
-            revisions: self.revisions.horizon(api.version),
-            workload: self.workloads.store.iter().next().map(|it| it.0.clone()),
-            rollout,
-        };
-        Some(Deed::Planned(sight, plan.events))
+        (planned && !self.outranked).then(|| {
+            Deed::Planned(Sight {
+                pods: self.pods.horizon(api.version),
+                pod_lag: self.pods.lag(now),
+                nodes: process.node_watch.horizon(api.version),
+                revisions: self.revisions.horizon(api.version),
+                workload: self.worker.workload().map(seen),
+                rollout: self.worker.rollout().clone(),
+                started: process.started,
+            })
+        })
     }
 
-    fn queue(&mut self, mut actions: Vec<Action>, now: Second) {
-        for (name, holdup @ (until, _)) in std::mem::take(&mut self.holdups) {
-            if actions.iter().any(|action| action.name() == name) {
-                actions.retain(|action| action.name() != name || now >= until);
-                self.holdups.insert(name, holdup);
-                if now < until {
-                    self.again_at(until);
-                }
-            } else {
-                self.again_at(now);
+    fn obey(&mut self, api: &mut Api, command: Command, conditions: &mut impl Conditions) {
+        let now = api.now;
+        match command {
+            Command::List(_) => {
+                let arrives = now + conditions.delay(Delay::Request);
+                self.pods = Stream::list(api.all_pods().cloned(), now, arrives);
+                self.revisions = Stream::list(api.revisions.iter().cloned(), now, arrives);
+            }
+            Command::Query(queries) => self.questions.ask(queries, now),
+            Command::Announce(events) => api.notes.extend(events.iter().map(|event: &plan::Event| event.reason)),
+            Command::Probe => {}
+            Command::Send(requests) => {
+                api.notes.extend((requests.len() == WRITES_PER_PASS).then_some("cap on writes"));
+                self.requests = requests.into();
             }
         }
-        actions.truncate(WRITES_PER_PASS);
-        if self.workload().is_some() && actions.iter().any(Action::moves_pods) {
-            self.requests.push_back(Request::Confirm);
-        }
-        actions.sort_by_key(|action| action.pod().is_none());
-        let actions = actions.into_iter().map(Box::new);
-        self.requests.extend(actions.map(Request::Perform));
     }
 
-    fn send(&mut self, api: &mut Api, reply: Reply) -> Option<Deed> {
-        let (request, rollout) = (self.requests.pop_front()?, self.rollout()?);
+    fn send(&mut self, api: &mut Api, request: Request, reply: Reply) -> Option<Deed> {
+        let rollout = self.worker.rollout().clone();
+        let unknown = || Err(Failure::Unknown("the API server did not answer".into()));
         let outcome = match reply {
-            Reply::Refused => Err(Failure::Refused("too many requests")),
-            Reply::NeverArrived => Err(Failure::Unknown),
-            _ => requests::serve(api, &request, &rollout, self.workload()),
+            Reply::Refused => Err(Failure::Refused("too many requests".into())),
+            Reply::NeverArrived => unknown(),
+            _ => requests::serve(api, &request, &rollout, self.worker.workload()),
         };
         let accepted = outcome.is_ok();
-        match (outcome, reply) {
-            (_, Reply::Lost) => self.fail(&request, Failure::Unknown, api.now),
-            (Err(failure), _) => self.fail(&request, failure, api.now),
-            (Ok(answer), _) => self.learn(&request, answer, api.now),
-        }
-        match request {
-            Request::StoreStatus(_) if accepted => Some(Deed::StoredStatus),
-            Request::Perform(action) if accepted => Some(Deed::Performed(*action)),
+        let heard = if reply == Reply::Lost { unknown() } else { outcome };
+        self.worker.complete(&request, heard, uptime(api.now));
+        match (request, self.outranked) {
+            _ if !accepted => None,
+            (Request::StoreStatus(_), false) => Some(Deed::StoredStatus),
+            (Request::Perform(action), false) => Some(Deed::Performed(*action)),
+            (Request::Perform(action), true) => Some(Deed::PerformedByRival(*action, rollout)),
             _ => None,
         }
     }
+}
 
-    fn learn(&mut self, request: &Request, answer: Answer, now: Second) {
-        match answer {
-            Answer::Confirmed => {}
-            Answer::Pod(pod) => self.pods.store.apply(*pod),
-            Answer::Revision(revision) => self.revisions.store.apply(*revision),
-            Answer::Workload(workload) => self.workloads.store.apply(Shared(workload)),
-            Answer::Rollout(rollout) => self.rollouts.store.apply(Shared(rollout)),
-        }
-        match request {
-            Request::StoreStatus(_) => (self.figures_due, self.unstored) = (None, None),
-            Request::AddFinalizer | Request::Perform(_) => self.again_at(now),
-            Request::Confirm => {}
-        }
-    }
-
-    fn fail(&mut self, request: &Request, failure: Failure, now: Second) {
-        let error = match failure {
-            Failure::Stale => None,
-            Failure::Refused(error) => Some(error),
-            Failure::Unknown => Some("the API server did not answer"),
-        };
-        // A set may shrink only because the one before it has grown.
-        if matches!(request, Request::Perform(action) if matches!(**action, Action::Resize(_))) {
-            self.requests.clear();
-        }
-        match (request, error) {
-            (Request::Perform(_), None) => {}
-            (Request::Perform(action), Some(error)) => {
-                self.in_doubt |= failure == Failure::Unknown && action.moves_pods();
-                self.holdups.insert(action.name(), (now + BACKOFF, error));
-                self.again_at(now);
-            }
-            // Figures that cannot be stored hold up no action.
-            (Request::StoreStatus(status), Some(_))
-                if self
-                    .rollout()
-                    .is_some_and(|it| !it.status.decides_differently(status)) =>
-            {
-                self.figures_due = None;
-                self.again_at(now + BACKOFF);
-            }
-            (_, error) => {
-                self.requests.clear();
-                if error.is_some() {
-                    self.again_at(now + BACKOFF);
-                }
-            }
-        }
+fn shared<'a>(api: &'a Api, process: Process<'a>, questions: &'a Questions) -> Shared<'a> {
+    Shared {
+        nodes: process.nodes,
+        refusals: &api.refusals,
+        protection: None,
+        samples: &questions.samples,
+        status_writes: process.status_writes,
     }
 }

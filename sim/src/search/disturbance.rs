@@ -7,7 +7,7 @@ use tranche_rollout::names;
 use super::History;
 use super::draw::{self, one_in, one_of};
 use crate::check::Checked;
-use crate::model::{Behaviour, Event, Image};
+use crate::model::{Behaviour, Event, Image, Watch};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Disturbance {
@@ -17,6 +17,8 @@ pub(super) enum Disturbance {
     Undo,
     /// Applies what Git holds, as GitOps does after a revert.
     Reapply,
+    /// Sends what Git holds as a whole object.
+    Replace,
     EditBudget,
     Scale,
     /// Pauses or resumes a Deployment, or moves a StatefulSet's own partition.
@@ -32,6 +34,10 @@ pub(super) enum Disturbance {
     ToggleDisabled,
     EditSteps,
     ToggleRollout,
+    /// Deletes the Rollout and at once creates it again.
+    RecreateRollout,
+    /// Adds a second Rollout, or deletes it.
+    ToggleRival,
     ReleaseByHand,
     Join,
     Leave,
@@ -40,6 +46,10 @@ pub(super) enum Disturbance {
     ToggleSickness,
     Restart,
     Evict,
+    Touch,
+    /// Has admission refuse the pods of the stable revision, or take them again.
+    ToggleRefusal,
+    Silence,
     TogglePolicy,
     TogglePrometheus,
     Kill,
@@ -65,6 +75,8 @@ impl Disturbance {
             ToggleSickness,
             Restart,
             Evict,
+            Touch,
+            Silence,
             Kill,
         ];
         let rare = [
@@ -74,7 +86,11 @@ impl Disturbance {
             TogglePrometheus,
             ToggleDisabled,
             ToggleRollout,
+            RecreateRollout,
+            ToggleRival,
             ToggleWorkload,
+            Replace,
+            ToggleRefusal,
             ReleaseByHand,
         ];
         let mut menu = vec![Approve, Approve];
@@ -111,12 +127,12 @@ impl History {
             TogglePause | ToggleDisabled | EditSteps => self.edit_rollout(disturbance),
             Reapply => Some(self.application()),
             Approve | ApproveLate | Promote | Retry => self.signal(disturbance),
-            Leave | ToggleNode | ToggleCordon | ToggleSickness | Restart | Evict => {
+            Leave | ToggleNode | ToggleCordon | ToggleSickness | Restart | Evict | Touch => {
                 self.strike_node(disturbance)
             }
             Join => {
                 self.nodes_made += 1;
-                Some(Event::Join(draw::node(&mut self.rng, self.nodes_made)))
+                Some(Event::Join(draw::node(&mut self.rng, self.nodes_made, self.large)))
             }
             ToggleWorkload => Some(match self.trial.world.api().workload {
                 Some(_) => Event::DeleteWorkload,
@@ -127,6 +143,25 @@ impl History {
                 Some(_) => Event::DeleteRollout,
                 None => Event::ApplyRollout(Box::new(self.spec.clone())),
             }),
+            RecreateRollout => {
+                self.trial.apply(Event::PurgeRollout)?;
+                Some(Event::ApplyRollout(Box::new(self.spec.clone())))
+            }
+            ToggleRival => Some(match self.trial.world.api().rollouts.len() {
+                2 => Event::DeleteRival,
+                _ => Event::AddRival(Box::new(self.spec.clone())),
+            }),
+            Replace => Some(Event::Replace(self.manifest.clone(), self.form)),
+            ToggleRefusal => {
+                let api = self.trial.world.api();
+                let stable = api.rollout.as_ref().and_then(|it| it.status.stable_revision.clone());
+                let lifted = api.refused.first().map(|image| Event::Refuse(image.clone(), false));
+                lifted.or(stable.map(|image| Event::Refuse(image, true)))
+            }
+            Silence => {
+                use Watch::*;
+                Some(Event::Silence(one_of(&mut self.rng, &[Pods, Pods, Pods, Nodes, Workload, Revisions, Rollout])))
+            }
             ReleaseByHand => Some(Event::Release),
             TogglePolicy => Some(Event::PolicyUp(self.trial.world.api().policy_down)),
             TogglePrometheus => Some(Event::PrometheusUp(self.trial.world.api().prometheus_down)),
@@ -143,6 +178,7 @@ impl History {
         let api = self.trial.world.api();
         let lent_on = |node| api.pods_on(node).iter().any(|pod| pod.lent_to.is_some());
         let lending = api.pods.keys().any(|node| lent_on(node));
+        let held = api.workload.as_ref().is_some_and(|it| it.hold.is_some());
         let canary = |node| self.release().is_some_and(|it| it.nodes.contains(node));
         let situation = match event {
             Event::Leave(node) if lent_on(node) => "node leaves while lending",
@@ -153,6 +189,13 @@ impl History {
             Event::NodeReady(node, false) if canary(node) => "canary's node dies",
             Event::PolicyUp(false) if self.release().is_some() => "policy down mid-release",
             Event::Join(_) if self.release().is_some() => "node joins mid-release",
+            Event::ApplyRollout(_) if api.rollout.is_none() && held => "Rollout created mid-release",
+            Event::DeleteRollout if api.rollouts.len() == 2 && held => "rival takes over mid-release",
+            Event::AddRival(_) if held => "rival mid-release",
+            Event::Replace(..) if held => "whole object mid-release",
+            Event::Replace(..) => "whole object while idle",
+            Event::Silence(Watch::Pods) if held => "silent pod watch",
+            Event::Refuse(_, true) => "stable pods refused",
             Event::ApplyAs(..) if self.release().is_none() => return,
             Event::ApplyAs(_, form) if form.replicas != api.form.replicas => "scaled mid-release",
             Event::ApplyAs(..) if api.form.paused => "own pause",
@@ -235,10 +278,7 @@ impl History {
         let node = (!nodes.is_empty()).then(|| one_of(&mut self.rng, &nodes))?;
         let name = node.name.clone();
         Some(match disturbance {
-            // The model has no pending pods, so replicas always need a node.
-            Disturbance::Leave if self.form.kind != Kind::DaemonSet && api.nodes.len() == 1 => {
-                return None;
-            }
+            Disturbance::Touch => Event::Touch(name),
             Disturbance::Leave => Event::Leave(name),
             Disturbance::ToggleNode => Event::NodeReady(name, !node.ready),
             Disturbance::ToggleCordon => Event::Cordon(name, !node.cordoned),

@@ -9,6 +9,8 @@ use tranche_rollout::selector::Selector;
 use crate::model::{self, Behaviour, Form, Image, Manifest};
 
 const ZONE: &str = "zone";
+/// The pods of a large fleet. One step takes more of them than a pass may write to.
+pub(super) const LARGE: usize = 150;
 
 /// Draws a `u32`, so that a seed means the same whatever the width of `usize`.
 pub(super) fn one_of<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
@@ -19,9 +21,11 @@ pub(super) fn one_in(rng: &mut Rng, odds: u32) -> bool {
     rng.u32(..odds) == 0
 }
 
-pub(super) fn node(rng: &mut Rng, serial: usize) -> Node {
-    // The letter makes a new node sort anywhere among the others.
-    let name = format!("node-{}{serial}", rng.lowercase());
+pub(super) fn node(rng: &mut Rng, serial: usize, large: bool) -> Node {
+    // The letter makes a new node sort anywhere among the others. A large fleet has names so long
+    // that they do not all fit in the status.
+    let domain = if large { ".example".repeat(30) } else { String::new() };
+    let name = format!("node-{}{serial}{domain}", rng.lowercase());
     model::node(&name, &[(ZONE, one_of(rng, &["a", "b"]))])
 }
 
@@ -80,6 +84,7 @@ pub(super) fn bad_behaviour(rng: &mut Rng, kind: Kind) -> Behaviour {
     let behaviours = [
         Behaviour::Errs,
         Behaviour::NeverPulls,
+        Behaviour::Unschedulable,
         Behaviour::CrashLoops,
         Behaviour::FailsAfter(age),
         match kind {
@@ -134,4 +139,12 @@ pub(super) fn spec(rng: &mut Rng, kind: Kind) -> Spec {
         failure_limit: rng.u32(..2),
     }));
     spec
+}
+
+/// Makes a workload large, with a step that takes nearly all of it at once.
+pub(super) fn enlarge(manifest: &mut Manifest, form: &mut Form, spec: &mut Spec) {
+    (form.replicas, form.parallel) = (LARGE, true);
+    manifest.rolling_update = Some(Budget { max_unavailable: Percent(100), max_surge: Count(0) });
+    let pause = Some(Pause { duration: Some(Span::seconds(0)) });
+    spec.strategy.canary.steps = vec![Step { replicas: Percent(95), pause, ..Step::REST }];
 }

@@ -6,13 +6,14 @@ mod recovery;
 mod weather;
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, PoisonError};
+use std::{fmt, thread};
 
 use fastrand::Rng;
 use tranche_rollout::api::{Kind, Spec};
 
-use crate::check::{Checked, Trial, Violation};
+use crate::check::{Checked, Rule, Trial, Violation};
 use crate::model::{Event, Form, Manifest};
 use disturbance::Disturbance;
 use weather::Weather;
@@ -23,6 +24,9 @@ pub type Coverage = BTreeMap<(&'static str, &'static str), u64>;
 /// Seeds take turns among these.
 const KINDS: [Kind; 3] = [Kind::DaemonSet, Kind::Deployment, Kind::StatefulSet];
 
+/// Of this many seeds, one of each kind has a large fleet.
+const LARGE_EVERY: u64 = 2500;
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Failure {
     pub seed: u64,
@@ -32,26 +36,43 @@ pub struct Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { seed, violation } = self;
-        write!(f, "{violation}\nTo replay it: make simulate SEED={seed}")
+        write!(f, "make simulate SEED={seed}: {violation}")
     }
 }
 
-/// Runs the history of each seed, up to the first that breaks a rule.
-pub fn explore(seeds: Range<u64>) -> Result<Coverage, Failure> {
-    let mut coverage = Coverage::new();
-    for seed in seeds {
-        let mut history = History::new(seed);
-        history
-            .run()
-            .map_err(|violation| Failure { seed, violation })?;
-        let faults = history.trial.world.conditions.faults;
-        for what in history.trial.coverage.into_keys().chain(faults) {
-            *coverage
-                .entry((history.form.kind.name(), what))
-                .or_default() += 1;
+/// What some histories came to.
+#[derive(Debug, Default)]
+pub struct Findings {
+    pub coverage: Coverage,
+    /// In the order of their seeds.
+    pub failures: Vec<Failure>,
+}
+
+/// Runs the history of each seed, on every core.
+pub fn explore(seeds: impl Iterator<Item = u64> + Send) -> Findings {
+    let (seeds, findings) = (Mutex::new(seeds), Mutex::new(Findings::default()));
+    let work = || {
+        while let Some(seed) = seeds.lock().ok().and_then(|mut seeds| seeds.next()) {
+            let mut history = History::new(seed);
+            let outcome = catch_unwind(AssertUnwindSafe(|| history.run())).unwrap_or_else(|_| {
+                Err(Violation { rule: Rule::Ending, detail: "something panicked".into() })
+            });
+            let mut findings = findings.lock().unwrap_or_else(PoisonError::into_inner);
+            findings.failures.extend(outcome.err().map(|violation| Failure { seed, violation }));
+            let faults = history.trial.world.conditions.faults;
+            for what in history.trial.coverage.into_keys().chain(faults) {
+                *findings.coverage.entry((history.form.kind.name(), what)).or_default() += 1;
+            }
         }
-    }
-    Ok(coverage)
+    };
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
+    });
+    let mut findings = findings.into_inner().unwrap_or_else(PoisonError::into_inner);
+    findings.failures.sort_by_key(|failure| failure.seed);
+    findings
 }
 
 /// Runs one history, and tells it line by line.
@@ -64,6 +85,7 @@ pub fn replay(seed: u64) -> (Vec<String>, Checked) {
 
 struct History {
     rng: Rng,
+    large: bool,
     trial: Trial<Weather>,
     /// What the user keeps in Git, and applies again after deleting it.
     manifest: Manifest,
@@ -81,7 +103,8 @@ impl History {
         let weather = Weather::draw(rng.fork());
         let kind = KINDS[(seed % KINDS.len() as u64) as usize];
         let skew = weather.most_skew;
-        Self {
+        let mut history = Self {
+            large: seed % LARGE_EVERY < KINDS.len() as u64,
             trial: Trial::new(weather, skew),
             manifest: draw::manifest(&mut rng, kind),
             form: draw::form(&mut rng, kind),
@@ -90,11 +113,18 @@ impl History {
             nodes_made: 0,
             images_made: 0,
             rng,
+        };
+        if history.large {
+            draw::enlarge(&mut history.manifest, &mut history.form, &mut history.spec);
         }
+        history
     }
 
     fn run(&mut self) -> Checked {
-        for _ in 0..self.rng.u32(1..=7) {
+        let on_nodes = self.form.kind == Kind::DaemonSet;
+        self.trial.apply(Event::Pinning(on_nodes && draw::one_in(&mut self.rng, 4)))?;
+        let few = self.rng.u32(1..=7) as usize;
+        for _ in 0..if self.large && on_nodes { draw::LARGE } else { few } {
             self.disturb(Disturbance::Join)?;
         }
         self.apply_manifest()?;

@@ -6,7 +6,7 @@ use tranche_rollout::names;
 
 use super::History;
 use super::disturbance::Disturbance;
-use crate::check::Checked;
+use crate::check::{Checked, Exemption};
 use crate::model::{Behaviour, Event};
 
 /// More than any history has gates.
@@ -16,6 +16,12 @@ impl History {
     pub(super) fn recover(&mut self) -> Checked {
         self.trial.apply(Event::PolicyUp(true))?;
         self.trial.apply(Event::PrometheusUp(true))?;
+        for image in self.trial.world.api().refused.clone() {
+            self.trial.apply(Event::Refuse(image, false))?;
+        }
+        if self.trial.world.api().nodes.is_empty() {
+            self.disturb(Disturbance::Join)?;
+        }
         self.trial.settle()?;
         (self.spec.disabled, self.spec.strategy.paused) = (false, false);
         (self.form.paused, self.form.partition) = (false, 0);
@@ -75,7 +81,7 @@ impl History {
                     || workload.hold.is_none()
                     || pod.revision == ordinals.current)
         });
-        if stuck {
+        if Exemption::StuckOrdinals.applies(stuck) {
             let replicas = std::mem::take(&mut self.form.replicas);
             self.apply_manifest()?;
             self.trial.settle()?;

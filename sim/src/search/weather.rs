@@ -23,6 +23,7 @@ pub(super) struct Weather {
     pod_start: Second,
     /// Of a hundred requests, how many fail.
     failures: u32,
+    many_releases: bool,
 }
 
 impl Weather {
@@ -36,6 +37,7 @@ impl Weather {
             latency: one_of(&mut rng, &[0, 0, 2]),
             pod_start: one_of(&mut rng, &[1, 5, 20]),
             failures: one_of(&mut rng, &[0, 5, 25]),
+            many_releases: rng.bool(),
             rng,
         }
     }
@@ -68,6 +70,10 @@ impl Conditions for Weather {
         let (reply, name) = one_of(&mut self.rng, &faults);
         self.faults.insert(name);
         reply
+    }
+
+    fn has_many_releases(&self) -> bool {
+        self.many_releases
     }
 
     fn skew(&mut self) -> Second {

@@ -1,4 +1,5 @@
-use tranche_sim::search::{explore, replay};
+use tranche_sim::check::Exemption;
+use tranche_sim::search::{Coverage, explore, replay};
 
 /// What the histories of each kind must have gone through for their passing to mean something.
 const EVERY_KIND: &[&str] = &[
@@ -21,9 +22,16 @@ const EVERY_KIND: &[&str] = &[
     "late approval",
     "policy down mid-release",
     "own OnDelete or Recreate",
+    "silent pod watch",
+    "Rollout created mid-release",
+    "rival mid-release",
+    "whole object mid-release",
+    "whole object while idle",
+    "stable pods refused",
 ];
 const DAEMONSET: &[&str] = &[
     "CanaryLost",
+    "pinned pod",
     "lend",
     "hand_back",
     "node joins mid-release",
@@ -34,18 +42,44 @@ const DAEMONSET: &[&str] = &[
     "Rollout deleted while lending",
     "workload deleted while lending",
 ];
-const DEPLOYMENT: &[&str] = &["record", "resize", "scaled mid-release", "own pause"];
+const DEPLOYMENT: &[&str] = &["record", "resize", "scaled mid-release", "own pause", "pending pods"];
 const STATEFULSET: &[&str] = &[
     "partition",
     "delete",
     "scaled mid-release",
     "own partition",
     "parallel pods",
+    "pending pods",
+    "set_current_revision",
 ];
+
+fn passing(seeds: impl Iterator<Item = u64> + Send) -> Coverage {
+    let findings = explore(seeds);
+    let failures: Vec<_> = findings.failures.iter().map(ToString::to_string).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    findings.coverage
+}
+
+#[test]
+fn every_seed_that_has_failed_now_passes() {
+    let lines = include_str!("seeds.txt").lines().filter(|line| !line.starts_with('#'));
+    let seeds: Vec<u64> = lines.flat_map(str::split_whitespace).map(|seed| seed.parse().unwrap()).collect();
+    assert!(seeds.contains(&14304));
+    passing(seeds.into_iter());
+}
+
+#[test]
+fn each_exemption_has_its_line_in_the_limits() {
+    let limits = include_str!("../../../docs/limits.md");
+    for exemption in Exemption::ALL {
+        assert!(limits.contains(&format!("`{exemption:?}`")), "{exemption:?} is not documented");
+    }
+}
 
 #[test]
 fn ten_thousand_histories_keep_every_rule() {
-    let coverage = explore(0..10_000).unwrap_or_else(|failure| panic!("{failure}"));
+    let coverage = passing(0..10_000);
+    assert!(coverage.contains_key(&("DaemonSet", "cap on writes")));
     for (kind, particular) in [
         ("DaemonSet", DAEMONSET),
         ("Deployment", DEPLOYMENT),

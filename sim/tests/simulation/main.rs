@@ -1,4 +1,5 @@
 mod histories;
 mod model;
 mod regressions;
+mod safety;
 mod support;

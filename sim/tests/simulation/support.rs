@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 use tranche_rollout::amount::Amount::{self, Count};
-use tranche_rollout::api::{Release, Span};
+use tranche_rollout::api::{Kind, Release, Span};
 use tranche_rollout::cluster::Budget;
 use tranche_rollout::names;
 use tranche_sim::model::{Api, Behaviour, Event, Image, Manifest};
@@ -18,17 +18,25 @@ pub fn unavailable(max_unavailable: Amount) -> Budget {
 }
 
 pub fn push(image: &str, budget: Budget) -> Event {
-    Event::Apply(Manifest {
+    Event::Apply(manifest(image, budget))
+}
+
+pub fn manifest(image: &str, budget: Budget) -> Manifest {
+    Manifest {
         image: Image::new(image, Behaviour::Healthy),
         rolling_update: Some(budget),
         min_ready: Span::default(),
         history_limit: 10,
-    })
+    }
 }
 
 pub fn rollout(canary: Value) -> Event {
+    rollout_of(Kind::DaemonSet, canary)
+}
+
+pub fn rollout_of(kind: Kind, canary: Value) -> Event {
     let spec = json!({
-        "workloadRef": {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "agent"},
+        "workloadRef": {"apiVersion": "apps/v1", "kind": kind, "name": "agent"},
         "strategy": {"canary": canary},
     });
     Event::ApplyRollout(serde_json::from_value(spec).unwrap())

@@ -19,7 +19,6 @@ pub async fn crd(session: &Session) -> Result<Vec<Finding>> {
         .client
         .list_api_group_resources(names::API_VERSION)
         .await
-        .map_err(anyhow::Error::from)
     {
         Ok(_) => Ok(vec![Finding::Fine(format!(
             "{} is served",
@@ -29,15 +28,15 @@ pub async fn crd(session: &Session) -> Result<Vec<Finding>> {
             "rollouts.tranche.dev is not installed",
             "helm show crds CHART | kubectl apply --server-side -f -",
         )]),
-        Err(error) => Err(error),
+        Err(error) => Err(error.into()),
     }
 }
 
 async fn find(session: &Session, api_version: &str, kind: &str) -> Result<Vec<Value>> {
-    session
+    Ok(session
         .collection(None, api_version, kind)
         .list(ListParams::default().fields(&format!("metadata.name={CONTROLLER}")))
-        .await
+        .await?)
 }
 
 pub async fn controller(session: &Session) -> Result<Vec<Finding>> {
@@ -89,7 +88,7 @@ pub async fn controller(session: &Session) -> Result<Vec<Finding>> {
 /// What a release cannot do without, as group, resource and verbs.
 fn needs(kinds: &[Kind]) -> Vec<(&'static str, &'static str, &'static str)> {
     let mut needs = vec![
-        (names::GROUP, "rollouts", "list watch patch"),
+        (names::GROUP, "rollouts", "get list watch patch"),
         (names::GROUP, "rollouts/status", "patch"),
         ("", "pods", "list watch"),
         ("events.k8s.io", "events", "create"),
@@ -109,6 +108,7 @@ fn needs(kinds: &[Kind]) -> Vec<(&'static str, &'static str, &'static str)> {
             ],
             Kind::StatefulSet => vec![
                 ("apps", "statefulsets", "get list watch patch"),
+                ("apps", "statefulsets/status", "patch"),
                 revisions,
                 ("", "pods", "delete"),
             ],
@@ -146,7 +146,7 @@ pub async fn rbac(session: &Session) -> Result<Vec<Finding>> {
         let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
         for verb in verbs.split(' ') {
             let attributes = json!({"group": group, "resource": resource, "subresource": subresource, "verb": verb});
-            let review = reviews
+            let review: Value = reviews
                 .create(&json!({"spec": {"user": account, "resourceAttributes": attributes}}))
                 .await?;
             if review["status"]["allowed"] != true {

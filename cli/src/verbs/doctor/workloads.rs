@@ -20,7 +20,7 @@ async fn rollouts(session: &Session, scope: Option<&str>) -> Result<Vec<Rollout>
         .await
     {
         Err(error) if is_status(&error, 404) => Ok(Vec::new()),
-        listed => listed,
+        listed => Ok(listed?),
     }
 }
 
@@ -38,7 +38,7 @@ pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Findin
             session.collection(Some(namespace), &subject.api_version, subject.kind.name());
         let probe = Patch::Merge(patch::probe(NONCE));
         let reply = workloads
-            .patch_with(&subject.name, PatchParams::default().dry_run(), &probe)
+            .patch_with::<Value>(&subject.name, PatchParams::default().dry_run(), &probe)
             .await;
         match reply {
             Ok(reply) if reply["metadata"]["annotations"][names::PROBE_ANSWER] == NONCE => {
@@ -59,7 +59,7 @@ pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Findin
             Err(error) if is_status(&error, 500) => findings.push(fault(
                 format!(
                     "a change to {subject} in {namespace} would be refused: {}",
-                    explain(&error)
+                    explain(&error.into())
                 ),
                 "bring Kubewarden's policy server back; `kubectl tranche abort` works without it",
             )),
@@ -68,7 +68,7 @@ pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Findin
                 "stop the webhook that edits its template: see webhooks below",
             )),
             Err(error) if is_status(&error, 404) => {}
-            Err(error) => return Err(error),
+            Err(error) => return Err(error.into()),
         }
     }
     if answered > 0 {
@@ -101,7 +101,7 @@ async fn policy_fault(session: &Session) -> Result<Option<Finding>> {
             "the ClusterAdmissionPolicy tranche-hold is missing",
             "install Kubewarden, then the chart",
         ),
-        Err(error) => return Err(error),
+        Err(error) => return Err(error.into()),
         Ok(policy) if policy["spec"]["mode"] == "monitor" => fault(
             "tranche-hold is in monitor mode",
             r#"kubectl patch clusteradmissionpolicy tranche-hold --type merge -p '{"spec":{"mode":"protect"}}'"#,

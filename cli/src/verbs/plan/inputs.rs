@@ -106,7 +106,7 @@ impl Inputs {
                 .collect();
         }
         let live = match session.family(&subject).await {
-            Err(error) if written.is_some() && is_status(&error, 404) => return Ok(inputs),
+            Err(error) if written.is_some() && is_status(error.as_ref(), 404) => return Ok(inputs),
             live => live.with_context(context)?,
         };
         let stable = live.revisions.iter().find(|revision| {

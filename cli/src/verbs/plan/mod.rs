@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tranche_rollout::adapter::{self, MOST_PODS, Objects};
-use tranche_rollout::api::{Kind, Span};
+use tranche_rollout::api::Span;
 use tranche_rollout::cautions::cautions;
 use tranche_rollout::cluster::{Fit, Pod, Shape, Store};
 use tranche_rollout::plan::{Forecast, Leg, forecast};
@@ -58,6 +58,12 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         "the workload wants {} pods, and the limit is {MOST_PODS}",
         workload.desired
     );
+    // A workload that is only in a file is planned as if it ran everywhere.
+    let stand_in = Pod {
+        revision: rollout.status.stable_revision.clone().unwrap_or_default(),
+        ready_since: Some(jiff::Timestamp::UNIX_EPOCH),
+        ..Pod::default()
+    };
     let objects = Objects {
         workload: Some(&workload),
         revisions: &revisions,
@@ -71,12 +77,6 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         .target
         .filter(|_| workload.hold.is_some())
         .map(|target| target.hash.as_str());
-    // A workload that is only in a file is planned as if it ran everywhere.
-    let stand_in = Pod {
-        revision: rollout.status.stable_revision.clone().unwrap_or_default(),
-        ready_since: Some(jiff::Timestamp::UNIX_EPOCH),
-        ..Pod::default()
-    };
     if in_flight.is_none() {
         fleet
             .slots

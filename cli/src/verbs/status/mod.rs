@@ -57,10 +57,7 @@ pub async fn run(session: &Session, args: &Args) -> Result<()> {
 }
 
 fn summary(rollout: &Rollout, census: &Census) -> serde_json::Value {
-    let mut status = rollout.status.clone();
-    if let Some(release) = &mut status.release {
-        release.stable_template = None;
-    }
+    let status = &rollout.status;
     json!({
         "name": rollout.metadata.name,
         "namespace": rollout.metadata.namespace,
@@ -78,14 +75,14 @@ async fn watch(session: &Session, args: &Args, first: Rollout) -> Result<()> {
     let family = |selector: &str| {
         let config = Config::default().labels(selector);
         (
-            session.feed::<Pod>("v1", "Pod", config.clone()),
-            session.feed::<Revision>("apps/v1", first.spec.workload_ref.kind.revisions(), config),
+            session.reflector::<Pod>("v1", "Pod", config.clone()),
+            session.reflector::<Revision>("apps/v1", first.spec.workload_ref.kind.revisions(), config),
         )
     };
     let (mut rollouts, mut nodes) = (session.follow(&args.name), session.follow_nodes());
     let (mut pods, mut revisions) = (
-        tranche_watch::feed::Feed::empty(),
-        tranche_watch::feed::Feed::empty(),
+        tranche_watch::reflector::Reflector::empty(),
+        tranche_watch::reflector::Reflector::empty(),
     );
     let (mut selector, mut shown) = (String::new(), String::new());
     let mut releasing = first.status.release.is_some();
@@ -93,16 +90,16 @@ async fn watch(session: &Session, args: &Args, first: Rollout) -> Result<()> {
         let due = Instant::now() + FRAME;
         while Instant::now() < due {
             tokio::select! {
-                () = rollouts.advance() => {}
-                () = pods.advance() => {}
-                () = revisions.advance() => {}
-                () = nodes.advance() => {}
-                () = sleep_until(due) => {}
+                _ = rollouts.next_change() => {}
+                _ = pods.next_change() => {}
+                _ = revisions.next_change() => {}
+                _ = nodes.next_change() => {}
+                _ = sleep_until(due) => {}
             }
         }
-        let rollout = match rollouts.view.store.get(&args.name) {
+        let rollout = match rollouts.cache.store.get(&args.name) {
             Some(rollout) => rollout,
-            None if rollouts.view.whole => bail!("the Rollout {} was deleted", args.name),
+            None if rollouts.cache.synced => bail!("the Rollout {} was deleted", args.name),
             None if shown.is_empty() => continue,
             None => {
                 shown.clear();
@@ -115,12 +112,12 @@ async fn watch(session: &Session, args: &Args, first: Rollout) -> Result<()> {
             (pods, revisions) = family(&selector);
             continue;
         }
-        let census = match pods.view.whole && revisions.view.whole {
+        let census = match pods.cache.synced && revisions.cache.synced {
             true => Census::take(
                 &rollout.status,
-                &revisions.view.store,
-                &pods.view.store,
-                &nodes.view.store,
+                &revisions.cache.store,
+                &pods.cache.store,
+                &nodes.cache.store,
             ),
             false => Census::default(),
         };

@@ -1,0 +1,177 @@
+//! Sends a worker's requests.
+
+use std::sync::Arc;
+
+use kube::api::{DynamicObject, Patch};
+use kube::{Api, Client, ResourceExt};
+use tracing::{info, warn};
+use tranche_rollout::api::Rollout;
+use tranche_rollout::cluster::{Revision, Workload, excerpt};
+use tranche_rollout::plan::{Action, Resize};
+use tranche_rollout::worker::{Failure, Reply, Request};
+use tranche_rollout::{names, patch};
+use tranche_watch::collection::{Collection, is_status};
+use tranche_watch::lean::api;
+use tranche_watch::writer::{Error, Writer};
+
+use crate::leader::Election;
+use crate::metrics::METRICS;
+
+/// The requests for one Rollout.
+pub struct Executor {
+    election: Arc<Election>,
+    rollouts: Collection,
+    workloads: Api<DynamicObject>,
+    writer: Writer,
+}
+
+impl Executor {
+    pub fn new(client: &Client, election: Arc<Election>, rollout: &Rollout) -> Self {
+        let (namespace, kind) = (Some(rollout.metadata.namespace.as_str()), rollout.spec.workload_ref.kind);
+        Self {
+            election,
+            rollouts: Collection::new(client, namespace, names::API_VERSION, "Rollout"),
+            workloads: api(client, namespace, "apps/v1", kind.name()),
+            writer: Writer::new(client, rollout),
+        }
+    }
+
+    /// `rollout` and `workload` are as the worker knows them, and give the preconditions.
+    pub async fn send(&self, request: &Request, rollout: &Rollout, workload: Option<&Workload>) -> Result<Reply, Failure> {
+        // A process that was frozen may wake up here before it notices that its term is over.
+        let outcome = match self.election.leads() {
+            true => self.try_send(request, rollout, workload).await.map_err(|error| failure(request, error)),
+            false => Err(Failure::Refused("this replica no longer leads".into())),
+        };
+        record(request, outcome.as_ref().err());
+        outcome
+    }
+
+    async fn try_send(&self, request: &Request, rollout: &Rollout, workload: Option<&Workload>) -> Result<Reply, Error> {
+        match request {
+            Request::AddFinalizer => self.set_finalizer(rollout, true).await,
+            Request::StoreStatus(status) => {
+                let patch = Patch::Json(serde_json::from_value(patch::status(rollout, status))?);
+                Ok(Reply::Rollout(Arc::new(self.rollouts.patch_status(&rollout.metadata.name, &patch).await?)))
+            }
+            Request::ReadRollout => Ok(Reply::Rollout(Arc::new(self.rollouts.get(&rollout.metadata.name).await?))),
+            Request::Confirm => self.confirm(workload.ok_or(Error::Changed)?).await,
+            Request::Perform(action) => self.perform(action, rollout, workload).await,
+        }
+    }
+
+    async fn perform(&self, action: &Action, rollout: &Rollout, workload: Option<&Workload>) -> Result<Reply, Error> {
+        let (writer, workload) = (&self.writer, || workload.ok_or(Error::Changed));
+        let pod = |pod| Reply::Pod(Box::new(pod));
+        let revision = |revision| Reply::Revision(Box::new(revision));
+        let written = match action {
+            Action::Delete(old) => return writer.delete_pod(old).await.map(pod),
+            Action::Lend(old) => return writer.patch_pod(old, patch::lend(old, rollout)).await.map(pod),
+            Action::HandBack(old) => return writer.patch_pod(old, patch::hand_back(old)).await.map(pod),
+            Action::Record(hash) => {
+                return Ok(revision(writer.revisions.create(&patch::replica_set(workload()?, hash)?).await?));
+            }
+            Action::Resize(resize) => return self.resize(resize.clone()).await.map(revision),
+            Action::Finalize => return self.set_finalizer(rollout, false).await,
+            Action::Label => writer.patch(patch::label(workload()?, Some(&rollout.metadata.name))).await?,
+            Action::Unlabel => writer.patch(patch::label(workload()?, None)).await?,
+            Action::Restore => writer.restore(workload()?).await?,
+            Action::Partition(partition) => {
+                let lowered = |after: &Workload| after.shape.partition() == Some(*partition);
+                writer.send_marker(patch::partition(workload()?, *partition), lowered).await?
+            }
+            Action::SetCurrentRevision(name) => {
+                let patch = Patch::Merge(patch::current_revision(workload()?, name));
+                writer.workloads.patch_status(&workload()?.name, &patch).await?
+            }
+            Action::Revert(stable) => {
+                let planned = workload()?;
+                let unchanged = |live: &Workload| planned.is_at(&live.uid, live.generation, live.hold.is_some());
+                writer.revert(stable, names::REVERT_MANAGER, unchanged).await?
+            }
+            Action::TransferFields => writer.transfer_fields().await?,
+        };
+        Ok(Reply::Workload(Box::new(written)))
+    }
+
+    async fn set_finalizer(&self, rollout: &Rollout, present: bool) -> Result<Reply, Error> {
+        let patch = Patch::Merge(patch::finalizer(rollout, present));
+        Ok(Reply::Rollout(Arc::new(self.rollouts.patch(&rollout.metadata.name, names::MANAGER, &patch).await?)))
+    }
+
+    /// A deleted pod comes back with whatever template is current, not the one that we planned for.
+    async fn confirm(&self, planned: &Workload) -> Result<Reply, Error> {
+        let live = self.workloads.get_metadata(&planned.name).await?;
+        let (uid, generation) = (live.uid().unwrap_or_default(), live.metadata.generation.unwrap_or_default());
+        let same = planned.is_at(&uid, generation, live.annotations().contains_key(names::HOLD));
+        same.then_some(Reply::Confirmed).ok_or(Error::Changed)
+    }
+
+    /// Tries again at once if the ReplicaSet has changed but its counts have not. By way of the
+    /// watch, a writer that is quicker than a pass would win every time.
+    async fn resize(&self, mut resize: Resize) -> Result<Revision, Error> {
+        const ATTEMPTS: usize = 4;
+        let sets = &self.writer.revisions;
+        for _ in 0..ATTEMPTS {
+            match sets.patch(&resize.name, names::MANAGER, &Patch::Merge(patch::resize(&resize))).await {
+                Err(error) if is_status(&error, 409) => {}
+                reply => return Ok(reply?),
+            }
+            let live: Revision = sets.get(&resize.name).await?;
+            if live.size.as_ref() != Some(&resize.from) || !self.election.leads() {
+                break;
+            }
+            resize.version = live.version;
+        }
+        Err(Error::Changed)
+    }
+}
+
+fn failure(request: &Request, error: Error) -> Failure {
+    let creates = matches!(request, Request::Perform(action) if matches!(**action, Action::Record(_)));
+    match &error {
+        Error::Changed => Failure::Stale,
+        Error::Request(cause @ kube::Error::Api(status)) => match status.code {
+            409 if creates && status.reason == "AlreadyExists" => Failure::NameTaken,
+            404 | 409 if !creates => Failure::Stale,
+            ..500 => Failure::Refused(describe(cause)),
+            _ => Failure::Unknown(describe(cause)),
+        },
+        Error::Request(cause) => Failure::Unknown(describe(cause)),
+        Error::Unreadable(cause) => Failure::Refused(excerpt(&cause.to_string())),
+        Error::NotAnswered => Failure::Refused(error.to_string()),
+    }
+}
+
+pub fn describe(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => excerpt(&status.message),
+        other => excerpt(&other.to_string()),
+    }
+}
+
+/// Logs and counts a request.
+fn record(request: &Request, failure: Option<&Failure>) {
+    let (action, pod) = match request {
+        Request::Perform(action) => (action.name(), action.pod()),
+        Request::StoreStatus(_) => ("status", None),
+        Request::AddFinalizer => ("add_finalizer", None),
+        Request::ReadRollout => ("read", None),
+        Request::Confirm => ("confirm", None),
+    };
+    let (node, pod) = (pod.and_then(|pod| pod.node.as_ref()), pod.map(|pod| &pod.name));
+    let result = match failure {
+        None => "ok",
+        Some(Failure::Stale) => "conflict",
+        Some(error) => {
+            warn!(action, pod, %error, "write failed");
+            "error"
+        }
+    };
+    if failure.is_none() && matches!(request, Request::Perform(_)) {
+        info!(action, pod, node, "done");
+    }
+    if matches!(request, Request::Perform(_) | Request::StoreStatus(_)) {
+        METRICS.writes.get_or_create(&[("action", action), ("result", result)]).inc();
+    }
+}

@@ -1,0 +1,58 @@
+//! What a worker asks to have done, and the answers that it takes.
+
+use std::sync::Arc;
+
+use crate::action::Action;
+use crate::api::{Rollout, Status};
+use crate::cluster::{Pod, Revision, Workload};
+use crate::decision::{Event, MetricQuery};
+
+#[derive(Debug)]
+pub enum Command {
+    /// End the watches of the pods and the revisions, and list and watch them anew by this selector.
+    List(String),
+    /// Make these the questions that are asked of Prometheus.
+    Query(Vec<MetricQuery>),
+    Announce(Vec<Event>),
+    /// Probe the policy now, for there is reason to doubt the last result.
+    Probe,
+    /// Send these, in any order or together, and give the worker each outcome before the next command.
+    Send(Vec<Request>),
+}
+
+/// Its preconditions come from the worker's Rollout and workload.
+#[derive(Debug)]
+pub enum Request {
+    AddFinalizer,
+    StoreStatus(Box<Status>),
+    ReadRollout,
+    /// Read whether the workload [is as it was planned for](Workload::is_at).
+    Confirm,
+    Perform(Box<Action>),
+}
+
+/// What a request left behind, for the caches.
+#[derive(Debug)]
+pub enum Reply {
+    Confirmed,
+    Pod(Box<Pod>),
+    Revision(Box<Revision>),
+    Workload(Box<Workload>),
+    Rollout(Arc<Rollout>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    /// The object has changed or gone since we looked. Its watch will say how.
+    #[error("the view was out of date")]
+    Stale,
+    /// An object that we meant to create has a namesake.
+    #[error("the name is taken")]
+    NameTaken,
+    /// The write did not happen.
+    #[error("{0}")]
+    Refused(String),
+    /// The write may have happened.
+    #[error("{0}")]
+    Unknown(String),
+}

@@ -1,0 +1,365 @@
+//! One Rollout's worker: when to plan, what to store first, and when to list again.
+//!
+//! A time that is a [`Duration`] is the process's uptime, which no change of the wall clock moves.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::assignment::Assignment;
+use super::backoff::{self, ActionBackoff, Backoff};
+use super::cache::{Cache, Change};
+use super::caches::{Caches, Shared};
+use super::command::{Command, Failure, Reply, Request};
+use super::deferred_status::{DeferredStatus, Due};
+use super::rest::{self, Rest};
+use crate::action::Action;
+use crate::api::Rollout;
+use crate::cluster::{Pod, Revision, Workload};
+use crate::plan::{Plan, plan_from};
+use crate::snapshot::Snapshot;
+
+/// A large batch is cut here, so that it still notices a pause or an abort.
+pub const WRITES_PER_PASS: usize = 128;
+/// A list is a fresh view for the one pass that follows it, if that comes so soon.
+const FRESH_FOR: Duration = Duration::from_secs(10);
+
+/// It must be given no change between the start of a pass and its last command, so that a pass sees
+/// one consistent view, and the replies to its writes are in place before the next.
+pub struct Worker {
+    /// The later of what the watch delivered and what we wrote.
+    rollout: Arc<Rollout>,
+    rival: Option<String>,
+    /// False while the watch of the Rollouts is broken.
+    assigned: bool,
+    /// Whether we may watch this kind of workload at all.
+    managed: bool,
+    caches: Caches,
+    /// The selector that the pods and the revisions are watched by, unless they must be listed again.
+    selector: Option<String>,
+    /// When the pods were listed, if no plan has been made since.
+    listed_at: Option<Duration>,
+    /// The hashes whose ReplicaSet names turned out to be taken.
+    taken_hashes: Vec<String>,
+    /// Whether a status that decides differently may have been stored, with no reply to say so.
+    status_in_doubt: bool,
+    /// What is left of the pass.
+    commands: VecDeque<Command>,
+    deferred: DeferredStatus,
+    pass_backoff: Backoff,
+    action_backoff: ActionBackoff,
+    /// Whether the last pass lost a write to a later version. Any version is then worth a pass.
+    outdated: bool,
+    /// When the worker has its own reason for a pass, and when the last plan asked for one.
+    wake: Option<Duration>,
+    planned_wake: Option<Duration>,
+    rest: Rest,
+    rest_until: Duration,
+}
+
+impl Worker {
+    /// If the kind is `managed`, the caller lists and watches the workload by its name.
+    pub fn new(rollout: Arc<Rollout>, managed: bool) -> Self {
+        Self {
+            rollout,
+            rival: None,
+            assigned: false,
+            managed,
+            caches: Caches {
+                workload: if managed { Cache::default() } else { Cache::empty() },
+                pods: Cache::empty(),
+                revisions: Cache::empty(),
+            },
+            selector: None,
+            listed_at: None,
+            taken_hashes: Vec::new(),
+            status_in_doubt: false,
+            commands: VecDeque::new(),
+            deferred: DeferredStatus::default(),
+            pass_backoff: Backoff::up_to(backoff::LONGEST),
+            action_backoff: ActionBackoff::default(),
+            outdated: false,
+            wake: None,
+            planned_wake: None,
+            rest: Rest::default(),
+            rest_until: Duration::ZERO,
+        }
+    }
+
+    pub fn rollout(&self) -> &Arc<Rollout> {
+        &self.rollout
+    }
+
+    pub fn workload(&self) -> Option<&Workload> {
+        self.caches.workload()
+    }
+
+    /// Whether a change to a node is news.
+    pub fn follows_nodes(&self) -> bool {
+        self.managed && self.rollout.spec.workload_ref.kind.has_a_pod_per_node()
+    }
+
+    /// Whether a refusal to create a pod is.
+    pub fn follows_refusals(&self) -> bool {
+        self.rollout.status.release.is_some()
+    }
+
+    /// Whether the policy is to be probed.
+    pub fn probes(&self) -> bool {
+        self.workload().is_some_and(|workload| workload.label.is_some()) && !self.rollout.spec.disabled
+    }
+
+    /// Takes in the Rollout as its watch has it, or `None` while that watch is broken.
+    pub fn assign(&mut self, assignment: Option<Assignment>) {
+        self.assigned = assignment.is_some();
+        if let Some(Assignment { rollout, rival }) = assignment {
+            // Our watches may not yet show what the Rollout that ruled until now has done.
+            if std::mem::replace(&mut self.rival, rival) != self.rival {
+                self.selector = None;
+            }
+            self.learn(Reply::Rollout(rollout));
+        }
+        self.notify();
+    }
+
+    pub fn workload_changed(&mut self, change: Change<Workload>) {
+        let news = self.caches.workload.apply(change);
+        self.hear(news);
+    }
+
+    pub fn revision_changed(&mut self, change: Change<Revision>) {
+        let news = self.caches.revisions.apply(change);
+        self.hear(news);
+    }
+
+    pub fn pod_changed(&mut self, change: Change<Pod>, now: Duration) {
+        if matches!(change, Change::InitDone) {
+            self.listed_at = Some(now);
+        }
+        let news = self.caches.pods.apply(change);
+        self.hear(news);
+    }
+
+    /// Something in [`Shared`] has changed.
+    pub fn notify(&mut self) {
+        self.wake_at(Duration::ZERO);
+    }
+
+    /// When the next pass is due, if nothing changes before then.
+    pub fn next_pass(&self) -> Option<Duration> {
+        let wake = self.wake.into_iter().chain(self.planned_wake).min()?;
+        Some(wake.max(self.rest_until))
+    }
+
+    /// Whether it has news to plan on, a write to try again, or a status that it has put off.
+    pub fn has_work_left(&self) -> bool {
+        self.wake.is_some()
+    }
+
+    /// Notes how long a pass took to begin, which earns a large fleet a rest before the next.
+    pub fn rest_after(&mut self, planning: Duration, now: Duration) {
+        self.rest_until = self.rest_until.max(now + self.rest.after(planning));
+    }
+
+    /// What a pass would decide, unless a cache is not synced.
+    pub fn plan(&self, shared: Shared<'_>, clock: Timestamp, now: Duration) -> Option<Plan> {
+        let snapshot = Snapshot {
+            rival: self.rival.as_deref(),
+            unmanaged: !self.managed,
+            last_error: self.action_backoff.last_error(),
+            fresh: self.listed_at.is_some_and(|listed| now <= listed + FRESH_FOR),
+            taken_hashes: &self.taken_hashes,
+            ..self.caches.snapshot(&self.rollout, shared, self.follows_nodes())?
+        };
+        let status = self.deferred.status().unwrap_or(&self.rollout.status);
+        Some(plan_from(&self.rollout, status, &snapshot, clock))
+    }
+
+    /// Queues the commands of one pass, and says whether they come from a plan.
+    pub fn begin_pass(&mut self, shared: Shared<'_>, clock: Timestamp, now: Duration) -> bool {
+        (self.wake, self.planned_wake) = (None, None);
+        let claimed = self.rollout.has_finalizer();
+        if !self.assigned || !claimed && self.rollout.metadata.deletion_timestamp.is_some() {
+            return false;
+        }
+        if !claimed && self.rival.is_none() {
+            self.send(vec![Request::AddFinalizer]);
+            return false;
+        }
+        if self.status_in_doubt {
+            self.send(vec![Request::ReadRollout]);
+            return false;
+        }
+        let selector = self.wanted_selector();
+        if self.selector.as_ref() != Some(&selector) {
+            self.list(selector.clone());
+        }
+        let Some(plan) = self.plan(shared, clock, now) else {
+            return false;
+        };
+        self.listed_at = None;
+        if plan.needs_fresh_view {
+            self.list(selector);
+            return false;
+        }
+        if let Some(wake) = plan.wake {
+            let delay = Duration::try_from(wake.duration_since(clock)).unwrap_or_default();
+            self.planned_wake = Some(now.saturating_add(delay));
+        }
+        match self.deferred.due(&self.rollout.status, plan.status, shared.status_writes, now) {
+            Due::Now(status) => self.send(vec![Request::StoreStatus(status)]),
+            Due::At(due) => self.wake_at(due),
+            Due::Never => {}
+        }
+        self.commands.push_back(Command::Query(plan.queries));
+        if plan.events.iter().any(|event| event.reason == "UnheldChange") {
+            self.commands.push_back(Command::Probe);
+        }
+        if !plan.events.is_empty() {
+            self.commands.push_back(Command::Announce(plan.events));
+        }
+        self.queue(plan.actions, now);
+        true
+    }
+
+    /// The pass is over when there is none.
+    pub fn next_command(&mut self) -> Option<Command> {
+        self.commands.pop_front()
+    }
+
+    /// Takes in what became of a request.
+    pub fn complete(&mut self, request: &Request, outcome: Result<Reply, Failure>, now: Duration) {
+        let failure = outcome.map(|reply| self.learn(reply)).err();
+        self.outdated |= failure == Some(Failure::Stale);
+        match (request, failure) {
+            (Request::Perform(action), failure) => self.performed(action, failure, now),
+            (Request::AddFinalizer, None) => self.notify(),
+            (Request::ReadRollout, None) => {
+                self.status_in_doubt = false;
+                self.notify();
+            }
+            (Request::StoreStatus(_), None) => self.deferred = DeferredStatus::default(),
+            (Request::Confirm, None) => {}
+            (_, Some(Failure::Stale)) => self.commands.clear(),
+            // A status that decides nothing holds up no action.
+            (Request::StoreStatus(status), Some(_)) if !self.rollout.status.decides_differently(status) => {
+                let again = self.deferred.postpone(now);
+                self.wake_at(again);
+            }
+            (Request::StoreStatus(_), Some(Failure::Unknown(_))) => {
+                self.status_in_doubt = true;
+                self.give_up_pass(now);
+            }
+            (_, Some(_)) => self.give_up_pass(now),
+        }
+    }
+
+    /// Ends a pass whose requests have had no answer, and may yet take effect.
+    pub fn abandon_pass(&mut self, now: Duration) {
+        (self.selector, self.status_in_doubt) = (None, true);
+        self.give_up_pass(now);
+    }
+
+    fn give_up_pass(&mut self, now: Duration) {
+        self.commands.clear();
+        self.rest_until = now + self.pass_backoff.extend(now);
+        self.notify();
+    }
+
+    fn hear(&mut self, news: bool) {
+        if news || self.outdated {
+            self.notify();
+        }
+    }
+
+    fn wake_at(&mut self, due: Duration) {
+        self.wake = Some(self.wake.map_or(due, |wake| wake.min(due)));
+    }
+
+    fn send(&mut self, requests: Vec<Request>) {
+        self.commands.push_back(Command::Send(requests));
+    }
+
+    /// The stored one comes first, as it also finds the pods of a workload that is gone.
+    fn wanted_selector(&self) -> String {
+        match (self.rollout.status.selector.as_str(), self.workload()) {
+            ("", Some(workload)) => workload.selector.to_string(),
+            (stored, _) => stored.to_owned(),
+        }
+    }
+
+    fn list(&mut self, selector: String) {
+        if self.managed && !selector.is_empty() {
+            (self.caches.pods, self.caches.revisions) = Default::default();
+            self.commands.push_back(Command::List(selector.clone()));
+        }
+        self.selector = Some(selector);
+    }
+
+    fn queue(&mut self, mut actions: Vec<Action>, now: Duration) {
+        self.outdated = false;
+        if let Some(wake) = self.action_backoff.filter(&mut actions, now) {
+            self.wake_at(wake);
+        }
+        actions.truncate(WRITES_PER_PASS);
+        if self.workload().is_some() && actions.iter().any(Action::moves_pods) {
+            self.send(vec![Request::Confirm]);
+        }
+        let perform = |action| Request::Perform(Box::new(action));
+        let (on_pods, in_order): (Vec<_>, Vec<_>) = actions.into_iter().partition(|action| action.pod().is_some());
+        if !on_pods.is_empty() {
+            self.send(on_pods.into_iter().map(perform).collect());
+        }
+        for action in in_order {
+            self.send(vec![perform(action)]);
+        }
+    }
+
+    fn performed(&mut self, action: &Action, failure: Option<Failure>, now: Duration) {
+        // A ReplicaSet may shrink only because the one before it has grown.
+        if failure.is_some() && action.moves_pods() && action.pod().is_none() {
+            self.commands.clear();
+        }
+        match (&failure, action) {
+            (Some(Failure::Stale), _) => return,
+            (Some(Failure::Unknown(_)), _) if action.moves_pods() => self.selector = None,
+            // The namesake may be our own, which a list would show.
+            (Some(Failure::NameTaken), Action::Record(hash)) => {
+                self.taken_hashes.push(hash.clone());
+                self.selector = None;
+            }
+            (None, Action::Resize(_)) => {
+                let rest = rest::after_resize(&self.caches.revisions.store);
+                self.rest_until = self.rest_until.max(now + rest);
+            }
+            (None, Action::Label) | (Some(_), Action::Restore) => self.commands.push_back(Command::Probe),
+            _ => {}
+        }
+        self.action_backoff.note(action, failure.map(|failure| failure.to_string()), now);
+        self.notify();
+    }
+
+    fn learn(&mut self, reply: Reply) {
+        match reply {
+            Reply::Pod(pod) => self.caches.pods.store.apply(*pod),
+            Reply::Revision(revision) => self.caches.revisions.store.apply(*revision),
+            Reply::Workload(workload) => self.caches.workload.store.apply(*workload),
+            // A Rollout that has taken our name has a worker of its own.
+            Reply::Rollout(rollout) if rollout.metadata.uid != self.rollout.metadata.uid => self.assigned = false,
+            Reply::Rollout(rollout) if rollout.metadata.resource_version > self.rollout.metadata.resource_version => {
+                if rollout.metadata.generation != self.rollout.metadata.generation {
+                    self.action_backoff = ActionBackoff::default();
+                    self.commands.push_back(Command::Probe);
+                }
+                // A write whose reply was lost may hold a later status than the one that we put off.
+                if rollout.status != self.rollout.status {
+                    self.deferred = DeferredStatus::default();
+                }
+                self.rollout = rollout;
+            }
+            Reply::Rollout(_) | Reply::Confirmed => {}
+        }
+    }
+}

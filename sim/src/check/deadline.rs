@@ -1,0 +1,63 @@
+//! A release that is stuck fails at its progress deadline, and no later.
+
+use super::knowledge::Knowledge;
+use super::record::Record;
+use super::{Checked, require};
+use crate::model::Second;
+
+/// For how long a release has surely been waiting for one of its own pods, with no progress.
+#[derive(Default)]
+pub(super) struct Stall {
+    since: Option<Second>,
+    /// The most new pods that may have been available in that time.
+    available: usize,
+    /// What starts the wait afresh when it changes: the process, the release's place and the two specs.
+    circumstances: (Second, String, usize, u32, Option<jiff::Timestamp>, i64, i64),
+}
+
+impl Stall {
+    pub fn note_pass(&mut self, known: Knowledge<'_>, record: Option<&Record>) {
+        let pass = known.pass;
+        // The planner leaves a release alone until Kubernetes has recorded the workload's generation.
+        let running = |record: &&Record| {
+            let release = &record.release;
+            !(release.rollback || record.condemned || known.is_paused() || known.recreates())
+                && !pass.rollout.spec.disabled
+                && pass.rollout.metadata.deletion_timestamp.is_none()
+                && pass.seen.hold.is_some()
+                && pass.rollout.status.observed_workload_generation == pass.seen.generation
+                && release.revision == pass.target
+        };
+        let Some(record) = record.filter(running).filter(|record| record.awaits_a_pod(known)) else {
+            return self.note_progress();
+        };
+        let release = &record.release;
+        let circumstances = (
+            pass.started,
+            release.id.clone(),
+            release.step,
+            release.attempt,
+            release.gate_since,
+            pass.rollout.metadata.generation,
+            pass.seen.generation,
+        );
+        let pods = known.ledger.places.values().flat_map(|place| &place.pods);
+        let available = pods.filter(|life| life.revision == release.revision && known.may_be_available(life)).count();
+        if self.since.is_none() || available != self.available || circumstances != self.circumstances {
+            *self = Self { since: Some(pass.at), available, circumstances };
+        }
+    }
+
+    pub fn note_progress(&mut self) {
+        self.since = None;
+    }
+
+    /// For a cluster in which nothing is happening.
+    pub fn check(&self, known: Knowledge<'_>, now: Second) -> Checked {
+        let allowed = known.pass.rollout.spec.strategy.canary.progress_deadline_seconds.unwrap_or(600);
+        let allowed = Second::from(allowed) + known.pass.seen.min_ready.seconds as Second + known.slack;
+        let waited = now - self.since.unwrap_or(now);
+        require!(Deadline, waited <= allowed, "the release has been stuck for {waited}s, and {allowed}s are allowed");
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! Every case that the checker lets pass although it goes against a rule, with the behaviour of
+//! Kubernetes that forces it. Each has a line in `docs/limits.md`, which a test holds to this list.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exemption {
+    /// No precondition spans two objects. What changes between a decision and its write, or has not
+    /// come through a watch yet, cannot be held against the write.
+    ChangeNotYetSeen,
+    /// Admission is shown the stored object and the new one, and not which fields the writer named.
+    HeldValueAskedFor,
+    /// A write that sends the whole object without our label looks like any other removal of the
+    /// label, which must work with the policy server down.
+    LabelDroppedWithPolicyDown,
+    /// Kubernetes scales a paused Deployment's sole active ReplicaSet to full size, so a second one
+    /// needs a pod before the first can shrink.
+    FirstPodAboveReplicas,
+    /// With no old ReplicaSet left, a Deployment can only have new pods.
+    NoOldReplicaSet,
+    /// A ReplicaSet chooses which pods go, and takes its failed ones, with their logs, first.
+    FailedDeploymentKeepsSurge,
+    /// An `OrderedReady` StatefulSet creates no pod above an unready one, so a rollback has to lower
+    /// the partition past it. Kubernetes then takes a pod only while all are available.
+    OrderedRollback,
+    /// Nor does it replace a broken pod with no hold in force, or scale down past two of them.
+    StuckOrdinals,
+    /// Under the user's own `OnDelete`, Kubernetes replaces no pod that a release left behind.
+    OwnOnDelete,
+}
+
+impl Exemption {
+    pub const ALL: [Self; 9] = [
+        Self::ChangeNotYetSeen,
+        Self::HeldValueAskedFor,
+        Self::LabelDroppedWithPolicyDown,
+        Self::FirstPodAboveReplicas,
+        Self::NoOldReplicaSet,
+        Self::FailedDeploymentKeepsSurge,
+        Self::OrderedRollback,
+        Self::StuckOrdinals,
+        Self::OwnOnDelete,
+    ];
+
+    /// Names the exemption at the place that makes it.
+    pub(crate) fn applies(self, when: bool) -> bool {
+        when
+    }
+}

@@ -1,0 +1,101 @@
+//! The API server's calls to the real policy. Only the chart's match conditions are modelled.
+
+use serde_json::{Value, json};
+use tranche_rollout::names;
+
+use super::Api;
+
+/// The policy refused a write, or was needed and is down.
+pub(super) struct Refused(pub String);
+
+/// How a write was sent.
+#[derive(Clone, Copy)]
+pub(super) struct Sender {
+    pub manager: &'static str,
+    /// Whether it sent the whole object, and not a patch.
+    pub whole: bool,
+}
+
+/// The object to store for a write to the workload.
+pub(super) fn admit(api: &Api, old: Option<&Value>, new: Value, sender: Sender) -> Result<Value, Refused> {
+    let labelled = |object: &Value| !object["metadata"]["labels"][names::ROLLOUT_LABEL].is_null();
+    if !(labelled(&new) || old.is_some_and(labelled)) || !has_work(old, &new, sender) {
+        return Ok(new);
+    }
+    if api.policy_down {
+        return Err(Refused("the policy server is down".into()));
+    }
+    let options = if sender.whole { "UpdateOptions" } else { "PatchOptions" };
+    let payload = json!({"settings": {}, "request": {
+        "operation": if old.is_some() { "UPDATE" } else { "CREATE" },
+        "kind": {"group": "apps", "version": "v1", "kind": new["kind"]},
+        "options": {"kind": options, "fieldManager": sender.manager},
+        "oldObject": old,
+        "object": new,
+    }});
+    Ok(call(&payload, &|_| None)?.unwrap_or(new))
+}
+
+/// The chart's match condition for the hold.
+fn has_work(old: Option<&Value>, new: &Value, sender: Sender) -> bool {
+    let markers = [names::RELEASE_MARKER, names::PARTITION_MARKER];
+    let annotation = |object: &Value, key: &str| object["metadata"]["annotations"].get(key).cloned();
+    let marked = markers.iter().any(|marker| annotation(new, marker).is_some());
+    let hold = annotation(new, names::HOLD);
+    let Some(old) = old.filter(|_| !marked) else {
+        return marked || hold.is_some();
+    };
+    let changed = |field: &str| old["spec"][field] != new["spec"][field];
+    match hold {
+        hold if hold != annotation(old, names::HOLD) => true,
+        None => changed("template"),
+        Some(_) => {
+            old["metadata"]["labels"] != new["metadata"]["labels"]
+                || ["updateStrategy", "strategy", "paused", "revisionHistoryLimit"].into_iter().any(changed)
+                || new["kind"] == "StatefulSet" && changed("template") && sender.manager != names::REVERT_MANAGER
+        }
+    }
+}
+
+/// The revision that a DaemonSet's new pod on `node` gets. Pinning fails open.
+pub(super) fn pod_revision(api: &Api, node: &str) -> String {
+    let asked = &api.manifest.image.name;
+    let held = api.workload.as_ref().filter(|workload| workload.hold.is_some());
+    let Some(workload) = held.filter(|_| api.pinning && !api.policy_down) else {
+        return asked.clone();
+    };
+    let owner = json!([{"kind": "DaemonSet", "name": workload.name, "uid": workload.uid, "controller": true}]);
+    let mut pod = api.object["spec"]["template"].clone();
+    pod["metadata"] = json!({"labels": {names::REVISION_LABEL: asked}, "ownerReferences": owner});
+    let required = json!({"nodeSelectorTerms": [{"matchFields": [{"values": [node]}]}]});
+    pod["spec"]["affinity"] = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}});
+    let request = json!({"operation": "CREATE", "kind": {"kind": "Pod"}, "object": pod});
+    let read = |query: &Value| {
+        let name = query["name"].as_str()?;
+        match query["kind"].as_str()? {
+            "DaemonSet" => Some(api.object.clone()),
+            "Rollout" => api.rollouts.get(name).map(|it| json!({"spec": it.spec, "status": it.status})),
+            _ => {
+                let mut owned = api.revisions.iter().filter(|it| it.owner.as_ref() == Some(&workload.uid));
+                let revision = owned.find(|it| name == format!("{}-{}", workload.name, it.hash))?;
+                let template = revision.template.to_value().ok()?;
+                Some(json!({"metadata": {"ownerReferences": owner}, "data": {"spec": {"template": template}}}))
+            }
+        }
+    };
+    let pinned = call(&json!({"settings": {"pinStable": true}, "request": request}), &read);
+    let pinned = pinned.ok().flatten().unwrap_or_default();
+    pinned["spec"]["containers"][0]["image"].as_str().unwrap_or(asked).into()
+}
+
+/// The object as the policy changed it, if it did.
+fn call(payload: &Value, read: tranche_policy::Reader<'_>) -> Result<Option<Value>, Refused> {
+    let payload = payload.to_string();
+    let decision = serde_json::to_vec(&tranche_policy::validate(payload.as_bytes(), read));
+    let decision = decision.and_then(|text| serde_json::from_slice::<Value>(&text));
+    let mut decision = decision.map_err(|error| Refused(error.to_string()))?;
+    match decision["accepted"] == true {
+        true => Ok(decision.get_mut("mutated_object").map(Value::take)),
+        false => Err(Refused(decision["message"].to_string())),
+    }
+}

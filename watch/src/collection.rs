@@ -1,0 +1,100 @@
+//! Requests for the objects of one resource, each read as whatever type the caller needs.
+
+use http::header::{ACCEPT, HeaderValue};
+use kube::api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams};
+use kube::core::{ListMeta, Request, Resource};
+use kube::{Client, Result};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tranche_rollout::names;
+
+use crate::lean::resource;
+
+const METADATA_ONLY: HeaderValue =
+    HeaderValue::from_static("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1");
+
+/// `kube`'s own `Api` is tied to one type, and most of ours hold only a part of an object.
+#[derive(Clone)]
+pub struct Collection {
+    client: Client,
+    requests: Request,
+}
+
+impl Collection {
+    /// In a namespace, or in all of them.
+    pub fn new(client: &Client, namespace: Option<&str>, api_version: &str, kind: &str) -> Self {
+        Self {
+            client: client.clone(),
+            requests: Request::new(DynamicObject::url_path(&resource(api_version, kind), namespace)),
+        }
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        self.send(self.requests.get(name, &Default::default())).await
+    }
+
+    pub async fn list<T: DeserializeOwned>(&self, params: ListParams) -> Result<Vec<T>> {
+        #[derive(Deserialize)]
+        struct Page<T> {
+            items: Vec<T>,
+            metadata: ListMeta,
+        }
+        let (mut params, mut objects) = (params.limit(500), Vec::new());
+        loop {
+            let page: Page<T> = self.send(self.requests.list(&params)).await?;
+            objects.extend(page.items);
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(objects);
+            }
+        }
+    }
+
+    pub async fn create<T: DeserializeOwned>(&self, object: &Value) -> Result<T> {
+        let params = PostParams { dry_run: false, field_manager: Some(names::MANAGER.into()) };
+        self.send(self.requests.create(&params, object.to_string().into_bytes())).await
+    }
+
+    pub async fn patch<T: DeserializeOwned>(&self, name: &str, manager: &str, patch: &Patch<Value>) -> Result<T> {
+        self.patch_with(name, managed_by(manager), patch).await
+    }
+
+    pub async fn patch_with<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        params: PatchParams,
+        patch: &Patch<Value>,
+    ) -> Result<T> {
+        self.send(self.requests.patch(name, &params, patch)).await
+    }
+
+    pub async fn patch_status<T: DeserializeOwned>(&self, name: &str, patch: &Patch<Value>) -> Result<T> {
+        let params = managed_by(names::MANAGER);
+        self.send(self.requests.patch_subresource("status", name, &params, patch)).await
+    }
+
+    /// Asks for no more than the metadata back.
+    pub async fn delete(&self, name: &str, params: &DeleteParams) -> Result<()> {
+        let mut request = self.requests.delete(name, params).map_err(kube::Error::BuildRequest)?;
+        request.headers_mut().insert(ACCEPT, METADATA_ONLY);
+        self.client.request_text(request).await.map(drop)
+    }
+
+    async fn send<T: DeserializeOwned>(
+        &self,
+        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<T> {
+        self.client.request(request.map_err(kube::Error::BuildRequest)?).await
+    }
+}
+
+pub(crate) fn managed_by(manager: &str) -> PatchParams {
+    PatchParams { field_manager: Some(manager.into()), ..PatchParams::default() }
+}
+
+/// Whether `error`, or one of its sources, is the API server's answer with this HTTP status.
+pub fn is_status(error: &(dyn std::error::Error + 'static), code: u16) -> bool {
+    std::iter::successors(Some(error), |error| error.source())
+        .any(|error| matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == code))
+}

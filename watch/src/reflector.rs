@@ -1,0 +1,132 @@
+//! A watch, and the cache that it keeps.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use futures::future::OptionFuture;
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt};
+use kube::Api;
+use kube::runtime::watcher::{self, Event};
+use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
+use tokio::time::sleep;
+use tracing::warn;
+use tranche_rollout::cluster::Object;
+use tranche_rollout::worker::{Backoff, Cache, Change};
+
+use crate::lean::Lean;
+use crate::pacing::{turn, uptime};
+
+/// Each watch is renewed this often. One that says nothing for five seconds more is given up.
+const WATCH_SECONDS: u32 = 30;
+/// The read timeout for a client, after which a connection that has gone silent is not used again.
+/// It is longer than a watch lasts, and than an admission webhook may take.
+pub const LONGEST_SILENCE: Duration = Duration::from_secs(40);
+
+/// Objects per page of a list. A page is in memory whole, as JSON.
+const PAGE: u32 = 100;
+
+/// How many [queued](Changes::queued) lists run at once. To answer one, the API server may have to read every object in
+/// the namespace, and it throttles a client that asks for hundreds together.
+static LISTS: Semaphore = Semaphore::const_new(4);
+/// A list that takes longer than this goes on, but no longer keeps another waiting.
+const LONGEST_TURN: Duration = Duration::from_secs(5);
+
+pub trait Watched: Object + DeserializeOwned + Clone + Debug + Send + Sync + 'static {}
+impl<T: Object + DeserializeOwned + Clone + Debug + Send + Sync + 'static> Watched for T {}
+
+/// The changes to some objects. Any error starts over with [`Change::Init`] and a new list: a watch
+/// that is quietly retrying would leave a cache that looks current and is not.
+pub struct Changes<T>(BoxStream<'static, Change<T>>);
+
+impl<T: Watched> Changes<T> {
+    pub fn new(api: Api<Lean<T>>, config: watcher::Config) -> Self {
+        Self(changes(api, config, None))
+    }
+
+    /// One of many watches, whose lists take turns.
+    pub fn queued(api: Api<Lean<T>>, config: watcher::Config) -> Self {
+        Self(changes(api, config, Some(&LISTS)))
+    }
+
+    /// A watch of nothing.
+    pub fn none() -> Self {
+        Self(stream::pending().boxed())
+    }
+
+    /// If cancelled, it has taken nothing.
+    pub async fn next(&mut self) -> Change<T> {
+        match self.0.next().await {
+            Some(change) => change,
+            None => std::future::pending().await,
+        }
+    }
+}
+
+fn changes<T: Watched>(
+    api: Api<Lean<T>>,
+    config: watcher::Config,
+    queue: Option<&'static Semaphore>,
+) -> BoxStream<'static, Change<T>> {
+    let url = api.resource_url().to_owned();
+    let start = move |delay: Duration| {
+        let events = watcher::watcher(api.clone(), config.clone().page_size(PAGE).timeout(WATCH_SECONDS));
+        let in_turn = async move {
+            sleep(delay).await;
+            let mut turn = OptionFuture::from(queue.map(|queue| turn(queue, LONGEST_TURN))).await;
+            events.inspect(move |event| {
+                if matches!(event, Ok(Event::InitDone)) {
+                    drop(turn.take());
+                }
+            })
+        };
+        in_turn.flatten_stream().boxed()
+    };
+    let state = (
+        start(Duration::ZERO),
+        start,
+        url,
+        Backoff::up_to(Duration::from_secs(10)),
+    );
+    stream::unfold(state, |(mut events, start, url, mut backoff)| async move {
+        let event = match events.next().await? {
+            Ok(Event::Init) => Change::Init,
+            Ok(Event::InitApply(lean)) => Change::InitApply(lean.object),
+            Ok(Event::InitDone) => Change::InitDone,
+            Ok(Event::Apply(lean)) => Change::Apply(lean.object),
+            Ok(Event::Delete(lean)) => Change::Delete(lean.object.name().into()),
+            Err(error) => {
+                warn!(%error, url, "watch failed");
+                events = start(backoff.extend(uptime()));
+                Change::Init
+            }
+        };
+        Some((event, (events, start, url, backoff)))
+    })
+    .boxed()
+}
+
+/// A cache with its own watch.
+pub struct Reflector<T> {
+    pub cache: Cache<T>,
+    changes: Changes<T>,
+}
+
+impl<T: Watched> Reflector<T> {
+    pub fn new(api: Api<Lean<T>>, config: watcher::Config) -> Self {
+        Self { cache: Cache::default(), changes: Changes::new(api, config) }
+    }
+
+    /// A reflector of nothing.
+    pub fn empty() -> Self {
+        Self { cache: Cache::empty(), changes: Changes::none() }
+    }
+
+    /// Takes in the next change, and says whether it [is news](Cache::apply). If cancelled, it has
+    /// taken nothing.
+    pub async fn next_change(&mut self) -> bool {
+        let change = self.changes.next().await;
+        self.cache.apply(change)
+    }
+}

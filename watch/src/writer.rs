@@ -1,0 +1,110 @@
+//! The writes to a workload and its pods that the controller and the plugin both make.
+
+use kube::Client;
+use kube::api::{DeleteParams, Patch, Preconditions};
+use serde::Deserialize;
+use serde_json::Value;
+use tranche_rollout::api::Rollout;
+use tranche_rollout::cluster::{Pod, Revision, Workload};
+use tranche_rollout::{names, ownership, patch};
+
+use crate::collection::{Collection, is_status, managed_by};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the request failed")]
+    Request(#[from] kube::Error),
+    #[error("an object cannot be read")]
+    Unreadable(#[from] serde_json::Error),
+    #[error("the workload has just changed; look again")]
+    Changed,
+    #[error("the policy did not answer; see the Protected condition")]
+    NotAnswered,
+}
+
+pub struct Writer {
+    name: String,
+    pub workloads: Collection,
+    pub revisions: Collection,
+    pub pods: Collection,
+}
+
+impl Writer {
+    /// For the workload that `rollout` names.
+    pub fn new(client: &Client, rollout: &Rollout) -> Self {
+        let subject = &rollout.spec.workload_ref;
+        let of = |api_version, kind| Collection::new(client, Some(&rollout.metadata.namespace), api_version, kind);
+        Self {
+            name: subject.name.clone(),
+            workloads: of("apps/v1", subject.kind.name()),
+            revisions: of("apps/v1", subject.kind.revisions()),
+            pods: of("v1", "Pod"),
+        }
+    }
+
+    /// Sends a merge patch of the workload.
+    pub async fn patch(&self, patch: Value) -> Result<Workload, Error> {
+        Ok(self.workloads.patch(&self.name, names::MANAGER, &Patch::Merge(patch)).await?)
+    }
+
+    /// Has the policy end the hold.
+    pub async fn restore(&self, workload: &Workload) -> Result<Workload, Error> {
+        self.send_marker(patch::release(workload), |after| after.hold.is_none()).await
+    }
+
+    /// Sends a marker, after a dry run: with no policy to strip it, it would stay on the workload
+    /// and take effect at some later write.
+    pub async fn send_marker(&self, patch: Value, obeyed: impl Fn(&Workload) -> bool) -> Result<Workload, Error> {
+        let (params, rehearsal) = (managed_by(names::MANAGER).dry_run(), Patch::Merge(patch.clone()));
+        match obeyed(&self.workloads.patch_with(&self.name, params, &rehearsal).await?) {
+            true => self.patch(patch).await,
+            false => Err(Error::NotAnswered),
+        }
+    }
+
+    /// Puts the template of one of the workload's own revisions back, if the workload is `unchanged`.
+    /// [`Self::transfer_fields`] must follow.
+    pub async fn revert(
+        &self,
+        revision: &Revision,
+        manager: &str,
+        unchanged: impl Fn(&Workload) -> bool,
+    ) -> Result<Workload, Error> {
+        let recorded: Value = self.revisions.get(&revision.name).await?;
+        let object: Value = self.workloads.get(&self.name).await?;
+        let live = Workload::deserialize(&object)?;
+        if revision.owner.as_ref() != Some(&live.uid) || !unchanged(&live) {
+            return Err(Error::Changed);
+        }
+        let operations = patch::revert(&object, &revision.template.to_value()?, Some(&recorded));
+        let patch = Patch::Json(serde_json::from_value(operations)?);
+        Ok(self.workloads.patch(&self.name, manager, &patch).await?)
+    }
+
+    /// Gives the fields that a revert wrote to whoever applies the workload.
+    pub async fn transfer_fields(&self) -> Result<Workload, Error> {
+        self.patch(ownership::handover(&self.workloads.get(&self.name).await?)).await
+    }
+
+    /// Gives the pod as the cache should have it from now on.
+    pub async fn delete_pod(&self, pod: &Pod) -> Result<Pod, Error> {
+        // If someone has handed a lent pod back, Kubernetes is deleting the new one instead.
+        let lent = pod.lent_to.is_some();
+        let params = DeleteParams::default().preconditions(Preconditions {
+            uid: Some(pod.uid.clone()),
+            resource_version: lent.then(|| pod.version.to_string()),
+        });
+        match self.pods.delete(&pod.name, &params).await {
+            Err(error) if lent || !is_status(&error, 404) && !is_status(&error, 409) => Err(error.into()),
+            // Either way this pod is leaving, and no version of it that the watch has yet to
+            // deliver may bring it back.
+            _ => Ok(pod.clone().deleted()),
+        }
+    }
+
+    /// Sends a strategic merge patch of a pod.
+    pub async fn patch_pod(&self, pod: &Pod, patch: Value) -> Result<Pod, Error> {
+        let reply: Pod = self.pods.patch(&pod.name, names::MANAGER, &Patch::Strategic(patch)).await?;
+        Ok(reply.patched())
+    }
+}
