@@ -13,8 +13,8 @@ use tranche_rollout::cluster::{Node, Pod, Revision, Store, Workload};
 use tranche_rollout::names;
 use tranche_watch::collection::Collection;
 pub use tranche_watch::collection::is_status;
-use tranche_watch::reflector::{Reflector, Watched};
 use tranche_watch::lean::api;
+use tranche_watch::reflector::{Reflector, Watched};
 
 #[derive(clap::Args)]
 pub struct Connection {
@@ -68,12 +68,7 @@ pub struct Family {
 }
 
 impl Session {
-    pub fn collection(
-        &self,
-        namespace: Option<&str>,
-        api_version: &str,
-        kind: &str,
-    ) -> Collection {
+    pub fn collection(&self, namespace: Option<&str>, api_version: &str, kind: &str) -> Collection {
         Collection::new(&self.client, namespace, api_version, kind)
     }
 
@@ -138,7 +133,9 @@ impl Session {
     /// Sets an annotation on a Rollout. Its value names what it is for, so it needs no precondition.
     pub async fn signal(&self, name: &str, key: &str, value: &str) -> Result<()> {
         let patch = Patch::Merge(json!({"metadata": {"annotations": {key: value}}}));
-        self.rollouts().patch::<Value>(name, "kubectl-tranche", &patch).await?;
+        self.rollouts()
+            .patch::<Value>(name, "kubectl-tranche", &patch)
+            .await?;
         Ok(())
     }
 

@@ -27,7 +27,10 @@ pub struct Executor {
 
 impl Executor {
     pub fn new(client: &Client, election: Arc<Election>, rollout: &Rollout) -> Self {
-        let (namespace, kind) = (Some(rollout.metadata.namespace.as_str()), rollout.spec.workload_ref.kind);
+        let (namespace, kind) = (
+            Some(rollout.metadata.namespace.as_str()),
+            rollout.spec.workload_ref.kind,
+        );
         Self {
             election,
             rollouts: Collection::new(client, namespace, names::API_VERSION, "Rollout"),
@@ -37,57 +40,106 @@ impl Executor {
     }
 
     /// `rollout` and `workload` are as the worker knows them, and give the preconditions.
-    pub async fn send(&self, request: &Request, rollout: &Rollout, workload: Option<&Workload>) -> Result<Reply, Failure> {
+    pub async fn send(
+        &self,
+        request: &Request,
+        rollout: &Rollout,
+        workload: Option<&Workload>,
+    ) -> Result<Reply, Failure> {
         // A process that was frozen may wake up here before it notices that its term is over.
         let outcome = match self.election.leads() {
-            true => self.try_send(request, rollout, workload).await.map_err(|error| failure(request, error)),
+            true => self
+                .try_send(request, rollout, workload)
+                .await
+                .map_err(|error| failure(request, error)),
             false => Err(Failure::Refused("this replica no longer leads".into())),
         };
         record(request, outcome.as_ref().err());
         outcome
     }
 
-    async fn try_send(&self, request: &Request, rollout: &Rollout, workload: Option<&Workload>) -> Result<Reply, Error> {
+    async fn try_send(
+        &self,
+        request: &Request,
+        rollout: &Rollout,
+        workload: Option<&Workload>,
+    ) -> Result<Reply, Error> {
         match request {
             Request::AddFinalizer => self.set_finalizer(rollout, true).await,
             Request::StoreStatus(status) => {
                 let patch = Patch::Json(serde_json::from_value(patch::status(rollout, status))?);
-                Ok(Reply::Rollout(Arc::new(self.rollouts.patch_status(&rollout.metadata.name, &patch).await?)))
+                Ok(Reply::Rollout(Arc::new(
+                    self.rollouts
+                        .patch_status(&rollout.metadata.name, &patch)
+                        .await?,
+                )))
             }
-            Request::ReadRollout => Ok(Reply::Rollout(Arc::new(self.rollouts.get(&rollout.metadata.name).await?))),
+            Request::ReadRollout => Ok(Reply::Rollout(Arc::new(
+                self.rollouts.get(&rollout.metadata.name).await?,
+            ))),
             Request::Confirm => self.confirm(workload.ok_or(Error::Changed)?).await,
             Request::Perform(action) => self.perform(action, rollout, workload).await,
         }
     }
 
-    async fn perform(&self, action: &Action, rollout: &Rollout, workload: Option<&Workload>) -> Result<Reply, Error> {
+    async fn perform(
+        &self,
+        action: &Action,
+        rollout: &Rollout,
+        workload: Option<&Workload>,
+    ) -> Result<Reply, Error> {
         let (writer, workload) = (&self.writer, || workload.ok_or(Error::Changed));
         let pod = |pod| Reply::Pod(Box::new(pod));
         let revision = |revision| Reply::Revision(Box::new(revision));
         let written = match action {
             Action::Delete(old) => return writer.delete_pod(old).await.map(pod),
-            Action::Lend(old) => return writer.patch_pod(old, patch::lend(old, rollout)).await.map(pod),
-            Action::HandBack(old) => return writer.patch_pod(old, patch::hand_back(old)).await.map(pod),
+            Action::Lend(old) => {
+                return writer
+                    .patch_pod(old, patch::lend(old, rollout))
+                    .await
+                    .map(pod);
+            }
+            Action::HandBack(old) => {
+                return writer.patch_pod(old, patch::hand_back(old)).await.map(pod);
+            }
             Action::Record(hash) => {
-                return Ok(revision(writer.revisions.create(&patch::replica_set(workload()?, hash)?).await?));
+                return Ok(revision(
+                    writer
+                        .revisions
+                        .create(&patch::replica_set(workload()?, hash)?)
+                        .await?,
+                ));
             }
             Action::Resize(resize) => return self.resize(resize.clone()).await.map(revision),
             Action::Finalize => return self.set_finalizer(rollout, false).await,
-            Action::Label => writer.patch(patch::label(workload()?, Some(&rollout.metadata.name))).await?,
+            Action::Label => {
+                writer
+                    .patch(patch::label(workload()?, Some(&rollout.metadata.name)))
+                    .await?
+            }
             Action::Unlabel => writer.patch(patch::label(workload()?, None)).await?,
             Action::Restore => writer.restore(workload()?).await?,
             Action::Partition(partition) => {
                 let lowered = |after: &Workload| after.shape.partition() == Some(*partition);
-                writer.send_marker(patch::partition(workload()?, *partition), lowered).await?
+                writer
+                    .send_marker(patch::partition(workload()?, *partition), lowered)
+                    .await?
             }
             Action::SetCurrentRevision(name) => {
                 let patch = Patch::Merge(patch::current_revision(workload()?, name));
-                writer.workloads.patch_status(&workload()?.name, &patch).await?
+                writer
+                    .workloads
+                    .patch_status(&workload()?.name, &patch)
+                    .await?
             }
             Action::Revert(stable) => {
                 let planned = workload()?;
-                let unchanged = |live: &Workload| planned.is_at(&live.uid, live.generation, live.hold.is_some());
-                writer.revert(stable, names::REVERT_MANAGER, unchanged).await?
+                let unchanged = |live: &Workload| {
+                    planned.is_at(&live.uid, live.generation, live.hold.is_some())
+                };
+                writer
+                    .revert(stable, names::REVERT_MANAGER, unchanged)
+                    .await?
             }
             Action::TransferFields => writer.transfer_fields().await?,
         };
@@ -96,14 +148,25 @@ impl Executor {
 
     async fn set_finalizer(&self, rollout: &Rollout, present: bool) -> Result<Reply, Error> {
         let patch = Patch::Merge(patch::finalizer(rollout, present));
-        Ok(Reply::Rollout(Arc::new(self.rollouts.patch(&rollout.metadata.name, names::MANAGER, &patch).await?)))
+        Ok(Reply::Rollout(Arc::new(
+            self.rollouts
+                .patch(&rollout.metadata.name, names::MANAGER, &patch)
+                .await?,
+        )))
     }
 
     /// A deleted pod comes back with whatever template is current, not the one that we planned for.
     async fn confirm(&self, planned: &Workload) -> Result<Reply, Error> {
         let live = self.workloads.get_metadata(&planned.name).await?;
-        let (uid, generation) = (live.uid().unwrap_or_default(), live.metadata.generation.unwrap_or_default());
-        let same = planned.is_at(&uid, generation, live.annotations().contains_key(names::HOLD));
+        let (uid, generation) = (
+            live.uid().unwrap_or_default(),
+            live.metadata.generation.unwrap_or_default(),
+        );
+        let same = planned.is_at(
+            &uid,
+            generation,
+            live.annotations().contains_key(names::HOLD),
+        );
         same.then_some(Reply::Confirmed).ok_or(Error::Changed)
     }
 
@@ -113,7 +176,14 @@ impl Executor {
         const ATTEMPTS: usize = 4;
         let sets = &self.writer.revisions;
         for _ in 0..ATTEMPTS {
-            match sets.patch(&resize.name, names::MANAGER, &Patch::Merge(patch::resize(&resize))).await {
+            match sets
+                .patch(
+                    &resize.name,
+                    names::MANAGER,
+                    &Patch::Merge(patch::resize(&resize)),
+                )
+                .await
+            {
                 Err(error) if is_status(&error, 409) => {}
                 reply => return Ok(reply?),
             }
@@ -128,7 +198,8 @@ impl Executor {
 }
 
 fn failure(request: &Request, error: Error) -> Failure {
-    let creates = matches!(request, Request::Perform(action) if matches!(**action, Action::Record(_)));
+    let creates =
+        matches!(request, Request::Perform(action) if matches!(**action, Action::Record(_)));
     match &error {
         Error::Changed => Failure::Stale,
         Error::Request(cause @ kube::Error::Api(status)) => match status.code {
@@ -159,7 +230,10 @@ fn record(request: &Request, failure: Option<&Failure>) {
         Request::ReadRollout => ("read", None),
         Request::Confirm => ("confirm", None),
     };
-    let (node, pod) = (pod.and_then(|pod| pod.node.as_ref()), pod.map(|pod| &pod.name));
+    let (node, pod) = (
+        pod.and_then(|pod| pod.node.as_ref()),
+        pod.map(|pod| &pod.name),
+    );
     let result = match failure {
         None => "ok",
         Some(Failure::Stale) => "conflict",
@@ -172,6 +246,9 @@ fn record(request: &Request, failure: Option<&Failure>) {
         info!(action, pod, node, "done");
     }
     if matches!(request, Request::Perform(_) | Request::StoreStatus(_)) {
-        METRICS.writes.get_or_create(&[("action", action), ("result", result)]).inc();
+        METRICS
+            .writes
+            .get_or_create(&[("action", action), ("result", result)])
+            .inc();
     }
 }

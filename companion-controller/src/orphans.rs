@@ -87,7 +87,11 @@ impl Reported {
                     names::RELEASE_MARKER,
                 );
                 let event = Event::warning("HeldWithoutRollout", message);
-                events::publish(client, &events::reference("apps/v1", kind, meta), vec![event]);
+                events::publish(
+                    client,
+                    &events::reference("apps/v1", kind, meta),
+                    vec![event],
+                );
             }
             self.0.insert(key);
         }

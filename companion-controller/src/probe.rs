@@ -16,8 +16,8 @@ use tranche_rollout::names::{self, POLICY};
 use tranche_rollout::patch;
 use tranche_rollout::selector::Selector;
 use tranche_rollout::snapshot::Protection;
-use tranche_watch::lean::api;
 use tranche_rollout::worker::Backoff;
+use tranche_watch::lean::api;
 use tranche_watch::pacing::uptime;
 
 use crate::executor::describe;

@@ -75,7 +75,12 @@ struct Running {
 }
 
 /// Runs until it is dropped, which stops every worker.
-pub async fn run(client: Client, election: Arc<Election>, prometheus: Arc<Prometheus>, kinds: &[Kind]) {
+pub async fn run(
+    client: Client,
+    election: Arc<Election>,
+    prometheus: Arc<Prometheus>,
+    kinds: &[Kind],
+) {
     let (nodes, refusals) = (watch::Sender::default(), watch::Sender::default());
     let context = Context {
         client: client.clone(),
@@ -87,10 +92,20 @@ pub async fn run(client: Client, election: Arc<Election>, prometheus: Arc<Promet
         status_writes: Arc::default(),
     };
     let follow_nodes = kinds.iter().any(|kind| kind.has_a_pod_per_node()).then(|| {
-        share(Changes::new(api(&client, None, "v1", "Node"), Config::default()), &nodes)
+        share(
+            Changes::new(api(&client, None, "v1", "Node"), Config::default()),
+            &nodes,
+        )
     });
-    let events = Changes::new(api(&client, None, "v1", "Event"), Config::default().fields(Refusal::SELECTOR));
-    tokio::join!(OptionFuture::from(follow_nodes), share(events, &refusals), supervise(context));
+    let events = Changes::new(
+        api(&client, None, "v1", "Event"),
+        Config::default().fields(Refusal::SELECTOR),
+    );
+    tokio::join!(
+        OptionFuture::from(follow_nodes),
+        share(events, &refusals),
+        supervise(context)
+    );
 }
 
 /// Keeps a cache for all workers, and wakes them only for news.
@@ -103,16 +118,22 @@ async fn share<T: Watched>(mut changes: Changes<T>, cache: &watch::Sender<Cache<
 
 async fn supervise(context: Context) {
     let client = &context.client;
-    let mut rollouts = Reflector::<Entry>::new(api(client, None, names::API_VERSION, "Rollout"), Config::default());
+    let mut rollouts = Reflector::<Entry>::new(
+        api(client, None, names::API_VERSION, "Rollout"),
+        Config::default(),
+    );
     let opted_in = |kind: &Kind| {
         let config = Config::default().labels(names::ROLLOUT_LABEL);
-        let workloads = Reflector::<Labelled>::new(api(client, None, "apps/v1", kind.name()), config);
+        let workloads =
+            Reflector::<Labelled>::new(api(client, None, "apps/v1", kind.name()), config);
         (*kind, workloads, Reported::default())
     };
     let mut labelled: Vec<_> = context.kinds.iter().map(opted_in).collect();
     let mut workers = HashMap::new();
     loop {
-        let changes = labelled.iter_mut().map(|(_, workloads, _)| workloads.next_change().boxed());
+        let changes = labelled
+            .iter_mut()
+            .map(|(_, workloads, _)| workloads.next_change().boxed());
         let news = tokio::select! {
             news = rollouts.next_change() => {
                 assign(&context, &rollouts.cache, &mut workers);
@@ -122,27 +143,51 @@ async fn supervise(context: Context) {
         };
         for (kind, workloads, reported) in &mut labelled {
             if news && workloads.cache.synced && rollouts.cache.synced {
-                reported.report(client, *kind, &workloads.cache.store, readable(&rollouts.cache).map(Arc::as_ref));
+                reported.report(
+                    client,
+                    *kind,
+                    &workloads.cache.store,
+                    readable(&rollouts.cache).map(Arc::as_ref),
+                );
             }
         }
     }
 }
 
 fn readable(rollouts: &Cache<Entry>) -> impl Iterator<Item = &Arc<Rollout>> + Clone {
-    rollouts.store.iter().filter_map(|entry| entry.rollout.as_ref())
+    rollouts
+        .store
+        .iter()
+        .filter_map(|entry| entry.rollout.as_ref())
 }
 
 /// Gives each Rollout's worker, by UID, its latest assignment.
 fn assign(context: &Context, rollouts: &Cache<Entry>, workers: &mut HashMap<String, Running>) {
     if !rollouts.synced {
-        return workers.values().for_each(|running| drop(running.inbox.send_replace(None)));
+        return workers
+            .values()
+            .for_each(|running| drop(running.inbox.send_replace(None)));
     }
-    workers.retain(|uid, _| rollouts.store.get(uid).is_some_and(|entry| entry.rollout.is_some()));
-    METRICS.rollouts.send_replace(readable(rollouts).cloned().collect());
+    workers.retain(|uid, _| {
+        rollouts
+            .store
+            .get(uid)
+            .is_some_and(|entry| entry.rollout.is_some())
+    });
+    METRICS
+        .rollouts
+        .send_replace(readable(rollouts).cloned().collect());
     for assignment in assignments(readable(rollouts)) {
         let rollout = &assignment.rollout;
-        let running = workers.entry(rollout.metadata.uid.clone()).or_insert_with(|| start(context, rollout));
-        if !running.inbox.borrow().as_ref().is_some_and(|known| assignment.repeats(known)) {
+        let running = workers
+            .entry(rollout.metadata.uid.clone())
+            .or_insert_with(|| start(context, rollout));
+        if !running
+            .inbox
+            .borrow()
+            .as_ref()
+            .is_some_and(|known| assignment.repeats(known))
+        {
             running.inbox.send_replace(Some(assignment));
         }
     }
@@ -151,7 +196,11 @@ fn assign(context: &Context, rollouts: &Cache<Entry>, workers: &mut HashMap<Stri
 fn start(context: &Context, rollout: &Arc<Rollout>) -> Running {
     let (inbox, receiver) = watch::channel(None);
     let (context, rollout) = (context.clone(), rollout.clone());
-    let span = info_span!("rollout", namespace = rollout.metadata.namespace, rollout = rollout.metadata.name);
+    let span = info_span!(
+        "rollout",
+        namespace = rollout.metadata.namespace,
+        rollout = rollout.metadata.name
+    );
     let worker = move || worker::run(context.clone(), rollout.clone(), receiver.clone());
     let mut task = JoinSet::new();
     task.spawn(restart::on_panic(worker).instrument(span));

@@ -68,7 +68,13 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
     let mut driver = Driver {
         executor: Executor::new(&context.client, context.election.clone(), &rollout),
         workload: match managed {
-            true => follow(&context.client, &rollout, "apps/v1", subject.kind.name(), by_name),
+            true => follow(
+                &context.client,
+                &rollout,
+                "apps/v1",
+                subject.kind.name(),
+                by_name,
+            ),
             false => Changes::none(),
         },
         pods: Changes::none(),
@@ -87,15 +93,27 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
     }
 }
 
-fn follow<T: Watched>(client: &Client, rollout: &Rollout, api_version: &str, kind: &str, config: Config) -> Changes<T> {
-    Changes::queued(api(client, Some(&rollout.metadata.namespace), api_version, kind), config)
+fn follow<T: Watched>(
+    client: &Client,
+    rollout: &Rollout,
+    api_version: &str,
+    kind: &str,
+    config: Config,
+) -> Changes<T> {
+    Changes::queued(
+        api(client, Some(&rollout.metadata.namespace), api_version, kind),
+        config,
+    )
 }
 
 impl Driver {
     /// Takes in changes until a pass is due, and then whatever else has arrived. `None` means stop.
     async fn await_pass(&mut self) -> Option<()> {
         loop {
-            let wait = self.worker.next_pass().map(|due| due.saturating_sub(uptime()));
+            let wait = self
+                .worker
+                .next_pass()
+                .map(|due| due.saturating_sub(uptime()));
             if wait.is_some_and(|wait| wait.is_zero()) {
                 break;
             }
@@ -135,13 +153,17 @@ impl Driver {
             let (client, rollout) = (&self.context.client, self.worker.rollout());
             match command {
                 Command::List(selector) => {
-                    let (config, kind) = (Config::default().labels(&selector), rollout.spec.workload_ref.kind);
+                    let (config, kind) = (
+                        Config::default().labels(&selector),
+                        rollout.spec.workload_ref.kind,
+                    );
                     self.pods = follow(client, rollout, "v1", "Pod", config.clone());
                     self.revisions = follow(client, rollout, "apps/v1", kind.revisions(), config);
                 }
                 Command::Query(queries) => self.checker.ask(queries),
                 Command::Announce(events) => {
-                    let regarding = events::reference(names::API_VERSION, "Rollout", &rollout.metadata);
+                    let regarding =
+                        events::reference(names::API_VERSION, "Rollout", &rollout.metadata);
                     events::publish(client, &regarding, events);
                 }
                 Command::Probe => self.probe.hurry(),
@@ -169,7 +191,9 @@ impl Driver {
 
     async fn send(&mut self, requests: &[Request]) {
         let (rollout, workload) = (self.worker.rollout(), self.worker.workload());
-        let sends = requests.iter().map(|request| self.executor.send(request, rollout, workload));
+        let sends = requests
+            .iter()
+            .map(|request| self.executor.send(request, rollout, workload));
         let sends = stream::iter(sends.collect::<Vec<_>>());
         let outcomes: Vec<_> = sends.buffered(CONCURRENT_WRITES).collect().await;
         for (request, outcome) in requests.iter().zip(outcomes) {

@@ -4,7 +4,7 @@ use crate::api::Rollout;
 use crate::cluster::{Node, Pod, Revision, Store, Workload};
 use crate::history::History;
 use crate::kind;
-use crate::snapshot::{Fleet, Snapshot};
+use crate::snapshot::{Fleet, Loan, Snapshot};
 
 /// The largest workload that is released. A slot is made for each replica, existing or not.
 pub const MOST_PODS: usize = 50_000;
@@ -50,7 +50,7 @@ pub fn snapshot<'a>(rollout: &Rollout, objects: Objects<'a>) -> Snapshot<'a> {
         .partition(|pod| (owned(&pod.owner) || orphaned(pod)) && on_a_node(pod));
     Snapshot {
         fleet: workload.map(|workload| fleet(workload, objects)),
-        lent,
+        loans: Loan::all(lent, objects.pods),
         stranded,
         ..Snapshot::default()
     }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use crate::action::Action;
 use crate::api::{Finding, Phase, Span};
+use crate::snapshot::Snapshot;
 
 pub(crate) struct Decision {
     pub summary: StatusSummary,
@@ -20,6 +21,8 @@ pub(crate) struct StatusSummary {
     pub reason: &'static str,
     pub message: String,
     pub blockers: Vec<Finding>,
+    /// For a wait that is no part of a step, the reason once it has outlasted the progress deadline.
+    pub stalls_as: Option<&'static str>,
 }
 
 impl StatusSummary {
@@ -29,7 +32,14 @@ impl StatusSummary {
             reason,
             message,
             blockers: Vec::new(),
+            stalls_as: None,
         }
+    }
+
+    /// Marks a wait for the policy to end the hold. It begins with the first attempt that fails.
+    pub fn awaiting_restore(self, snapshot: &Snapshot<'_>) -> Self {
+        let stalls_as = snapshot.last_error.map(|_| "RestoreStalled");
+        Self { stalls_as, ..self }
     }
 
     pub fn with_actions(self, actions: impl IntoIterator<Item = Action>) -> Decision {

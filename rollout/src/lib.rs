@@ -13,6 +13,7 @@ mod decision;
 mod history;
 pub mod hold;
 mod kind;
+mod loan;
 #[cfg(feature = "manifest")]
 pub mod manifest;
 mod meta;

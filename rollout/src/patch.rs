@@ -4,6 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::action::Resize;
+use crate::api::salvage::SUMMARY;
 use crate::api::{Rollout, Status};
 use crate::cluster::{Pod, Workload};
 use crate::{hold, names};
@@ -105,12 +106,21 @@ pub fn finalizer(rollout: &Rollout, present: bool) -> Value {
     )
 }
 
-/// JSON patch: replaces the status.
+/// JSON patch: replaces the status. Of one that is damaged only the summary is replaced, so that
+/// nothing is lost and it can still be mended.
 pub fn status(rollout: &Rollout, status: &Status) -> Value {
-    json!([
-        {"op": "replace", "path": "/metadata/resourceVersion", "value": rollout.metadata.resource_version.to_string()},
-        {"op": "add", "path": "/status", "value": status},
-    ])
+    let version = rollout.metadata.resource_version.to_string();
+    let mut operations =
+        vec![json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version})];
+    let add = |path: &str, value: &Value| json!({"op": "add", "path": path, "value": value});
+    let status = json!(status);
+    match rollout.status.unreadable {
+        Some(_) => {
+            operations.extend(SUMMARY.map(|field| add(&format!("/status/{field}"), &status[field])))
+        }
+        None => operations.push(add("/status", &status)),
+    }
+    operations.into()
 }
 
 /// Strategic merge patch: makes the Rollout the pod's controller, so that the DaemonSet sees an

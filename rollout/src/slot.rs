@@ -11,6 +11,8 @@ pub struct Slot<'a> {
     pub wanted: bool,
     /// Whether the user keeps its old pod out of every release.
     pub frozen: bool,
+    /// Whether the pod that Kubernetes would create here is of an old revision.
+    pub fills_with_old: bool,
     pub pods: Vec<&'a Pod>,
 }
 
@@ -22,6 +24,7 @@ impl<'a> Slot<'a> {
             node: None,
             wanted: true,
             frozen: false,
+            fills_with_old: false,
             pods: pod.into_iter().collect(),
         }
     }

@@ -17,8 +17,10 @@ pub(crate) enum State<'a> {
     Surging { old: &'a Pod, new: Option<&'a Pod> },
     /// Runs several pods. Kubernetes is about to delete all but this one, the oldest.
     Crowded(&'a Pod),
-    /// Runs no pod.
+    /// Runs no pod, and waits for a new one.
     Vacant,
+    /// Runs no pod, and waits for an old one. That is no doing of the release.
+    Missing,
     /// Runs a new pod that is not available.
     Starting(&'a Pod),
     /// Runs a new pod that is available.
@@ -143,6 +145,7 @@ impl<'a> SlotStates<'a> {
                 State::Skipped
             }
             (None, Some(pod)) => State::Old(pod),
+            (None, None) if slot.fills_with_old => State::Missing,
             (None, None) => {
                 let died_in_the_release = slot.is_down()
                     && (!slot.pods.is_empty() || release.nodes.contains(&*slot.name));
@@ -160,7 +163,7 @@ impl<'a> SlotStates<'a> {
                 .chain([old])
                 .any(|pod| self.is_available(slot, pod)),
             State::Updated => true,
-            State::Skipped | State::Vacant | State::Starting(_) => false,
+            State::Skipped | State::Vacant | State::Missing | State::Starting(_) => false,
         };
         let excused = match state {
             State::Starting(_) => {
@@ -250,7 +253,7 @@ impl<'a> SlotState<'a> {
     }
 
     pub fn is_reached(&self) -> bool {
-        !matches!(self.state, State::Skipped | State::Old(_))
+        !matches!(self.state, State::Skipped | State::Old(_) | State::Missing)
             && (self.is_new() || !self.slot.frozen)
     }
 
@@ -290,12 +293,18 @@ impl<'a> SlotState<'a> {
                 "waiting for Kubernetes to remove a second pod".into(),
             ),
             (_, Some(pod)) => (Some(pod), "still terminating".into()),
-            (_, None) => (
-                None,
-                refusal.map_or("no new pod yet".into(), |refusal| {
-                    format!("no new pod: {refusal}")
-                }),
-            ),
+            (state, None) => {
+                let which = if matches!(state, State::Missing) {
+                    "old"
+                } else {
+                    "new"
+                };
+                let reason = match refusal {
+                    Some(refusal) => format!("no {which} pod: {refusal}"),
+                    None => format!("no {which} pod yet"),
+                };
+                (None, reason)
+            }
         };
         Some(self.finding(
             pod,

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use crate::cluster::{Pod, Revision, Workload};
 use crate::history::History;
 use crate::kind::WorkloadKind;
+pub use crate::loan::Loan;
 pub use crate::slot::Slot;
 
 #[derive(Debug, Default)]
@@ -12,7 +13,7 @@ pub struct Snapshot<'a> {
     /// The workload, unless it does not exist or is being deleted.
     pub fleet: Option<Fleet<'a>>,
     /// Running pods that are lent, and can be handed back.
-    pub lent: Vec<&'a Pod>,
+    pub loans: Vec<Loan<'a>>,
     /// Running pods that are lent, whose DaemonSet or node is gone.
     pub stranded: Vec<&'a Pod>,
     /// Whether the controller is set up to leave this kind of workload alone.

@@ -21,7 +21,9 @@ fn run(arguments: &[&str]) -> Result<(), Box<dyn std::error::Error>> {
                 writeln!(out, "{failure}")?;
             }
             if !failures.is_empty() {
-                return Err(format!("{} of {count} histories broke a rule.", failures.len()).into());
+                return Err(
+                    format!("{} of {count} histories broke a rule.", failures.len()).into(),
+                );
             }
             writeln!(out, "{count} histories kept every rule.")?;
         }

@@ -26,12 +26,16 @@ impl Collection {
     pub fn new(client: &Client, namespace: Option<&str>, api_version: &str, kind: &str) -> Self {
         Self {
             client: client.clone(),
-            requests: Request::new(DynamicObject::url_path(&resource(api_version, kind), namespace)),
+            requests: Request::new(DynamicObject::url_path(
+                &resource(api_version, kind),
+                namespace,
+            )),
         }
     }
 
     pub async fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        self.send(self.requests.get(name, &Default::default())).await
+        self.send(self.requests.get(name, &Default::default()))
+            .await
     }
 
     pub async fn list<T: DeserializeOwned>(&self, params: ListParams) -> Result<Vec<T>> {
@@ -52,11 +56,23 @@ impl Collection {
     }
 
     pub async fn create<T: DeserializeOwned>(&self, object: &Value) -> Result<T> {
-        let params = PostParams { dry_run: false, field_manager: Some(names::MANAGER.into()) };
-        self.send(self.requests.create(&params, object.to_string().into_bytes())).await
+        let params = PostParams {
+            dry_run: false,
+            field_manager: Some(names::MANAGER.into()),
+        };
+        self.send(
+            self.requests
+                .create(&params, object.to_string().into_bytes()),
+        )
+        .await
     }
 
-    pub async fn patch<T: DeserializeOwned>(&self, name: &str, manager: &str, patch: &Patch<Value>) -> Result<T> {
+    pub async fn patch<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        manager: &str,
+        patch: &Patch<Value>,
+    ) -> Result<T> {
         self.patch_with(name, managed_by(manager), patch).await
     }
 
@@ -69,14 +85,25 @@ impl Collection {
         self.send(self.requests.patch(name, &params, patch)).await
     }
 
-    pub async fn patch_status<T: DeserializeOwned>(&self, name: &str, patch: &Patch<Value>) -> Result<T> {
+    pub async fn patch_status<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        patch: &Patch<Value>,
+    ) -> Result<T> {
         let params = managed_by(names::MANAGER);
-        self.send(self.requests.patch_subresource("status", name, &params, patch)).await
+        self.send(
+            self.requests
+                .patch_subresource("status", name, &params, patch),
+        )
+        .await
     }
 
     /// Asks for no more than the metadata back.
     pub async fn delete(&self, name: &str, params: &DeleteParams) -> Result<()> {
-        let mut request = self.requests.delete(name, params).map_err(kube::Error::BuildRequest)?;
+        let mut request = self
+            .requests
+            .delete(name, params)
+            .map_err(kube::Error::BuildRequest)?;
         request.headers_mut().insert(ACCEPT, METADATA_ONLY);
         self.client.request_text(request).await.map(drop)
     }
@@ -85,12 +112,17 @@ impl Collection {
         &self,
         request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> Result<T> {
-        self.client.request(request.map_err(kube::Error::BuildRequest)?).await
+        self.client
+            .request(request.map_err(kube::Error::BuildRequest)?)
+            .await
     }
 }
 
 pub(crate) fn managed_by(manager: &str) -> PatchParams {
-    PatchParams { field_manager: Some(manager.into()), ..PatchParams::default() }
+    PatchParams {
+        field_manager: Some(manager.into()),
+        ..PatchParams::default()
+    }
 }
 
 /// Whether `error`, or one of its sources, is the API server's answer with this HTTP status.

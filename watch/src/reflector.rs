@@ -71,7 +71,10 @@ fn changes<T: Watched>(
 ) -> BoxStream<'static, Change<T>> {
     let url = api.resource_url().to_owned();
     let start = move |delay: Duration| {
-        let events = watcher::watcher(api.clone(), config.clone().page_size(PAGE).timeout(WATCH_SECONDS));
+        let events = watcher::watcher(
+            api.clone(),
+            config.clone().page_size(PAGE).timeout(WATCH_SECONDS),
+        );
         let in_turn = async move {
             sleep(delay).await;
             let mut turn = OptionFuture::from(queue.map(|queue| turn(queue, LONGEST_TURN))).await;
@@ -115,12 +118,18 @@ pub struct Reflector<T> {
 
 impl<T: Watched> Reflector<T> {
     pub fn new(api: Api<Lean<T>>, config: watcher::Config) -> Self {
-        Self { cache: Cache::default(), changes: Changes::new(api, config) }
+        Self {
+            cache: Cache::default(),
+            changes: Changes::new(api, config),
+        }
     }
 
     /// A reflector of nothing.
     pub fn empty() -> Self {
-        Self { cache: Cache::empty(), changes: Changes::none() }
+        Self {
+            cache: Cache::empty(),
+            changes: Changes::none(),
+        }
     }
 
     /// Takes in the next change, and says whether it [is news](Cache::apply). If cancelled, it has

@@ -33,7 +33,9 @@ impl Writer {
     /// For the workload that `rollout` names.
     pub fn new(client: &Client, rollout: &Rollout) -> Self {
         let subject = &rollout.spec.workload_ref;
-        let of = |api_version, kind| Collection::new(client, Some(&rollout.metadata.namespace), api_version, kind);
+        let of = |api_version, kind| {
+            Collection::new(client, Some(&rollout.metadata.namespace), api_version, kind)
+        };
         Self {
             name: subject.name.clone(),
             workloads: of("apps/v1", subject.kind.name()),
@@ -44,19 +46,35 @@ impl Writer {
 
     /// Sends a merge patch of the workload.
     pub async fn patch(&self, patch: Value) -> Result<Workload, Error> {
-        Ok(self.workloads.patch(&self.name, names::MANAGER, &Patch::Merge(patch)).await?)
+        Ok(self
+            .workloads
+            .patch(&self.name, names::MANAGER, &Patch::Merge(patch))
+            .await?)
     }
 
     /// Has the policy end the hold.
     pub async fn restore(&self, workload: &Workload) -> Result<Workload, Error> {
-        self.send_marker(patch::release(workload), |after| after.hold.is_none()).await
+        self.send_marker(patch::release(workload), |after| after.hold.is_none())
+            .await
     }
 
     /// Sends a marker, after a dry run: with no policy to strip it, it would stay on the workload
     /// and take effect at some later write.
-    pub async fn send_marker(&self, patch: Value, obeyed: impl Fn(&Workload) -> bool) -> Result<Workload, Error> {
-        let (params, rehearsal) = (managed_by(names::MANAGER).dry_run(), Patch::Merge(patch.clone()));
-        match obeyed(&self.workloads.patch_with(&self.name, params, &rehearsal).await?) {
+    pub async fn send_marker(
+        &self,
+        patch: Value,
+        obeyed: impl Fn(&Workload) -> bool,
+    ) -> Result<Workload, Error> {
+        let (params, rehearsal) = (
+            managed_by(names::MANAGER).dry_run(),
+            Patch::Merge(patch.clone()),
+        );
+        match obeyed(
+            &self
+                .workloads
+                .patch_with(&self.name, params, &rehearsal)
+                .await?,
+        ) {
             true => self.patch(patch).await,
             false => Err(Error::NotAnswered),
         }
@@ -83,7 +101,11 @@ impl Writer {
 
     /// Gives the fields that a revert wrote to whoever applies the workload.
     pub async fn transfer_fields(&self) -> Result<Workload, Error> {
-        self.patch(ownership::handover(&self.workloads.get(&self.name).await?)).await
+        let object: Value = self.workloads.get(&self.name).await?;
+        match Workload::deserialize(&object)? {
+            live if live.owes_handover => self.patch(ownership::handover(&object)).await,
+            live => Ok(live),
+        }
     }
 
     /// Gives the pod as the cache should have it from now on.
@@ -95,7 +117,9 @@ impl Writer {
             resource_version: lent.then(|| pod.version.to_string()),
         });
         match self.pods.delete(&pod.name, &params).await {
-            Err(error) if lent || !is_status(&error, 404) && !is_status(&error, 409) => Err(error.into()),
+            Err(error) if lent || !is_status(&error, 404) && !is_status(&error, 409) => {
+                Err(error.into())
+            }
             // Either way this pod is leaving, and no version of it that the watch has yet to
             // deliver may bring it back.
             _ => Ok(pod.clone().deleted()),
@@ -104,7 +128,10 @@ impl Writer {
 
     /// Sends a strategic merge patch of a pod.
     pub async fn patch_pod(&self, pod: &Pod, patch: Value) -> Result<Pod, Error> {
-        let reply: Pod = self.pods.patch(&pod.name, names::MANAGER, &Patch::Strategic(patch)).await?;
+        let reply: Pod = self
+            .pods
+            .patch(&pod.name, names::MANAGER, &Patch::Strategic(patch))
+            .await?;
         Ok(reply.patched())
     }
 }

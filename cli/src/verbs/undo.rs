@@ -55,13 +55,23 @@ fn stable<'a>(rollout: &Rollout, family: &'a Family) -> Result<&'a Revision> {
         .context("the stable revision is not known; choose one with `kubectl tranche undo --to-revision`")
 }
 
-async fn go_back(session: &Session, rollout: &Rollout, family: &Family, revision: &Revision) -> Result<()> {
+async fn go_back(
+    session: &Session,
+    rollout: &Rollout,
+    family: &Family,
+    revision: &Revision,
+) -> Result<()> {
     let (subject, seen) = (&rollout.spec.workload_ref, &family.workload);
     if revision.template == seen.template {
         return say(&format!("{subject} already has that template."));
     }
-    let is_stable = stable(rollout, family).is_ok_and(|stable| stable.template == revision.template);
-    let manager = if is_stable { names::REVERT_MANAGER } else { names::UNDO_MANAGER };
+    let is_stable =
+        stable(rollout, family).is_ok_and(|stable| stable.template == revision.template);
+    let manager = if is_stable {
+        names::REVERT_MANAGER
+    } else {
+        names::UNDO_MANAGER
+    };
     let writer = Writer::new(&session.client, rollout);
     let unchanged = |live: &Workload| live.template == seen.template;
     until_unconflicted(async || Ok(writer.revert(revision, manager, unchanged).await?)).await?;
@@ -69,7 +79,14 @@ async fn go_back(session: &Session, rollout: &Rollout, family: &Family, revision
         .await
         .context("the template is back, but its fields are not handed to their applier yet; the controller will do that")?;
     say(&match is_stable {
+        true if rollout.status.stable_guessed => format!(
+            "{subject} goes back to revision {}, in steps: it was never seen on every pod.",
+            revision.number
+        ),
         true => format!("{subject} is rolling back to the stable revision."),
-        false => format!("{subject} goes back to revision {}, in steps: it is not the stable one.", revision.number),
+        false => format!(
+            "{subject} goes back to revision {}, in steps: it is not the stable one.",
+            revision.number
+        ),
     })
 }

@@ -198,7 +198,14 @@ fn at<'a>(schema: &'a mut Value, place: &str) -> &'a mut Value {
 fn schema<T: JsonSchema>() -> Value {
     let structural = RecursiveTransform(|schema: &mut Schema| {
         // A default in the schema would be written into the user's object, and read as drift.
-        for keyword in ["title", "format", "default", "writeOnly", "nullable", "uniqueItems"] {
+        for keyword in [
+            "title",
+            "format",
+            "default",
+            "writeOnly",
+            "nullable",
+            "uniqueItems",
+        ] {
             schema.remove(keyword);
         }
         if let Some(Value::Array(values)) = schema.get_mut("enum") {

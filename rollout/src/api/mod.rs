@@ -4,6 +4,7 @@ mod check;
 #[cfg(feature = "crd")]
 pub mod crd;
 mod rollout;
+pub(crate) mod salvage;
 mod span;
 mod spec;
 mod status;

@@ -1,5 +1,6 @@
 use serde::Deserialize;
 
+use super::salvage;
 use super::spec::Spec;
 use super::status::Status;
 use crate::meta::Meta;
@@ -11,7 +12,7 @@ use crate::store::Object;
 pub struct Rollout {
     pub metadata: Meta,
     pub spec: Spec,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "salvage::status")]
     pub status: Status,
 }
 

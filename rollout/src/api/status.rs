@@ -32,6 +32,10 @@ pub struct Status {
     /// The revision that last finished. Going back to it is a rollback.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stable_revision: Option<String>,
+    /// Whether that revision was only inferred from the pods, and never seen on all of them. Going
+    /// back to it is then released in steps.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stable_guessed: bool,
     /// The revision of the workload's current template.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub update_revision: Option<String>,
@@ -53,6 +57,13 @@ pub struct Status {
     /// The last ten revisions that failed, newest first. None is released again without a retry.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_revisions: Vec<FailedRevision>,
+    /// Since when Kubernetes has been awaited to record a revision, or the policy to end a hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]
+    pub waiting_since: Option<Timestamp>,
+    /// What is wrong with the stored status, if it could be read only in part.
+    #[serde(skip)]
+    pub unreadable: Option<String>,
 }
 
 impl Status {
@@ -85,9 +96,25 @@ impl Status {
     /// Every field is named, so that a new one has to be placed on one side or the other.
     fn decides_the_same(&self, other: &Self) -> bool {
         let Self {
-            observed_generation, observed_workload_generation, phase, conditions, workload_uid, selector,
-            stable_revision, update_revision, release, last_release, failed_revisions,
-            message: _, replicas: _, updated_replicas: _, updated_available_replicas: _, blockers: _,
+            observed_generation,
+            observed_workload_generation,
+            phase,
+            conditions,
+            workload_uid,
+            selector,
+            stable_revision,
+            stable_guessed,
+            waiting_since,
+            unreadable: _,
+            update_revision,
+            release,
+            last_release,
+            failed_revisions,
+            message: _,
+            replicas: _,
+            updated_replicas: _,
+            updated_available_replicas: _,
+            blockers: _,
         } = self;
         *observed_generation == other.observed_generation
             && *observed_workload_generation == other.observed_workload_generation
@@ -95,11 +122,17 @@ impl Status {
             && *workload_uid == other.workload_uid
             && *selector == other.selector
             && *stable_revision == other.stable_revision
+            && *stable_guessed == other.stable_guessed
+            && *waiting_since == other.waiting_since
             && *update_revision == other.update_revision
             && *last_release == other.last_release
             && *failed_revisions == other.failed_revisions
-            && conditions.iter().map(Condition::decision).eq(other.conditions.iter().map(Condition::decision))
-            && release.as_ref().map(Release::decisions) == other.release.as_ref().map(Release::decisions)
+            && conditions
+                .iter()
+                .map(Condition::decision)
+                .eq(other.conditions.iter().map(Condition::decision))
+            && release.as_ref().map(Release::decisions)
+                == other.release.as_ref().map(Release::decisions)
     }
 }
 
@@ -148,7 +181,13 @@ pub struct Condition {
 impl Condition {
     /// All but its wording.
     fn decision(&self) -> impl PartialEq {
-        (&self.kind, &self.status, &self.reason, self.observed_generation, self.last_transition_time)
+        (
+            &self.kind,
+            &self.status,
+            &self.reason,
+            self.observed_generation,
+            self.last_transition_time,
+        )
     }
 }
 
@@ -223,6 +262,10 @@ pub struct Release {
     /// it is touched.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub nodes: BTreeSet<String>,
+    /// Whether the chosen nodes are too many to list. Every node that has a new pod, or waits for one,
+    /// then counts as chosen, and only those in flight are listed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub nodes_omitted: bool,
     /// Whether the current step has chosen every node, listed or not.
     pub every_node: bool,
     /// The nodes that were down when a step began. They are left alone and use no budget.
@@ -278,15 +321,63 @@ impl Release {
     /// All but its counts and its clock.
     pub(super) fn decisions(&self) -> impl PartialEq {
         let Self {
-            id, revision, revision_number, rollback, automatic, started_at, step, steps, largest_fleet, steps_digest,
-            stage, gate, gate_since, pause_until, nodes, every_node, skipped, excused, head_start, failures, checks,
-            attempt, overridden, forgiven, stable_template: _,
-            updated_outside_steps: _, waiting_since: _, progress: _,
+            id,
+            revision,
+            revision_number,
+            rollback,
+            automatic,
+            started_at,
+            step,
+            steps,
+            largest_fleet,
+            steps_digest,
+            stage,
+            gate,
+            gate_since,
+            pause_until,
+            nodes,
+            nodes_omitted,
+            every_node,
+            skipped,
+            excused,
+            head_start,
+            failures,
+            checks,
+            attempt,
+            overridden,
+            forgiven,
+            stable_template: _,
+            updated_outside_steps: _,
+            waiting_since: _,
+            progress: _,
         } = self;
         (
-            (id, revision, revision_number, rollback, automatic, started_at),
-            (step, steps, largest_fleet, steps_digest, stage, gate, gate_since, pause_until),
-            (nodes, every_node, skipped, excused, head_start),
+            (
+                id,
+                revision,
+                revision_number,
+                rollback,
+                automatic,
+                started_at,
+            ),
+            (
+                step,
+                steps,
+                largest_fleet,
+                steps_digest,
+                stage,
+                gate,
+                gate_since,
+                pause_until,
+            ),
+            (
+                nodes,
+                nodes_omitted,
+                every_node,
+                skipped,
+                excused,
+                head_start,
+            ),
             (failures, checks, attempt, overridden, forgiven),
         )
     }
@@ -298,7 +389,7 @@ impl Release {
 
     /// Whether a step has chosen this node.
     pub fn has_chosen(&self, name: &str) -> bool {
-        self.every_node || self.nodes.contains(name)
+        self.every_node || self.nodes_omitted || self.nodes.contains(name)
     }
 }
 

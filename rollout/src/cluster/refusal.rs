@@ -25,10 +25,20 @@ impl Refusal {
     pub const SELECTOR: &str = "reason=FailedCreate,involvedObject.apiVersion=apps/v1";
 
     /// The latest message for the objects whose UIDs are `ours`, leaving out those from before `since`.
-    pub fn latest(refusals: &Store<Self>, ours: impl Fn(&str) -> bool, since: Timestamp) -> Option<&str> {
+    pub fn latest(
+        refusals: &Store<Self>,
+        ours: impl Fn(&str) -> bool,
+        since: Timestamp,
+    ) -> Option<&str> {
         // An event's time is cut to whole seconds, and comes from another clock.
-        let recent = |refusal: &Self| refusal.last_seen.is_some_and(|time| Span::seconds(5).after(time) >= since);
-        let relevant = refusals.iter().filter(|refusal| ours(&refusal.owner) && recent(refusal));
+        let recent = |refusal: &Self| {
+            refusal
+                .last_seen
+                .is_some_and(|time| Span::seconds(5).after(time) >= since)
+        };
+        let relevant = refusals
+            .iter()
+            .filter(|refusal| ours(&refusal.owner) && recent(refusal));
         Some(&relevant.max_by_key(|refusal| refusal.version)?.message)
     }
 }

@@ -47,8 +47,10 @@ pub(super) fn replace(
     let mut unavailable = states.unseen + count(&|entry| !entry.serving);
     // In a rollback, an excused pod is a stable one that was sick before: not one that we started.
     let started = |entry: &SlotState<'_>| {
-        matches!(entry.state, State::Vacant | State::Starting(_))
-            && !(release.rollback && entry.excused)
+        matches!(
+            entry.state,
+            State::Vacant | State::Missing | State::Starting(_)
+        ) && !(release.rollback && entry.excused)
     };
     let mut waiting = states.unseen + count(&started);
     let mut surging =

@@ -3,11 +3,13 @@
 //! A deleted pod comes back new from the partition up, and on the `current` revision below it.
 //! Under `OnDelete` there is no partition, and every pod comes back new.
 
+use std::collections::BTreeSet;
+
 use super::budget;
 use super::order;
 use super::workload_kind::{Batch, CurrentStep, WorkloadKind};
 use crate::action::Action;
-use crate::cluster::{Node, Ordinals, Pod, Store, Workload};
+use crate::cluster::{Node, Ordinals, Pod, Revision, Store, Workload};
 use crate::history::History;
 use crate::slot::Slot;
 use crate::slot_states::{OldPod, SlotState, State};
@@ -19,10 +21,16 @@ impl WorkloadKind for StatefulSet<'_> {
     fn slots<'a>(
         &self,
         workload: &Workload,
-        _: &History<'a>,
+        history: &History<'a>,
         pods: &'a Store<Pod>,
         _: &'a Store<Node>,
     ) -> Vec<Slot<'a>> {
+        let is_current = |target: &Revision| history.are_same(&target.hash, &self.0.current);
+        let old_below = self
+            .0
+            .partition
+            .filter(|_| !history.target.is_some_and(is_current))
+            .unwrap_or(0);
         let slot = |index: usize| {
             let name = format!("{}-{}", workload.name, self.0.start.saturating_add(index));
             let pod = pods
@@ -30,6 +38,7 @@ impl WorkloadKind for StatefulSet<'_> {
                 .filter(|pod| pod.owner.as_ref() == Some(&workload.uid));
             Slot {
                 frozen: index < self.0.floor,
+                fills_with_old: index < old_below,
                 ..Slot::replica(name, pod)
             }
         };
@@ -38,7 +47,11 @@ impl WorkloadKind for StatefulSet<'_> {
 
     fn due<'a>(&self, step: &CurrentStep<'_, 'a>) -> Vec<OldPod<'a>> {
         let mut due = match self.0.partition {
-            Some(_) => movable(step).map(|(_, old)| old).collect(),
+            Some(_) => step
+                .states
+                .old()
+                .filter(|(entry, _)| !entry.slot.frozen)
+                .collect(),
             None => order::rank(step, self.allowance(step)),
         };
         due.truncate(step.remaining());
@@ -47,17 +60,70 @@ impl WorkloadKind for StatefulSet<'_> {
 
     fn next_batch(&self, step: &CurrentStep<'_, '_>) -> Batch {
         match self.0.partition {
-            Some(partition) => Batch::new(&self.due(step), self.by_partition(step, partition)),
+            Some(partition) => self.by_partition(step, partition),
             None => self.by_deletion(step),
         }
     }
+
+    /// Once the pods that it has are all new and ready, if only because it has none, a StatefulSet
+    /// makes their revision the current one.
+    fn has_moved_on(&self, step: &CurrentStep<'_, '_>) -> bool {
+        let is_target = |hash: &str| step.history.are_same(hash, &step.release.revision);
+        let unchosen =
+            |entry: &SlotState<'_>| entry.is_new() && !step.release.has_chosen(entry.name());
+        self.0.partition.is_some()
+            && is_target(&self.0.current)
+            && step.stable.is_some_and(|stable| !is_target(stable))
+            && step.states.old().next().is_none()
+            && step.states.all.iter().any(unchosen)
+    }
+
+    /// Under `OnDelete` Kubernetes never moves the current revision on, and during a hold it may have
+    /// moved it to one that was then given up. Below the user's own partition it is the user's.
+    fn keep_stable(
+        &self,
+        workload: &Workload,
+        history: &History<'_>,
+        stable: &Revision,
+    ) -> Option<Action> {
+        let is_current = |revision: &Revision| history.are_same(&revision.hash, &self.0.current);
+        let target = history.target?;
+        let ours = self.0.partition.is_none() || workload.hold.is_some() && !is_current(target);
+        (ours && self.0.floor == 0 && !is_current(stable))
+            .then(|| Action::SetCurrentRevision(stable.name.clone()))
+    }
 }
 
-/// The old pods that the user's own partition leaves to the release, from the top, with their indices.
-fn movable<'a>(step: &CurrentStep<'_, 'a>) -> impl Iterator<Item = (usize, OldPod<'a>)> + Clone {
-    let indexed = step.states.all.iter().rev().enumerate().rev();
+/// A slot that the release has yet to reach.
+#[derive(Clone, Copy)]
+struct Candidate<'a> {
+    index: usize,
+    entry: SlotState<'a>,
+    /// Its old pod, unless that is missing.
+    pod: Option<&'a Pod>,
+}
+
+impl<'a> Candidate<'a> {
+    fn old(self) -> Option<OldPod<'a>> {
+        Some((self.entry, self.pod?))
+    }
+}
+
+/// Those that the user's own partition leaves to the release, from the top.
+fn candidates<'a>(step: &CurrentStep<'_, 'a>) -> impl Iterator<Item = Candidate<'a>> {
+    let indexed = step.states.all.iter().rev().copied().enumerate().rev();
     indexed.filter_map(|(index, entry)| match entry.state {
-        State::Old(pod) if !entry.slot.frozen => Some((index, (*entry, pod))),
+        _ if entry.slot.frozen => None,
+        State::Old(pod) => Some(Candidate {
+            index,
+            entry,
+            pod: Some(pod),
+        }),
+        State::Missing => Some(Candidate {
+            index,
+            entry,
+            pod: None,
+        }),
         _ => None,
     })
 }
@@ -96,18 +162,40 @@ impl StatefulSet<'_> {
         )
     }
 
+    fn by_partition(&self, step: &CurrentStep<'_, '_>, partition: usize) -> Batch {
+        // Kubernetes creates no pod above one that is refused, under `Parallel` too. So a StatefulSet
+        // with no stable pod left can only start again from the bottom, which replaces nothing.
+        let from_the_bottom = step.pods_refused && step.states.old().next().is_none();
+        let most = if from_the_bottom && self.0.floor == 0 {
+            usize::MAX
+        } else {
+            step.remaining()
+        };
+        let due: Vec<_> = candidates(step).take(most).collect();
+        Batch {
+            chosen: due.iter().map(|due| due.entry.name().into()).collect(),
+            actions: self.take(step, &due, partition),
+        }
+    }
+
     /// Kubernetes replaces every pod from the partition up, so it is lowered only past pods that
     /// the budget lets go. We delete them too, as Kubernetes takes one at a time and never gets
     /// past one that is unready.
-    fn by_partition(&self, step: &CurrentStep<'_, '_>, partition: usize) -> Vec<Action> {
+    fn take(
+        &self,
+        step: &CurrentStep<'_, '_>,
+        due: &[Candidate<'_>],
+        partition: usize,
+    ) -> Vec<Action> {
         let is_current = |hash: &str| step.history.are_same(hash, &self.0.current);
         let broken = |pod: &Pod| pod.ready_since.is_none() && !is_current(&pod.revision);
         let needs_partition = !is_current(&step.release.revision);
-        let due: Vec<_> = movable(step).take(step.remaining()).collect();
 
         if let Some((index, (_, pod))) = self.blocking_pod(step) {
             // Only a rollback, which nothing stops, may leave the pods above it to Kubernetes.
-            let next = step.release.rollback || due.first().is_some_and(|(top, _)| *top == index);
+            let mut down_to_it = due.iter().skip_while(|due| due.pod.is_none());
+            let next =
+                step.release.rollback || down_to_it.next().is_some_and(|due| due.index == index);
             return if next && index < partition && needs_partition {
                 vec![Action::Partition(index)]
             } else if index >= partition || broken(pod) {
@@ -118,26 +206,35 @@ impl StatefulSet<'_> {
             };
         }
 
-        let first = movable(step).filter(|(_, (_, pod))| broken(pod));
-        let then = due.iter().copied().filter(|(_, (_, pod))| !broken(pod));
-        let queue: Vec<_> = first.chain(then).map(|(_, old)| old).collect();
+        let first = candidates(step)
+            .filter_map(Candidate::old)
+            .filter(|(_, pod)| broken(pod));
+        let then = due
+            .iter()
+            .filter_map(|due| due.old())
+            .filter(|(_, pod)| !broken(pod));
+        let queue: Vec<_> = first.chain(then).collect();
         let mut actions = budget::replace(step.states, step.release, self.allowance(step), &queue);
         if needs_partition {
-            let allowed = |pod: &Pod| {
-                actions
-                    .iter()
-                    .filter_map(Action::pod)
-                    .any(|it| it.uid == pod.uid)
-            };
-            let lowest = due.iter().take_while(|(_, (_, pod))| allowed(pod)).last();
-            if let Some((lowest, _)) = lowest.filter(|(lowest, _)| *lowest < partition) {
-                return vec![Action::Partition(*lowest)];
+            let allowed: BTreeSet<_> = actions
+                .iter()
+                .filter_map(Action::pod)
+                .map(|pod| &pod.uid)
+                .collect();
+            let lowest = due
+                .iter()
+                .take_while(|due| due.pod.is_none_or(|pod| allowed.contains(&pod.uid)))
+                .last();
+            if let Some(lowest) = lowest.filter(|lowest| lowest.index < partition) {
+                return vec![Action::Partition(lowest.index)];
             }
-            let covered = |pod: &Pod| {
-                due.iter()
-                    .any(|(index, (_, it))| it.uid == pod.uid && *index >= partition)
-            };
-            actions.retain(|action| action.pod().is_some_and(|pod| broken(pod) || covered(pod)));
+            let covered = due.iter().filter(|due| due.index >= partition);
+            let covered: BTreeSet<_> = covered.filter_map(|due| Some(&due.pod?.uid)).collect();
+            actions.retain(|action| {
+                action
+                    .pod()
+                    .is_some_and(|pod| broken(pod) || covered.contains(&pod.uid))
+            });
         }
         actions
     }

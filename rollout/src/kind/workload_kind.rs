@@ -8,8 +8,9 @@ use super::budget::Allowance;
 use crate::action::Action;
 use crate::amount::Amount;
 use crate::api::{Finding, Release, Step};
-use crate::cluster::{Node, Pod, Store, Workload};
+use crate::cluster::{Node, Pod, Revision, Store, Workload};
 use crate::history::History;
+use crate::loan::Loan;
 use crate::slot::Slot;
 use crate::slot_states::{OldPod, SlotStates, StepCounts};
 use crate::steps::Steps;
@@ -25,6 +26,8 @@ pub(crate) struct CurrentStep<'p, 'a> {
     pub counts: StepCounts,
     pub stable: Option<&'a str>,
     pub spread_by: &'a [String],
+    /// Whether the API server has refused to create a pod during this release.
+    pub pods_refused: bool,
     pub now: Timestamp,
 }
 
@@ -47,7 +50,7 @@ impl CurrentStep<'_, '_> {
 }
 
 /// What a step would do next.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Batch {
     /// The slots that it has yet to take. They are stored before any is touched.
     pub chosen: Vec<String>,
@@ -86,12 +89,12 @@ pub(crate) trait WorkloadKind: Debug {
     /// Starts on as many old pods as the step and the budget allow.
     fn next_batch(&self, step: &CurrentStep<'_, '_>) -> Batch;
 
-    /// What has to be done in every pass of a release, wherever it stands. `lent` is every lent pod.
+    /// What has to be done in every pass of a release, wherever it stands.
     fn maintain(
         &self,
         _step: &CurrentStep<'_, '_>,
         _motion: Motion,
-        _lent: &[&Pod],
+        _loans: &[Loan<'_>],
     ) -> Vec<Action> {
         Vec::new()
     }
@@ -133,6 +136,21 @@ pub(crate) trait WorkloadKind: Debug {
     /// Whether the step has work left although its slots are in place.
     fn is_resizing(&self, _step: &CurrentStep<'_, '_>) -> bool {
         false
+    }
+
+    /// Whether Kubernetes has given the revision to every pod by itself, and no old one can come back.
+    fn has_moved_on(&self, _step: &CurrentStep<'_, '_>) -> bool {
+        false
+    }
+
+    /// The write, if one is needed, that has Kubernetes give `stable` to a pod that no step has reached.
+    fn keep_stable(
+        &self,
+        _workload: &Workload,
+        _history: &History<'_>,
+        _stable: &Revision,
+    ) -> Option<Action> {
+        None
     }
 
     /// The new pods that have stopped for good, and are in no slot.

@@ -19,6 +19,7 @@ pub(super) fn report(
         reason,
         mut message,
         blockers,
+        ..
     } = summary;
     if let Some(error) = snapshot.last_error {
         message += &format!(" The last attempt failed: {error}");

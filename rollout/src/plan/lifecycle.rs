@@ -27,6 +27,12 @@ pub(super) fn decide(
     if rollout.metadata.deletion_timestamp.is_some() {
         return finalize(rollout, snapshot);
     }
+    if let Some(fault) = &rollout.status.unreadable {
+        let message = format!(
+            "The status cannot be read ({fault}), so nothing is released. Mend it, or delete this Rollout and create it again; {subject} stays held if it is."
+        );
+        return degraded("UnreadableStatus", message);
+    }
     if snapshot.unmanaged {
         let kind = subject.kind.name();
         return degraded(
@@ -57,7 +63,7 @@ pub(super) fn decide(
     };
     // A workload takes one write per pass, and its upkeep can wait for the next.
     if decision.actions.iter().all(Action::moves_pods) {
-        decision.actions.extend(upkeep(rollout, fleet.workload));
+        decision.actions.extend(upkeep(rollout, fleet, status));
     }
     decision
 }
@@ -84,7 +90,8 @@ fn fault(rollout: &Rollout, workload: &Workload) -> Option<(&'static str, String
     })
 }
 
-fn upkeep(rollout: &Rollout, workload: &Workload) -> Option<Action> {
+fn upkeep(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> Option<Action> {
+    let workload = fleet.workload;
     let mislabelled = match &workload.label {
         // Any value opts in, and overwriting the user's own would conflict with their apply.
         Some(name) => *name != rollout.metadata.name && !workload.label_is_users,
@@ -94,6 +101,15 @@ fn upkeep(rollout: &Rollout, workload: &Workload) -> Option<Action> {
         .owes_handover
         .then_some(Action::TransferFields)
         .or(mislabelled.then_some(Action::Label))
+        .or_else(|| {
+            let stable = status
+                .stable_revision
+                .as_ref()
+                .filter(|_| !status.stable_guessed)?;
+            fleet
+                .kind
+                .keep_stable(workload, &fleet.history, fleet.history.get(stable)?)
+        })
 }
 
 /// Notes which workload this is. A new UID is a new workload, whose history starts over.
@@ -136,13 +152,15 @@ fn disable(
     let (workload, subject) = (fleet.workload, &rollout.spec.workload_ref);
     let mut actions = end_own_loans(rollout, snapshot);
     if workload.hold.is_some() {
-        actions.extend(snapshot.lent.is_empty().then_some(Action::Restore));
+        actions.extend(snapshot.loans.is_empty().then_some(Action::Restore));
         let message = format!("Handing {subject} back to Kubernetes.");
-        return StatusSummary::new(Phase::Progressing, "Disabling", message).with_actions(actions);
+        return StatusSummary::new(Phase::Progressing, "Disabling", message)
+            .awaiting_restore(snapshot)
+            .with_actions(actions);
     }
     boundaries::end(status, events);
     // What runs will change unseen, so the stable revision is found again when we are back.
-    status.stable_revision = None;
+    (status.stable_revision, status.stable_guessed) = (None, false);
     actions.extend(workload.label.is_some().then_some(Action::Unlabel));
     let summary = StatusSummary::new(
         Phase::Disabled,
@@ -181,8 +199,8 @@ fn finalize(rollout: &Rollout, snapshot: &Snapshot<'_>) -> Decision {
 
 /// What the ruling Rollout has borrowed is no business of another.
 fn end_own_loans(rollout: &Rollout, snapshot: &Snapshot<'_>) -> Vec<Action> {
-    let lent = snapshot.lent.iter().copied();
-    end_loans(lent.filter(|pod| {
-        snapshot.rival.is_none() || pod.lent_to.as_ref() == Some(&rollout.metadata.uid)
+    let loans = snapshot.loans.iter();
+    end_loans(loans.filter(|loan| {
+        snapshot.rival.is_none() || loan.pod.lent_to.as_ref() == Some(&rollout.metadata.uid)
     }))
 }

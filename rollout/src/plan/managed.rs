@@ -26,7 +26,15 @@ pub(super) fn decide(
         let record = create_revision(fleet, snapshot.taken_hashes).filter(|_| in_view);
         return await_revision(rollout, fleet, status).with_actions(record);
     };
-    let mut decision = if fleet.workload.hold.is_some() {
+    let mut decision = if fleet.workload.hold.is_none() {
+        idle(rollout, fleet, target, status, events).with_actions(end_loans(&snapshot.loans))
+    } else if holds_nothing(snapshot, fleet, target, status) {
+        let message = "The held template is the stable one, so there is nothing to release.".into();
+        let summary = StatusSummary::new(Phase::Progressing, "Restoring", message);
+        summary
+            .awaiting_restore(snapshot)
+            .with_actions([Action::Restore])
+    } else {
         let stored = boundaries::resume_or_begin(rollout, fleet, target, now, status, events);
         let stable = status.stable_revision.as_deref();
         let scope = Scope {
@@ -40,12 +48,22 @@ pub(super) fn decide(
             release::reconcile(scope, stored, &mut status.failed_revisions, events);
         status.release = Some(release);
         decision
-    } else {
-        idle(rollout, fleet, target, status, events)
-            .with_actions(end_loans(snapshot.lent.iter().copied()))
     };
     decision.wakes.extend(count(fleet, target, now, status));
     decision
+}
+
+/// A write that only looked like a change is held too, as when a later webhook edits the template.
+fn holds_nothing(
+    snapshot: &Snapshot<'_>,
+    fleet: &Fleet<'_>,
+    target: &Revision,
+    status: &Status,
+) -> bool {
+    status.release.is_none()
+        && snapshot.loans.is_empty()
+        && stable::grants_rollback(fleet, status, &target.hash)
+        && stable::runs_alone(fleet, &target.hash)
 }
 
 fn await_revision(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> StatusSummary {
@@ -55,7 +73,10 @@ fn await_revision(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> Stat
         .filter(|_| status.release.is_some())
         .unwrap_or(Phase::Progressing);
     let message = format!("Waiting for Kubernetes to record generation {generation} of {subject}.");
-    StatusSummary::new(phase, "AwaitingRevision", message)
+    StatusSummary {
+        stalls_as: Some("RevisionStalled"),
+        ..StatusSummary::new(phase, "AwaitingRevision", message)
+    }
 }
 
 fn create_revision(fleet: &Fleet<'_>, taken: &[String]) -> Option<Action> {
@@ -91,9 +112,7 @@ fn idle(
     boundaries::end(status, events);
     verdict::take_retried(rollout, &mut status.failed_revisions, events);
     let hash = &target.hash;
-    if status.stable_revision.as_ref() != Some(hash) {
-        status.stable_revision = Some(stable::commonest(fleet, None).unwrap_or(hash).to_owned());
-    }
+    stable::review_unheld(fleet, target, status);
     let slipped = status
         .update_revision
         .as_ref()

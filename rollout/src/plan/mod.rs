@@ -6,6 +6,7 @@ mod conditions;
 mod forecast;
 mod lifecycle;
 mod managed;
+mod waits;
 
 use jiff::Timestamp;
 
@@ -38,9 +39,15 @@ pub fn plan(rollout: &Rollout, snapshot: &Snapshot<'_>, now: Timestamp) -> Plan 
 
 /// Goes on from a status that was planned but not stored, which decides the same as the stored one.
 /// The progress deadline may run from a time that only it has.
-pub fn plan_from(rollout: &Rollout, status: &Status, snapshot: &Snapshot<'_>, now: Timestamp) -> Plan {
+pub fn plan_from(
+    rollout: &Rollout,
+    status: &Status,
+    snapshot: &Snapshot<'_>,
+    now: Timestamp,
+) -> Plan {
     let (mut status, mut events) = (status.clone(), Vec::new());
-    let decision = lifecycle::decide(rollout, snapshot, now, &mut status, &mut events);
+    let mut decision = lifecycle::decide(rollout, snapshot, now, &mut status, &mut events);
+    waits::enforce(rollout, now, &mut status, &mut decision);
     conditions::report(rollout, snapshot, decision.summary, now, &mut status);
     let stranded = snapshot
         .stranded

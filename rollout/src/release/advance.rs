@@ -1,9 +1,9 @@
 //! Takes a release through every stage that is complete, and stops at the first that is not.
 
-use super::gates::{self, Awaited, Gate};
+use super::gates::{self, Gate};
 use super::intent::Intent;
-use super::position;
 use super::progress::Progress;
+use super::{listing, position};
 use crate::api::{Stage, Step};
 use crate::decision::Event;
 use crate::slot_states::SlotState;
@@ -37,7 +37,7 @@ pub(super) fn advance<'a>(
         progress = stand_at_gate(progress);
         let last = progress.is_last_step();
         match gates::after_step(&progress) {
-            Gate::Wait(wait) if wait.awaited != Awaited::Cluster || !last || done => {
+            Gate::Wait(wait) if !wait.awaited.is_automatic() || !last || done => {
                 return (progress, Intent::Wait(wait));
             }
             // Nodes that came back or joined during the last pause are still to do.
@@ -91,9 +91,7 @@ fn note_coverage(progress: Progress<'_>) -> Progress<'_> {
             .all
             .iter()
             .filter(|entry| !every_node && entry.is_reached());
-        release
-            .nodes
-            .extend(reached.map(|entry| entry.name().to_owned()));
+        listing::choose(release, reached.map(SlotState::name));
         release.every_node = every_node;
     })
 }

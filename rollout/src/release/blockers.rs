@@ -1,6 +1,6 @@
 //! What a release is waiting for, when that is the cluster.
 
-use super::gates::{self, Awaited};
+use super::gates;
 use super::intent::Intent;
 use super::progress::Progress;
 use crate::api::Finding;
@@ -10,7 +10,7 @@ use crate::text::{LISTED, some_of};
 pub(super) fn awaits_cluster(progress: &Progress<'_>, intent: &Intent) -> bool {
     match intent {
         Intent::Replace(_) => true,
-        Intent::Wait(wait) if wait.awaited == Awaited::Cluster => true,
+        Intent::Wait(wait) if wait.awaited.is_automatic() => true,
         Intent::Wait(_) => progress.kind().can_be_staged() && progress.counts().unsettled > 0,
         Intent::Pause(_) | Intent::Restore | Intent::Stop(_) => false,
     }
@@ -25,7 +25,7 @@ pub(super) fn describe(progress: &Progress<'_>, intent: &Intent) -> (String, Vec
             counts.updated, counts.goal
         ),
         Intent::Wait(wait) => match gates::unpassed_check(progress.release()) {
-            Some(check) if wait.awaited != Awaited::Cluster => format!("{}; {check}", wait.detail),
+            Some(check) if !wait.awaited.is_automatic() => format!("{}; {check}", wait.detail),
             _ => wait.detail.clone(),
         },
         Intent::Pause(wait) => wait.detail.clone(),

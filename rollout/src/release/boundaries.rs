@@ -22,6 +22,7 @@ pub(crate) fn resume_or_begin(
         release.revision == target.hash && release.revision_number == target.number
     };
     if let Some(release) = status.release.take_if(ongoing) {
+        stable::review_held(fleet, target, status);
         return release;
     }
     let id = name(fleet, target, status.release.as_ref());
@@ -30,13 +31,11 @@ pub(crate) fn resume_or_begin(
         .release
         .as_ref()
         .is_some_and(|earlier| earlier.stage == Stage::Restoring);
-    if finished && status.stable_revision.as_ref() != Some(&target.hash) {
+    if finished && !stable::grants_rollback(fleet, status, &target.hash) {
         end(status, events);
     }
-    if status.stable_revision.is_none() {
-        status.stable_revision = stable::commonest(fleet, Some(&target.hash)).map(String::from);
-    }
-    let rollback = status.stable_revision.as_ref() == Some(&target.hash);
+    stable::review_held(fleet, target, status);
+    let rollback = stable::grants_rollback(fleet, status, &target.hash);
     let verdicts = || status.failed_revisions.iter();
     let failed_just_now = |earlier: &Release| {
         verdicts().any(|failed| failed.id.starts_with(&format!("{}/", earlier.id)))
@@ -110,7 +109,7 @@ pub(crate) fn end(status: &mut Status, events: &mut Vec<Event>) {
     };
     events.push(Event::normal(reason, message));
     if outcome == Outcome::Completed {
-        status.stable_revision = Some(revision.clone());
+        (status.stable_revision, status.stable_guessed) = (Some(revision.clone()), false);
     }
     status.last_release = Some(Ended {
         id: release.id,

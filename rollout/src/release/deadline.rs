@@ -3,11 +3,13 @@
 
 use jiff::Timestamp;
 
+use super::gates::Wait;
 use super::intent::Intent;
 use super::progress::Progress;
-use super::{blockers, position, verdict};
+use super::{advance, blockers, position, verdict};
 use crate::api::FailedRevision;
 use crate::decision::Event;
+use crate::slot_states::SlotState;
 
 /// Keeps the clock, and fails a release that is overdue. A rollback has nothing further back to go to,
 /// so it keeps trying.
@@ -21,17 +23,18 @@ pub(super) fn enforce<'a>(
     if !is_overdue(&progress) {
         return (progress, intent);
     }
-    if progress
-        .states()
-        .all
-        .iter()
-        .any(|entry| entry.is_stranded())
-    {
-        let reached = progress.release().progress;
-        return (
-            position::skip_dead_nodes(progress).with_clock(None, reached),
-            intent,
-        );
+    if !progress.release().rollback && !progress.scope.snapshot.fresh {
+        return (progress, Intent::Wait(Wait::for_fresh_view()));
+    }
+    // Nodes that died with their old pod are written off now. The release is spared only if that is
+    // all that held it up: otherwise nodes that keep dying would put the deadline off for ever.
+    let (progress, intent) = match progress.states().all.iter().any(SlotState::is_stranded) {
+        true => advance::advance(position::skip_dead_nodes(progress), events),
+        false => (progress, intent),
+    };
+    let progress = keep_clock(progress, &intent);
+    if !is_overdue(&progress) {
+        return (progress, intent);
     }
     if progress.release().rollback {
         return (progress, intent);

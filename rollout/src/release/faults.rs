@@ -46,7 +46,8 @@ pub(super) fn in_slot(progress: &Progress<'_>, entry: &SlotState<'_>) -> Option<
         Some(node) => {
             // A node that joined since is NotReady at first, through no fault of ours.
             let was_ours = release.nodes.contains(entry.name())
-                || (node.created <= release.started_at && (release.every_node || pod.is_some()));
+                || (node.created <= release.started_at
+                    && (release.has_chosen(entry.name()) || pod.is_some()));
             (was_ours && !is_leaving(node))
                 .then(|| ("NodeNotReady", "node is NotReady".to_owned()))?
         }

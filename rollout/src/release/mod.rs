@@ -12,6 +12,7 @@ mod drive;
 mod faults;
 mod gates;
 mod intent;
+mod listing;
 mod observe;
 mod position;
 mod progress;
@@ -47,9 +48,9 @@ pub(crate) fn reconcile(
     };
     let (progress, intent) = deadline::enforce(progress, intent, verdicts, events);
 
-    // Drive: the intent is settled, and only now becomes actions.
-    let actions = drive::drive(&progress, &intent);
+    // Drive: the intent is settled, and only now chooses slots and becomes actions.
+    let (progress, actions) = drive::drive(progress, &intent);
 
     // Report: what is happening, or why nothing is.
-    report::report(progress, intent, actions)
+    report::report(progress, &intent, actions)
 }

@@ -1,7 +1,7 @@
 //! Moving a release to another step or stage.
 
-use super::checks;
 use super::progress::Progress;
+use super::{checks, listing};
 use crate::api::{Release, Stage, Step};
 use crate::decision::Event;
 use crate::slot_states::SlotStates;
@@ -70,9 +70,7 @@ pub(super) fn adopt_new_pods(
 ) {
     let slots = states.all.iter().filter(|entry| entry.is_selected_by(step));
     let new = slots.filter(|entry| entry.excused || entry.is_updated());
-    release
-        .nodes
-        .extend(new.take(most).map(|entry| entry.name().to_owned()));
+    listing::choose(release, new.take(most).map(|entry| entry.name()));
 }
 
 /// Leaves out the nodes that have died with their old pod in place. Until then they use up budget,

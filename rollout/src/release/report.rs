@@ -6,7 +6,7 @@ use super::gates::Awaited;
 use super::intent::Intent;
 use super::progress::Progress;
 use super::rollback::{self, Rollback};
-use super::{blockers, checks, deadline, verdict};
+use super::{blockers, checks, deadline, listing, verdict};
 use crate::action::Action;
 use crate::api::{FailedRevision, Phase, Release};
 use crate::decision::{Decision, StatusSummary};
@@ -15,20 +15,23 @@ use crate::text::{LISTED, some_of};
 
 pub(super) fn report(
     progress: Progress<'_>,
-    intent: Intent,
+    intent: &Intent,
     actions: Vec<Action>,
 ) -> (Release, Decision) {
     let decision = Decision {
-        summary: summary(&progress, &intent),
+        summary: match intent {
+            Intent::Restore => summary(&progress, intent).awaiting_restore(progress.scope.snapshot),
+            _ => summary(&progress, intent),
+        },
         actions,
-        needs_fresh_view: false,
-        wakes: wakes(&progress, &intent),
+        needs_fresh_view: matches!(intent, Intent::Wait(wait) if wait.awaited == Awaited::FreshView),
+        wakes: wakes(&progress, intent),
         queries: match intent {
             Intent::Stop(_) => Vec::new(),
             _ => checks::queries(&progress),
         },
     };
-    (to_store(progress, intent), decision)
+    (to_store(progress), decision)
 }
 
 fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
@@ -53,7 +56,10 @@ fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
         }
         Intent::Replace(_) => (moving, "ReplacingPods"),
         Intent::Restore => (moving, "Restoring"),
-        Intent::Wait(wait) if wait.awaited == Awaited::Cluster => (moving, wait.reason),
+        Intent::Wait(wait) if wait.awaited.is_automatic() => (moving, wait.reason),
+        Intent::Wait(wait) if wait.awaited == Awaited::Intervention => {
+            (Phase::Degraded, wait.reason)
+        }
         Intent::Wait(wait) | Intent::Pause(wait) => (Phase::Paused, wait.reason),
     };
     let (detail, blockers) = blockers::describe(progress, intent);
@@ -71,7 +77,7 @@ fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
     if let Some(names) = some_of(skipped.map(SlotState::name)) {
         message += &format!(" Skipped as down, tainted, cordoned or failed: {names}.");
     }
-    if deadline::is_overdue(progress) {
+    if release.rollback && deadline::is_overdue(progress) {
         let message = format!(
             "No progress for {}. {message}",
             progress.canary().progress_deadline()
@@ -81,6 +87,7 @@ fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
             reason: "RollbackStalled",
             message,
             blockers,
+            stalls_as: None,
         };
     }
     StatusSummary {
@@ -88,6 +95,7 @@ fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
         reason,
         message,
         blockers,
+        stalls_as: None,
     }
 }
 
@@ -117,6 +125,7 @@ fn failure(progress: &Progress<'_>, verdict: &FailedRevision) -> StatusSummary {
             verdict.revision, verdict.message
         ),
         blockers: failures.map(|fault| fault.finding.clone()).collect(),
+        stalls_as: None,
     }
 }
 
@@ -151,20 +160,18 @@ fn step_count(progress: &Progress<'_>) -> usize {
     progress.steps().len().max(progress.release().step)
 }
 
-/// The release with the slots that this pass chose, and with the fields that are only for show.
-fn to_store(progress: Progress<'_>, intent: Intent) -> Release {
+/// The release with the fields that are only for show.
+fn to_store(progress: Progress<'_>) -> Release {
     let (steps, soak) = (step_count(&progress), progress.step().soak());
     let (mut release, states) = progress.into_parts();
     for entry in states.all.iter().filter(|entry| entry.is_updated()) {
         release.excused.remove(entry.name());
     }
     if !release.every_node {
-        if let Intent::Replace(batch) = intent {
-            release.nodes.extend(batch.chosen);
-        }
         let stray = |entry: &&SlotState<'_>| entry.is_new() && !release.has_chosen(entry.name());
         release.updated_outside_steps = states.all.iter().filter(stray).count();
     }
+    listing::trim(&mut release);
     release.steps = steps;
     release.pause_until = soak
         .zip(release.gate_since)

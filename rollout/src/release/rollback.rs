@@ -21,7 +21,10 @@ pub(super) fn decide<'a>(progress: &Progress<'a>, verdict: &FailedRevision) -> R
         && progress.canary().on_failure == Some(OnFailure::Rollback);
     // A template comes only from an object that the workload owns, never from the status.
     let fleet = progress.scope.fleet;
-    let stable = progress.scope.stable.and_then(|stable| fleet.history.get(stable));
+    let stable = progress
+        .scope
+        .stable
+        .and_then(|stable| fleet.history.get(stable));
     match stable.filter(|stable| stable.template != fleet.workload.template) {
         Some(stable) if automatic => Rollback::Automatic(stable),
         Some(_) => Rollback::Possible,

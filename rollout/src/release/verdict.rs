@@ -13,6 +13,8 @@ use crate::text::{LISTED, some_of};
 /// The cause of a verdict that the progress deadline brought about.
 pub(super) const DEADLINE: &str = "ProgressDeadlineExceeded";
 const REMEMBERED: usize = 10;
+/// Each failure is kept in the status, whatever the threshold.
+const MOST_TOLERATED: usize = 500;
 
 /// Looks at the new pods and the checks, and fails the revision if they call for it.
 pub(super) fn judge<'a>(
@@ -180,7 +182,9 @@ fn tolerated(progress: &Progress<'_>) -> usize {
         .canary()
         .failure_threshold
         .unwrap_or(Amount::Count(0));
-    threshold.ceil(reached.count().max(progress.counts().goal))
+    threshold
+        .ceil(reached.count().max(progress.counts().goal))
+        .min(MOST_TOLERATED)
 }
 
 /// Adds up to `most` faults that are not recorded yet.

@@ -20,7 +20,9 @@ impl Assignment {
 }
 
 /// The assignment of each of these Rollouts, in their order.
-pub fn assignments<'a>(rollouts: impl Iterator<Item = &'a Arc<Rollout>> + Clone) -> Vec<Assignment> {
+pub fn assignments<'a>(
+    rollouts: impl Iterator<Item = &'a Arc<Rollout>> + Clone,
+) -> Vec<Assignment> {
     let workload = |rollout: &'a Rollout| (&rollout.metadata.namespace, &rollout.spec.workload_ref);
     let mut rulers = HashMap::<_, &Rollout>::new();
     for rollout in rollouts.clone() {
@@ -30,10 +32,14 @@ pub fn assignments<'a>(rollouts: impl Iterator<Item = &'a Arc<Rollout>> + Clone)
         }
     }
     let assign = |rollout: &'a Arc<Rollout>| {
-        let ruler = rulers.get(&workload(rollout)).map(|ruler| &ruler.metadata.name);
+        let ruler = rulers
+            .get(&workload(rollout))
+            .map(|ruler| &ruler.metadata.name);
         Assignment {
             rollout: rollout.clone(),
-            rival: ruler.filter(|name| **name != rollout.metadata.name).cloned(),
+            rival: ruler
+                .filter(|name| **name != rollout.metadata.name)
+                .cloned(),
         }
     };
     rollouts.map(assign).collect()

@@ -20,7 +20,11 @@ pub struct Backoff {
 
 impl Backoff {
     pub fn up_to(longest: Duration) -> Self {
-        Self { longest, next: SHORTEST, until: Duration::ZERO }
+        Self {
+            longest,
+            next: SHORTEST,
+            until: Duration::ZERO,
+        }
     }
 
     /// Adds the next delay, and says how long it is.
@@ -43,7 +47,10 @@ pub(super) struct ActionBackoff(BTreeMap<&'static str, (Backoff, Option<String>)
 
 impl ActionBackoff {
     pub fn last_error(&self) -> Option<&str> {
-        self.0.values().filter_map(|(_, error)| error.as_deref()).min()
+        self.0
+            .values()
+            .filter_map(|(_, error)| error.as_deref())
+            .min()
     }
 
     /// Drops the actions that must wait, and says when to plan again.
@@ -81,8 +88,13 @@ mod tests {
     #[test]
     fn delays_double_up_to_a_limit_and_start_small_after_a_quiet_spell() {
         let mut backoff = Backoff::up_to(Duration::from_secs(2));
-        let delays = [0, 1, 2, 3, 4, 60].map(|second| backoff.extend(Duration::from_secs(second)).as_millis());
+        let delays = [0, 1, 2, 3, 4, 60]
+            .map(|second| backoff.extend(Duration::from_secs(second)).as_millis());
         assert_eq!(delays, [200, 400, 800, 1000, 1000, 200]);
-        assert_eq!(backoff.extend(Duration::new(61, 500)).as_millis(), 600, "with jitter");
+        assert_eq!(
+            backoff.extend(Duration::new(61, 500)).as_millis(),
+            600,
+            "with jitter"
+        );
     }
 }

@@ -23,14 +23,20 @@ pub struct Cache<T> {
 
 impl<T> Default for Cache<T> {
     fn default() -> Self {
-        Self { store: Store::default(), synced: false }
+        Self {
+            store: Store::default(),
+            synced: false,
+        }
     }
 }
 
 impl<T: Object> Cache<T> {
     /// The cache of something that is not watched.
     pub fn empty() -> Self {
-        Self { store: Store::default(), synced: true }
+        Self {
+            store: Store::default(),
+            synced: true,
+        }
     }
 
     /// Takes in a change, and says whether it could change a decision. A node's heartbeat could not.

@@ -30,7 +30,12 @@ impl Caches {
     }
 
     /// `None` until every cache is synced.
-    pub fn snapshot<'a>(&'a self, rollout: &Rollout, shared: Shared<'a>, needs_nodes: bool) -> Option<Snapshot<'a>> {
+    pub fn snapshot<'a>(
+        &'a self,
+        rollout: &Rollout,
+        shared: Shared<'a>,
+        needs_nodes: bool,
+    ) -> Option<Snapshot<'a>> {
         let synced = self.workload.synced && self.pods.synced && self.revisions.synced;
         if !synced || needs_nodes && !shared.nodes.synced {
             return None;
@@ -42,11 +47,14 @@ impl Caches {
             nodes: &shared.nodes.store,
         };
         let status = &rollout.status;
-        let ours = |uid: &str| uid == status.workload_uid || objects.revisions.iter().any(|it| it.uid == uid);
+        let ours = |uid: &str| {
+            uid == status.workload_uid || objects.revisions.iter().any(|it| it.uid == uid)
+        };
         let release = status.release.as_ref();
         Some(Snapshot {
             protection: shared.protection,
-            refusal: release.and_then(|release| Refusal::latest(shared.refusals, ours, release.started_at)),
+            refusal: release
+                .and_then(|release| Refusal::latest(shared.refusals, ours, release.started_at)),
             samples: shared.samples,
             ..adapter::snapshot(rollout, objects)
         })

@@ -64,7 +64,13 @@ impl DeferredStatus {
     }
 
     /// When `planned` has to be stored.
-    pub fn due(&mut self, stored: &Status, planned: Status, limiter: &RateLimiter, now: Duration) -> Due {
+    pub fn due(
+        &mut self,
+        stored: &Status,
+        planned: Status,
+        limiter: &RateLimiter,
+        now: Duration,
+    ) -> Due {
         if stored.decides_differently(&planned) {
             return Due::Now(planned.into());
         }
@@ -120,7 +126,9 @@ mod tests {
     /// The second in which each of so many workers stores counts that changed at the start.
     fn stored_in(workers: usize) -> Vec<u64> {
         let (start, limiter) = (Duration::ZERO, RateLimiter::default());
-        let mut queue: Vec<_> = (0..workers).map(|_| (start, DeferredStatus::default())).collect();
+        let mut queue: Vec<_> = (0..workers)
+            .map(|_| (start, DeferredStatus::default()))
+            .collect();
         let mut seconds = Vec::new();
         while !queue.is_empty() {
             let (now, mut deferred) = queue.remove(0);
@@ -145,7 +153,11 @@ mod tests {
 
     #[test]
     fn counts_that_keep_changing_are_stored_in_time_and_again_if_that_fails() {
-        let (start, limiter, mut deferred) = (Duration::ZERO, RateLimiter::default(), DeferredStatus::default());
+        let (start, limiter, mut deferred) = (
+            Duration::ZERO,
+            RateLimiter::default(),
+            DeferredStatus::default(),
+        );
         let mut due = |tick: u16| {
             let now = start + Duration::from_millis(500) * tick.into();
             deferred.due(&updated(0), updated(usize::from(tick) + 1), &limiter, now)

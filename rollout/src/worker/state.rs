@@ -68,7 +68,11 @@ impl Worker {
             assigned: false,
             managed,
             caches: Caches {
-                workload: if managed { Cache::default() } else { Cache::empty() },
+                workload: if managed {
+                    Cache::default()
+                } else {
+                    Cache::empty()
+                },
                 pods: Cache::empty(),
                 revisions: Cache::empty(),
             },
@@ -108,7 +112,9 @@ impl Worker {
 
     /// Whether the policy is to be probed.
     pub fn probes(&self) -> bool {
-        self.workload().is_some_and(|workload| workload.label.is_some()) && !self.rollout.spec.disabled
+        self.workload()
+            .is_some_and(|workload| workload.label.is_some())
+            && !self.rollout.spec.disabled
     }
 
     /// Takes in the Rollout as its watch has it, or `None` while that watch is broken.
@@ -169,9 +175,13 @@ impl Worker {
             rival: self.rival.as_deref(),
             unmanaged: !self.managed,
             last_error: self.action_backoff.last_error(),
-            fresh: self.listed_at.is_some_and(|listed| now <= listed + FRESH_FOR),
+            fresh: self
+                .listed_at
+                .is_some_and(|listed| now <= listed + FRESH_FOR),
             taken_hashes: &self.taken_hashes,
-            ..self.caches.snapshot(&self.rollout, shared, self.follows_nodes())?
+            ..self
+                .caches
+                .snapshot(&self.rollout, shared, self.follows_nodes())?
         };
         let status = self.deferred.status().unwrap_or(&self.rollout.status);
         Some(plan_from(&self.rollout, status, &snapshot, clock))
@@ -208,13 +218,20 @@ impl Worker {
             let delay = Duration::try_from(wake.duration_since(clock)).unwrap_or_default();
             self.planned_wake = Some(now.saturating_add(delay));
         }
-        match self.deferred.due(&self.rollout.status, plan.status, shared.status_writes, now) {
+        match self
+            .deferred
+            .due(&self.rollout.status, plan.status, shared.status_writes, now)
+        {
             Due::Now(status) => self.send(vec![Request::StoreStatus(status)]),
             Due::At(due) => self.wake_at(due),
             Due::Never => {}
         }
         self.commands.push_back(Command::Query(plan.queries));
-        if plan.events.iter().any(|event| event.reason == "UnheldChange") {
+        if plan
+            .events
+            .iter()
+            .any(|event| event.reason == "UnheldChange")
+        {
             self.commands.push_back(Command::Probe);
         }
         if !plan.events.is_empty() {
@@ -244,7 +261,9 @@ impl Worker {
             (Request::Confirm, None) => {}
             (_, Some(Failure::Stale)) => self.commands.clear(),
             // A status that decides nothing holds up no action.
-            (Request::StoreStatus(status), Some(_)) if !self.rollout.status.decides_differently(status) => {
+            (Request::StoreStatus(status), Some(_))
+                if !self.rollout.status.decides_differently(status) =>
+            {
                 let again = self.deferred.postpone(now);
                 self.wake_at(again);
             }
@@ -308,7 +327,9 @@ impl Worker {
             self.send(vec![Request::Confirm]);
         }
         let perform = |action| Request::Perform(Box::new(action));
-        let (on_pods, in_order): (Vec<_>, Vec<_>) = actions.into_iter().partition(|action| action.pod().is_some());
+        let (on_pods, in_order): (Vec<_>, Vec<_>) = actions
+            .into_iter()
+            .partition(|action| action.pod().is_some());
         if !on_pods.is_empty() {
             self.send(on_pods.into_iter().map(perform).collect());
         }
@@ -334,10 +355,13 @@ impl Worker {
                 let rest = rest::after_resize(&self.caches.revisions.store);
                 self.rest_until = self.rest_until.max(now + rest);
             }
-            (None, Action::Label) | (Some(_), Action::Restore) => self.commands.push_back(Command::Probe),
+            (None, Action::Label) | (Some(_), Action::Restore) => {
+                self.commands.push_back(Command::Probe)
+            }
             _ => {}
         }
-        self.action_backoff.note(action, failure.map(|failure| failure.to_string()), now);
+        self.action_backoff
+            .note(action, failure.map(|failure| failure.to_string()), now);
         self.notify();
     }
 
@@ -347,8 +371,12 @@ impl Worker {
             Reply::Revision(revision) => self.caches.revisions.store.apply(*revision),
             Reply::Workload(workload) => self.caches.workload.store.apply(*workload),
             // A Rollout that has taken our name has a worker of its own.
-            Reply::Rollout(rollout) if rollout.metadata.uid != self.rollout.metadata.uid => self.assigned = false,
-            Reply::Rollout(rollout) if rollout.metadata.resource_version > self.rollout.metadata.resource_version => {
+            Reply::Rollout(rollout) if rollout.metadata.uid != self.rollout.metadata.uid => {
+                self.assigned = false
+            }
+            Reply::Rollout(rollout)
+                if rollout.metadata.resource_version > self.rollout.metadata.resource_version =>
+            {
                 if rollout.metadata.generation != self.rollout.metadata.generation {
                     self.action_backoff = ActionBackoff::default();
                     self.commands.push_back(Command::Probe);

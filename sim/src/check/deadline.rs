@@ -12,7 +12,15 @@ pub(super) struct Stall {
     /// The most new pods that may have been available in that time.
     available: usize,
     /// What starts the wait afresh when it changes: the process, the release's place and the two specs.
-    circumstances: (Second, String, usize, u32, Option<jiff::Timestamp>, i64, i64),
+    circumstances: (
+        Second,
+        String,
+        usize,
+        u32,
+        Option<jiff::Timestamp>,
+        i64,
+        i64,
+    ),
 }
 
 impl Stall {
@@ -28,7 +36,10 @@ impl Stall {
                 && pass.rollout.status.observed_workload_generation == pass.seen.generation
                 && release.revision == pass.target
         };
-        let Some(record) = record.filter(running).filter(|record| record.awaits_a_pod(known)) else {
+        let Some(record) = record
+            .filter(running)
+            .filter(|record| record.awaits_a_pod(known))
+        else {
             return self.note_progress();
         };
         let release = &record.release;
@@ -42,9 +53,18 @@ impl Stall {
             pass.seen.generation,
         );
         let pods = known.ledger.places.values().flat_map(|place| &place.pods);
-        let available = pods.filter(|life| life.revision == release.revision && known.may_be_available(life)).count();
-        if self.since.is_none() || available != self.available || circumstances != self.circumstances {
-            *self = Self { since: Some(pass.at), available, circumstances };
+        let available = pods
+            .filter(|life| life.revision == release.revision && known.may_be_available(life))
+            .count();
+        if self.since.is_none()
+            || available != self.available
+            || circumstances != self.circumstances
+        {
+            *self = Self {
+                since: Some(pass.at),
+                available,
+                circumstances,
+            };
         }
     }
 
@@ -54,10 +74,22 @@ impl Stall {
 
     /// For a cluster in which nothing is happening.
     pub fn check(&self, known: Knowledge<'_>, now: Second) -> Checked {
-        let allowed = known.pass.rollout.spec.strategy.canary.progress_deadline_seconds.unwrap_or(600);
-        let allowed = Second::from(allowed) + known.pass.seen.min_ready.seconds as Second + known.slack;
+        let allowed = known
+            .pass
+            .rollout
+            .spec
+            .strategy
+            .canary
+            .progress_deadline_seconds
+            .unwrap_or(600);
+        let allowed =
+            Second::from(allowed) + known.pass.seen.min_ready.seconds as Second + known.slack;
         let waited = now - self.since.unwrap_or(now);
-        require!(Deadline, waited <= allowed, "the release has been stuck for {waited}s, and {allowed}s are allowed");
+        require!(
+            Deadline,
+            waited <= allowed,
+            "the release has been stuck for {waited}s, and {allowed}s are allowed"
+        );
         Ok(())
     }
 }

@@ -21,14 +21,18 @@ pub enum Exemption {
     /// An `OrderedReady` StatefulSet creates no pod above an unready one, so a rollback has to lower
     /// the partition past it. Kubernetes then takes a pod only while all are available.
     OrderedRollback,
-    /// Nor does it replace a broken pod with no hold in force, or scale down past two of them.
+    /// No StatefulSet creates a pod above one that is refused, so with no stable pod left, new ones
+    /// have to start from the bottom.
+    StablePodsRefused,
+    /// With no hold in force, a StatefulSet replaces no broken pod, and an ordered one does not scale
+    /// down past two of them.
     StuckOrdinals,
     /// Under the user's own `OnDelete`, Kubernetes replaces no pod that a release left behind.
     OwnOnDelete,
 }
 
 impl Exemption {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::ChangeNotYetSeen,
         Self::HeldValueAskedFor,
         Self::LabelDroppedWithPolicyDown,
@@ -36,6 +40,7 @@ impl Exemption {
         Self::NoOldReplicaSet,
         Self::FailedDeploymentKeepsSurge,
         Self::OrderedRollback,
+        Self::StablePodsRefused,
         Self::StuckOrdinals,
         Self::OwnOnDelete,
     ];

@@ -50,7 +50,11 @@ impl Gates {
         let before = &known.pass.rollout.status;
         require!(Quiet, before != status, "the same status is stored again");
         let stable = status.stable_revision.iter();
-        self.trusted.extend(stable.filter(|stable| known.may_run_in_full(stable)).cloned());
+        self.trusted.extend(
+            stable
+                .filter(|stable| known.may_run_in_full(stable))
+                .cloned(),
+        );
         let Some(release) = &status.release else {
             self.record = None;
             return Ok(());
@@ -201,6 +205,12 @@ impl Gates {
 
     pub fn check_restore(&mut self, known: Knowledge<'_>) -> Checked {
         if known.pass.rollout.spec.disabled {
+            return Ok(());
+        }
+        // A hold of the stable template, with no pod to replace, is no release.
+        let (target, stored) = (&known.pass.target, &known.pass.rollout.status);
+        if stored.release.is_none() && self.trusted.contains(target) && known.may_run_alone(target)
+        {
             return Ok(());
         }
         if known.recreates() {

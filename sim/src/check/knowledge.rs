@@ -24,6 +24,8 @@ pub(super) struct Pass {
     /// The last state of the workload that reached the controller.
     pub seen: Rc<Workload>,
     pub form: Form,
+    /// Whether admission has been refusing pods.
+    pub refused: bool,
     /// How many seconds behind its view of the pods was.
     pub pod_lag: Second,
     /// When its process started.
@@ -39,6 +41,7 @@ impl Pass {
             target: api.manifest.image.name.clone(),
             seen: sight.workload.clone().unwrap_or_default(),
             form: api.form,
+            refused: api.refusals.iter().next().is_some(),
             pod_lag: sight.pod_lag,
             started: sight.started,
         }
@@ -134,20 +137,35 @@ impl<'a> Knowledge<'a> {
             .surely(|state| self.is_available(state, -self.slack))
     }
 
-    /// Whether the controller may have seen this revision, and no other, on the nodes that are up.
-    pub fn may_run_in_full(self, revision: &str) -> bool {
-        let live = self.places(&Step::REST).filter(|(_, place)| place.node.surely(is_up));
-        let mut counted = live.flat_map(|(_, place)| self.pods(place)).chain(self.replicas());
-        let mut all = self.ledger.places.values().flat_map(|place| &place.pods);
+    /// Whether the controller may have seen no other revision than this on the nodes that are up.
+    pub fn may_run_alone(self, revision: &str) -> bool {
+        let live = self
+            .places(&Step::REST)
+            .filter(|(_, place)| place.node.surely(is_up));
+        let mut counted = live
+            .flat_map(|(_, place)| self.pods(place))
+            .chain(self.replicas());
         !counted.any(|life| life.revision != revision && life.timeline.surely(|_| true))
-            && all.any(|life| life.revision == revision && life.timeline.may(|state| state.ready_at.is_some()))
+    }
+
+    /// The same, and that it works.
+    pub fn may_run_in_full(self, revision: &str) -> bool {
+        let mut pods = self.ledger.places.values().flat_map(|place| &place.pods);
+        let ready = |life: &Life| {
+            life.revision == revision && life.timeline.may(|state| state.ready_at.is_some())
+        };
+        pods.any(ready) && self.may_run_alone(revision)
     }
 
     pub fn check_fresh(self, what: &str) -> Checked {
         /// The time that a list and the pass after it may take.
         const FRESH: Second = 12;
         let lag = self.pass.pod_lag;
-        require!(Freshness, lag <= FRESH, "{what} on a view of the pods that is {lag}s old");
+        require!(
+            Freshness,
+            lag <= FRESH,
+            "{what} on a view of the pods that is {lag}s old"
+        );
         Ok(())
     }
 

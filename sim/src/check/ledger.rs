@@ -160,7 +160,9 @@ impl Ledger {
                 _ => continue,
             };
             let pending = &mut self.place("").pods;
-            let bound = pending.iter().position(|life| life.uid == pod.uid && pod.node.is_some());
+            let bound = pending
+                .iter()
+                .position(|life| life.uid == pod.uid && pod.node.is_some());
             let bound = bound.map(|index| pending.remove(index));
             let pods = &mut self.place(pod.node.as_deref().unwrap_or_default()).pods;
             pods.extend(bound);

@@ -123,7 +123,8 @@ impl Checker {
             None => {}
             Some(Deed::Planned(..)) => {
                 self.gates.note_sickness(known);
-                self.stall.note_pass(known, self.gates.record(known).as_deref());
+                self.stall
+                    .note_pass(known, self.gates.record(known).as_deref());
             }
             Some(Deed::StoredStatus) => {
                 for write in &moment.writes {
@@ -131,7 +132,8 @@ impl Checker {
                         self.gates.check_status(known, api, &stored.status)?;
                     }
                 }
-                self.stall.note_pass(known, self.gates.record(known).as_deref());
+                self.stall
+                    .note_pass(known, self.gates.record(known).as_deref());
             }
             Some(Deed::PerformedByRival(action, rival)) => moves::check_rival(api, action, rival)?,
             Some(Deed::Performed(action)) => {
@@ -159,8 +161,15 @@ impl Checker {
 
     /// When nothing is happening, no verdict and no deadline is still to come that is due by now.
     fn check_rest(&mut self, api: &Api) -> Checked {
-        let known = Knowledge { ledger: &self.ledger, pass: &self.pass, slack: self.slack };
-        let ruling = api.rollout.as_ref().filter(|it| it.metadata.uid == self.pass.rollout.metadata.uid);
+        let known = Knowledge {
+            ledger: &self.ledger,
+            pass: &self.pass,
+            slack: self.slack,
+        };
+        let ruling = api
+            .rollout
+            .as_ref()
+            .filter(|it| it.metadata.uid == self.pass.rollout.metadata.uid);
         let judged = ruling.is_some_and(|it| !it.spec.disabled && it.status.release.is_some());
         match self.gates.record(known) {
             Some(record) if judged && !record.condemned && !record.release.rollback => {

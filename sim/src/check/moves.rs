@@ -57,10 +57,19 @@ pub(super) fn check(known: Knowledge<'_>, record: Option<&mut Record>, action: &
 
 pub(super) fn check_rival(api: &Api, action: &Action, rival: &Rollout) -> Checked {
     let own_loan = |pod: &Pod| pod.lent_to.as_ref() == Some(&rival.metadata.uid);
-    let on_no_node = |pod: &Pod| pod.lent_to.is_some() && pod.node.as_ref().is_none_or(|it| !api.nodes.contains_key(it));
+    let on_no_node = |pod: &Pod| {
+        pod.lent_to.is_some()
+            && pod
+                .node
+                .as_ref()
+                .is_none_or(|it| !api.nodes.contains_key(it))
+    };
     require!(
         Rival,
-        *action == Action::Finalize || action.pod().is_some_and(|pod| own_loan(pod) || on_no_node(pod)),
+        *action == Action::Finalize
+            || action
+                .pod()
+                .is_some_and(|pod| own_loan(pod) || on_no_node(pod)),
         "{} by a Rollout that does not rule",
         action.name()
     );
@@ -82,7 +91,9 @@ pub(super) fn check_running(known: Knowledge<'_>, record: &Record) -> Checked {
     let (pass, release) = (known.pass, &record.release);
     require!(
         Step,
-        pass.workload.hold.is_some() && !pass.workload.rolls_natively && release.revision == pass.target,
+        pass.workload.hold.is_some()
+            && !pass.workload.rolls_natively
+            && release.revision == pass.target,
         "a pod is taken for {}, which is not the held template",
         release.revision
     );

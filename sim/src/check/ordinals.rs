@@ -11,9 +11,11 @@ use super::{Checked, Exemption, moves, require};
 pub(super) fn check_partition(known: Knowledge<'_>, record: &Record, partition: usize) -> Checked {
     moves::check_running(known, record)?;
     let (total, quota) = (known.pass.seen.desired, known.quota(record.step(known)));
+    let no_old_pod = known.may_run_alone(&record.release.revision);
+    let refused = Exemption::StablePodsRefused.applies(known.pass.refused && no_old_pod);
     require!(
         Step,
-        partition >= known.floor() && partition + quota >= total,
+        partition >= known.floor() && (partition + quota >= total || refused),
         "the partition goes to {partition} of {total}, with a floor of {} and a step of {quota}",
         known.floor()
     );

@@ -29,7 +29,11 @@ pub(super) fn check_sleep(api: &Api, plan: &Plan) -> Checked {
 pub(super) fn check_spec(api: &Api) -> Checked {
     if api.workload.as_ref().is_some_and(|it| it.hold.is_none()) {
         let (stored, asked) = (&api.object["spec"], api.manifest.spec(api.form));
-        require!(Spec, *stored == asked, "the spec is {stored}, and the user asked for {asked}");
+        require!(
+            Spec,
+            *stored == asked,
+            "the spec is {stored}, and the user asked for {asked}"
+        );
     }
     Ok(())
 }
@@ -79,7 +83,7 @@ pub(super) fn check_explanation(api: &Api, slack: Second) -> Checked {
         ..
     } = &rollout.status;
     let is_troubled = |name: &String| {
-        let settled = matches!(api.pods_on(name), [pod] if is_available(api, pod, slack));
+        let settled = matches!(api.pods_on(name), [pod] if pod.lent_to.is_none() && is_available(api, pod, slack));
         api.nodes.get(name).is_some_and(|it| !it.ready || !settled)
     };
     let is_down = |name: &String| {
@@ -99,6 +103,7 @@ pub(super) fn check_explanation(api: &Api, slack: Second) -> Checked {
             message.contains("paused")
         }
         Some(Phase::Paused) => at_gate && (message.contains("approv") || message.contains("until")),
+        Some(Phase::Degraded) if at_gate && message.contains("abort or approve") => true,
         Some(Phase::Degraded) if blockers.iter().any(|it| message.contains(&it.name)) => true,
         Some(Phase::Degraded) => ["check", "failed before", "no progress"]
             .iter()
@@ -126,14 +131,21 @@ pub(super) fn check_size(api: &Api, slack: Second) -> Checked {
         && release.is_some()
         && api.all_pods().all(|pod| is_available(api, pod, slack))
     {
-        let (pods, replicas) = (api.all_pods().count(), api.form.replicas);
+        // Admission may refuse some of the pods that the ReplicaSets ask for.
+        let sizes = api.revisions.iter().filter_map(|set| set.size.as_ref());
+        let (pods, replicas) = (
+            sizes.map(|size| size.replicas).sum::<usize>(),
+            api.form.replicas,
+        );
         let mut verdicts = api
             .rollout
             .iter()
             .flat_map(|it| &it.status.failed_revisions);
         let failed = verdicts.any(|it| it.revision == api.manifest.image.name);
         let surge = match api.manifest.rolling_update {
-            Some(budget) if Exemption::FailedDeploymentKeepsSurge.applies(failed) => share(budget.max_surge, replicas).max(1),
+            Some(budget) if Exemption::FailedDeploymentKeepsSurge.applies(failed) => {
+                share(budget.max_surge, replicas).max(1)
+            }
             _ => 0,
         };
         require!(

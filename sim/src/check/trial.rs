@@ -123,7 +123,9 @@ impl<C: Conditions> Trial<C> {
             self.cover("pending pods");
         }
         match &moment.deed {
-            Some(Deed::Planned(sight)) if sight.pods < self.world.api().version => self.cover("stale pods"),
+            Some(Deed::Planned(sight)) if sight.pods < self.world.api().version => {
+                self.cover("stale pods")
+            }
             Some(Deed::Performed(action)) => self.cover(action.name()),
             _ => {}
         }

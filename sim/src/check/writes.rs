@@ -6,7 +6,9 @@ use super::{Checked, Exemption, require};
 use crate::model::Api;
 
 pub(super) fn check(before: Option<&Workload>, api: &Api) -> Checked {
-    let same = |(before, after): &(&Workload, &Workload)| before.uid == after.uid && before.label.is_some();
+    let same = |(before, after): &(&Workload, &Workload)| {
+        before.uid == after.uid && before.label.is_some()
+    };
     let Some((before, after)) = before.zip(api.workload.as_deref()).filter(same) else {
         return Ok(());
     };

@@ -17,15 +17,25 @@ pub(super) struct Sender {
 }
 
 /// The object to store for a write to the workload.
-pub(super) fn admit(api: &Api, old: Option<&Value>, new: Value, sender: Sender) -> Result<Value, Refused> {
+pub(super) fn admit(
+    api: &Api,
+    old: Option<&Value>,
+    new: Value,
+    sender: Sender,
+) -> Result<Value, Refused> {
     let labelled = |object: &Value| !object["metadata"]["labels"][names::ROLLOUT_LABEL].is_null();
-    if !(labelled(&new) || old.is_some_and(labelled)) || !has_work(old, &new, sender) {
-        return Ok(new);
+    let fails_closed = (labelled(&new) || old.is_some_and(labelled)) && has_work(old, &new, sender);
+    let fails_open = old.is_some_and(labelled) && !labelled(&new);
+    match api.policy_down {
+        true if fails_closed => return Err(Refused("the policy server is down".into())),
+        false if fails_closed || fails_open => {}
+        _ => return Ok(new),
     }
-    if api.policy_down {
-        return Err(Refused("the policy server is down".into()));
-    }
-    let options = if sender.whole { "UpdateOptions" } else { "PatchOptions" };
+    let options = if sender.whole {
+        "UpdateOptions"
+    } else {
+        "PatchOptions"
+    };
     let payload = json!({"settings": {}, "request": {
         "operation": if old.is_some() { "UPDATE" } else { "CREATE" },
         "kind": {"group": "apps", "version": "v1", "kind": new["kind"]},
@@ -39,8 +49,11 @@ pub(super) fn admit(api: &Api, old: Option<&Value>, new: Value, sender: Sender) 
 /// The chart's match condition for the hold.
 fn has_work(old: Option<&Value>, new: &Value, sender: Sender) -> bool {
     let markers = [names::RELEASE_MARKER, names::PARTITION_MARKER];
-    let annotation = |object: &Value, key: &str| object["metadata"]["annotations"].get(key).cloned();
-    let marked = markers.iter().any(|marker| annotation(new, marker).is_some());
+    let annotation =
+        |object: &Value, key: &str| object["metadata"]["annotations"].get(key).cloned();
+    let marked = markers
+        .iter()
+        .any(|marker| annotation(new, marker).is_some());
     let hold = annotation(new, names::HOLD);
     let Some(old) = old.filter(|_| !marked) else {
         return marked || hold.is_some();
@@ -51,8 +64,17 @@ fn has_work(old: Option<&Value>, new: &Value, sender: Sender) -> bool {
         None => changed("template"),
         Some(_) => {
             old["metadata"]["labels"] != new["metadata"]["labels"]
-                || ["updateStrategy", "strategy", "paused", "revisionHistoryLimit"].into_iter().any(changed)
-                || new["kind"] == "StatefulSet" && changed("template") && sender.manager != names::REVERT_MANAGER
+                || [
+                    "updateStrategy",
+                    "strategy",
+                    "paused",
+                    "revisionHistoryLimit",
+                ]
+                .into_iter()
+                .any(changed)
+                || new["kind"] == "StatefulSet"
+                    && changed("template")
+                    && sender.manager != names::REVERT_MANAGER
         }
     }
 }
@@ -60,7 +82,10 @@ fn has_work(old: Option<&Value>, new: &Value, sender: Sender) -> bool {
 /// The revision that a DaemonSet's new pod on `node` gets. Pinning fails open.
 pub(super) fn pod_revision(api: &Api, node: &str) -> String {
     let asked = &api.manifest.image.name;
-    let held = api.workload.as_ref().filter(|workload| workload.hold.is_some());
+    let held = api
+        .workload
+        .as_ref()
+        .filter(|workload| workload.hold.is_some());
     let Some(workload) = held.filter(|_| api.pinning && !api.policy_down) else {
         return asked.clone();
     };
@@ -68,24 +93,39 @@ pub(super) fn pod_revision(api: &Api, node: &str) -> String {
     let mut pod = api.object["spec"]["template"].clone();
     pod["metadata"] = json!({"labels": {names::REVISION_LABEL: asked}, "ownerReferences": owner});
     let required = json!({"nodeSelectorTerms": [{"matchFields": [{"values": [node]}]}]});
-    pod["spec"]["affinity"] = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}});
+    pod["spec"]["affinity"] =
+        json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}});
     let request = json!({"operation": "CREATE", "kind": {"kind": "Pod"}, "object": pod});
     let read = |query: &Value| {
         let name = query["name"].as_str()?;
         match query["kind"].as_str()? {
             "DaemonSet" => Some(api.object.clone()),
-            "Rollout" => api.rollouts.get(name).map(|it| json!({"spec": it.spec, "status": it.status})),
+            "Rollout" => api
+                .rollouts
+                .get(name)
+                .map(|it| json!({"spec": it.spec, "status": it.status})),
             _ => {
-                let mut owned = api.revisions.iter().filter(|it| it.owner.as_ref() == Some(&workload.uid));
+                let mut owned = api
+                    .revisions
+                    .iter()
+                    .filter(|it| it.owner.as_ref() == Some(&workload.uid));
                 let revision = owned.find(|it| name == format!("{}-{}", workload.name, it.hash))?;
                 let template = revision.template.to_value().ok()?;
-                Some(json!({"metadata": {"ownerReferences": owner}, "data": {"spec": {"template": template}}}))
+                Some(
+                    json!({"metadata": {"ownerReferences": owner}, "data": {"spec": {"template": template}}}),
+                )
             }
         }
     };
-    let pinned = call(&json!({"settings": {"pinStable": true}, "request": request}), &read);
+    let pinned = call(
+        &json!({"settings": {"pinStable": true}, "request": request}),
+        &read,
+    );
     let pinned = pinned.ok().flatten().unwrap_or_default();
-    pinned["spec"]["containers"][0]["image"].as_str().unwrap_or(asked).into()
+    pinned["spec"]["containers"][0]["image"]
+        .as_str()
+        .unwrap_or(asked)
+        .into()
 }
 
 /// The object as the policy changed it, if it did.

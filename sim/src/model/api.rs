@@ -55,6 +55,8 @@ pub struct Api {
     /// The one of them that rules.
     pub rollout: Option<Arc<Rollout>>,
     pub pinning: bool,
+    /// Whether the pods tolerate every taint, as a node agent's often do. The model then sets none.
+    pub tolerant: bool,
     /// The images whose pods admission refuses.
     pub refused: BTreeSet<String>,
     pub refusals: Store<Refusal>,
@@ -135,7 +137,13 @@ impl Api {
     }
 
     /// Creates a pod, unless admission refuses it. One with no `node` is scheduled if it can be.
-    pub(super) fn create_pod(&mut self, name: String, revision: &str, owner: &str, node: Option<String>) {
+    pub(super) fn create_pod(
+        &mut self,
+        name: String,
+        revision: &str,
+        owner: &str,
+        node: Option<String>,
+    ) {
         if self.refused.contains(revision) {
             return self.refuse(owner);
         }
@@ -152,7 +160,10 @@ impl Api {
 
     /// Kubernetes tries again and again. Here it says so once for each generation of the workload.
     fn refuse(&mut self, owner: &str) {
-        let generation = self.workload.as_ref().map_or(0, |workload| workload.generation);
+        let generation = self
+            .workload
+            .as_ref()
+            .map_or(0, |workload| workload.generation);
         let uid = format!("{owner}/{generation}");
         if self.refusals.get(&uid).is_none() {
             self.record(Change::Refusal);
@@ -170,7 +181,12 @@ impl Api {
     fn node_for(&self, revision: &str) -> Option<String> {
         let fits = self.images.get(revision)?.behaviour != Behaviour::Unschedulable;
         let nodes = self.nodes.values().filter(|node| fits && node.ready);
-        Some(nodes.min_by_key(|node| self.pods_on(&node.name).len())?.name.clone())
+        Some(
+            nodes
+                .min_by_key(|node| self.pods_on(&node.name).len())?
+                .name
+                .clone(),
+        )
     }
 
     /// Binds the pending pods that there is a node for.

@@ -58,13 +58,18 @@ impl Controller {
         match watch {
             Watch::Nodes => self.nodes.0.silence(until),
             Watch::Rollout => self.rollouts.0.silence(until),
-            _ => self.workers.values_mut().for_each(|driver| driver.silence(watch, until)),
+            _ => self
+                .workers
+                .values_mut()
+                .for_each(|driver| driver.silence(watch, until)),
         }
     }
 
     /// What Prometheus would answer may have changed.
     pub fn ask_again(&mut self) {
-        self.workers.values_mut().for_each(|driver| driver.questions.stir());
+        self.workers
+            .values_mut()
+            .for_each(|driver| driver.questions.stir());
     }
 
     /// Puts a write on its way to the caches that it belongs in.
@@ -76,9 +81,16 @@ impl Controller {
         match &write.change {
             Change::Node(node) => nodes.send(now, at, due(Watch::Nodes), Apply(node.clone())),
             Change::NodeGone(name) => nodes.send(now, at, due(Watch::Nodes), Delete(name.clone())),
-            Change::Rollout(it) => rollouts.send(now, at, due(Watch::Rollout), Apply(Entry(it.clone()))),
-            Change::RolloutGone(uid) => rollouts.send(now, at, due(Watch::Rollout), Delete(uid.clone())),
-            _ => self.workers.values_mut().for_each(|driver| driver.hear(write, now, &mut due)),
+            Change::Rollout(it) => {
+                rollouts.send(now, at, due(Watch::Rollout), Apply(Entry(it.clone())))
+            }
+            Change::RolloutGone(uid) => {
+                rollouts.send(now, at, due(Watch::Rollout), Delete(uid.clone()))
+            }
+            _ => self
+                .workers
+                .values_mut()
+                .for_each(|driver| driver.hear(write, now, &mut due)),
         }
     }
 
@@ -108,8 +120,12 @@ impl Controller {
         self.receive(api);
         while conditions.has_many_releases() && self.status_writes.take(uptime(now)) {}
         let mut workers = std::mem::take(&mut self.workers);
-        let due = workers.values_mut().find(|driver| driver.next_due().is_some_and(|due| due <= now));
-        let (deed, crashed) = due.map_or((None, false), |driver| driver.step(api, self.process(), conditions));
+        let due = workers
+            .values_mut()
+            .find(|driver| driver.next_due().is_some_and(|due| due <= now));
+        let (deed, crashed) = due.map_or((None, false), |driver| {
+            driver.step(api, self.process(), conditions)
+        });
         self.workers = workers;
         if crashed {
             self.die(now, conditions);
@@ -118,7 +134,14 @@ impl Controller {
     }
 
     fn next_own_due(&self) -> Option<Second> {
-        [self.starts, self.rollouts.0.next_due(), self.nodes.0.next_due()].into_iter().flatten().min()
+        [
+            self.starts,
+            self.rollouts.0.next_due(),
+            self.nodes.0.next_due(),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     fn process(&self) -> Process<'_> {
@@ -145,7 +168,9 @@ impl Controller {
             self.workers.retain(|uid, _| cache.store.get(uid).is_some());
             for assignment in assignments(cache.store.iter().map(|entry| &entry.0)) {
                 let entry = self.workers.entry(assignment.rollout.metadata.uid.clone());
-                entry.or_insert_with(|| Driver::new(api, &assignment.rollout)).assign(assignment);
+                entry
+                    .or_insert_with(|| Driver::new(api, &assignment.rollout))
+                    .assign(assignment);
             }
         }
     }

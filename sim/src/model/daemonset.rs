@@ -49,8 +49,14 @@ pub(super) fn sync(api: &mut Api) -> Option<Second> {
     }
     for node in orders.create_on {
         let revision = admission::pod_revision(api, &node);
-        api.notes.extend((revision != api.manifest.image.name).then_some("pinned pod"));
-        api.create_pod(api.unique(&workload.name), &revision, &workload.uid, Some(node));
+        api.notes
+            .extend((revision != api.manifest.image.name).then_some("pinned pod"));
+        api.create_pod(
+            api.unique(&workload.name),
+            &revision,
+            &workload.uid,
+            Some(node),
+        );
     }
     history::prune(api, &workload, |api, revision| {
         let nodes = api.nodes.values();

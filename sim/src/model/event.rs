@@ -5,7 +5,9 @@ use tranche_rollout::cluster::{Meta, Node, Pod, Workload};
 use tranche_rollout::patch;
 
 use super::agenda::Task;
-use super::{Api, Conditions, Delay, Form, Manifest, Moment, Second, Watch, World, timestamp, workload};
+use super::{
+    Api, Conditions, Delay, Form, Manifest, Moment, Second, Watch, World, timestamp, workload,
+};
 
 /// How long the controller takes to give up a connection that has gone silent.
 const SILENCE: Second = 45;
@@ -52,6 +54,8 @@ pub enum Event {
     /// The connection of this watch goes silent.
     Silence(Watch),
     Pinning(bool),
+    /// Whether the pods tolerate every taint. It is set before any node goes down.
+    Tolerant(bool),
     PolicyUp(bool),
     PrometheusUp(bool),
     KillController,
@@ -81,8 +85,17 @@ impl<C: Conditions> World<C> {
             },
             Event::AddRival(spec) => create_rollout(api, *spec),
             Event::DeleteRival => {
-                let ruling = |it: &Rollout| api.rollout.as_ref().is_some_and(|ruler| ruler.metadata.uid == it.metadata.uid);
-                if let Some(mut rival) = api.rollouts.values().find(|it| !ruling(it)).map(|it| Rollout::clone(it)) {
+                let ruling = |it: &Rollout| {
+                    api.rollout
+                        .as_ref()
+                        .is_some_and(|ruler| ruler.metadata.uid == it.metadata.uid)
+                };
+                if let Some(mut rival) = api
+                    .rollouts
+                    .values()
+                    .find(|it| !ruling(it))
+                    .map(|it| Rollout::clone(it))
+                {
                     rival.metadata.deletion_timestamp = Some(now);
                     api.put_rollout(rival);
                 }
@@ -123,8 +136,17 @@ impl<C: Conditions> World<C> {
                 }
             }
             Event::BreakLentPods => {
-                for pod in api.all_pods().filter(|pod| pod.lent_to.is_some()).cloned().collect::<Vec<_>>() {
-                    api.put_pod(Pod { ready_since: None, trouble: Some("CrashLoopBackOff".into()), ..pod });
+                for pod in api
+                    .all_pods()
+                    .filter(|pod| pod.lent_to.is_some())
+                    .cloned()
+                    .collect::<Vec<_>>()
+                {
+                    api.put_pod(Pod {
+                        ready_since: None,
+                        trouble: Some("CrashLoopBackOff".into()),
+                        ..pod
+                    });
                 }
             }
             Event::Evict(name) => {
@@ -151,6 +173,7 @@ impl<C: Conditions> World<C> {
                 self.schedule(Delay::Native, Task::Sync);
             }
             Event::Silence(watch) => self.controller.silence(watch, api.now + SILENCE),
+            Event::Tolerant(on) => api.tolerant = on,
             Event::Pinning(on) => api.pinning = on,
             Event::PolicyUp(up) => api.policy_down = !up,
             Event::PrometheusUp(up) => {
@@ -165,7 +188,10 @@ impl<C: Conditions> World<C> {
 
 /// There are two names to be had.
 fn create_rollout(api: &mut Api, spec: Spec) {
-    if let Some(name) = ["agent", "added"].into_iter().find(|name| !api.rollouts.contains_key(*name)) {
+    if let Some(name) = ["agent", "added"]
+        .into_iter()
+        .find(|name| !api.rollouts.contains_key(*name))
+    {
         let metadata = Meta {
             name: name.into(),
             namespace: "default".into(),
@@ -174,6 +200,10 @@ fn create_rollout(api: &mut Api, spec: Spec) {
             creation_timestamp: Some(timestamp(api.now)),
             ..Meta::default()
         };
-        api.put_rollout(Rollout { metadata, spec, ..Rollout::default() });
+        api.put_rollout(Rollout {
+            metadata,
+            spec,
+            ..Rollout::default()
+        });
     }
 }

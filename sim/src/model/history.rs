@@ -67,7 +67,9 @@ pub(super) fn record(api: &mut Api, workload: &Workload) {
 pub(super) fn prune(api: &mut Api, workload: &Workload, live: impl Fn(&Api, &Revision) -> bool) {
     let mut old = owned(api, workload);
     old.retain(|revision| revision.template != workload.template);
-    let limit = api.object["spec"]["revisionHistoryLimit"].as_u64().unwrap_or(10) as usize;
+    let limit = api.object["spec"]["revisionHistoryLimit"]
+        .as_u64()
+        .unwrap_or(10) as usize;
     let doomed: Vec<_> = old
         .iter()
         .filter(|revision| !live(api, revision))

@@ -79,13 +79,16 @@ fn crash_loop(api: &mut Api, mut pod: Pod) -> Option<Second> {
 
 /// Kubernetes' node controller taints a node that is down, and marks its pods unready.
 pub(super) fn taint(api: &mut Api, name: &str) {
+    let tolerant = api.tolerant;
     api.edit_node(name, |node| {
         let effects = ["NoSchedule", "NoExecute"].into_iter();
-        let taints = effects.filter(|_| !node.ready).map(|effect| Taint {
-            key: "node.kubernetes.io/unreachable".into(),
-            value: String::new(),
-            effect: effect.into(),
-        });
+        let taints = effects
+            .filter(|_| !node.ready && !tolerant)
+            .map(|effect| Taint {
+                key: "node.kubernetes.io/unreachable".into(),
+                value: String::new(),
+                effect: effect.into(),
+            });
         node.taints = taints.collect();
     });
     if api.nodes.get(name).is_some_and(|node| !node.ready) {

@@ -27,9 +27,14 @@ impl Manifest {
         });
         let strategy = |otherwise: &str| match self.rolling_update {
             None => json!({"type": otherwise}),
-            Some(Budget { max_unavailable, max_surge }) => {
+            Some(Budget {
+                max_unavailable,
+                max_surge,
+            }) => {
                 let limits = match form.kind {
-                    Kind::StatefulSet => json!({"maxUnavailable": max_unavailable, "partition": form.partition}),
+                    Kind::StatefulSet => {
+                        json!({"maxUnavailable": max_unavailable, "partition": form.partition})
+                    }
                     _ => json!({"maxUnavailable": max_unavailable, "maxSurge": max_surge}),
                 };
                 json!({"type": "RollingUpdate", "rollingUpdate": limits})

@@ -29,10 +29,10 @@ use tranche_rollout::plan::Plan;
 use agenda::{Agenda, Task};
 pub use api::{Api, Change, Write};
 pub use conditions::{Conditions, Delay, Reply, Steady, Watch};
+use controller::Controller;
 pub use event::Event;
 use kubelet::Kubelets;
 pub use manifest::{Behaviour, Form, Image, Manifest, node};
-use controller::Controller;
 pub use worker::{Deed, Sight};
 
 /// Seconds since the world began, or a number of them.
@@ -169,7 +169,8 @@ impl<C: Conditions> World<C> {
     fn publish(&mut self, deed: Option<Deed>) -> Moment {
         let writes = self.api.take_writes();
         for write in &writes {
-            self.controller.hear(write, self.api.now, &mut self.conditions);
+            self.controller
+                .hear(write, self.api.now, &mut self.conditions);
             match &write.change {
                 Change::Rollout(_) | Change::Refusal => continue,
                 Change::Pod(pod) if pod.terminating => {
@@ -193,6 +194,10 @@ impl<C: Conditions> World<C> {
             }
             self.schedule(Delay::Native, Task::Sync);
         }
-        Moment { deed, writes, notes: std::mem::take(&mut self.api.notes) }
+        Moment {
+            deed,
+            writes,
+            notes: std::mem::take(&mut self.api.notes),
+        }
     }
 }

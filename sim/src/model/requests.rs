@@ -19,11 +19,20 @@ impl From<Refused> for Failure {
 }
 
 /// `rollout` and `seen` are as the controller knows them, and give the preconditions.
-pub(super) fn serve(api: &mut Api, request: &Request, rollout: &Rollout, seen: Option<&Workload>) -> Answer {
+pub(super) fn serve(
+    api: &mut Api,
+    request: &Request,
+    rollout: &Rollout,
+    seen: Option<&Workload>,
+) -> Answer {
     match request {
         Request::Perform(action) => perform(api, action, rollout, seen),
-        Request::AddFinalizer => patch_rollout(api, rollout, |it| it.metadata.finalizers.push(names::FINALIZER.into())),
-        Request::StoreStatus(status) => patch_rollout(api, rollout, |it| it.status.clone_from(status)),
+        Request::AddFinalizer => patch_rollout(api, rollout, |it| {
+            it.metadata.finalizers.push(names::FINALIZER.into())
+        }),
+        Request::StoreStatus(status) => {
+            patch_rollout(api, rollout, |it| it.status.clone_from(status))
+        }
         Request::ReadRollout => {
             let live = api.rollouts.get(&rollout.metadata.name);
             live.cloned().map(Reply::Rollout).ok_or(Failure::Stale)
@@ -46,14 +55,19 @@ fn perform(api: &mut Api, action: &Action, rollout: &Rollout, seen: Option<&Work
         }
         Action::Lend(pod) => set_borrower(api, pod, Some(rollout.metadata.uid.clone())),
         Action::HandBack(pod) => set_borrower(api, pod, None),
-        Action::Label => patch_workload(api, &patch::label(planned()?, Some(&rollout.metadata.name))),
+        Action::Label => {
+            patch_workload(api, &patch::label(planned()?, Some(&rollout.metadata.name)))
+        }
         Action::Unlabel => patch_workload(api, &patch::label(planned()?, None)),
         Action::Restore => patch_workload(api, &patch::release(planned()?)),
         Action::Partition(to) => patch_workload(api, &patch::partition(planned()?, *to)),
         Action::SetCurrentRevision(name) => set_current_revision(api, planned()?, name),
         Action::Revert(stable) => confirm(api, seen).and_then(|()| revert(api, stable)),
         Action::TransferFields => {
-            api.workload.as_ref().ok_or(Failure::Stale)?;
+            api.workload
+                .as_ref()
+                .filter(|live| live.owes_handover)
+                .ok_or(Failure::Stale)?;
             workload::patch(api, &ownership::handover(&api.object), names::MANAGER)?;
             written(api)
         }
@@ -65,7 +79,9 @@ fn perform(api: &mut Api, action: &Action, rollout: &Rollout, seen: Option<&Work
 
 fn confirm(api: &Api, seen: Option<&Workload>) -> Result<(), Failure> {
     let (live, seen) = api.workload.as_deref().zip(seen).ok_or(Failure::Stale)?;
-    seen.is_at(&live.uid, live.generation, live.hold.is_some()).then_some(()).ok_or(Failure::Stale)
+    seen.is_at(&live.uid, live.generation, live.hold.is_some())
+        .then_some(())
+        .ok_or(Failure::Stale)
 }
 
 fn image_of(api: &Api, template: &Template) -> Result<Image, Failure> {
@@ -121,18 +137,31 @@ fn set_borrower(api: &mut Api, seen: &Pod, lent_to: Option<String>) -> Answer {
 }
 
 fn revert(api: &mut Api, stable: &Revision) -> Answer {
-    api.revisions.iter().find(|live| live.name == stable.name).ok_or(Failure::Stale)?;
+    api.revisions
+        .iter()
+        .find(|live| live.name == stable.name)
+        .ok_or(Failure::Stale)?;
     let image = image_of(api, &stable.template)?;
     let mut object = api.object.clone();
     object["spec"]["template"] = stable.template.to_value().unwrap_or_default();
     object["metadata"]["managedFields"] = json!([{"manager": names::REVERT_MANAGER}]);
-    workload::write(api, object, Sender { manager: names::REVERT_MANAGER, whole: false })?;
+    workload::write(
+        api,
+        object,
+        Sender {
+            manager: names::REVERT_MANAGER,
+            whole: false,
+        },
+    )?;
     api.manifest.image = image;
     written(api)
 }
 
 fn set_current_revision(api: &mut Api, seen: &Workload, name: &str) -> Answer {
-    let live = api.workload.as_deref().filter(|live| live.version == seen.version);
+    let live = api
+        .workload
+        .as_deref()
+        .filter(|live| live.version == seen.version);
     let mut live = live.cloned().ok_or(Failure::Stale)?;
     if let Shape::StatefulSet(ordinals) = &mut live.shape {
         ordinals.current = name.rsplit('-').next().unwrap_or_default().into();

@@ -46,6 +46,9 @@ fn move_pods(api: &mut Api, workload: &Workload, ordinals: &Ordinals, pods: &[Po
                 _ => &update,
             };
             api.create_pod(name, revision, &workload.uid, None);
+            if api.refused.contains(revision) {
+                return;
+            }
         }
         if !form.parallel && !pod.is_some_and(|pod| api.is_available(pod)) {
             return;

@@ -24,14 +24,25 @@ pub(super) struct Stream<T> {
 impl<T> Stream<T> {
     /// A watch of nothing.
     pub fn none() -> Self {
-        Self { queue: VecDeque::new(), silent_until: 0, open: false }
+        Self {
+            queue: VecDeque::new(),
+            silent_until: 0,
+            open: false,
+        }
     }
 
     /// A new watch, on a new connection. Its list is taken `now`.
     pub fn list(objects: impl IntoIterator<Item = T>, now: Second, arrives: Second) -> Self {
-        let mut stream = Self { open: true, ..Self::none() };
+        let mut stream = Self {
+            open: true,
+            ..Self::none()
+        };
         let listed = objects.into_iter().map(Change::InitApply);
-        for change in [Change::Init].into_iter().chain(listed).chain([Change::InitDone]) {
+        for change in [Change::Init]
+            .into_iter()
+            .chain(listed)
+            .chain([Change::InitDone])
+        {
             stream.send(now, 1, arrives, change);
         }
         stream
@@ -39,7 +50,12 @@ impl<T> Stream<T> {
 
     pub fn send(&mut self, written: Second, version: u64, arrives: Second, change: Change<T>) {
         if self.open {
-            self.queue.push_back(Sent { written, version, arrives, change });
+            self.queue.push_back(Sent {
+                written,
+                version,
+                arrives,
+                change,
+            });
         }
     }
 
@@ -49,7 +65,9 @@ impl<T> Stream<T> {
     }
 
     pub fn next_due(&self) -> Option<Second> {
-        self.queue.front().map(|sent| sent.arrives.max(self.silent_until))
+        self.queue
+            .front()
+            .map(|sent| sent.arrives.max(self.silent_until))
     }
 
     /// A change that is late holds up all those behind it.

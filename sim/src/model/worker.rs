@@ -11,7 +11,8 @@ use tranche_rollout::api::Rollout;
 use tranche_rollout::cluster::{Node, Pod, Revision, Workload};
 use tranche_rollout::plan::{self, Action, Plan};
 use tranche_rollout::worker::{
-    self, Assignment, Cache, Command, Failure, RateLimiter, Request, Shared, WRITES_PER_PASS, Worker,
+    self, Assignment, Cache, Command, Failure, RateLimiter, Request, Shared, WRITES_PER_PASS,
+    Worker,
 };
 
 use super::prometheus::Questions;
@@ -95,7 +96,11 @@ impl Driver {
     }
 
     pub fn assign(&mut self, assignment: Assignment) {
-        if !self.assignment.as_ref().is_some_and(|known| assignment.repeats(known)) {
+        if !self
+            .assignment
+            .as_ref()
+            .is_some_and(|known| assignment.repeats(known))
+        {
             (self.assignment, self.reassigned) = (Some(assignment), true);
         }
     }
@@ -114,14 +119,30 @@ impl Driver {
 
     pub fn hear(&mut self, write: &Write, now: Second, due: &mut impl FnMut(Watch) -> Second) {
         use worker::Change::{Apply, Delete};
-        let (at, Self { workload, pods, revisions, .. }) = (write.version, &mut *self);
+        let (
+            at,
+            Self {
+                workload,
+                pods,
+                revisions,
+                ..
+            },
+        ) = (write.version, &mut *self);
         match &write.change {
             Change::Pod(pod) => pods.send(now, at, due(Watch::Pods), Apply(pod.clone())),
             Change::PodGone(pod) => pods.send(now, at, due(Watch::Pods), Delete(pod.name.clone())),
-            Change::Workload(it) => workload.send(now, at, due(Watch::Workload), Apply(Workload::clone(it))),
-            Change::WorkloadGone(name) => workload.send(now, at, due(Watch::Workload), Delete(name.clone())),
-            Change::Revision(it) => revisions.send(now, at, due(Watch::Revisions), Apply(it.clone())),
-            Change::RevisionGone(name) => revisions.send(now, at, due(Watch::Revisions), Delete(name.clone())),
+            Change::Workload(it) => {
+                workload.send(now, at, due(Watch::Workload), Apply(Workload::clone(it)))
+            }
+            Change::WorkloadGone(name) => {
+                workload.send(now, at, due(Watch::Workload), Delete(name.clone()))
+            }
+            Change::Revision(it) => {
+                revisions.send(now, at, due(Watch::Revisions), Apply(it.clone()))
+            }
+            Change::RevisionGone(name) => {
+                revisions.send(now, at, due(Watch::Revisions), Delete(name.clone()))
+            }
             _ => self.notified |= self.worker.follows_refusals(),
         }
     }
@@ -130,8 +151,16 @@ impl Driver {
         if !self.requests.is_empty() {
             return Some(self.next_request);
         }
-        let whole_seconds = |due: Duration| due.as_millis().div_ceil(1000).try_into().unwrap_or(Second::MAX);
-        self.next_change().into_iter().chain(self.worker.next_pass().map(whole_seconds)).min()
+        let whole_seconds = |due: Duration| {
+            due.as_millis()
+                .div_ceil(1000)
+                .try_into()
+                .unwrap_or(Second::MAX)
+        };
+        self.next_change()
+            .into_iter()
+            .chain(self.worker.next_pass().map(whole_seconds))
+            .min()
     }
 
     pub fn is_asleep(&self, now: Second) -> bool {
@@ -143,12 +172,18 @@ impl Driver {
 
     pub fn rehearse(&self, api: &Api, process: Process<'_>) -> Option<Plan> {
         let shared = shared(api, process, &self.questions);
-        self.worker.plan(shared, timestamp(api.now + process.skew), uptime(api.now))
+        self.worker
+            .plan(shared, timestamp(api.now + process.skew), uptime(api.now))
     }
 
     /// Sends one request, or else takes in what has arrived and begins a pass if one is due. Also says
     /// whether the process died.
-    pub fn step(&mut self, api: &mut Api, process: Process<'_>, conditions: &mut impl Conditions) -> (Option<Deed>, bool) {
+    pub fn step(
+        &mut self,
+        api: &mut Api,
+        process: Process<'_>,
+        conditions: &mut impl Conditions,
+    ) -> (Option<Deed>, bool) {
         let (deed, reply) = match self.requests.pop_front() {
             Some(request) => {
                 let reply = conditions.reply();
@@ -181,7 +216,10 @@ impl Driver {
     fn receive(&mut self, api: &Api, skew: Second) {
         let (worker, now) = (&mut self.worker, api.now);
         if std::mem::take(&mut self.reassigned) {
-            self.outranked = self.assignment.as_ref().is_some_and(|it| it.rival.is_some());
+            self.outranked = self
+                .assignment
+                .as_ref()
+                .is_some_and(|it| it.rival.is_some());
             worker.assign(self.assignment.clone());
         }
         while let Some(change) = self.workload.receive(now) {
@@ -203,7 +241,9 @@ impl Driver {
         let now = api.now;
         self.worker.next_pass().filter(|due| *due <= uptime(now))?;
         let shared = shared(api, process, &self.questions);
-        let planned = self.worker.begin_pass(shared, timestamp(now + process.skew), uptime(now));
+        let planned = self
+            .worker
+            .begin_pass(shared, timestamp(now + process.skew), uptime(now));
         let seen = |seen: &Workload| match &api.workload {
             Some(live) if live.version == seen.version => live.clone(),
             _ => Rc::new(seen.clone()),
@@ -230,10 +270,13 @@ impl Driver {
                 self.revisions = Stream::list(api.revisions.iter().cloned(), now, arrives);
             }
             Command::Query(queries) => self.questions.ask(queries, now),
-            Command::Announce(events) => api.notes.extend(events.iter().map(|event: &plan::Event| event.reason)),
+            Command::Announce(events) => api
+                .notes
+                .extend(events.iter().map(|event: &plan::Event| event.reason)),
             Command::Probe => {}
             Command::Send(requests) => {
-                api.notes.extend((requests.len() == WRITES_PER_PASS).then_some("cap on writes"));
+                api.notes
+                    .extend((requests.len() == WRITES_PER_PASS).then_some("cap on writes"));
                 self.requests = requests.into();
             }
         }
@@ -248,7 +291,11 @@ impl Driver {
             _ => requests::serve(api, &request, &rollout, self.worker.workload()),
         };
         let accepted = outcome.is_ok();
-        let heard = if reply == Reply::Lost { unknown() } else { outcome };
+        let heard = if reply == Reply::Lost {
+            unknown()
+        } else {
+            outcome
+        };
         self.worker.complete(&request, heard, uptime(api.now));
         match (request, self.outranked) {
             _ if !accepted => None,

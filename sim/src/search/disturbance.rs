@@ -132,7 +132,11 @@ impl History {
             }
             Join => {
                 self.nodes_made += 1;
-                Some(Event::Join(draw::node(&mut self.rng, self.nodes_made, self.large)))
+                Some(Event::Join(draw::node(
+                    &mut self.rng,
+                    self.nodes_made,
+                    self.large,
+                )))
             }
             ToggleWorkload => Some(match self.trial.world.api().workload {
                 Some(_) => Event::DeleteWorkload,
@@ -154,13 +158,22 @@ impl History {
             Replace => Some(Event::Replace(self.manifest.clone(), self.form)),
             ToggleRefusal => {
                 let api = self.trial.world.api();
-                let stable = api.rollout.as_ref().and_then(|it| it.status.stable_revision.clone());
-                let lifted = api.refused.first().map(|image| Event::Refuse(image.clone(), false));
+                let stable = api
+                    .rollout
+                    .as_ref()
+                    .and_then(|it| it.status.stable_revision.clone());
+                let lifted = api
+                    .refused
+                    .first()
+                    .map(|image| Event::Refuse(image.clone(), false));
                 lifted.or(stable.map(|image| Event::Refuse(image, true)))
             }
             Silence => {
                 use Watch::*;
-                Some(Event::Silence(one_of(&mut self.rng, &[Pods, Pods, Pods, Nodes, Workload, Revisions, Rollout])))
+                Some(Event::Silence(one_of(
+                    &mut self.rng,
+                    &[Pods, Pods, Pods, Nodes, Workload, Revisions, Rollout],
+                )))
             }
             ReleaseByHand => Some(Event::Release),
             TogglePolicy => Some(Event::PolicyUp(self.trial.world.api().policy_down)),
@@ -189,8 +202,12 @@ impl History {
             Event::NodeReady(node, false) if canary(node) => "canary's node dies",
             Event::PolicyUp(false) if self.release().is_some() => "policy down mid-release",
             Event::Join(_) if self.release().is_some() => "node joins mid-release",
-            Event::ApplyRollout(_) if api.rollout.is_none() && held => "Rollout created mid-release",
-            Event::DeleteRollout if api.rollouts.len() == 2 && held => "rival takes over mid-release",
+            Event::ApplyRollout(_) if api.rollout.is_none() && held => {
+                "Rollout created mid-release"
+            }
+            Event::DeleteRollout if api.rollouts.len() == 2 && held => {
+                "rival takes over mid-release"
+            }
             Event::AddRival(_) if held => "rival mid-release",
             Event::Replace(..) if held => "whole object mid-release",
             Event::Replace(..) => "whole object while idle",

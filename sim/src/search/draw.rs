@@ -24,7 +24,11 @@ pub(super) fn one_in(rng: &mut Rng, odds: u32) -> bool {
 pub(super) fn node(rng: &mut Rng, serial: usize, large: bool) -> Node {
     // The letter makes a new node sort anywhere among the others. A large fleet has names so long
     // that they do not all fit in the status.
-    let domain = if large { ".example".repeat(30) } else { String::new() };
+    let domain = if large {
+        ".example".repeat(30)
+    } else {
+        String::new()
+    };
     let name = format!("node-{}{serial}{domain}", rng.lowercase());
     model::node(&name, &[(ZONE, one_of(rng, &["a", "b"]))])
 }
@@ -144,7 +148,16 @@ pub(super) fn spec(rng: &mut Rng, kind: Kind) -> Spec {
 /// Makes a workload large, with a step that takes nearly all of it at once.
 pub(super) fn enlarge(manifest: &mut Manifest, form: &mut Form, spec: &mut Spec) {
     (form.replicas, form.parallel) = (LARGE, true);
-    manifest.rolling_update = Some(Budget { max_unavailable: Percent(100), max_surge: Count(0) });
-    let pause = Some(Pause { duration: Some(Span::seconds(0)) });
-    spec.strategy.canary.steps = vec![Step { replicas: Percent(95), pause, ..Step::REST }];
+    manifest.rolling_update = Some(Budget {
+        max_unavailable: Percent(100),
+        max_surge: Count(0),
+    });
+    let pause = Some(Pause {
+        duration: Some(Span::seconds(0)),
+    });
+    spec.strategy.canary.steps = vec![Step {
+        replicas: Percent(95),
+        pause,
+        ..Step::REST
+    }];
 }

@@ -55,13 +55,21 @@ pub fn explore(seeds: impl Iterator<Item = u64> + Send) -> Findings {
         while let Some(seed) = seeds.lock().ok().and_then(|mut seeds| seeds.next()) {
             let mut history = History::new(seed);
             let outcome = catch_unwind(AssertUnwindSafe(|| history.run())).unwrap_or_else(|_| {
-                Err(Violation { rule: Rule::Ending, detail: "something panicked".into() })
+                Err(Violation {
+                    rule: Rule::Ending,
+                    detail: "something panicked".into(),
+                })
             });
             let mut findings = findings.lock().unwrap_or_else(PoisonError::into_inner);
-            findings.failures.extend(outcome.err().map(|violation| Failure { seed, violation }));
+            findings
+                .failures
+                .extend(outcome.err().map(|violation| Failure { seed, violation }));
             let faults = history.trial.world.conditions.faults;
             for what in history.trial.coverage.into_keys().chain(faults) {
-                *findings.coverage.entry((history.form.kind.name(), what)).or_default() += 1;
+                *findings
+                    .coverage
+                    .entry((history.form.kind.name(), what))
+                    .or_default() += 1;
             }
         }
     };
@@ -70,7 +78,9 @@ pub fn explore(seeds: impl Iterator<Item = u64> + Send) -> Findings {
             scope.spawn(work);
         }
     });
-    let mut findings = findings.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let mut findings = findings
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner);
     findings.failures.sort_by_key(|failure| failure.seed);
     findings
 }
@@ -122,9 +132,16 @@ impl History {
 
     fn run(&mut self) -> Checked {
         let on_nodes = self.form.kind == Kind::DaemonSet;
-        self.trial.apply(Event::Pinning(on_nodes && draw::one_in(&mut self.rng, 4)))?;
+        self.trial
+            .apply(Event::Pinning(on_nodes && draw::one_in(&mut self.rng, 4)))?;
+        self.trial
+            .apply(Event::Tolerant(on_nodes && self.rng.bool()))?;
         let few = self.rng.u32(1..=7) as usize;
-        for _ in 0..if self.large && on_nodes { draw::LARGE } else { few } {
+        for _ in 0..if self.large && on_nodes {
+            draw::LARGE
+        } else {
+            few
+        } {
             self.disturb(Disturbance::Join)?;
         }
         self.apply_manifest()?;

@@ -42,7 +42,13 @@ const DAEMONSET: &[&str] = &[
     "Rollout deleted while lending",
     "workload deleted while lending",
 ];
-const DEPLOYMENT: &[&str] = &["record", "resize", "scaled mid-release", "own pause", "pending pods"];
+const DEPLOYMENT: &[&str] = &[
+    "record",
+    "resize",
+    "scaled mid-release",
+    "own pause",
+    "pending pods",
+];
 const STATEFULSET: &[&str] = &[
     "partition",
     "delete",
@@ -62,8 +68,13 @@ fn passing(seeds: impl Iterator<Item = u64> + Send) -> Coverage {
 
 #[test]
 fn every_seed_that_has_failed_now_passes() {
-    let lines = include_str!("seeds.txt").lines().filter(|line| !line.starts_with('#'));
-    let seeds: Vec<u64> = lines.flat_map(str::split_whitespace).map(|seed| seed.parse().unwrap()).collect();
+    let lines = include_str!("seeds.txt")
+        .lines()
+        .filter(|line| !line.starts_with('#'));
+    let seeds: Vec<u64> = lines
+        .flat_map(str::split_whitespace)
+        .map(|seed| seed.parse().unwrap())
+        .collect();
     assert!(seeds.contains(&14304));
     passing(seeds.into_iter());
 }
@@ -72,7 +83,10 @@ fn every_seed_that_has_failed_now_passes() {
 fn each_exemption_has_its_line_in_the_limits() {
     let limits = include_str!("../../../docs/limits.md");
     for exemption in Exemption::ALL {
-        assert!(limits.contains(&format!("`{exemption:?}`")), "{exemption:?} is not documented");
+        assert!(
+            limits.contains(&format!("`{exemption:?}`")),
+            "{exemption:?} is not documented"
+        );
     }
 }
 

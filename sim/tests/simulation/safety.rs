@@ -18,10 +18,23 @@ struct Story {
 
 impl Story {
     fn new(form: Form, manifest: Manifest, nodes: usize, canary: Value) -> Result<Self, Violation> {
-        let trial = Trial::new(Steady { pod_start: 5, pod_stop: 1 }, 0);
-        let mut story = Self { trial, manifest, form, canary };
+        let trial = Trial::new(
+            Steady {
+                pod_start: 5,
+                pod_stop: 1,
+            },
+            0,
+        );
+        let mut story = Self {
+            trial,
+            manifest,
+            form,
+            canary,
+        };
         for index in 0..nodes {
-            story.trial.apply(Event::Join(node(&format!("node-{index:02}"), &[])))?;
+            story
+                .trial
+                .apply(Event::Join(node(&format!("node-{index:02}"), &[])))?;
         }
         story.release("v1")?;
         story.then(story.rollout())?;
@@ -30,7 +43,12 @@ impl Story {
 
     /// One pod, an approval, and then the rest.
     fn of(form: Form) -> Result<Self, Violation> {
-        Self::new(form, manifest("v1", unavailable(Count(1))), 4, json!({"steps": [{"replicas": 1}]}))
+        Self::new(
+            form,
+            manifest("v1", unavailable(Count(1))),
+            4,
+            json!({"steps": [{"replicas": 1}]}),
+        )
     }
 
     fn rollout(&self) -> Event {
@@ -39,7 +57,8 @@ impl Story {
 
     fn push(&mut self, image: &str, behaviour: Behaviour) -> Checked {
         self.manifest.image = Image::new(image, behaviour);
-        self.trial.apply(Event::ApplyAs(self.manifest.clone(), self.form))
+        self.trial
+            .apply(Event::ApplyAs(self.manifest.clone(), self.form))
     }
 
     fn release(&mut self, image: &str) -> Checked {
@@ -57,7 +76,15 @@ impl Story {
     }
 
     fn evict_all(&mut self) -> Checked {
-        for node in self.trial.world.api().nodes.keys().cloned().collect::<Vec<_>>() {
+        for node in self
+            .trial
+            .world
+            .api()
+            .nodes
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>()
+        {
             self.trial.apply(Event::Evict(node))?;
         }
         self.trial.settle()
@@ -77,11 +104,18 @@ impl Story {
 }
 
 fn form(kind: Kind) -> Form {
-    Form { kind, replicas: 4, ..Form::default() }
+    Form {
+        kind,
+        replicas: 4,
+        ..Form::default()
+    }
 }
 
 fn every_form() -> impl Iterator<Item = Form> {
-    let parallel = Form { parallel: true, ..form(Kind::StatefulSet) };
+    let parallel = Form {
+        parallel: true,
+        ..form(Kind::StatefulSet)
+    };
     Kind::ALL.into_iter().map(form).chain([parallel])
 }
 
@@ -96,7 +130,11 @@ fn a_rollout_that_is_created_again_does_not_take_the_canary_for_stable() -> Chec
 
         story.release("v2")?;
 
-        assert_eq!((story.pods("v2"), story.reason()), (1, "AwaitingApproval"), "{form:?}");
+        assert_eq!(
+            (story.pods("v2"), story.reason()),
+            (1, "AwaitingApproval"),
+            "{form:?}"
+        );
     }
     Ok(())
 }
@@ -104,7 +142,8 @@ fn a_rollout_that_is_created_again_does_not_take_the_canary_for_stable() -> Chec
 #[test]
 fn a_gate_stays_shut_when_the_canary_fails_behind_a_silent_watch() -> Checked {
     for form in every_form() {
-        let canary = json!({"steps": [{"replicas": 1, "pause": {"duration": 25}}], "maxRestarts": 0});
+        let canary =
+            json!({"steps": [{"replicas": 1, "pause": {"duration": 25}}], "maxRestarts": 0});
         let mut story = Story::new(form, manifest("v1", unavailable(Count(1))), 4, canary)?;
         story.push("v2", Behaviour::FailsAfter(15))?;
         story.trial.wait(12)?;
@@ -112,7 +151,11 @@ fn a_gate_stays_shut_when_the_canary_fails_behind_a_silent_watch() -> Checked {
 
         story.then(Event::Silence(Watch::Pods))?;
 
-        assert_eq!((story.pods("v2"), story.reason()), (1, "ReleaseFailed"), "{form:?}");
+        assert_eq!(
+            (story.pods("v2"), story.reason()),
+            (1, "ReleaseFailed"),
+            "{form:?}"
+        );
     }
     Ok(())
 }
@@ -124,7 +167,6 @@ fn a_hold_that_is_ended_by_hand_mid_surge_leaves_the_node_its_ready_pod() -> Che
     story.push("v2", Behaviour::Healthy)?;
     story.trial.wait(3)?;
     story.trial.apply(Event::Silence(Watch::Pods))?;
-    story.trial.apply(Event::Refuse("v2".into(), true))?;
     story.trial.apply(Event::Silence(Watch::Workload))?;
     story.trial.apply(Event::Release)?;
     story.trial.wait(10)?;
@@ -139,15 +181,26 @@ fn a_hold_that_is_ended_by_hand_mid_surge_leaves_the_node_its_ready_pod() -> Che
 #[test]
 fn nodes_that_keep_dying_do_not_put_the_deadline_off() -> Checked {
     let canary = json!({"steps": [{"replicas": 1}], "progressDeadlineSeconds": 10});
-    let mut story = Story::new(Form::default(), manifest("v1", unavailable(Count(1))), 8, canary)?;
+    let mut story = Story::new(
+        Form::default(),
+        manifest("v1", unavailable(Count(1))),
+        8,
+        canary,
+    )?;
+    story.trial.apply(Event::Tolerant(true))?;
     story.push("v2", Behaviour::Unschedulable)?;
 
     for index in 1..8 {
         story.trial.wait(8)?;
-        story.trial.apply(Event::NodeReady(format!("node-{index:02}"), false))?;
+        story
+            .trial
+            .apply(Event::NodeReady(format!("node-{index:02}"), false))?;
     }
 
-    assert_eq!(story.status().failed_revisions[0].causes, ["ProgressDeadlineExceeded"]);
+    assert_eq!(
+        story.status().failed_revisions[0].causes,
+        ["ProgressDeadlineExceeded"]
+    );
     Ok(())
 }
 
@@ -170,8 +223,16 @@ fn a_fix_is_released_when_admission_refuses_the_stable_pods() -> Checked {
 }
 
 fn scaled_to_zero_at_a_gate_and_back(kind: Kind) -> Result<Story, Violation> {
-    let no_history = Manifest { history_limit: 0, ..manifest("v1", unavailable(Count(1))) };
-    let mut story = Story::new(form(kind), no_history, 4, json!({"steps": [{"replicas": 1}]}))?;
+    let no_history = Manifest {
+        history_limit: 0,
+        ..manifest("v1", unavailable(Count(1)))
+    };
+    let mut story = Story::new(
+        form(kind),
+        no_history,
+        4,
+        json!({"steps": [{"replicas": 1}]}),
+    )?;
     for replicas in [4, 0, 4] {
         story.form.replicas = replicas;
         story.release("v2")?;
@@ -183,14 +244,24 @@ fn scaled_to_zero_at_a_gate_and_back(kind: Kind) -> Result<Story, Violation> {
 fn a_deployment_that_is_scaled_to_zero_and_back_returns_to_its_step() -> Checked {
     let story = scaled_to_zero_at_a_gate_and_back(Kind::Deployment)?;
 
-    assert_eq!((story.pods("v1"), story.pods("v2"), release(story.trial.world.api()).step), (3, 1, 1));
+    assert_eq!(
+        (
+            story.pods("v1"),
+            story.pods("v2"),
+            release(story.trial.world.api()).step
+        ),
+        (3, 1, 1)
+    );
     Ok(())
 }
 
 #[test]
 fn a_stateful_set_that_kubernetes_has_moved_on_says_so_and_can_go_back() -> Checked {
     let mut story = scaled_to_zero_at_a_gate_and_back(Kind::StatefulSet)?;
-    assert_eq!((story.status().phase, story.reason()), (Some(Phase::Degraded), "StepsBypassed"));
+    assert_eq!(
+        (story.status().phase, story.reason()),
+        (Some(Phase::Degraded), "StepsBypassed")
+    );
 
     story.release("v1")?;
 
@@ -200,8 +271,16 @@ fn a_stateful_set_that_kubernetes_has_moved_on_says_so_and_can_go_back() -> Chec
 
 #[test]
 fn an_evicted_pod_comes_back_stable_after_a_release_under_on_delete() -> Checked {
-    let on_delete = Manifest { rolling_update: None, ..manifest("v1", ONE_SURGES) };
-    let mut story = Story::new(form(Kind::StatefulSet), on_delete, 4, json!({"steps": [{"replicas": 1}]}))?;
+    let on_delete = Manifest {
+        rolling_update: None,
+        ..manifest("v1", ONE_SURGES)
+    };
+    let mut story = Story::new(
+        form(Kind::StatefulSet),
+        on_delete,
+        4,
+        json!({"steps": [{"replicas": 1}]}),
+    )?;
     story.release("v2")?;
     story.approve()?;
     story.manifest.rolling_update = Some(unavailable(Count(1)));
@@ -218,7 +297,9 @@ fn a_manifest_that_is_sent_whole_without_the_label_is_still_held() -> Checked {
     for form in every_form() {
         let mut story = Story::of(form)?;
 
-        story.trial.apply(Event::Replace(story.manifest.clone(), form))?;
+        story
+            .trial
+            .apply(Event::Replace(story.manifest.clone(), form))?;
         story.manifest.image = Image::new("v2", Behaviour::Healthy);
         story.then(Event::Replace(story.manifest.clone(), form))?;
 

@@ -76,7 +76,11 @@ async fn watch(session: &Session, args: &Args, first: Rollout) -> Result<()> {
         let config = Config::default().labels(selector);
         (
             session.reflector::<Pod>("v1", "Pod", config.clone()),
-            session.reflector::<Revision>("apps/v1", first.spec.workload_ref.kind.revisions(), config),
+            session.reflector::<Revision>(
+                "apps/v1",
+                first.spec.workload_ref.kind.revisions(),
+                config,
+            ),
         )
     };
     let (mut rollouts, mut nodes) = (session.follow(&args.name), session.follow_nodes());

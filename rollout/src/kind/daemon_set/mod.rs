@@ -9,6 +9,7 @@ use crate::action::Action;
 use crate::api::Step;
 use crate::cluster::{Fit, Node, Pod, Store, Workload};
 use crate::history::History;
+use crate::loan::Loan;
 use crate::slot::Slot;
 use crate::slot_states::{OldPod, State};
 
@@ -60,8 +61,13 @@ impl WorkloadKind for DaemonSet {
         )
     }
 
-    fn maintain(&self, step: &CurrentStep<'_, '_>, motion: Motion, lent: &[&Pod]) -> Vec<Action> {
-        let mut actions = surge::settle(step, motion, lent);
+    fn maintain(
+        &self,
+        step: &CurrentStep<'_, '_>,
+        motion: Motion,
+        loans: &[Loan<'_>],
+    ) -> Vec<Action> {
+        let mut actions = surge::settle(step, motion, loans);
         if step.release.rollback {
             // The bad pod may be what took its node down, and a node that is down has nothing to lose.
             let skipped = step

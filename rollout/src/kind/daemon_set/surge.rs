@@ -3,16 +3,33 @@
 use crate::action::Action;
 use crate::cluster::Pod;
 use crate::kind::workload_kind::{CurrentStep, Motion};
+use crate::loan::Loan;
 use crate::slot_states::{SlotState, State};
 
-/// Ends the loans of these pods, with no release to go on with.
-pub fn end_loans<'a>(lent: impl IntoIterator<Item = &'a Pod>) -> Vec<Action> {
-    lent.into_iter().cloned().map(Action::HandBack).collect()
+/// Ends these loans, with no release to go on with.
+pub fn end_loans<'a>(loans: impl IntoIterator<Item = &'a Loan<'a>>) -> Vec<Action> {
+    loans
+        .into_iter()
+        .map(|loan| hand_back(loan.pod, loan.ready_beside))
+        .collect()
+}
+
+/// Kubernetes keeps the older of two pods, so an unready one that was handed back would evict a ready
+/// one. It is deleted instead.
+fn hand_back(lent: &Pod, beside: Option<&Pod>) -> Action {
+    match lent.ready_since.is_none() && beside.is_some_and(|pod| pod.ready_since.is_some()) {
+        true => Action::Delete(lent.clone()),
+        false => Action::HandBack(lent.clone()),
+    }
 }
 
 /// Ends each surge that is over: the lent pod goes once the new one is available, and is handed
 /// back once the surge is no longer wanted.
-pub(super) fn settle(step: &CurrentStep<'_, '_>, motion: Motion, lent: &[&Pod]) -> Vec<Action> {
+pub(super) fn settle(
+    step: &CurrentStep<'_, '_>,
+    motion: Motion,
+    loans: &[Loan<'_>],
+) -> Vec<Action> {
     let (states, release) = (step.states, step.release);
     let settle = |entry: &SlotState<'_>| {
         let State::Surging { old, new } = entry.state else {
@@ -26,13 +43,12 @@ pub(super) fn settle(step: &CurrentStep<'_, '_>, motion: Motion, lent: &[&Pod]) 
         // A pod from before this loan may have been evicted when an earlier loan ended.
         let replaced =
             !old.ahead_of_watch && new.is_some_and(|new| states.is_available(entry.slot, new));
-        // Kubernetes keeps the older of two pods, so a dead one handed back would evict a live one.
-        let spent = old.ready_since.is_none() && !entry.slot.is_down() && (ours || replaced);
+        let spent = ours && old.ready_since.is_none() && !entry.slot.is_down();
         if (ours && replaced) || spent {
             Some(Action::Delete(old.clone()))
         } else {
             (!ours || entry.slot.is_cordoned() || !entry.slot.wanted)
-                .then(|| Action::HandBack(old.clone()))
+                .then(|| hand_back(old, new.filter(|_| !entry.slot.is_down())))
         }
     };
     let surging = |pod: &Pod| {
@@ -43,6 +59,6 @@ pub(super) fn settle(step: &CurrentStep<'_, '_>, motion: Motion, lent: &[&Pod]) 
         })
     };
     let mut actions: Vec<_> = states.all.iter().filter_map(settle).collect();
-    actions.extend(end_loans(lent.iter().copied().filter(|pod| !surging(pod))));
+    actions.extend(end_loans(loans.iter().filter(|loan| !surging(loan.pod))));
     actions
 }

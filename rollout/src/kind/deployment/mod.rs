@@ -10,6 +10,7 @@ use crate::action::Action;
 use crate::api::Finding;
 use crate::cluster::{Node, Pod, Store, Workload};
 use crate::history::{History, ReplicaSet};
+use crate::loan::Loan;
 use crate::slot::Slot;
 use crate::slot_states::{OldPod, why_unavailable};
 
@@ -52,7 +53,10 @@ impl WorkloadKind for Deployment {
         let room = workload.desired.saturating_sub(slots.len());
         slots.extend(old.into_iter().take(room).map(filled));
         let missing = slots.len()..workload.desired;
-        slots.extend(missing.map(|index| Slot::replica(format!("replica {}", index + 1), None)));
+        slots.extend(missing.map(|index| Slot {
+            fills_with_old: true,
+            ..Slot::replica(format!("replica {}", index + 1), None)
+        }));
         slots
     }
 
@@ -66,7 +70,7 @@ impl WorkloadKind for Deployment {
     }
 
     /// Sizes the ReplicaSets, for while held nothing else follows a change of replicas.
-    fn maintain(&self, step: &CurrentStep<'_, '_>, motion: Motion, _: &[&Pod]) -> Vec<Action> {
+    fn maintain(&self, step: &CurrentStep<'_, '_>, motion: Motion, _: &[Loan<'_>]) -> Vec<Action> {
         let available = |set: &ReplicaSet<'_>| {
             set.pods
                 .iter()

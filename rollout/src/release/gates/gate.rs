@@ -19,9 +19,30 @@ pub(crate) struct Wait {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Awaited {
     Person,
+    /// A person, because something has gone wrong.
+    Intervention,
     Time(Timestamp),
     /// Pods or metrics, which the progress deadline gives only so long.
     Cluster,
+    /// A list of the pods, which the worker makes at once.
+    FreshView,
+}
+
+impl Awaited {
+    /// Whether the release would go on with no more time and nobody's word.
+    pub fn is_automatic(self) -> bool {
+        matches!(self, Self::Cluster | Self::FreshView)
+    }
+}
+
+impl Wait {
+    pub fn for_fresh_view() -> Self {
+        Self {
+            awaited: Awaited::FreshView,
+            reason: "ReplacingPods",
+            detail: "listing the pods again".into(),
+        }
+    }
 }
 
 impl Gate {

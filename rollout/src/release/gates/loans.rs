@@ -9,7 +9,7 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
         .active()
         .flat_map(|entry| &entry.slot.pods);
     let mut lent =
-        || !progress.scope.snapshot.lent.is_empty() || pods.any(|pod| pod.lent_to.is_some());
+        || !progress.scope.snapshot.loans.is_empty() || pods.any(|pod| pod.lent_to.is_some());
     match progress.is_last_step() && lent() {
         true => Gate::wait_for_cluster("the last lent pods are on their way out"),
         false => Gate::Open,

@@ -3,7 +3,9 @@
 
 mod approval;
 mod availability;
+mod bypass;
 mod checks;
+mod freshness;
 mod gate;
 mod loans;
 mod pause;
@@ -18,11 +20,13 @@ use super::progress::Progress;
 
 /// The gates after a step. The first that is shut gives the reason.
 const AFTER_STEP: &[fn(&Progress<'_>) -> Gate] = &[
+    bypass::gate,
     approval::gate,
     soak::gate,
     availability::gate,
     checks::gate,
     loans::gate,
+    freshness::gate,
 ];
 
 pub(super) fn after_step(progress: &Progress<'_>) -> Gate {

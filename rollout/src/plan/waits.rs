@@ -1,0 +1,28 @@
+//! The deadline of the waits that are no part of a step: for Kubernetes to record a revision, and for
+//! the policy to end a hold. They say nothing of the revision, so they give no verdict and keep trying.
+
+use jiff::Timestamp;
+
+use crate::api::{Phase, Rollout, Status};
+use crate::decision::Decision;
+
+pub(super) fn enforce(
+    rollout: &Rollout,
+    now: Timestamp,
+    status: &mut Status,
+    decision: &mut Decision,
+) {
+    let summary = &mut decision.summary;
+    let Some(stalled) = summary.stalls_as else {
+        status.waiting_since = None;
+        return;
+    };
+    let allowed = rollout.spec.strategy.canary.progress_deadline();
+    let deadline = allowed.after(*status.waiting_since.get_or_insert(now));
+    if now < deadline {
+        decision.wakes.push(deadline);
+    } else {
+        (summary.phase, summary.reason) = (Phase::Degraded, stalled);
+        summary.message = format!("No progress for {allowed}. {}", summary.message);
+    }
+}

@@ -1,0 +1,19 @@
+//! A release that Kubernetes has taken past its steps does not go on as if they had been kept.
+
+use super::approval;
+use super::gate::{Awaited, Gate};
+use crate::release::progress::Progress;
+
+pub(super) fn gate(progress: &Progress<'_>) -> Gate {
+    if progress.is_last_step()
+        || approval::is_given(progress)
+        || !progress.kind().has_moved_on(&progress.current())
+    {
+        return Gate::Open;
+    }
+    let detail = format!(
+        "Kubernetes has made this the current revision, as it does when the pods that are left are all new, and so gave it to every pod; use kubectl tranche abort or approve on {}",
+        progress.scope.rollout.metadata.name
+    );
+    Gate::wait(Awaited::Intervention, "StepsBypassed", detail)
+}

@@ -1,0 +1,19 @@
+//! A gate opens only on a view of the pods that is known to be fresh. It comes last, so that the pods
+//! are listed once, when nothing else stands in the way.
+
+use super::gate::{Gate, Wait};
+use crate::api::{Release, Stage};
+use crate::release::progress::Progress;
+
+pub(super) fn gate(progress: &Progress<'_>) -> Gate {
+    let scope = progress.scope;
+    // The last gate opened when that was stored. Only the policy is still awaited.
+    let restoring =
+        |stored: &Release| stored.id == progress.release().id && stored.stage == Stage::Restoring;
+    let opened =
+        progress.is_last_step() && scope.rollout.status.release.as_ref().is_some_and(restoring);
+    match scope.snapshot.fresh || opened {
+        true => Gate::Open,
+        false => Gate::Wait(Wait::for_fresh_view()),
+    }
+}
