@@ -12,6 +12,7 @@ use crate::chart::Chart;
 use crate::control_plane::ControlPlane;
 use crate::controller::{Deployment, Replica};
 use crate::kubewarden::Kubewarden;
+use crate::proxy::Proxy;
 use crate::{process, wait};
 
 // Fields drop in order, so the control plane goes last.
@@ -32,7 +33,7 @@ impl Cluster {
 
     /// Starts a cluster, and installs the chart with `values`, each as `helm --set` takes it.
     pub fn start(values: &[&str]) -> Self {
-        let mut plane = ControlPlane::start();
+        let plane = ControlPlane::start();
         let chart = Chart::render(&plane, values);
         let kubewarden = Kubewarden::install(&plane);
         chart.install(&plane.api);
@@ -88,6 +89,33 @@ impl Cluster {
         *controller = None;
         let replica = controller.insert(self.deployment.start(extra_env));
         wait::until("the controller to be ready", || replica.is_ready());
+    }
+
+    /// Replaces the cluster's controller with one that reaches the API server through a proxy.
+    pub fn put_controller_behind_proxy(&self, extra_env: &[(&str, &str)]) -> Proxy {
+        let proxy = Proxy::start(self.plane.address);
+        let direct = std::fs::read_to_string(&self.deployment.kubeconfig).expect("a kubeconfig");
+        let proxied = direct.replace(
+            &self.plane.address.to_string(),
+            &proxy.address().to_string(),
+        );
+        let kubeconfig = self
+            .file("proxied.kubeconfig", &proxied)
+            .display()
+            .to_string();
+        self.take_controller().terminate();
+        self.start_controller(&[extra_env, &[("KUBECONFIG", &kubeconfig)]].concat());
+        proxy
+    }
+
+    /// Stores these objects exactly as they are, in order. Kubernetes' controllers and Tranche's are
+    /// stopped meanwhile, so each of them first sees the whole.
+    pub(crate) fn restore<'a>(&self, objects: impl Iterator<Item = &'a Value>) {
+        self.take_controller().terminate();
+        self.plane.stop_manager();
+        objects.for_each(|object| self.plane.restore(object));
+        self.plane.start_manager();
+        self.start_controller(&[]);
     }
 
     /// Gives later replicas a new token, as a ServiceAccount that was made again needs.

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::api::Api;
+use crate::api::{Api, text};
 use crate::pki::Pki;
 use crate::process::Process;
 use crate::scratch::Scratch;
-use crate::{paths, ports};
+use crate::{paths, ports, process};
 
 const CONTROLLERS: &str = "daemonset,deployment,replicaset,statefulset,garbagecollector,podgc,namespace,serviceaccount,resourcequota";
 /// Turns on a pod field that is newer than the types that Tranche is built with.
@@ -23,8 +23,9 @@ pub struct ControlPlane {
     /// The administrator's.
     pub kubeconfig: PathBuf,
     pub pki: Pki,
-    address: SocketAddr,
-    manager: Option<Process>,
+    pub address: SocketAddr,
+    etcd_address: SocketAddr,
+    manager: Mutex<Option<Process>>,
     api_server: Mutex<Option<Process>>,
     api_server_command: Command,
     etcd: Process,
@@ -49,7 +50,8 @@ impl ControlPlane {
             api: Api::connect(&kubeconfig),
             kubeconfig,
             address,
-            manager: None,
+            etcd_address,
+            manager: Mutex::new(None),
             api_server: Mutex::new(None),
             api_server_command: api_server(address, etcd_address, &pki, &tokens),
             etcd: start_etcd(etcd_address, &scratch),
@@ -71,7 +73,7 @@ impl ControlPlane {
     }
 
     /// Call this once the CRDs exist: the garbage collector is slow to notice later ones.
-    pub fn start_manager(&mut self) {
+    pub fn start_manager(&self) {
         let mut command = Command::new(paths::tool("kube-controller-manager"));
         command
             .arg(flag("kubeconfig", &self.kubeconfig))
@@ -80,18 +82,45 @@ impl ControlPlane {
             .args(["--kube-api-qps=500", "--kube-api-burst=1000"]);
         let log = self.scratch.path("kube-controller-manager.log");
         let account = "/api/v1/namespaces/default/serviceaccounts/default";
-        self.manager
+        let mut manager = self.manager.lock().unwrap();
+        manager
             .insert(Process::start(&command, &log))
             .await_ready(|| self.api.get(account).is_ok());
+    }
+
+    pub fn stop_manager(&self) {
+        *self.manager.lock().unwrap() = None;
+    }
+
+    /// Writes a namespaced object to etcd, as restoring a backup does, and checks that it is served.
+    /// Through the API it would pass admission, and get a new UID, generation and `managedFields`.
+    pub fn restore(&self, object: &Value) {
+        let (metadata, version) = (&object["metadata"], text(&object["apiVersion"]));
+        let (namespace, name) = (text(&metadata["namespace"]), text(&metadata["name"]));
+        let plural = text(&object["kind"]).to_lowercase() + "s";
+        // Only custom resources have their group in the key.
+        let (api, folder) = match version.split_once('/') {
+            None => ("api", plural.clone()),
+            Some(("apps", _)) => ("apis", plural.clone()),
+            Some((group, _)) => ("apis", format!("{group}/{plural}")),
+        };
+        let mut put = self.command(&paths::tool("etcdctl"));
+        put.arg(format!("--endpoints=http://{}", self.etcd_address))
+            .args(["put", &format!("/registry/{folder}/{namespace}/{name}")])
+            .arg(object.to_string());
+        process::run(&mut put).expect("write to etcd");
+        let path = format!("/{api}/{version}/namespaces/{namespace}/{plural}/{name}");
+        self.api.get(&path).expect(&path);
     }
 
     /// One of the files under `/proc`, for each server that runs.
     pub fn process_files(&self, name: &str) -> Vec<(&'static str, String)> {
         let api_server = self.api_server.lock().unwrap();
+        let manager = self.manager.lock().unwrap();
         [
             ("etcd", Some(&self.etcd)),
             ("API server", api_server.as_ref()),
-            ("controller manager", self.manager.as_ref()),
+            ("controller manager", manager.as_ref()),
         ]
         .into_iter()
         .filter_map(|(server, process)| Some((server, process?.process_file(name))))
@@ -106,11 +135,7 @@ impl ControlPlane {
             &json!({"spec": {"expirationSeconds": 7 * 24 * 3600}}),
         );
         let granted = granted.expect("get a ServiceAccount's token");
-        let config = kubeconfig(
-            self.address,
-            &self.pki,
-            crate::api::text(&granted["status"]["token"]),
-        );
+        let config = kubeconfig(self.address, &self.pki, text(&granted["status"]["token"]));
         self.scratch.write(&format!("{account}.kubeconfig"), config)
     }
 

@@ -16,7 +16,7 @@ use crate::{paths, ports};
 /// What it takes to start a replica.
 pub(crate) struct Deployment {
     container: Value,
-    kubeconfig: PathBuf,
+    pub kubeconfig: PathBuf,
     pub log: PathBuf,
 }
 
@@ -50,9 +50,9 @@ impl Deployment {
             .arg(paths::product("tranche-controller"))
             .args(items(&self.container["args"]).iter().map(text))
             .envs(env)
+            .env("KUBECONFIG", &self.kubeconfig)
             .envs(extra_env.iter().copied())
-            .env("TRANCHE_LISTEN", address.to_string())
-            .env("KUBECONFIG", &self.kubeconfig);
+            .env("TRANCHE_LISTEN", address.to_string());
         let path = |probe: &str| text(&self.container[probe]["httpGet"]["path"]).to_owned();
         Launch {
             command,

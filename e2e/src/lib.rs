@@ -23,6 +23,8 @@ mod pki;
 mod ports;
 pub mod process;
 pub mod prometheus;
+pub mod proxy;
+pub mod recording;
 pub mod registry;
 mod runtime;
 pub mod scenario;

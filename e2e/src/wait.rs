@@ -5,10 +5,13 @@ use std::time::{Duration, Instant};
 /// Long enough for a busy two-core machine. Only a failing test waits it out.
 const PATIENCE: Duration = Duration::from_secs(90);
 
-/// Returns the first value that `look` finds.
+/// Returns the first value that `look` finds. `PATIENCE_SECONDS` makes a failing test end sooner.
 #[track_caller]
 pub fn value<T>(what: &str, look: impl FnMut() -> Option<T>) -> T {
-    within(PATIENCE, what, look)
+    let patience = std::env::var("PATIENCE_SECONDS").map_or(PATIENCE, |seconds| {
+        Duration::from_secs(seconds.parse().expect("a number in PATIENCE_SECONDS"))
+    });
+    within(patience, what, look)
 }
 
 #[track_caller]

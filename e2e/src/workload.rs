@@ -12,6 +12,8 @@ pub enum Workload {
 }
 
 impl Workload {
+    pub const ALL: [Self; 3] = [Self::DaemonSet, Self::Deployment, Self::StatefulSet];
+
     pub fn kind(self) -> String {
         format!("{self:?}")
     }

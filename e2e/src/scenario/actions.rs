@@ -31,11 +31,17 @@ impl Scenario {
     #[track_caller]
     pub fn protect(&self, steps: Value) {
         self.await_rolled_out();
+        self.add_rollout(steps);
+        self.await_healthy();
+    }
+
+    /// Adds the Rollout whatever state the agent is in, and waits until it is protected.
+    #[track_caller]
+    pub fn add_rollout(&self, steps: Value) {
         let mut rollout = manifests::rollout(steps);
         rollout["spec"]["workloadRef"]["kind"] = self.kind.kind().into();
         self.apply(&rollout);
         self.await_protected();
-        self.await_healthy();
     }
 
     /// A server-side apply of a workload or a Rollout, as a GitOps tool does it.
@@ -76,6 +82,15 @@ impl Scenario {
         self.api()
             .patch(&self.rollout_path("agent"), api::MERGE, &patch)
             .expect("patch the Rollout")
+    }
+
+    /// Merges these fields into `status.release`, as anyone may who can write `rollouts/status`.
+    #[track_caller]
+    pub fn overwrite_release(&self, fields: Value) {
+        let path = self.rollout_path("agent/status");
+        self.api()
+            .patch(&path, api::MERGE, &json!({"status": {"release": fields}}))
+            .expect("patch the Rollout's status");
     }
 
     /// Opens the gate that the release waits at, and returns the approval.

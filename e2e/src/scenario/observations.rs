@@ -30,6 +30,11 @@ impl Scenario {
         self.rollout()["status"].take()
     }
 
+    /// The image in the workload's template.
+    pub fn image(&self) -> String {
+        text(&self.workload()["spec"]["template"]["spec"]["containers"][0]["image"]).into()
+    }
+
     /// The workload's stored strategy.
     pub fn strategy(&self) -> Value {
         let field = match self.kind {

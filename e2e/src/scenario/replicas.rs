@@ -1,6 +1,7 @@
 //! Scenarios about any kind of workload, and what only a Deployment or a StatefulSet has.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -17,6 +18,18 @@ impl Scenario {
     /// Likewise on a cluster of its own, with the chart's `values`.
     pub fn exclusive_of(kind: Workload, pods: usize, values: &[&str]) -> Self {
         Self::owning(Cluster::start(values), "fleet", 0).about(kind, pods)
+    }
+
+    /// Likewise on a cluster that the caller shares among a few scenarios, and may disturb.
+    pub fn on(cluster: &Arc<Cluster>, namespace: &str, kind: Workload, pods: usize) -> Self {
+        Self::start(cluster.clone(), false, namespace.into(), 0).about(kind, pods)
+    }
+
+    /// A new cluster with a scenario for each kind, so that one disturbance serves all three.
+    pub fn of_each_kind(pods: usize) -> (Arc<Cluster>, [Self; 3]) {
+        let cluster = Arc::new(Cluster::start(&[]));
+        let each = Workload::ALL.map(|kind| Self::on(&cluster, &kind.plural(), kind, pods));
+        (cluster, each)
     }
 
     fn about(mut self, kind: Workload, pods: usize) -> Self {

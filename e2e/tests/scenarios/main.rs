@@ -28,6 +28,7 @@ mod release;
 mod rollback;
 mod steering;
 mod surge;
+mod upgrade;
 mod validation;
 mod verbs;
 mod verdicts;

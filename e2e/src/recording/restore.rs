@@ -1,0 +1,86 @@
+//! Puts recordings into a cluster, with nothing changed but their times.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::{Case, PODS, STARTING, State};
+use crate::api::{condition, text};
+use crate::{Behaviour, Cluster, Scenario};
+
+/// How long before it is restored a recording seems to have been made.
+const DOWNTIME: SignedDuration = SignedDuration::from_secs(30);
+
+/// A scenario that begins where a recording ends. Pods that were not ready stay so until
+/// [`Self::let_pods_start`].
+pub struct Restored {
+    pub case: Case,
+    pub scenario: Scenario,
+    objects: Vec<Value>,
+}
+
+/// Restores every recording in `folder` into one new cluster, which runs the built product.
+pub fn restore(folder: &Path) -> Vec<Restored> {
+    let cluster = Arc::new(Cluster::start(&[]));
+    let all = Vec::from_iter(Case::all().map(|case| Restored {
+        case,
+        scenario: Scenario::on(&cluster, &case.name(), case.kind, PODS),
+        objects: read(&folder.join(case.file())),
+    }));
+    for restored in &all {
+        restored.set_unready_pods(match restored.case.state {
+            State::Failed => Behaviour::CrashLoop,
+            _ => STARTING,
+        });
+    }
+    cluster.restore(all.iter().flat_map(|restored| &restored.objects));
+    all
+}
+
+impl Restored {
+    /// The recorded objects of one kind. The workload and the Rollout have their latest version last.
+    pub fn recorded(&self, kind: &str) -> Vec<&Value> {
+        let objects = self.objects.iter();
+        objects.filter(|object| object["kind"] == kind).collect()
+    }
+
+    pub fn let_pods_start(&self) {
+        self.set_unready_pods(Behaviour::Healthy);
+    }
+
+    fn set_unready_pods(&self, behaviour: Behaviour) {
+        for pod in self.recorded("Pod") {
+            if condition(pod, "Ready")["status"] != "True" {
+                let name = text(&pod["metadata"]["name"]);
+                self.scenario.kubelets.pod(name, behaviour);
+            }
+        }
+    }
+}
+
+/// Moves every time by the same amount, or each progress deadline would have passed long ago.
+fn read(file: &Path) -> Vec<Value> {
+    let lines = fs::read_to_string(file).expect("read a recording");
+    let parse = |line| serde_json::from_str(line).expect("an object on each line");
+    let mut objects: Vec<Value> = lines.lines().map(parse).collect();
+    let times: Vec<_> = objects.iter_mut().flat_map(times).collect();
+    let latest = times.iter().map(|(time, _)| *time).max();
+    let age = (Timestamp::now() - DOWNTIME).duration_since(latest.expect("a time"));
+    for (time, field) in times {
+        let moved = time + SignedDuration::from_secs(age.as_secs());
+        *field = moved.to_string().into();
+    }
+    objects
+}
+
+/// Every field that holds a time.
+fn times(value: &mut Value) -> Vec<(Timestamp, &mut Value)> {
+    match value {
+        Value::Array(items) => items.iter_mut().flat_map(times).collect(),
+        Value::Object(fields) => fields.values_mut().flat_map(times).collect(),
+        _ => Vec::from_iter(text(value).parse().ok().map(|time| (time, value))),
+    }
+}
