@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::api::Api;
 use crate::audit::Audit;
-use crate::chart::Chart;
+use crate::chart::{Chart, NAMESPACE};
 use crate::control_plane::ControlPlane;
 use crate::controller::{Deployment, Replica};
 use crate::kubewarden::Kubewarden;
@@ -104,6 +104,9 @@ impl Cluster {
             .display()
             .to_string();
         self.take_controller().terminate();
+        // A Lease that was given up is free only a second later, and a long term means rare retries.
+        let leases = format!("/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases");
+        self.api().delete(&leases).expect("delete the Lease");
         self.start_controller(&[extra_env, &[("KUBECONFIG", &kubeconfig)]].concat());
         proxy
     }
@@ -120,8 +123,7 @@ impl Cluster {
 
     /// Gives later replicas a new token, as a ServiceAccount that was made again needs.
     pub fn renew_controller_token(&self) {
-        self.plane
-            .kubeconfig_of(crate::chart::NAMESPACE, "tranche-controller");
+        self.plane.kubeconfig_of(NAMESPACE, "tranche-controller");
     }
 
     /// Hands over the cluster's controller, to be probed, terminated or killed.

@@ -26,6 +26,7 @@ mod plugin;
 mod protection;
 mod release;
 mod rollback;
+mod safety;
 mod steering;
 mod surge;
 mod upgrade;
