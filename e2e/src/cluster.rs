@@ -8,11 +8,12 @@ use serde_json::Value;
 
 use crate::api::Api;
 use crate::audit::Audit;
-use crate::chart::Chart;
+use crate::chart::{Chart, NAMESPACE};
 use crate::control_plane::ControlPlane;
 use crate::controller::{Deployment, Replica};
 use crate::injector::Injector;
 use crate::kubewarden::Kubewarden;
+use crate::proxy::Proxy;
 use crate::{process, wait};
 
 // Fields drop in order, so the control plane goes last.
@@ -33,7 +34,7 @@ impl Cluster {
 
     /// Starts a cluster, and installs the chart with `values`, each as `helm --set` takes it.
     pub fn start(values: &[&str]) -> Self {
-        let mut plane = ControlPlane::start();
+        let plane = ControlPlane::start();
         let chart = Chart::render(&plane, values);
         let kubewarden = Kubewarden::install(&plane);
         chart.install(&plane.api);
@@ -96,10 +97,39 @@ impl Cluster {
         wait::until("the controller to be ready", || replica.is_ready());
     }
 
+    /// Replaces the cluster's controller with one that reaches the API server through a proxy.
+    pub fn put_controller_behind_proxy(&self, extra_env: &[(&str, &str)]) -> Proxy {
+        let proxy = Proxy::start(self.plane.address);
+        let direct = std::fs::read_to_string(&self.deployment.kubeconfig).expect("a kubeconfig");
+        let proxied = direct.replace(
+            &self.plane.address.to_string(),
+            &proxy.address().to_string(),
+        );
+        let kubeconfig = self
+            .file("proxied.kubeconfig", &proxied)
+            .display()
+            .to_string();
+        self.take_controller().terminate();
+        // A Lease that was given up is free only a second later, and a long term means rare retries.
+        let leases = format!("/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases");
+        self.api().delete(&leases).expect("delete the Lease");
+        self.start_controller(&[extra_env, &[("KUBECONFIG", &kubeconfig)]].concat());
+        proxy
+    }
+
+    /// Stores these objects exactly as they are, in order. Kubernetes' controllers and Tranche's are
+    /// stopped meanwhile, so each of them first sees the whole.
+    pub(crate) fn restore<'a>(&self, objects: impl Iterator<Item = &'a Value>) {
+        self.take_controller().terminate();
+        self.plane.stop_manager();
+        objects.for_each(|object| self.plane.restore(object));
+        self.plane.start_manager();
+        self.start_controller(&[]);
+    }
+
     /// Gives later replicas a new token, as a ServiceAccount that was made again needs.
     pub fn renew_controller_token(&self) {
-        self.plane
-            .kubeconfig_of(crate::chart::NAMESPACE, "tranche-controller");
+        self.plane.kubeconfig_of(NAMESPACE, "tranche-controller");
     }
 
     /// Hands over the cluster's controller, to be probed, terminated or killed.
