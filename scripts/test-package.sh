@@ -32,7 +32,6 @@ mkdir "$work/unpacked"
 tar -xzf "$work/package/tranche-$version"-*.tar.gz -C "$work/unpacked"
 release_with "$work/unpacked"
 
-# Without --locked, kube-leader-election resolves to another k8s-openapi than kube's.
 cargo install --locked --git "file://$PWD" --root "$work/installed" \
     --target-dir "${CARGO_TARGET_DIR:-target}" kubectl-tranche tranche-controller
 release_with "$work/installed/bin"

@@ -17,6 +17,7 @@ mod harness;
 mod history;
 mod holding;
 mod kinds;
+mod lease;
 mod lifecycle;
 mod operations;
 mod ordering;

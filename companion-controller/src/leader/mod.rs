@@ -1,21 +1,19 @@
 //! Leader election on a Lease.
 
-use std::sync::Arc;
+mod lease;
+
 use std::time::Duration;
 
-use http::{Method, Request, Response};
-use kube::Client;
-use kube::client::Body;
-use kube_leader_election::{LeaseLock, LeaseLockParams, LeaseLockResult};
-use serde_json::Value;
-use tokio::sync::watch;
+use kube::{Api, Client};
+use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{info, warn};
 
+use self::lease::LeaseLock;
 use crate::settings::Settings;
 
 pub struct Election {
-    lock: LeaseLock,
+    lock: Mutex<LeaseLock>,
     term: Duration,
     standing: watch::Sender<Standing>,
 }
@@ -35,18 +33,14 @@ impl Election {
             .clone()
             .unwrap_or_else(|| client.default_namespace().into());
         let term = Duration::from_secs(settings.lease_seconds);
-        let params = LeaseLockParams {
-            lease_name: "tranche-controller".into(),
-            holder_id,
-            lease_ttl: term,
-        };
+        let leases = Api::namespaced(client, &namespace);
         let standing = Standing {
             leads_until: None,
             last_attempt: Instant::now(),
             last_answer: None,
         };
         Self {
-            lock: LeaseLock::new(with_preconditions(client), &namespace, params),
+            lock: Mutex::new(LeaseLock::new(leases, holder_id, term)),
             term,
             standing: watch::Sender::new(standing),
         }
@@ -101,61 +95,26 @@ impl Election {
         let led = self.leads();
         self.standing
             .send_modify(|standing| standing.leads_until = None);
-        if led
-            && !matches!(
-                timeout(Duration::from_secs(2), self.lock.step_down()).await,
-                Ok(Ok(()))
-            )
-        {
+        let release = async { self.lock.lock().await.release().await };
+        if led && !matches!(timeout(Duration::from_secs(2), release).await, Ok(Ok(()))) {
             warn!("could not give up the lease; it will expire");
         }
     }
 
     async fn attempt(&self) {
         let start = Instant::now();
-        let answer = timeout(self.term, self.lock.try_acquire_or_renew()).await;
+        let request = async { self.lock.lock().await.acquire_or_renew().await };
+        let answer = timeout(self.term, request).await;
         self.standing.send_modify(|standing| {
             standing.last_attempt = Instant::now();
             match answer {
-                Ok(Ok(result)) => {
+                Ok(Ok(holds)) => {
                     standing.last_answer = Some(Instant::now());
-                    standing.leads_until = matches!(result, LeaseLockResult::Acquired(_))
-                        .then(|| start + self.term * 2 / 3);
+                    standing.leads_until = holds.then(|| start + self.term * 2 / 3);
                 }
                 Ok(Err(error)) => warn!(%error, "lease request failed"),
                 Err(_) => warn!("lease request timed out"),
             }
         });
     }
-}
-
-/// The library reads the Lease and then patches it unconditionally, so two replicas that both find
-/// it expired would both win. This client adds the version last read to each patch.
-fn with_preconditions(client: Client) -> Client {
-    let namespace = client.default_namespace().to_owned();
-    let last_read = Arc::new(watch::Sender::new(Value::Null));
-    let service = tower::service_fn(move |request: Request<Body>| {
-        let (client, last_read) = (client.clone(), last_read.clone());
-        async move {
-            let (head, body) = request.into_parts();
-            let mut body = body.collect_bytes().await?.to_vec();
-            if head.method == Method::PATCH {
-                let mut patch: Value = serde_json::from_slice(&body)?;
-                patch["metadata"]["resourceVersion"] = last_read.borrow().clone();
-                body = serde_json::to_vec(&patch)?;
-            }
-            let (head, body) = client
-                .send(Request::from_parts(head, body.into()))
-                .await?
-                .into_parts();
-            let body = body.collect_bytes().await?;
-            if head.status.is_success() {
-                last_read.send_replace(
-                    serde_json::from_slice::<Value>(&body)?["metadata"]["resourceVersion"].clone(),
-                );
-            }
-            Ok::<_, tower::BoxError>(Response::from_parts(head, Body::from(body)))
-        }
-    });
-    Client::new(service, namespace)
 }
