@@ -8,6 +8,7 @@ use http::{Request, Response, StatusCode};
 use hyper::body::Bytes;
 use serde_json::json;
 
+use crate::manifests::merged;
 use crate::pki::Pki;
 use crate::ports;
 use crate::scratch::Scratch;
@@ -17,6 +18,12 @@ use crate::server::Server;
 pub const SLOW: &str = "slow";
 /// A query whose answer is a valid 0, in a megabyte. Any other query's answer is a plain 0.
 pub const OVERSIZED: &str = "oversized";
+/// A query whose 0 comes with a warning that a store did not answer, as from Thanos.
+pub const PARTIAL: &str = "partial";
+/// A query whose 0 is marked `isPartial`, as from VictoriaMetrics.
+pub const MARKED_PARTIAL: &str = "marked";
+/// A query whose 0 comes with a hint, among both the warnings and the infos.
+pub const HINTED: &str = "hinted";
 /// The token that it accepts.
 pub const TOKEN: &str = "open-sesame";
 
@@ -56,11 +63,15 @@ async fn answer(request: Request<Bytes>) -> Result<Response<String>> {
             .body(String::new())?);
     }
     let mut fields = str::from_utf8(request.body())?.split('&');
-    let padding = match fields.find_map(|field| field.strip_prefix("query=")) {
+    let hint = "PromQL info: metric might not be a counter";
+    let extra = match fields.find_map(|field| field.strip_prefix("query=")) {
         Some(SLOW) => std::future::pending().await,
-        Some(OVERSIZED) => " ".repeat(1 << 20),
-        _ => String::new(),
+        Some(OVERSIZED) => json!({"padding": " ".repeat(1 << 20)}),
+        Some(PARTIAL) => json!({"warnings": ["receive series from store-1: connection refused"]}),
+        Some(MARKED_PARTIAL) => json!({"isPartial": true}),
+        Some(HINTED) => json!({"warnings": [hint], "infos": [hint]}),
+        _ => json!({}),
     };
     let zero = json!({"status": "success", "data": {"resultType": "scalar", "result": [1, "0"]}});
-    Ok(Response::new(format!("{zero}{padding}")))
+    Ok(Response::new(merged(zero, extra).to_string()))
 }

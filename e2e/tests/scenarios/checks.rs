@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 use tranche_e2e::api::{condition, items, text};
 use tranche_e2e::manifests::{self, V1, V2, V3, canary_then_all, merged};
 use tranche_e2e::prometheus::Prometheus;
-use tranche_e2e::prometheus::mock::{Mock, OVERSIZED, SLOW, TOKEN};
+use tranche_e2e::prometheus::mock::{
+    HINTED, MARKED_PARTIAL, Mock, OVERSIZED, PARTIAL, SLOW, TOKEN,
+};
 use tranche_e2e::{Cluster, Scenario};
 
 fn asking(url: &str, nodes: usize) -> Scenario {
@@ -159,6 +161,29 @@ fn a_check_passes_only_with_the_right_authority_and_token() {
 
     // The Secret is rotated, from a file that ends in a newline.
     s.cluster().file("token", &format!("{TOKEN}\n"));
+    assert_eq!(s.await_healthy()["lastRelease"]["outcome"], "Completed");
+}
+
+#[test]
+fn an_answer_from_partial_data_keeps_the_gate_shut_and_a_hint_does_not() {
+    let mock = Mock::start();
+    let s = asking(&mock.url(), 2);
+    reconnect(&s, &mock.ca_file, TOKEN, "10");
+    s.install(
+        &json!({}),
+        json!([{"replicas": 1, "pause": {"duration": 0}}]),
+    );
+    let checks = [HINTED, PARTIAL, MARKED_PARTIAL].map(|query| check(query, query));
+    s.judge_by(json!({"checks": checks}));
+
+    s.set_image(V2);
+
+    await_result(&s, PARTIAL, "Error", "partial data: receive series");
+    await_result(&s, MARKED_PARTIAL, "Error", "partial data: isPartial");
+    await_result(&s, HINTED, "Passed", "");
+    s.settle();
+    assert_eq!(s.count(V1), 1);
+    s.judge_by(json!({"checks": checks[..1]}));
     assert_eq!(s.await_healthy()["lastRelease"]["outcome"], "Completed");
 }
 
