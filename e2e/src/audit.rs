@@ -1,5 +1,6 @@
 //! The controller's requests, as the API server recorded them.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -58,7 +59,18 @@ impl Audit {
 
     /// The verb and path of each write in a namespace, dry runs aside.
     pub fn writes(&self, namespace: &str) -> Vec<String> {
-        self.mentioning(&format!("/namespaces/{namespace}/"))
+        self.writes_in(&HashSet::from([namespace.into()]))
+    }
+
+    /// Likewise for several namespaces, with one reading of the log.
+    pub fn writes_in(&self, namespaces: &HashSet<String>) -> Vec<String> {
+        let concerns = |line: &str| {
+            let paths = line.split("/namespaces/").skip(1);
+            paths
+                .filter_map(|path| path.split_once('/'))
+                .any(|(namespace, _)| namespaces.contains(namespace))
+        };
+        self.matching(concerns)
             .iter()
             .map(|request| (text(&request["verb"]), text(&request["requestURI"])))
             .filter(|(verb, uri)| {
@@ -69,9 +81,13 @@ impl Audit {
     }
 
     fn mentioning(&self, needle: &str) -> Vec<Value> {
+        self.matching(|line| line.contains(needle))
+    }
+
+    fn matching(&self, wanted: impl Fn(&str) -> bool) -> Vec<Value> {
         let log = fs::read_to_string(&self.log).expect("read the audit log");
         // The last line may be half written.
-        let lines = log.lines().filter(|line| line.contains(needle));
+        let lines = log.lines().filter(|line| wanted(line));
         lines
             .filter_map(|line| serde_json::from_str(line).ok())
             .collect()

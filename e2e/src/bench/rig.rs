@@ -104,9 +104,8 @@ impl Rig {
 
     /// How many writes the controller has made in the workloads' namespaces.
     pub fn writes(&self) -> usize {
-        let each = self.layout.namespaces();
-        each.map(|namespace| self.cluster.audit.writes(&namespace).len())
-            .sum()
+        let namespaces = self.layout.namespaces().collect();
+        self.cluster.audit.writes_in(&namespaces).len()
     }
 
     fn manifest(&self, name: &str, image: &str) -> Value {
