@@ -140,5 +140,7 @@ fn read(path: &Path, files: &mut Manifests) -> Result<()> {
     source
         .take(LARGEST_FILE as u64 + 1)
         .read_to_end(&mut bytes)?;
+    // Growing may have left it twice as large as the file.
+    bytes.shrink_to_fit();
     Ok(files.read(&bytes)?)
 }

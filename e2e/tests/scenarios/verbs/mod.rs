@@ -5,5 +5,6 @@ mod doctor;
 mod init;
 mod list;
 mod plan;
+mod plan_memory;
 mod status;
 mod wait;
