@@ -18,7 +18,9 @@ pub const DEEPEST: usize = 64;
 const MOST_OBJECTS: usize = 200_000;
 /// As in the YAML library.
 const MOST_ANCHORS: usize = 50_000;
-/// Keys and values in one object. The largest CustomResourceDefinitions have about a tenth of this.
+/// The parser gathers these before its first event.
+const MOST_TAG_DIRECTIVES: usize = 20_000;
+/// Keys and values in one object. Parsed, they can take 100 MB.
 const MOST_VALUES: u64 = 250_000;
 /// One object as JSON, by the high estimate below. The API server takes 3 MiB.
 const LARGEST_OBJECT: u64 = 16 << 20;
@@ -39,15 +41,17 @@ impl Size {
         const PUNCTUATION: u64 = 12;
         const ESCAPE: u64 = r"\u0000".len() as u64;
         let text = event.scalar().map_or("", |(text, _)| text);
+        let tag = event
+            .tag()
+            .map(|tag| tag.handle().len() + tag.suffix().len());
         // A tag such as `!!binary` can turn any character into one that needs an escape.
-        let tagged = event.tag().is_some();
-        let width = |byte| match tagged || matches!(byte, ..b' ' | b'"' | b'\\') {
+        let width = |byte| match tag.is_some() || matches!(byte, ..b' ' | b'"' | b'\\') {
             true => ESCAPE,
             false => 1,
         };
         Self {
             values: 1,
-            bytes: PUNCTUATION + text.bytes().map(width).sum::<u64>(),
+            bytes: PUNCTUATION + tag.unwrap_or(0) as u64 + text.bytes().map(width).sum::<u64>(),
         }
     }
 
@@ -98,6 +102,14 @@ struct Meter {
 
 /// Refuses a file that would take too much memory to parse, or is not YAML at all.
 pub fn check(text: &str) -> Result<(), Error> {
+    if text.matches("%TAG").count() > MOST_TAG_DIRECTIVES {
+        return Err(Error {
+            line: None,
+            message: format!(
+                "the file is too large: it has more than {MOST_TAG_DIRECTIVES} %TAG directives"
+            ),
+        });
+    }
     let mut meter = Meter::default();
     for next in Parser::new_from_str(text) {
         let (event, span) = next.map_err(|error| Error {

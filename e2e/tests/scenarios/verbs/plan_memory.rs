@@ -101,6 +101,15 @@ fn what_would_not_fit_is_refused_with_its_file_and_line() {
 }
 
 #[test]
+fn directives_that_would_not_fit_are_refused() {
+    let tags: String = (0..5_000_000)
+        .map(|tag| format!("%TAG !{tag}! x\n"))
+        .collect();
+
+    assert_says(&plan(&[&tags]).failed(1), &["1.yaml", "%TAG directives"]);
+}
+
+#[test]
 fn documents_and_files_that_fit_one_by_one_are_refused_together() {
     let workload = format!(
         "---\n{{apiVersion: apps/v1, kind: Deployment, metadata: {{}}, spec: {{template: {{spec: {{containers: {}}}}}}}}}\n",
