@@ -2,25 +2,39 @@
 //!
 //! It records the scenario's nodes, pods, workloads and Rollouts as they change, puts the changes
 //! in etcd's order, and replays them. It trusts a Rollout's status only for the name of a gate.
+//! `exemptions` lists all that it lets pass.
 
-mod fleet;
-mod ledger;
+mod daemon_set;
+mod excuses;
+mod exemptions;
+mod gates;
+mod judge;
+mod pods;
 mod record;
+mod replay;
 mod replicas;
+mod report;
+mod sizes;
+mod state;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod workload;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::Value;
 
+use excuses::{ExcusedRelease, Excuses};
+use exemptions::Exemptions;
 pub use record::Kind;
 use record::{Object, Record};
+pub use report::Report;
+use workload::Workload;
 
-use crate::api::items;
+use crate::api::{items, text};
 use crate::follow::{self, Change};
 
 #[derive(Clone, Default)]
@@ -33,30 +47,6 @@ struct History {
     live: HashMap<String, (Kind, u64)>,
     gone: HashSet<String>,
     excuses: Excuses,
-}
-
-/// What a scenario does on purpose, and Tranche is not to blame for.
-#[derive(Default)]
-struct Excuses {
-    /// By UID.
-    pods: HashSet<String>,
-    /// By the DaemonSet's UID and template generation.
-    releases: HashSet<(String, String)>,
-    /// The releases of a Deployment or a StatefulSet, by image.
-    images: HashSet<String>,
-}
-
-/// What the watcher makes of a scenario so far.
-#[derive(Debug, Default)]
-pub struct Report {
-    /// Every overrun of a step or the budget, and every leaked pod, in words.
-    pub overruns: Vec<String>,
-    /// How often a deletion left a node with no available pod, in excused releases too.
-    pub outages: usize,
-    /// The most nodes, or replicas, that were unavailable just after such a deletion.
-    pub most_unavailable: usize,
-    /// The most nodes, or replicas, that were surging at once.
-    pub most_surged: usize,
 }
 
 impl Watcher {
@@ -113,33 +103,22 @@ impl Watcher {
     }
 
     pub fn excuse_release(&self, workload: &Value) {
+        let kind = match text(&workload["kind"]) {
+            "DaemonSet" => crate::Workload::DaemonSet,
+            "Deployment" => crate::Workload::Deployment,
+            _ => crate::Workload::StatefulSet,
+        };
         let excuses = &mut self.0.lock().unwrap().excuses;
-        excuses.releases.insert((
-            follow::uid(workload).into(),
-            record::template_generation(workload),
-        ));
-        excuses
-            .images
-            .insert(replicas::image(&workload["spec"]["template"]));
+        excuses.releases.push(ExcusedRelease {
+            uid: follow::uid(workload).into(),
+            workload: Workload::read(kind, workload),
+            version: follow::version(workload),
+        });
     }
 
     pub fn report(&self) -> Report {
         let history = &mut *self.0.lock().unwrap();
         history.records.sort_by_key(|record| record.version);
-        judge(&history.records, &history.excuses)
+        judge::judge(&history.records, &history.excuses, Exemptions::default())
     }
-}
-
-fn judge(records: &[Record], excuses: &Excuses) -> Report {
-    let names: BTreeSet<_> = records
-        .iter()
-        .filter_map(|record| match &record.object {
-            Some(Object::Workload(workload)) => Some(&workload.name),
-            _ => None,
-        })
-        .collect();
-    let report = replicas::replay(records, excuses);
-    names.into_iter().fold(report, |report, name| {
-        ledger::replay(name, records, excuses, report)
-    })
 }

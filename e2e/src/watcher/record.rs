@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::replicas::{Replicated, image};
 use super::steps::Step;
+use super::workload::{Workload, image};
 use crate::api::{self, condition, items, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,7 +32,6 @@ pub enum Object {
     Node(Node),
     Pod(Pod),
     Workload(Workload),
-    Replicated(Replicated),
     ReplicaSet { image: String, emptied: bool },
     Rollout(Rollout),
 }
@@ -46,7 +45,7 @@ pub struct Node {
 
 pub struct Pod {
     pub name: String,
-    /// The DaemonSet among its owners, whether or not that is the controlling one.
+    /// The name of its workload, even while it is lent.
     pub workload: String,
     pub node: String,
     pub image: String,
@@ -57,25 +56,13 @@ pub struct Pod {
     pub lent: bool,
 }
 
-pub struct Workload {
-    pub name: String,
-    pub generation: u64,
-    pub template: Value,
-    pub template_generation: String,
-    /// The Rollout that its label names.
-    pub rollout: Option<String>,
-    pub held: bool,
-    pub max_unavailable: Value,
-    pub max_surge: Value,
-    pub min_ready_seconds: f64,
-}
-
 pub struct Rollout {
     pub name: String,
     pub steps: Vec<Step>,
     pub disabled: bool,
-    /// Paused, and the controller has said that it knows.
     pub paused: bool,
+    /// Whether the controller has said that it knows this spec.
+    pub observed: bool,
     pub approval: String,
     /// The workload UID and generation that a promotion names.
     pub promotion: Option<(String, u64)>,
@@ -89,6 +76,7 @@ impl Object {
         let (metadata, spec, status) = (&object["metadata"], &object["spec"], &object["status"]);
         let name = text(&metadata["name"]).to_owned();
         let ready = Some(condition(object, "Ready")).filter(|ready| ready["status"] == "True");
+        let workload = |kind| Self::Workload(Workload::read(kind, object));
         match kind {
             Kind::Node => Self::Node(Node {
                 name,
@@ -96,37 +84,19 @@ impl Object {
                 ready: ready.is_some(),
                 cordoned: spec["unschedulable"] == true,
             }),
-            Kind::Pod => {
-                let mut owners = items(&metadata["ownerReferences"]).iter();
-                let owner = owners.find(|owner| owner["kind"] == "DaemonSet");
-                Self::Pod(Pod {
-                    name,
-                    workload: owner.map_or("", |owner| text(&owner["name"])).into(),
-                    image: image(object),
-                    node: api::node_of(object).unwrap_or_default().into(),
-                    template_generation: text(&metadata["labels"]["pod-template-generation"])
-                        .into(),
-                    ready_since: ready.map(|ready| seconds(&ready["lastTransitionTime"])),
-                    terminating: metadata["deletionTimestamp"].is_string(),
-                    lent: api::is_lent(object),
-                })
-            }
-            Kind::DaemonSet => Self::Workload(Workload {
+            Kind::Pod => Self::Pod(Pod {
                 name,
-                generation: metadata["generation"].as_u64().unwrap_or_default(),
-                template: spec["template"].clone(),
-                template_generation: template_generation(object),
-                rollout: metadata["labels"]["tranche.dev/rollout"]
-                    .as_str()
-                    .map(Into::into),
-                held: metadata["annotations"]["tranche.dev/hold"].is_string(),
-                max_unavailable: spec["updateStrategy"]["rollingUpdate"]["maxUnavailable"].clone(),
-                max_surge: spec["updateStrategy"]["rollingUpdate"]["maxSurge"].clone(),
-                min_ready_seconds: spec["minReadySeconds"].as_f64().unwrap_or_default(),
+                workload: workload_of(metadata).unwrap_or_default().into(),
+                image: image(object),
+                node: api::node_of(object).unwrap_or_default().into(),
+                template_generation: text(&metadata["labels"]["pod-template-generation"]).into(),
+                ready_since: ready.map(|ready| seconds(&ready["lastTransitionTime"])),
+                terminating: metadata["deletionTimestamp"].is_string(),
+                lent: api::is_lent(object),
             }),
-            Kind::Deployment | Kind::StatefulSet => {
-                Self::Replicated(Replicated::read(kind, object))
-            }
+            Kind::DaemonSet => workload(crate::Workload::DaemonSet),
+            Kind::Deployment => workload(crate::Workload::Deployment),
+            Kind::StatefulSet => workload(crate::Workload::StatefulSet),
             Kind::ReplicaSet => Self::ReplicaSet {
                 image: image(&spec["template"]),
                 emptied: spec["replicas"] == 0,
@@ -140,8 +110,8 @@ impl Object {
                     name,
                     steps: Step::read_all(&spec["strategy"]["canary"]["steps"]),
                     disabled: spec["disabled"] == true,
-                    paused: spec["strategy"]["paused"] == true
-                        && status["observedGeneration"] == metadata["generation"],
+                    paused: spec["strategy"]["paused"] == true,
+                    observed: status["observedGeneration"] == metadata["generation"],
                     approval: text(&metadata["annotations"]["tranche.dev/approved"]).into(),
                     promotion: promoted
                         .split_once('.')
@@ -154,8 +124,20 @@ impl Object {
     }
 }
 
-pub fn template_generation(daemon_set: &Value) -> String {
-    text(&daemon_set["metadata"]["annotations"]["deprecated.daemonset.template.generation"]).into()
+/// A ReplicaSet is named for its Deployment and its hash.
+fn workload_of(pod: &Value) -> Option<&str> {
+    items(&pod["ownerReferences"]).iter().find_map(|owner| {
+        let name = text(&owner["name"]);
+        match text(&owner["kind"]) {
+            "DaemonSet" | "StatefulSet" => Some(name),
+            "ReplicaSet" => {
+                let hash = text(&pod["labels"]["pod-template-hash"]);
+                let hashed = name.strip_suffix(&format!("-{hash}"));
+                hashed.or(name.rsplit_once('-').map(|(deployment, _)| deployment))
+            }
+            _ => None,
+        }
+    })
 }
 
 fn seconds(time: &Value) -> f64 {

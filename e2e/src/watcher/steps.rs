@@ -3,11 +3,10 @@
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::record::Node;
 use crate::api::{items, text};
 
 pub struct Step {
-    pub replicas: Value,
+    replicas: Value,
     node_selector: Value,
     pub max_unavailable: Value,
     /// The soak in seconds. Without one, the gate needs an approval.
@@ -25,16 +24,25 @@ impl Step {
         self.replicas == other.replicas && self.node_selector == other.node_selector
     }
 
-    pub fn covers(&self, node: &Node) -> bool {
+    /// How many of `total` pods are new once it is done.
+    pub fn goal(&self, total: usize) -> usize {
+        resolve(&self.replicas, total).unwrap_or(0)
+    }
+
+    pub fn takes_all(&self, total: usize) -> bool {
+        self.node_selector.is_null() && self.goal(total) >= total
+    }
+
+    pub fn covers(&self, node_labels: &Value) -> bool {
         let mut labels = self.node_selector["matchLabels"]
             .as_object()
             .into_iter()
             .flatten();
-        labels.all(|(key, value)| node.labels[key] == *value)
+        labels.all(|(key, value)| node_labels[key] == *value)
             && items(&self.node_selector["matchExpressions"])
                 .iter()
                 .all(|expression| {
-                    let label = &node.labels[text(&expression["key"])];
+                    let label = &node_labels[text(&expression["key"])];
                     match text(&expression["operator"]) {
                         "In" => items(&expression["values"]).contains(label),
                         "NotIn" => !items(&expression["values"]).contains(label),
