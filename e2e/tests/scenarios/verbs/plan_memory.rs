@@ -53,7 +53,7 @@ fn node(index: usize, images: usize) -> String {
 
 #[test]
 fn a_hundred_mebibytes_of_nodes_are_planned() {
-    let nodes: Vec<_> = (0..5000).map(|index| node(index, 60)).collect();
+    let nodes: Vec<_> = (0..5000).map(|index| node(index, 66)).collect();
     let list = format!(
         r#"{{"apiVersion": "v1", "items": [{}], "kind": "List"}}"#,
         nodes.join(",\n")
