@@ -18,6 +18,7 @@ mod harness;
 mod history;
 mod holding;
 mod kinds;
+mod lease;
 mod lifecycle;
 mod operations;
 mod ordering;
