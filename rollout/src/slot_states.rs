@@ -137,7 +137,8 @@ impl<'a> SlotStates<'a> {
             // Its surge failed, within the threshold, and the old pod was handed back. One that is
             // not serving either stays in the release, so that it uses up budget.
             (None, Some(pod))
-                if failed()
+                if slot.node.is_some()
+                    && failed()
                     && (slot.is_down()
                         || self.is_available(slot, pod)
                         || surge && pod.ready_since.is_some()) =>
@@ -293,18 +294,8 @@ impl<'a> SlotState<'a> {
                 "waiting for Kubernetes to remove a second pod".into(),
             ),
             (_, Some(pod)) => (Some(pod), "still terminating".into()),
-            (state, None) => {
-                let which = if matches!(state, State::Missing) {
-                    "old"
-                } else {
-                    "new"
-                };
-                let reason = match refusal {
-                    Some(refusal) => format!("no {which} pod: {refusal}"),
-                    None => format!("no {which} pod yet"),
-                };
-                (None, reason)
-            }
+            (State::Missing, None) => (None, why_no_pod("old", refusal)),
+            (_, None) => (None, why_no_pod("new", refusal)),
         };
         Some(self.finding(
             pod,
@@ -322,5 +313,12 @@ pub(crate) fn why_unavailable(pod: &Pod) -> String {
         (_, Some(_)) => "ready for less than minReadySeconds".into(),
         (Some(trouble), None) => trouble.clone(),
         (None, None) => "not ready".into(),
+    }
+}
+
+pub(crate) fn why_no_pod(which: &str, refusal: Option<&str>) -> String {
+    match refusal {
+        Some(refusal) => format!("no {which} pod: {refusal}"),
+        None => format!("no {which} pod yet"),
     }
 }

@@ -5,6 +5,9 @@ use std::process::ExitCode;
 
 use tranche_sim::search::{Findings, explore, replay};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const USAGE: &str = "usage: tranche-sim explore FIRST_SEED COUNT | tranche-sim replay SEED";
 
 fn run(arguments: &[&str]) -> Result<(), Box<dyn std::error::Error>> {

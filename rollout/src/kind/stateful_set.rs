@@ -162,14 +162,22 @@ impl StatefulSet<'_> {
         )
     }
 
+    /// Kubernetes creates no pod above one that is refused, nor if ordered above one that fails. So a
+    /// StatefulSet whose stable revision got no further than that can only be mended from the bottom.
+    fn starts_from_the_bottom(&self, step: &CurrentStep<'_, '_>) -> bool {
+        let mut old = step.states.old().map(|(_, pod)| pod);
+        let stuck = match (old.next(), old.next(), self.blocking_pod(step)) {
+            (None, ..) => step.refusal.is_some(),
+            (Some(_), None, Some((0, (_, pod)))) => pod.trouble.is_some(),
+            _ => false,
+        };
+        stuck && self.0.floor == 0
+    }
+
     fn by_partition(&self, step: &CurrentStep<'_, '_>, partition: usize) -> Batch {
-        // Kubernetes creates no pod above one that is refused, under `Parallel` too. So a StatefulSet
-        // with no stable pod left can only start again from the bottom, which replaces nothing.
-        let from_the_bottom = step.pods_refused && step.states.old().next().is_none();
-        let most = if from_the_bottom && self.0.floor == 0 {
-            usize::MAX
-        } else {
-            step.remaining()
+        let most = match self.starts_from_the_bottom(step) {
+            true => usize::MAX,
+            false => step.remaining(),
         };
         let due: Vec<_> = candidates(step).take(most).collect();
         Batch {

@@ -26,8 +26,8 @@ pub(crate) struct CurrentStep<'p, 'a> {
     pub counts: StepCounts,
     pub stable: Option<&'a str>,
     pub spread_by: &'a [String],
-    /// Whether the API server has refused to create a pod during this release.
-    pub pods_refused: bool,
+    /// Why the API server last refused to create a pod during this release.
+    pub refusal: Option<&'a str>,
     pub now: Timestamp,
 }
 
@@ -50,7 +50,7 @@ impl CurrentStep<'_, '_> {
 }
 
 /// What a step would do next.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Batch {
     /// The slots that it has yet to take. They are stored before any is touched.
     pub chosen: Vec<String>,

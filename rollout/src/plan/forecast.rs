@@ -88,7 +88,7 @@ fn leg(rollout: &Rollout, fleet: &Fleet<'_>, slots: &[Slot<'_>], release: &Relea
         counts,
         stable: rollout.status.stable_revision.as_deref(),
         spread_by: &rollout.spec.strategy.canary.spread_by,
-        pods_refused: false,
+        refusal: None,
         now,
     };
     let untested = counts.goal == 0 && states.total > 0;

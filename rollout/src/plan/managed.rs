@@ -47,6 +47,8 @@ pub(super) fn decide(
         let (release, decision) =
             release::reconcile(scope, stored, &mut status.failed_revisions, events);
         status.release = Some(release);
+        // The guess may be the very revision that has just failed.
+        stable::review_held(fleet, target, status);
         decision
     };
     decision.wakes.extend(count(fleet, target, now, status));

@@ -55,8 +55,13 @@ pub(super) fn advance<'a>(
     }
 }
 
-fn replace(progress: Progress<'_>) -> (Progress<'_>, Intent) {
-    let batch = progress.kind().next_batch(&progress.current());
+fn replace(mut progress: Progress<'_>) -> (Progress<'_>, Intent) {
+    let mut batch = progress.kind().next_batch(&progress.current());
+    let release = progress.release();
+    if !release.every_node && !batch.chosen.iter().all(|name| release.nodes.contains(name)) {
+        progress =
+            progress.with(|release, states| listing::choose_batch(release, states, &mut batch));
+    }
     (progress, Intent::Replace(batch))
 }
 

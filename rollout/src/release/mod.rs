@@ -48,8 +48,8 @@ pub(crate) fn reconcile(
     };
     let (progress, intent) = deadline::enforce(progress, intent, verdicts, events);
 
-    // Drive: the intent is settled, and only now chooses slots and becomes actions.
-    let (progress, actions) = drive::drive(progress, &intent);
+    // Drive: the intent is settled, and only now becomes actions.
+    let actions = drive::drive(&progress, &intent);
 
     // Report: what is happening, or why nothing is.
     report::report(progress, &intent, actions)

@@ -131,7 +131,7 @@ impl<'a> Progress<'a> {
             counts: self.counts,
             stable: self.scope.stable,
             spread_by: &self.canary().spread_by,
-            pods_refused: self.scope.snapshot.refusal.is_some(),
+            refusal: self.scope.snapshot.refusal,
             now: self.scope.now,
         }
     }

@@ -18,16 +18,24 @@ pub(crate) fn review_unheld(fleet: &Fleet<'_>, target: &Revision, status: &mut S
         }
         _ => &target.hash,
     };
-    let known = is_stable(running) && !status.stable_guessed;
-    status.stable_guessed = !known && !runs_in_full(fleet, running);
-    status.stable_revision = Some(running.into());
+    let proven = is_stable(running) && !status.stable_guessed || runs_in_full(fleet, running);
+    let stable = match has_failed(fleet, status, running) && !proven {
+        true => commonest(fleet, |pod| !has_failed(fleet, status, &pod.revision)),
+        false => Some(running),
+    };
+    // What was proven stays so, while the pods that are left of it are the best there is.
+    let proven = proven || stable.is_some_and(is_stable) && !status.stable_guessed;
+    (status.stable_revision, status.stable_guessed) =
+        (stable.map(String::from), stable.is_some() && !proven);
 }
 
 /// During a hold, the target's pods prove nothing: they may be the canaries.
 pub(crate) fn review_held(fleet: &Fleet<'_>, target: &Revision, status: &mut Status) {
-    if status.stable_revision.is_none() {
-        status.stable_revision = guess(fleet, target).map(String::from);
-        status.stable_guessed = status.stable_revision.is_some();
+    let failed = |guess: &String| status.stable_guessed && has_failed(fleet, status, guess);
+    if status.stable_revision.as_ref().is_none_or(failed) {
+        let guess = guess(fleet, target, status).filter(|guess| !has_failed(fleet, status, guess));
+        (status.stable_revision, status.stable_guessed) =
+            (guess.map(String::from), guess.is_some());
     }
     if is_stable(fleet, status, &target.hash) {
         status.stable_revision = Some(target.hash.clone());
@@ -36,11 +44,7 @@ pub(crate) fn review_held(fleet: &Fleet<'_>, target: &Revision, status: &mut Sta
         .as_ref()
         .filter(|_| status.stable_guessed)
     {
-        let failed = status
-            .failed_revisions
-            .iter()
-            .any(|verdict| verdict.revision == *guess);
-        status.stable_guessed = failed || !runs_in_full(fleet, guess);
+        status.stable_guessed = !runs_in_full(fleet, guess);
     }
 }
 
@@ -73,11 +77,21 @@ fn is_stable(fleet: &Fleet<'_>, status: &Status, hash: &str) -> bool {
         .is_some_and(|stable| fleet.history.are_same(stable, hash))
 }
 
+/// A guess never falls on such a revision, as pinning and an automatic revert would spread it.
+fn has_failed(fleet: &Fleet<'_>, status: &Status, hash: &str) -> bool {
+    status
+        .failed_revisions
+        .iter()
+        .any(|verdict| fleet.history.are_same(&verdict.revision, hash))
+}
+
 /// The commonest revision beside the target. If that is younger than the target and rarer, it is more
 /// likely a canary that was given up.
-fn guess<'a>(fleet: &Fleet<'a>, target: &'a Revision) -> Option<&'a str> {
+fn guess<'a>(fleet: &Fleet<'a>, target: &'a Revision, status: &Status) -> Option<&'a str> {
     let is_target = |hash: &str| fleet.history.are_same(hash, &target.hash);
-    let other = commonest(fleet, |pod| !is_target(&pod.revision))?;
+    let other = commonest(fleet, |pod| {
+        !is_target(&pod.revision) && !has_failed(fleet, status, &pod.revision)
+    })?;
     let younger = fleet
         .history
         .get(other)

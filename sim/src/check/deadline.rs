@@ -11,10 +11,12 @@ pub(super) struct Stall {
     since: Option<Second>,
     /// The most new pods that may have been available in that time.
     available: usize,
-    /// What starts the wait afresh when it changes: the process, the release's place and the two specs.
+    /// What starts the wait afresh when it changes: the process, the release's place, a failure
+    /// that the threshold allows, and the two specs.
     circumstances: (
         Second,
         String,
+        usize,
         usize,
         u32,
         Option<jiff::Timestamp>,
@@ -47,6 +49,7 @@ impl Stall {
             pass.started,
             release.id.clone(),
             release.step,
+            release.failures.len(),
             release.attempt,
             release.gate_since,
             pass.rollout.metadata.generation,
@@ -74,6 +77,7 @@ impl Stall {
 
     /// For a cluster in which nothing is happening.
     pub fn check(&self, known: Knowledge<'_>, now: Second) -> Checked {
+        // Clocks blur both when the last pod became available and when the deadline falls.
         let allowed = known
             .pass
             .rollout
@@ -83,7 +87,7 @@ impl Stall {
             .progress_deadline_seconds
             .unwrap_or(600);
         let allowed =
-            Second::from(allowed) + known.pass.seen.min_ready.seconds as Second + known.slack;
+            Second::from(allowed) + known.pass.seen.min_ready.seconds as Second + 2 * known.slack;
         let waited = now - self.since.unwrap_or(now);
         require!(
             Deadline,

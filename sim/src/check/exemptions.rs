@@ -21,9 +21,9 @@ pub enum Exemption {
     /// An `OrderedReady` StatefulSet creates no pod above an unready one, so a rollback has to lower
     /// the partition past it. Kubernetes then takes a pod only while all are available.
     OrderedRollback,
-    /// No StatefulSet creates a pod above one that is refused, so with no stable pod left, new ones
-    /// have to start from the bottom.
-    StablePodsRefused,
+    /// No StatefulSet creates a pod above one that is refused, and no ordered one above one that
+    /// fails. Where the stable revision got no further, new pods have to start from the bottom.
+    NoWorkingStablePod,
     /// With no hold in force, a StatefulSet replaces no broken pod, and an ordered one does not scale
     /// down past two of them.
     StuckOrdinals,
@@ -40,7 +40,7 @@ impl Exemption {
         Self::NoOldReplicaSet,
         Self::FailedDeploymentKeepsSurge,
         Self::OrderedRollback,
-        Self::StablePodsRefused,
+        Self::NoWorkingStablePod,
         Self::StuckOrdinals,
         Self::OwnOnDelete,
     ];

@@ -11,11 +11,23 @@ use super::{Checked, Exemption, moves, require};
 pub(super) fn check_partition(known: Knowledge<'_>, record: &Record, partition: usize) -> Checked {
     moves::check_running(known, record)?;
     let (total, quota) = (known.pass.seen.desired, known.quota(record.step(known)));
-    let no_old_pod = known.may_run_alone(&record.release.revision);
-    let refused = Exemption::StablePodsRefused.applies(known.pass.refused && no_old_pod);
+    let old =
+        |life: &&Life| life.revision != record.release.revision && life.timeline.surely(|_| true);
+    let stuck = match known.replicas().filter(old).collect::<Vec<_>>()[..] {
+        [] => {
+            known.pass.refused
+                || !known.pass.form.parallel
+                    && known
+                        .replicas()
+                        .any(|life| life.revision != record.release.revision)
+        }
+        [only] => !known.pass.form.parallel && only.timeline.may(|state| state.ready_at.is_none()),
+        _ => false,
+    };
+    let from_the_bottom = Exemption::NoWorkingStablePod.applies(stuck);
     require!(
         Step,
-        partition >= known.floor() && (partition + quota >= total || refused),
+        partition >= known.floor() && (partition + quota >= total || from_the_bottom),
         "the partition goes to {partition} of {total}, with a floor of {} and a step of {quota}",
         known.floor()
     );

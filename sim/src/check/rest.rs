@@ -128,15 +128,11 @@ pub(super) fn check_size(api: &Api, slack: Second) -> Checked {
     let staged = api.form.kind == Kind::Deployment && api.manifest.rolling_update.is_some();
     if held
         && staged
+        && api.refused.is_empty()
         && release.is_some()
         && api.all_pods().all(|pod| is_available(api, pod, slack))
     {
-        // Admission may refuse some of the pods that the ReplicaSets ask for.
-        let sizes = api.revisions.iter().filter_map(|set| set.size.as_ref());
-        let (pods, replicas) = (
-            sizes.map(|size| size.replicas).sum::<usize>(),
-            api.form.replicas,
-        );
+        let (pods, replicas) = (api.all_pods().count(), api.form.replicas);
         let mut verdicts = api
             .rollout
             .iter()

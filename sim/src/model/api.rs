@@ -193,7 +193,11 @@ impl Api {
     pub(super) fn schedule_pending(&mut self) {
         for pod in self.pods_on("").to_vec() {
             if let node @ Some(_) = self.node_for(&pod.revision).filter(|_| !pod.terminating) {
-                self.put_pod(Pod { node, ..pod });
+                self.put_pod(Pod {
+                    node,
+                    trouble: None,
+                    ..pod
+                });
             }
         }
     }

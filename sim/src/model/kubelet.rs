@@ -28,9 +28,9 @@ impl Kubelets {
             api.remove_pod(pod);
             return None;
         }
-        pod.node.as_ref()?;
         let age = timestamp(api.now).as_second() - pod.created.as_second();
         let behaviour = match self.sick.contains(node) {
+            _ if node.is_empty() => Behaviour::Unschedulable,
             true => Behaviour::CrashLoops,
             false => api.images.get(&pod.revision)?.behaviour,
         };

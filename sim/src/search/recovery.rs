@@ -36,6 +36,8 @@ impl History {
         // What was wrong with a node may have failed the release, and brought a bad stable revision back.
         self.apply_manifest()?;
         self.trial.settle()?;
+        // It would put a bad stable revision back on each node that is repaired.
+        self.trial.apply(Event::Pinning(false))?;
         self.repair_nodes()?;
         self.trial.settle()?;
         self.unstick_ordinals()?;

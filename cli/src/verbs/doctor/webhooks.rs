@@ -29,7 +29,7 @@ struct Webhook {
 /// Most such webhooks never touch a template, so only one that is seen to is a fault.
 pub async fn after_the_policy(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
     match inspect(session, scope).await {
-        Err(error) if is_status(&error, 403) => Ok(vec![Finding::Note(format!(
+        Err(error) if is_status(error.as_ref(), 403) => Ok(vec![Finding::Note(format!(
             "could not be checked: {}",
             explain(&error)
         ))]),
@@ -147,21 +147,21 @@ async fn is_edited_unheld(
     let nothing = Patch::Merge(json!({"metadata": {"resourceVersion": version}}));
     let reply = session
         .collection(Some(namespace), "apps/v1", kind.name())
-        .patch_with(name, PatchParams::default().dry_run(), &nothing)
+        .patch_with::<Value>(name, PatchParams::default().dry_run(), &nothing)
         .await;
     match reply {
         Ok(reply) => Ok(reply["spec"]["template"] != stored["spec"]["template"]
             && reply["metadata"]["annotations"][names::HOLD].is_null()),
         Err(error) if is_refused_as_unheld(&error) => Ok(true),
         // The workload has changed or gone, or some webhook refuses the write or is down.
-        Err(error) if matches!(error.downcast_ref(), Some(kube::Error::Api(_))) => Ok(false),
-        Err(error) => Err(error),
+        Err(kube::Error::Api(_)) => Ok(false),
+        Err(error) => Err(error.into()),
     }
 }
 
 /// Whether the chart's `policy.refuseUnheld` refused a write.
-pub fn is_refused_as_unheld(error: &anyhow::Error) -> bool {
-    is_status(error, 422) && explain(error).contains(names::REFUSE_UNHELD_POLICY)
+pub fn is_refused_as_unheld(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == 422 && status.message.contains(names::REFUSE_UNHELD_POLICY))
 }
 
 impl Webhook {

@@ -12,7 +12,7 @@ use crate::cluster::{Node, Pod, Store, Workload};
 use crate::history::{History, ReplicaSet};
 use crate::loan::Loan;
 use crate::slot::Slot;
-use crate::slot_states::{OldPod, why_unavailable};
+use crate::slot_states::{OldPod, why_no_pod, why_unavailable};
 
 #[derive(Debug)]
 pub(super) struct Deployment {
@@ -119,9 +119,21 @@ impl WorkloadKind for Deployment {
 
     /// The pods beyond the slots, which a ReplicaSet's next size may wait for.
     fn other_blockers(&self, step: &CurrentStep<'_, '_>) -> Vec<Finding> {
-        let pods = self.sets(step).iter().flat_map(|set| &set.pods);
-        pods.filter(|pod| !is_available(step, pod))
-            .map(|pod| pod.finding(format!("old pod {}", why_unavailable(pod))))
+        let sets = self.sets(step).iter();
+        let pods = sets
+            .clone()
+            .flat_map(|set| &set.pods)
+            .filter(|pod| !is_available(step, pod));
+        let short = sets
+            .filter(|set| set.pods.len() < set.size.replicas)
+            .map(|set| Finding {
+                name: set.revision.name.clone(),
+                pod: None,
+                node: None,
+                reason: why_no_pod("old", step.refusal),
+            });
+        pods.map(|pod| pod.finding(format!("old pod {}", why_unavailable(pod))))
+            .chain(short)
             .collect()
     }
 }

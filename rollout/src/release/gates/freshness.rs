@@ -8,10 +8,12 @@ use crate::release::progress::Progress;
 pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     let scope = progress.scope;
     // The last gate opened when that was stored. Only the policy is still awaited.
-    let restoring =
-        |stored: &Release| stored.id == progress.release().id && stored.stage == Stage::Restoring;
-    let opened =
-        progress.is_last_step() && scope.rollout.status.release.as_ref().is_some_and(restoring);
+    let restoring = |stored: &Release| {
+        let release = progress.release();
+        (stored.stage, &stored.gate, stored.gate_since)
+            == (Stage::Restoring, &release.gate, release.gate_since)
+    };
+    let opened = scope.rollout.status.release.as_ref().is_some_and(restoring);
     match scope.snapshot.fresh || opened {
         true => Gate::Open,
         false => Gate::Wait(Wait::for_fresh_view()),
