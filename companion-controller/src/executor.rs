@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kube::api::{DynamicObject, Patch};
+use kube::api::{DynamicObject, ListParams, Patch};
 use kube::{Api, Client, ResourceExt};
 use tracing::{info, warn};
 use tranche_rollout::api::Rollout;
@@ -74,9 +74,18 @@ impl Executor {
                         .await?,
                 )))
             }
-            Request::ReadRollout => Ok(Reply::Rollout(Arc::new(
-                self.rollouts.get(&rollout.metadata.name).await?,
-            ))),
+            Request::ReadRollout => {
+                // By a list, as the chart grants no `get`.
+                let named = ListParams::default()
+                    .fields(&format!("metadata.name={}", rollout.metadata.name));
+                let live = self
+                    .rollouts
+                    .list(named)
+                    .await?
+                    .pop()
+                    .ok_or(Error::Changed)?;
+                Ok(Reply::Rollout(Arc::new(live)))
+            }
             Request::Confirm => self.confirm(workload.ok_or(Error::Changed)?).await,
             Request::Perform(action) => self.perform(action, rollout, workload).await,
         }
@@ -139,6 +148,12 @@ impl Executor {
                 };
                 writer
                     .revert(stable, names::REVERT_MANAGER, unchanged)
+                    .await?
+            }
+            Action::KeepHistory => {
+                let raised = |after: &Workload| !after.may_prune_history;
+                writer
+                    .send_marker(patch::revisit(workload()?), raised)
                     .await?
             }
             Action::TransferFields => writer.transfer_fields().await?,

@@ -13,6 +13,8 @@ pub enum Action {
     Resize(Resize),
     /// Have the policy lower the partition.
     Partition(usize),
+    /// Have the policy raise a held workload's `revisionHistoryLimit`, where it has not yet.
+    KeepHistory,
     /// Put the opt-in label on the workload.
     Label,
     Unlabel,
@@ -38,6 +40,7 @@ impl Action {
             Self::Resize(_) => "resize",
             Self::Partition(_) => "partition",
             Self::SetCurrentRevision(_) => "set_current_revision",
+            Self::KeepHistory => "keep_history",
             Self::Label => "label",
             Self::Unlabel => "unlabel",
             Self::Restore => "restore",

@@ -39,6 +39,9 @@ pub const LABEL_POLICY: &str = "tranche-keep-label";
 /// The name of the ValidatingAdmissionPolicy that the chart value `policy.refuseUnheld` adds.
 pub const REFUSE_UNHELD_POLICY: &str = "tranche-refuse-unheld";
 
+/// A hold raises a `revisionHistoryLimit` that is below this.
+pub const SAFE_HISTORY_LIMIT: u64 = 10;
+
 /// The field manager of Tranche's writes.
 pub const MANAGER: &str = "tranche";
 /// The field manager of a revert to the stable template, until its fields are handed to the user's

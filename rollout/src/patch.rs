@@ -29,6 +29,15 @@ pub fn probe(nonce: &str) -> Value {
     json!({"metadata": {"annotations": {names::PROBE_MARKER: nonce}}})
 }
 
+/// Merge patch: changes nothing, but has the policy look at the workload again.
+pub fn revisit(workload: &Workload) -> Value {
+    metadata(
+        workload.version,
+        "annotations",
+        json!({names::PROBE_MARKER: "revisit"}),
+    )
+}
+
 /// Merge patch: asks the policy to end the hold.
 pub fn release(workload: &Workload) -> Value {
     let marker = hold::marker(&workload.uid, workload.generation);

@@ -368,8 +368,8 @@ spec:
                 !has(self.strategy.canary.spreadBy)
           status:
             description: >-
-              What the controller last saw and decided. It is also the controller's only
-              memory.
+              What the controller last saw and decided. A restarted controller goes on from
+              it.
             properties:
               blockers:
                 description: Up to ten of the nodes or pods that the release is waiting for.
@@ -602,7 +602,9 @@ spec:
                     minItems: 2
                     type: array
                   id:
-                    description: The workload's UID, and its generation when this release began.
+                    description: >-
+                      The workload's UID, and its generation when this release began. It may end in a
+                      revision number.
                     type: string
                   largestFleet:
                     description: >-
@@ -617,6 +619,11 @@ spec:
                     items:
                       type: string
                     type: array
+                  nodesOmitted:
+                    description: >-
+                      Whether the chosen nodes are too many to list. Every node that has a new pod,
+                      or waits for one, then counts as chosen, and only those in flight are listed.
+                    type: boolean
                   overridden:
                     description: The causes of failure that a retry has overridden.
                     items:
@@ -649,8 +656,8 @@ spec:
                     type: array
                   stableTemplate:
                     description: >-
-                      The stable pod template as JSON, as Kubernetes may prune its own copy before a
-                      rollback.
+                      A copy of the stable pod template, which earlier versions wrote. It is neither
+                      read nor kept.
                     type: string
                   stage:
                     description: How far the current step has come.
@@ -690,6 +697,11 @@ spec:
               selector:
                 description: The workload's pod selector, kept to find lent pods after the workload is gone.
                 type: string
+              stableGuessed:
+                description: >-
+                  Whether that revision was only inferred from the pods, and never seen on all of
+                  them. Going back to it is then released in steps.
+                type: boolean
               stableRevision:
                 description: The revision that last finished. Going back to it is a rollback.
                 type: string
@@ -704,6 +716,11 @@ spec:
                 description: How many pods run the update revision.
                 minimum: 0
                 type: integer
+              waitingSince:
+                description: >-
+                  Since when Kubernetes has been awaited to record a revision, or the policy to
+                  end a hold.
+                type: string
               workloadUID:
                 description: The UID of the workload.
                 type: string

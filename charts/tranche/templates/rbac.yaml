@@ -15,7 +15,7 @@ metadata:
 rules:
   - apiGroups: [tranche.dev]
     resources: [rollouts]
-    verbs: [get, list, watch, patch]
+    verbs: [list, watch, patch]
   - apiGroups: [tranche.dev]
     resources: [rollouts/status]
     verbs: [patch]

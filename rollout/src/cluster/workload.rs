@@ -7,9 +7,10 @@ use super::shape::{self, Budget, Reading, Shape};
 use crate::api::Span;
 use crate::hold::{Hold, HoldError};
 use crate::meta::Meta;
+use crate::names::{self, SAFE_HISTORY_LIMIT};
+use crate::ownership;
 use crate::selector::Selector;
 use crate::store::Object;
-use crate::{names, ownership};
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(try_from = "Value")]
@@ -37,6 +38,8 @@ pub struct Workload {
     pub desired: usize,
     pub budget: Budget,
     pub min_ready: Span,
+    /// Whether `revisionHistoryLimit` is so low that Kubernetes may prune the stable revision.
+    pub may_prune_history: bool,
 }
 
 impl Workload {
@@ -100,6 +103,9 @@ impl TryFrom<Value> for Workload {
             placement: Option::deserialize(&spec["template"]["spec"])?.unwrap_or_default(),
             desired,
             budget,
+            may_prune_history: spec["revisionHistoryLimit"]
+                .as_u64()
+                .is_some_and(|limit| limit < SAFE_HISTORY_LIMIT),
             min_ready: Span::seconds(spec["minReadySeconds"].as_u64().unwrap_or(0)),
         })
     }

@@ -110,6 +110,11 @@ fn upkeep(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> Option<Actio
                 .kind
                 .keep_stable(workload, &fleet.history, fleet.history.get(stable)?)
         })
+        // An earlier version made this hold, or a write lowered the limit while the policy was down.
+        .or(
+            (matches!(workload.hold, Some(Ok(_))) && workload.may_prune_history)
+                .then_some(Action::KeepHistory),
+        )
 }
 
 /// Notes which workload this is. A new UID is a new workload, whose history starts over.

@@ -1,6 +1,6 @@
 //! Keeps the status small at any size of fleet. Its lists of names have a limit in bytes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::api::Release;
 use crate::kind::Batch;
@@ -31,12 +31,10 @@ pub(super) fn choose_batch(release: &mut Release, states: &SlotStates<'_>, batch
     if !release.nodes_omitted {
         return;
     }
-    let slot_of = |uid: &str| {
-        states
-            .old()
-            .find(|(_, pod)| pod.uid == uid)
-            .map(|(entry, _)| entry.name())
-    };
+    let slots: HashMap<_, _> = states
+        .old()
+        .map(|(entry, pod)| (&pod.uid, entry.name()))
+        .collect();
     let in_flight = |entry: &&SlotState<'_>| entry.is_reached() && !entry.is_updated();
     let kept = states.all.iter().filter(in_flight).map(SlotState::name);
     release.nodes = kept
@@ -46,7 +44,9 @@ pub(super) fn choose_batch(release: &mut Release, states: &SlotStates<'_>, batch
     let mut room = Room::beside(&release.nodes, MOST_CHOSEN);
     batch.actions.retain(|action| match action.pod() {
         Some(_) if room.is_full() => false,
-        Some(pod) => slot_of(&pod.uid)
+        Some(pod) => slots
+            .get(&pod.uid)
+            .copied()
             .is_some_and(|name| room.take(name) && release.nodes.insert(name.into())),
         None => true,
     });

@@ -69,14 +69,20 @@ impl ActionBackoff {
 
     pub fn note(&mut self, action: &Action, error: Option<String>, now: Duration) {
         let relabel = matches!(action, Action::Label | Action::Unlabel);
+        // The release needs none of it, and on some clusters it can never succeed.
+        let optional = *action == Action::KeepHistory;
         if relabel || error.is_some() {
-            let longest = if relabel { LONGEST_RELABEL } else { LONGEST };
+            let longest = if relabel || optional {
+                LONGEST_RELABEL
+            } else {
+                LONGEST
+            };
             let entry = self.0.entry(action.name());
             let (backoff, noted) = entry.or_insert_with(|| (Backoff::up_to(longest), None));
             if now >= backoff.until {
                 backoff.extend(now);
             }
-            *noted = error;
+            *noted = error.filter(|_| !optional);
         }
     }
 }

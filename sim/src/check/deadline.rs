@@ -47,7 +47,7 @@ impl Stall {
         let release = &record.release;
         let circumstances = (
             pass.started,
-            release.id.clone(),
+            format!("{}/{}", release.id, release.steps_digest),
             release.step,
             release.failures.len(),
             release.attempt,

@@ -25,7 +25,11 @@ pub(super) fn admit(
 ) -> Result<Value, Refused> {
     let labelled = |object: &Value| !object["metadata"]["labels"][names::ROLLOUT_LABEL].is_null();
     let fails_closed = (labelled(&new) || old.is_some_and(labelled)) && has_work(old, &new, sender);
-    let fails_open = old.is_some_and(labelled) && !labelled(&new);
+    let limit = |object: &Value| object["spec"]["revisionHistoryLimit"].as_u64();
+    let held = |old: &Value| !old["metadata"]["annotations"][names::HOLD].is_null();
+    let fails_open = old.is_some_and(|old| {
+        labelled(old) && (!labelled(&new) || held(old) && limit(old) != limit(&new))
+    });
     match api.policy_down {
         true if fails_closed => return Err(Refused("the policy server is down".into())),
         false if fails_closed || fails_open => {}
@@ -48,7 +52,11 @@ pub(super) fn admit(
 
 /// The chart's match condition for the hold.
 fn has_work(old: Option<&Value>, new: &Value, sender: Sender) -> bool {
-    let markers = [names::RELEASE_MARKER, names::PARTITION_MARKER];
+    let markers = [
+        names::RELEASE_MARKER,
+        names::PARTITION_MARKER,
+        names::PROBE_MARKER,
+    ];
     let annotation =
         |object: &Value, key: &str| object["metadata"]["annotations"].get(key).cloned();
     let marked = markers
@@ -64,14 +72,9 @@ fn has_work(old: Option<&Value>, new: &Value, sender: Sender) -> bool {
         None => changed("template"),
         Some(_) => {
             old["metadata"]["labels"] != new["metadata"]["labels"]
-                || [
-                    "updateStrategy",
-                    "strategy",
-                    "paused",
-                    "revisionHistoryLimit",
-                ]
-                .into_iter()
-                .any(changed)
+                || ["updateStrategy", "strategy", "paused"]
+                    .into_iter()
+                    .any(changed)
                 || new["kind"] == "StatefulSet"
                     && changed("template")
                     && sender.manager != names::REVERT_MANAGER

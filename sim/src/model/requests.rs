@@ -59,6 +59,7 @@ fn perform(api: &mut Api, action: &Action, rollout: &Rollout, seen: Option<&Work
             patch_workload(api, &patch::label(planned()?, Some(&rollout.metadata.name)))
         }
         Action::Unlabel => patch_workload(api, &patch::label(planned()?, None)),
+        Action::KeepHistory => patch_workload(api, &patch::revisit(planned()?)),
         Action::Restore => patch_workload(api, &patch::release(planned()?)),
         Action::Partition(to) => patch_workload(api, &patch::partition(planned()?, *to)),
         Action::SetCurrentRevision(name) => set_current_revision(api, planned()?, name),

@@ -115,7 +115,7 @@ impl History {
             let hopeless = api.pods_on(name).iter().any(|pod| {
                 let behaviour = api.images[&pod.revision].behaviour;
                 matches!(behaviour, Behaviour::KillsNodeAfter(_))
-                    || selective && pod.trouble.is_some()
+                    || selective && (pod.trouble.is_some() || !node.ready)
             });
             if hopeless {
                 repairs.push(Event::Evict(name.clone()));

@@ -88,7 +88,7 @@ pub async fn controller(session: &Session) -> Result<Vec<Finding>> {
 /// What a release cannot do without, as group, resource and verbs.
 fn needs(kinds: &[Kind]) -> Vec<(&'static str, &'static str, &'static str)> {
     let mut needs = vec![
-        (names::GROUP, "rollouts", "get list watch patch"),
+        (names::GROUP, "rollouts", "list watch patch"),
         (names::GROUP, "rollouts/status", "patch"),
         ("", "pods", "list watch"),
         ("events.k8s.io", "events", "create"),

@@ -1,150 +1,13 @@
 //! Single passes of the planner, at moments that a cluster is slow to reach.
 
 use jiff::Timestamp;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
-use tranche_rollout::adapter::{Objects, snapshot};
+use serde_json::json;
 use tranche_rollout::api::{CheckResult, Phase, Rollout, Stage};
-use tranche_rollout::cluster::{Node, Object, Pod, Revision, Size, Store, Template, Workload};
-use tranche_rollout::plan::{Action, Plan, plan};
-use tranche_rollout::snapshot::{Sample, Snapshot};
+use tranche_rollout::cluster::Pod;
+use tranche_rollout::plan::Action;
+use tranche_rollout::snapshot::Sample;
 
-/// A held workload whose stable revision is `v1`.
-struct World {
-    rollout: Rollout,
-    workload: Workload,
-    revisions: Vec<Revision>,
-    pods: Vec<Pod>,
-    nodes: Vec<Node>,
-    samples: Vec<Sample>,
-    now: i64,
-}
-
-fn from<T: DeserializeOwned>(value: Value) -> T {
-    serde_json::from_value(value).unwrap()
-}
-
-fn store<T: Object + Clone>(objects: &[T]) -> Store<T> {
-    objects.iter().cloned().collect()
-}
-
-/// A ready pod on the node of its own name.
-fn pod(name: &str, revision: &str, owner: &str) -> Pod {
-    Pod {
-        name: name.into(),
-        uid: name.into(),
-        node: Some(name.into()),
-        revision: revision.into(),
-        owner: Some(owner.into()),
-        ready_since: Some(Timestamp::UNIX_EPOCH),
-        ..Pod::default()
-    }
-}
-
-impl World {
-    fn new(kind: &str, spec: Value, saved: Value, canary: Value) -> Self {
-        let hold = json!({"version": 1, "saved": saved}).to_string();
-        let metadata = json!({"name": "agent", "uid": "agent", "labels": {"tranche.dev/rollout": "agent"}, "annotations": {"tranche.dev/hold": hold}});
-        let mut world = Self {
-            rollout: from(json!({
-                "metadata": {"name": "agent"},
-                "spec": {"workloadRef": {"apiVersion": "apps/v1", "kind": kind, "name": "agent"}, "strategy": {"canary": canary}},
-                "status": {"workloadUID": "agent", "stableRevision": "v1"},
-            })),
-            workload: from(
-                json!({"kind": kind, "metadata": metadata, "spec": spec, "status": {"desiredNumberScheduled": 2}}),
-            ),
-            revisions: vec![],
-            pods: vec![],
-            nodes: vec![],
-            samples: vec![],
-            now: 0,
-        };
-        world.push("v1");
-        world.push("v2");
-        world
-    }
-
-    /// Nodes `a` and `b`, of which `a` is the canary.
-    fn daemon_set(canary: Value) -> Self {
-        let mut world = Self::new(
-            "DaemonSet",
-            json!({"updateStrategy": {"type": "OnDelete"}}),
-            json!({}),
-            canary,
-        );
-        world.nodes = ["a", "b"]
-            .map(|name| Node {
-                name: name.into(),
-                ready: true,
-                ..Node::default()
-            })
-            .into();
-        world.pods = vec![pod("a", "v2", "agent"), pod("b", "v1", "agent")];
-        world
-    }
-
-    /// One old pod and one new one.
-    fn deployment(replicas: usize, canary: Value) -> Self {
-        let spec = json!({"replicas": replicas, "paused": true, "strategy": {"type": "Recreate"}});
-        let mut world = Self::new("Deployment", spec, json!({}), canary);
-        for revision in &mut world.revisions {
-            revision.size = Some(Size {
-                replicas: 1,
-                available: 1,
-                of_total: Some(replicas),
-            });
-        }
-        world.pods = vec![pod("new", "v2", "v2"), pod("old", "v1", "v1")];
-        world
-    }
-
-    fn push(&mut self, hash: &str) {
-        self.workload.template = Template(hash.into());
-        self.revisions.push(Revision {
-            name: hash.into(),
-            uid: hash.into(),
-            hash: hash.into(),
-            owner: Some("agent".into()),
-            number: self.revisions.last().map_or(1, |last| last.number + 1),
-            template: self.workload.template.clone(),
-            ..Revision::default()
-        });
-    }
-
-    fn pass(&mut self) -> Plan {
-        let (revisions, pods, nodes) = (
-            store(&self.revisions),
-            store(&self.pods),
-            store(&self.nodes),
-        );
-        let objects = Objects {
-            workload: Some(&self.workload),
-            revisions: &revisions,
-            pods: &pods,
-            nodes: &nodes,
-        };
-        let snapshot = Snapshot {
-            samples: &self.samples,
-            ..snapshot(&self.rollout, objects)
-        };
-        let plan = plan(
-            &self.rollout,
-            &snapshot,
-            Timestamp::from_second(self.now).unwrap(),
-        );
-        self.rollout.status = plan.status.clone();
-        plan
-    }
-
-    fn phase(&mut self) -> Phase {
-        self.pass().status.phase.unwrap()
-    }
-}
-
-fn soak() -> Value {
-    json!({"steps": [{"replicas": 1, "pause": {"duration": 100}}]})
-}
+use crate::world::{World, pod, soak};
 
 #[test]
 fn a_release_that_fails_while_it_waits_to_be_restored_never_becomes_stable() {
@@ -308,26 +171,6 @@ fn late_progress(deadline: i64, after: i64) -> (World, Rollout) {
 fn progress_after_a_long_wait_is_stored_at_once() {
     let (world, stored) = late_progress(600, 595);
     assert!(stored.status.decides_differently(&world.rollout.status));
-}
-
-#[test]
-fn progress_that_is_not_stored_yet_still_puts_the_deadline_back() {
-    let (mut world, stored) = late_progress(50, 45);
-    let progress = world.rollout.status.clone();
-    assert!(!stored.status.decides_differently(&progress));
-
-    world.now = 55;
-    world.pods[0].ready_since = None;
-    world.rollout = stored.with_figures(Some(&progress)).into_owned();
-    assert_eq!(world.phase(), Phase::Progressing);
-
-    world.now = 45 + 50;
-    assert_eq!(world.phase(), Phase::Degraded);
-    assert_eq!(
-        world.rollout.with_figures(Some(&progress)).status.phase,
-        Some(Phase::Degraded),
-        "figures never undo a decision"
-    );
 }
 
 #[test]

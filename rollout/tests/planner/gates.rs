@@ -1,0 +1,113 @@
+//! What opens the gate after a step, and what keeps it shut.
+
+use serde_json::{Value, json};
+use tranche_rollout::names::{APPROVED, PROMOTED};
+
+use crate::world::{World, soak};
+
+#[derive(Debug, PartialEq)]
+enum Gate {
+    Open,
+    /// With this reason.
+    Shut(&'static str),
+    /// It would open if the pods were listed.
+    NeedsFreshView,
+}
+use Gate::*;
+
+fn manual() -> Value {
+    json!({"steps": [{"replicas": 1}]})
+}
+
+fn checked() -> Value {
+    let mut canary = manual();
+    canary["checks"] =
+        json!([{"name": "errors", "failureLimit": 5, "prometheus": {"query": "errors", "max": 1}}]);
+    canary
+}
+
+fn no_node() -> Value {
+    json!({"steps": [{"replicas": 1, "nodeSelector": {"matchLabels": {"zone": "z"}}, "pause": {"duration": 1}}]})
+}
+
+fn approve(world: &mut World) {
+    world.annotate(APPROVED, world.release().gate.clone().unwrap());
+}
+
+fn promote(world: &mut World) {
+    world.annotate(PROMOTED, world.release().id.clone());
+}
+
+fn approve_with(world: &mut World, answer: Result<f64, String>) {
+    world.answer(answer);
+    approve(world);
+}
+
+/// A name, the Rollout's `canary`, what happens once the release stands at its first gate, and the result.
+type Case = (&'static str, fn() -> Value, fn(&mut World), Gate);
+
+#[rustfmt::skip]
+const CASES: &[Case] = &[
+    ("nobody approves", manual, |w| w.now = 1_000_000, Shut("AwaitingApproval")),
+    ("an approval", manual, approve, Open),
+    ("an approval of another gate", manual, |w| w.annotate(APPROVED, "agent.0/step-2".into()), Shut("AwaitingApproval")),
+    ("a promotion", manual, promote, Open),
+    ("a promotion of another release", manual, |w| w.annotate(PROMOTED, "agent.9".into()), Shut("AwaitingApproval")),
+    ("the last second of a soak", soak, |w| w.now = 99, Shut("Soaking")),
+    ("the end of a soak", soak, |w| w.now = 100, Open),
+    ("an approval during a soak", soak, approve, Open),
+    ("a soak of no pod", no_node, |w| w.now = 100, Shut("NoMatchingNodes")),
+    ("an approval of no pod", no_node, approve, Open),
+    ("a pause, though approved", manual, |w| { approve(w); w.rollout.spec.strategy.paused = true }, Shut("Paused")),
+    ("an unready canary, though promoted", manual, |w| { promote(w); w.pods[0].ready_since = None }, Shut("ReplacingPods")),
+    ("a check with no answer", checked, approve, Shut("ReplacingPods")),
+    ("a check that passes", checked, |w| approve_with(w, Ok(1.0)), Open),
+    ("a check out of bounds", checked, |w| approve_with(w, Ok(1.5)), Shut("ReplacingPods")),
+    ("a check with an error", checked, |w| approve_with(w, Err("down".into())), Shut("ReplacingPods")),
+    ("a check with no answer, promoted", checked, promote, Open),
+    ("an approval on an old view", manual, |w| { approve(w); w.fresh = false }, NeedsFreshView),
+    ("the end of a soak on an old view", soak, |w| (w.now, w.fresh) = (100, false), NeedsFreshView),
+    ("a soak on an old view", soak, |w| (w.now, w.fresh) = (99, false), Shut("Soaking")),
+];
+
+#[test]
+fn a_gate_opens_only_when_nothing_stands_in_its_way() {
+    for (name, canary, happen, expected) in CASES {
+        let mut world = World::daemon_set(canary());
+        world.pass();
+        assert!(world.release().gate.is_some(), "{name}");
+
+        happen(&mut world);
+
+        let plan = world.pass();
+        let (step, reason) = (
+            world.release().step,
+            &plan.status.condition("Ready").unwrap().reason,
+        );
+        assert_eq!(
+            step == 2,
+            *expected == Open,
+            "{name}: {}",
+            plan.status.message
+        );
+        assert_eq!(plan.actions.is_empty(), *expected != Open, "{name}");
+        assert_eq!(plan.needs_fresh_view, *expected == NeedsFreshView, "{name}");
+        if let Shut(expected) = expected {
+            assert_eq!(reason, expected, "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_restore_that_waits_for_the_policy_does_not_list_the_pods_again() {
+    let mut world = World::daemon_set(json!({"steps": [{"replicas": "100%"}]}));
+    world.pods[1].revision = "v2".into();
+    let needs = [false, true, false].map(|fresh| {
+        world.fresh = fresh;
+        world.pass().needs_fresh_view
+    });
+    assert_eq!(
+        (needs, world.reason().as_str()),
+        ([true, false, false], "Restoring")
+    );
+}

@@ -1,0 +1,123 @@
+//! What fails a release, and what does not.
+
+use jiff::Timestamp;
+use serde_json::json;
+use tranche_rollout::amount::Amount::Count;
+use tranche_rollout::api::Phase;
+use tranche_rollout::cluster::Taint;
+use tranche_rollout::plan::Action;
+
+use crate::world::{World, from, soak};
+
+fn trouble(world: &mut World, trouble: &str) {
+    (world.pods[0].trouble, world.pods[0].ready_since) = (Some(trouble.into()), None);
+}
+
+/// The canary is unready for this many seconds.
+fn unready_for(world: &mut World, seconds: i64) {
+    world.pods[0].ready_since = None;
+    world.pass();
+    world.now = seconds;
+}
+
+fn out_of_bounds(world: &mut World, limit: u32, times: i64) {
+    let check = json!({"name": "errors", "failureLimit": limit, "prometheus": {"query": "errors", "max": 1}});
+    world.rollout.spec.strategy.canary.checks = vec![from(check)];
+    for second in 0..times {
+        world.now = second;
+        world.answer(Ok(2.0));
+    }
+}
+
+fn scaled_down(world: &mut World) {
+    world.nodes[0].ready = false;
+    world.nodes[0].taints = vec![Taint {
+        key: "karpenter.sh/disrupted".into(),
+        ..Taint::default()
+    }];
+}
+
+/// A name, what happens while the canary on node `a` soaks, and the cause of the verdict.
+type Case = (&'static str, fn(&mut World), Option<&'static str>);
+
+#[rustfmt::skip]
+const CASES: &[Case] = &[
+    ("nothing", |_| {}, None),
+    ("as many restarts as are allowed", |w| w.pods[0].restarts = 2, None),
+    ("one more", |w| w.pods[0].restarts = 3, Some("Restarts")),
+    ("restarts of an old pod", |w| w.pods[1].restarts = 9, None),
+    ("no image", |w| trouble(w, "ImagePullBackOff: not found"), Some("ImagePull")),
+    ("a bad image name", |w| trouble(w, "InvalidImageName"), Some("ImagePull")),
+    ("no ConfigMap", |w| trouble(w, "CreateContainerConfigError: not found"), Some("ContainerConfig")),
+    ("an eviction", |w| trouble(w, "Failed: Evicted"), Some("PodFailed")),
+    ("a node's shutdown", |w| trouble(w, "Failed: NodeShutdown"), None),
+    ("a preemption", |w| trouble(w, "Failed: Preempting"), None),
+    ("a failure within the threshold", |w| { w.pods[0].restarts = 3; w.rollout.spec.strategy.canary.failure_threshold = Some(Count(1)) }, None),
+    ("the canary's node dies", |w| w.nodes[0].ready = false, Some("NodeNotReady")),
+    ("it dies cordoned", |w| (w.nodes[0].ready, w.nodes[0].cordoned) = (false, true), None),
+    ("it is scaled down", scaled_down, None),
+    ("another node dies", |w| w.nodes[1].ready = false, None),
+    ("a check is out of bounds", |w| out_of_bounds(w, 0, 1), Some("CheckFailed/errors")),
+    ("as often as it may be", |w| out_of_bounds(w, 2, 2), None),
+    ("once more", |w| out_of_bounds(w, 2, 3), Some("CheckFailed/errors")),
+    ("unready until just before the deadline", |w| unready_for(w, 599), None),
+    ("unready until the deadline", |w| unready_for(w, 600), Some("ProgressDeadlineExceeded")),
+    ("the same, on an old view", |w| { unready_for(w, 600); w.fresh = false }, None),
+    ("the same, while paused", |w| { w.rollout.spec.strategy.paused = true; unready_for(w, 600) }, None),
+    ("the same, and another node has died", |w| { unready_for(w, 600); w.nodes[1].ready = false }, Some("ProgressDeadlineExceeded")),
+];
+
+#[test]
+fn a_release_fails_for_its_own_faults_only() {
+    for (name, happen, cause) in CASES {
+        let mut world = World::daemon_set(soak());
+        world.pass();
+
+        happen(&mut world);
+
+        let status = world.pass().status;
+        let causes: Vec<_> = status
+            .failed_revisions
+            .iter()
+            .flat_map(|verdict| &verdict.causes)
+            .collect();
+        assert_eq!(causes, Vec::from_iter(cause), "{name}");
+        assert_eq!(
+            status.phase == Some(Phase::Degraded),
+            cause.is_some(),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_step_that_only_a_dead_node_holds_up_goes_on_at_the_deadline() {
+    let mut world = World::daemon_set(json!({"steps": [{"replicas": 1}]}));
+    (world.pods[0].revision, world.rollout.spec.strategy.paused) = ("v1".into(), true);
+    world.pass();
+    (world.nodes[1].ready, world.rollout.spec.strategy.paused) = (false, false);
+    assert_eq!(world.pass().actions, []);
+
+    world.now = 600;
+
+    assert_eq!(
+        world.pass().actions,
+        [Action::Delete(world.pods[0].clone())]
+    );
+}
+
+#[test]
+fn a_revision_that_kubernetes_does_not_record_stalls_with_no_verdict_and_then_goes_on() {
+    let mut world = World::daemon_set(soak());
+    world.workload.observed = false;
+    assert_eq!(world.pass().wake, Timestamp::from_second(600).ok());
+
+    world.now = 600;
+    assert_eq!(
+        (world.phase(), world.reason().as_str()),
+        (Phase::Degraded, "RevisionStalled")
+    );
+
+    world.workload.observed = true;
+    assert_eq!(world.reason(), "Soaking");
+}

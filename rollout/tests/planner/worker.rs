@@ -1,0 +1,183 @@
+//! The worker's rules, with each answer given by hand.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tranche_rollout::api::{Phase, Rollout};
+use tranche_rollout::cluster::Store;
+use tranche_rollout::names;
+use tranche_rollout::worker::{
+    Assignment, Cache, Change, Command, Failure, RateLimiter, Reply, Request, Shared, Worker,
+};
+
+use crate::world::{World, soak, store};
+
+/// A worker whose watches deliver only what they are told to.
+struct Rig {
+    world: World,
+    worker: Worker,
+    status_writes: RateLimiter,
+    /// What becomes of the next status write, if it does not succeed.
+    failure: Option<Failure>,
+}
+
+fn list<T: Clone>(objects: &[T]) -> impl Iterator<Item = Change<T>> {
+    objects
+        .iter()
+        .cloned()
+        .map(Change::InitApply)
+        .chain([Change::InitDone])
+}
+
+impl Rig {
+    fn new(canary: Value, prepare: fn(&mut World)) -> Self {
+        let mut world = World::daemon_set(canary);
+        world
+            .rollout
+            .metadata
+            .finalizers
+            .push(names::FINALIZER.into());
+        world
+            .workload
+            .selector
+            .match_labels
+            .insert("app".into(), "agent".into());
+        prepare(&mut world);
+        let rollout = Arc::new(world.rollout.clone());
+        let mut worker = Worker::new(rollout.clone(), true);
+        worker.assign(Some(Assignment {
+            rollout,
+            rival: None,
+        }));
+        list(&[world.workload.clone()]).for_each(|change| worker.workload_changed(change));
+        let mut rig = Self {
+            world,
+            worker,
+            status_writes: RateLimiter::default(),
+            failure: None,
+        };
+        assert_eq!([rig.pass(0), rig.pass(0)], ["list", "status"]);
+        rig
+    }
+
+    /// Makes a pass in this second, and says what it asked of the API server.
+    fn pass(&mut self, second: u16) -> String {
+        let (clock, now) = (
+            Timestamp::from_second(second.into()).unwrap(),
+            Duration::from_secs(second.into()),
+        );
+        let (nodes, refusals) = (
+            Cache {
+                store: store(&self.world.nodes),
+                synced: true,
+            },
+            Store::default(),
+        );
+        let shared = Shared {
+            nodes: &nodes,
+            refusals: &refusals,
+            protection: None,
+            samples: &[],
+            status_writes: &self.status_writes,
+        };
+        self.worker.begin_pass(shared, clock, now);
+        let mut asked = Vec::new();
+        while let Some(command) = self.worker.next_command() {
+            match command {
+                Command::List(_) => {
+                    asked.push("list");
+                    list(&self.world.revisions)
+                        .for_each(|change| self.worker.revision_changed(change));
+                    list(&self.world.pods).for_each(|change| self.worker.pod_changed(change, now));
+                }
+                Command::Send(requests) => {
+                    asked.extend(requests.iter().map(|request| self.serve(request, now)))
+                }
+                _ => {}
+            }
+        }
+        asked.join(" ")
+    }
+
+    fn serve(&mut self, request: &Request, now: Duration) -> &'static str {
+        let stored = |rollout: &Rollout| Ok(Reply::Rollout(Arc::new(rollout.clone())));
+        let rollout = &mut self.world.rollout;
+        let (name, outcome) = match request {
+            Request::StoreStatus(_) if let Some(failure) = self.failure.take() => {
+                ("status", Err(failure))
+            }
+            Request::StoreStatus(status) => {
+                rollout.status.clone_from(status);
+                rollout.metadata.resource_version += 1;
+                ("status", stored(rollout))
+            }
+            Request::ReadRollout | Request::AddFinalizer => ("read", stored(rollout)),
+            Request::Confirm => ("confirm", Ok(Reply::Confirmed)),
+            Request::Perform(action) => (action.name(), Ok(Reply::Confirmed)),
+        };
+        self.worker.complete(request, outcome, now);
+        name
+    }
+
+    fn set_ready(&mut self, ready: bool) {
+        self.world.pods[0].ready_since = ready.then_some(Timestamp::UNIX_EPOCH);
+        self.worker
+            .pod_changed(Change::Apply(self.world.pods[0].clone()), Duration::ZERO);
+    }
+}
+
+#[test]
+fn a_gate_opens_after_a_list_and_is_stored_before_any_pod_goes() {
+    let mut rig = Rig::new(soak(), |_| {});
+
+    assert_eq!(
+        [rig.pass(99), rig.pass(100), rig.pass(100)],
+        ["", "list", "status confirm delete"]
+    );
+}
+
+#[test]
+fn a_list_that_was_left_waiting_is_no_fresh_view() {
+    let mut rig = Rig::new(soak(), |_| {});
+
+    assert_eq!([rig.pass(100), rig.pass(200)], ["list", "list"]);
+}
+
+#[test]
+fn no_pod_goes_unless_the_status_is_known_to_be_stored() {
+    for (failure, next) in [
+        (Failure::Stale, "list"),
+        (Failure::Refused("too many requests".into()), "list"),
+        (Failure::Unknown("no answer".into()), "read"),
+    ] {
+        let mut rig = Rig::new(soak(), |_| {});
+        rig.failure = Some(failure);
+
+        assert_eq!(
+            [rig.pass(100), rig.pass(100), rig.pass(101)],
+            ["list", "status", next]
+        );
+    }
+}
+
+#[test]
+fn progress_that_is_not_stored_yet_still_puts_the_deadline_back() {
+    let canary = json!({"steps": [{"replicas": "100%"}], "progressDeadlineSeconds": 50});
+    let mut rig = Rig::new(canary, |world| world.pods[0].ready_since = None);
+    rig.set_ready(true);
+    assert_eq!(rig.pass(45), "confirm delete");
+    rig.set_ready(false);
+
+    rig.pass(55);
+    assert_eq!(rig.world.rollout.status.phase, Some(Phase::Progressing));
+
+    assert_eq!([rig.pass(45 + 50), rig.pass(45 + 50)], ["list", "status"]);
+    assert_eq!(rig.world.rollout.status.phase, Some(Phase::Degraded));
+    assert_eq!(
+        rig.pass(200),
+        "",
+        "a status that was put off never undoes a decision"
+    );
+}
