@@ -138,7 +138,7 @@ impl Driver {
             }
             change = self.workload.next() => worker.workload_changed(change),
             change = self.pods.next() => worker.pod_changed(change, uptime()),
-            change = self.revisions.next() => worker.revision_changed(change),
+            change = self.revisions.next() => worker.revision_changed(change, uptime()),
             Ok(()) = context.nodes.changed(), if worker.follows_nodes() => worker.notify(),
             Ok(()) = context.refusals.changed(), if worker.follows_refusals() => worker.notify(),
             () = self.checker.advance() => worker.notify(),

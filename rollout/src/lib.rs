@@ -21,6 +21,7 @@ pub mod names;
 pub mod ownership;
 pub mod patch;
 pub mod plan;
+mod pod_failure;
 mod release;
 pub mod selector;
 mod slot;

@@ -79,6 +79,41 @@ impl Selector {
     }
 }
 
+/// Whether `text` has the form in which a [`Selector`] is displayed, so that a list would take it.
+pub(crate) fn is_well_formed(text: &str) -> bool {
+    let word = |word: &str, most| {
+        let alphanumeric = |c: char| c.is_ascii_alphanumeric();
+        word.len() <= most
+            && word.starts_with(alphanumeric)
+            && word.ends_with(alphanumeric)
+            && word.chars().all(|c| alphanumeric(c) || "-_.".contains(c))
+    };
+    let key = |key: &str| match key.split_once('/') {
+        Some((prefix, name)) => word(prefix, 253) && word(name, 63),
+        None => word(key, 63),
+    };
+    let value = |value: &str| value.is_empty() || word(value, 63);
+    let mut in_brackets = false;
+    let mut rules = text.split(|c| {
+        in_brackets = c == '(' || in_brackets && c != ')';
+        c == ',' && !in_brackets
+    });
+    text.is_empty()
+        || rules.all(|rule| {
+            let listing = || rule.split_once(" in (").or(rule.split_once(" notin ("));
+            match (rule.split_once('='), listing()) {
+                (Some((name, equal)), _) => key(name) && value(equal),
+                (_, Some((name, list))) => {
+                    key(name)
+                        && list
+                            .strip_suffix(')')
+                            .is_some_and(|list| list.split(',').all(value))
+                }
+                _ => key(rule.strip_prefix('!').unwrap_or(rule)),
+            }
+        })
+}
+
 impl Requirement {
     /// Whether the requirement holds for a label with this value, or for a missing one.
     pub fn admits(&self, value: Option<&str>) -> bool {
@@ -123,5 +158,23 @@ impl fmt::Display for Selector {
             }
         });
         f.write_str(&labels.chain(rules).collect::<Vec<_>>().join(","))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_what_a_selector_displays_is_well_formed() {
+        for good in [
+            "",
+            "a=b",
+            "a=",
+            "app.kubernetes.io/name=x,tier in (a,b),zone notin (c),gpu,!spot",
+        ] {
+            assert!(super::is_well_formed(good), "{good}");
+        }
+        for bad in ["!!", "a=b,", "a in (b", "a b", "=b", "a=b=c", "a/b/c", "-a"] {
+            assert!(!super::is_well_formed(bad), "{bad}");
+        }
     }
 }

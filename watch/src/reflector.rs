@@ -21,7 +21,8 @@ use crate::pacing::{turn, uptime};
 /// Each watch is renewed this often. One that says nothing for five seconds more is given up.
 const WATCH_SECONDS: u32 = 30;
 /// The read timeout for a client, after which a connection that has gone silent is not used again.
-/// It is longer than a watch lasts, and than an admission webhook may take.
+/// It is longer than a watch lasts. Time in the pool counts too, so now and then a request fails
+/// on a connection that was about to expire, and is tried again like any other.
 pub const LONGEST_SILENCE: Duration = Duration::from_secs(40);
 
 /// Objects per page of a list. A page is in memory whole, as JSON.

@@ -79,8 +79,8 @@ async fn go_back(
         .await
         .context("the template is back, but its fields are not handed to their applier yet; the controller will do that")?;
     say(&match is_stable {
-        true if rollout.status.stable_guessed => format!(
-            "{subject} goes back to revision {}, in steps: it was never seen on every pod.",
+        true if rollout.status.stable_guessed == Some(true) => format!(
+            "{subject} goes back to revision {}, in steps: it was never seen on every pod. To go all the way, use `kubectl tranche promote`.",
             revision.number
         ),
         true => format!("{subject} is rolling back to the stable revision."),

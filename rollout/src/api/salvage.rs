@@ -4,6 +4,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::status::Status;
+use crate::selector;
 use crate::text::excerpt;
 
 /// Fifty written steps, and the one that covers the rest.
@@ -35,6 +36,9 @@ fn read(stored: &Value) -> Result<Status, String> {
     match &status.release {
         Some(release) if !(1..=MOST_STEPS).contains(&release.step) => {
             Err(format!("release.step: there is no step {}", release.step))
+        }
+        _ if !selector::is_well_formed(&status.selector) => {
+            Err("selector: it is not a label selector".into())
         }
         _ => Ok(status),
     }

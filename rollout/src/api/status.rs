@@ -33,9 +33,9 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stable_revision: Option<String>,
     /// Whether that revision was only inferred from the pods, and never seen on all of them. Going
-    /// back to it is then released in steps.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub stable_guessed: bool,
+    /// back to it is then released in steps. Where this is absent, it is worked out again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stable_guessed: Option<bool>,
     /// The revision of the workload's current template.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub update_revision: Option<String>,
@@ -67,6 +67,18 @@ pub struct Status {
 }
 
 impl Status {
+    /// The stable revision, if it was released or seen running in full.
+    pub fn proven_stable(&self) -> Option<&str> {
+        self.stable_revision
+            .as_deref()
+            .filter(|_| self.stable_guessed == Some(false))
+    }
+
+    pub(crate) fn set_stable(&mut self, revision: Option<&str>, proven: bool) {
+        (self.stable_revision, self.stable_guessed) =
+            (revision.map(String::from), revision.map(|_| !proven));
+    }
+
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions
             .iter()
@@ -441,6 +453,9 @@ pub struct Fault {
 pub struct FailedRevision {
     /// The revision that failed.
     pub revision: String,
+    /// A digest of its template, by which it is known if it returns under another name.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub template: String,
     /// The name of this verdict. A retry must repeat it.
     pub id: String,
     /// The kinds of fault that failed it.

@@ -5,14 +5,21 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
 use super::budget;
 use super::order;
 use super::workload_kind::{Batch, CurrentStep, WorkloadKind};
 use crate::action::Action;
+use crate::api::Span;
 use crate::cluster::{Node, Ordinals, Pod, Revision, Store, Workload};
 use crate::history::History;
+use crate::pod_failure::{DEFAULT_MAX_RESTARTS, pod_failure};
 use crate::slot::Slot;
 use crate::slot_states::{OldPod, SlotState, State};
+
+/// Longer than a quota or an admission webhook usually takes to catch up.
+const STUCK_FOR: Span = Span::seconds(30);
 
 #[derive(Debug)]
 pub(super) struct StatefulSet<'a>(pub &'a Ordinals);
@@ -66,13 +73,12 @@ impl WorkloadKind for StatefulSet<'_> {
     }
 
     /// Once the pods that it has are all new and ready, if only because it has none, a StatefulSet
-    /// makes their revision the current one.
+    /// makes their revision the current one. Under `OnDelete` every pod that comes back is new anyway.
     fn has_moved_on(&self, step: &CurrentStep<'_, '_>) -> bool {
         let is_target = |hash: &str| step.history.are_same(hash, &step.release.revision);
         let unchosen =
             |entry: &SlotState<'_>| entry.is_new() && !step.release.has_chosen(entry.name());
-        self.0.partition.is_some()
-            && is_target(&self.0.current)
+        (self.0.partition.is_none() || is_target(&self.0.current))
             && step.stable.is_some_and(|stable| !is_target(stable))
             && step.states.old().next().is_none()
             && step.states.all.iter().any(unchosen)
@@ -164,18 +170,28 @@ impl StatefulSet<'_> {
 
     /// Kubernetes creates no pod above one that is refused, nor if ordered above one that fails. So a
     /// StatefulSet whose stable revision got no further than that can only be mended from the bottom.
-    fn starts_from_the_bottom(&self, step: &CurrentStep<'_, '_>) -> bool {
-        let mut old = step.states.old().map(|(_, pod)| pod);
-        let stuck = match (old.next(), old.next(), self.blocking_pod(step)) {
-            (None, ..) => step.refusal.is_some(),
-            (Some(_), None, Some((0, (_, pod)))) => pod.trouble.is_some(),
+    /// That passes the step, so it takes a fault that lasts. Gives the time from which it may.
+    fn starts_from_the_bottom(&self, step: &CurrentStep<'_, '_>) -> Option<Timestamp> {
+        let (bottom, above) = step.states.all.split_last()?;
+        let stuck = match bottom.state {
+            State::Missing => step.refusal.is_some(),
+            State::Old(pod) => {
+                self.0.ordered
+                    && !bottom.serving
+                    && pod_failure(pod, DEFAULT_MAX_RESTARTS).is_some()
+            }
             _ => false,
         };
-        stuck && self.0.floor == 0
+        let empty = above
+            .iter()
+            .all(|entry| entry.slot.running().next().is_none());
+        let since = step.release.waiting_since.unwrap_or(step.now);
+        (stuck && empty && self.0.floor == 0).then(|| STUCK_FOR.after(since))
     }
 
     fn by_partition(&self, step: &CurrentStep<'_, '_>, partition: usize) -> Batch {
-        let most = match self.starts_from_the_bottom(step) {
+        let from_the_bottom = self.starts_from_the_bottom(step);
+        let most = match from_the_bottom.is_some_and(|instant| instant <= step.now) {
             true => usize::MAX,
             false => step.remaining(),
         };
@@ -183,6 +199,7 @@ impl StatefulSet<'_> {
         Batch {
             chosen: due.iter().map(|due| due.entry.name().into()).collect(),
             actions: self.take(step, &due, partition),
+            wake: from_the_bottom,
         }
     }
 

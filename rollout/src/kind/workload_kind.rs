@@ -56,12 +56,18 @@ pub(crate) struct Batch {
     pub chosen: Vec<String>,
     /// What the budget allows now.
     pub actions: Vec<Action>,
+    /// When time alone may allow more.
+    pub wake: Option<Timestamp>,
 }
 
 impl Batch {
     pub fn new(due: &[OldPod<'_>], actions: Vec<Action>) -> Self {
         let chosen = due.iter().map(|(entry, _)| entry.name().into()).collect();
-        Self { chosen, actions }
+        Self {
+            chosen,
+            actions,
+            wake: None,
+        }
     }
 }
 

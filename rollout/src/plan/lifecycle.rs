@@ -27,7 +27,12 @@ pub(super) fn decide(
     if rollout.metadata.deletion_timestamp.is_some() {
         return finalize(rollout, snapshot);
     }
-    if let Some(fault) = &rollout.status.unreadable {
+    if let Some(fault) = rollout
+        .status
+        .unreadable
+        .as_ref()
+        .filter(|_| !rollout.spec.disabled)
+    {
         let message = format!(
             "The status cannot be read ({fault}), so nothing is released. Mend it, or delete this Rollout and create it again; {subject} stays held if it is."
         );
@@ -102,10 +107,7 @@ fn upkeep(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> Option<Actio
         .then_some(Action::TransferFields)
         .or(mislabelled.then_some(Action::Label))
         .or_else(|| {
-            let stable = status
-                .stable_revision
-                .as_ref()
-                .filter(|_| !status.stable_guessed)?;
+            let stable = status.proven_stable()?;
             fleet
                 .kind
                 .keep_stable(workload, &fleet.history, fleet.history.get(stable)?)
@@ -165,7 +167,7 @@ fn disable(
     }
     boundaries::end(status, events);
     // What runs will change unseen, so the stable revision is found again when we are back.
-    (status.stable_revision, status.stable_guessed) = (None, false);
+    status.set_stable(None, false);
     actions.extend(workload.label.is_some().then_some(Action::Unlabel));
     let summary = StatusSummary::new(
         Phase::Disabled,

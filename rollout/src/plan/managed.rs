@@ -26,6 +26,7 @@ pub(super) fn decide(
         let record = create_revision(fleet, snapshot.taken_hashes).filter(|_| in_view);
         return await_revision(rollout, fleet, status).with_actions(record);
     };
+    stable::migrate(fleet, status);
     let mut decision = if fleet.workload.hold.is_none() {
         idle(rollout, fleet, target, status, events).with_actions(end_loans(&snapshot.loans))
     } else if holds_nothing(snapshot, fleet, target, status) {

@@ -48,6 +48,10 @@ pub fn plan_from(
     let (mut status, mut events) = (status.clone(), Vec::new());
     let mut decision = lifecycle::decide(rollout, snapshot, now, &mut status, &mut events);
     waits::enforce(rollout, now, &mut status, &mut decision);
+    if rollout.status.unreadable.is_some() {
+        // Only its summary is written.
+        status = rollout.status.clone();
+    }
     conditions::report(rollout, snapshot, decision.summary, now, &mut status);
     let stranded = snapshot
         .stranded

@@ -7,7 +7,7 @@ use crate::api::{Ended, OnFailure, Outcome, Release, Rollout, Stage, Status};
 use crate::cluster::Revision;
 use crate::decision::Event;
 use crate::snapshot::Fleet;
-use crate::text::LISTED;
+use crate::text::{LISTED, digest};
 
 /// Takes the release of `target` out of the status, or begins one. A new release is at step 0.
 pub(crate) fn resume_or_begin(
@@ -24,6 +24,13 @@ pub(crate) fn resume_or_begin(
     if let Some(release) = status.release.take_if(ongoing) {
         stable::review_held(fleet, target, status);
         return release;
+    }
+    // A template that has failed may be back under another hash.
+    let template = digest(&target.template.0);
+    for verdict in &mut status.failed_revisions {
+        if verdict.template == template || fleet.history.are_same(&verdict.revision, &target.hash) {
+            verdict.revision.clone_from(&target.hash);
+        }
     }
     let id = name(fleet, target, status.release.as_ref());
     // A new template can land between the restore and our seeing it.
@@ -49,7 +56,7 @@ pub(crate) fn resume_or_begin(
             "RollbackStarted",
             format!("Going back to the stable revision {hash}."),
         )
-    } else if verdicts().any(|failed| fleet.history.are_same(&failed.revision, hash)) {
+    } else if verdicts().any(|failed| failed.revision == *hash) {
         Event::warning(
             "ReleaseRefused",
             format!("Revision {hash} failed before, so it is held and not released."),
@@ -109,7 +116,7 @@ pub(crate) fn end(status: &mut Status, events: &mut Vec<Event>) {
     };
     events.push(Event::normal(reason, message));
     if outcome == Outcome::Completed {
-        (status.stable_revision, status.stable_guessed) = (Some(revision.clone()), false);
+        status.set_stable(Some(&revision), true);
     }
     status.last_release = Some(Ended {
         id: release.id,

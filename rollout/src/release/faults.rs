@@ -2,19 +2,16 @@
 
 use super::progress::Progress;
 use crate::api::Fault;
-use crate::cluster::{Node, Pod};
+use crate::cluster::Node;
+use crate::pod_failure::{DEFAULT_MAX_RESTARTS, pod_failure};
 use crate::slot_states::SlotState;
 
-const DEFAULT_MAX_RESTARTS: u32 = 2;
 /// The taints of a node that is being taken away on purpose.
 const LEAVING: [&str; 3] = [
     "ToBeDeletedByClusterAutoscaler",
     "karpenter.sh/disrupted",
     "node.cloudprovider.kubernetes.io/shutdown",
 ];
-
-/// The reasons of a pod that its kubelet stopped for a shutdown, or to make room.
-const DISPLACED: [&str; 3] = ["Terminated", "NodeShutdown", "Preempting"];
 
 /// Every fault that shows now.
 pub(super) fn all(progress: &Progress<'_>) -> impl Iterator<Item = Fault> {
@@ -73,32 +70,4 @@ fn is_leaving(node: &Node) -> bool {
             .taints
             .iter()
             .any(|taint| LEAVING.contains(&taint.key.as_str()))
-}
-
-/// The cause, and the words for it.
-fn pod_failure(pod: &Pod, max_restarts: u32) -> Option<(&'static str, String)> {
-    let trouble = pod.trouble.as_deref().unwrap_or_default();
-    if pod.restarts > max_restarts {
-        let state = pod
-            .trouble
-            .as_ref()
-            .map(|trouble| format!(", {trouble}"))
-            .unwrap_or_default();
-        return Some(("Restarts", format!("{} restarts{state}", pod.restarts)));
-    }
-    let cause = match trouble.split(':').next()? {
-        "ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" | "InvalidImageName" => {
-            "ImagePull"
-        }
-        "CreateContainerConfigError" => "ContainerConfig",
-        "Failed"
-            if !DISPLACED
-                .iter()
-                .any(|reason| trouble.starts_with(&format!("Failed: {reason}"))) =>
-        {
-            "PodFailed"
-        }
-        _ => return None,
-    };
-    Some((cause, trouble.into()))
 }

@@ -77,6 +77,12 @@ fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
     if let Some(names) = some_of(skipped.map(SlotState::name)) {
         message += &format!(" Skipped as down, tainted, cordoned or failed: {names}.");
     }
+    if !release.rollback && progress.scope.stable == Some(&release.revision) {
+        let left = progress.states().old().count();
+        message += &format!(
+            " This revision was never seen on every pod, so going back to it takes steps, and {left} pods still run another; kubectl tranche promote goes all the way."
+        );
+    }
     if release.rollback && deadline::is_overdue(progress) {
         let message = format!(
             "No progress for {}. {message}",
@@ -131,7 +137,8 @@ fn failure(progress: &Progress<'_>, verdict: &FailedRevision) -> StatusSummary {
 
 fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
     let fleet = progress.scope.fleet;
-    let pause_ends = match intent {
+    let wait_ends = match intent {
+        Intent::Replace(batch) => batch.wake,
         Intent::Wait(wait) if let Awaited::Time(until) = wait.awaited => Some(until),
         _ => None,
     };
@@ -150,7 +157,7 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
     let next_available = instants
         .filter(|instant| *instant > progress.scope.now)
         .min();
-    [pause_ends, deadline::due(progress), next_available]
+    [wait_ends, deadline::due(progress), next_available]
         .into_iter()
         .flatten()
         .collect()

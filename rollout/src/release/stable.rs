@@ -5,52 +5,82 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::Status;
+use crate::api::{Ended, Outcome, Release, Status};
 use crate::cluster::{Pod, Revision};
 use crate::snapshot::Fleet;
 
 /// With no hold, the stable revision follows what runs.
 pub(crate) fn review_unheld(fleet: &Fleet<'_>, target: &Revision, status: &mut Status) {
-    let is_stable = |hash| is_stable(fleet, status, hash);
     let running = match commonest(fleet, |_| true) {
-        Some(hash) if !is_stable(&target.hash) && !fleet.history.are_same(hash, &target.hash) => {
+        Some(hash)
+            if !is_stable(fleet, status, &target.hash)
+                && !fleet.history.are_same(hash, &target.hash) =>
+        {
             hash
         }
         _ => &target.hash,
     };
-    let proven = is_stable(running) && !status.stable_guessed || runs_in_full(fleet, running);
-    let stable = match has_failed(fleet, status, running) && !proven {
+    let proven = |hash: &str| grants_rollback(fleet, status, hash) || runs_in_full(fleet, hash);
+    let stable = match has_failed(fleet, status, running) && !proven(running) {
         true => commonest(fleet, |pod| !has_failed(fleet, status, &pod.revision)),
         false => Some(running),
     };
-    // What was proven stays so, while the pods that are left of it are the best there is.
-    let proven = proven || stable.is_some_and(is_stable) && !status.stable_guessed;
-    (status.stable_revision, status.stable_guessed) =
-        (stable.map(String::from), stable.is_some() && !proven);
+    let proven = stable.is_some_and(proven);
+    status.set_stable(stable, proven);
 }
 
 /// During a hold, the target's pods prove nothing: they may be the canaries.
 pub(crate) fn review_held(fleet: &Fleet<'_>, target: &Revision, status: &mut Status) {
-    let failed = |guess: &String| status.stable_guessed && has_failed(fleet, status, guess);
-    if status.stable_revision.as_ref().is_none_or(failed) {
-        let guess = guess(fleet, target, status).filter(|guess| !has_failed(fleet, status, guess));
-        (status.stable_revision, status.stable_guessed) =
-            (guess.map(String::from), guess.is_some());
-    }
-    if is_stable(fleet, status, &target.hash) {
-        status.stable_revision = Some(target.hash.clone());
-    } else if let Some(guess) = status
+    let proven = status.proven_stable().is_some();
+    let stored = status
         .stable_revision
-        .as_ref()
-        .filter(|_| status.stable_guessed)
-    {
-        status.stable_guessed = !runs_in_full(fleet, guess);
+        .clone()
+        .filter(|stable| proven || !has_failed(fleet, status, stable));
+    let guessed = || guess(fleet, target, status).filter(|guess| !has_failed(fleet, status, guess));
+    match stored.as_deref().or_else(guessed) {
+        Some(stable) if fleet.history.are_same(stable, &target.hash) => {
+            status.set_stable(Some(&target.hash), proven)
+        }
+        stable => status.set_stable(
+            stable,
+            proven || stable.is_some_and(|stable| runs_in_full(fleet, stable)),
+        ),
     }
+}
+
+/// Stored format 1 kept its guesses with no mark. Its stable revision is trusted if a release ended on
+/// it, or if the release in flight moves away from it to a younger revision, as a first release does.
+pub(crate) fn migrate(fleet: &Fleet<'_>, status: &mut Status) {
+    let Some(stable) = status
+        .stable_revision
+        .as_deref()
+        .filter(|_| status.stable_guessed.is_none())
+    else {
+        return;
+    };
+    let ended_on = |last: &Ended| last.revision == stable && last.outcome != Outcome::HandedBack;
+    let moves_from = |release: &Release| {
+        let (from, to) = (
+            fleet.history.get(stable),
+            fleet.history.get(&release.revision),
+        );
+        release.rollback
+            || from.zip(to).is_some_and(|(from, to)| {
+                from.hash != to.hash
+                    && from.created <= to.created
+                    && guess(fleet, to, status).is_none_or(|it| it == stable)
+            })
+    };
+    let proven = status.last_release.as_ref().is_some_and(ended_on)
+        || status.release.as_ref().is_some_and(moves_from);
+    status.stable_guessed = Some(!proven);
 }
 
 /// Whether going to this revision is a rollback.
 pub(crate) fn grants_rollback(fleet: &Fleet<'_>, status: &Status, hash: &str) -> bool {
-    is_stable(fleet, status, hash) && !status.stable_guessed
+    status
+        .proven_stable()
+        .is_some_and(|stable| fleet.history.are_same(stable, hash))
 }
 
 /// Whether no pod has another revision than this one.

@@ -8,7 +8,7 @@ use crate::api::{FailedRevision, Release, Rollout, Stage};
 use crate::decision::Event;
 use crate::names;
 use crate::slot_states::{SlotState, State};
-use crate::text::{LISTED, some_of};
+use crate::text::{LISTED, digest, some_of};
 
 /// The cause of a verdict that the progress deadline brought about.
 pub(super) const DEADLINE: &str = "ProgressDeadlineExceeded";
@@ -68,11 +68,7 @@ pub(super) fn standing<'v>(
 
 /// Whether the verdict is on the revision that is being released.
 pub(super) fn is_on(progress: &Progress<'_>, verdict: &FailedRevision) -> bool {
-    progress
-        .scope
-        .fleet
-        .history
-        .are_same(&verdict.revision, &progress.release().revision)
+    verdict.revision == progress.release().revision
 }
 
 /// The name of a verdict that this attempt at the release brings about.
@@ -98,6 +94,7 @@ pub(super) fn fail<'a>(
     causes.dedup();
     let verdict = FailedRevision {
         revision,
+        template: digest(&progress.scope.fleet.workload.template.0),
         id: id(release),
         causes,
         message,

@@ -18,6 +18,7 @@ mod cache;
 mod caches;
 mod command;
 mod deferred_status;
+mod freshness;
 mod rest;
 mod state;
 

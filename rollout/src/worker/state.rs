@@ -14,6 +14,7 @@ use super::cache::{Cache, Change};
 use super::caches::{Caches, Shared};
 use super::command::{Command, Failure, Reply, Request};
 use super::deferred_status::{DeferredStatus, Due};
+use super::freshness::Freshness;
 use super::rest::{self, Rest};
 use crate::action::Action;
 use crate::api::Rollout;
@@ -23,9 +24,6 @@ use crate::snapshot::Snapshot;
 
 /// A large batch is cut here, so that it still notices a pause or an abort.
 pub const WRITES_PER_PASS: usize = 128;
-/// A list is a fresh view for the one pass that follows it, if that comes so soon.
-const FRESH_FOR: Duration = Duration::from_secs(10);
-
 /// It must be given no change between the start of a pass and its last command, so that a pass sees
 /// one consistent view, and the replies to its writes are in place before the next.
 pub struct Worker {
@@ -39,8 +37,7 @@ pub struct Worker {
     caches: Caches,
     /// The selector that the pods and the revisions are watched by, unless they must be listed again.
     selector: Option<String>,
-    /// When the pods were listed, if no plan has been made since.
-    listed_at: Option<Duration>,
+    freshness: Freshness,
     /// The hashes whose ReplicaSet names turned out to be taken.
     taken_hashes: Vec<String>,
     /// Whether a status that decides differently may have been stored, with no reply to say so.
@@ -77,7 +74,7 @@ impl Worker {
                 revisions: Cache::empty(),
             },
             selector: None,
-            listed_at: None,
+            freshness: Freshness::Unknown,
             taken_hashes: Vec::new(),
             status_in_doubt: false,
             commands: VecDeque::new(),
@@ -135,16 +132,15 @@ impl Worker {
         self.hear(news);
     }
 
-    pub fn revision_changed(&mut self, change: Change<Revision>) {
+    pub fn revision_changed(&mut self, change: Change<Revision>, now: Duration) {
         let news = self.caches.revisions.apply(change);
+        self.freshness.note(self.caches.has_listed(), now);
         self.hear(news);
     }
 
     pub fn pod_changed(&mut self, change: Change<Pod>, now: Duration) {
-        if matches!(change, Change::InitDone) {
-            self.listed_at = Some(now);
-        }
         let news = self.caches.pods.apply(change);
+        self.freshness.note(self.caches.has_listed(), now);
         self.hear(news);
     }
 
@@ -175,9 +171,7 @@ impl Worker {
             rival: self.rival.as_deref(),
             unmanaged: !self.managed,
             last_error: self.action_backoff.last_error(),
-            fresh: self
-                .listed_at
-                .is_some_and(|listed| now <= listed + FRESH_FOR),
+            fresh: self.freshness.holds(now),
             taken_hashes: &self.taken_hashes,
             ..self
                 .caches
@@ -209,8 +203,9 @@ impl Worker {
         let Some(plan) = self.plan(shared, clock, now) else {
             return false;
         };
-        self.listed_at = None;
+        self.freshness = Freshness::Unknown;
         if plan.needs_fresh_view {
+            self.freshness = Freshness::Listing;
             self.list(selector);
             return false;
         }

@@ -6,7 +6,7 @@ use tranche_rollout::api::{FailedRevision, Status};
 use tranche_rollout::cluster::{Node, Revision};
 use tranche_rollout::plan::Action;
 
-use crate::world::{World, pod, soak};
+use crate::world::{World, from, pod, soak};
 
 /// A new Rollout that finds one node for each word. A `?` marks an unready pod, a `!` a node that is
 /// down, and a `-` a node with no pod. The template is v2.
@@ -47,7 +47,10 @@ fn a_revision_is_a_guess_until_it_is_seen_running_in_full() {
     ] {
         let status = found(pods, held).pass().status;
         assert_eq!(
-            (status.stable_revision.as_deref(), status.stable_guessed),
+            (
+                status.stable_revision.as_deref(),
+                status.stable_guessed == Some(true)
+            ),
             (stable, guessed),
             "{pods}"
         );
@@ -61,6 +64,7 @@ fn a_guess_never_falls_on_a_revision_that_has_failed() {
     world.rollout.status.workload_uid = "agent".into();
     world.rollout.status.failed_revisions = vec![FailedRevision {
         revision,
+        template: String::new(),
         id,
         causes: vec![],
         message,
@@ -90,4 +94,41 @@ fn the_stable_template_under_another_hash_is_a_rollback_that_spares_its_pods() {
 
     assert_eq!(world.pass().actions, [Action::Restore]);
     assert!(world.release().rollback);
+}
+
+#[test]
+fn a_stable_revision_from_format_one_is_trusted_only_where_the_status_bears_it_out() {
+    let completed = json!({"id": "earlier", "revision": "v1", "outcome": "Completed"});
+    for (pods, stable_is_older, last_release, guessed) in [
+        ("v2 v1 v1", true, None, false),
+        ("v2 v2 v2", true, None, false),
+        ("v2 v2 v1", false, None, true),
+        ("v2 v2 v2", false, None, true),
+        ("v2 v2 v1", false, Some(completed), false),
+    ] {
+        let mut world = found(pods, true);
+        if !stable_is_older {
+            (world.revisions[0].created, world.revisions[1].created) =
+                (Timestamp::MAX, Timestamp::MIN);
+        }
+        let release = json!({"id": "agent.0", "revision": "v2", "revisionNumber": 2, "step": 1});
+        let status = json!({"workloadUID": "agent", "stableRevision": "v1", "release": release, "lastRelease": last_release});
+        world.rollout.status = from(status);
+
+        assert_eq!(world.pass().status.stable_guessed, Some(guessed), "{pods}");
+    }
+}
+
+#[test]
+fn a_failed_template_stays_failed_under_another_hash() {
+    let mut world = World::daemon_set(soak());
+    world.pods[0].restarts = 9;
+    assert_eq!(world.reason(), "ReleaseFailed");
+
+    (world.revisions[1].hash, world.revisions[1].number) = ("again".into(), 4);
+
+    assert_eq!(
+        (world.reason().as_str(), world.pass().actions),
+        ("ReleaseFailed", vec![])
+    );
 }

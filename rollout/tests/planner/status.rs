@@ -56,6 +56,7 @@ fn a_damaged_status_is_named_and_left_as_it_is() {
     for (field, value) in [
         ("/release/step", json!(4_000_000_000_u64)),
         ("/release/step", json!(0)),
+        ("/selector", json!("!!")),
         ("/release/gateSince", json!("yesterday")),
         ("/release/largestFleet", json!(-1)),
         ("/conditions/0/lastTransitionTime", json!("now")),
@@ -89,4 +90,13 @@ fn a_damaged_status_is_named_and_left_as_it_is() {
             .map(|operation| &operation["path"]);
         assert!(paths.all(|path| path != "/status" && path != "/status/release"));
     }
+}
+
+#[test]
+fn a_rollout_with_a_damaged_status_can_still_be_disabled() {
+    let mut world = World::daemon_set(json!({"steps": [{"replicas": 1}]}));
+    world.rollout = with_status(&world, json!({"release": {"gateSince": "yesterday"}}));
+    world.rollout.spec.disabled = true;
+
+    assert_eq!(world.pass().actions, [Action::Restore]);
 }

@@ -89,7 +89,7 @@ impl Rig {
                 Command::List(_) => {
                     asked.push("list");
                     list(&self.world.revisions)
-                        .for_each(|change| self.worker.revision_changed(change));
+                        .for_each(|change| self.worker.revision_changed(change, now));
                     list(&self.world.pods).for_each(|change| self.worker.pod_changed(change, now));
                 }
                 Command::Send(requests) => {

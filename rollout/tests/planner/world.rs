@@ -51,7 +51,7 @@ impl World {
             rollout: from(json!({
                 "metadata": {"name": "agent"},
                 "spec": {"workloadRef": {"apiVersion": "apps/v1", "kind": kind, "name": "agent"}, "strategy": {"canary": canary}},
-                "status": {"workloadUID": "agent", "stableRevision": "v1"},
+                "status": {"workloadUID": "agent", "stableRevision": "v1", "stableGuessed": false},
             })),
             workload: from(
                 json!({"kind": kind, "metadata": metadata, "spec": spec, "status": {"desiredNumberScheduled": 2}}),

@@ -187,7 +187,7 @@ impl Gates {
         let promoted = given(names::PROMOTED, Shapes::new());
         let measured = rollout.spec.strategy.canary.checks.is_empty()
             || !record.has_new_pod(known)
-            || record.retried
+            || record.overridden.contains("CheckFailed/errors")
             || self.metric_good_at >= known.pass.at - waited;
         require!(
             Gate,

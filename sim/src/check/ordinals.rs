@@ -3,7 +3,7 @@
 use tranche_rollout::cluster::{Pod, Shape};
 
 use super::knowledge::Knowledge;
-use super::ledger::Life;
+use super::ledger::{Life, Running};
 use super::record::Record;
 use super::{Checked, Exemption, moves, require};
 
@@ -11,19 +11,15 @@ use super::{Checked, Exemption, moves, require};
 pub(super) fn check_partition(known: Knowledge<'_>, record: &Record, partition: usize) -> Checked {
     moves::check_running(known, record)?;
     let (total, quota) = (known.pass.seen.desired, known.quota(record.step(known)));
-    let old =
-        |life: &&Life| life.revision != record.release.revision && life.timeline.surely(|_| true);
-    let stuck = match known.replicas().filter(old).collect::<Vec<_>>()[..] {
-        [] => {
-            known.pass.refused
-                || !known.pass.form.parallel
-                    && known
-                        .replicas()
-                        .any(|life| life.revision != record.release.revision)
-        }
-        [only] => !known.pass.form.parallel && only.timeline.may(|state| state.ready_at.is_none()),
-        _ => false,
+    let lasts = |state: &Running| state.cannot_pull || state.restarts > 2;
+    let running = |life: &&Life| life.timeline.surely(|_| true);
+    let failing = |life: &Life| {
+        known.pass.form.index(&life.name) == Some(0)
+            && !known.pass.form.parallel
+            && life.timeline.may(lasts)
     };
+    let mut pods = known.replicas().filter(running);
+    let stuck = pods.all(failing) && (known.pass.refused || known.replicas().any(failing));
     let from_the_bottom = Exemption::NoWorkingStablePod.applies(stuck);
     require!(
         Step,

@@ -8,7 +8,7 @@ use tranche_rollout::selector::Selector;
 
 use super::knowledge::{Knowledge, is_up, share};
 use super::ledger::Life;
-use super::verdicts::has_failed;
+use super::verdicts::failure;
 use super::{Checked, require};
 use crate::model::Second;
 
@@ -31,7 +31,7 @@ pub(super) struct Record {
     pub taken: BTreeSet<String>,
     /// Those whose old pod may have been unready too.
     pub sick: BTreeSet<String>,
-    /// The nodes that may have gone down, or whose new pod may have failed.
+    /// The nodes that may have gone down or whose new pod may have failed, and the replicas that may have.
     pub blemished: BTreeSet<String>,
     pub began: Second,
     /// At most this many pods, out of so many, were new before the steps applied.
@@ -40,7 +40,8 @@ pub(super) struct Record {
     pub erred: bool,
     /// Whether the stored status has a verdict on it.
     pub condemned: bool,
-    pub retried: bool,
+    /// The causes of failure that a retry has overridden.
+    pub overridden: BTreeSet<String>,
 }
 
 impl Record {
@@ -59,7 +60,11 @@ impl Record {
 
     pub fn note_sickness(&mut self, known: Knowledge<'_>) {
         for life in known.replicas() {
-            if life.revision != self.release.revision
+            let new = life.revision == self.release.revision;
+            if new && life.timeline.may(|it| failure(known, it).is_some()) {
+                self.blemished.insert(life.name.clone());
+            }
+            if !new
                 && life.timeline.may(|state| state.ready_at.is_none())
                 && !self.sick.contains(&life.name)
             {
@@ -76,7 +81,7 @@ impl Record {
             }
             let failed = |life: &Life| {
                 life.revision == self.release.revision
-                    && life.timeline.may(|it| has_failed(known, it))
+                    && life.timeline.may(|it| failure(known, it).is_some())
             };
             let blemished = place.node.may(|node| !node.ready) || place.pods.iter().any(failed);
             if blemished && !self.blemished.contains(name) {
@@ -96,7 +101,7 @@ impl Record {
     }
 
     /// Whether this may be one of the failures that the threshold allows.
-    fn is_tolerated(&self, known: Knowledge<'_>, node: &str) -> bool {
+    pub fn is_tolerated(&self, known: Knowledge<'_>, node: &str) -> bool {
         let threshold = known.pass.rollout.spec.strategy.canary.failure_threshold;
         threshold.is_some_and(|it| share(it, 100) > 0) && self.blemished.contains(node)
     }

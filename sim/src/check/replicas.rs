@@ -82,7 +82,8 @@ impl Record {
         })
     }
 
-    /// A rollback does not answer for the stable pods that were unready before it began.
+    /// A rollback does not answer for the pods of its revision that were unready before it began, nor
+    /// does a retry.
     pub fn note_unready_survivors(&mut self, known: Knowledge<'_>) {
         let unready = self
             .new_replicas(known)
@@ -91,17 +92,13 @@ impl Record {
         self.sick.extend(unready);
     }
 
-    /// Whether a new pod that is unavailable may be excused.
-    fn is_lenient(&self, known: Knowledge<'_>) -> bool {
-        let threshold = known.pass.rollout.spec.strategy.canary.failure_threshold;
-        self.retried || threshold.is_some_and(|it| share(it, 100) > 0) && !self.blemished.is_empty()
-    }
-
     pub fn check_quota(&self, known: Knowledge<'_>, number: usize) -> Checked {
         let movable = known.pass.seen.desired.saturating_sub(known.floor());
         let quota = known.quota(known.step(number)).min(movable);
         let good = self.new_replicas(known).filter(|life| {
-            known.may_be_available(life) || self.is_lenient(known) || self.sick.contains(&life.name)
+            known.may_be_available(life)
+                || self.is_tolerated(known, &life.name)
+                || self.sick.contains(&life.name)
         });
         let good = good.count();
         require!(
@@ -116,7 +113,7 @@ impl Record {
         for life in self.watched_replicas(known) {
             require!(
                 Gate,
-                self.is_lenient(known)
+                self.is_tolerated(known, &life.name)
                     || known.may_be_available(life)
                     || !life.timeline.surely(|_| true),
                 "the release moves on while the new {} is unavailable",

@@ -21,10 +21,13 @@ pub(super) struct Verdicts {
     reverted: BTreeMap<(String, String), Option<i64>>,
 }
 
-/// Whether a pod in this state has failed, by the Rollout's own limits.
-pub(super) fn has_failed(known: Knowledge<'_>, state: &Running) -> bool {
+/// The cause for which a pod in this state has failed, by the Rollout's own limits.
+pub(super) fn failure(known: Knowledge<'_>, state: &Running) -> Option<&'static str> {
     let canary = &known.pass.rollout.spec.strategy.canary;
-    state.cannot_pull || state.restarts > canary.max_restarts.unwrap_or(2)
+    let restarted = state.restarts > canary.max_restarts.unwrap_or(2);
+    restarted
+        .then_some("Restarts")
+        .or(state.cannot_pull.then_some("ImagePull"))
 }
 
 /// For anything that takes a release further.
@@ -35,17 +38,20 @@ pub(super) fn check_not_failed(known: Knowledge<'_>, record: &Record) -> Checked
         !record.condemned,
         "{revision} goes on after it has failed"
     );
+    let counts = |cause: &str| !record.overridden.contains(cause);
+    let has_failed = |state: &Running| failure(known, state).is_some_and(counts);
     let failed = known.places(&Step::REST).filter(|(name, place)| {
         let mut new = known.pods(place).filter(|life| life.revision == *revision);
-        let killed = || place.node.surely(|node| !node.ready && !node.cordoned);
+        let killed =
+            || counts("NodeNotReady") && place.node.surely(|node| !node.ready && !node.cordoned);
         record.taken.contains(*name)
             && !record.sick.contains(*name)
             && !known.may_be_unreached(place, revision)
-            && new.any(|life| life.timeline.surely(|it| has_failed(known, it) || killed()))
+            && new.any(|life| life.timeline.surely(|it| has_failed(it) || killed()))
     });
     let replicas = record
         .watched_replicas(known)
-        .filter(|life| life.timeline.surely(|it| has_failed(known, it)));
+        .filter(|life| life.timeline.surely(|it| has_failed(it)));
     let failed = failed.map(|(name, _)| name);
     let failed: Vec<_> = failed.chain(replicas.map(|life| &life.name)).collect();
     let replicas = record.new_replicas(known).count() + known.pass.seen.desired;
@@ -60,7 +66,7 @@ pub(super) fn check_not_failed(known: Knowledge<'_>, record: &Record) -> Checked
     );
     require!(
         Verdict,
-        record.retried || failed.len() <= tolerated,
+        failed.len() <= tolerated,
         "{revision} goes on although it has failed on {failed:?}"
     );
     Ok(())
@@ -83,7 +89,8 @@ pub(super) fn check_status(known: Knowledge<'_>, record: &mut Record, status: &S
             lifted.revision
         );
         if lifted.revision == *revision {
-            record.retried = true;
+            record.overridden.extend(lifted.causes.iter().cloned());
+            record.note_unready_survivors(known);
             record.sick.extend(std::mem::take(&mut record.taken));
         }
     }

@@ -229,7 +229,7 @@ impl Driver {
             worker.pod_changed(change, uptime(now));
         }
         while let Some(change) = self.revisions.receive(now) {
-            worker.revision_changed(change);
+            worker.revision_changed(change, uptime(now));
         }
         if self.questions.take_in(api, skew) | std::mem::take(&mut self.notified) {
             worker.notify();

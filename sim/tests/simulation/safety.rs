@@ -307,3 +307,40 @@ fn a_manifest_that_is_sent_whole_without_the_label_is_still_held() -> Checked {
     }
     Ok(())
 }
+
+#[test]
+fn an_on_delete_stateful_set_that_comes_back_all_new_says_so() -> Checked {
+    let on_delete = Manifest {
+        rolling_update: None,
+        ..manifest("v1", ONE_SURGES)
+    };
+    let mut story = Story::new(
+        form(Kind::StatefulSet),
+        on_delete,
+        4,
+        json!({"steps": [{"replicas": 1}]}),
+    )?;
+    for replicas in [4, 0, 4] {
+        story.form.replicas = replicas;
+        story.release("v2")?;
+    }
+
+    assert_eq!(story.reason(), "StepsBypassed");
+    Ok(())
+}
+
+#[test]
+fn an_ordered_stateful_set_is_mended_from_the_bottom_only_if_its_first_pod_cannot_heal() -> Checked
+{
+    for (first_pod, new_pods) in [(Behaviour::NeverPulls, 4), (Behaviour::Unschedulable, 0)] {
+        let mut story = Story::of(form(Kind::StatefulSet))?;
+        story.then(Event::DeleteWorkload)?;
+        story.push("broken", first_pod)?;
+        story.trial.settle()?;
+
+        story.release("v2")?;
+
+        assert_eq!(story.pods("v2"), new_pods, "{first_pod:?}");
+    }
+    Ok(())
+}

@@ -12,7 +12,7 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
         return Gate::Open;
     }
     let detail = format!(
-        "Kubernetes has made this the current revision, as it does when the pods that are left are all new, and so gave it to every pod; use kubectl tranche abort or approve on {}",
+        "Kubernetes has given this revision to every pod, beyond the steps, as it does when no old pod is left; use kubectl tranche abort or approve on {}",
         progress.scope.rollout.metadata.name
     );
     Gate::wait(Awaited::Intervention, "StepsBypassed", detail)
