@@ -19,17 +19,24 @@ spec:
     automated: {selfHeal: true}
     syncOptions: [RespectIgnoreDifferences=true]
   # The fields that a hold overrides. Argo CD then syncs them only when it creates the workload, so
-  # keep the entries that you need. A revisionHistoryLimit is overridden only if it is below 10.
+  # keep the entries that you need.
   ignoreDifferences:
     - group: apps
       kind: DaemonSet
       name: agent
-      jsonPointers: [/spec/updateStrategy/type, /spec/revisionHistoryLimit]
+      jsonPointers:
+        - /spec/updateStrategy/type
+        - /spec/revisionHistoryLimit  # only for a workload whose limit is below 10
     - group: apps
       kind: Deployment
       name: agent
-      jsonPointers: [/spec/paused, /spec/strategy, /spec/revisionHistoryLimit]
+      jsonPointers:
+        - /spec/paused
+        - /spec/strategy
+        - /spec/revisionHistoryLimit  # only for a workload whose limit is below 10
     - group: apps
       kind: StatefulSet
       name: agent
-      jsonPointers: [/spec/updateStrategy/rollingUpdate/partition, /spec/revisionHistoryLimit]
+      jsonPointers:
+        - /spec/updateStrategy/rollingUpdate/partition
+        - /spec/revisionHistoryLimit  # only for a workload whose limit is below 10

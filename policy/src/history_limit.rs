@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value};
 use tranche_rollout::hold::HoldError;
-use tranche_rollout::names::HELD_HISTORY_LIMIT;
+use tranche_rollout::names::{HELD_HISTORY_LIMIT, SAFE_HISTORY_LIMIT};
 
 use crate::decision::Refusal;
 use crate::workload::Workload;
@@ -15,12 +15,14 @@ const PATH: &[&str] = &["spec", KEY];
 
 /// The user's `revisionHistoryLimit`, if it is low enough for a hold to override.
 ///
-/// An absent limit defaults to the held one. A negative one is left to the API server, which
+/// An absent limit defaults to a safe one. A negative one is left to the API server, which
 /// refuses it or, for a StatefulSet, keeps every revision.
 #[derive(Clone, Copy)]
 pub struct SavedHistoryLimit(Option<u64>);
 
 impl SavedHistoryLimit {
+    pub const NOT_OVERRIDDEN: Self = Self(None);
+
     pub fn read(workload: &Workload) -> Result<Self, Refusal> {
         Ok(Self(workload.get(PATH)?.as_ref().and_then(too_low)))
     }
@@ -39,6 +41,8 @@ impl SavedHistoryLimit {
     }
 
     /// Takes in the limit of a write, unless that only sends the held one back.
+    ///
+    /// Any other stored limit was written without the policy, and is newer than the saved one.
     pub fn update(&mut self, old: &Workload, new: &Workload) -> Result<(), Refusal> {
         if !(old.has(PATH, HELD_HISTORY_LIMIT) && new.has(PATH, HELD_HISTORY_LIMIT)) {
             *self = Self::read(new)?;
@@ -65,7 +69,5 @@ impl SavedHistoryLimit {
 }
 
 fn too_low(limit: &Value) -> Option<u64> {
-    limit
-        .as_u64()
-        .filter(|limit| *limit < HELD_HISTORY_LIMIT.into())
+    limit.as_u64().filter(|limit| *limit < SAFE_HISTORY_LIMIT)
 }

@@ -17,6 +17,7 @@ use tranche_rollout::hold::HoldError;
 use tranche_rollout::names::{HOLD, RELEASE_MARKER};
 
 use crate::decision::Refusal;
+use crate::history_limit::SavedHistoryLimit;
 use crate::kind::definition::{HeldWrite, Kind};
 use crate::markers::{self, Markers};
 use crate::opt_out;
@@ -28,6 +29,7 @@ use crate::workload::Workload;
 pub fn apply(request: &mut Request, markers: &Markers) -> Result<Vec<String>, Refusal> {
     let mut write = Write {
         kind: request.kind,
+        history_limit_is_fixed: request.history_limit_is_fixed,
         new: &mut request.new,
         warnings: Vec::new(),
     };
@@ -43,6 +45,7 @@ pub fn apply(request: &mut Request, markers: &Markers) -> Result<Vec<String>, Re
 
 struct Write<'w, 'a> {
     kind: &'static Kind,
+    history_limit_is_fixed: bool,
     new: &'w mut Workload<'a>,
     warnings: Vec<String>,
 }
@@ -153,6 +156,9 @@ impl<'a> Write<'_, 'a> {
         ongoing: Option<&Markers>,
     ) -> Result<(), Refusal> {
         (self.kind.check)(&mut saved, self.new)?;
+        if self.history_limit_is_fixed {
+            saved.history_limit = SavedHistoryLimit::NOT_OVERRIDDEN;
+        }
         self.hold(old, saved.annotation(), Some(&saved), ongoing)
     }
 

@@ -3,6 +3,7 @@
 use crate::decision::Refusal;
 use crate::json::{Json, Outline};
 use crate::kind::{self, definition::Kind};
+use crate::settings::LEAVE_STATEFUL_SET_HISTORY;
 use crate::workload::{self, Workload};
 
 const PAYLOAD: Outline = Outline(&[(
@@ -21,6 +22,8 @@ pub fn parse_payload(payload: &[u8]) -> Option<Json<'_>> {
 pub struct Request<'a> {
     pub kind: &'static Kind,
     pub dry_run: bool,
+    /// Whether the API server would refuse a change to `revisionHistoryLimit`.
+    pub history_limit_is_fixed: bool,
     /// The field manager, if the writer names one.
     pub manager: Option<String>,
     /// The stored object. A create has none.
@@ -52,11 +55,16 @@ impl<'a> Request<'a> {
         };
 
         let dry_run = payload.get(&["request", "dryRun"])?.unwrap_or(false);
+        let history_limit_is_fixed = name == "StatefulSet"
+            && payload
+                .get(&["settings", LEAVE_STATEFUL_SET_HISTORY])
+                .is_ok_and(|flag| flag == Some(true));
         let new = take_workload(&mut payload, "object")?;
         let old = (operation == "UPDATE").then(|| take_workload(&mut payload, "oldObject"));
         Ok(Some(Self {
             kind,
             dry_run,
+            history_limit_is_fixed,
             manager: payload.get(&["request", "options", "fieldManager"])?,
             old: old.transpose()?,
             new,

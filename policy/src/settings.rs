@@ -4,16 +4,21 @@ use serde_json::{Map, Value};
 
 /// The setting that makes this the policy for pods.
 pub const PIN_STABLE: &str = "pinStable";
+/// The setting that leaves a StatefulSet's `revisionHistoryLimit` alone. Kubernetes refuses to
+/// change that before 1.33.
+pub const LEAVE_STATEFUL_SET_HISTORY: &str = "leaveStatefulSetHistory";
+
+const FLAGS: [&str; 2] = [PIN_STABLE, LEAVE_STATEFUL_SET_HISTORY];
 
 /// Why the policy cannot run with the given settings.
 #[derive(Debug, thiserror::Error)]
 pub enum InvalidSettings {
     #[error("the settings must be an object, such as {{}}")]
     NotAnObject,
-    #[error("unknown settings: {}. The only setting is {PIN_STABLE}", .0.join(", "))]
+    #[error("unknown settings: {}. The settings are {}", .0.join(", "), FLAGS.join(" and "))]
     Unknown(Vec<String>),
-    #[error("{PIN_STABLE} must be true or false")]
-    NotAFlag,
+    #[error("{0} must be true or false")]
+    NotAFlag(String),
 }
 
 /// Checks the payload of Kubewarden's `validate_settings` call.
@@ -23,12 +28,16 @@ pub fn validate_settings(payload: &[u8]) -> Result<(), InvalidSettings> {
     }
     let settings: Option<Map<String, Value>> =
         serde_json::from_slice(payload).map_err(|_| InvalidSettings::NotAnObject)?;
-    let mut settings = settings.unwrap_or_default();
-    match settings.remove(PIN_STABLE) {
-        _ if !settings.is_empty() => {
-            Err(InvalidSettings::Unknown(settings.keys().cloned().collect()))
-        }
-        None | Some(Value::Bool(_)) => Ok(()),
-        Some(_) => Err(InvalidSettings::NotAFlag),
+    let (flags, unknown): (Vec<_>, Vec<_>) = settings
+        .into_iter()
+        .flatten()
+        .partition(|(name, _)| FLAGS.contains(&name.as_str()));
+    if !unknown.is_empty() {
+        let names = unknown.into_iter().map(|(name, _)| name);
+        return Err(InvalidSettings::Unknown(names.collect()));
+    }
+    match flags.into_iter().find(|(_, value)| !value.is_boolean()) {
+        Some((name, _)) => Err(InvalidSettings::NotAFlag(name)),
+        None => Ok(()),
     }
 }

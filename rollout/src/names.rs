@@ -11,9 +11,9 @@ pub const API_VERSION: &str = "tranche.dev/v1beta1";
 pub const ROLLOUT_LABEL: &str = "tranche.dev/rollout";
 /// Annotation on a held workload, with the [`crate::hold::Hold`] as JSON.
 pub const HOLD: &str = "tranche.dev/hold";
-/// The least `revisionHistoryLimit` of a held workload, so that its stable revision is not pruned.
-/// It is Kubernetes' default. A lower one is saved in the hold as `revisionHistoryLimit`.
-pub const HELD_HISTORY_LIMIT: u32 = 10;
+/// What a hold raises a low `revisionHistoryLimit` to, so that the stable revision is not pruned.
+/// It is far from the default, so that a write which sets or defaults the limit is seen as an edit.
+pub const HELD_HISTORY_LIMIT: u32 = i32::MAX.unsigned_abs();
 /// Marker that ends a hold. Its value is [`crate::hold::marker`].
 pub const RELEASE_MARKER: &str = "tranche.dev/release";
 /// Marker that lowers a held StatefulSet's partition: a release marker, a slash and the partition.

@@ -19,6 +19,11 @@ backgroundAudit: false
 {{- include "tranche.namespaceSelector" . }}
 {{- end }}
 
+{{/* A StatefulSet's revisionHistoryLimit is immutable before Kubernetes 1.33. */}}
+{{- define "tranche.holdSettings" -}}
+{{ if semverCompare "<1.33.0-0" .Capabilities.KubeVersion.Version }}{leaveStatefulSetHistory: true}{{ else }}{}{{ end }}
+{{- end }}
+
 {{- define "tranche.namespaceSelector" -}}
 {{- with .Values.policy.excludedNamespaces }}
 namespaceSelector:

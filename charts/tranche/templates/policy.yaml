@@ -12,7 +12,7 @@ spec:
   {{- include "tranche.policy" . | nindent 2 }}
   failurePolicy: Fail
   timeoutSeconds: {{ .Values.policy.timeoutSeconds }}
-  settings: {}
+  settings: {{ include "tranche.holdSettings" . }}
   rules:
     - apiGroups: [apps]
       apiVersions: [v1]
@@ -38,9 +38,6 @@ spec:
                 || object.spec.?updateStrategy != oldObject.spec.?updateStrategy
                 || object.spec.?strategy != oldObject.spec.?strategy
                 || object.spec.?paused != oldObject.spec.?paused
-                || (object.spec.?revisionHistoryLimit != oldObject.spec.?revisionHistoryLimit
-                  && (object.spec.?revisionHistoryLimit.orValue(10) < 10
-                    || oldObject.metadata.annotations['tranche.dev/hold'].contains('"revisionHistoryLimit"')))
                 || (object.spec.template != oldObject.spec.template
                   && {{ include "tranche.fieldManager" . }} != 'tranche-revert'
                   && (request.kind.kind == 'StatefulSet'
@@ -56,7 +53,9 @@ spec:
         || {'': true}['the workload is too large. The limit is 1000 KiB as JSON: a request contains it twice, and Kubewarden takes at most 2 MiB']
 ---
 # The same policy, for a write that only drops the opt-in label, as a PUT of a manifest without it
-# does. This entry fails open, so that a workload can be opted out while the server is down.
+# does, or that changes a held workload's revisionHistoryLimit. This entry fails open, so that an
+# opt-out, or a revert whose manifest names a low limit, goes through while the server is down. The
+# controller has the limit raised again afterwards.
 apiVersion: policies.kubewarden.io/v1
 kind: ClusterAdmissionPolicy
 metadata:
@@ -67,7 +66,7 @@ spec:
   {{- include "tranche.policy" . | nindent 2 }}
   failurePolicy: Ignore
   timeoutSeconds: {{ .Values.policy.timeoutSeconds }}
-  settings: {}
+  settings: {{ include "tranche.holdSettings" . }}
   rules:
     - apiGroups: [apps]
       apiVersions: [v1]
@@ -77,10 +76,20 @@ spec:
     matchExpressions:
       - {key: tranche.dev/rollout, operator: Exists}
   # An opt-out by the controller or by kubectl label does not wait for a server that hangs.
+  #
+  # The policy must not see one write twice, or it would take its own edits for the user's. So this
+  # entry's name sorts after tranche-hold, and nothing that tranche-hold returns matches here: its
+  # limit is either the held one, or is not low and not saved.
   matchConditions:
-    - name: drops-the-label
+    - name: drops-the-label-or-changes-the-limit
       expression: >-
-        !object.metadata.?labels[?'tranche.dev/rollout'].hasValue()
-        && !oldObject.metadata.?annotations[?'tranche.dev/hold'].hasValue()
-        && !({{ include "tranche.fieldManager" . }} in ['tranche', 'kubectl-label'])
-        && object.spec.template == oldObject.spec.template
+        oldObject.metadata.?annotations[?'tranche.dev/hold'].hasValue()
+        ? object.metadata.?annotations[?'tranche.dev/hold'] == oldObject.metadata.?annotations[?'tranche.dev/hold']
+          && object.spec.?revisionHistoryLimit != oldObject.spec.?revisionHistoryLimit
+          && [object.spec.?revisionHistoryLimit.orValue(10)].exists(limit,
+            limit != 2147483647
+            && ((limit >= 0 && limit < 10)
+              || oldObject.metadata.annotations['tranche.dev/hold'].contains('"revisionHistoryLimit"')))
+        : !object.metadata.?labels[?'tranche.dev/rollout'].hasValue()
+          && !({{ include "tranche.fieldManager" . }} in ['tranche', 'kubectl-label'])
+          && object.spec.template == oldObject.spec.template

@@ -27,6 +27,11 @@ spec:
       expression: >-
         variables.manager in ['tranche', 'kubectl-label']
         && !object.metadata.?labels[?'tranche.dev/rollout'].hasValue()
+    # So must the end of a hold, which completion, spec.disabled and deleting the Rollout wait for.
+    - name: endsHold
+      expression: >-
+        oldObject.metadata.?annotations[?'tranche.dev/hold'].hasValue()
+        && !object.metadata.?annotations[?'tranche.dev/hold'].hasValue()
     # A new template must find a StatefulSet's partition at its highest, unless it is a rollback.
     - name: held
       expression: >-
@@ -38,7 +43,7 @@ spec:
               && (object.spec.updateStrategy.?rollingUpdate.?partition.orValue(0) == 2147483647
                 || variables.manager == 'tranche-revert')))
   validations:
-    - expression: object.spec.template == oldObject.spec.template || variables.held || variables.optsOut
+    - expression: object.spec.template == oldObject.spec.template || variables.held || variables.optsOut || variables.endsHold
       message: >-
         this write changes the pod template and is not held, so it would reach every pod with no steps.
         Either a later webhook edits the template, or Tranche's policy did not run. Run: kubectl tranche doctor

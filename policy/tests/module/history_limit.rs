@@ -40,15 +40,17 @@ fn is_held_as(limits: &[i32], held_limit: i32, saved: Option<i64>, restored: i32
 }
 
 cases!(is_held_as {
-    no_history_is_raised_and_restored: &[0], 10, Some(0), 0;
-    a_limit_of_nine_is_raised_and_restored: &[9], 10, Some(9), 9;
+    no_history_is_raised_and_restored: &[0], HELD_LIMIT, Some(0), 0;
+    a_limit_of_nine_is_raised_and_restored: &[9], HELD_LIMIT, Some(9), 9;
     a_limit_of_ten_is_not_saved: &[10], 10, None, 10;
     a_higher_limit_is_not_touched: &[50], 50, None, 50;
     a_negative_limit_is_left_to_the_api_server: &[2, -1], -1, None, -1;
-    the_manifest_applied_again_stays_raised: &[2, 2], 10, Some(2), 2;
-    the_held_limit_sent_back_keeps_the_saved_one: &[2, 10], 10, Some(2), 2;
-    another_low_limit_is_saved: &[2, 5], 10, Some(5), 5;
-    a_limit_lowered_while_held_is_saved: &[50, 1], 10, Some(1), 1;
+    the_manifest_applied_again_stays_raised: &[2, 2], HELD_LIMIT, Some(2), 2;
+    the_held_limit_sent_back_keeps_the_saved_one: &[2, HELD_LIMIT], HELD_LIMIT, Some(2), 2;
+    the_default_set_while_held_drops_the_saved_one: &[2, 10], 10, None, 10;
+    the_users_own_highest_limit_stays: &[HELD_LIMIT, HELD_LIMIT], HELD_LIMIT, None, HELD_LIMIT;
+    another_low_limit_is_saved: &[2, 5], HELD_LIMIT, Some(5), 5;
+    a_limit_lowered_while_held_is_saved: &[50, 1], HELD_LIMIT, Some(1), 1;
     a_limit_raised_while_held_applies_and_drops_the_saved_one: &[2, 50], 50, None, 50;
 });
 
@@ -96,7 +98,49 @@ fn an_export_arrives_with_its_own_limit_or_with_its_edit() {
 fn a_saved_limit_that_no_hold_could_have_written_is_not_restored() {
     for limit in [json!(-1), json!("s3cret"), json!(u64::MAX)] {
         let hold = saving(json!({"revisionHistoryLimit": limit}));
-        let held = held().with(HISTORY_LIMIT, 10).with(HOLD, hold);
+        let held = held().with(HISTORY_LIMIT, HELD_LIMIT).with(HOLD, hold);
         assert_refused(review(&release(&held)), "not a saved strategy");
+    }
+}
+
+#[test]
+fn a_probe_raises_and_saves_a_low_limit_that_was_stored_without_the_policy() {
+    for idle in kinds() {
+        for first in [0, 2, 10] {
+            let held = held_with(&idle, first).with(HISTORY_LIMIT, 0);
+            let probed = held.clone().with(PROBE, "1");
+            stores(update(&held, &probed), held_with(&idle, 0));
+        }
+    }
+}
+
+#[test]
+fn a_limit_that_was_stored_without_the_policy_outranks_the_saved_one() {
+    for idle in kinds() {
+        for limit in [0, 10, 50] {
+            let held = held_with(&idle, 2).with(HISTORY_LIMIT, limit);
+            stores(release(&held), wanted(&idle, limit));
+            stores(create(&held), wanted(&idle, limit));
+            stores(update(&held, &held), held_with(&idle, limit));
+        }
+    }
+}
+
+#[test]
+fn the_setting_for_older_clusters_leaves_only_a_stateful_sets_limit_alone() {
+    let with_setting = |request: Value| {
+        let payload = json!({"request": request, "settings": {"leaveStatefulSetHistory": true}});
+        call(payload.to_string().as_bytes()).mutated_object.unwrap()
+    };
+    for idle in kinds() {
+        let expected = match idle["kind"].as_str() {
+            Some("StatefulSet") => held_with(&idle, 10).with(HISTORY_LIMIT, 2),
+            _ => held_with(&idle, 2),
+        };
+        let held = with_setting(update(&idle, &wanted(&idle, 2)));
+        assert_eq!(held, expected);
+        let probed = held.clone().with(PROBE, "1");
+        assert_eq!(with_setting(update(&held, &probed)), expected);
+        assert_eq!(with_setting(release(&held)), wanted(&idle, 2));
     }
 }

@@ -83,6 +83,8 @@ cases!(judges_settings {
     null_settings_are_valid: "null", None;
     absent_settings_are_valid: "", None;
     unknown_settings_are_named: r#"{"mode": 1, "kinds": []}"#, Some("kinds, mode");
+    both_flags_are_known: r#"{"pinStable": false, "leaveStatefulSetHistory": true}"#, None;
+    a_flag_must_be_a_boolean: r#"{"leaveStatefulSetHistory": 1}"#, Some("leaveStatefulSetHistory must be true");
     settings_must_be_an_object: "[]", Some("must be an object");
 });
 

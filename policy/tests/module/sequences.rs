@@ -172,7 +172,7 @@ impl Cluster {
     fn expected_spec(&self) -> Value {
         let mut spec = self.requested.clone();
         if self.held && spec["revisionHistoryLimit"].as_i64() < Some(10) {
-            spec["revisionHistoryLimit"] = 10.into();
+            spec["revisionHistoryLimit"] = HELD_LIMIT.into();
         }
         match self.kind {
             _ if !self.held => {}

@@ -20,6 +20,7 @@ pub const PARTITION: &str = "/spec/updateStrategy/rollingUpdate/partition";
 pub const PAUSED: &str = "/spec/paused";
 pub const DEPLOYMENT_STRATEGY: &str = "/spec/strategy";
 pub const HISTORY_LIMIT: &str = "/spec/revisionHistoryLimit";
+pub const HELD_LIMIT: i32 = i32::MAX;
 pub const IMAGE: &str = "/spec/template/spec/containers/0/image";
 /// The valid release marker of [`idle`] and [`held`].
 pub const MARKER: &str = "6f1c/4";

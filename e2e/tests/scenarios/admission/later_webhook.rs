@@ -9,6 +9,7 @@ use tranche_e2e::{Scenario, Workload, wait};
 
 for_each_kind! {
     refuse_unheld_refuses_the_webhooks_change_and_lets_releases_and_rollbacks_through,
+    refuse_unheld_lets_a_hold_end_though_the_webhook_edits_that_write,
 }
 
 /// It sorts after `clusterwide-tranche-hold`.
@@ -67,6 +68,29 @@ fn refuse_unheld_refuses_the_webhooks_change_and_lets_releases_and_rollbacks_thr
     let target = format!("{}/agent", kind.plural());
     s.kubectl(&["label", "--dry-run=server", &target, "tranche.dev/rollout-"])
         .unwrap();
+}
+
+fn refuse_unheld_lets_a_hold_end_though_the_webhook_edits_that_write(kind: Workload) {
+    let s = Scenario::exclusive_of(kind, 1, &["policy.refuseUnheld=true"]);
+    let injector = s.cluster().start_injector(LATER, &json!({}));
+    inject(&s, &injector, "1");
+    s.install(
+        &json!({}),
+        json!([{"replicas": "100%", "pause": {"duration": "1h"}}]),
+    );
+    s.set_image(V2);
+    s.await_gate(1);
+    s.settle();
+    inject(&s, &injector, "2");
+
+    s.plugin(&["promote", "agent"]).unwrap();
+
+    wait::until("the hold to end", || s.our_annotations().is_empty());
+    s.excuse_release();
+    let template = s.workload()["spec"]["template"].take();
+    assert_eq!(template["metadata"]["annotations"][ANNOTATION], "2");
+    inject(&s, &injector, "3");
+    assert_says(&annotate(&s, "").unwrap_err(), &["is not held"]);
 }
 
 #[test]
