@@ -59,7 +59,7 @@ spec:
 apiVersion: policies.kubewarden.io/v1
 kind: ClusterAdmissionPolicy
 metadata:
-  name: tranche-keep-label
+  name: tranche-keep-label-and-history
   labels:
     {{- include "tranche.labels" . | nindent 4 }}
 spec:
