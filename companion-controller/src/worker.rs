@@ -137,8 +137,8 @@ impl Driver {
                 worker.assign(self.inbox.borrow_and_update().clone());
             }
             change = self.workload.next() => worker.workload_changed(change),
-            change = self.pods.next() => worker.pod_changed(change, uptime()),
-            change = self.revisions.next() => worker.revision_changed(change, uptime()),
+            change = self.pods.next() => worker.pod_changed(change),
+            change = self.revisions.next() => worker.revision_changed(change),
             Ok(()) = context.nodes.changed(), if worker.follows_nodes() => worker.notify(),
             Ok(()) = context.refusals.changed(), if worker.follows_refusals() => worker.notify(),
             () = self.checker.advance() => worker.notify(),

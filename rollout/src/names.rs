@@ -34,8 +34,8 @@ pub const FINALIZER: &str = "tranche.dev/cleanup";
 
 /// The name of the chart's ClusterAdmissionPolicy for the hold.
 pub const POLICY: &str = "tranche-hold";
-/// The name of the chart's ClusterAdmissionPolicy that keeps the opt-in label, and fails open.
-pub const LABEL_POLICY: &str = "tranche-keep-label";
+/// The name of the chart's ClusterAdmissionPolicy that keeps the opt-in label and the history, and fails open.
+pub const LABEL_POLICY: &str = "tranche-keep-label-and-history";
 /// The name of the ValidatingAdmissionPolicy that the chart value `policy.refuseUnheld` adds.
 pub const REFUSE_UNHELD_POLICY: &str = "tranche-refuse-unheld";
 

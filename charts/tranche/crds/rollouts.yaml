@@ -444,6 +444,9 @@ spec:
                     revision:
                       description: The revision that failed.
                       type: string
+                    template:
+                      description: A digest of its template, by which it is known if it returns under another name.
+                      type: string
                   required:
                   - revision
                   - id
@@ -700,7 +703,8 @@ spec:
               stableGuessed:
                 description: >-
                   Whether that revision was only inferred from the pods, and never seen on all of
-                  them. Going back to it is then released in steps.
+                  them. Going back to it is then released in steps. Where this is absent, it is
+                  worked out again.
                 type: boolean
               stableRevision:
                 description: The revision that last finished. Going back to it is a rollback.

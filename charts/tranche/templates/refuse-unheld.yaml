@@ -30,7 +30,8 @@ spec:
     # So must the end of a hold, which completion, spec.disabled and deleting the Rollout wait for.
     - name: endsHold
       expression: >-
-        oldObject.metadata.?annotations[?'tranche.dev/hold'].hasValue()
+        variables.manager in ['tranche', 'kubectl-annotate']
+        && oldObject.metadata.?annotations[?'tranche.dev/hold'].hasValue()
         && !object.metadata.?annotations[?'tranche.dev/hold'].hasValue()
     # A new template must find a StatefulSet's partition at its highest, unless it is a rollback.
     - name: held

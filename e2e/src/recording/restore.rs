@@ -66,6 +66,12 @@ fn read(file: &Path) -> Vec<Value> {
     let lines = fs::read_to_string(file).expect("read a recording");
     let parse = |line| serde_json::from_str(line).expect("an object on each line");
     let mut objects: Vec<Value> = lines.lines().map(parse).collect();
+    // The workload's first version is from before the release, and so from before these pods. The
+    // watcher would not take a template for stable beside pods of another.
+    let first = objects
+        .iter()
+        .position(|object| !object["spec"]["selector"].is_null() && object["kind"] != "ReplicaSet");
+    objects[..=first.expect("a workload")].rotate_right(1);
     let times: Vec<_> = objects.iter_mut().flat_map(times).collect();
     let latest = times.iter().map(|(time, _)| *time).max();
     let age = (Timestamp::now() - DOWNTIME).duration_since(latest.expect("a time"));

@@ -44,7 +44,7 @@ impl Refusal {
 }
 
 impl Object for Refusal {
-    #[expect(clippy::misnamed_getters, reason = "the UID is the key")]
+    /// Its UID is its key.
     fn name(&self) -> &str {
         &self.uid
     }

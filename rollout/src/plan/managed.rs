@@ -32,9 +32,13 @@ pub(super) fn decide(
     } else if holds_nothing(snapshot, fleet, target, status) {
         let message = "The held template is the stable one, so there is nothing to release.".into();
         let summary = StatusSummary::new(Phase::Progressing, "Restoring", message);
-        summary
-            .awaiting_restore(snapshot)
-            .with_actions([Action::Restore])
+        Decision {
+            // It is the end of a hold, so it needs what a last gate does. A retry has had that.
+            needs_fresh_view: !snapshot.fresh && snapshot.last_error.is_none(),
+            ..summary
+                .awaiting_restore(snapshot)
+                .with_actions([Action::Restore])
+        }
     } else {
         let stored = boundaries::resume_or_begin(rollout, fleet, target, now, status, events);
         let stable = status.stable_revision.as_deref();

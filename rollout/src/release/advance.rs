@@ -8,6 +8,9 @@ use crate::api::{Stage, Step};
 use crate::decision::Event;
 use crate::slot_states::SlotState;
 
+/// How the name ends of the one gate of a workload that cannot be staged.
+const WHOLE: &str = "/recreate";
+
 pub(super) fn advance<'a>(
     mut progress: Progress<'a>,
     events: &mut Vec<Event>,
@@ -17,6 +20,16 @@ pub(super) fn advance<'a>(
     }
     if !progress.kind().can_be_staged() {
         return release_whole(progress);
+    }
+    // The strategy has changed since, and an approval of the whole must not open a step's gate.
+    if progress
+        .release()
+        .gate
+        .as_ref()
+        .is_some_and(|gate| gate.ends_with(WHOLE))
+    {
+        let number = progress.release().step;
+        progress = position::go_to(progress, number, Stage::Replacing);
     }
     loop {
         progress = note_coverage(progress);
@@ -68,7 +81,7 @@ fn replace(mut progress: Progress<'_>) -> (Progress<'_>, Intent) {
 /// A workload that cannot be staged has one gate, and Kubernetes does the rest.
 fn release_whole(progress: Progress<'_>) -> (Progress<'_>, Intent) {
     let progress = progress.with(|release, _| {
-        release.gate = Some(format!("{}/recreate", release.id));
+        release.gate = Some(format!("{}{WHOLE}", release.id));
         release.stage = if release.rollback {
             Stage::Restoring
         } else {

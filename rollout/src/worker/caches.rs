@@ -29,11 +29,6 @@ impl Caches {
         self.workload.store.iter().next()
     }
 
-    /// Whether both lists that go by the selector have arrived.
-    pub fn has_listed(&self) -> bool {
-        self.pods.synced && self.revisions.synced
-    }
-
     /// `None` until every cache is synced.
     pub fn snapshot<'a>(
         &'a self,
@@ -41,7 +36,7 @@ impl Caches {
         shared: Shared<'a>,
         needs_nodes: bool,
     ) -> Option<Snapshot<'a>> {
-        let synced = self.workload.synced && self.has_listed();
+        let synced = self.workload.synced && self.pods.synced && self.revisions.synced;
         if !synced || needs_nodes && !shared.nodes.synced {
             return None;
         }

@@ -74,7 +74,7 @@ impl Worker {
                 revisions: Cache::empty(),
             },
             selector: None,
-            freshness: Freshness::Unknown,
+            freshness: Freshness::default(),
             taken_hashes: Vec::new(),
             status_in_doubt: false,
             commands: VecDeque::new(),
@@ -132,15 +132,13 @@ impl Worker {
         self.hear(news);
     }
 
-    pub fn revision_changed(&mut self, change: Change<Revision>, now: Duration) {
+    pub fn revision_changed(&mut self, change: Change<Revision>) {
         let news = self.caches.revisions.apply(change);
-        self.freshness.note(self.caches.has_listed(), now);
         self.hear(news);
     }
 
-    pub fn pod_changed(&mut self, change: Change<Pod>, now: Duration) {
+    pub fn pod_changed(&mut self, change: Change<Pod>) {
         let news = self.caches.pods.apply(change);
-        self.freshness.note(self.caches.has_listed(), now);
         self.hear(news);
     }
 
@@ -203,9 +201,8 @@ impl Worker {
         let Some(plan) = self.plan(shared, clock, now) else {
             return false;
         };
-        self.freshness = Freshness::Unknown;
+        self.freshness.planned(plan.needs_fresh_view, now);
         if plan.needs_fresh_view {
-            self.freshness = Freshness::Listing;
             self.list(selector);
             return false;
         }

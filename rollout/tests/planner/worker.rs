@@ -89,8 +89,8 @@ impl Rig {
                 Command::List(_) => {
                     asked.push("list");
                     list(&self.world.revisions)
-                        .for_each(|change| self.worker.revision_changed(change, now));
-                    list(&self.world.pods).for_each(|change| self.worker.pod_changed(change, now));
+                        .for_each(|change| self.worker.revision_changed(change));
+                    list(&self.world.pods).for_each(|change| self.worker.pod_changed(change));
                 }
                 Command::Send(requests) => {
                     asked.extend(requests.iter().map(|request| self.serve(request, now)))
@@ -124,7 +124,7 @@ impl Rig {
     fn set_ready(&mut self, ready: bool) {
         self.world.pods[0].ready_since = ready.then_some(Timestamp::UNIX_EPOCH);
         self.worker
-            .pod_changed(Change::Apply(self.world.pods[0].clone()), Duration::ZERO);
+            .pod_changed(Change::Apply(self.world.pods[0].clone()));
     }
 }
 
@@ -143,6 +143,11 @@ fn a_list_that_was_left_waiting_is_no_fresh_view() {
     let mut rig = Rig::new(soak(), |_| {});
 
     assert_eq!([rig.pass(100), rig.pass(200)], ["list", "list"]);
+    assert_eq!(
+        rig.pass(300),
+        "status confirm delete",
+        "unless every list takes that long"
+    );
 }
 
 #[test]

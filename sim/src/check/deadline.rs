@@ -3,7 +3,7 @@
 use super::knowledge::Knowledge;
 use super::record::Record;
 use super::{Checked, require};
-use crate::model::Second;
+use crate::model::{Second, timestamp};
 
 /// For how long a release has surely been waiting for one of its own pods, with no progress.
 #[derive(Default)]
@@ -11,18 +11,24 @@ pub(super) struct Stall {
     since: Option<Second>,
     /// The most new pods that may have been available in that time.
     available: usize,
-    /// What starts the wait afresh when it changes: the process, the release's place, a failure
-    /// that the threshold allows, and the two specs.
-    circumstances: (
-        Second,
-        String,
-        usize,
-        usize,
-        u32,
-        Option<jiff::Timestamp>,
-        i64,
-        i64,
-    ),
+    circumstances: Circumstances,
+    /// Whether the stored status has a clock that runs from about `since`.
+    stored: bool,
+}
+
+/// The wait starts afresh when any of these changes.
+#[derive(Default, PartialEq)]
+struct Circumstances {
+    /// When the controller started.
+    process: Second,
+    release: String,
+    step: (usize, String),
+    gate_since: Option<jiff::Timestamp>,
+    attempt: u32,
+    /// The failures that the threshold has allowed.
+    failures: usize,
+    /// Of the Rollout and the workload.
+    generations: (i64, i64),
 }
 
 impl Stall {
@@ -45,16 +51,15 @@ impl Stall {
             return self.note_progress();
         };
         let release = &record.release;
-        let circumstances = (
-            pass.started,
-            format!("{}/{}", release.id, release.steps_digest),
-            release.step,
-            release.failures.len(),
-            release.attempt,
-            release.gate_since,
-            pass.rollout.metadata.generation,
-            pass.seen.generation,
-        );
+        let circumstances = Circumstances {
+            process: pass.started,
+            release: release.id.clone(),
+            step: (release.step, release.steps_digest.clone()),
+            gate_since: release.gate_since,
+            attempt: release.attempt,
+            failures: release.failures.len(),
+            generations: (pass.rollout.metadata.generation, pass.seen.generation),
+        };
         let pods = known.ledger.places.values().flat_map(|place| &place.pods);
         let available = pods
             .filter(|life| life.revision == release.revision && known.may_be_available(life))
@@ -67,8 +72,16 @@ impl Stall {
                 since: Some(pass.at),
                 available,
                 circumstances,
+                stored: false,
             };
         }
+        let began = timestamp(self.since.unwrap_or(pass.at) - known.slack);
+        self.stored = release.waiting_since.is_some_and(|since| since >= began);
+    }
+
+    /// A clock that was stored before keeps running.
+    pub fn note_unstored(&mut self) {
+        self.since.take_if(|_| !self.stored);
     }
 
     pub fn note_progress(&mut self) {

@@ -23,7 +23,7 @@ use std::fmt;
 
 use tranche_rollout::plan::Action;
 
-use crate::model::{Api, Change, Deed, Moment, Second};
+use crate::model::{Api, Change, Deed, Moment, STATUS_NOT_STORED, Second};
 use deadline::Stall;
 pub use exemptions::Exemption;
 use gates::Gates;
@@ -153,6 +153,10 @@ impl Checker {
                     action.name()
                 );
             }
+        }
+        // The clock starts with the status that says so.
+        if moment.notes.contains(&STATUS_NOT_STORED) {
+            self.stall.note_unstored();
         }
         self.gates.note_truth(api);
         self.ledger.absorb(api.now, moment);

@@ -42,8 +42,15 @@ pub(super) fn check_not_failed(known: Knowledge<'_>, record: &Record) -> Checked
     let has_failed = |state: &Running| failure(known, state).is_some_and(counts);
     let failed = known.places(&Step::REST).filter(|(name, place)| {
         let mut new = known.pods(place).filter(|life| life.revision == *revision);
-        let killed =
-            || counts("NodeNotReady") && place.node.surely(|node| !node.ready && !node.cordoned);
+        // A node is NotReady at first, so in a step that takes every node, one that joined is not judged.
+        let release = &record.release;
+        let joined = !release.nodes.contains(*name)
+            && place.node.may(|node| node.created > release.started_at);
+        let killed = || {
+            counts("NodeNotReady")
+                && !joined
+                && place.node.surely(|node| !node.ready && !node.cordoned)
+        };
         record.taken.contains(*name)
             && !record.sick.contains(*name)
             && !known.may_be_unreached(place, revision)
@@ -75,7 +82,7 @@ pub(super) fn check_not_failed(known: Knowledge<'_>, record: &Record) -> Checked
 /// A verdict comes only with a cause, and goes only by a retry that names it.
 pub(super) fn check_status(known: Knowledge<'_>, record: &mut Record, status: &Status) -> Checked {
     let rollout = &known.pass.rollout;
-    let (before, revision) = (&rollout.status, &record.release.revision);
+    let (before, revision) = (&rollout.status, &record.release.revision.clone());
     let earlier = match before.workload_uid == status.workload_uid {
         true => &before.failed_revisions[..],
         false => &[],

@@ -25,11 +25,8 @@ pub(super) fn admit(
 ) -> Result<Value, Refused> {
     let labelled = |object: &Value| !object["metadata"]["labels"][names::ROLLOUT_LABEL].is_null();
     let fails_closed = (labelled(&new) || old.is_some_and(labelled)) && has_work(old, &new, sender);
-    let limit = |object: &Value| object["spec"]["revisionHistoryLimit"].as_u64();
-    let held = |old: &Value| !old["metadata"]["annotations"][names::HOLD].is_null();
-    let fails_open = old.is_some_and(|old| {
-        labelled(old) && (!labelled(&new) || held(old) && limit(old) != limit(&new))
-    });
+    let fails_open =
+        old.is_some_and(|old| labelled(old) && (!labelled(&new) || lowers_the_limit(old, &new)));
     match api.policy_down {
         true if fails_closed => return Err(Refused("the policy server is down".into())),
         false if fails_closed || fails_open => {}
@@ -80,6 +77,20 @@ fn has_work(old: Option<&Value>, new: &Value, sender: Sender) -> bool {
                     && sender.manager != names::REVERT_MANAGER
         }
     }
+}
+
+/// The chart's match condition for the history of a held workload.
+fn lowers_the_limit(old: &Value, new: &Value) -> bool {
+    let limit = |object: &Value| {
+        object["spec"]["revisionHistoryLimit"]
+            .as_u64()
+            .unwrap_or(10)
+    };
+    old["metadata"]["annotations"][names::HOLD]
+        .as_str()
+        .is_some_and(|hold| {
+            limit(old) != limit(new) && (limit(new) < 10 || hold.contains("revisionHistoryLimit"))
+        })
 }
 
 /// The revision that a DaemonSet's new pod on `node` gets. Pinning fails open.

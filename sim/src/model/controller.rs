@@ -17,6 +17,7 @@ use super::{Api, Change, Conditions, Delay, Second, Watch, Write};
 struct Entry(Arc<Rollout>);
 
 impl Object for Entry {
+    #[expect(clippy::misnamed_getters, reason = "the UID is the key")]
     fn name(&self) -> &str {
         &self.0.metadata.uid
     }

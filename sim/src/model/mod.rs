@@ -33,7 +33,7 @@ use controller::Controller;
 pub use event::Event;
 use kubelet::Kubelets;
 pub use manifest::{Behaviour, Form, Image, Manifest, node};
-pub use worker::{Deed, Sight};
+pub use worker::{Deed, STATUS_NOT_STORED, Sight};
 
 /// Seconds since the world began, or a number of them.
 pub type Second = i64;

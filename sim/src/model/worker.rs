@@ -19,6 +19,9 @@ use super::prometheus::Questions;
 use super::watch::Stream;
 use super::{Api, Change, Conditions, Delay, Reply, Second, Watch, Write, requests, timestamp};
 
+/// The note of a status write that had no effect.
+pub const STATUS_NOT_STORED: &str = "status not stored";
+
 /// What the controller did in one step.
 #[derive(Debug)]
 pub enum Deed {
@@ -226,10 +229,10 @@ impl Driver {
             worker.workload_changed(change);
         }
         while let Some(change) = self.pods.receive(now) {
-            worker.pod_changed(change, uptime(now));
+            worker.pod_changed(change);
         }
         while let Some(change) = self.revisions.receive(now) {
-            worker.revision_changed(change, uptime(now));
+            worker.revision_changed(change);
         }
         if self.questions.take_in(api, skew) | std::mem::take(&mut self.notified) {
             worker.notify();
@@ -291,6 +294,8 @@ impl Driver {
             _ => requests::serve(api, &request, &rollout, self.worker.workload()),
         };
         let accepted = outcome.is_ok();
+        let failed = !accepted && matches!(request, Request::StoreStatus(_));
+        api.notes.extend(failed.then_some(STATUS_NOT_STORED));
         let heard = if reply == Reply::Lost {
             unknown()
         } else {

@@ -54,7 +54,10 @@ impl Conditions for Weather {
             Delay::PodStop => self.pod_start,
             Delay::Restart | Delay::Collect | Delay::Taint => 20,
         };
-        self.rng.i64(0..=longest)
+        // A controller whose Rollout is gone unseen lends a pod again each time that the garbage
+        // collector frees it. Time has to pass for it to find out.
+        let shortest = Second::from(delay == Delay::Collect);
+        self.rng.i64(shortest..=longest.max(shortest))
     }
 
     fn reply(&mut self) -> Reply {
