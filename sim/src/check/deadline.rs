@@ -9,8 +9,8 @@ use crate::model::{Second, timestamp};
 #[derive(Default)]
 pub(super) struct Stall {
     since: Option<Second>,
-    /// The most new pods that may have been available in that time.
-    available: usize,
+    /// The fewest and the most new pods that the controller may have seen available in that time.
+    available: (usize, usize),
     circumstances: Circumstances,
     /// Whether the stored status has a clock that runs from about `since`.
     stored: bool,
@@ -61,9 +61,13 @@ impl Stall {
             generations: (pass.rollout.metadata.generation, pass.seen.generation),
         };
         let pods = known.ledger.places.values().flat_map(|place| &place.pods);
-        let available = pods
-            .filter(|life| life.revision == release.revision && known.may_be_available(life))
-            .count();
+        let new = pods.filter(|life| life.revision == release.revision);
+        let available = (
+            new.clone()
+                .filter(|life| known.is_surely_available(life))
+                .count(),
+            new.filter(|life| known.may_be_available(life)).count(),
+        );
         if self.since.is_none()
             || available != self.available
             || circumstances != self.circumstances
