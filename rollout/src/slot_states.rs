@@ -72,6 +72,11 @@ pub(crate) struct StepCounts {
 }
 
 impl StepCounts {
+    /// The chosen slots that are waited for no longer.
+    pub fn settled(self) -> usize {
+        self.canaries.saturating_sub(self.unsettled)
+    }
+
     pub fn is_done(self) -> bool {
         self.updated + self.excused >= self.goal
             && (self.updated >= self.goal.min(1) || self.retried)

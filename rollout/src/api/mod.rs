@@ -3,6 +3,8 @@
 mod check;
 #[cfg(feature = "crd")]
 pub mod crd;
+mod finding;
+mod release;
 mod rollout;
 pub(crate) mod salvage;
 mod span;
@@ -10,6 +12,8 @@ mod spec;
 mod status;
 
 pub use check::*;
+pub use finding::*;
+pub use release::*;
 pub use rollout::Rollout;
 pub use span::Span;
 pub use spec::*;

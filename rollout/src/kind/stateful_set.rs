@@ -72,6 +72,15 @@ impl WorkloadKind for StatefulSet<'_> {
         }
     }
 
+    /// A new pod waits for every pod below it, so each of those that comes up counts too.
+    fn progress(&self, step: &CurrentStep<'_, '_>) -> usize {
+        let upwards = step.states.all.iter().rev();
+        step.counts.settled()
+            + upwards
+                .take_while(|entry| self.0.ordered && entry.serving)
+                .count()
+    }
+
     /// Once the pods that it has are all new and ready, if only because it has none, a StatefulSet
     /// makes their revision the current one. Under `OnDelete` every pod that comes back is new anyway.
     fn has_moved_on(&self, step: &CurrentStep<'_, '_>) -> bool {

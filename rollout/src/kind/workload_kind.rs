@@ -144,6 +144,11 @@ pub(crate) trait WorkloadKind: Debug {
         false
     }
 
+    /// A count that rises as the step gets on, and whose standstill the deadline measures.
+    fn progress(&self, step: &CurrentStep<'_, '_>) -> usize {
+        step.counts.settled()
+    }
+
     /// Whether Kubernetes has given the revision to every pod by itself, and no old one can come back.
     fn has_moved_on(&self, _step: &CurrentStep<'_, '_>) -> bool {
         false

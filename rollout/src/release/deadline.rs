@@ -75,17 +75,19 @@ fn keep_clock<'a>(progress: Progress<'a>, intent: &Intent) -> Progress<'a> {
     if !blockers::awaits_cluster(&progress, intent) {
         return progress.with_clock(None, 0);
     }
-    let (release, counts) = (progress.release(), progress.counts());
-    let settled = counts.canaries.saturating_sub(counts.unsettled);
+    let (release, reached) = (
+        progress.release(),
+        progress.kind().progress(&progress.current()),
+    );
     // Time in which the controller was away, with work to do, is not the release's fault.
     let moving = progress.scope.snapshot.last_error.is_none()
         && matches!(intent, Intent::Replace(batch) if !batch.actions.is_empty());
     let since = release
         .waiting_since
-        .filter(|_| settled <= release.progress && !moving);
+        .filter(|_| reached <= release.progress && !moving);
     let (since, most) = (
         since.unwrap_or(progress.scope.now),
-        settled.max(release.progress),
+        reached.max(release.progress),
     );
     progress.with_clock(Some(since), most)
 }

@@ -39,17 +39,18 @@ pub(super) fn in_slot(progress: &Progress<'_>, entry: &SlotState<'_>) -> Option<
         .slot
         .running()
         .find(|pod| progress.states().is_new(pod));
-    let (cause, reason) = match entry.slot.node.filter(|node| !node.ready) {
-        Some(node) => {
-            // A node that joined since is NotReady at first, through no fault of ours.
-            let was_ours = release.nodes.contains(entry.name())
-                || (node.created <= release.started_at
-                    && (release.has_chosen(entry.name()) || pod.is_some()));
-            (was_ours && !is_leaving(node))
-                .then(|| ("NodeNotReady", "node is NotReady".to_owned()))?
+    // A node that joined since is NotReady at first, through no fault of ours.
+    let was_ours = |node: &Node| {
+        release.nodes.contains(entry.name())
+            || node.created <= release.started_at
+                && (release.has_chosen(entry.name()) || pod.is_some())
+    };
+    let (cause, reason) = match entry.slot.node {
+        Some(node) if !node.ready && was_ours(node) && !is_leaving(node) => {
+            ("NodeNotReady", "node is NotReady".into())
         }
-        None if release.excused.contains(entry.name()) => return None,
-        None => pod_failure(pod?, max_restarts(progress))?,
+        _ if release.excused.contains(entry.name()) => return None,
+        _ => pod_failure(pod?, max_restarts(progress))?,
     };
     Some(Fault {
         cause: cause.into(),

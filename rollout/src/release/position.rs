@@ -37,13 +37,13 @@ pub(super) fn enter(progress: Progress<'_>, number: usize) -> Progress<'_> {
                 && slot.running().all(|pod| pod.ready_since.is_none());
             if slot.is_down() && (untouched || unreached) {
                 release.skipped.insert(slot.name.to_string());
-            } else if let Some(pod) = slot
+            } else if slot
                 .running()
-                .find(|pod| is_stable(&pod.revision) && (release.rollback || !states.is_new(pod)))
+                .any(|pod| is_stable(&pod.revision) && (release.rollback || !states.is_new(pod)))
             {
-                match pod.ready_since {
-                    None => release.excused.insert(slot.name.to_string()),
-                    Some(_) => release.excused.remove(&*slot.name),
+                match slot.running().any(|pod| pod.ready_since.is_some()) {
+                    false => release.excused.insert(slot.name.to_string()),
+                    true => release.excused.remove(&*slot.name),
                 };
             }
         }

@@ -129,17 +129,17 @@ impl Worker {
 
     pub fn workload_changed(&mut self, change: Change<Workload>) {
         let news = self.caches.workload.apply(change);
-        self.hear(news);
+        self.wake_for(news);
     }
 
     pub fn revision_changed(&mut self, change: Change<Revision>) {
         let news = self.caches.revisions.apply(change);
-        self.hear(news);
+        self.wake_for(news);
     }
 
     pub fn pod_changed(&mut self, change: Change<Pod>) {
         let news = self.caches.pods.apply(change);
-        self.hear(news);
+        self.wake_for(news);
     }
 
     /// Something in [`Shared`] has changed.
@@ -279,7 +279,7 @@ impl Worker {
         self.notify();
     }
 
-    fn hear(&mut self, news: bool) {
+    fn wake_for(&mut self, news: bool) {
         if news || self.outdated {
             self.notify();
         }

@@ -55,6 +55,7 @@ const CASES: &[Case] = &[
     ("a failure within the threshold", |w| { w.pods[0].restarts = 3; w.rollout.spec.strategy.canary.failure_threshold = Some(Count(1)) }, None),
     ("the canary's node dies", |w| w.nodes[0].ready = false, Some("NodeNotReady")),
     ("it dies cordoned", |w| (w.nodes[0].ready, w.nodes[0].cordoned) = (false, true), None),
+    ("it dies cordoned, under a pod that has failed", |w| (w.nodes[0].ready, w.nodes[0].cordoned, w.pods[0].restarts) = (false, true, 3), Some("Restarts")),
     ("it is scaled down", scaled_down, None),
     ("another node dies", |w| w.nodes[1].ready = false, None),
     ("a check is out of bounds", |w| out_of_bounds(w, 0, 1), Some("CheckFailed/errors")),

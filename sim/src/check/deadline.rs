@@ -1,5 +1,7 @@
 //! A release that is stuck fails at its progress deadline, and no later.
 
+use tranche_rollout::api::Kind;
+
 use super::knowledge::Knowledge;
 use super::record::Record;
 use super::{Checked, require};
@@ -60,14 +62,24 @@ impl Stall {
             failures: release.failures.len(),
             generations: (pass.rollout.metadata.generation, pass.seen.generation),
         };
-        let pods = known.ledger.places.values().flat_map(|place| &place.pods);
-        let new = pods.filter(|life| life.revision == release.revision);
-        let available = (
-            new.clone()
-                .filter(|life| known.is_surely_available(life))
-                .count(),
-            new.filter(|life| known.may_be_available(life)).count(),
-        );
+        // The pod of an ordered StatefulSet waits for those below it. One whose stable pod was unready
+        // too is waited for only until it exists.
+        let ordered = pass.form.kind == Kind::StatefulSet && !pass.form.parallel;
+        let mut available = (0, 0);
+        for (node, place) in &known.ledger.places {
+            for life in place
+                .pods
+                .iter()
+                .filter(|life| ordered || life.revision == release.revision)
+            {
+                let excused = life.revision == release.revision
+                    && (record.sick.contains(node) || record.sick.contains(&life.name));
+                available.0 += usize::from(
+                    known.is_surely_available(life) || excused && life.timeline.surely(|_| true),
+                );
+                available.1 += usize::from(known.may_be_available(life) || excused);
+            }
+        }
         if self.since.is_none()
             || available != self.available
             || circumstances != self.circumstances

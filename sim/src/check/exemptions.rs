@@ -6,6 +6,8 @@ pub enum Exemption {
     /// No precondition spans two objects. What changes between a decision and its write, or has not
     /// come through a watch yet, cannot be held against the write.
     ChangeNotYetSeen,
+    /// A time is by the clock of whoever wrote it. Any that is compared may be off by their skew.
+    ClocksDiffer,
     /// Admission is shown the stored object and the new one, and not which fields the writer named.
     HeldValueAskedFor,
     /// A write that sends the whole object without our label looks like any other removal of the
@@ -32,8 +34,9 @@ pub enum Exemption {
 }
 
 impl Exemption {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::ChangeNotYetSeen,
+        Self::ClocksDiffer,
         Self::HeldValueAskedFor,
         Self::LabelDroppedWithPolicyDown,
         Self::FirstPodAboveReplicas,

@@ -181,7 +181,11 @@ impl<'a> Knowledge<'a> {
 
     /// Whether the node is up, and its only pod is of another revision than `target`.
     pub fn is_surely_unreached(self, place: &'a Place, target: &str) -> bool {
-        let old = |life: &Life| life.revision != target && life.timeline.surely(|it| !it.lent);
+        let old = |life: &Life| {
+            life.creator == self.pass.seen.uid
+                && life.revision != target
+                && life.timeline.surely(|it| !it.lent)
+        };
         place.node.surely(is_up) && self.pods(place).any(old)
     }
 

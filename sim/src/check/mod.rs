@@ -98,7 +98,7 @@ pub(crate) use require;
 
 #[derive(Default)]
 struct Checker {
-    /// How far apart two clocks can be.
+    /// How far apart two clocks can be: see [`Exemption::ClocksDiffer`].
     slack: Second,
     ledger: Ledger,
     pass: Pass,

@@ -7,7 +7,7 @@ use tranche_rollout::plan::Action;
 use super::knowledge::{Knowledge, is_up, selects, share};
 use super::ledger::{Life, Place};
 use super::record::Record;
-use super::{Checked, Rule, Violation, ordinals, require, sizes, verdicts};
+use super::{Checked, Exemption, Rule, Violation, ordinals, require, sizes, verdicts};
 use crate::model::Api;
 
 /// A write to one pod.
@@ -47,7 +47,11 @@ pub(super) fn check(known: Knowledge<'_>, record: Option<&mut Record>, action: &
         _ => {
             let record = stored(record, action)?;
             write.check_take(record, matches!(action, Action::Lend(_)))?;
-            if write.place.node.seen().is_some_and(|node| node.ready) {
+            // A rollback knows its own pods by their age alone.
+            let early = record.release.rollback && known.pass.at - record.began < known.slack;
+            if write.place.node.seen().is_some_and(|node| node.ready)
+                && !Exemption::ClocksDiffer.applies(early)
+            {
                 record.taken.insert(write.node.into());
             }
             Ok(())

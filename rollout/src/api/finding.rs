@@ -1,0 +1,58 @@
+//! What the status says is wrong.
+
+#[cfg(feature = "crd")]
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Something that is wrong in one place.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+pub struct Finding {
+    /// The place: a DaemonSet's node, and otherwise the pod.
+    pub name: String,
+    /// The pod, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod: Option<String>,
+    /// The node, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// What is wrong.
+    pub reason: String,
+}
+
+impl std::fmt::Display for Finding {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (&self.pod, &self.node) {
+            (Some(pod), Some(node)) => write!(f, "pod {pod} on node {node}"),
+            (Some(pod), None) => write!(f, "pod {pod}"),
+            (None, Some(node)) => write!(f, "node {node}"),
+            (None, None) => write!(f, "{}", self.name),
+        }?;
+        write!(f, " ({})", self.reason)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+pub struct Fault {
+    /// The kind of fault, in one word.
+    pub cause: String,
+    #[serde(flatten)]
+    pub finding: Finding,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+pub struct FailedRevision {
+    /// The revision that failed.
+    pub revision: String,
+    /// A digest of its template, by which it is known if it returns under another name.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub template: String,
+    /// The name of this verdict. A retry must repeat it.
+    pub id: String,
+    /// The kinds of fault that failed it.
+    pub causes: Vec<String>,
+    /// What happened, and where.
+    pub message: String,
+}
