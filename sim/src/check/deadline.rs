@@ -72,8 +72,8 @@ impl Stall {
                 .iter()
                 .filter(|life| ordered || life.revision == release.revision)
             {
-                let excused = life.revision == release.revision
-                    && (record.sick.contains(node) || record.sick.contains(&life.name));
+                let slot = if known.on_nodes() { node } else { &life.name };
+                let excused = life.revision == release.revision && record.sick.contains(slot);
                 available.0 += usize::from(
                     known.is_surely_available(life) || excused && life.timeline.surely(|_| true),
                 );

@@ -70,6 +70,9 @@ pub(super) struct Life {
 pub(super) struct Place {
     pub node: Timeline<Node>,
     pub pods: Vec<Life>,
+    /// The version, revision and last state of each pod whose deletion the controller must foresee
+    /// and has not heard of. Such a pod no longer serves, but what happened to it did happen.
+    pub crowded_out: Vec<(u64, String, Running)>,
 }
 
 /// A ReplicaSet.
@@ -110,6 +113,7 @@ impl Ledger {
         }
         for place in self.places.values_mut() {
             place.node.forget_before(sight.nodes);
+            place.crowded_out.retain(|(at, ..)| *at > sight.pods);
             place.pods.retain_mut(|life| {
                 life.timeline.forget_before(sight.pods);
                 life.timeline.may(|_| true)
@@ -164,7 +168,8 @@ impl Ledger {
                 .iter()
                 .position(|life| life.uid == pod.uid && pod.node.is_some());
             let bound = bound.map(|index| pending.remove(index));
-            let pods = &mut self.place(pod.node.as_deref().unwrap_or_default()).pods;
+            let place = self.place(pod.node.as_deref().unwrap_or_default());
+            let pods = &mut place.pods;
             pods.extend(bound);
             // Kubernetes deletes the newer pod because we handed the older one back.
             let crowded_out = !exists
@@ -185,6 +190,10 @@ impl Ledger {
                 pods.len() - 1
             });
             let life = &mut pods[index];
+            if let Some(last) = life.timeline.truth().filter(|_| crowded_out) {
+                let revision = life.revision.clone();
+                place.crowded_out.push((write.version, revision, *last));
+            }
             let was_ready = life.timeline.truth().and_then(|state| state.ready_at);
             let state = exists.then(|| Running {
                 ready_at: pod.ready_since.map(|_| was_ready.unwrap_or(now)),

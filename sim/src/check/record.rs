@@ -83,7 +83,11 @@ impl Record {
                 life.revision == self.release.revision
                     && life.timeline.may(|it| failure(known, it).is_some())
             };
-            let blemished = place.node.may(|node| !node.ready) || place.pods.iter().any(failed);
+            let blemished = place.node.may(|node| !node.ready)
+                || place.pods.iter().any(failed)
+                || place.crowded_out.iter().any(|(_, revision, last)| {
+                    *revision == self.release.revision && failure(known, last).is_some()
+                });
             if blemished && !self.blemished.contains(name) {
                 self.blemished.insert(name.clone());
             }
