@@ -637,8 +637,8 @@ spec:
                     type: string
                   progress:
                     description: >-
-                      The most chosen pods that have been available in this wait. Passing it is
-                      progress.
+                      The most pods that have been available in this wait, of those that it is for.
+                      Passing it is progress.
                     minimum: 0
                     type: integer
                   revision:

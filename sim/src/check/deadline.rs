@@ -39,8 +39,8 @@ impl Stall {
         // The planner leaves a release alone until Kubernetes has recorded the workload's generation.
         let running = |record: &&Record| {
             let release = &record.release;
-            !(release.rollback || record.condemned || known.is_paused() || known.recreates())
-                && !pass.rollout.spec.disabled
+            let stopped = record.condemned || known.is_paused() || pass.rollout.spec.disabled;
+            !(stopped || release.rollback || known.recreates())
                 && pass.rollout.metadata.deletion_timestamp.is_none()
                 && pass.seen.hold.is_some()
                 && pass.rollout.status.observed_workload_generation == pass.seen.generation
