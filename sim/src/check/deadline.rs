@@ -13,6 +13,8 @@ pub(super) struct Stall {
     since: Option<Second>,
     /// The fewest and the most new pods that the controller may have seen available in that time.
     available: (usize, usize),
+    /// The same for new pods that may count as soon as they exist.
+    excused: (usize, usize),
     circumstances: Circumstances,
     /// Whether the stored status has a clock that runs from about `since`.
     stored: bool,
@@ -65,7 +67,7 @@ impl Stall {
         // The pod of an ordered StatefulSet waits for those below it. One whose stable pod was unready
         // too is waited for only until it exists.
         let ordered = pass.form.kind == Kind::StatefulSet && !pass.form.parallel;
-        let mut available = (0, 0);
+        let (mut available, mut excused) = ((0, 0), (0, 0));
         for (node, place) in &known.ledger.places {
             for life in place
                 .pods
@@ -73,20 +75,22 @@ impl Stall {
                 .filter(|life| ordered || life.revision == release.revision)
             {
                 let slot = if known.on_nodes() { node } else { &life.name };
-                let excused = life.revision == release.revision && record.sick.contains(slot);
-                available.0 += usize::from(
-                    known.is_surely_available(life) || excused && life.timeline.surely(|_| true),
-                );
-                available.1 += usize::from(known.may_be_available(life) || excused);
+                available.0 += usize::from(known.is_surely_available(life));
+                available.1 += usize::from(known.may_be_available(life));
+                if life.revision == release.revision && record.sick.contains(slot) {
+                    excused.0 += usize::from(life.timeline.surely(|_| true));
+                    excused.1 += 1;
+                }
             }
         }
         if self.since.is_none()
-            || available != self.available
+            || (available, excused) != (self.available, self.excused)
             || circumstances != self.circumstances
         {
             *self = Self {
                 since: Some(pass.at),
                 available,
+                excused,
                 circumstances,
                 stored: false,
             };
