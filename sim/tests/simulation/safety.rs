@@ -269,18 +269,22 @@ fn a_stateful_set_that_kubernetes_has_moved_on_says_so_and_can_go_back() -> Chec
     story.trial.check_ending()
 }
 
-#[test]
-fn an_evicted_pod_comes_back_stable_after_a_release_under_on_delete() -> Checked {
+fn on_delete_stateful_set() -> Result<Story, tranche_sim::check::Violation> {
     let on_delete = Manifest {
         rolling_update: None,
         ..manifest("v1", ONE_SURGES)
     };
-    let mut story = Story::new(
+    Story::new(
         form(Kind::StatefulSet),
         on_delete,
         4,
         json!({"steps": [{"replicas": 1}]}),
-    )?;
+    )
+}
+
+#[test]
+fn an_evicted_pod_comes_back_stable_after_a_release_under_on_delete() -> Checked {
+    let mut story = on_delete_stateful_set()?;
     story.release("v2")?;
     story.approve()?;
     story.manifest.rolling_update = Some(unavailable(Count(1)));
@@ -310,16 +314,7 @@ fn a_manifest_that_is_sent_whole_without_the_label_is_still_held() -> Checked {
 
 #[test]
 fn an_on_delete_stateful_set_that_comes_back_all_new_says_so() -> Checked {
-    let on_delete = Manifest {
-        rolling_update: None,
-        ..manifest("v1", ONE_SURGES)
-    };
-    let mut story = Story::new(
-        form(Kind::StatefulSet),
-        on_delete,
-        4,
-        json!({"steps": [{"replicas": 1}]}),
-    )?;
+    let mut story = on_delete_stateful_set()?;
     for replicas in [4, 0, 4] {
         story.form.replicas = replicas;
         story.release("v2")?;
