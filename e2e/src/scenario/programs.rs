@@ -2,6 +2,7 @@
 
 use super::Scenario;
 use crate::terminal::{Job, Ran};
+use crate::wait;
 
 impl Scenario {
     pub fn sh(&self, line: &str) -> Ran {
@@ -10,6 +11,14 @@ impl Scenario {
 
     pub fn start_job(&self, command: &str) -> Job {
         self.cluster.start_job(command)
+    }
+
+    /// Runs `kubectl replace`, and again if a status write comes between its read and its write.
+    pub fn replace(&self, args: &str) -> Ran {
+        let line = format!("kubectl replace {args} -n {}", self.namespace);
+        wait::value("kubectl replace to meet no conflict", || {
+            Some(self.sh(&line)).filter(|ran| !ran.stderr.contains("the object has been modified"))
+        })
     }
 
     /// Runs `kubectl tranche` in the namespace.

@@ -48,7 +48,7 @@ fn kubectl_replace_keeps_the_hold() {
     let s = Scenario::new(3);
     s.apply(&s.agent(V1, &json!({})));
     applying_again_keeps_the_hold(&s, |manifest| {
-        s.kubectl(&["replace", "-f", &s.file(manifest)])
+        Ok(s.replace(&format!("-f {}", s.file(manifest))).ok())
     });
 }
 
@@ -78,10 +78,7 @@ fn an_operator_that_keeps_overwriting_the_workload_neither_ends_the_hold_nor_sta
     let s = Scenario::new(3);
     s.install(&json!({}), canary_then_all());
     let unlabelled = s.file(&s.agent(V2, &rolling_update(json!({"maxUnavailable": 1}))));
-    let overwrite = || {
-        s.kubectl(&["replace", "--validate=false", "-f", &unlabelled])
-            .unwrap()
-    };
+    let overwrite = || s.replace(&format!("--validate=false -f {unlabelled}")).ok();
     let workload_writes = || {
         s.controller_writes()
             .iter()

@@ -19,20 +19,14 @@ fn a_manifest_that_is_sent_whole_keeps_the_label_and_its_next_change_is_held(kin
     let unchanged = s.file(&s.agent(V1, &json!({})));
 
     // Each reply is what was stored, before the controller could put the label back.
-    let by_kubectl = s.sh(&format!(
-        "kubectl -n {} replace -o json -f {unchanged}",
-        s.namespace
-    ));
+    let by_kubectl = s.replace(&format!("-o json -f {unchanged}"));
     assert_says(&by_kubectl.stderr, &["tranche.dev/rollout, which was kept"]);
     assert_eq!(label(&by_kubectl.json()), "agent");
-    let put = s.sh(&format!(
-        "kubectl replace --raw {} -f {unchanged}",
-        s.workload_path()
-    ));
+    let put = s.replace(&format!("--raw {} -f {unchanged}", s.workload_path()));
     assert_eq!(label(&put.json()), "agent");
 
-    s.kubectl(&["replace", "-f", &s.file(&s.agent(V2, &json!({})))])
-        .unwrap();
+    s.replace(&format!("-f {}", s.file(&s.agent(V2, &json!({})))))
+        .ok();
     s.await_gate(1);
     s.await_mix(&[(V1, 1), (V2, 1)]);
     s.approve();

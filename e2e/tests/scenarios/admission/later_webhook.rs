@@ -171,8 +171,8 @@ fn a_plain_re_apply_under_a_later_webhook_records_no_release() {
     s.install(&json!({}), canary_then_all());
     let (spec, pods) = (s.workload()["spec"].take(), s.pod_names());
 
-    s.kubectl(&["replace", "-f", &s.file(&s.agent(V1, &json!({})))])
-        .unwrap();
+    s.replace(&format!("-f {}", s.file(&s.agent(V1, &json!({})))))
+        .ok();
 
     s.await_healthy();
     s.settle();
