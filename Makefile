@@ -2,6 +2,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 WASM := wasm32-unknown-unknown
 TOOLS := .tools/installed
 DEBIAN_TOOLS := .tools/debian/installed
+NODE_TOOLS := .tools/nodes/installed
 # For a target that needs just one program: the user's own will do.
 tools-for = $(if $(shell command -v $(1)),,$(TOOLS))
 WITH_TOOLS := PATH="$$PATH:$(CURDIR)/.tools/env/bin"
@@ -10,13 +11,20 @@ export RUST_TEST_THREADS ?= 6
 
 .PHONY: playground playground-page playground-test
 .PHONY: build policy dev crd lint test scenarios simulate demo demo-up tools wasm-target clean bench
-.PHONY: package push-policy test-package
+.PHONY: package push-policy test-package image push-image test-nodes nodes-shell root
 
 build: policy
-	cargo build --locked --release -p tranche-controller -p kubectl-tranche
+	cargo build --locked --release -p tranche-controller -p kubectl-tranche --bins --example ca-bundle
 	install $(TARGET)/release/tranche-controller $(TARGET)/release/kubectl-tranche dist/
 
-package: build $(call tools-for,helm)
+image: build
+	scripts/image.sh dist/tranche-controller $(TARGET)/release/examples/ca-bundle dist
+
+# make push-image IMAGE_REF=registry.example.com/tranche-controller:0.1.0 [PLAIN_HTTP=1]
+push-image: image $(call tools-for,oras)
+	$(WITH_TOOLS) scripts/push-image.sh dist/tranche-controller.oci.tar
+
+package: build $(if $(filter Linux,$(shell uname -s)),image) $(call tools-for,helm)
 	$(WITH_TOOLS) scripts/package.sh dist/package
 
 # make push-policy POLICY_REF=registry.example.com/tranche-policy:0.1.0 [PLAIN_HTTP=1]
@@ -36,16 +44,26 @@ dev: policy
 
 lint: $(TOOLS) $(DEBIAN_TOOLS) wasm-target
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --all-targets --test nodes -- -D warnings
 	cargo clippy --locked -p tranche-policy --target $(WASM) -- -D warnings
 	! cargo tree --locked -p tranche-policy --target $(WASM) --edges normal | grep wasm-bindgen
-	.tools/env/bin/shellcheck scripts/*.sh .ci/run e2e/src/*.sh operations/helm/*.sh
+	.tools/env/bin/shellcheck scripts/*.sh .ci/run e2e/src/*.sh e2e/src/real/*.sh e2e/fixtures/*.sh operations/helm/*.sh
 	.tools/env/bin/actionlint -shellcheck .tools/env/bin/shellcheck .github/workflows/*.yml
 	.tools/debian/bin/luacheck --quiet --config operations/argocd/.luacheckrc operations/argocd
 	scripts/version.sh
 
 test: lint dev playground-test
 	cargo test --locked --workspace
+
+# make test-nodes ONLY=registry. Each test has a cluster of its own.
+test-nodes: root $(TOOLS) $(DEBIAN_TOOLS) $(NODE_TOOLS) image dev
+	cargo test --locked --workspace --test nodes -- --test-threads=4 $(ONLY)
+
+nodes-shell: root $(TOOLS) $(DEBIAN_TOOLS) $(NODE_TOOLS) image dev
+	$(TARGET)/debug/tranche-nodes
+
+root:
+	@test "$$(id -u)" = 0 || { echo "Real nodes need root, to make namespaces and mounts of their own. make test does not." >&2; exit 1; }
 
 # Not part of `test`, as it makes release builds.
 test-package: package $(TOOLS) dev
@@ -106,6 +124,10 @@ $(TOOLS): scripts/install-tools.sh
 
 $(DEBIAN_TOOLS): scripts/install-debian-tools.sh
 	scripts/install-debian-tools.sh .tools/debian
+	touch $@
+
+$(NODE_TOOLS): scripts/install-node-tools.sh
+	scripts/install-node-tools.sh .tools/nodes
 	touch $@
 
 wasm-target:

@@ -5,15 +5,6 @@ set -eu
 
 mkdir -p "${1:?usage: install-debian-tools.sh FOLDER}/bin"
 prefix="$(cd "$1" && pwd)"
-work="$(mktemp -d)"
-trap 'rm -rf "$work"' EXIT
-cd "$work"
-
-# With package lists of its own, as the system's may be missing or stale.
-apt() {
-    apt-get --quiet=2 -o Dir::State::Lists="$work/lists" -o Dir::Cache="$work/cache" \
-        -o APT::Sandbox::User="$(id -un)" "$@"
-}
 
 # Links PROGRAM if it is on PATH. Otherwise fails, and leaves it to the caller.
 link() {
@@ -21,18 +12,9 @@ link() {
 }
 
 unpack() {
-    if ! command -v apt-get >/dev/null; then
-        echo "The tests need promtool, docker-registry and luacheck. Put them on PATH, and run this again." >&2
-        exit 1
-    fi
-    if [ ! -d lists ]; then
-        mkdir -p lists/partial cache/archives/partial
-        apt update
-    fi
-    apt download "$@"
-    for package in "$@"; do
-        dpkg --extract "$package"_*.deb "$prefix"
-    done
+    "$(dirname "$0")/unpack-debian.sh" "$prefix" "$@" && return
+    echo "Or put promtool, docker-registry and luacheck on PATH, and run this again." >&2
+    exit 1
 }
 
 if ! link promtool; then

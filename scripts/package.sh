@@ -1,5 +1,5 @@
 #!/bin/sh
-# Writes the release files and their checksums to FOLDER, from what `make build` left in dist/.
+# Writes the release files and their checksums to FOLDER, from what `make package` built in dist/.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -14,6 +14,9 @@ tar -czf "$folder/tranche-$version-$platform.tar.gz" LICENSE \
     -C dist kubectl-tranche kubectl_complete-tranche tranche-controller
 tar -czf "$folder/tranche-operations-$version.tar.gz" operations
 cp dist/policy.wasm "$folder/tranche-policy-$version.wasm"
+if [ "$(uname -s)" = Linux ]; then
+    cp dist/tranche-controller.oci.tar "$folder/tranche-controller-$version-$platform.oci.tar"
+fi
 helm package charts/tranche --destination "$folder" >/dev/null
 
 cd "$folder"

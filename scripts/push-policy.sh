@@ -5,17 +5,7 @@ set -eu
 
 module="${1:?usage: POLICY_REF=REGISTRY/NAME:TAG push-policy.sh MODULE}"
 reference="${POLICY_REF:-}"
-reference="${reference#registry://}"
-
-case "$reference" in
-    *://* | *@*) tag= ;;
-    */*) tag="$(echo "${reference##*/}" | cut -s -d: -f2)" ;;
-    *) tag= ;;
-esac
-if [ -z "$tag" ]; then
-    echo "Set POLICY_REF to REGISTRY/NAME:TAG, such as registry.example.com/tranche-policy:$("$(dirname "$0")/version.sh")" >&2
-    exit 2
-fi
+reference="$("$(dirname "$0")/reference.sh" POLICY_REF tranche-policy "${reference#registry://}")"
 
 case "${PLAIN_HTTP:-0}" in
     0 | false) set -- ;;

@@ -23,8 +23,10 @@ render() {
 }
 
 (cd "$work/package" && sha256sum --check SHA256SUMS)
-# The scenario installs the checkout's module and chart, so the package's must be the same.
+# The scenario installs the checkout's module and chart, and the real nodes its image, so the
+# package's must be the same.
 cmp dist/policy.wasm "$work/package/tranche-policy-$version.wasm"
+cmp dist/tranche-controller.oci.tar "$work/package/tranche-controller-$version"-*.oci.tar
 render charts/tranche >"$work/expected.yaml"
 render "$work/package/tranche-$version.tgz" | diff "$work/expected.yaml" -
 

@@ -30,8 +30,8 @@ jobs:
           echo "registry=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_OUTPUT"
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup default 1.95
-      - run: .ci/run
-      - run: make test-package
+      # The real nodes need root.
+      - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" sh -c '.ci/run && make test-package'
 
   build:
     needs: test
@@ -46,15 +46,18 @@ jobs:
     permissions:
       contents: read
       packages: write
+    env:
+      IMAGE_SOURCE: ${{ github.server_url }}/${{ github.repository }}
     steps:
       - uses: actions/checkout@v6
       - uses: azure/setup-helm@v4
+      - uses: oras-project/setup-oras@v1
       - run: rustup default 1.95
       - run: make package
       - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.platform }}
-          path: dist/package/tranche-*-${{ matrix.platform }}.tar.gz
+          path: dist/package/tranche-*-${{ matrix.platform }}.*
           if-no-files-found: error
       - name: Push this platform's image
         if: runner.os == 'Linux'
@@ -62,9 +65,8 @@ jobs:
           IMAGE: ${{ needs.test.outputs.registry }}/controller:${{ needs.test.outputs.version }}-${{ matrix.platform }}
           TOKEN: ${{ github.token }}
         run: |
-          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
-          docker build --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" --tag "$IMAGE" .
-          docker push "$IMAGE"
+          oras login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+          make push-image IMAGE_REF="$IMAGE"
 
   publish:
     needs: [test, build]
@@ -114,6 +116,8 @@ jobs:
       - name: Sign what was pushed
         run: |
           pinned() { echo "$REGISTRY/$1@$(oras resolve "$REGISTRY/$1:$VERSION")"; }
+          # Kubewarden looks for a signature under the .sig tag, where cosign 3 puts none by default.
+          cosign sign --yes --new-bundle-format=false --use-signing-config=false "$(pinned policy)"
           for name in policy controller charts/tranche; do
             cosign sign --yes "$(pinned "$name")"
           done

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use serde_json::Value;
 
-use crate::api::Api;
+use crate::api::{Api, condition};
 use crate::audit::Audit;
 use crate::chart::{Chart, NAMESPACE};
 use crate::control_plane::ControlPlane;
@@ -14,12 +14,16 @@ use crate::controller::{Deployment, Replica};
 use crate::injector::Injector;
 use crate::kubewarden::Kubewarden;
 use crate::proxy::Proxy;
+use crate::real::{Machines, Sandbox, images};
+use crate::terminal::quoted;
 use crate::{process, wait};
 
 // Fields drop in order, so the control plane goes last.
 pub struct Cluster {
     controller: Mutex<Option<Replica>>,
-    deployment: Deployment,
+    /// What starts a controller as a local process. Real nodes run its image instead.
+    deployment: Option<Deployment>,
+    machines: Option<Machines>,
     pub kubewarden: Kubewarden,
     pub audit: Audit,
     plane: ControlPlane,
@@ -36,19 +40,78 @@ impl Cluster {
     pub fn start(values: &[&str]) -> Self {
         let plane = ControlPlane::start();
         let chart = Chart::render(&plane, values);
-        let kubewarden = Kubewarden::install(&plane);
+        let kubewarden = Kubewarden::new(&plane);
+        kubewarden.install(&plane);
         chart.install(&plane.api);
         kubewarden.deploy(chart.of_kind("ClusterAdmissionPolicy").cloned().collect());
         plane.start_manager();
         let cluster = Self {
             controller: Mutex::new(None),
-            deployment: Deployment::new(&plane, &chart),
+            deployment: Some(Deployment::new(&plane, &chart)),
+            machines: None,
             kubewarden,
             audit: Audit::new(plane.scratch.path("audit.log")),
             plane,
         };
         cluster.start_controller(&[]);
         cluster
+    }
+
+    /// Starts a cluster with this many real nodes, and installs nothing on it.
+    pub fn with_real_nodes(sandbox: &Sandbox, nodes: usize) -> Self {
+        let plane = ControlPlane::start_for_real_nodes(sandbox);
+        let machines = Machines::start(sandbox, &plane, nodes);
+        plane.start_manager();
+        let cluster = Self {
+            controller: Mutex::new(None),
+            deployment: None,
+            machines: Some(machines),
+            kubewarden: Kubewarden::new(&plane),
+            audit: Audit::new(plane.scratch.path("audit.log")),
+            plane,
+        };
+        let takes_pods = |node: &&Value| {
+            condition(node, "Ready")["status"] == "True" && node["spec"]["taints"].is_null()
+        };
+        wait::until("the nodes to be ready", || {
+            let registered = cluster.api().list("/api/v1/nodes");
+            registered.iter().filter(takes_pods).count() == nodes
+        });
+        cluster
+    }
+
+    /// Installs Tranche on real nodes as its manual says, from the registry, and waits for its pods.
+    pub fn helm_install(&self, values: &[&str]) {
+        self.kubewarden.install(&self.plane);
+        let values: String = values
+            .iter()
+            .map(|value| format!(" --set {value}"))
+            .collect();
+        self.sh(&format!(
+            "helm install tranche {} -n {NAMESPACE} --create-namespace \
+             --set policy.module=registry://{} --set controller.image.repository={}{values}",
+            quoted("charts/tranche"),
+            images::POLICY,
+            images::CONTROLLER,
+        ))
+        .ok();
+        self.kubewarden.serve_stored_policies();
+        wait::until("the controller's pods to be ready", || {
+            let path =
+                format!("/apis/apps/v1/namespaces/{NAMESPACE}/deployments/tranche-controller");
+            let deployment = self.api().get(&path).expect(&path);
+            deployment["status"]["readyReplicas"] == deployment["spec"]["replicas"]
+        });
+    }
+
+    /// The real nodes and their registry, if it has them.
+    pub fn machines(&self) -> Option<&Machines> {
+        self.machines.as_ref()
+    }
+
+    fn deployment(&self) -> &Deployment {
+        let deployment = self.deployment.as_ref();
+        deployment.expect("a cluster whose controller is a local process")
     }
 
     pub fn api(&self) -> &Api {
@@ -93,14 +156,14 @@ impl Cluster {
     pub fn start_controller(&self, extra_env: &[(&str, &str)]) {
         let mut controller = self.controller.lock().unwrap();
         *controller = None;
-        let replica = controller.insert(self.deployment.start(extra_env));
+        let replica = controller.insert(self.deployment().start(extra_env));
         wait::until("the controller to be ready", || replica.is_ready());
     }
 
     /// Replaces the cluster's controller with one that reaches the API server through a proxy.
     pub fn put_controller_behind_proxy(&self, extra_env: &[(&str, &str)]) -> Proxy {
         let proxy = Proxy::start(self.plane.address);
-        let direct = std::fs::read_to_string(&self.deployment.kubeconfig).expect("a kubeconfig");
+        let direct = std::fs::read_to_string(&self.deployment().kubeconfig).expect("a kubeconfig");
         let proxied = direct.replace(
             &self.plane.address.to_string(),
             &proxy.address().to_string(),
@@ -152,11 +215,19 @@ impl Cluster {
 
     /// Starts one more replica.
     pub fn start_replica(&self, extra_env: &[(&str, &str)]) -> Replica {
-        self.deployment.start(extra_env)
+        self.deployment().start(extra_env)
     }
 
     /// The last lines that contain `topic` in the log of all replicas.
     pub fn controller_log(&self, topic: &str) -> String {
-        process::tail(&self.deployment.log, topic)
+        let log = match &self.deployment {
+            Some(deployment) => deployment.log.clone(),
+            None => {
+                let pods = format!("-n {NAMESPACE} -l app.kubernetes.io/name=tranche");
+                let ran = self.sh(&format!("kubectl logs {pods} --tail=-1 --ignore-errors"));
+                self.file("tranche-controller.log", &(ran.stdout + &ran.stderr))
+            }
+        };
+        process::tail(&log, topic)
     }
 }

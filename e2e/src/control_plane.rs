@@ -1,4 +1,4 @@
-//! etcd, kube-apiserver and kube-controller-manager on loopback.
+//! etcd, kube-apiserver and kube-controller-manager, on loopback or in a sandbox.
 
 use std::net::{SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
@@ -10,12 +10,19 @@ use serde_json::{Value, json};
 use crate::api::{Api, text};
 use crate::pki::Pki;
 use crate::process::Process;
+use crate::real::{self, Sandbox};
 use crate::scratch::Scratch;
 use crate::{paths, ports, process};
 
 const CONTROLLERS: &str = "daemonset,deployment,replicaset,statefulset,garbagecollector,podgc,namespace,serviceaccount,resourcequota";
 /// Turns on a pod field that is newer than the types that Tranche is built with.
 const FEATURE_GATES: &str = "--feature-gates=ContainerStopSignals=true";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kubelets {
+    Simulated,
+    Real,
+}
 
 // Fields drop in order: clients before their servers, and the files last.
 pub struct ControlPlane {
@@ -24,6 +31,7 @@ pub struct ControlPlane {
     pub kubeconfig: PathBuf,
     pub pki: Pki,
     pub address: SocketAddr,
+    kubelets: Kubelets,
     etcd_address: SocketAddr,
     manager: Mutex<Option<Process>>,
     api_server: Mutex<Option<Process>>,
@@ -33,11 +41,20 @@ pub struct ControlPlane {
 }
 
 impl ControlPlane {
-    /// Starts etcd and the API server.
+    /// Starts etcd and the API server, on loopback.
     pub fn start() -> Self {
+        Self::start_at(ports::free(), Kubelets::Simulated)
+    }
+
+    /// Likewise, where real nodes and their pods look for it.
+    pub fn start_for_real_nodes(_: &Sandbox) -> Self {
+        Self::start_at((real::API_SERVER, 443).into(), Kubelets::Real)
+    }
+
+    fn start_at(address: SocketAddr, kubelets: Kubelets) -> Self {
         let scratch = Scratch::new();
         let pki = Pki::generate(&scratch).expect("make certificates");
-        let (address, etcd_address) = (ports::free(), ports::free());
+        let etcd_address = ports::free();
         let token: String = std::iter::repeat_with(fastrand::alphanumeric)
             .take(32)
             .collect();
@@ -50,10 +67,11 @@ impl ControlPlane {
             api: Api::connect(&kubeconfig),
             kubeconfig,
             address,
+            kubelets,
             etcd_address,
             manager: Mutex::new(None),
             api_server: Mutex::new(None),
-            api_server_command: api_server(address, etcd_address, &pki, &tokens),
+            api_server_command: api_server(address, etcd_address, &pki, &tokens, kubelets),
             etcd: start_etcd(etcd_address, &scratch),
             pki,
             scratch,
@@ -77,9 +95,18 @@ impl ControlPlane {
         let mut command = Command::new(paths::tool("kube-controller-manager"));
         command
             .arg(flag("kubeconfig", &self.kubeconfig))
-            .arg(format!("--controllers={CONTROLLERS}"))
             .args(["--secure-port=0", "--leader-elect=false", FEATURE_GATES])
             .args(["--kube-api-qps=500", "--kube-api-burst=1000"]);
+        match self.kubelets {
+            Kubelets::Simulated => command.arg(format!("--controllers={CONTROLLERS}")),
+            Kubelets::Real => command
+                .arg(flag(
+                    "root-ca-file",
+                    &self.scratch.write("ca.crt", &self.pki.authority.0),
+                ))
+                .arg(flag("service-account-private-key-file", &self.pki.key))
+                .arg(flag("flex-volume-plugin-dir", &self.scratch.path("flex"))),
+        };
         let log = self.scratch.path("kube-controller-manager.log");
         let account = "/api/v1/namespaces/default/serviceaccounts/default";
         let mut manager = self.manager.lock().unwrap();
@@ -136,7 +163,14 @@ impl ControlPlane {
         );
         let granted = granted.expect("get a ServiceAccount's token");
         let config = kubeconfig(self.address, &self.pki, text(&granted["status"]["token"]));
-        self.scratch.write(&format!("{account}.kubeconfig"), config)
+        let path = self.kubeconfig_path(account);
+        std::fs::write(&path, config).expect("write a kubeconfig");
+        path
+    }
+
+    /// Where [`Self::kubeconfig_of`] writes it.
+    pub fn kubeconfig_path(&self, account: &str) -> PathBuf {
+        self.scratch.path(&format!("{account}.kubeconfig"))
     }
 
     /// A client program that knows this cluster and nothing of the user's own settings.
@@ -145,7 +179,8 @@ impl ControlPlane {
         command
             .env_clear()
             .env("KUBECONFIG", &self.kubeconfig)
-            .env("HOME", self.scratch.path(""));
+            .env("HOME", self.scratch.path(""))
+            .env("TMPDIR", self.scratch.path(""));
         command
     }
 }
@@ -183,16 +218,21 @@ fn start_etcd(address: SocketAddr, scratch: &Scratch) -> Process {
     etcd
 }
 
-fn api_server(address: SocketAddr, etcd: SocketAddr, pki: &Pki, tokens: &Path) -> Command {
+fn api_server(
+    address: SocketAddr,
+    etcd: SocketAddr,
+    pki: &Pki,
+    tokens: &Path,
+    kubelets: Kubelets,
+) -> Command {
     let mut command = Command::new(paths::tool("kube-apiserver"));
     command
         .arg(format!("--etcd-servers=http://{etcd}"))
         .arg(format!("--secure-port={}", address.port()))
-        .args(["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1"])
-        .args([
-            "--endpoint-reconciler-type=none",
-            "--service-cluster-ip-range=10.96.0.0/24",
-        ])
+        .arg(format!("--bind-address={}", address.ip()))
+        .arg(format!("--advertise-address={}", address.ip()))
+        .arg("--endpoint-reconciler-type=none")
+        .arg(format!("--service-cluster-ip-range={}", real::SERVICES))
         .arg(flag("tls-cert-file", &pki.certificate))
         .arg(flag("tls-private-key-file", &pki.key))
         .arg(flag("token-auth-file", tokens))
@@ -205,11 +245,18 @@ fn api_server(address: SocketAddr, etcd: SocketAddr, pki: &Pki, tokens: &Path) -
             &paths::repository("e2e/fixtures/audit.yaml"),
         ))
         .args(["--audit-log-path=audit.log", "--audit-log-maxsize=0"])
-        // No node lifecycle controller runs to take the not-ready taint off a new node.
-        .arg("--disable-admission-plugins=TaintNodesByCondition")
         .args(["--allow-privileged", FEATURE_GATES])
         // Trades memory for start-up time.
         .env("GOGC", "400");
+    match kubelets {
+        // No node lifecycle controller runs to take the not-ready taint off a new node.
+        Kubelets::Simulated => command.arg("--disable-admission-plugins=TaintNodesByCondition"),
+        // With no DNS or kube-proxy, it reaches a node or a webhook's pod by its address.
+        Kubelets::Real => command.args([
+            "--kubelet-preferred-address-types=InternalIP",
+            "--enable-aggregator-routing",
+        ]),
+    };
     command
 }
 

@@ -1,7 +1,9 @@
 //! A local cluster with Tranche installed, for the scenarios and the demo.
 //!
 //! etcd, the API server and the controller manager are real, and so are the policy module, the
-//! controller and the plugin. Kubelets, the scheduler and Kubewarden's controller are simulated.
+//! controller and the plugin. Kubewarden's controller is simulated. So are the kubelets and the
+//! scheduler, but for those of [`real`].
+//!
 //! Start at [`Scenario`]. Its methods block, and panic when the cluster does not do as asked.
 //!
 //! This crate does not depend on the planner, so that it cannot share a mistake with it.
@@ -25,6 +27,7 @@ mod ports;
 pub mod process;
 pub mod prometheus;
 pub mod proxy;
+pub mod real;
 pub mod recording;
 pub mod registry;
 mod runtime;

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::nodes::FLEET_LABEL;
+use crate::real;
 
 pub const V1: &str = "registry.example/agent:1";
 pub const V2: &str = "registry.example/agent:2";
@@ -10,8 +11,21 @@ pub const V3: &str = "registry.example/agent:3";
 
 /// The DaemonSet `agent` for one fleet of nodes, with `spec` merged into its own.
 pub fn agent(fleet: &str, image: &str, spec: &Value) -> Value {
-    let mut agent: Value =
-        serde_saphyr::from_str(include_str!("../fixtures/agent.yaml")).expect("read agent.yaml");
+    fill_in(include_str!("../fixtures/agent.yaml"), fleet, image, spec)
+}
+
+/// Likewise, with containers that real nodes can run.
+pub fn real_agent(image: &str, spec: &Value) -> Value {
+    fill_in(
+        include_str!("../fixtures/real-agent.yaml"),
+        real::FLEET,
+        image,
+        spec,
+    )
+}
+
+fn fill_in(manifest: &str, fleet: &str, image: &str, spec: &Value) -> Value {
+    let mut agent: Value = serde_saphyr::from_str(manifest).expect("read the agent's manifest");
     let pod = &mut agent["spec"]["template"]["spec"];
     pod["nodeSelector"] = json!({FLEET_LABEL: fleet});
     pod["containers"][0]["image"] = json!(image);

@@ -34,7 +34,7 @@ impl Nodes {
 
     /// The name of the node that joined in this place, from 0. Names sort in that order.
     pub fn name(&self, index: usize) -> String {
-        format!("{}-node-{index:04}", self.fleet)
+        name(&self.fleet, index)
     }
 
     /// Adds ready nodes, dealt in turn to the zones `a`, `b` and `c`, and returns their names.
@@ -144,6 +144,10 @@ impl Nodes {
             json!({"spec": {"taints": others.cloned().chain(ours).collect::<Vec<_>>()}}),
         );
     }
+}
+
+pub(crate) fn name(fleet: &str, index: usize) -> String {
+    format!("{fleet}-node-{index:04}")
 }
 
 fn path(node: &str) -> String {

@@ -19,6 +19,16 @@ pub fn debian_tool(name: &str) -> PathBuf {
     existing(repository(".tools/debian/bin").join(name), "make tools")
 }
 
+/// A file that only real nodes need.
+pub fn node_tool(path: &str) -> PathBuf {
+    existing(repository(".tools/nodes").join(path), "make test-nodes")
+}
+
+/// The controller's image, as an OCI archive.
+pub fn image() -> PathBuf {
+    existing(repository("dist/tranche-controller.oci.tar"), "make image")
+}
+
 /// One of Tranche's programs: the dev build, or the one in the folder `TRANCHE_E2E_BIN_DIR`.
 pub fn product(name: &str) -> PathBuf {
     let folder = env::var("TRANCHE_E2E_BIN_DIR").unwrap_or_else(|_| {

@@ -1,10 +1,11 @@
-//! A certificate authority, and the certificate that every server on loopback presents.
+//! A certificate authority, and the certificate that every server presents.
 
 use std::path::PathBuf;
 
 use k8s_openapi::ByteString;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
+use crate::real::API_SERVER;
 use crate::scratch::Scratch;
 
 #[derive(Clone)]
@@ -25,8 +26,8 @@ impl Pki {
         let authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
 
         let key = KeyPair::generate()?;
-        let certificate =
-            CertificateParams::new(["127.0.0.1".into()])?.signed_by(&key, &authority)?;
+        let certificate = CertificateParams::new(["127.0.0.1".into(), API_SERVER.to_string()])?
+            .signed_by(&key, &authority)?;
         Ok(Self {
             authority: ByteString(authority.pem().into_bytes()),
             certificate: scratch.write("server.crt", certificate.pem()),

@@ -72,24 +72,22 @@ impl Process {
         wait::value("an exit after SIGTERM", || self.exited())
     }
 
-    /// One of the server's files under `/proc`.
-    pub fn process_file(&self, name: &str) -> String {
+    /// The server's process ID.
+    pub fn id(&self) -> u32 {
         let parent = format!("PPid:\t{}\n", self.supervisor.id());
         // The supervisor's other child is a shell.
-        let is_server = |folder: &PathBuf| {
-            fs::read_to_string(folder.join("status"))
+        let is_server = |id: &u32| {
+            fs::read_to_string(format!("/proc/{id}/status"))
                 .is_ok_and(|status| status.contains(&parent) && !status.starts_with("Name:\tsh\n"))
         };
-        let mut processes = fs::read_dir("/proc")
-            .expect("list processes")
-            .filter_map(|entry| Some(entry.ok()?.path()));
-        fs::read_to_string(
-            processes
-                .find(is_server)
-                .expect("a running server")
-                .join(name),
-        )
-        .expect("read a process's file")
+        let processes = fs::read_dir("/proc").expect("list processes");
+        let mut ids = processes.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        ids.find(is_server).expect("a running server")
+    }
+
+    /// One of the server's files under `/proc`.
+    pub fn process_file(&self, name: &str) -> String {
+        fs::read_to_string(format!("/proc/{}/{name}", self.id())).expect("read a process's file")
     }
 
     pub fn exited(&mut self) -> Option<ExitStatus> {

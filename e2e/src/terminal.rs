@@ -98,7 +98,8 @@ impl Cluster {
         }
     }
 
-    pub(crate) fn shell(&self, line: &str) -> Command {
+    /// A command line that has not been started.
+    pub fn shell(&self, line: &str) -> Command {
         let programs = [paths::product("kubectl-tranche"), paths::tool("kubectl")];
         let folders = programs.iter().filter_map(|program| program.parent());
         let path = env::join_paths(folders.chain(["/usr/bin", "/bin"].map(Path::new)));

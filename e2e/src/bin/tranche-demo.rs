@@ -24,7 +24,7 @@ fn main() {
     heading(&format!(
         "Starting a control plane with {NODES} simulated nodes, and installing Tranche"
     ));
-    let demo = Scenario::owning(Cluster::start(&[]), "demo", NODES);
+    let mut demo = Scenario::owning(Cluster::start(&[]), "demo", NODES);
     for image in [V2, V3] {
         demo.kubelets
             .image(image, Behaviour::Slow(Duration::from_millis(700)));
@@ -34,6 +34,7 @@ fn main() {
     broken_release(&demo);
     history(&demo);
     if args.stay {
+        demo.run_pods_everywhere();
         stay(&demo);
     }
 }
@@ -172,6 +173,9 @@ fn stay(demo: &Scenario) -> ! {
     println!("kubectl tranche status agent -n demo");
     println!("kubectl tranche approve agent -n demo");
     println!("kubectl get pods -o wide -n demo");
+    println!(
+        "\nPods turn ready in any namespace, with none of their code run. Try your own chart."
+    );
     loop {
         std::thread::park();
     }

@@ -7,14 +7,17 @@ mod thin_server;
 mod webhook;
 
 use std::any::Any;
+use std::process::Command;
 use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
 use self::site::{ACCOUNT, NAMESPACE, Site, id};
-use crate::api::Api;
+use crate::api::{Api, text};
 use crate::control_plane::ControlPlane;
-use crate::{chart, ports};
+use crate::{chart, paths, ports, process};
+
+const POLICIES: &str = "/apis/policies.kubewarden.io/v1/clusteradmissionpolicies";
 
 pub struct Kubewarden {
     api: Api,
@@ -25,26 +28,57 @@ pub struct Kubewarden {
 }
 
 impl Kubewarden {
-    pub(crate) fn install(plane: &ControlPlane) -> Self {
-        let crd = serde_saphyr::from_str(include_str!("../../fixtures/kubewarden.yaml"));
-        chart::store(&plane.api, &crd.expect("read Kubewarden's CRD"));
-        for object in [
-            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}),
-            json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": ACCOUNT, "namespace": NAMESPACE}}),
-        ] {
-            chart::store(&plane.api, &object);
-        }
+    pub(crate) fn new(plane: &ControlPlane) -> Self {
         Self {
             api: plane.api.clone(),
             site: Site {
                 address: ports::free(),
                 pki: plane.pki.clone(),
                 folder: plane.scratch.path(""),
-                kubeconfig: plane.kubeconfig_of(NAMESPACE, ACCOUNT),
+                kubeconfig: plane.kubeconfig_path(ACCOUNT),
             },
             policies: Mutex::default(),
             server: Mutex::default(),
         }
+    }
+
+    /// Stores what Kubewarden's own charts would.
+    pub(crate) fn install(&self, plane: &ControlPlane) {
+        let crd = serde_saphyr::from_str(include_str!("../../fixtures/kubewarden.yaml"));
+        chart::store(&self.api, &crd.expect("read Kubewarden's CRD"));
+        for object in [
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}),
+            json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": ACCOUNT, "namespace": NAMESPACE}}),
+        ] {
+            chart::store(&self.api, &object);
+        }
+        plane.kubeconfig_of(NAMESPACE, ACCOUNT);
+    }
+
+    /// Serves the policies that somebody else has stored, with their modules from the registry.
+    pub(crate) fn serve_stored_policies(&self) {
+        let mut policies = self.api.list(POLICIES);
+        for policy in &mut policies {
+            let module = &mut policy["spec"]["module"];
+            *module = self.pull(text(module)).into();
+        }
+        self.policies.lock().unwrap().clone_from(&policies);
+        self.start_server();
+        for policy in &policies {
+            chart::store(&self.api, &webhook::configuration(policy, &self.site));
+        }
+    }
+
+    fn pull(&self, module: &str) -> String {
+        let reference = module
+            .strip_prefix("registry://")
+            .expect("a module in a registry");
+        let mut oras = Command::new(paths::tool("oras"));
+        oras.args(["pull", "--plain-http", reference])
+            .env("HOME", &self.site.folder)
+            .current_dir(&self.site.folder);
+        process::run(&mut oras).expect("pull the module");
+        format!("file://{}", self.site.folder.join("policy.wasm").display())
     }
 
     /// Makes these the cluster's only ClusterAdmissionPolicies, and serves them.

@@ -12,7 +12,10 @@ use crate::{paths, process};
 impl Scenario {
     /// The agent's manifest for these nodes, with `spec` merged into its own.
     pub fn agent(&self, image: &str, spec: &Value) -> Value {
-        let mut agent = manifests::agent(&self.namespace, image, spec);
+        let mut agent = match self.cluster.machines() {
+            None => manifests::agent(&self.namespace, image, spec),
+            Some(_) => manifests::real_agent(image, spec),
+        };
         agent["kind"] = self.kind.kind().into();
         if let Some(replicas) = self.replicas.filter(|_| spec["replicas"].is_null()) {
             agent["spec"]["replicas"] = replicas.into();

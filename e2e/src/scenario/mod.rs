@@ -4,6 +4,7 @@ mod actions;
 mod observations;
 mod placement;
 mod programs;
+mod real_nodes;
 mod replicas;
 mod shell;
 mod verdicts;
@@ -21,7 +22,7 @@ use crate::kubelet::Kubelets;
 use crate::nodes::Nodes;
 use crate::runtime::Task;
 use crate::watcher::{Kind, Report, Watcher};
-use crate::{Workload, wait};
+use crate::{Workload, chart, wait};
 
 const KINDS: [Kind; 4] = [Kind::Node, Kind::Pod, Kind::DaemonSet, Kind::Rollout];
 
@@ -88,13 +89,24 @@ impl Scenario {
 
     fn watch(&self, kind: Kind) -> Task {
         let watcher = self.watcher.clone();
-        let mut kubelets = (kind == Kind::Pod).then(|| self.kubelets.driver());
+        let simulated = kind == Kind::Pod && self.cluster.machines().is_none();
+        let mut kubelets = simulated.then(|| self.kubelets.driver());
         follow(self.api(), self.collection(kind), move |change| {
             watcher.record(kind, change);
             if let Some(kubelets) = &mut kubelets {
                 kubelets(change);
             }
         })
+    }
+
+    /// Has the simulated kubelets run the pods of other namespaces too. Not Tranche's own, as its
+    /// controller is a local process.
+    pub fn run_pods_everywhere(&mut self) {
+        let others = [self.namespace.as_str(), chart::NAMESPACE]
+            .map(|namespace| format!("metadata.namespace%21%3D{namespace}"));
+        let pods = format!("/api/v1/pods?fieldSelector={}&", others.join(","));
+        let watch = follow(self.cluster().api(), pods, self.kubelets.driver());
+        self.watches.push(watch);
     }
 
     pub fn api(&self) -> &Api {
@@ -208,6 +220,7 @@ impl Scenario {
             self.cluster.audit.refusals()
         );
         eprintln!("controller log:\n{}", self.cluster.controller_log(""));
+        self.print_real_nodes();
         if !self.exclusive {
             eprintln!(
                 "of {}:\n{}",

@@ -70,7 +70,7 @@ fn created(pod: &Value) -> i64 {
     time.expect("a timestamp").as_second()
 }
 
-fn place(pod: &Value) -> Option<usize> {
+pub(super) fn place(pod: &Value) -> Option<usize> {
     api::node_of(pod)?.rsplit('-').next()?.parse().ok()
 }
 

@@ -32,12 +32,16 @@ impl Scenario {
         (cluster, each)
     }
 
-    fn about(mut self, kind: Workload, pods: usize) -> Self {
+    fn about(self, kind: Workload, pods: usize) -> Self {
+        self.nodes
+            .join(if kind == Workload::DaemonSet { pods } else { 1 });
+        self.with_kind(kind, pods)
+    }
+
+    /// Makes its agent one of this kind. Only a kind with replicas takes their number.
+    pub fn with_kind(mut self, kind: Workload, pods: usize) -> Self {
         self.kind = kind;
-        if kind == Workload::DaemonSet {
-            self.nodes.join(pods);
-        } else {
-            self.nodes.join(1);
+        if kind != Workload::DaemonSet {
             self.replicas = Some(pods);
             for kind in self.watched_kinds() {
                 self.watches.push(self.watch(*kind));

@@ -1,0 +1,77 @@
+//! What the real nodes' registry holds.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::sandbox::SYSTEM_PATH;
+use crate::control_plane::ControlPlane;
+use crate::manifests::{V1, V2, V3};
+use crate::{paths, process};
+
+/// It exits at once.
+pub const CRASHING: &str = "registry.example/agent:crashing";
+/// It turns ready, and exits after 30 s.
+pub const CRASHING_LATE: &str = "registry.example/agent:crashing-late";
+/// It is ready, and takes its node's CNI settings away. Any of [`V1`] to [`V3`] puts them back.
+pub const BREAKING_THE_NETWORK: &str = "registry.example/agent:breaking-the-network";
+pub const CONTROLLER: &str = "registry.example.com/tranche-controller";
+pub const POLICY: &str = concat!(
+    "registry.example.com/tranche-policy:",
+    env!("CARGO_PKG_VERSION")
+);
+pub(super) const PAUSE: &str = "registry.example/pause:1";
+
+pub(super) fn push_all(plane: &ControlPlane) {
+    let script = |name: &str| {
+        let tools = paths::tool("oras").with_file_name("");
+        let mut script = plane.command(&paths::repository(&format!("scripts/{name}")));
+        script
+            .env("PATH", format!("{SYSTEM_PATH}:{}", tools.display()))
+            .env("PLAIN_HTTP", "1");
+        script
+    };
+    let run = |command: &mut Command| process::run(command).expect("push to the registry");
+    run(script("push-policy.sh")
+        .arg(paths::module())
+        .env("POLICY_REF", POLICY));
+    let version = env!("CARGO_PKG_VERSION");
+    let push = |archive: &Path, image: &str| {
+        run(script("push-image.sh").arg(archive).env("IMAGE_REF", image));
+    };
+    push(&paths::image(), &format!("{CONTROLLER}:{version}"));
+
+    let (root, archive) = (plane.scratch.path("agent"), plane.scratch.path("agent.tar"));
+    lay_out_agent(&root).expect("lay out the agent's files");
+    let agent = |mode: &str| json!({"Entrypoint": ["/bin/agent"], "Env": ["PATH=/bin", format!("MODE={mode}")]});
+    let pause = json!({"Entrypoint": ["/bin/busybox", "sleep", "2147483647"], "User": "65535"});
+    let images: [(&[&str], Value); 5] = [
+        (&[PAUSE], pause),
+        (&[V1, V2, V3], agent("working")),
+        (&[CRASHING], agent("crashing")),
+        (&[CRASHING_LATE], agent("crashing-late")),
+        (&[BREAKING_THE_NETWORK], agent("breaking-the-network")),
+    ];
+    for (names, settings) in images {
+        run(script("oci-image.sh")
+            .arg(&root)
+            .args([&settings.to_string(), version])
+            .arg(&archive));
+        names.iter().for_each(|name| push(&archive, name));
+    }
+}
+
+fn lay_out_agent(root: &Path) -> std::io::Result<()> {
+    let bin = root.join("bin");
+    fs::create_dir_all(&bin)?;
+    fs::copy(paths::node_tool("busybox"), bin.join("busybox"))?;
+    fs::copy(
+        paths::repository("e2e/fixtures/real-agent.sh"),
+        bin.join("agent"),
+    )?;
+    // This build of its shell finds the other applets by itself.
+    symlink("busybox", bin.join("sh"))
+}
