@@ -28,6 +28,8 @@ pinStable:
 prometheus:
   url: ""
   timeoutSeconds: 10
+  # Sent with each query, such as {X-Scope-OrgID: team} for Mimir. They are not kept secret.
+  headers: {}
   # A Secret with a bearer token under the key token.
   tokenSecret: ""
   # A Secret with a certificate authority under the key ca.crt.

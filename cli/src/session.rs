@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use kube::api::{ListParams, Patch};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::Kubeconfig;
 use kube::runtime::watcher;
 use kube::{Client, Config};
 use serde_json::{Value, json};
@@ -13,6 +13,7 @@ use tranche_rollout::cluster::{Node, Pod, Revision, Store, Workload};
 use tranche_rollout::names;
 use tranche_watch::collection::Collection;
 pub use tranche_watch::collection::is_status;
+use tranche_watch::connection;
 use tranche_watch::lean::api;
 use tranche_watch::reflector::{Reflector, Watched};
 
@@ -31,19 +32,17 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(&self) -> Result<Session> {
-        let options = KubeConfigOptions {
-            context: self.context.clone(),
-            ..KubeConfigOptions::default()
-        };
-        let mut config = match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => {
-                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
-            }
-            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-            (None, None) => Config::infer().await?,
-        };
+        let mut config = self.configure().await?;
+        if config
+            .auth_info
+            .auth_provider
+            .as_ref()
+            .is_some_and(|provider| provider.name == "oidc")
+        {
+            self.renew_login();
+            config = self.configure().await?;
+        }
         config.connect_timeout = Some(std::time::Duration::from_secs(10));
-        config.read_timeout = Some(tranche_watch::reflector::LONGEST_SILENCE);
         let namespace = self
             .namespace
             .clone()
@@ -52,6 +51,30 @@ impl Connection {
             client: config.try_into()?,
             namespace,
         })
+    }
+
+    async fn configure(&self) -> Result<Config> {
+        let kubeconfig = self
+            .kubeconfig
+            .as_ref()
+            .map(Kubeconfig::read_from)
+            .transpose()?;
+        Ok(connection::configure(kubeconfig, self.context.clone()).await?)
+    }
+
+    /// Has `kubectl` refresh an expired OIDC token, and save it. `kube` would refresh it without
+    /// saving, and an issuer that takes each refresh token once would then lock `kubectl` out.
+    fn renew_login(&self) {
+        let mut kubectl = std::process::Command::new("kubectl");
+        kubectl.args(["get", "--raw=/version", "--request-timeout=10s"]);
+        if let Some(path) = &self.kubeconfig {
+            kubectl.arg("--kubeconfig").arg(path);
+        }
+        if let Some(context) = &self.context {
+            kubectl.args(["--context", context]);
+        }
+        // If this fails, our own first request says why.
+        kubectl.output().ok();
     }
 }
 
@@ -74,6 +97,13 @@ impl Session {
 
     pub fn nodes(&self) -> Collection {
         self.collection(None, "v1", "Node")
+    }
+
+    /// The controller's Lease, in each namespace that has one.
+    pub async fn leases(&self) -> kube::Result<Vec<Value>> {
+        let named = ListParams::default().fields("metadata.name=tranche-controller");
+        let leases = self.collection(None, "coordination.k8s.io/v1", "Lease");
+        leases.list(named).await
     }
 
     /// Watches a resource in this session's namespace.

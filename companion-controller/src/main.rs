@@ -1,6 +1,7 @@
 //! Tranche's controller: it watches, asks the planner, and writes.
 
 mod checker;
+mod critical_nodes;
 mod events;
 mod executor;
 mod leader;
@@ -18,7 +19,6 @@ use std::sync::Arc;
 
 use anyhow::Context as _;
 use clap::Parser;
-use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
@@ -43,16 +43,14 @@ async fn main() -> anyhow::Result<()> {
         warn!(%error, "cannot raise the limit on open files");
     }
 
-    let prometheus = Arc::new(Prometheus::new(&settings.prometheus)?);
-    let mut config = kube::Config::infer()
+    let mut config = tranche_watch::connection::configure(None, None)
         .await
         .context("no cluster to connect to")?;
     // A request that was decided on an earlier view must not be repeated; the next pass decides.
     config.default_retry = false;
-    config.read_timeout = Some(tranche_watch::reflector::LONGEST_SILENCE);
     let client = kube::Client::try_from(config)?;
-    let listener = TcpListener::bind(settings.listen)
-        .await
+    let prometheus = Arc::new(Prometheus::new(&settings.prometheus, &client)?);
+    let listener = server::listen(settings.listen)
         .with_context(|| format!("cannot listen on {}", settings.listen))?;
     // No two running processes share a host and a port, so a restarted one can resume its lease.
     let identity = format!(

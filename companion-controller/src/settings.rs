@@ -1,14 +1,16 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use anyhow::Context as _;
+use http::{HeaderName, HeaderValue};
 use tranche_rollout::api::Kind;
 
 /// Releases template changes in steps. The cluster comes from KUBECONFIG, or from the pod.
 #[derive(Debug, clap::Parser)]
 #[command(version)]
 pub struct Settings {
-    /// Address for metrics and probes
-    #[arg(long, env = "TRANCHE_LISTEN", default_value = "0.0.0.0:9478")]
+    /// Address for metrics and probes. [::] takes IPv4 too
+    #[arg(long, env = "TRANCHE_LISTEN", default_value = "[::]:9478")]
     pub listen: SocketAddr,
     /// The kinds of workload to manage
     #[arg(
@@ -43,7 +45,18 @@ pub struct PrometheusSettings {
     /// A PEM file with its certificate authority [default: the system's]
     #[arg(long, env = "TRANCHE_PROMETHEUS_CA_FILE")]
     pub prometheus_ca_file: Option<PathBuf>,
+    /// A header for each query, as "X-Scope-OrgID: team". The variable takes one on each line
+    #[arg(long, env = "TRANCHE_PROMETHEUS_HEADERS", value_delimiter = '\n', value_parser = header)]
+    pub prometheus_header: Vec<(HeaderName, HeaderValue)>,
+    /// Look up the URL's host as a Service through the API server, before asking DNS
+    #[arg(long, env = "TRANCHE_PROMETHEUS_FIND_SERVICE")]
+    pub prometheus_find_service: bool,
     /// How long one query may take
     #[arg(long, env = "TRANCHE_PROMETHEUS_TIMEOUT_SECONDS", default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..=300))]
     pub prometheus_timeout_seconds: u64,
+}
+
+fn header(line: &str) -> anyhow::Result<(HeaderName, HeaderValue)> {
+    let (name, value) = line.split_once(':').context("write it as NAME: VALUE")?;
+    Ok((name.trim().parse()?, value.trim().parse()?))
 }

@@ -19,6 +19,7 @@ use tranche_rollout::worker::{Assignment, Cache, assignments};
 use tranche_watch::lean::api;
 use tranche_watch::reflector::{Changes, Reflector, Watched};
 
+use crate::critical_nodes::CriticalNodes;
 use crate::leader::Election;
 use crate::metrics::METRICS;
 use crate::orphans::{Labelled, Reported};
@@ -82,16 +83,21 @@ pub async fn run(
     kinds: &[Kind],
 ) {
     let (nodes, refusals) = (watch::Sender::default(), watch::Sender::default());
+    let critical_nodes = watch::Sender::default();
     let context = Context {
         client: client.clone(),
         election,
         prometheus,
         kinds: kinds.into(),
         nodes: nodes.subscribe(),
+        critical_nodes: critical_nodes.subscribe(),
         refusals: refusals.subscribe(),
         status_writes: Arc::default(),
     };
-    let follow_nodes = kinds.iter().any(|kind| kind.has_a_pod_per_node()).then(|| {
+    let on_nodes = kinds.iter().any(|kind| kind.has_a_pod_per_node());
+    let found =
+        OptionFuture::from(on_nodes.then(|| CriticalNodes::find(&client, &critical_nodes))).await;
+    let follow_nodes = on_nodes.then(|| {
         share(
             Changes::new(api(&client, None, "v1", "Node"), Config::default()),
             &nodes,
@@ -103,6 +109,7 @@ pub async fn run(
     );
     tokio::join!(
         OptionFuture::from(follow_nodes),
+        OptionFuture::from(found.map(|found| found.follow(&critical_nodes))),
         share(events, &refusals),
         supervise(context)
     );

@@ -1,6 +1,7 @@
 //! The I/O around one Rollout's [`Worker`], which makes every decision: its watches, its clock and
 //! its requests.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -40,6 +41,7 @@ pub struct Context {
     pub prometheus: Arc<Prometheus>,
     pub kinds: Vec<Kind>,
     pub nodes: watch::Receiver<Cache<Node>>,
+    pub critical_nodes: watch::Receiver<BTreeSet<String>>,
     pub refusals: watch::Receiver<Cache<Refusal>>,
     pub status_writes: Arc<RateLimiter>,
 }
@@ -174,8 +176,10 @@ impl Driver {
 
     fn begin_pass(&mut self) {
         let (nodes, refusals) = (self.context.nodes.borrow(), self.context.refusals.borrow());
+        let critical_nodes = self.context.critical_nodes.borrow();
         let shared = Shared {
             nodes: &nodes,
+            critical_nodes: &critical_nodes,
             refusals: &refusals.store,
             protection: self.probe.latest.as_ref(),
             samples: self.checker.samples(),

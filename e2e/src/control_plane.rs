@@ -255,6 +255,10 @@ fn api_server(
         Kubelets::Real => command.args([
             "--kubelet-preferred-address-types=InternalIP",
             "--enable-aggregator-routing",
+            &flag(
+                "admission-control-config-file",
+                &paths::repository("e2e/fixtures/admission.yaml"),
+            ),
         ]),
     };
     command

@@ -14,6 +14,7 @@ use crate::runtime::block_on;
 pub const FLEET_LABEL: &str = "example.com/fleet";
 
 const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+const NOT_READY: &str = "node.kubernetes.io/not-ready";
 
 pub struct Nodes {
     api: Api,
@@ -97,9 +98,19 @@ impl Nodes {
         self.kubelets.node(node, Behaviour::Dead);
     }
 
+    /// The kubelet reports that the node has no network, and goes on running pods.
+    pub fn break_network(&self, node: &str) {
+        let mut status = readiness("False", "KubeletNotReady");
+        status["conditions"][0]["message"] =
+            json!("container runtime network not ready: cni plugin not initialized");
+        self.set_status(node, status);
+        self.set_taint(node, NOT_READY, &["NoSchedule", "NoExecute"]);
+    }
+
     pub fn revive(&self, node: &str) {
         self.set_status(node, readiness("True", "KubeletReady"));
         self.set_taint(node, UNREACHABLE, &[]);
+        self.set_taint(node, NOT_READY, &[]);
         self.kubelets.node(node, Behaviour::Healthy);
     }
 

@@ -8,6 +8,9 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use crate::real::API_SERVER;
 use crate::scratch::Scratch;
 
+/// A name that only the cluster's DNS would know.
+pub const SERVICE: &str = "metrics.fleet.svc";
+
 #[derive(Clone)]
 pub struct Pki {
     /// The authority's certificate, as PEM. It serializes as base64.
@@ -26,8 +29,9 @@ impl Pki {
         let authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
 
         let key = KeyPair::generate()?;
-        let certificate = CertificateParams::new(["127.0.0.1".into(), API_SERVER.to_string()])?
-            .signed_by(&key, &authority)?;
+        let certificate =
+            CertificateParams::new(["127.0.0.1".into(), API_SERVER.to_string(), SERVICE.into()])?
+                .signed_by(&key, &authority)?;
         Ok(Self {
             authority: ByteString(authority.pem().into_bytes()),
             certificate: scratch.write("server.crt", certificate.pem()),

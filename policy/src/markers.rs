@@ -1,7 +1,9 @@
 //! Annotations that ask the policy for something. None is ever stored, valid or not.
 
 use tranche_rollout::hold::marker;
-use tranche_rollout::names::{PARTITION_MARKER, PROBE_ANSWER, PROBE_MARKER, RELEASE_MARKER};
+use tranche_rollout::names::{
+    PARTITION_MARKER, PROBE_ANSWER, PROBE_MARKER, RELEASE_MARKER, VERSION_PROBE,
+};
 
 use crate::decision::Refusal;
 use crate::workload::Workload;
@@ -41,8 +43,14 @@ pub fn valid_release(old: &Workload) -> Result<String, Refusal> {
     Ok(marker(&uid, generation))
 }
 
-/// Strips the probe, and in a dry run answers it with its nonce.
+/// Strips the probe, and in a dry run answers it with its nonce, or with the version that it asks for.
 pub fn answer_probe(new: &mut Workload, dry_run: bool) -> Result<(), Refusal> {
     let nonce = new.take_annotation(PROBE_MARKER)?;
-    new.set_annotation(PROBE_ANSWER, nonce.filter(|_| dry_run))
+    let answer = nonce
+        .filter(|_| dry_run)
+        .map(|nonce| match nonce == VERSION_PROBE {
+            true => env!("CARGO_PKG_VERSION").into(),
+            false => nonce,
+        });
+    new.set_annotation(PROBE_ANSWER, answer)
 }

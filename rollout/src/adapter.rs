@@ -1,5 +1,7 @@
 //! From a workload's objects to the planner's [`Snapshot`].
 
+use std::collections::BTreeSet;
+
 use crate::api::Rollout;
 use crate::cluster::{Node, Pod, Revision, Store, Workload};
 use crate::history::History;
@@ -57,6 +59,7 @@ pub fn snapshot<'a>(rollout: &Rollout, objects: Objects<'a>) -> Snapshot<'a> {
 }
 
 fn fleet<'a>(workload: &'a Workload, objects: Objects<'a>) -> Fleet<'a> {
+    static NONE: BTreeSet<String> = BTreeSet::new();
     let kind = kind::of(&workload.shape);
     let history = History::new(workload, objects.revisions, objects.pods);
     let slots = match workload.desired {
@@ -67,6 +70,7 @@ fn fleet<'a>(workload: &'a Workload, objects: Objects<'a>) -> Fleet<'a> {
         workload,
         target: history.target,
         slots,
+        critical_nodes: &NONE,
         history,
         kind,
     }

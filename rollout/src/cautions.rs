@@ -1,8 +1,14 @@
-//! What a hold cannot protect in a pod template.
+//! What a hold cannot protect in a pod template, and what a release could not see or do.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+
+use crate::api::{Rollout, Span};
+use crate::snapshot::Fleet;
+
+/// Kubernetes takes 50 s to notice that a kubelet is gone, and looks every 5 s.
+const TIME_TO_SEE_A_NODE_FAIL: Span = Span::seconds(60);
 
 /// Warnings about releasing `new`. Without `old`, every reference is taken to be unchanged.
 pub fn cautions(old: Option<&Value>, new: &Value) -> Vec<String> {
@@ -16,6 +22,42 @@ pub fn cautions(old: Option<&Value>, new: &Value) -> Vec<String> {
         format!("The container {name} has no readiness probe, so it counts as ready as soon as it starts, working or not.")
     });
     shared.chain(unprobed).collect()
+}
+
+/// Warnings about releasing `template` to this fleet in these steps.
+pub fn of_steps(rollout: &Rollout, fleet: &Fleet<'_>, template: &Value) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if !rollout.spec.workload_ref.kind.has_a_pod_per_node() {
+        return warnings;
+    }
+    let (workload, steps) = (fleet.workload, &rollout.spec.strategy.canary.steps);
+    let watched = steps.first().and_then(|step| step.soak());
+    let watched =
+        watched.map(|soak| Span::seconds(soak.seconds.saturating_add(workload.min_ready.seconds)));
+    if let Some(watched) = watched.filter(|watched| *watched < TIME_TO_SEE_A_NODE_FAIL) {
+        warnings.push(format!("The first step is watched for {watched}, which is too short to see a node fail. Pause for at least {TIME_TO_SEE_A_NODE_FAIL}."));
+    }
+    let surges = steps.iter().any(|step| fleet.kind.surges(workload, step));
+    if let Some(port) = host_port(template).filter(|_| surges) {
+        warnings.push(format!("A new pod cannot be scheduled beside an old one that has the host port {port}, so a surge fails. Use maxUnavailable in place of maxSurge."));
+    }
+    warnings
+}
+
+/// On the host's network, every port of a container is the host's.
+fn host_port(template: &Value) -> Option<u64> {
+    let spec = &template["spec"];
+    let field = if spec["hostNetwork"] == true {
+        "containerPort"
+    } else {
+        "hostPort"
+    };
+    let containers = spec["containers"].as_array()?.iter();
+    let ports =
+        containers.flat_map(|container| container["ports"].as_array().into_iter().flatten());
+    ports
+        .filter_map(|port| port[field].as_u64())
+        .find(|port| *port > 0)
 }
 
 /// The ConfigMaps and Secrets that a template's volumes and variables read.

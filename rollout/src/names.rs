@@ -58,3 +58,11 @@ pub const TEMPLATE_HASH_LABEL: &str = "pod-template-hash";
 pub const DESIRED_REPLICAS: &str = "deployment.kubernetes.io/desired-replicas";
 /// Kubernetes' label for a node's zone.
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+
+/// The nonce of a probe that the policy answers with its version.
+pub const VERSION_PROBE: &str = "version";
+
+pub const NO_POD_AVAILABLE: &str = "NoPodAvailable";
+pub const NODES_NOT_READY: &str = "NodesNotReady";
+/// The reasons of a Rollout whose workload is failing with no release in flight.
+pub const OUTAGES: [&str; 2] = [NO_POD_AVAILABLE, NODES_NOT_READY];

@@ -1,35 +1,50 @@
-//! What is wrong with a pod that waiting would not cure.
+//! What is wrong with a pod, and whether waiting could cure it.
 
 use crate::cluster::Pod;
 
 pub(crate) const DEFAULT_MAX_RESTARTS: u32 = 2;
+pub(crate) const POD_FAILED: &str = "PodFailed";
+pub(crate) const RESTARTS: &str = "Restarts";
+pub(crate) const UNSCHEDULABLE: &str = "Unschedulable";
 /// The reasons of a pod that its kubelet stopped for a shutdown, or to make room.
 const DISPLACED: [&str; 3] = ["Terminated", "NodeShutdown", "Preempting"];
+/// How containerd and CRI-O pass on a registry's answer that it has no such image. A refusal to
+/// say, as of credentials that have expired, is not among them.
+const NO_SUCH_IMAGE: [&str; 3] = ["code = NotFound", ": not found", "manifest unknown"];
 
-/// The cause, and the words for it.
-pub(crate) fn pod_failure(pod: &Pod, max_restarts: u32) -> Option<(&'static str, String)> {
-    let trouble = pod.trouble.as_deref().unwrap_or_default();
+pub(crate) struct Failure {
+    pub cause: &'static str,
+    pub reason: String,
+    /// Whether it may be the cluster's doing, and pass.
+    pub can_heal: bool,
+}
+
+pub(crate) fn pod_failure(pod: &Pod, max_restarts: u32) -> Option<Failure> {
     if pod.restarts > max_restarts {
-        let state = pod
-            .trouble
-            .as_ref()
-            .map(|trouble| format!(", {trouble}"))
-            .unwrap_or_default();
-        return Some(("Restarts", format!("{} restarts{state}", pod.restarts)));
+        let detail = pod.last_exit.as_ref().or(pod.trouble.as_ref());
+        let detail = detail.map(|detail| format!(", {detail}"));
+        return Some(Failure {
+            cause: RESTARTS,
+            reason: format!("{} restarts{}", pod.restarts, detail.unwrap_or_default()),
+            can_heal: false,
+        });
     }
-    let cause = match trouble.split(':').next()? {
-        "ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" | "InvalidImageName" => {
-            "ImagePull"
-        }
-        "CreateContainerConfigError" => "ContainerConfig",
-        "Failed"
-            if !DISPLACED
-                .iter()
-                .any(|reason| trouble.starts_with(&format!("Failed: {reason}"))) =>
-        {
-            "PodFailed"
-        }
+    let trouble = pod.trouble.as_deref()?;
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| trouble.contains(phrase));
+    let displaced = |reason: &&str| trouble.starts_with(&format!("Failed: {reason}"));
+    let (cause, can_heal) = match trouble.split(':').next()? {
+        "ErrImageNeverPull" | "InvalidImageName" => ("ImagePull", false),
+        "ErrImagePull" | "ImagePullBackOff" => ("ImagePull", !says(&NO_SUCH_IMAGE)),
+        "CreateContainerConfigError" => ("ContainerConfig", !says(&["has runAsNonRoot"])),
+        "Unschedulable" => (UNSCHEDULABLE, true),
+        "Failed" if DISPLACED.iter().any(displaced) => return None,
+        // A kubelet turned it away or evicted it for the node's sake, and the next may be fine.
+        "Failed" => (POD_FAILED, pod.disrupted || pod.unstarted),
         _ => return None,
     };
-    Some((cause, trouble.into()))
+    Some(Failure {
+        cause,
+        reason: trouble.into(),
+        can_heal,
+    })
 }

@@ -1,5 +1,6 @@
 use std::borrow::Cow;
 
+use crate::api::Finding;
 use crate::cluster::{Node, Pod};
 
 /// A place for one pod.
@@ -36,6 +37,24 @@ impl<'a> Slot<'a> {
 
     pub fn is_down(&self) -> bool {
         self.node.is_some_and(|node| !node.ready)
+    }
+
+    /// Whether its kubelet reports NotReady, and would start a new pod all the same.
+    pub(crate) fn is_repairable(&self) -> bool {
+        let complains = |node: &Node| node.complaint.is_some() && !node.is_leaving();
+        self.wanted && self.node.is_some_and(complains)
+    }
+
+    pub(crate) fn finding(&self, pod: Option<&Pod>, reason: String) -> Finding {
+        Finding {
+            name: self.name.to_string(),
+            pod: pod.map(|pod| pod.name.clone()),
+            node: self
+                .node
+                .map(|node| node.name.clone())
+                .or_else(|| pod?.node.clone()),
+            reason,
+        }
     }
 
     pub fn is_cordoned(&self) -> bool {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::api::{Finding, Release, Span, Step};
-use crate::cluster::{Pod, Workload};
+use crate::cluster::{Node, Pod, Workload};
 use crate::history::{History, SameTemplate};
 use crate::slot::Slot;
 
@@ -35,6 +35,8 @@ pub(crate) struct SlotState<'a> {
     pub serving: bool,
     /// Whether its new pod is unavailable without that being held against the release.
     pub excused: bool,
+    /// Whether its node is NotReady, and takes part so that the new pod may cure it.
+    pub repairable: bool,
 }
 
 /// A slot, and the old pod in it.
@@ -116,6 +118,10 @@ impl<'a> SlotStates<'a> {
         self.target.contains(&pod.revision)
     }
 
+    pub fn new_pod(&self, slot: &Slot<'a>) -> Option<&'a Pod> {
+        slot.running().find(|pod| self.is_new(pod))
+    }
+
     pub fn is_available(&self, slot: &Slot<'_>, pod: &Pod) -> bool {
         !slot.is_down()
             && pod
@@ -185,6 +191,7 @@ impl<'a> SlotStates<'a> {
             state,
             serving,
             excused,
+            repairable: release.repairing && slot.is_repairable(),
         }
     }
 
@@ -255,7 +262,7 @@ impl<'a> SlotState<'a> {
 
     /// Whether its old pod is on a node that is down, where it cannot be replaced.
     pub fn is_stranded(&self) -> bool {
-        matches!(self.state, State::Old(_)) && self.slot.is_down()
+        matches!(self.state, State::Old(_)) && self.slot.is_down() && !self.repairable
     }
 
     pub fn is_reached(&self) -> bool {
@@ -272,16 +279,7 @@ impl<'a> SlotState<'a> {
     }
 
     pub fn finding(&self, pod: Option<&Pod>, reason: String) -> Finding {
-        Finding {
-            name: self.name().into(),
-            pod: pod.map(|pod| pod.name.clone()),
-            node: self
-                .slot
-                .node
-                .map(|node| node.name.clone())
-                .or_else(|| pod?.node.clone()),
-            reason,
-        }
+        self.slot.finding(pod, reason)
     }
 
     /// What this slot is waiting for, if anything.
@@ -302,22 +300,17 @@ impl<'a> SlotState<'a> {
             (State::Missing, None) => (None, why_no_pod("old", refusal)),
             (_, None) => (None, why_no_pod("new", refusal)),
         };
-        Some(self.finding(
-            pod,
-            if self.slot.is_down() {
-                "node is NotReady".into()
-            } else {
-                reason
-            },
-        ))
+        let down = self.slot.node.filter(|node| !node.ready);
+        Some(self.finding(pod, down.map_or(reason, Node::why_not_ready)))
     }
 }
 
 pub(crate) fn why_unavailable(pod: &Pod) -> String {
-    match (&pod.trouble, pod.ready_since) {
+    let state = pod.trouble.as_deref().unwrap_or("not ready");
+    match (&pod.last_exit, pod.ready_since) {
         (_, Some(_)) => "ready for less than minReadySeconds".into(),
-        (Some(trouble), None) => trouble.clone(),
-        (None, None) => "not ready".into(),
+        (Some(exit), None) => format!("{}, {exit}", state.split(':').next().unwrap_or(state)),
+        (None, None) => state.into(),
     }
 }
 

@@ -1,5 +1,7 @@
 //! What the planner knows of the world.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use crate::cluster::{Pod, Revision, Workload};
@@ -41,6 +43,8 @@ pub struct Fleet<'a> {
     /// The revision of the workload's template, once Kubernetes has recorded it.
     pub target: Option<&'a Revision>,
     pub slots: Vec<Slot<'a>>,
+    /// The nodes that Tranche itself depends on, which go last.
+    pub critical_nodes: &'a BTreeSet<String>,
     pub(crate) history: History<'a>,
     pub(crate) kind: Box<dyn WorkloadKind + 'a>,
 }
@@ -54,6 +58,12 @@ impl Fleet<'_> {
     /// Whether a step names the pods that it takes. A ReplicaSet chooses its own.
     pub fn chooses_slots(&self) -> bool {
         self.kind.chooses_slots()
+    }
+
+    /// Whether most kubelets report NotReady, as when the workload itself has broken their nodes.
+    pub(crate) fn needs_repair(&self) -> bool {
+        let broken = self.slots.iter().filter(|slot| slot.is_repairable());
+        2 * broken.count() > self.wanted()
     }
 
     /// How many slots should have a pod.

@@ -5,15 +5,28 @@ pub(crate) const LISTED: usize = 10;
 /// How many of them a message names.
 const NAMED: usize = 3;
 
+const LONGEST: usize = 240;
+
 /// Makes another program's message fit for one line of a status: short, with no control characters.
 pub fn excerpt(text: &str) -> String {
-    const LONGEST: usize = 240;
     let mut chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
     let mut line: String = chars.by_ref().take(LONGEST).collect();
     if chars.next().is_some() {
         line.push_str("...");
     }
     line
+}
+
+/// Likewise for a chain of errors or the tail of a log, whose cause comes last.
+pub(crate) fn ends_of(text: &str) -> String {
+    const HEAD: usize = 80;
+    let length = text.chars().count();
+    if length <= LONGEST {
+        return excerpt(text);
+    }
+    let head: String = text.chars().take(HEAD).collect();
+    let tail: String = text.chars().skip(length - (LONGEST - HEAD)).collect();
+    format!("{}...{}", excerpt(&head), excerpt(&tail))
 }
 
 /// The first few of `items`, and how many more there are.

@@ -51,6 +51,7 @@ fn change(change: &Change) -> String {
         Change::Node(node) => {
             let flags = flags([
                 (!node.ready, "down"),
+                (node.complaint.is_some(), "complaining"),
                 (!node.taints.is_empty(), "tainted"),
                 (node.cordoned, "cordoned"),
             ]);

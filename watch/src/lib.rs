@@ -2,6 +2,7 @@
 //! reads, and one copy of each sequence of writes.
 
 pub mod collection;
+pub mod connection;
 pub mod lean;
 pub mod pacing;
 pub mod reflector;

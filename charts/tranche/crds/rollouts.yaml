@@ -109,15 +109,16 @@ spec:
                                   description: >-
                                     PromQL that gives one number. Inside double quotes it may use {{namespace}} and
                                     {{revision}}, and as regular expressions {{updatedNodes}}, {{otherNodes}},
-                                    {{updatedPods}} and {{otherPods}}.
+                                    {{updatedPods}}, {{otherPods}}, {{updatedRevisions}} and {{otherRevisions}}.
                                   maxLength: 8192
                                   minLength: 1
                                   type: string
                                   x-kubernetes-validations:
                                   - message: >-
                                       use only {{namespace}}, {{revision}}, {{updatedNodes}}, {{otherNodes}},
-                                      {{updatedPods}} and {{otherPods}}, with no spaces
-                                    rule: "!self.replace('{{namespace}}', '').replace('{{revision}}', '').replace('{{updatedNodes}}', '').replace('{{otherNodes}}', '').replace('{{updatedPods}}', '').replace('{{otherPods}}', '').contains('{{')"
+                                      {{updatedPods}}, {{otherPods}}, {{updatedRevisions}} and {{otherRevisions}}, with no
+                                      spaces
+                                    rule: "!self.replace('{{namespace}}', '').replace('{{revision}}', '').replace('{{updatedNodes}}', '').replace('{{otherNodes}}', '').replace('{{updatedPods}}', '').replace('{{otherPods}}', '').replace('{{updatedRevisions}}', '').replace('{{otherRevisions}}', '').contains('{{')"
                               required:
                               - query
                               type: object
@@ -147,6 +148,13 @@ spec:
                         x-kubernetes-validations:
                         - message: "remove enableExtraWorkloadForCanary: Tranche replaces the workload's own pods"
                           rule: "!self"
+                      errorGraceSeconds:
+                        description: >-
+                          How long an error that can heal may last before the pod has failed, such as a
+                          registry that does not answer. The default is 90.
+                        maximum: 2147483647
+                        minimum: 0
+                        type: integer
                       failureThreshold:
                         description: "How many new pods may fail before the release does: a count, or a percentage of the step. The default is 0."
                         maxLength: 24
@@ -545,9 +553,45 @@ spec:
                           type: string
                       type: object
                     type: array
+                  errors:
+                    description: The errors that are within errorGraceSeconds.
+                    items:
+                      description: An error that may yet heal.
+                      properties:
+                        cause:
+                          description: The kind of fault that it will be if it lasts.
+                          type: string
+                        name:
+                          description: "The place: a DaemonSet's node, and otherwise the pod."
+                          type: string
+                        since:
+                          description: When it was first seen.
+                          type: string
+                      required:
+                      - name
+                      - cause
+                      - since
+                      type: object
+                    type: array
                   everyNode:
                     description: Whether the current step has chosen every node, listed or not.
                     type: boolean
+                  evictions:
+                    additionalProperties:
+                      description: How often a kubelet has evicted the new pod from one place.
+                      properties:
+                        count:
+                          minimum: 0
+                          type: integer
+                        last:
+                          description: The UID of the last of those pods.
+                          type: string
+                      required:
+                      - count
+                      - last
+                      type: object
+                    description: The evictions of new pods, by node or by a StatefulSet's pod.
+                    type: object
                   excused:
                     description: >-
                       The nodes where an unready new pod is not held against the release, as the
@@ -615,6 +659,13 @@ spec:
                       cover that many to need no approval, so a fleet that shrinks opens no gate.
                     minimum: 0
                     type: integer
+                  lost:
+                    description: >-
+                      The nodes that a step had taken, whose kubelet went silent before it started
+                      the new pod.
+                    items:
+                      type: string
+                    type: array
                   nodes:
                     description: >-
                       The nodes, or a StatefulSet's pods, that the steps so far have chosen. Each is
@@ -632,6 +683,10 @@ spec:
                     items:
                       type: string
                     type: array
+                  pauseRestarts:
+                    description: How often the pause of this step has started again.
+                    minimum: 0
+                    type: integer
                   pauseUntil:
                     description: When a timed pause ends.
                     type: string
@@ -641,6 +696,19 @@ spec:
                       Passing it is progress.
                     minimum: 0
                     type: integer
+                  repairing:
+                    description: >-
+                      Whether most kubelets reported NotReady when a step began. Such nodes are then
+                      not skipped, as this revision may be their cure.
+                    type: boolean
+                  repairs:
+                    description: The nodes that were NotReady when their old pod was taken, and still are.
+                    items:
+                      type: string
+                    type: array
+                  restartsDigest:
+                    description: A digest of the new pods' restarts as that pause began, to notice another.
+                    type: string
                   revision:
                     description: The revision that is being released.
                     type: string

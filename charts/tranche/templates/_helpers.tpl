@@ -32,6 +32,15 @@ namespaceSelector:
 {{- end }}
 {{- end }}
 
+{{/*
+Not empty if the controller finds Prometheus's Service through the API server. On the host's network,
+it does so when the API server has a name, which only the node's own resolver may be asked for.
+*/}}
+{{- define "tranche.findsService" -}}
+{{- $host := .Values.controller.apiServer.host }}
+{{- if and .Values.controller.hostNetwork .Values.prometheus.url $host (not (regexMatch "^[0-9.]+$|:" $host)) }}true{{ end }}
+{{- end }}
+
 {{/* The resources of the managed kinds, as a flow sequence. */}}
 {{- define "tranche.resources" -}}
 [{{ range $index, $kind := .Values.kinds }}{{ if $index }}, {{ end }}{{ lower $kind }}s{{ end }}]

@@ -23,8 +23,8 @@ spec:
       serviceAccountName: tranche-controller
       {{- if $controller.hostNetwork }}
       hostNetwork: true
-      # The cluster's DNS is needed only to find Prometheus, and runs on the pod network.
-      dnsPolicy: {{ ternary "ClusterFirstWithHostNet" "Default" (not (empty $prometheus.url)) }}
+      # The cluster's DNS runs on the pod network, so nothing but Prometheus may be found through it.
+      dnsPolicy: {{ if and $prometheus.url (not (include "tranche.findsService" .)) }}ClusterFirstWithHostNet{{ else }}Default{{ end }}
       {{- end }}
       priorityClassName: {{ quote $controller.priorityClassName }}
       imagePullSecrets: {{ toJson $controller.imagePullSecrets }}
@@ -54,7 +54,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           env:
-            - {name: TRANCHE_LISTEN, value: "0.0.0.0:{{ $controller.port }}"}
+            - {name: TRANCHE_LISTEN, value: "[::]:{{ $controller.port }}"}
             - {name: TRANCHE_KINDS, value: {{ join "," .Values.kinds | quote }}}
             - {name: TRANCHE_LOG_LEVEL, value: {{ $controller.logLevel | quote }}}
             - {name: TRANCHE_LEASE_NAMESPACE, value: {{ .Release.Namespace | quote }}}
@@ -65,6 +65,14 @@ spec:
             {{- with $prometheus.url }}
             - {name: TRANCHE_PROMETHEUS_URL, value: {{ quote . }}}
             - {name: TRANCHE_PROMETHEUS_TIMEOUT_SECONDS, value: {{ quote $prometheus.timeoutSeconds }}}
+            {{- end }}
+            {{- with $prometheus.headers }}
+            {{- $lines := list }}
+            {{- range $name, $value := . }}{{ $lines = append $lines (printf "%s: %s" $name $value) }}{{ end }}
+            - {name: TRANCHE_PROMETHEUS_HEADERS, value: {{ join "\n" $lines | quote }}}
+            {{- end }}
+            {{- if include "tranche.findsService" . }}
+            - {name: TRANCHE_PROMETHEUS_FIND_SERVICE, value: "true"}
             {{- end }}
             {{- if $prometheus.tokenSecret }}
             - {name: TRANCHE_PROMETHEUS_TOKEN_FILE, value: /etc/prometheus/token}

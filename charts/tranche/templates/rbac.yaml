@@ -57,6 +57,15 @@ rules:
     resources: [deployments/finalizers]
     verbs: [update]
   {{- end }}
+  {{- if include "tranche.findsService" . }}
+  # To find Prometheus without the cluster's DNS.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
+  {{- end }}
   # Why a new pod was refused is told only in an event.
   - apiGroups: [""]
     resources: [events]

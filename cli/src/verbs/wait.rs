@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tranche_rollout::api::{Outcome, Phase, Rollout, Span};
 use tranche_rollout::cluster::Workload;
+use tranche_rollout::names;
 
 use crate::session::Session;
 use crate::terminal::say;
@@ -92,7 +93,9 @@ fn is_current(
     }: &Rollout,
     applied: &Workload,
 ) -> bool {
-    let refused = status.phase == Some(Phase::Degraded) && status.release.is_none();
+    let ready = status.condition("Ready");
+    let outage = ready.is_some_and(|ready| names::OUTAGES.contains(&&*ready.reason));
+    let refused = status.phase == Some(Phase::Degraded) && status.release.is_none() && !outage;
     let seen = status.workload_uid == applied.uid
         && status.observed_workload_generation >= applied.generation;
     status.observed_generation == metadata.generation && (seen || refused)

@@ -11,7 +11,16 @@ pub enum Behaviour {
     Slow(Duration),
     /// Running, with a readiness probe that fails.
     Unready,
+    /// The registry has no such image.
     ImagePullBackOff,
+    /// The registry does not answer. A pod that is already ready is not affected.
+    RegistryDown,
+    /// Refused by the kubelet for want of CPU, for good. A pod that is already ready is not affected.
+    TurnedAway,
+    /// Ended by the kubelet for its node's sake, for good, with the condition `DisruptionTarget`.
+    Disrupted,
+    /// Ready, but it exits after this long and is restarted, again and again.
+    CrashAfter(Duration),
     /// Cannot start for want of a ConfigMap. A pod that is already ready is not affected.
     ConfigMissing,
     /// Restarts once a second.
@@ -20,6 +29,8 @@ pub enum Behaviour {
     StuckTerminating,
     /// Stays Pending and unbound. A pod that is already bound is not affected.
     Unschedulable,
+    /// The kubelet has just died, and nobody knows: a pod is bound, and neither started nor removed.
+    Silent,
     /// No kubelet: a pod is marked unready, and then neither started nor removed.
     /// [`crate::nodes::Nodes::kill`] sets this and marks the Node too.
     Dead,

@@ -83,6 +83,7 @@ impl Pod {
         match behaviour {
             // Kubernetes collects the pods of a deleted node too, but only after a minute.
             None => self.remove().await?,
+            Some(Behaviour::Silent) => self.bind(&node).await?,
             Some(Behaviour::StuckTerminating) if terminating => {}
             Some(behaviour) if terminating && behaviour != Behaviour::Dead => self.remove().await?,
             Some(Behaviour::Unschedulable) if !self.bound => {
@@ -101,8 +102,24 @@ impl Pod {
     fn state(&self, behaviour: Behaviour) -> (State, Option<Duration>) {
         let age = self.created.elapsed();
         match (behaviour, self.reported) {
-            (Behaviour::Slow(_) | Behaviour::ConfigMissing, Some((State::Ready, _))) => {
-                (State::Ready, None)
+            (_, Some((ended @ (State::Rejected | State::Evicted), _))) => (ended, None),
+            (
+                Behaviour::Slow(_)
+                | Behaviour::ConfigMissing
+                | Behaviour::RegistryDown
+                | Behaviour::TurnedAway,
+                Some((State::Ready, _)),
+            ) => (State::Ready, None),
+            (Behaviour::RegistryDown, _) => (State::RegistryDown, None),
+            (Behaviour::TurnedAway, _) => (State::Rejected, None),
+            (Behaviour::Disrupted, _) => (State::Evicted, None),
+            (Behaviour::CrashAfter(life), _) => {
+                let restarts = age.div_duration_f64(life) as u32;
+                let state = match restarts.into() {
+                    0 => State::Ready,
+                    restarts => State::Restarted { restarts },
+                };
+                (state, Some((life * (restarts + 1)).saturating_sub(age)))
             }
             (Behaviour::Slow(delay), _) if age < delay => (State::Creating, Some(delay - age)),
             (Behaviour::ConfigMissing, _) => (State::Unconfigured, None),

@@ -1,4 +1,4 @@
-//! The status that a kubelet or the scheduler reports for a pod.
+//! The status that a kubelet or the scheduler reports for a pod, in the words of real ones.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -8,8 +8,15 @@ pub enum State {
     Unschedulable,
     Creating,
     PullFailing,
+    RegistryDown,
+    Rejected,
+    Evicted,
     Unconfigured,
     Crashed {
+        restarts: u64,
+    },
+    /// Ready again.
+    Restarted {
         restarts: u64,
     },
     Unready,
@@ -27,6 +34,15 @@ pub fn patch(state: State, names: &[String], images: &[String]) -> Value {
     };
     let waiting =
         |reason: &str, message: &str| json!({"waiting": {"reason": reason, "message": message}});
+    let pull = |error: &str| {
+        let message = format!(
+            "Back-off pulling image {:?}: ErrImagePull: {error}",
+            images.join(" ")
+        );
+        waiting("ImagePullBackOff", &message)
+    };
+    let running = json!({"running": {"startedAt": now}});
+    let exit = json!({"terminated": {"exitCode": 7, "reason": "Error", "message": "the flow table is full\n"}});
     let (phase, container, restarts) = match state {
         State::Unschedulable => {
             let mut scheduled = condition("PodScheduled", false);
@@ -35,10 +51,21 @@ pub fn patch(state: State, names: &[String], images: &[String]) -> Value {
             return json!({"conditions": [scheduled]});
         }
         State::Lost => return json!({"conditions": [condition("Ready", false)]}),
+        State::Rejected => {
+            let message = "Pod was rejected: Node didn't have enough resource: cpu";
+            return json!({"phase": "Failed", "reason": "OutOfcpu", "message": message});
+        }
+        State::Evicted => ("Failed", exit.clone(), 0),
+        State::RegistryDown => (
+            "Pending",
+            pull("failed to do request: connect: connection refused"),
+            0,
+        ),
+        State::Restarted { restarts } => ("Running", running, restarts),
         State::Creating => ("Pending", waiting("ContainerCreating", ""), 0),
         State::PullFailing => (
             "Pending",
-            waiting("ImagePullBackOff", "Back-off pulling image"),
+            pull("rpc error: code = NotFound desc = failed to resolve reference: not found"),
             0,
         ),
         State::Unconfigured => (
@@ -54,17 +81,26 @@ pub fn patch(state: State, names: &[String], images: &[String]) -> Value {
             waiting("CrashLoopBackOff", "back-off restarting failed container"),
             restarts,
         ),
-        State::Unready | State::Ready => ("Running", json!({"running": {"startedAt": now}}), 0),
+        State::Unready | State::Ready => ("Running", running, 0),
     };
-    let ready = state == State::Ready;
+    let ready = matches!(state, State::Ready | State::Restarted { .. });
+    let last = if restarts > 0 { exit } else { json!({}) };
     let containers = names.iter().zip(images).map(|(name, image)| {
-        json!({"name": name, "image": image, "imageID": "", "ready": ready, "restartCount": restarts, "state": container})
+        json!({"name": name, "image": image, "imageID": "", "ready": ready, "restartCount": restarts, "state": container, "lastState": last})
     });
-    json!({
-        "phase": phase,
-        "conditions": [condition("Initialized", true), condition("ContainersReady", ready), condition("Ready", ready)],
-        "containerStatuses": containers.collect::<Vec<_>>(),
-    })
+    let mut conditions = vec![
+        condition("Initialized", true),
+        condition("ContainersReady", ready),
+        condition("Ready", ready),
+    ];
+    let mut status = json!({"phase": phase, "containerStatuses": containers.collect::<Vec<_>>()});
+    if state == State::Evicted {
+        conditions.push(condition("DisruptionTarget", true));
+        status["reason"] = json!("Evicted");
+        status["message"] = json!("The node was low on resource: ephemeral-storage.");
+    }
+    status["conditions"] = conditions.into();
+    status
 }
 
 /// The time, in the whole seconds that Kubernetes stores.

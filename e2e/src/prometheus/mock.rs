@@ -9,7 +9,7 @@ use hyper::body::Bytes;
 use serde_json::json;
 
 use crate::manifests::merged;
-use crate::pki::Pki;
+use crate::pki::{Pki, SERVICE};
 use crate::ports;
 use crate::scratch::Scratch;
 use crate::server::Server;
@@ -24,6 +24,9 @@ pub const PARTIAL: &str = "partial";
 pub const MARKED_PARTIAL: &str = "marked";
 /// A query whose 0 comes with a hint, among both the warnings and the infos.
 pub const HINTED: &str = "hinted";
+/// A query that, as Mimir does, is answered only under `/prometheus` and for the tenant [`TENANT`].
+pub const PER_TENANT: &str = "tenant";
+pub const TENANT: &str = "team-a|team-b";
 /// The token that it accepts.
 pub const TOKEN: &str = "open-sesame";
 
@@ -50,9 +53,20 @@ impl Mock {
         }
     }
 
+    /// Its address by the name of the Service `metrics` in the namespace `fleet`.
+    pub fn service_url(&self) -> String {
+        format!("https://{SERVICE}:{}", self.address.port())
+    }
+
     pub fn url(&self) -> String {
         format!("https://{}", self.address)
     }
+}
+
+fn names_tenant(request: &Request<Bytes>) -> bool {
+    let tenant = request.headers().get("X-Scope-OrgID");
+    request.uri().path() == "/prometheus/api/v1/query"
+        && tenant.is_some_and(|given| given == TENANT)
 }
 
 async fn answer(request: Request<Bytes>) -> Result<Response<String>> {
@@ -65,6 +79,11 @@ async fn answer(request: Request<Bytes>) -> Result<Response<String>> {
     let mut fields = str::from_utf8(request.body())?.split('&');
     let hint = "PromQL info: metric might not be a counter";
     let extra = match fields.find_map(|field| field.strip_prefix("query=")) {
+        Some(PER_TENANT) if !names_tenant(&request) => {
+            return Ok(Response::builder()
+                .status(StatusCode::UNAUTHORIZED)
+                .body(String::new())?);
+        }
         Some(SLOW) => std::future::pending().await,
         Some(OVERSIZED) => json!({"padding": " ".repeat(1 << 20)}),
         Some(PARTIAL) => json!({"warnings": ["receive series from store-1: connection refused"]}),

@@ -62,10 +62,15 @@ impl Prometheus {
 
     /// Makes these the values of `agent_errors`, by node, and waits until they have been scraped.
     pub fn report_errors(&self, errors: &[(&str, u32)]) {
-        let edition = fastrand::u32(..);
         let lines = errors
             .iter()
             .map(|(node, count)| format!("agent_errors{{node=\"{node}\"}} {count}\n"));
+        self.report(lines);
+    }
+
+    /// Likewise for any samples, each a line of the text format.
+    pub fn report(&self, lines: impl Iterator<Item = String>) {
+        let edition = fastrand::u32(..);
         *self.metrics.lock().unwrap() = lines.chain([format!("edition {edition}\n")]).collect();
         wait::until("Prometheus to scrape", || {
             self.latest("edition") == Some(edition.to_string())

@@ -55,6 +55,8 @@ impl Node {
         let mut containerd = inside(holder, paths::node_tool("usr/bin/containerd"));
         let config = settings::containerd(&folder.join("registries"));
         containerd
+            // For the files of `kubectl exec`, which would go to the read-only /tmp.
+            .env("XDG_RUNTIME_DIR", "/run")
             .arg("--config")
             .arg(write("containerd.toml", config));
         let mut containerd = Process::start(&containerd, &folder.join("containerd.log"));

@@ -30,6 +30,8 @@ struct Release<'a> {
     last_move: Option<(usize, f64)>,
     /// Dead through no fault of the release, and so free of the budget.
     skipped: HashSet<&'a str>,
+    /// Replaced, but with no kubelet to run the new pod.
+    lost: HashSet<&'a str>,
 }
 
 impl<'a> Ledger<'a> for DaemonSet<'a> {
@@ -180,6 +182,7 @@ impl<'a> DaemonSet<'a> {
     }
 
     fn judge_step(&mut self, state: &mut State<'a>, pod: &'a Pod) {
+        self.forget_lost_nodes(state);
         let untouched = |node: &&str| !self.release.replaced.contains(node);
         let dead = dead_nodes(state).filter(untouched).collect();
         if self.release.replaced.insert(&pod.node) {
@@ -190,6 +193,30 @@ impl<'a> DaemonSet<'a> {
             self.release.skipped = dead;
         }
         self.release.last_move = Some((state.gates.step, state.earliest()));
+    }
+
+    fn forget_lost_nodes(&mut self, state: &State<'a>) {
+        let started = |node: &str| {
+            self.pods
+                .live_on(node)
+                .any(|pod| pod.reported && self.is_updated(state, pod))
+        };
+        let replaced = self.release.replaced.iter().copied();
+        let allowed = 1 + replaced.clone().filter(|node| started(node)).count() / 10;
+        let is_lost =
+            |node: &&str| state.node(node).is_some_and(|node| node.silent) && !started(node);
+        let lost: Vec<_> = replaced.filter(is_lost).collect();
+        let release = &mut self.release;
+        release
+            .lost
+            .retain(|node| state.node(node).is_none_or(|node| !node.ready));
+        if release.lost.len() + lost.len() <= allowed
+            && state.exemptions.grant(Exemption::DeadKubelet)
+        {
+            release.replaced.retain(|node| !lost.contains(node));
+            release.skipped.extend(&lost);
+            release.lost.extend(lost);
+        }
     }
 
     /// A node that died with its old pod uses up budget until the next step or the progress

@@ -15,6 +15,10 @@ pub enum Exemption {
     /// The pods of a deleted Node may go. The DaemonSet controller and the pod garbage collector
     /// remove them.
     NodeDeleted,
+    /// A node whose kubelet fell silent before it took up the new pod counts towards no step and no
+    /// budget: one, and one more for each ten that are updated. The Node looks Ready for most of a
+    /// minute, so nothing can keep a step from taking it.
+    DeadKubelet,
     /// While nodes or replicas come and go, a limit is taken from the most lenient recent count, and a
     /// StatefulSet's surplus ordinals may go. Kubernetes scales by itself, and no precondition ties
     /// a write to the count that it was decided on.

@@ -40,6 +40,8 @@ pub struct Node {
     pub name: String,
     pub labels: Value,
     pub ready: bool,
+    /// Whether its kubelet has stopped reporting.
+    pub silent: bool,
     pub cordoned: bool,
 }
 
@@ -51,6 +53,8 @@ pub struct Pod {
     pub image: String,
     pub template_generation: String,
     pub ready_since: Option<f64>,
+    /// Whether a kubelet has reported on its containers.
+    pub reported: bool,
     pub terminating: bool,
     /// Whether a Rollout is among its owners.
     pub lent: bool,
@@ -82,6 +86,7 @@ impl Object {
                 name,
                 labels: metadata["labels"].clone(),
                 ready: ready.is_some(),
+                silent: condition(object, "Ready")["status"] == "Unknown",
                 cordoned: spec["unschedulable"] == true,
             }),
             Kind::Pod => Self::Pod(Pod {
@@ -91,6 +96,7 @@ impl Object {
                 node: api::node_of(object).unwrap_or_default().into(),
                 template_generation: text(&metadata["labels"]["pod-template-generation"]).into(),
                 ready_since: ready.map(|ready| seconds(&ready["lastTransitionTime"])),
+                reported: status["containerStatuses"].is_array(),
                 terminating: metadata["deletionTimestamp"].is_string(),
                 lent: api::is_lent(object),
             }),

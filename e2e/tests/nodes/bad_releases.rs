@@ -162,7 +162,9 @@ fn a_broken_network_that_outran_its_pauses_is_reported_and_undo_repairs_every_no
         s.set_image(BREAKING_THE_NETWORK);
         wait::until("every node to fail", || s.nodes_not_ready().len() == 3);
 
-        let status = s.await_stalled("NoPodAvailable");
+        let status = s.await_status("the outage to show", |status| {
+            text(&status["message"]).starts_with("No pod")
+        });
         assert_says(
             text(&status["message"]),
             &["No pod is available", "NotReady"],

@@ -36,6 +36,20 @@ fn two_replicas_run_from_the_image_and_the_leaders_node_goes_last() {
         );
         assert_ne!(exec("/bin/sh -c true").code, 0);
 
+        // Only the chart's quota lets such a pod in.
+        let critical =
+            r#"--overrides='{"spec": {"priorityClassName": "system-cluster-critical"}}'"#;
+        let refused = s.sh(&format!(
+            "kubectl -n fleet run other --image={V1} --dry-run=server {critical}"
+        ));
+        assert_says(&refused.failed(1), &["insufficient quota"]);
+
+        let visit = format!(
+            "kubectl debug -n tranche-system {leader} --image={V1} --profile=general --attach -q -- sh -c"
+        );
+        let over_ipv6 = s.sh(&format!("{visit} 'wget -qO- http://[::1]:9478/metrics; sleep 2' >/dev/null; kubectl logs -n tranche-system {leader} --all-containers"));
+        assert_says(&over_ipv6.ok(), &["tranche_"]);
+
         s.set_image(V2);
         s.await_gate(1);
         assert_eq!(s.nodes_with(V1), [node]);

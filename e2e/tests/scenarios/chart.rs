@@ -45,6 +45,7 @@ fn a_mistyped_or_missing_value_is_refused_by_name() {
         ("controller.replicas=two", "replicas"),
         ("kinds={Daemonset}", "kinds"),
         ("policy.module=", "policy.module"),
+        ("prometheus.headers.X:Y=team", "X:Y"),
     ] {
         assert_says(&template(values).failed(1), &[named]);
     }
@@ -65,7 +66,12 @@ fn two_replicas_have_a_disruption_budget_and_a_lone_one_blocks_no_drain() {
 
 #[test]
 fn on_the_host_network_the_controller_needs_neither_cluster_dns_nor_the_kubernetes_service() {
-    let pod = pod("controller.hostNetwork=true,controller.apiServer.host=api.example");
+    let values = "controller.hostNetwork=true,prometheus.url=http://query.metrics";
+    for address in ["", "10.0.0.1", "fd00::1"] {
+        let pod = pod(&format!("{values},controller.apiServer.host={address}"));
+        assert_eq!(pod["dnsPolicy"], "ClusterFirstWithHostNet");
+    }
+    let pod = pod(&format!("{values},controller.apiServer.host=api.example"));
 
     assert_eq!(pod["hostNetwork"], true);
     assert_eq!(pod["dnsPolicy"], "Default");
@@ -168,4 +174,13 @@ fn a_hold_outlasts_an_upgrade_and_an_uninstall_and_can_be_picked_up_or_released_
     s.await_rolled_out();
     assert_eq!((s.count(V3), s.strategy()), (3, original));
     assert_eq!(s.our_annotations(), [""; 0]);
+}
+
+#[test]
+fn only_a_system_priority_class_gets_a_quota() {
+    assert!(rendered("", "ResourceQuota").is_some());
+    for class in ["high", "", "null"] {
+        let values = format!("controller.priorityClassName={class}");
+        assert_eq!(rendered(&values, "ResourceQuota"), None);
+    }
 }

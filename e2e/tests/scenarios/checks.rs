@@ -1,13 +1,15 @@
 //! Metrics judge a release.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use tranche_e2e::api::{condition, items, text};
 use tranche_e2e::manifests::{self, V1, V2, V3, canary_then_all, merged};
 use tranche_e2e::prometheus::Prometheus;
 use tranche_e2e::prometheus::mock::{
-    HINTED, MARKED_PARTIAL, Mock, OVERSIZED, PARTIAL, SLOW, TOKEN,
+    HINTED, MARKED_PARTIAL, Mock, OVERSIZED, PARTIAL, PER_TENANT, SLOW, TENANT, TOKEN,
 };
-use tranche_e2e::{Cluster, Scenario};
+use tranche_e2e::{Cluster, Scenario, Workload};
 
 fn asking(url: &str, nodes: usize) -> Scenario {
     Scenario::owning(
@@ -228,4 +230,76 @@ fn slow_and_oversized_answers_are_cut_off_and_delay_no_other_rollout() {
 
     reconnect(&s, &mock.ca_file, TOKEN, "1");
     await_result(&s, "slow", "Error", "timed out after 1s");
+}
+
+#[test]
+fn a_query_carries_the_charts_headers_and_the_urls_path() {
+    let mock = Mock::start();
+    let values = [
+        &*format!("prometheus.url={}/prometheus", mock.url()),
+        &format!("prometheus.headers.X-Scope-OrgID={TENANT}"),
+        "prometheus.headers.X-Client=tranche",
+    ];
+    let s = Scenario::owning(Cluster::start(&values), "fleet", 2);
+    reconnect(&s, &mock.ca_file, TOKEN, "10");
+    s.install(&json!({}), canary_then_all());
+    s.judge_by(json!({"checks": [check("errors", PER_TENANT)]}));
+
+    s.set_image(V2);
+
+    await_result(&s, "errors", "Passed", "");
+}
+
+#[test]
+fn without_cluster_dns_prometheus_is_found_through_its_service() {
+    let mock = Mock::start();
+    let values = [
+        &*format!("prometheus.url={}", mock.service_url()),
+        "controller.hostNetwork=true",
+        "controller.apiServer.host=api.example",
+    ];
+    let s = Scenario::owning(Cluster::start(&values), "fleet", 2);
+    // No other kind of Service may lead to loopback.
+    let service = json!({"metadata": {"name": "metrics"}, "spec": {"type": "ExternalName", "externalName": "127.0.0.1"}});
+    s.api()
+        .post(&s.path("/api/v1", "services"), &service)
+        .unwrap();
+    reconnect(&s, &mock.ca_file, TOKEN, "10");
+    s.install(&json!({}), canary_then_all());
+    s.judge_by(json!({"checks": [check("errors", "errors")]}));
+
+    s.set_image(V2);
+
+    await_result(&s, "errors", "Passed", "");
+}
+
+#[test]
+fn a_query_by_revision_tells_new_pods_from_old_in_every_kind() {
+    let prometheus = Prometheus::start();
+    let cluster = Arc::new(Cluster::start(&[&format!(
+        "prometheus.url={}",
+        prometheus.url()
+    )]));
+    let ratio = r#"min(agent_errors{revision=~"{{updatedRevisions}}"}) / max(agent_errors{revision=~"{{otherRevisions}}"})"#;
+    for kind in [
+        Workload::DaemonSet,
+        Workload::Deployment,
+        Workload::StatefulSet,
+    ] {
+        let s = Scenario::on(&cluster, &kind.plural(), kind, 2);
+        s.install(&json!({}), canary_then_all());
+        s.judge_by(json!({"checks": [check("errors", ratio)]}));
+        s.set_image(V2);
+        s.await_gate(1);
+
+        prometheus.report([(V1, 10), (V2, 70)].into_iter().map(|(image, errors)| {
+            let labels = &s.pods_with(image)[0]["metadata"]["labels"];
+            let revision = labels
+                .get("pod-template-hash")
+                .unwrap_or(&labels["controller-revision-hash"]);
+            format!("agent_errors{{revision={revision}}} {errors}\n")
+        }));
+
+        assert!(s.await_failure("CheckFailed/errors").contains("7 is above"));
+    }
 }

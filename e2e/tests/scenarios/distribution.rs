@@ -1,4 +1,4 @@
-//! How the module reaches a registry, and the files that describe a release.
+//! How the module and the image reach a registry, and the files that describe a release.
 
 use std::fs;
 use std::process::Command;
@@ -165,4 +165,48 @@ fn artifact_hub_is_told_what_the_modules_metadata_says() {
             metadata[field]
         );
     }
+}
+
+#[test]
+fn the_same_files_give_the_same_image_which_has_certificates_and_no_shell() {
+    let (registry, folder) = (Registry::start(), tempfile::tempdir().unwrap());
+    let sh = |script: &str| {
+        let mut shell = Command::new("sh");
+        shell.current_dir(folder.path()).args(["-ec", script]);
+        shell.env("SCRIPTS", paths::repository("scripts"));
+        shell.env("TOOLS", paths::tool("oras").with_file_name(""));
+        shell.env("BUNDLE", paths::product("examples/ca-bundle"));
+        Ran::of(&mut shell).ok()
+    };
+    let reference = format!("{}/team/controller:1", registry.address);
+
+    // Any small program that is linked as the controller is.
+    sh(r#"cp /bin/true program; mkdir first second
+        "$SCRIPTS/image.sh" ./program "$BUNDLE" first
+        touch -d 2001-02-03 program; umask 077
+        TZ=Asia/Tokyo "$SCRIPTS/image.sh" ./program "$BUNDLE" second
+        cmp first/tranche-controller.oci.tar second/tranche-controller.oci.tar"#);
+    let said = sh(&format!(
+        r#"PATH="$PATH:$TOOLS" IMAGE_REF={reference} PLAIN_HTTP=1 "$SCRIPTS/push-image.sh" first/tranche-controller.oci.tar"#
+    ));
+
+    assert_says(&said, &["controller.image.tag=1"]);
+    let layer = &oras(&["manifest", "fetch", &reference]).json()["layers"][0]["digest"];
+    let blob = format!("{}/team/controller@{}", registry.address, text(layer));
+    oras(&[
+        "blob",
+        "fetch",
+        &blob,
+        "--output",
+        folder.path().join("layer").to_str().unwrap(),
+    ])
+    .ok();
+    let files = sh("tar -tf layer");
+    assert_says(&files, &["ca-certificates.crt"]);
+    let programs: Vec<_> = files
+        .lines()
+        .filter(|file| file.contains("bin/") && !file.ends_with('/'))
+        .collect();
+    assert_eq!(programs.len(), 1, "{files}");
+    assert!(programs[0].ends_with("/tranche-controller"));
 }

@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 use tranche_e2e::api::{condition, node_of, text};
 use tranche_e2e::manifests::{V1, V2, canary_then_all, rolling_update};
-use tranche_e2e::{Behaviour, Scenario, wait};
+use tranche_e2e::terminal::Ran;
+use tranche_e2e::{Behaviour, Scenario, paths, wait};
 
 #[test]
 #[should_panic(expected = "step overrun")]
@@ -112,11 +113,27 @@ fn the_demo_runs_to_its_end_and_leaves_nothing_behind_when_killed() {
         .as_deref()
         .and_then(|path| Path::new(path).parent());
     let running = folder.map_or(0, processes_in);
+    let own_workload = [
+        "create namespace mine",
+        "-n mine create deployment web --image=web --replicas=2",
+        "-n mine rollout status deployment/web --timeout=120s",
+    ]
+    .map(|args| {
+        let mut kubectl = Command::new(paths::tool("kubectl"));
+        kubectl
+            .env_clear()
+            .env("HOME", folder?)
+            .env("KUBECONFIG", kubeconfig.as_ref()?);
+        Some(Ran::of(kubectl.args(args.split(' '))))
+    });
 
     demo.kill().unwrap();
     demo.wait().unwrap();
 
     let folder = folder.expect("the demo to say how to reach its cluster");
+    for ran in own_workload.into_iter().flatten() {
+        ran.ok();
+    }
     assert!(running >= 4, "the servers work in the cluster's folder");
     wait::until("the servers and their files to go", || {
         processes_in(folder) == 0 && !folder.exists()

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
+use tranche_e2e::terminal::assert_says;
 use tranche_e2e::{Cluster, api, wait};
 
 const LEASE: &str =
@@ -47,4 +48,25 @@ fn a_wrong_clock_neither_shortens_a_leaders_term_nor_lengthens_it() {
     assert!(last_renewal.elapsed() >= TERM);
     assert_eq!(lease(&cluster)["leaseTransitions"], 1);
     assert_eq!(cluster.audit.refusals(), [""; 0]);
+}
+
+#[test]
+fn doctor_knows_a_leader_by_its_renewals_and_not_by_its_clock() {
+    let cluster = Cluster::start(&[]);
+    wait::until("a leader", || cluster.api().get(LEASE).is_ok());
+    cluster.take_controller().terminate();
+
+    renew_elsewhere(&cluster, -1);
+    let mut doctor = cluster.start_job("kubectl tranche doctor");
+    wait::until("doctor to end", || {
+        renew_elsewhere(&cluster, -1);
+        !doctor.is_running()
+    });
+    assert_says(&doctor.await_exit(0), &["elsewhere leads"]);
+
+    renew_elsewhere(&cluster, 1);
+    assert_says(
+        &cluster.sh("kubectl tranche doctor").failed(1),
+        &["no replica leads"],
+    );
 }

@@ -23,6 +23,7 @@ fn a_canary_that_cannot_start_stops_the_release_naming_pod_node_and_reason() {
         &json!({}),
         json!([{"replicas": 1, "pause": {"duration": 0}}]),
     );
+    s.judge_by(json!({"errorGraceSeconds": 1}));
 
     for (image, behaviour, cause, reason) in [
         (
@@ -41,7 +42,19 @@ fn a_canary_that_cannot_start_stops_the_release_naming_pod_node_and_reason() {
             "agent:crashing",
             Behaviour::CrashLoop,
             "Restarts",
-            "CrashLoopBackOff",
+            "exited with 7, Error: the flow table is full",
+        ),
+        (
+            "agent:unreachable",
+            Behaviour::RegistryDown,
+            "ImagePull",
+            "for 1s, ImagePullBackOff",
+        ),
+        (
+            "agent:large",
+            Behaviour::Unschedulable,
+            "Unschedulable",
+            "Insufficient memory",
         ),
     ] {
         s.kubelets.image(image, behaviour);

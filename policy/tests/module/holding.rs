@@ -72,6 +72,9 @@ cases!(stores {
         idle().with(ANSWER, "n1");
     a_dry_run_answers_the_probe_while_held:
         update(&held(), &held().with(PROBE, "n1")).with("/dryRun", true), held().with(ANSWER, "n1");
+    a_probe_can_ask_for_the_version:
+        update(&idle(), &idle().with(PROBE, "version")).with("/dryRun", true),
+        idle().with(ANSWER, env!("CARGO_PKG_VERSION"));
     a_forged_answer_is_stripped:
         update(&idle(), &idle().with(ANSWER, "n1")).with("/dryRun", true), idle();
     a_real_write_stores_neither_probe_nor_answer:

@@ -32,7 +32,8 @@ pub struct Check {
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 pub struct Measure {
     /// PromQL that gives one number. Inside double quotes it may use {{namespace}} and {{revision}},
-    /// and as regular expressions {{updatedNodes}}, {{otherNodes}}, {{updatedPods}} and {{otherPods}}.
+    /// and as regular expressions {{updatedNodes}}, {{otherNodes}}, {{updatedPods}}, {{otherPods}},
+    /// {{updatedRevisions}} and {{otherRevisions}}.
     #[cfg_attr(feature = "crd", schemars(length(min = 1, max = 8192)))]
     pub query: String,
     /// The lowest answer that passes.

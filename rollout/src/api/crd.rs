@@ -129,8 +129,8 @@ fn rules() -> Vec<(String, &'static str, &'static str)> {
         ),
         (
             check("prometheus/properties/query"),
-            "!self.replace('{{namespace}}', '').replace('{{revision}}', '').replace('{{updatedNodes}}', '').replace('{{otherNodes}}', '').replace('{{updatedPods}}', '').replace('{{otherPods}}', '').contains('{{')",
-            "use only {{namespace}}, {{revision}}, {{updatedNodes}}, {{otherNodes}}, {{updatedPods}} and {{otherPods}}, with no spaces",
+            "!self.replace('{{namespace}}', '').replace('{{revision}}', '').replace('{{updatedNodes}}', '').replace('{{otherNodes}}', '').replace('{{updatedPods}}', '').replace('{{otherPods}}', '').replace('{{updatedRevisions}}', '').replace('{{otherRevisions}}', '').contains('{{')",
+            "use only {{namespace}}, {{revision}}, {{updatedNodes}}, {{otherNodes}}, {{updatedPods}}, {{otherPods}}, {{updatedRevisions}} and {{otherRevisions}}, with no spaces",
         ),
     ]
 }

@@ -1,5 +1,6 @@
 //! What the status says is wrong.
 
+use jiff::Timestamp;
 #[cfg(feature = "crd")]
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -39,6 +40,28 @@ pub struct Fault {
     pub cause: String,
     #[serde(flatten)]
     pub finding: Finding,
+}
+
+/// How often a kubelet has evicted the new pod from one place.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+pub struct Evictions {
+    pub count: u32,
+    /// The UID of the last of those pods.
+    pub last: String,
+}
+
+/// An error that may yet heal.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+pub struct PendingError {
+    /// The place: a DaemonSet's node, and otherwise the pod.
+    pub name: String,
+    /// The kind of fault that it will be if it lasts.
+    pub cause: String,
+    /// When it was first seen.
+    #[cfg_attr(feature = "crd", schemars(with = "String"))]
+    pub since: Timestamp,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

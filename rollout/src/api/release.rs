@@ -1,6 +1,6 @@
 //! A release, as the status records it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 #[cfg(feature = "crd")]
@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::check::CheckStatus;
-use super::finding::Fault;
+use super::finding::{Evictions, Fault, PendingError};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
@@ -49,6 +49,12 @@ pub struct Release {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]
     pub pause_until: Option<Timestamp>,
+    /// A digest of the new pods' restarts as that pause began, to notice another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restarts_digest: Option<String>,
+    /// How often the pause of this step has started again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pause_restarts: Option<u32>,
     /// The nodes, or a StatefulSet's pods, that the steps so far have chosen. Each is listed before
     /// it is touched.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
@@ -62,6 +68,16 @@ pub struct Release {
     /// The nodes that were down when a step began. They are left alone and use no budget.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub skipped: BTreeSet<String>,
+    /// The nodes that a step had taken, whose kubelet went silent before it started the new pod.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub lost: BTreeSet<String>,
+    /// Whether most kubelets reported NotReady when a step began. Such nodes are then not skipped, as
+    /// this revision may be their cure.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub repairing: bool,
+    /// The nodes that were NotReady when their old pod was taken, and still are.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub repairs: BTreeSet<String>,
     /// The nodes where an unready new pod is not held against the release, as the stable pod was
     /// unready too.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
@@ -74,6 +90,12 @@ pub struct Release {
     /// The new pods that have failed, whether or not they still exist.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<Fault>,
+    /// The evictions of new pods, by node or by a StatefulSet's pod.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub evictions: BTreeMap<String, Evictions>,
+    /// The errors that are within errorGraceSeconds.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<PendingError>,
     /// The checks of the current step.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<CheckStatus>,
@@ -137,6 +159,13 @@ impl Release {
             attempt,
             overridden,
             forgiven,
+            restarts_digest,
+            lost,
+            repairing,
+            repairs,
+            errors,
+            evictions,
+            pause_restarts,
             stable_template: _,
             updated_outside_steps: _,
             waiting_since: _,
@@ -170,12 +199,23 @@ impl Release {
                 head_start,
             ),
             (failures, checks, attempt, overridden, forgiven),
+            (restarts_digest, lost, repairing, repairs, errors),
+            (evictions, pause_restarts),
         )
     }
 
     /// Whether a new pod has failed in this place.
     pub fn has_failed(&self, name: &str) -> bool {
         self.failures.iter().any(|fault| fault.finding.name == name)
+    }
+
+    /// Whether this fault is neither overridden nor recorded yet.
+    pub(crate) fn counts(&self, fault: &Fault) -> bool {
+        !self.overridden.contains(&fault.cause) && !self.has_failed(&fault.finding.name)
+    }
+
+    pub(crate) fn error_in(&self, name: &str) -> Option<&PendingError> {
+        self.errors.iter().find(|error| error.name == name)
     }
 
     /// Whether a step has chosen this node.

@@ -128,6 +128,11 @@ pub struct Canary {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "crd", schemars(range(max = 1_000_000)))]
     pub max_restarts: Option<u32>,
+    /// How long an error that can heal may last before the pod has failed, such as a registry
+    /// that does not answer. The default is 90.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "crd", schemars(range(max = 2_147_483_647)))]
+    pub error_grace_seconds: Option<u32>,
     /// The longest time without progress before the release fails. Pauses and minReadySeconds do
     /// not count. The default is 600.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -144,6 +149,10 @@ pub struct Canary {
 }
 
 impl Canary {
+    pub fn error_grace(&self) -> Span {
+        Span::seconds(self.error_grace_seconds.unwrap_or(90).into())
+    }
+
     pub fn progress_deadline(&self) -> Span {
         Span::seconds(self.progress_deadline_seconds.unwrap_or(600).into())
     }

@@ -4,9 +4,11 @@ mod condition;
 mod node;
 mod placement;
 mod pod;
+mod pod_status;
 mod refusal;
 mod revision;
 mod shape;
+mod system_pod;
 mod workload;
 
 pub use node::{Node, Taint};
@@ -15,6 +17,7 @@ pub use pod::Pod;
 pub use refusal::Refusal;
 pub use revision::{Revision, Size, Template};
 pub use shape::{Budget, Ordinals, Shape};
+pub use system_pod::{SystemPod, critical_nodes};
 pub use workload::Workload;
 
 pub use crate::meta::{Meta, Owner};

@@ -5,6 +5,7 @@ use super::condition::{Condition, condition};
 use crate::meta::Meta;
 use crate::selector::Labels;
 use crate::store::Object;
+use crate::text::ends_of;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(from = "Wire")]
@@ -15,7 +16,38 @@ pub struct Node {
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub ready: bool,
+    /// Why its kubelet says that it is not ready. One that has gone silent says nothing.
+    pub complaint: Option<String>,
     pub cordoned: bool,
+}
+
+/// The taints of a node that is being taken away on purpose, or reclaimed by its cloud.
+const LEAVING: [&str; 10] = [
+    "ToBeDeletedByClusterAutoscaler",
+    "karpenter.sh/disrupted",
+    "karpenter.sh/disruption",
+    "node.cloudprovider.kubernetes.io/shutdown",
+    "node.kubernetes.io/out-of-service",
+    "cloud.google.com/impending-node-termination",
+    "aws-node-termination-handler/spot-itn",
+    "aws-node-termination-handler/asg-lifecycle-termination",
+    "aws-node-termination-handler/scheduled-maintenance",
+    "aws-node-termination-handler/rebalance-recommendation",
+];
+
+impl Node {
+    pub(crate) fn is_leaving(&self) -> bool {
+        let tainted = |taint: &Taint| LEAVING.contains(&taint.key.as_str());
+        let shuts_down = |complaint: &String| complaint.contains("node is shutting down");
+        self.cordoned || self.taints.iter().any(tainted) || self.complaint.iter().any(shuts_down)
+    }
+
+    pub(crate) fn why_not_ready(&self) -> String {
+        match self.complaint.as_deref() {
+            None | Some("") => "node is NotReady".into(),
+            Some(complaint) => format!("node is NotReady: {complaint}"),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -80,6 +112,8 @@ impl From<Wire> for Node {
             labels: metadata.labels.into_iter().collect(),
             taints: spec.taints,
             ready: condition(&status.conditions, "Ready", "True").is_some(),
+            complaint: condition(&status.conditions, "Ready", "False")
+                .map(|ready| ends_of(&ready.message)),
             cordoned: spec.unschedulable,
         }
     }

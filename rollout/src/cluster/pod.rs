@@ -1,13 +1,13 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::condition::{Condition, condition};
+use super::condition::condition;
 use super::placement::Placement;
+use super::pod_status::Status;
 use crate::api::{Finding, Span};
 use crate::meta::Meta;
 use crate::names;
 use crate::store::Object;
-use crate::text::excerpt;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(from = "Wire")]
@@ -27,12 +27,20 @@ pub struct Pod {
     pub terminating: bool,
     /// Whether it has stopped for good, as an evicted pod has.
     pub finished: bool,
+    /// Whether no kubelet has reported on it.
+    pub unreported: bool,
+    /// Whether it is still Pending, or was turned away while it was.
+    pub unstarted: bool,
+    /// Whether Kubernetes is ending it for a reason that is not its own: `DisruptionTarget`.
+    pub disrupted: bool,
     pub ready_since: Option<Timestamp>,
     pub deletion_cost: i32,
     /// The most restarts of any one of its containers.
     pub restarts: u32,
     /// Why it is not running, in Kubernetes' words: a reason, then a colon and any message.
     pub trouble: Option<String>,
+    /// How a container last ended: its name, exit code, reason and termination message.
+    pub last_exit: Option<String>,
     /// Whether this version is known only from the reply to our own patch. Until the watch brings
     /// it too, what we see of other pods may be from before that patch, and before earlier ones.
     pub ahead_of_watch: bool,
@@ -109,70 +117,6 @@ struct Wire {
     status: Status,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Status {
-    phase: String,
-    reason: String,
-    message: String,
-    conditions: Vec<Condition>,
-    init_container_statuses: Vec<Container>,
-    container_statuses: Vec<Container>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Container {
-    restart_count: u32,
-    state: State,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct State {
-    waiting: Option<Waiting>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Waiting {
-    reason: String,
-    message: String,
-}
-
-impl Status {
-    fn containers(&self) -> impl Iterator<Item = &Container> {
-        self.init_container_statuses
-            .iter()
-            .chain(&self.container_statuses)
-    }
-
-    fn trouble(&self) -> Option<String> {
-        let explain = |reason: &str, message: &str| match message {
-            "" => excerpt(reason),
-            _ => excerpt(&format!("{reason}: {message}")),
-        };
-        if self.phase == "Failed" {
-            return Some(explain(
-                "Failed",
-                format!("{} {}", self.reason, self.message).trim(),
-            ));
-        }
-        if let Some(unscheduled) = condition(&self.conditions, "PodScheduled", "False") {
-            return Some(explain(&unscheduled.reason, &unscheduled.message));
-        }
-        self.containers()
-            .filter_map(|container| container.state.waiting.as_ref())
-            .find(|waiting| {
-                !matches!(
-                    waiting.reason.as_str(),
-                    "" | "PodInitializing" | "ContainerCreating"
-                )
-            })
-            .map(|waiting| explain(&waiting.reason, &waiting.message))
-    }
-}
-
 impl From<Wire> for Pod {
     fn from(
         Wire {
@@ -198,6 +142,10 @@ impl From<Wire> for Pod {
                 .unwrap_or(0),
             revision: metadata.revision(),
             finished: matches!(status.phase.as_str(), "Failed" | "Succeeded"),
+            unreported: status.phase == "Pending" && !status.lists_containers(),
+            unstarted: status.phase == "Pending"
+                || status.phase == "Failed" && !status.lists_containers(),
+            disrupted: condition(&status.conditions, "DisruptionTarget", "True").is_some(),
             name: metadata.name,
             uid: metadata.uid,
             version: metadata.resource_version,
@@ -206,11 +154,8 @@ impl From<Wire> for Pod {
             terminating: metadata.deletion_timestamp.is_some(),
             ready_since: condition(&status.conditions, "Ready", "True")
                 .map(|ready| ready.last_transition_time.unwrap_or(created)),
-            restarts: status
-                .containers()
-                .map(|container| container.restart_count)
-                .max()
-                .unwrap_or(0),
+            restarts: status.restarts(),
+            last_exit: status.last_exit(),
             trouble: status.trouble(),
             ahead_of_watch: false,
         }

@@ -58,7 +58,7 @@ pub(super) fn replace(
     let limit = allowance.limit();
     let mut actions = Vec::new();
     for (entry, pod) in candidates {
-        let ready = pod.ready_since.is_some();
+        let ready = pod.ready_since.is_some() && !entry.repairable;
         match allowance {
             Allowance::Surge(_) if ready && surging < limit => {
                 surging += 1;

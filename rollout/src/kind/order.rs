@@ -10,7 +10,7 @@ use crate::slot_states::{OldPod, SlotState, State};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tier {
-    /// Of a revision that was given up halfway, and unready.
+    /// Of a revision that was given up halfway, and unready. Or on a node that is to be repaired.
     Broken,
     /// Unready, when such pods leave no budget for a healthy one to go.
     InTheWay,
@@ -19,6 +19,8 @@ enum Tier {
     Healthy,
     /// On a node that may be about to leave, which makes a poor canary.
     Cordoned,
+    /// On a node that Tranche needs in order to roll back.
+    Critical,
     /// Unready, so that nothing could be learned from its replacement.
     Sick,
 }
@@ -39,7 +41,7 @@ pub(super) fn rank<'a>(step: &CurrentStep<'_, 'a>, allowance: Allowance) -> Vec<
     };
     let mut candidates: Vec<_> = selected()
         .filter_map(|entry| match entry.state {
-            State::Old(pod) if !entry.slot.is_down() && !entry.slot.frozen => {
+            State::Old(pod) if !entry.is_stranded() && !entry.slot.frozen => {
                 Some((tier(entry, pod, step), 0, entry, pod))
             }
             _ => None,
@@ -81,15 +83,18 @@ pub(super) fn rank<'a>(step: &CurrentStep<'_, 'a>, allowance: Allowance) -> Vec<
 }
 
 fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
+    let chosen = step.release.nodes.contains(entry.name());
     match (
         step.stable
             .is_some_and(|stable| !step.history.are_same(stable, &pod.revision)),
         pod.ready_since.is_some(),
     ) {
+        _ if entry.repairable => Tier::Broken,
         (true, false) => Tier::Broken,
         (true, true) => Tier::Abandoned,
         (false, false) => Tier::Sick,
-        (false, true) if step.release.nodes.contains(entry.name()) => Tier::Chosen,
+        (false, true) if step.critical_nodes.contains(entry.name()) && !chosen => Tier::Critical,
+        (false, true) if chosen => Tier::Chosen,
         (false, true) if entry.slot.is_cordoned() => Tier::Cordoned,
         (false, true) => Tier::Healthy,
     }

@@ -14,7 +14,7 @@ use crate::action::Action;
 use crate::api::Span;
 use crate::cluster::{Node, Ordinals, Pod, Revision, Store, Workload};
 use crate::history::History;
-use crate::pod_failure::{DEFAULT_MAX_RESTARTS, pod_failure};
+use crate::pod_failure::{DEFAULT_MAX_RESTARTS, UNSCHEDULABLE, pod_failure};
 use crate::slot::Slot;
 use crate::slot_states::{OldPod, SlotState, State};
 
@@ -182,20 +182,22 @@ impl StatefulSet<'_> {
     /// That passes the step, so it takes a fault that lasts. Gives the time from which it may.
     fn starts_from_the_bottom(&self, step: &CurrentStep<'_, '_>) -> Option<Timestamp> {
         let (bottom, above) = step.states.all.split_last()?;
-        let stuck = match bottom.state {
-            State::Missing => step.refusal.is_some(),
-            State::Old(pod) => {
-                self.0.ordered
-                    && !bottom.serving
-                    && pod_failure(pod, DEFAULT_MAX_RESTARTS).is_some()
+        let wait = match bottom.state {
+            State::Missing => step.refusal.map(|_| STUCK_FOR)?,
+            State::Old(pod) if self.0.ordered && !bottom.serving => {
+                match pod_failure(pod, DEFAULT_MAX_RESTARTS)? {
+                    failure if failure.cause == UNSCHEDULABLE => return None,
+                    failure if failure.can_heal => STUCK_FOR.max(step.error_grace),
+                    _ => STUCK_FOR,
+                }
             }
-            _ => false,
+            _ => return None,
         };
         let empty = above
             .iter()
             .all(|entry| entry.slot.running().next().is_none());
         let since = step.release.waiting_since.unwrap_or(step.now);
-        (stuck && empty && self.0.floor == 0).then(|| STUCK_FOR.after(since))
+        (empty && self.0.floor == 0).then(|| wait.after(since))
     }
 
     fn by_partition(&self, step: &CurrentStep<'_, '_>, partition: usize) -> Batch {

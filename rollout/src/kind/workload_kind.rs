@@ -1,5 +1,6 @@
 //! What the planner asks of a kind of workload: its slots, its faults, and the actions that move it.
 
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 
 use jiff::Timestamp;
@@ -7,7 +8,7 @@ use jiff::Timestamp;
 use super::budget::Allowance;
 use crate::action::Action;
 use crate::amount::Amount;
-use crate::api::{Finding, Release, Step};
+use crate::api::{Finding, Release, Span, Step};
 use crate::cluster::{Node, Pod, Revision, Store, Workload};
 use crate::history::History;
 use crate::loan::Loan;
@@ -26,6 +27,8 @@ pub(crate) struct CurrentStep<'p, 'a> {
     pub counts: StepCounts,
     pub stable: Option<&'a str>,
     pub spread_by: &'a [String],
+    pub critical_nodes: &'a BTreeSet<String>,
+    pub error_grace: Span,
     /// Why the API server last refused to create a pod during this release.
     pub refusal: Option<&'a str>,
     pub now: Timestamp,

@@ -42,7 +42,12 @@ pub fn forecast(rollout: &Rollout, fleet: &Fleet<'_>, revision: &str) -> Forecas
         step: 1,
         ..Release::default()
     });
-    let down = fleet.slots.iter().filter(|slot| slot.is_down());
+    release.repairing |= !release.rollback && fleet.needs_repair();
+    let repairing = release.repairing;
+    let down = fleet
+        .slots
+        .iter()
+        .filter(|slot| slot.is_down() && !(repairing && slot.is_repairable()));
     release
         .skipped
         .extend(down.map(|slot| slot.name.to_string()));
@@ -88,6 +93,8 @@ fn leg(rollout: &Rollout, fleet: &Fleet<'_>, slots: &[Slot<'_>], release: &Relea
         counts,
         stable: rollout.status.stable_revision.as_deref(),
         spread_by: &rollout.spec.strategy.canary.spread_by,
+        critical_nodes: fleet.critical_nodes,
+        error_grace: rollout.spec.strategy.canary.error_grace(),
         refusal: None,
         now,
     };

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::outage;
 use crate::action::Action;
 use crate::api::{Outcome, Phase, Rollout, Status};
 use crate::cluster::Revision;
@@ -137,7 +138,7 @@ fn idle(
     if let Some(failed) = status.failed_revisions.first().filter(|_| rolled_back) {
         message += &format!(" Revision {} failed: {}.", failed.revision, failed.message);
     }
-    StatusSummary::new(Phase::Healthy, "Idle", message)
+    outage::summary(fleet, &message).unwrap_or(StatusSummary::new(Phase::Healthy, "Idle", message))
 }
 
 /// Counts the pods into the status, and says when the counts will next change by themselves.

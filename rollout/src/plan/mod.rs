@@ -6,6 +6,7 @@ mod conditions;
 mod forecast;
 mod lifecycle;
 mod managed;
+mod outage;
 mod waits;
 
 use jiff::Timestamp;

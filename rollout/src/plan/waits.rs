@@ -1,10 +1,11 @@
-//! The deadline of the waits that are no part of a step: for Kubernetes to record a revision, and for
-//! the policy to end a hold. They say nothing of the revision, so they give no verdict and keep trying.
+//! The deadline of the waits that are no part of a step: for Kubernetes to record a revision, for the
+//! policy to end a hold, and for an idle workload to serve. They give no verdict, and keep trying.
 
 use jiff::Timestamp;
 
 use crate::api::{Phase, Rollout, Status};
 use crate::decision::Decision;
+use crate::names::OUTAGES;
 
 pub(super) fn enforce(
     rollout: &Rollout,
@@ -17,6 +18,12 @@ pub(super) fn enforce(
         status.waiting_since = None;
         return;
     };
+    // The fix for an outage does not inherit its clock.
+    let before = rollout.status.condition("Ready");
+    if before.is_some_and(|before| OUTAGES.contains(&&*before.reason) != OUTAGES.contains(&stalled))
+    {
+        status.waiting_since = None;
+    }
     let allowed = rollout.spec.strategy.canary.progress_deadline();
     let deadline = allowed.after(*status.waiting_since.get_or_insert(now));
     if now < deadline {

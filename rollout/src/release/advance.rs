@@ -3,7 +3,7 @@
 use super::gates::{self, Gate};
 use super::intent::Intent;
 use super::progress::Progress;
-use super::{listing, position};
+use super::{down_nodes, listing, position, restarts};
 use crate::api::{Stage, Step};
 use crate::decision::Event;
 use crate::slot_states::SlotState;
@@ -47,6 +47,10 @@ pub(super) fn advance<'a>(
             progress = position::go_to(progress, number, Stage::Replacing);
             continue;
         }
+        progress = restarts::review(progress, events);
+        if progress.release().stage == Stage::Replacing {
+            continue;
+        }
         progress = stand_at_gate(progress);
         let last = progress.is_last_step();
         match gates::after_step(&progress) {
@@ -56,7 +60,7 @@ pub(super) fn advance<'a>(
             // Nodes that came back or joined during the last pause are still to do.
             _ if last && !done => return replace(progress),
             _ if last => {
-                let progress = position::skip_dead_nodes(progress);
+                let progress = down_nodes::skip_dead(progress);
                 return (
                     progress.with(|release, _| release.stage = Stage::Restoring),
                     Intent::Restore,
@@ -75,7 +79,10 @@ fn replace(mut progress: Progress<'_>) -> (Progress<'_>, Intent) {
         progress =
             progress.with(|release, states| listing::choose_batch(release, states, &mut batch));
     }
-    (progress, Intent::Replace(batch))
+    (
+        down_nodes::note_repairs(progress, &batch.actions),
+        Intent::Replace(batch),
+    )
 }
 
 /// A workload that cannot be staged has one gate, and Kubernetes does the rest.

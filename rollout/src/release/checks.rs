@@ -68,7 +68,7 @@ fn round(progress: &Progress<'_>, check: &Check) -> String {
 }
 
 fn waiver(progress: &Progress<'_>, check: &Check) -> Option<&'static str> {
-    let compares = ["{{otherNodes}}", "{{otherPods}}"]
+    let compares = ["{{otherNodes}}", "{{otherPods}}", "{{otherRevisions}}"]
         .iter()
         .any(|name| check.prometheus.query.contains(name));
     let states = progress.states();

@@ -6,10 +6,9 @@ use jiff::Timestamp;
 use super::gates::Wait;
 use super::intent::Intent;
 use super::progress::Progress;
-use super::{advance, blockers, position, verdict};
+use super::{advance, blockers, down_nodes, verdict};
 use crate::api::FailedRevision;
 use crate::decision::Event;
-use crate::slot_states::SlotState;
 
 /// Keeps the clock, and fails a release that is overdue. A rollback has nothing further back to go to,
 /// so it keeps trying.
@@ -28,8 +27,10 @@ pub(super) fn enforce<'a>(
     }
     // Nodes that died with their old pod are written off now. The release is spared only if that is
     // all that held it up: otherwise nodes that keep dying would put the deadline off for ever.
-    let (progress, intent) = match progress.states().all.iter().any(SlotState::is_stranded) {
-        true => advance::advance(position::skip_dead_nodes(progress), events),
+    let skipped = progress.release().skipped.len();
+    let progress = down_nodes::skip_overdue(progress);
+    let (progress, intent) = match progress.release().skipped.len() > skipped {
+        true => advance::advance(progress, events),
         false => (progress, intent),
     };
     let progress = keep_clock(progress, &intent);

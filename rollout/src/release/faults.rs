@@ -1,31 +1,36 @@
-//! What is wrong with a new pod, or with its node, that waiting would not cure.
+//! What is wrong with a new pod, or with its node.
 
 use super::progress::Progress;
 use crate::api::Fault;
-use crate::cluster::Node;
-use crate::pod_failure::{DEFAULT_MAX_RESTARTS, pod_failure};
+use crate::cluster::{Node, Pod};
+use crate::pod_failure::{DEFAULT_MAX_RESTARTS, Failure, UNSCHEDULABLE, pod_failure};
 use crate::slot_states::SlotState;
 
-/// The taints of a node that is being taken away on purpose.
-const LEAVING: [&str; 3] = [
-    "ToBeDeletedByClusterAutoscaler",
-    "karpenter.sh/disrupted",
-    "node.cloudprovider.kubernetes.io/shutdown",
-];
+const NODE_NOT_READY: &str = "NodeNotReady";
 
-/// Every fault that shows now.
-pub(super) fn all(progress: &Progress<'_>) -> impl Iterator<Item = Fault> {
+/// A fault that shows now.
+pub(super) struct Symptom {
+    pub fault: Fault,
+    /// Whether it fails the pod only once it has outlasted `errorGraceSeconds`.
+    pub can_heal: bool,
+}
+
+pub(super) fn all(progress: &Progress<'_>) -> impl Iterator<Item = Symptom> {
     let reached = progress
         .states()
         .all
         .iter()
         .filter(|entry| entry.is_reached());
     let failed_pods = progress.kind().failed_pods(&progress.current());
+    // Such a pod stays for ever, so its age says nothing of whether its cause has passed.
     let in_no_slot = failed_pods.into_iter().filter_map(|pod| {
-        let (cause, reason) = pod_failure(pod, max_restarts(progress))?;
-        Some(Fault {
-            cause: cause.into(),
-            finding: pod.finding(reason),
+        let failure = pod_failure(pod, max_restarts(progress)).filter(|it| !it.can_heal)?;
+        Some(Symptom {
+            fault: Fault {
+                cause: failure.cause.into(),
+                finding: pod.finding(failure.reason),
+            },
+            can_heal: false,
         })
     });
     reached
@@ -33,42 +38,66 @@ pub(super) fn all(progress: &Progress<'_>) -> impl Iterator<Item = Fault> {
         .chain(in_no_slot)
 }
 
-pub(super) fn in_slot(progress: &Progress<'_>, entry: &SlotState<'_>) -> Option<Fault> {
-    let release = progress.release();
-    let pod = entry
-        .slot
-        .running()
-        .find(|pod| progress.states().is_new(pod));
-    // A node that joined since is NotReady at first, through no fault of ours.
-    let was_ours = |node: &Node| {
-        release.nodes.contains(entry.name())
-            || node.created <= release.started_at
-                && (release.has_chosen(entry.name()) || pod.is_some())
-    };
-    let (cause, reason) = match entry.slot.node {
-        Some(node) if !node.ready && was_ours(node) && !is_leaving(node) => {
-            ("NodeNotReady", "node is NotReady".into())
-        }
-        _ if release.excused.contains(entry.name()) => return None,
-        _ => pod_failure(pod?, max_restarts(progress))?,
-    };
-    Some(Fault {
-        cause: cause.into(),
-        finding: entry.finding(pod, reason),
+pub(super) fn in_slot(progress: &Progress<'_>, entry: &SlotState<'_>) -> Option<Symptom> {
+    let pod = progress.states().new_pod(entry.slot);
+    let own = pod.and_then(|pod| of_pod(progress, entry, pod));
+    let failures = [of_node(progress, entry, pod), own].into_iter().flatten();
+    let failure = failures.min_by_key(|failure| failure.can_heal)?;
+    Some(Symptom {
+        fault: Fault {
+            cause: failure.cause.into(),
+            finding: entry.finding(pod, failure.reason),
+        },
+        can_heal: failure.can_heal,
     })
 }
 
-fn max_restarts(progress: &Progress<'_>) -> u32 {
+fn of_node(progress: &Progress<'_>, entry: &SlotState<'_>, pod: Option<&Pod>) -> Option<Failure> {
+    let release = progress.release();
+    let node = blamed_node(progress, entry)?;
+    // A CNI may take its settings with it as it stops, so that its node waits for the new pod.
+    let timed = release
+        .error_in(entry.name())
+        .is_some_and(|error| error.cause == NODE_NOT_READY);
+    let awaits_its_pod = timed || pod.is_none_or(|pod| pod.unstarted);
+    Some(Failure {
+        cause: NODE_NOT_READY,
+        reason: node.why_not_ready(),
+        can_heal: node.complaint.is_some() && awaits_its_pod,
+    })
+}
+
+/// The slot's node, if it is down and that may be this release's doing.
+pub(super) fn blamed_node<'a>(progress: &Progress<'_>, entry: &SlotState<'a>) -> Option<&'a Node> {
+    let (release, name) = (progress.release(), entry.name());
+    let node = entry.slot.node.filter(|node| !node.ready)?;
+    let pod = progress.states().new_pod(entry.slot);
+    // A node that joined since is NotReady at first, through no fault of ours.
+    let was_ours = release.nodes.contains(name)
+        || node.created <= release.started_at && (release.has_chosen(name) || pod.is_some());
+    let was_down = release.repairs.contains(name) || release.skipped.contains(name);
+    let is_leaving = node.is_leaving() || pod.is_some_and(|pod| pod.disrupted);
+    (was_ours && !was_down && !is_leaving).then_some(node)
+}
+
+fn of_pod(progress: &Progress<'_>, entry: &SlotState<'_>, pod: &Pod) -> Option<Failure> {
+    let (release, name) = (progress.release(), entry.name());
+    let failure = pod_failure(pod, max_restarts(progress))?;
+    let waits_for_room = failure.cause == UNSCHEDULABLE
+        && match entry.slot.node {
+            // A node that no step chose may have no room for the stable pod either.
+            Some(_) => !release.has_chosen(name),
+            // An autoscaler often takes longer than the default grace to add a node.
+            None => progress.canary().error_grace_seconds.is_none(),
+        };
+    // Nothing heals on a node that is down.
+    let says_nothing = waits_for_room || failure.can_heal && entry.slot.is_down();
+    (!says_nothing && !release.excused.contains(name)).then_some(failure)
+}
+
+pub(super) fn max_restarts(progress: &Progress<'_>) -> u32 {
     progress
         .canary()
         .max_restarts
         .unwrap_or(DEFAULT_MAX_RESTARTS)
-}
-
-fn is_leaving(node: &Node) -> bool {
-    node.cordoned
-        || node
-            .taints
-            .iter()
-            .any(|taint| LEAVING.contains(&taint.key.as_str()))
 }

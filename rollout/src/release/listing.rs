@@ -56,6 +56,7 @@ pub(super) fn choose_batch(release: &mut Release, states: &SlotStates<'_>, batch
 pub(super) fn trim(release: &mut Release) {
     for names in [
         &mut release.skipped,
+        &mut release.repairs,
         &mut release.excused,
         &mut release.forgiven,
     ] {

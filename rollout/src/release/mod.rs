@@ -8,9 +8,12 @@ mod blockers;
 pub(crate) mod boundaries;
 mod checks;
 mod deadline;
+mod down_nodes;
 mod drive;
+mod evictions;
 mod faults;
 mod gates;
+mod grace;
 mod intent;
 mod listing;
 mod observe;
@@ -18,6 +21,7 @@ mod position;
 mod progress;
 mod promql;
 mod report;
+mod restarts;
 mod rollback;
 pub(crate) mod stable;
 pub(crate) mod verdict;
@@ -26,6 +30,7 @@ pub(crate) use progress::Scope;
 
 use crate::api::{FailedRevision, Release};
 use crate::decision::{Decision, Event};
+use gates::Wait;
 use intent::Intent;
 
 /// One pass over a release. Gives the release as it is to be stored, and what to do once it is.
@@ -44,6 +49,9 @@ pub(crate) fn reconcile(
     // Gate: a release that has not failed goes through every gate that is open.
     let (progress, intent) = match verdict::standing(&progress, verdicts) {
         Some(verdict) => (progress, Intent::Stop(verdict.clone())),
+        None if verdict::awaits_fresh_view(&progress) => {
+            (progress, Intent::Wait(Wait::for_fresh_view()))
+        }
         None => advance::advance(progress, events),
     };
     let (progress, intent) = deadline::enforce(progress, intent, verdicts, events);

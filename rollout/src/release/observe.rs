@@ -1,8 +1,7 @@
 //! Brings a stored release up to date with the nodes, the steps and a retry.
 
-use super::position;
 use super::progress::{Progress, Scope};
-use super::verdict;
+use super::{down_nodes, position, verdict};
 use crate::api::{FailedRevision, Release, Step};
 use crate::decision::Event;
 
@@ -21,26 +20,13 @@ pub(super) fn observe<'a>(
         }
         progress
     } else {
-        review_skipped(scope, &mut release);
+        down_nodes::review(scope, &mut release);
         follow_edited_steps(Progress::new(scope, release), events)
     };
     match verdict::take_retried(scope.rollout, verdicts, events) {
         Some(verdict) if verdict::is_on(&progress, &verdict) => verdict::forgive(progress, verdict),
         _ => progress,
     }
-}
-
-/// A node that is back takes part again.
-fn review_skipped(scope: Scope<'_>, release: &mut Release) {
-    let down = scope.fleet.slots.iter().filter(|slot| slot.is_down());
-    let skipped = down.filter(|slot| {
-        // A rollback has no later step at which to look again, and must not wait for a node
-        // that died with no help from us.
-        let started = release.started_at.as_second();
-        let untouched = || slot.running().any(|pod| pod.created.as_second() < started);
-        release.skipped.contains(&*slot.name) || release.rollback && untouched()
-    });
-    release.skipped = skipped.map(|slot| slot.name.to_string()).collect();
 }
 
 fn follow_edited_steps<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Progress<'a> {

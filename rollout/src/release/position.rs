@@ -16,6 +16,7 @@ pub(super) fn go_to(progress: Progress<'_>, number: usize, stage: Stage) -> Prog
         release.gate_since = at_gate.then_some(scope.now);
         (release.step, release.steps_digest, release.stage) = (number, digest, stage);
         (release.waiting_since, release.progress) = (None, 0);
+        release.restarts_digest = None;
     }))
 }
 
@@ -27,15 +28,26 @@ pub(super) fn enter(progress: Progress<'_>, number: usize) -> Progress<'_> {
             .stable
             .is_some_and(|stable| scope.fleet.history.are_same(stable, hash))
     };
+    let step = progress.steps().get(number);
     let progress = progress.with(|release, states| {
-        for slot in &scope.fleet.slots {
+        release.pause_restarts = None;
+        release.repairing |= !release.rollback && scope.fleet.needs_repair();
+        for entry in &states.all {
+            let slot = entry.slot;
             let untouched = release.step == 0
                 || slot
                     .running()
                     .any(|pod| !states.is_new(pod) && pod.lent_to.is_none());
             let unreached = !release.has_chosen(&slot.name)
                 && slot.running().all(|pod| pod.ready_since.is_none());
-            if slot.is_down() && (untouched || unreached) {
+            if release.repairing
+                && slot.is_repairable()
+                && entry.is_selected_by(step)
+                && untouched
+                && states.new_pod(slot).is_none()
+            {
+                release.skipped.remove(&*slot.name);
+            } else if slot.is_down() && (untouched || unreached) {
                 release.skipped.insert(slot.name.to_string());
             } else if slot
                 .running()
@@ -74,15 +86,4 @@ pub(super) fn adopt_new_pods(
     let slots = states.all.iter().filter(|entry| entry.is_selected_by(step));
     let new = slots.filter(|entry| entry.excused || entry.is_updated());
     listing::choose(release, new.take(most).map(|entry| entry.name()));
-}
-
-/// Leaves out the nodes that have died with their old pod in place. Until then they use up budget,
-/// as many deaths at once may be this release's doing.
-pub(super) fn skip_dead_nodes(progress: Progress<'_>) -> Progress<'_> {
-    progress.with(|release, states| {
-        let dead = states.all.iter().filter(|entry| entry.is_stranded());
-        release
-            .skipped
-            .extend(dead.map(|entry| entry.name().to_owned()));
-    })
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::api::{Canary, CheckStatus, Release, Rollout, Step};
+use crate::api::{Canary, CheckStatus, PendingError, Release, Rollout, Step};
 use crate::kind::{CurrentStep, WorkloadKind};
 use crate::slot_states::{SlotStates, StepCounts};
 use crate::snapshot::{Fleet, Snapshot};
@@ -60,6 +60,17 @@ impl<'a> Progress<'a> {
         Self {
             release: Release {
                 checks,
+                ..self.release
+            },
+            ..self
+        }
+    }
+
+    /// Nor from the errors' clocks.
+    pub fn with_errors(self, errors: Vec<PendingError>) -> Self {
+        Self {
+            release: Release {
+                errors,
                 ..self.release
             },
             ..self
@@ -131,6 +142,8 @@ impl<'a> Progress<'a> {
             counts: self.counts,
             stable: self.scope.stable,
             spread_by: &self.canary().spread_by,
+            critical_nodes: self.scope.fleet.critical_nodes,
+            error_grace: self.canary().error_grace(),
             refusal: self.scope.snapshot.refusal,
             now: self.scope.now,
         }

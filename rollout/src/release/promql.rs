@@ -23,10 +23,13 @@ pub(super) fn render(
         .replace("{{namespace}}", &quote(namespace))
         .replace("{{revision}}", &quote(revision));
     for (side, updated) in [("updated", true), ("other", false)] {
-        let (nodes, names) = (
-            format!("{{{{{side}Nodes}}}}"),
-            format!("{{{{{side}Pods}}}}"),
-        );
+        let [nodes, names, revisions] =
+            ["Nodes", "Pods", "Revisions"].map(|of| format!("{{{{{side}{of}}}}}"));
+        if query.contains(&revisions) {
+            // A StatefulSet's pod has its name before the hash.
+            let hashes = any_of(pods(updated).map(|pod| pod.revision.as_str()));
+            query = query.replace(&revisions, &format!("(.+-)?({hashes})"));
+        }
         if query.contains(&nodes) {
             query = query.replace(
                 &nodes,

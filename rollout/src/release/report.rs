@@ -6,7 +6,7 @@ use super::gates::Awaited;
 use super::intent::Intent;
 use super::progress::Progress;
 use super::rollback::{self, Rollback};
-use super::{blockers, checks, deadline, listing, verdict};
+use super::{blockers, checks, deadline, grace, listing, verdict};
 use crate::action::Action;
 use crate::api::{FailedRevision, Phase, Release};
 use crate::decision::{Decision, StatusSummary};
@@ -157,10 +157,15 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
     let next_available = instants
         .filter(|instant| *instant > progress.scope.now)
         .min();
-    [wait_ends, deadline::due(progress), next_available]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        wait_ends,
+        deadline::due(progress),
+        grace::due(progress),
+        next_available,
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 fn step_count(progress: &Progress<'_>) -> usize {

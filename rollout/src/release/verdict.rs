@@ -2,7 +2,7 @@
 //! that caused it, and the release too.
 
 use super::progress::Progress;
-use super::{checks, faults};
+use super::{checks, down_nodes, evictions, faults, grace};
 use crate::amount::Amount;
 use crate::api::{FailedRevision, Release, Rollout, Stage};
 use crate::decision::Event;
@@ -25,9 +25,11 @@ pub(super) fn judge<'a>(
     if progress.release().rollback || standing(&progress, verdicts).is_some() {
         return progress;
     }
-    let progress = review_forgiven(progress);
+    let progress = review_forgiven(down_nodes::skip_lost(progress, events));
+    let progress = evictions::count(progress);
     let tolerated = tolerated(&progress);
-    let progress = note_faults(progress, tolerated.saturating_add(LISTED));
+    let most = tolerated.saturating_add(LISTED);
+    let progress = note_faults(grace::keep_clocks(progress, most), most);
     let failures = &progress.release().failures;
     if failures.len() > tolerated {
         let causes = failures.iter().map(|fault| fault.cause.clone()).collect();
@@ -54,6 +56,11 @@ pub(super) fn judge<'a>(
         }
         None => progress,
     }
+}
+
+/// Whether an error has outlasted its grace, in a view that may not show that it has healed.
+pub(super) fn awaits_fresh_view(progress: &Progress<'_>) -> bool {
+    !progress.scope.snapshot.fresh && !grace::lasting(progress).is_empty()
 }
 
 /// The verdict that stops this release. None stops a rollback.
@@ -136,6 +143,7 @@ pub(super) fn forgive(progress: Progress<'_>, verdict: FailedRevision) -> Progre
         release.overridden.extend(verdict.causes);
         release.attempt = release.attempt.saturating_add(1);
         release.failures.clear();
+        release.errors.clear();
         release.checks.clear();
         release.waiting_since = None;
         for entry in &states.all {
@@ -151,14 +159,17 @@ pub(super) fn forgive(progress: Progress<'_>, verdict: FailedRevision) -> Progre
 /// A pod that gets past its overridden fault is waited for again, like any other.
 fn review_forgiven(progress: Progress<'_>) -> Progress<'_> {
     let release = progress.release();
+    let is_overridden = |cause: &str| release.overridden.contains(cause);
     let unchanged = |entry: &&SlotState<'_>| {
         release.forgiven.contains(entry.name())
             && matches!(entry.state, State::Starting(_))
-            && release.overridden.contains(
-                faults::in_slot(&progress, entry)
-                    .as_ref()
-                    .map_or(DEADLINE, |fault| &fault.cause),
-            )
+            && match faults::in_slot(&progress, entry) {
+                Some(symptom) => {
+                    is_overridden(&symptom.fault.cause)
+                        || symptom.can_heal && is_overridden(DEADLINE)
+                }
+                None => is_overridden(DEADLINE),
+            }
     };
     let slots = progress.states().all.iter().filter(unchanged);
     let still = slots.map(|entry| entry.name().to_owned()).collect();
@@ -187,12 +198,27 @@ fn tolerated(progress: &Progress<'_>) -> usize {
 /// Adds up to `most` faults that are not recorded yet.
 fn note_faults(progress: Progress<'_>, most: usize) -> Progress<'_> {
     let release = progress.release();
-    let new = faults::all(&progress).filter(|fault| {
-        !release.overridden.contains(&fault.cause) && !release.has_failed(&fault.finding.name)
-    });
-    let new: Vec<_> = new.take(most).collect();
+    let certain = faults::all(&progress).filter(|symptom| !symptom.can_heal);
+    let mut new: Vec<_> = certain
+        .map(|symptom| symptom.fault)
+        .chain(evictions::faults(&progress))
+        .filter(|fault| release.counts(fault))
+        .take(most)
+        .collect();
+    if progress.scope.snapshot.fresh {
+        let mut lasting = grace::lasting(&progress);
+        lasting.retain(|late| {
+            new.iter()
+                .all(|fault| fault.finding.name != late.finding.name)
+        });
+        new.extend(lasting);
+    }
     match new.is_empty() {
         true => progress,
-        false => progress.with(|release, _| release.failures.extend(new)),
+        false => progress.with(|release, _| {
+            let errors = &mut release.errors;
+            errors.retain(|error| new.iter().all(|fault| fault.finding.name != error.name));
+            release.failures.extend(new);
+        }),
     }
 }

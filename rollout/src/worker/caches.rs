@@ -1,5 +1,7 @@
 //! Everything that one Rollout's plan is made from.
 
+use std::collections::BTreeSet;
+
 use super::cache::Cache;
 use super::deferred_status::RateLimiter;
 use crate::adapter::{self, Objects};
@@ -11,6 +13,7 @@ use crate::snapshot::{Protection, Sample, Snapshot};
 #[derive(Clone, Copy)]
 pub struct Shared<'a> {
     pub nodes: &'a Cache<Node>,
+    pub critical_nodes: &'a BTreeSet<String>,
     pub refusals: &'a Store<Refusal>,
     pub protection: Option<&'a Protection>,
     pub samples: &'a [Sample],
@@ -51,12 +54,16 @@ impl Caches {
             uid == status.workload_uid || objects.revisions.iter().any(|it| it.uid == uid)
         };
         let release = status.release.as_ref();
+        let mut snapshot = adapter::snapshot(rollout, objects);
+        if let Some(fleet) = &mut snapshot.fleet {
+            fleet.critical_nodes = shared.critical_nodes;
+        }
         Some(Snapshot {
             protection: shared.protection,
             refusal: release
                 .and_then(|release| Refusal::latest(shared.refusals, ours, release.started_at)),
             samples: shared.samples,
-            ..adapter::snapshot(rollout, objects)
+            ..snapshot
         })
     }
 }

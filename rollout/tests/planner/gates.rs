@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tranche_rollout::names::{APPROVED, PROMOTED};
 
-use crate::world::{World, soak};
+use crate::world::{World, from, soak};
 
 #[derive(Debug, PartialEq)]
 enum Gate {
@@ -43,6 +43,14 @@ fn approve_with(world: &mut World, answer: Result<f64, String>) {
     approve(world);
 }
 
+/// The canary restarts, and is ready again before anyone has seen it unready.
+fn restart_at(world: &mut World, second: i64, until: i64) {
+    (world.now, world.pods[0].restarts) = (second, 1);
+    world.pass();
+    world.pass();
+    world.now = until;
+}
+
 /// A name, the Rollout's `canary`, what happens once the release stands at its first gate, and the result.
 type Case = (&'static str, fn() -> Value, fn(&mut World), Gate);
 
@@ -55,6 +63,12 @@ const CASES: &[Case] = &[
     ("a promotion of another release", manual, |w| w.annotate(PROMOTED, "agent.9".into()), Shut("AwaitingApproval")),
     ("the last second of a soak", soak, |w| w.now = 99, Shut("Soaking")),
     ("the end of a soak", soak, |w| w.now = 100, Open),
+    ("the end of a soak with a restart in it", soak, |w| restart_at(w, 50, 149), Shut("Soaking")),
+    ("a whole soak after the restart", soak, |w| restart_at(w, 50, 150), Open),
+    ("a restart that is first seen at the end", soak, |w| restart_at(w, 100, 100), Shut("Soaking")),
+    ("a restart at a gate that then gets a duration", manual, |w| { restart_at(w, 50, 100); w.rollout.spec.strategy.canary = from(soak()) }, Shut("Soaking")),
+    ("a restart of an old pod", soak, |w| (w.now, w.pods[1].restarts) = (100, 1), Open),
+    ("an approval after a restart", soak, |w| { restart_at(w, 50, 51); approve(w) }, Open),
     ("an approval during a soak", soak, approve, Open),
     ("a soak of no pod", no_node, |w| w.now = 100, Shut("NoMatchingNodes")),
     ("an approval of no pod", no_node, approve, Open),

@@ -1,5 +1,7 @@
 mod gates;
 mod moments;
+mod nodes;
+mod queries;
 mod stable;
 mod status;
 mod verdicts;

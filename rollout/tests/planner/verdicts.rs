@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use serde_json::json;
 use tranche_rollout::amount::Amount::Count;
 use tranche_rollout::api::Phase;
-use tranche_rollout::cluster::Taint;
+use tranche_rollout::cluster::{Pod, Taint};
 use tranche_rollout::plan::Action;
 
-use crate::world::{World, from, soak};
+use crate::world::{World, from, pod, soak};
 
 fn trouble(world: &mut World, trouble: &str) {
     (world.pods[0].trouble, world.pods[0].ready_since) = (Some(trouble.into()), None);
@@ -19,6 +19,60 @@ fn unready_for(world: &mut World, seconds: i64) {
     world.pass();
     world.now = seconds;
 }
+
+/// The canary has had this trouble for so many seconds.
+fn trouble_for(world: &mut World, seconds: i64, text: &str) {
+    trouble(world, text);
+    world.pass();
+    world.now = seconds;
+}
+
+/// A kubelet refuses the canary, and after each of these times its replacement too.
+fn turned_away(world: &mut World, times: &[i64]) {
+    for now in [&[0], times].concat() {
+        world.now = now;
+        let pod = &mut world.pods[0];
+        (pod.unstarted, pod.unreported, pod.trouble, pod.ready_since) = (true, true, None, None);
+        world.pass();
+        world.pods[0].unreported = false;
+        trouble(world, "Failed: OutOfcpu");
+        world.pass();
+    }
+}
+
+/// The canary's node is NotReady before the pod has started, and its kubelet says this.
+fn down_before_start(world: &mut World, complaint: Option<&str>, seconds: i64) {
+    let pod = &mut world.pods[0];
+    (pod.unstarted, pod.unreported, pod.ready_since) = (true, true, None);
+    (world.nodes[0].ready, world.nodes[0].complaint) = (false, complaint.map(Into::into));
+    world.pass();
+    world.now = seconds;
+}
+
+/// A kubelet evicts the canary for its node's sake, and each replacement after it has run a while.
+fn evicted(world: &mut World, times: i64) {
+    for time in 0..times {
+        world.now = time * 30;
+        world.pods[0] = Pod {
+            uid: time.to_string(),
+            ..pod("a", "v2", "agent")
+        };
+        world.pass();
+        world.pods[0].disrupted = true;
+        trouble(world, "Failed: Evicted");
+        world.pass();
+    }
+}
+
+/// The scheduler has found no room, and has perhaps preempted pods to make some.
+fn unscheduled(world: &mut World, nominated: &str) {
+    let condition = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
+    let read: Pod =
+        from(json!({"status": {"conditions": [condition], "nominatedNodeName": nominated}}));
+    trouble_for(world, 200, &read.trouble.unwrap());
+}
+
+const OUTAGE: &str = "ImagePullBackOff: connection refused";
 
 fn out_of_bounds(world: &mut World, limit: u32, times: i64) {
     let check = json!({"name": "errors", "failureLimit": limit, "prometheus": {"query": "errors", "max": 1}});
@@ -48,7 +102,30 @@ const CASES: &[Case] = &[
     ("restarts of an old pod", |w| w.pods[1].restarts = 9, None),
     ("no image", |w| trouble(w, "ImagePullBackOff: not found"), Some("ImagePull")),
     ("a bad image name", |w| trouble(w, "InvalidImageName"), Some("ImagePull")),
-    ("no ConfigMap", |w| trouble(w, "CreateContainerConfigError: not found"), Some("ContainerConfig")),
+    ("a registry that is down", |w| trouble_for(w, 89, OUTAGE), None),
+    ("for the whole grace", |w| trouble_for(w, 90, OUTAGE), Some("ImagePull")),
+    ("with no grace", |w| { w.rollout.spec.strategy.canary.error_grace_seconds = Some(0); trouble(w, OUTAGE) }, Some("ImagePull")),
+    ("in two wordings", |w| { trouble_for(w, 90, OUTAGE); trouble(w, "ErrImagePull: timeout") }, Some("ImagePull")),
+    ("twice, with a start between", |w| { trouble_for(w, 60, OUTAGE); w.pods[0].trouble = None; w.pass(); trouble_for(w, 149, OUTAGE) }, None),
+    ("expired credentials", |w| trouble(w, "ErrImagePull: 401 Unauthorized"), None),
+    ("no ConfigMap yet", |w| trouble_for(w, 89, "CreateContainerConfigError: not found"), None),
+    ("no ConfigMap", |w| trouble_for(w, 90, "CreateContainerConfigError: not found"), Some("ContainerConfig")),
+    ("an image that would run as root", |w| trouble(w, "CreateContainerConfigError: container has runAsNonRoot and image will run as root"), Some("ContainerConfig")),
+    ("no room yet", |w| trouble_for(w, 89, "Unschedulable: Insufficient cpu"), None),
+    ("no room", |w| trouble_for(w, 90, "Unschedulable: Insufficient cpu"), Some("Unschedulable")),
+    ("a few pods are turned away", |w| turned_away(w, &[30, 89]), None),
+    ("every pod is", |w| turned_away(w, &[30, 60, 90]), Some("PodFailed")),
+    ("an eviction for the node's sake", |w| evicted(w, 1), None),
+    ("as many as restarts are allowed", |w| evicted(w, 2), None),
+    ("one more eviction", |w| evicted(w, 3), Some("PodFailed")),
+    ("nobody makes room", |w| unscheduled(w, ""), Some("Unschedulable")),
+    ("preempted pods are slow to stop", |w| unscheduled(w, "a"), None),
+    ("the kubelet was dead", |w| down_before_start(w, None, 90), None),
+    ("the node waits for its CNI", |w| down_before_start(w, Some("no network"), 89), None),
+    ("and goes on waiting", |w| down_before_start(w, Some("no network"), 90), Some("NodeNotReady")),
+    ("and its image does not exist", |w| { down_before_start(w, Some("no network"), 1); trouble(w, "ErrImagePull: x: not found") }, Some("ImagePull")),
+    ("the canary breaks the network", |w| (w.nodes[0].ready, w.nodes[0].complaint) = (false, Some("no network".into())), Some("NodeNotReady")),
+    ("its node is reclaimed", |w| (w.nodes[0].ready, w.pods[0].disrupted) = (false, true), None),
     ("an eviction", |w| trouble(w, "Failed: Evicted"), Some("PodFailed")),
     ("a node's shutdown", |w| trouble(w, "Failed: NodeShutdown"), None),
     ("a preemption", |w| trouble(w, "Failed: Preempting"), None),

@@ -1,5 +1,6 @@
 //! The worker's rules, with each answer given by hand.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -77,6 +78,7 @@ impl Rig {
         );
         let shared = Shared {
             nodes: &nodes,
+            critical_nodes: &BTreeSet::new(),
             refusals: &refusals,
             protection: None,
             samples: &[],

@@ -8,6 +8,9 @@ pub enum Exemption {
     ChangeNotYetSeen,
     /// A time is by the clock of whoever wrote it. Any that is compared may be off by their skew.
     ClocksDiffer,
+    /// A Node looks Ready for most of a minute after its kubelet has died, so a step can take it. If
+    /// the new pod never ran there, the step takes another in its place.
+    DeadKubelet,
     /// Admission is shown the stored object and the new one, and not which fields the writer named.
     HeldValueAskedFor,
     /// A write that sends the whole object without our label looks like any other removal of the
@@ -34,9 +37,10 @@ pub enum Exemption {
 }
 
 impl Exemption {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::ChangeNotYetSeen,
         Self::ClocksDiffer,
+        Self::DeadKubelet,
         Self::HeldValueAskedFor,
         Self::LabelDroppedWithPolicyDown,
         Self::FirstPodAboveReplicas,

@@ -70,6 +70,7 @@ impl Gates {
         };
         record.erred = api.images[&release.revision].behaviour == Behaviour::Errs
             || api.manifest.image.behaviour == Behaviour::Errs;
+        record.check_lost(known, release)?;
         let was_condemned = record.condemned;
         verdicts::check_status(known, &mut record, status)?;
         let stays_condemned = was_condemned && record.condemned;
@@ -181,7 +182,12 @@ impl Gates {
             meaning.is_some_and(|meaning| meaning.0 == record.identity && meaning.1 == shapes)
         };
         let by_itself = match known.step(number).pause.as_ref().and_then(|it| it.duration) {
-            Some(soak) => waited + known.slack >= soak.seconds as Second,
+            Some(soak) => {
+                let soak = soak.seconds as Second - known.slack;
+                let restarts_count = soak > 0 && !record.overridden.contains("Restarts");
+                waited >= soak
+                    && !(restarts_count && record.restarted(known, known.pass.at - soak).is_some())
+            }
             None => known.is_last(number),
         };
         let promoted = given(names::PROMOTED, Shapes::new());

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tranche_rollout::cluster::Node;
 use tranche_rollout::plan::Action;
 
-use crate::model::{Change, Deed, Moment, Second, Sight};
+use crate::model::{Change, Deed, Moment, NO_SUCH_IMAGE, Second, Sight};
 
 /// The states of one object, each with the version of its write. `None` is for not existing.
 pub(super) struct Timeline<T>(Vec<(u64, Option<T>)>);
@@ -52,7 +52,13 @@ pub(super) struct Running {
     pub ready_at: Option<Second>,
     pub lent: bool,
     pub restarts: u32,
+    pub restarted_at: Option<Second>,
     pub cannot_pull: bool,
+    /// Whether it cannot start, for a reason that may pass.
+    pub stalled: bool,
+    /// Whether its kubelet has yet to report on it.
+    pub unreported: bool,
+    pub unstarted: bool,
 }
 
 #[derive(Default)]
@@ -195,11 +201,23 @@ impl Ledger {
                 place.crowded_out.push((write.version, revision, *last));
             }
             let was_ready = life.timeline.truth().and_then(|state| state.ready_at);
+            let restarted_at =
+                life.timeline
+                    .truth()
+                    .and_then(|last| match last.restarts == pod.restarts {
+                        true => last.restarted_at,
+                        false => Some(now),
+                    });
+            let cannot_pull = pod.trouble.as_deref() == Some(NO_SUCH_IMAGE);
             let state = exists.then(|| Running {
                 ready_at: pod.ready_since.map(|_| was_ready.unwrap_or(now)),
                 lent: pod.lent_to.is_some(),
                 restarts: pod.restarts,
-                cannot_pull: pod.trouble.as_deref() == Some("ImagePullBackOff"),
+                restarted_at,
+                cannot_pull,
+                stalled: pod.unstarted && pod.trouble.is_some() && !cannot_pull,
+                unreported: pod.unreported,
+                unstarted: pod.unstarted,
             });
             life.timeline.0.push((write.version, state));
             life.handed_back |= matches!(action, Some(Action::HandBack(_)));

@@ -7,9 +7,11 @@
 mod deadline;
 mod exemptions;
 mod gates;
+mod grace;
 mod knowledge;
 mod ledger;
 mod moves;
+mod nodes;
 mod ordinals;
 mod record;
 mod replicas;
@@ -177,10 +179,15 @@ impl Checker {
         let judged = ruling.is_some_and(|it| !it.spec.disabled && it.status.release.is_some());
         match self.gates.record(known) {
             Some(record) if judged && !record.condemned && !record.release.rollback => {
-                verdicts::check_not_failed(known, record)?;
+                record.note_errors_at_rest(known, api.now);
+                verdicts::check_not_failed_by(known, record, Some(api.now))?;
                 self.stall.check(known, api.now)
             }
-            _ => Ok(()),
+            Some(record) => {
+                record.errors.forget_rests();
+                Ok(())
+            }
+            None => Ok(()),
         }
     }
 }

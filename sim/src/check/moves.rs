@@ -53,6 +53,13 @@ pub(super) fn check(known: Knowledge<'_>, record: Option<&mut Record>, action: &
                 && !Exemption::ClocksDiffer.applies(early)
             {
                 record.taken.insert(write.node.into());
+            } else if write
+                .place
+                .node
+                .seen()
+                .is_some_and(|node| node.complaint.is_some())
+            {
+                record.repaired.insert(write.node.into());
             }
             Ok(())
         }
@@ -197,11 +204,11 @@ impl<'a> Move<'a> {
             "{pod} is taken at the gate of step {}",
             release.step
         );
-        self.check_bound(step)?;
+        self.check_bound(record, step)?;
         self.check_budget(record, step, lends)
     }
 
-    fn check_bound(self, step: &'a Step) -> Checked {
+    fn check_bound(self, record: &Record, step: &'a Step) -> Checked {
         let known = self.known;
         require!(
             Step,
@@ -209,8 +216,14 @@ impl<'a> Move<'a> {
             "the step does not select {}",
             self.node
         );
-        let reached = known.places(step).filter(|(_, place)| {
-            place.node.surely(is_up) && !known.may_be_unreached(place, &known.pass.target)
+        let reached = known.places(step).filter(|(name, place)| {
+            let in_repair = record.repaired.contains(*name)
+                && (!record.release.skipped.contains(*name) || record.overridden.is_empty())
+                && place
+                    .node
+                    .surely(|node| node.taints.is_empty() && node.complaint.is_some());
+            (place.node.surely(is_up) || in_repair)
+                && !known.may_be_unreached(place, &known.pass.target)
         });
         let (reached, goal) = (reached.count(), share(step.replicas, known.wanted(step)));
         require!(

@@ -2,6 +2,7 @@
 
 use tranche_rollout::cluster::{Pod, Shape};
 
+use super::grace::grace;
 use super::knowledge::Knowledge;
 use super::ledger::{Life, Running};
 use super::record::Record;
@@ -11,7 +12,9 @@ use super::{Checked, Exemption, moves, require};
 pub(super) fn check_partition(known: Knowledge<'_>, record: &Record, partition: usize) -> Checked {
     moves::check_running(known, record)?;
     let (total, quota) = (known.pass.seen.desired, known.quota(record.step(known)));
-    let lasts = |state: &Running| state.cannot_pull || state.restarts > 2;
+    let past_grace = known.pass.at - record.began + known.slack >= grace(known);
+    let lasts =
+        |state: &Running| state.cannot_pull || state.restarts > 2 || state.stalled && past_grace;
     let running = |life: &&Life| life.timeline.surely(|_| true);
     let failing = |life: &Life| {
         known.pass.form.index(&life.name) == Some(0)

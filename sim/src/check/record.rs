@@ -6,6 +6,7 @@ use tranche_rollout::amount::Amount;
 use tranche_rollout::api::{Release, Step};
 use tranche_rollout::selector::Selector;
 
+use super::grace::Errors;
 use super::knowledge::{Knowledge, is_up, share};
 use super::ledger::Life;
 use super::verdicts::failure;
@@ -33,6 +34,9 @@ pub(super) struct Record {
     pub sick: BTreeSet<String>,
     /// The nodes that may have gone down or whose new pod may have failed, and the replicas that may have.
     pub blemished: BTreeSet<String>,
+    pub errors: Errors,
+    /// The nodes whose old pod was taken while their kubelet reported NotReady.
+    pub repaired: BTreeSet<String>,
     pub began: Second,
     /// At most this many pods, out of so many, were new before the steps applied.
     pub head_start: (usize, usize),
@@ -59,6 +63,7 @@ impl Record {
     }
 
     pub fn note_sickness(&mut self, known: Knowledge<'_>) {
+        self.note_errors(known);
         for life in known.replicas() {
             let new = life.revision == self.release.revision;
             if new && life.timeline.may(|it| failure(known, it).is_some()) {
@@ -135,6 +140,30 @@ impl Record {
             "step {number} ends with {reached} of {goal} nodes"
         );
         Ok(())
+    }
+
+    /// A pod that the release answers for, and that has surely restarted after `since`, beyond the one
+    /// in a hundred that may.
+    pub fn restarted<'a>(&self, known: Knowledge<'a>, since: Second) -> Option<&'a String> {
+        let watched = |slot: &str| !self.sick.contains(slot) && !self.is_tolerated(known, slot);
+        let places = known.places(&Step::REST).filter(|(name, place)| {
+            self.taken.contains(*name)
+                && watched(name)
+                && place.node.surely(is_up)
+                && !known.may_be_unreached(place, &self.release.revision)
+        });
+        let replicas = self
+            .watched_replicas(known)
+            .filter(|life| watched(&life.name));
+        let pods = places
+            .flat_map(|(_, place)| known.pods(place))
+            .chain(replicas);
+        let mut restarted = pods.filter(|life| {
+            life.revision == self.release.revision
+                && life.timeline.surely(|it| it.restarted_at > Some(since))
+        });
+        let life = restarted.nth(known.wanted(&Step::REST).max(known.pass.seen.desired) / 100)?;
+        Some(&life.name)
     }
 
     /// Whether a new pod that the release answers for is surely not available.

@@ -8,7 +8,7 @@ use tranche_rollout::cluster::Template;
 use tranche_rollout::names;
 
 use super::knowledge::{Knowledge, share};
-use super::ledger::Running;
+use super::ledger::{Life, Running};
 use super::record::Record;
 use super::{Checked, require};
 use crate::model::{Api, Image, Second};
@@ -32,6 +32,15 @@ pub(super) fn failure(known: Knowledge<'_>, state: &Running) -> Option<&'static 
 
 /// For anything that takes a release further.
 pub(super) fn check_not_failed(known: Knowledge<'_>, record: &Record) -> Checked {
+    check_not_failed_by(known, record, None)
+}
+
+/// For a cluster that is `at_rest` at some time, an error that has outlasted its grace counts too.
+pub(super) fn check_not_failed_by(
+    known: Knowledge<'_>,
+    record: &Record,
+    at_rest: Option<Second>,
+) -> Checked {
     let revision = &record.release.revision;
     require!(
         Verdict,
@@ -40,6 +49,10 @@ pub(super) fn check_not_failed(known: Knowledge<'_>, record: &Record) -> Checked
     );
     let counts = |cause: &str| !record.overridden.contains(cause);
     let has_failed = |state: &Running| failure(known, state).is_some_and(counts);
+    let has_lasted = |life: &Life| {
+        record.overridden.is_empty()
+            && at_rest.is_some_and(|now| record.errors.has_lasted(known, life, now))
+    };
     let failed = known.places(&Step::REST).filter(|(name, place)| {
         let mut new = known.pods(place).filter(|life| life.revision == *revision);
         // A node is NotReady at first, so in a step that takes every node, one that joined is not judged.
@@ -49,16 +62,19 @@ pub(super) fn check_not_failed(known: Knowledge<'_>, record: &Record) -> Checked
         let killed = || {
             counts("NodeNotReady")
                 && !joined
+                && !record.errors.is_timed(name)
                 && place.node.surely(|node| !node.ready && !node.cordoned)
         };
         record.taken.contains(*name)
             && !record.sick.contains(*name)
             && !known.may_be_unreached(place, revision)
-            && new.any(|life| life.timeline.surely(|it| has_failed(it) || killed()))
+            && new.any(|life| {
+                has_lasted(life) || life.timeline.surely(|it| has_failed(it) || killed())
+            })
     });
     let replicas = record
         .watched_replicas(known)
-        .filter(|life| life.timeline.surely(|it| has_failed(it)));
+        .filter(|life| has_lasted(life) || life.timeline.surely(|it| has_failed(it)));
     let failed = failed.map(|(name, _)| name);
     let failed: Vec<_> = failed.chain(replicas.map(|life| &life.name)).collect();
     let replicas = record.new_replicas(known).count() + known.pass.seen.desired;

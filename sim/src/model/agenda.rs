@@ -15,6 +15,8 @@ pub(super) enum Task {
     },
     /// A node's taints catch up with its readiness.
     Taint(String),
+    /// The node controller misses a dead kubelet's heartbeat.
+    MarkUnknown(String),
     Collect,
     /// A timer of the workload's own controller fires.
     Resync,

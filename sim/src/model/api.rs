@@ -54,6 +54,8 @@ pub struct Api {
     pub rollouts: BTreeMap<String, Arc<Rollout>>,
     /// The one of them that rules.
     pub rollout: Option<Arc<Rollout>>,
+    /// The nodes that Tranche itself runs on.
+    pub critical_nodes: BTreeSet<String>,
     pub pinning: bool,
     /// Whether the pods tolerate every taint, as a node agent's often do. The model then sets none.
     pub tolerant: bool,
@@ -64,6 +66,7 @@ pub struct Api {
     pub notes: Vec<&'static str>,
     pub policy_down: bool,
     pub prometheus_down: bool,
+    pub registry_down: bool,
     writes: Vec<Write>,
 }
 
@@ -154,6 +157,8 @@ impl Api {
             revision: revision.into(),
             node: node.or_else(|| self.node_for(revision)),
             owner: Some(owner.into()),
+            unreported: true,
+            unstarted: true,
             ..Pod::default()
         });
     }

@@ -4,6 +4,9 @@ use tranche_rollout::cluster::{Fit, Node, Pod, Workload};
 
 use super::{Api, Second, admission, history, timestamp};
 
+/// How long a pod that a kubelet has turned away is left before it is deleted.
+const FAILED_POD_BACKOFF: Second = 8;
+
 /// What one pass decides.
 #[derive(Default)]
 struct Orders {
@@ -43,6 +46,16 @@ pub(super) fn sync(api: &mut Api) -> Option<Second> {
     let mut again = None;
     if workload.rolls_natively {
         again = roll(api, &workload, &wanted, desired, &mut orders);
+    }
+    for pod in api
+        .all_pods()
+        .filter(|pod| pod.finished && !pod.terminating)
+    {
+        let age = timestamp(api.now).as_second() - pod.created.as_second();
+        match FAILED_POD_BACKOFF - age {
+            ..=0 => orders.delete.push(pod.clone()),
+            left => again = again.into_iter().chain([api.now + left]).min(),
+        }
     }
     for pod in orders.delete {
         api.delete_pod(pod);

@@ -11,6 +11,8 @@ use super::{
 
 /// How long the controller takes to give up a connection that has gone silent.
 const SILENCE: Second = 45;
+/// How long a Node looks Ready after its kubelet has died.
+const NODE_MONITOR_GRACE: Second = 50;
 
 /// An event that names something absent, or that the policy refuses, changes nothing.
 #[derive(Debug, Clone)]
@@ -38,6 +40,12 @@ pub enum Event {
     Join(Node),
     Leave(String),
     NodeReady(String, bool),
+    /// The kubelet dies, which Kubernetes is slow to notice.
+    KillKubelet(String),
+    /// The kubelet turns a DaemonSet's next so many pods away.
+    Full(String, u32),
+    /// Tranche's own leader runs on this node.
+    Critical(String),
     Cordon(String, bool),
     /// Whether every pod on this node crash-loops.
     Sick(String, bool),
@@ -58,6 +66,7 @@ pub enum Event {
     Tolerant(bool),
     PolicyUp(bool),
     PrometheusUp(bool),
+    RegistryUp(bool),
     KillController,
 }
 
@@ -116,8 +125,25 @@ impl<C: Conditions> World<C> {
             }),
             Event::Leave(name) => api.remove_node(&name),
             Event::NodeReady(name, ready) => {
-                api.edit_node(&name, |node| node.ready = ready);
+                api.edit_node(&name, |node| (node.ready, node.complaint) = (ready, None));
+                self.kubelets.dead.remove(&name);
                 self.tend_all(&name);
+            }
+            Event::KillKubelet(name) => {
+                let noticed = api.now + NODE_MONITOR_GRACE;
+                self.agenda.add(noticed, Task::MarkUnknown(name.clone()));
+                self.kubelets.dead.insert(name);
+            }
+            Event::Full(name, pods) => _ = self.kubelets.full.insert(name, pods),
+            Event::Critical(name) => api.critical_nodes = [name].into(),
+            Event::RegistryUp(up) => {
+                api.registry_down = !up;
+                let waiting = api
+                    .all_pods()
+                    .filter(|pod| pod.unstarted && !pod.unreported);
+                for task in waiting.map(Task::tend).collect::<Vec<_>>() {
+                    self.schedule(Delay::PodStart, task);
+                }
             }
             Event::Cordon(name, cordoned) => api.edit_node(&name, |node| node.cordoned = cordoned),
             Event::Sick(name, sick) => {

@@ -1,8 +1,8 @@
 //! What happens on a node: pods start, fail and terminate, and the node itself can go down.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use tranche_rollout::cluster::{Pod, Taint};
+use tranche_rollout::cluster::{Node, Pod, Taint};
 
 use super::{Api, Behaviour, Second, timestamp};
 
@@ -10,60 +10,116 @@ use super::{Api, Behaviour, Second, timestamp};
 const MOST_RESTARTS: u32 = 4;
 const RESTART_BACKOFF: Second = 10;
 
+pub const NO_SUCH_IMAGE: &str = "ErrImagePull: not found";
+const REGISTRY_DOWN: &str = "ErrImagePull: connection refused";
+
 #[derive(Default)]
 pub(super) struct Kubelets {
     /// The nodes on which every pod crash-loops, whatever its image.
     pub sick: BTreeSet<String>,
+    /// The nodes whose kubelet has died, and that still look Ready.
+    pub dead: BTreeSet<String>,
+    /// How many more pods each node turns away.
+    pub full: BTreeMap<String, u32>,
 }
 
 impl Kubelets {
     /// Brings one pod up to date, and says when to look at it again.
-    pub fn tend(&self, api: &mut Api, node: &str, uid: &str, skew: Second) -> Option<Second> {
+    pub fn tend(&mut self, api: &mut Api, node: &str, uid: &str, skew: Second) -> Option<Second> {
         // A pod with no node needs no kubelet to end.
         if !node.is_empty() {
-            api.nodes.get(node).filter(|node| node.ready)?;
+            let reports = |node: &&Node| node.ready || node.complaint.is_some();
+            api.nodes
+                .get(node)
+                .filter(reports)
+                .filter(|_| !self.dead.contains(node))?;
         }
         let mut pod = api.pod(node, uid)?.clone();
         if pod.terminating {
             api.remove_pod(pod);
             return None;
         }
-        let age = timestamp(api.now).as_second() - pod.created.as_second();
         let behaviour = match self.sick.contains(node) {
+            _ if pod.finished => return None,
             _ if node.is_empty() => Behaviour::Unschedulable,
             true => Behaviour::CrashLoops,
             false => api.images.get(&pod.revision)?.behaviour,
         };
-        let lifetime = match behaviour {
-            Behaviour::Healthy | Behaviour::Errs => None,
-            Behaviour::FailsAfter(life) | Behaviour::KillsNodeAfter(life) if age < life => {
-                Some(api.now + life - age)
-            }
-            Behaviour::KillsNodeAfter(_) => {
-                api.edit_node(node, |node| node.ready = false);
-                return None;
-            }
-            Behaviour::NeverPulls => {
-                if pod.trouble.replace("ImagePullBackOff".into()).is_none() {
-                    api.put_pod(pod);
-                }
-                return None;
-            }
-            Behaviour::Unschedulable => {
-                if pod.trouble.replace("Unschedulable".into()).is_none() {
-                    api.put_pod(pod);
-                }
-                return None;
-            }
-            Behaviour::CrashLoops | Behaviour::FailsAfter(_) => return crash_loop(api, pod),
-        };
-        if pod.ready_since.is_none() {
-            pod.ready_since = Some(timestamp(api.now + skew));
-            pod.trouble = None;
-            api.put_pod(pod);
+        if behaviour == Behaviour::Unschedulable {
+            return stall(api, pod, "Unschedulable");
         }
-        lifetime
+        let is_new_here = std::mem::take(&mut pod.unreported);
+        if let Some(left @ 1..) = self.full.get_mut(node).filter(|_| is_new_here) {
+            (*left, pod.finished) = (*left - 1, true);
+            api.notes.push("pod turned away");
+            return stall(api, pod, "Failed: OutOfcpu");
+        }
+        if pod.unstarted && api.registry_down {
+            api.notes.push("pull in an outage");
+            return stall(api, pod, REGISTRY_DOWN);
+        }
+        if behaviour == Behaviour::NeverPulls {
+            return stall(api, pod, NO_SUCH_IMAGE);
+        }
+        pod.unstarted = false;
+        run(api, pod, node, behaviour, skew)
     }
+}
+
+fn stall(api: &mut Api, mut pod: Pod, trouble: &str) -> Option<Second> {
+    if pod.trouble.replace(trouble.into()).as_deref() != Some(trouble) {
+        api.put_pod(pod);
+    }
+    None
+}
+
+fn run(
+    api: &mut Api,
+    mut pod: Pod,
+    node: &str,
+    behaviour: Behaviour,
+    skew: Second,
+) -> Option<Second> {
+    use Behaviour::*;
+    let age = timestamp(api.now).as_second() - pod.created.as_second();
+    let left = match behaviour {
+        Healthy | Errs | NeverPulls | Unschedulable => None,
+        FailsAfter(life) | KillsNodeAfter(life) | BreaksNetworkAfter(life) if age < life => {
+            Some(life - age)
+        }
+        KillsNodeAfter(_) => {
+            // A kubelet that is too slow to report the pod has not run it either.
+            if api.pod(node, &pod.uid) != Some(&pod) {
+                api.put_pod(pod);
+            }
+            api.edit_node(node, |node| (node.ready, node.complaint) = (false, None));
+            return None;
+        }
+        BreaksNetworkAfter(_) => None,
+        RestartsEvery(_) if pod.restarts >= MOST_RESTARTS => return crash_loop(api, pod),
+        RestartsEvery(life) => {
+            if age / life > pod.restarts.into() {
+                (pod.restarts, pod.ready_since) = (pod.restarts + 1, None);
+                api.put_pod(pod.clone());
+            }
+            Some(life - age % life)
+        }
+        CrashLoops | FailsAfter(_) => return crash_loop(api, pod),
+    };
+    if pod.ready_since.is_none() {
+        pod.ready_since = Some(timestamp(api.now + skew));
+        pod.trouble = None;
+        api.put_pod(pod);
+    }
+    match (behaviour, left) {
+        (BreaksNetworkAfter(_), Some(_)) => {}
+        (BreaksNetworkAfter(_), None) => api.edit_node(node, |node| {
+            (node.ready, node.complaint) = (false, Some("cni plugin not initialized".into()));
+        }),
+        _ if api.nodes.get(node).is_some_and(|node| node.ready) => {}
+        _ => api.edit_node(node, |node| (node.ready, node.complaint) = (true, None)),
+    }
+    left.map(|left| api.now + left)
 }
 
 fn crash_loop(api: &mut Api, mut pod: Pod) -> Option<Second> {
@@ -77,7 +133,7 @@ fn crash_loop(api: &mut Api, mut pod: Pod) -> Option<Second> {
     Some(api.now + RESTART_BACKOFF)
 }
 
-/// Kubernetes' node controller taints a node that is down, and marks its pods unready.
+/// Kubernetes' node controller taints a node that is down, and marks a silent one's pods unready.
 pub(super) fn taint(api: &mut Api, name: &str) {
     let tolerant = api.tolerant;
     api.edit_node(name, |node| {
@@ -91,7 +147,11 @@ pub(super) fn taint(api: &mut Api, name: &str) {
             });
         node.taints = taints.collect();
     });
-    if api.nodes.get(name).is_some_and(|node| !node.ready) {
+    if api
+        .nodes
+        .get(name)
+        .is_some_and(|node| !node.ready && node.complaint.is_none())
+    {
         for mut pod in api.pods_on(name).to_vec() {
             if pod.ready_since.take().is_some() {
                 api.put_pod(pod);

@@ -94,7 +94,7 @@ pub enum Behaviour {
     /// Is ready, and serves errors that only a check can see.
     Errs,
     NeverPulls,
-    /// Stays pending, which only the progress deadline ends.
+    /// Stays pending.
     Unschedulable,
     /// Restarts a few times without ever being ready.
     CrashLoops,
@@ -102,6 +102,10 @@ pub enum Behaviour {
     FailsAfter(Second),
     /// Is ready, and takes its node down once it is this old.
     KillsNodeAfter(Second),
+    /// Is ready, and once it is this old its kubelet reports NotReady, until a pod of another image runs.
+    BreaksNetworkAfter(Second),
+    /// Exits this often, and is ready again at once.
+    RestartsEvery(Second),
 }
 
 impl Image {

@@ -32,6 +32,7 @@ pub use conditions::{Conditions, Delay, Reply, Steady, Watch};
 use controller::Controller;
 pub use event::Event;
 use kubelet::Kubelets;
+pub use kubelet::NO_SUCH_IMAGE;
 pub use manifest::{Behaviour, Form, Image, Manifest, node};
 pub use worker::{Deed, STATUS_NOT_STORED, Sight};
 
@@ -126,6 +127,12 @@ impl<C: Conditions> World<C> {
             }
             Task::Resync => self.schedule(Delay::Native, Task::Sync),
             Task::Collect => collector::collect(&mut self.api),
+            Task::MarkUnknown(name) => {
+                if self.kubelets.dead.remove(&name) {
+                    self.api
+                        .edit_node(&name, |node| (node.ready, node.complaint) = (false, None));
+                }
+            }
             Task::Taint(node) => kubelet::taint(&mut self.api, &node),
             Task::Tend { node, pod } => {
                 let skew = self.conditions.skew();

@@ -315,6 +315,7 @@ impl Driver {
 fn shared<'a>(api: &'a Api, process: Process<'a>, questions: &'a Questions) -> Shared<'a> {
     Shared {
         nodes: process.nodes,
+        critical_nodes: &api.critical_nodes,
         refusals: &api.refusals,
         protection: None,
         samples: &questions.samples,

@@ -42,6 +42,9 @@ pub(super) enum Disturbance {
     Join,
     Leave,
     ToggleNode,
+    KillKubelet,
+    /// Has a kubelet turn some pods away.
+    Fill,
     ToggleCordon,
     ToggleSickness,
     Restart,
@@ -52,6 +55,7 @@ pub(super) enum Disturbance {
     Silence,
     TogglePolicy,
     TogglePrometheus,
+    ToggleRegistry,
     Kill,
 }
 
@@ -71,6 +75,8 @@ impl Disturbance {
             Join,
             Leave,
             ToggleNode,
+            KillKubelet,
+            ToggleRegistry,
             ToggleCordon,
             ToggleSickness,
             Restart,
@@ -98,9 +104,11 @@ impl Disturbance {
         // Few of these strike while a pod is lent, so a DaemonSet needs more of them.
         let odds = if kind == Kind::DaemonSet { 4 } else { 6 };
         menu.extend(rare.into_iter().filter(|_| one_in(rng, odds)));
-        if kind != Kind::DaemonSet {
-            menu.extend([Scale, Scale, Restrain].into_iter().filter(|_| rng.bool()));
-        }
+        let particular: &[_] = match kind {
+            Kind::DaemonSet => &[Fill],
+            _ => &[Scale, Scale, Restrain],
+        };
+        menu.extend(particular.iter().filter(|_| rng.bool()));
         menu
     }
 }
@@ -127,9 +135,8 @@ impl History {
             TogglePause | ToggleDisabled | EditSteps => self.edit_rollout(disturbance),
             Reapply => Some(self.application()),
             Approve | ApproveLate | Promote | Retry => self.signal(disturbance),
-            Leave | ToggleNode | ToggleCordon | ToggleSickness | Restart | Evict | Touch => {
-                self.strike_node(disturbance)
-            }
+            Leave | ToggleNode | KillKubelet | Fill | ToggleCordon | ToggleSickness | Restart
+            | Evict | Touch => self.strike_node(disturbance),
             Join => {
                 self.nodes_made += 1;
                 Some(Event::Join(draw::node(
@@ -178,6 +185,7 @@ impl History {
             ReleaseByHand => Some(Event::Release),
             TogglePolicy => Some(Event::PolicyUp(self.trial.world.api().policy_down)),
             TogglePrometheus => Some(Event::PrometheusUp(self.trial.world.api().prometheus_down)),
+            ToggleRegistry => Some(Event::RegistryUp(self.trial.world.api().registry_down)),
             Kill => Some(Event::KillController),
         }) else {
             return Ok(());
@@ -298,6 +306,8 @@ impl History {
             Disturbance::Touch => Event::Touch(name),
             Disturbance::Leave => Event::Leave(name),
             Disturbance::ToggleNode => Event::NodeReady(name, !node.ready),
+            Disturbance::KillKubelet => Event::KillKubelet(name),
+            Disturbance::Fill => Event::Full(name, one_of(&mut self.rng, &[1, 2, 15])),
             Disturbance::ToggleCordon => Event::Cordon(name, !node.cordoned),
             Disturbance::ToggleSickness => Event::Sick(name, !one_in(&mut self.rng, 3)),
             Disturbance::Restart => Event::Restart(name),

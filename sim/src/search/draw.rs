@@ -95,6 +95,11 @@ pub(super) fn bad_behaviour(rng: &mut Rng, kind: Kind) -> Behaviour {
             Kind::DaemonSet => Behaviour::KillsNodeAfter(age),
             _ => Behaviour::CrashLoops,
         },
+        Behaviour::RestartsEvery(age),
+        match kind {
+            Kind::DaemonSet => Behaviour::BreaksNetworkAfter(age),
+            _ => Behaviour::RestartsEvery(age),
+        },
     ];
     one_of(rng, &behaviours)
 }
@@ -130,6 +135,7 @@ pub(super) fn spec(rng: &mut Rng, kind: Kind) -> Spec {
     canary.spread_by.extend(spreads.then(|| ZONE.into()));
     canary.failure_threshold = one_of(rng, &[None, None, Some(Count(1)), Some(Percent(30))]);
     canary.max_restarts = one_of(rng, &[None, Some(0)]);
+    canary.error_grace_seconds = one_of(rng, &[None, None, Some(20)]);
     canary.progress_deadline_seconds = one_of(rng, &[None, None, Some(90)]);
     canary.on_failure = rng.bool().then_some(OnFailure::Rollback);
     canary.checks.extend(one_in(rng, 4).then(|| Check {

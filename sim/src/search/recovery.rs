@@ -16,6 +16,11 @@ impl History {
     pub(super) fn recover(&mut self) -> Checked {
         self.trial.apply(Event::PolicyUp(true))?;
         self.trial.apply(Event::PrometheusUp(true))?;
+        self.trial.apply(Event::RegistryUp(true))?;
+        let nodes: Vec<_> = self.trial.world.api().nodes.keys().cloned().collect();
+        for node in nodes {
+            self.trial.apply(Event::Full(node, 0))?;
+        }
         for image in self.trial.world.api().refused.clone() {
             self.trial.apply(Event::Refuse(image, false))?;
         }
@@ -46,7 +51,35 @@ impl History {
             self.trial.settle()?;
         }
         self.approve_all()?;
+        self.delete_pods_left_behind()?;
         self.trial.check_ending()
+    }
+
+    /// The status says so if no pod is available. Under the user's own `OnDelete`, nothing else would
+    /// replace one that a release has skipped.
+    fn delete_pods_left_behind(&mut self) -> Checked {
+        let api = self.trial.world.api();
+        let status = api.rollout.iter().map(|rollout| &rollout.status);
+        let blockers = status
+            .filter(|status| status.release.is_none())
+            .flat_map(|status| &status.blockers);
+        let is_old = |node: &String| {
+            api.pods_on(node)
+                .iter()
+                .any(|pod| pod.revision != api.manifest.image.name)
+        };
+        let nodes: Vec<_> = blockers
+            .filter_map(|blocker| blocker.node.clone())
+            .filter(is_old)
+            .collect();
+        let on_delete = api.manifest.rolling_update.is_none() && api.form.kind != Kind::Deployment;
+        if Exemption::OwnOnDelete.applies(on_delete && !nodes.is_empty()) {
+            nodes
+                .into_iter()
+                .try_for_each(|node| self.trial.apply(Event::Evict(node)))?;
+            self.trial.settle()?;
+        }
+        Ok(())
     }
 
     fn approve_all(&mut self) -> Checked {
@@ -114,8 +147,10 @@ impl History {
             }
             let hopeless = api.pods_on(name).iter().any(|pod| {
                 let behaviour = api.images[&pod.revision].behaviour;
-                matches!(behaviour, Behaviour::KillsNodeAfter(_))
-                    || selective && (pod.trouble.is_some() || !node.ready)
+                matches!(
+                    behaviour,
+                    Behaviour::KillsNodeAfter(_) | Behaviour::BreaksNetworkAfter(_)
+                ) || selective && (pod.trouble.is_some() || !node.ready)
             });
             if hopeless {
                 repairs.push(Event::Evict(name.clone()));

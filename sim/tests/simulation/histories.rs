@@ -28,9 +28,13 @@ const EVERY_KIND: &[&str] = &[
     "whole object mid-release",
     "whole object while idle",
     "stable pods refused",
+    "pull in an outage",
+    "PauseRestarted",
 ];
 const DAEMONSET: &[&str] = &[
     "CanaryLost",
+    "NodeSkipped",
+    "pod turned away",
     "pinned pod",
     "lend",
     "hand_back",

@@ -1,5 +1,7 @@
 mod histories;
 mod model;
+mod node_faults;
 mod regressions;
 mod safety;
+mod story;
 mod support;

@@ -1,115 +1,13 @@
 //! The ways in which a release once got past its steps, or never ended. Every step of a trial is checked.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tranche_rollout::amount::Amount::Count;
-use tranche_rollout::api::{Kind, Phase, Status};
-use tranche_sim::check::{Checked, Trial, Violation};
-use tranche_sim::model::{Behaviour, Event, Form, Image, Manifest, Steady, Watch, node};
+use tranche_rollout::api::{Kind, Phase};
+use tranche_sim::check::{Checked, Violation};
+use tranche_sim::model::{Behaviour, Event, Form, Image, Manifest, Watch};
 
-use crate::support::{ONE_SURGES, approval, manifest, pods_of, release, rollout_of, unavailable};
-
-/// Four pods of v1, or one on each of `nodes`, with a Rollout.
-struct Story {
-    trial: Trial<Steady>,
-    manifest: Manifest,
-    form: Form,
-    canary: Value,
-}
-
-impl Story {
-    fn new(form: Form, manifest: Manifest, nodes: usize, canary: Value) -> Result<Self, Violation> {
-        let trial = Trial::new(
-            Steady {
-                pod_start: 5,
-                pod_stop: 1,
-            },
-            0,
-        );
-        let mut story = Self {
-            trial,
-            manifest,
-            form,
-            canary,
-        };
-        for index in 0..nodes {
-            story
-                .trial
-                .apply(Event::Join(node(&format!("node-{index:02}"), &[])))?;
-        }
-        story.release("v1")?;
-        story.then(story.rollout())?;
-        Ok(story)
-    }
-
-    /// One pod, an approval, and then the rest.
-    fn of(form: Form) -> Result<Self, Violation> {
-        Self::new(
-            form,
-            manifest("v1", unavailable(Count(1))),
-            4,
-            json!({"steps": [{"replicas": 1}]}),
-        )
-    }
-
-    fn rollout(&self) -> Event {
-        rollout_of(self.form.kind, self.canary.clone())
-    }
-
-    fn push(&mut self, image: &str, behaviour: Behaviour) -> Checked {
-        self.manifest.image = Image::new(image, behaviour);
-        self.trial
-            .apply(Event::ApplyAs(self.manifest.clone(), self.form))
-    }
-
-    fn release(&mut self, image: &str) -> Checked {
-        self.push(image, Behaviour::Healthy)?;
-        self.trial.settle()
-    }
-
-    fn then(&mut self, event: Event) -> Checked {
-        self.trial.apply(event)?;
-        self.trial.settle()
-    }
-
-    fn approve(&mut self) -> Checked {
-        self.then(approval(self.trial.world.api()))
-    }
-
-    fn evict_all(&mut self) -> Checked {
-        for node in self
-            .trial
-            .world
-            .api()
-            .nodes
-            .keys()
-            .cloned()
-            .collect::<Vec<_>>()
-        {
-            self.trial.apply(Event::Evict(node))?;
-        }
-        self.trial.settle()
-    }
-
-    fn pods(&self, image: &str) -> usize {
-        pods_of(self.trial.world.api(), image)
-    }
-
-    fn status(&self) -> &Status {
-        &self.trial.world.api().rollout.as_ref().unwrap().status
-    }
-
-    fn reason(&self) -> &str {
-        &self.status().condition("Ready").unwrap().reason
-    }
-}
-
-fn form(kind: Kind) -> Form {
-    Form {
-        kind,
-        replicas: 4,
-        ..Form::default()
-    }
-}
+use crate::story::{Story, form};
+use crate::support::{ONE_SURGES, manifest, release, unavailable};
 
 fn every_form() -> impl Iterator<Item = Form> {
     let parallel = Form {

@@ -1,17 +1,19 @@
 //! The CRD, the controller and its permissions.
 
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
-use jiff::Timestamp;
 use kube::api::ListParams;
-use serde::Deserialize;
 use serde_json::{Value, json};
-use tranche_rollout::api::{Kind, Span};
+use tranche_rollout::api::Kind;
 use tranche_rollout::names;
 
 use super::finding::{Finding, fault};
 use crate::session::{Session, is_status};
 
 const CONTROLLER: &str = "tranche-controller";
+/// The longest time between renewals: a fifth of the longest term.
+const LONGEST_WAIT: Duration = Duration::from_secs(720);
 const UPGRADE: &str = "helm upgrade --install the chart again, with your values";
 
 pub async fn crd(session: &Session) -> Result<Vec<Finding>> {
@@ -20,16 +22,57 @@ pub async fn crd(session: &Session) -> Result<Vec<Finding>> {
         .list_api_group_resources(names::API_VERSION)
         .await
     {
-        Ok(_) => Ok(vec![Finding::Fine(format!(
-            "{} is served",
-            names::API_VERSION
-        ))]),
+        Ok(_) => Ok(vec![match missing_field(session).await? {
+            None => Finding::Fine(format!("{} is served", names::API_VERSION)),
+            Some(field) => fault(
+                format!("rollouts.tranche.dev is older than the controller, and drops {field}"),
+                "helm show crds CHART | kubectl apply --server-side --force-conflicts -f -",
+            ),
+        }]),
         Err(error) if is_status(&error, 404) => Ok(vec![fault(
             "rollouts.tranche.dev is not installed",
             "helm show crds CHART | kubectl apply --server-side -f -",
         )]),
         Err(error) => Err(error.into()),
     }
+}
+
+/// A field that the installed CRD lacks, as after a `helm upgrade` alone. The plugin knows only the
+/// fields of its own version.
+async fn missing_field(session: &Session) -> Result<Option<String>> {
+    let crds = session.collection(None, "apiextensions.k8s.io/v1", "CustomResourceDefinition");
+    let installed: Value = match crds.get("rollouts.tranche.dev").await {
+        Err(error) if is_status(&error, 403) => return Ok(None),
+        installed => installed?,
+    };
+    let is_ours = |deployment: &Value| {
+        deployment["metadata"]["labels"]["app.kubernetes.io/version"] == env!("CARGO_PKG_VERSION")
+    };
+    if !find(session, "apps/v1", "Deployment")
+        .await?
+        .iter()
+        .any(is_ours)
+    {
+        return Ok(None);
+    }
+    let own: Value = serde_saphyr::from_str(include_str!(
+        "../../../../charts/tranche/crds/rollouts.yaml"
+    ))?;
+    let schema = |crd: &Value| crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
+    Ok(first_missing(&schema(&own), &schema(&installed)))
+}
+
+fn first_missing(own: &Value, installed: &Value) -> Option<String> {
+    if own["items"].is_object() {
+        return first_missing(&own["items"], &installed["items"]);
+    }
+    own["properties"]
+        .as_object()?
+        .iter()
+        .find_map(|(name, own)| match &installed["properties"][name] {
+            Value::Null => Some(format!(".{name}")),
+            installed => first_missing(own, installed).map(|path| format!(".{name}{path}")),
+        })
 }
 
 async fn find(session: &Session, api_version: &str, kind: &str) -> Result<Vec<Value>> {
@@ -39,18 +82,39 @@ async fn find(session: &Session, api_version: &str, kind: &str) -> Result<Vec<Va
         .await?)
 }
 
-pub async fn controller(session: &Session) -> Result<Vec<Finding>> {
-    let expiry = |lease: &Value| {
-        let renewed = Timestamp::deserialize(&lease["spec"]["renewTime"]).ok()?;
-        Some(Span::seconds(lease["spec"]["leaseDurationSeconds"].as_u64()?).after(renewed))
+/// The Leases that are being renewed. Their times are by other machines' clocks, so this waits for a
+/// renewal, for up to a term.
+async fn live_leases(session: &Session) -> Result<Vec<Value>> {
+    let (start, first) = (Instant::now(), session.leases().await?);
+    let renewal = |lease: &Value| {
+        (
+            lease["metadata"]["uid"].clone(),
+            lease["spec"]["renewTime"].clone(),
+        )
     };
-    let leases = find(session, "coordination.k8s.io/v1", "Lease").await?;
-    let leaders: Vec<_> = leases
-        .iter()
-        // A leader that resigns leaves the Lease fresh, and names nobody.
-        .filter(|lease| lease["spec"]["holderIdentity"] != "")
-        .filter(|lease| expiry(lease) > Some(Timestamp::now()))
-        .collect();
+    let is_renewed = |lease: &Value| {
+        !first
+            .iter()
+            .any(|earlier| renewal(earlier) == renewal(lease))
+    };
+    loop {
+        let mut leases = session.leases().await?;
+        leases.retain(|lease| {
+            let term =
+                Duration::from_secs(lease["spec"]["leaseDurationSeconds"].as_u64().unwrap_or(0));
+            // A leader that resigns names nobody.
+            lease["spec"]["holderIdentity"] != ""
+                && (is_renewed(lease) || start.elapsed() < term.min(LONGEST_WAIT))
+        });
+        if leases.iter().all(is_renewed) {
+            return Ok(leases);
+        }
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+}
+
+pub async fn controller(session: &Session) -> Result<Vec<Finding>> {
+    let leaders = live_leases(session).await?;
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     Ok(vec![match (
         leaders.as_slice(),

@@ -7,6 +7,7 @@ use serde_json::Value;
 use tranche_rollout::api::{Kind, Phase, Rollout};
 use tranche_rollout::cluster::{Meta, Workload};
 use tranche_rollout::{hold, names, patch};
+use tranche_watch::collection::Collection;
 
 use super::finding::{Finding, fault};
 use super::webhooks::is_refused_as_unheld;
@@ -26,8 +27,7 @@ async fn rollouts(session: &Session, scope: Option<&str>) -> Result<Vec<Rollout>
 
 /// Probes each workload as the controller does, so that the answer holds with the controller down.
 pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
-    const NONCE: &str = "doctor";
-    let (mut findings, mut unheld, mut answered) = (Vec::new(), Vec::new(), 0);
+    let (mut findings, mut unheld, mut answered) = (Vec::new(), Vec::new(), Vec::new());
     for rollout in rollouts(session, scope)
         .await?
         .iter()
@@ -36,13 +36,13 @@ pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Findin
         let (namespace, subject) = (&rollout.metadata.namespace, &rollout.spec.workload_ref);
         let workloads =
             session.collection(Some(namespace), &subject.api_version, subject.kind.name());
-        let probe = Patch::Merge(patch::probe(NONCE));
+        let probe = Patch::Merge(patch::probe(names::VERSION_PROBE));
         let reply = workloads
             .patch_with::<Value>(&subject.name, PatchParams::default().dry_run(), &probe)
             .await;
         match reply {
-            Ok(reply) if reply["metadata"]["annotations"][names::PROBE_ANSWER] == NONCE => {
-                answered += 1
+            Ok(reply) if reply["metadata"]["annotations"][names::PROBE_ANSWER].is_string() => {
+                answered.push(reply["metadata"]["annotations"][names::PROBE_ANSWER].clone())
             }
             Ok(reply) if reply["metadata"]["labels"][names::ROLLOUT_LABEL].is_null() => findings
                 .push(fault(
@@ -71,10 +71,12 @@ pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Findin
             Err(error) => return Err(error.into()),
         }
     }
-    if answered > 0 {
+    if !answered.is_empty() {
         findings.push(Finding::Fine(format!(
-            "it answers for {answered} workload(s)"
+            "it answers for {} workload(s)",
+            answered.len()
         )));
+        findings.extend(version_fault(session, &answered).await?);
     } else if let Some(cause) = policy_fault(session).await? {
         findings.push(cause);
         return Ok(findings);
@@ -93,31 +95,59 @@ pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Findin
     Ok(findings)
 }
 
+/// A policy server that cannot pull a new module goes on with the old one, and the policy stays active.
+async fn version_fault(session: &Session, answers: &[Value]) -> Result<Option<Finding>> {
+    let policy = match policies(session).get::<Value>(names::POLICY).await {
+        Err(error) if is_status(&error, 404) || is_status(&error, 403) => return Ok(None),
+        policy => policy?,
+    };
+    let Some(wanted) = policy["metadata"]["labels"]["app.kubernetes.io/version"].as_str() else {
+        return Ok(None);
+    };
+    let other = answers
+        .iter()
+        .filter_map(Value::as_str)
+        .find(|answer| *answer != wanted);
+    Ok(other.map(|answer| {
+        // A module that does not know the question gives it back.
+        let running = if answer == names::VERSION_PROBE { "an earlier module" } else { answer };
+        fault(
+            format!("the chart is at {wanted}, but {running} answers"),
+            format!("set policy.module to the module of {wanted}, and check that the policy server can pull it"),
+        )
+    }))
+}
+
+fn policies(session: &Session) -> Collection {
+    session.collection(None, "policies.kubewarden.io/v1", "ClusterAdmissionPolicy")
+}
+
 /// With no answer to a probe, the policy's own object is all there is to go by.
 async fn policy_fault(session: &Session) -> Result<Option<Finding>> {
-    let policies = session.collection(None, "policies.kubewarden.io/v1", "ClusterAdmissionPolicy");
-    Ok(Some(match policies.get::<Value>(names::POLICY).await {
-        Err(error) if is_status(&error, 404) => fault(
-            "the ClusterAdmissionPolicy tranche-hold is missing",
-            "install Kubewarden, then the chart",
-        ),
-        Err(error) => return Err(error.into()),
-        Ok(policy) if policy["spec"]["mode"] == "monitor" => fault(
-            "tranche-hold is in monitor mode",
-            r#"kubectl patch clusteradmissionpolicy tranche-hold --type merge -p '{"spec":{"mode":"protect"}}'"#,
-        ),
-        Ok(policy)
-            if policy["status"]["policyStatus"]
-                .as_str()
-                .is_some_and(|status| status != "active") =>
-        {
-            fault(
-                "tranche-hold is not active",
-                "check that the policy server can pull policy.module: see its log",
-            )
-        }
-        Ok(_) => return Ok(None),
-    }))
+    Ok(Some(
+        match policies(session).get::<Value>(names::POLICY).await {
+            Err(error) if is_status(&error, 404) => fault(
+                "the ClusterAdmissionPolicy tranche-hold is missing",
+                "install Kubewarden, then the chart",
+            ),
+            Err(error) => return Err(error.into()),
+            Ok(policy) if policy["spec"]["mode"] == "monitor" => fault(
+                "tranche-hold is in monitor mode",
+                r#"kubectl patch clusteradmissionpolicy tranche-hold --type merge -p '{"spec":{"mode":"protect"}}'"#,
+            ),
+            Ok(policy)
+                if policy["status"]["policyStatus"]
+                    .as_str()
+                    .is_some_and(|status| status != "active") =>
+            {
+                fault(
+                    "tranche-hold is not active",
+                    "check that the policy server can pull policy.module: see its log",
+                )
+            }
+            Ok(_) => return Ok(None),
+        },
+    ))
 }
 
 pub async fn holds(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {

@@ -1,16 +1,17 @@
 //! The objects to plan with: from the files, and what they lack from the cluster.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use kube::api::ListParams;
 use tranche_rollout::api::{Kind, Rollout};
-use tranche_rollout::cluster::{Node, Pod, Revision, Store, Template, Workload};
+use tranche_rollout::cluster::{self, Node, Pod, Revision, Store, SystemPod, Template, Workload};
 use tranche_rollout::manifest::{LARGEST_FILE, Manifests};
 
 use super::Args;
-use crate::session::{Connection, is_status};
+use crate::session::{Connection, Session, is_status};
 
 pub struct Inputs {
     pub rollout: Rollout,
@@ -20,6 +21,7 @@ pub struct Inputs {
     pub revisions: Store<Revision>,
     pub pods: Store<Pod>,
     pub nodes: Store<Node>,
+    pub critical_nodes: BTreeSet<String>,
 }
 
 impl Inputs {
@@ -78,6 +80,7 @@ impl Inputs {
             revisions: Store::default(),
             pods: Store::default(),
             nodes: files.nodes.into_iter().collect(),
+            critical_nodes: BTreeSet::new(),
         };
         if written.is_some() && !needs_nodes && !files.rollouts.is_empty() {
             return Ok(inputs);
@@ -104,6 +107,10 @@ impl Inputs {
                 .with_context(context)?
                 .into_iter()
                 .collect();
+            inputs.critical_nodes = match critical_nodes(&session).await {
+                Err(error) if is_status(&error, 403) => BTreeSet::new(),
+                found => found.context("cannot read where Tranche itself runs")?,
+            };
         }
         let live = match session.family(&subject).await {
             Err(error) if written.is_some() && is_status(error.as_ref(), 404) => return Ok(inputs),
@@ -128,6 +135,23 @@ impl Inputs {
         (inputs.revisions, inputs.pods) = (live.revisions, live.pods);
         Ok(inputs)
     }
+}
+
+/// The nodes that the controller takes last. Only a user who may read the whole cluster can tell.
+async fn critical_nodes(session: &Session) -> kube::Result<BTreeSet<String>> {
+    let mut pods: Vec<SystemPod> = Vec::new();
+    for selector in [SystemPod::CONTROLLERS, SystemPod::POLICY_SERVERS] {
+        let labelled = ListParams::default().labels(selector);
+        pods.extend(session.collection(None, "v1", "Pod").list(labelled).await?);
+    }
+    let leases = session.leases().await?;
+    let holder = leases
+        .iter()
+        .find_map(|lease| lease["spec"]["holderIdentity"].as_str());
+    let (host, _) = holder
+        .and_then(|it| it.rsplit_once('_'))
+        .unwrap_or_default();
+    Ok(cluster::critical_nodes(pods.iter(), host))
 }
 
 fn read(path: &Path, files: &mut Manifests) -> Result<()> {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tranche_rollout::adapter::{self, MOST_PODS, Objects};
 use tranche_rollout::api::Span;
-use tranche_rollout::cautions::cautions;
+use tranche_rollout::cautions::{self, cautions};
 use tranche_rollout::cluster::{Fit, Pod, Shape, Store};
 use tranche_rollout::plan::{Forecast, Leg, forecast};
 
@@ -45,6 +45,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         revisions,
         pods,
         nodes,
+        critical_nodes,
     } = Inputs::gather(connection, args).await?;
     if workload.shape == Shape::DaemonSet {
         // A file has no status, and a live one may be about another template.
@@ -73,6 +74,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let mut fleet = adapter::snapshot(&rollout, objects)
         .fleet
         .context("the workload is being deleted")?;
+    fleet.critical_nodes = &critical_nodes;
     let in_flight = fleet
         .target
         .filter(|_| workload.hold.is_some())
@@ -84,13 +86,15 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
             .filter(|slot| slot.wanted && slot.running().next().is_none())
             .for_each(|slot| slot.pods = vec![&stand_in]);
     }
+    let template = workload.template.to_value()?;
     let mut warnings = cautions(
         earlier
             .map(|template| template.to_value())
             .transpose()?
             .as_ref(),
-        &workload.template.to_value()?,
+        &template,
     );
+    warnings.extend(cautions::of_steps(&rollout, &fleet, &template));
     let Forecast { mut legs, left_out } = forecast(&rollout, &fleet, in_flight.unwrap_or(NEXT));
     if !fleet.can_be_staged() {
         warnings.insert(0, "The strategy Recreate cannot be staged: after one approval, Kubernetes replaces every pod at once.".into());

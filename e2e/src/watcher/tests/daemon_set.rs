@@ -123,6 +123,7 @@ impl Story {
             node: node.into(),
             template_generation: generation.into(),
             ready_since,
+            reported: ready_since.is_some(),
             lent,
             terminating: false,
         };
@@ -410,6 +411,31 @@ fn an_abandoned_pod_goes_from_beside_the_stable_one() {
     story.push("a2", None);
     let exemption = Exemption::SecondPodOnNode;
     story.history.assert_needs(exemption, &["step"]);
+}
+
+#[test]
+fn one_node_whose_kubelet_was_dead_takes_no_place_in_a_step() {
+    let mut story = Story::canary();
+    story.delete_old("a");
+    story.pod("a", "2", None, false);
+    story.node("a", "Unknown");
+    story.delete_old("b");
+    story
+        .history
+        .assert_needs(Exemption::DeadKubelet, &["step", "budget"]);
+
+    story.node("b", "Unknown");
+    story.delete_old("c");
+    assert_eq!(story.overruns(), ["step", "budget"]);
+}
+
+#[test]
+fn a_node_that_dies_under_the_new_pod_keeps_its_place_in_a_step() {
+    let mut story = Story::canary();
+    story.replace("a");
+    story.node("a", "Unknown");
+    story.replace("b");
+    assert_eq!(story.overruns()[0], "step");
 }
 
 #[test]

@@ -185,3 +185,33 @@ fn the_fixes_for_a_missing_crd_controller_and_role_bring_them_back() {
         cluster.sh("kubectl tranche doctor").code == 0
     });
 }
+
+#[test]
+fn doctor_tells_when_the_module_that_answers_is_not_the_charts() {
+    let s = Scenario::exclusive(1);
+    s.install(&json!({}), canary_then_all());
+
+    s.sh("kubectl label clusteradmissionpolicy tranche-hold --overwrite app.kubernetes.io/version=9.0.0").ok();
+
+    let fault = format!(
+        "the chart is at 9.0.0, but {} answers",
+        env!("CARGO_PKG_VERSION")
+    );
+    assert_says(&await_fault(&s, &fault)[0], &["can pull it"]);
+}
+
+#[test]
+fn doctor_tells_when_an_upgrade_has_left_the_crd_behind() {
+    let s = Scenario::exclusive(1);
+    let release = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/release";
+    let patch = json!([{"op": "remove", "path": format!("{release}/properties/errors")}]);
+    s.sh(&format!(
+        "kubectl patch crd rollouts.tranche.dev --type=json -p '{patch}'"
+    ))
+    .ok();
+
+    let fix = &await_fault(&s, "drops .status.release.errors")[0];
+
+    s.sh(&fix.replace("CHART", &quoted("charts/tranche"))).ok();
+    await_clean(&s);
+}

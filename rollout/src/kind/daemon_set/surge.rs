@@ -38,6 +38,7 @@ pub(super) fn settle(
         let ours = motion != Motion::Failed
             && release.has_chosen(entry.name())
             && !release.has_failed(entry.name())
+            && !release.lost.contains(entry.name())
             && !states.is_new(old)
             && new.is_none_or(|new| states.is_new(new));
         // A pod from before this loan may have been evicted when an earlier loan ended.

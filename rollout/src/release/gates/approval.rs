@@ -41,7 +41,7 @@ pub(in crate::release) fn unstaged(progress: &Progress<'_>) -> Gate {
 }
 
 /// Whether a person has opened this very gate, or all of this release's. A rollback needs nobody.
-pub(super) fn is_given(progress: &Progress<'_>) -> bool {
+pub(in crate::release) fn is_given(progress: &Progress<'_>) -> bool {
     let (rollout, release) = (progress.scope.rollout, progress.release());
     let approved = release
         .gate

@@ -11,7 +11,7 @@ mod loans;
 mod pause;
 mod soak;
 
-pub(super) use approval::unstaged;
+pub(super) use approval::{is_given as is_approved, unstaged};
 pub(super) use checks::unpassed_check;
 pub(super) use gate::{Awaited, Gate, Wait};
 pub(super) use pause::gate as pause;
