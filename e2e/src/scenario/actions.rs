@@ -126,6 +126,13 @@ impl Scenario {
         self.delete_pod(pod);
     }
 
+    /// Has its kubelet evict a pod. Nor is that held against Tranche.
+    pub fn evict_by_kubelet(&self, pod: &Value) {
+        self.watcher.excuse_deletion(pod);
+        let name = text(&pod["metadata"]["name"]);
+        self.kubelets.pod(name, crate::Behaviour::Disrupted);
+    }
+
     /// Deletes a pod as if the controller had.
     pub fn delete_pod(&self, pod: &Value) {
         let path = self.path(

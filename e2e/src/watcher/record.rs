@@ -55,6 +55,7 @@ pub struct Pod {
     pub ready_since: Option<f64>,
     /// Whether a kubelet has reported on its containers.
     pub reported: bool,
+    /// Whether it is being deleted, or is a failed pod that its ReplicaSet keeps and no longer counts.
     pub terminating: bool,
     /// Whether a Rollout is among its owners.
     pub lent: bool,
@@ -97,7 +98,9 @@ impl Object {
                 template_generation: text(&metadata["labels"]["pod-template-generation"]).into(),
                 ready_since: ready.map(|ready| seconds(&ready["lastTransitionTime"])),
                 reported: status["containerStatuses"].is_array(),
-                terminating: metadata["deletionTimestamp"].is_string(),
+                terminating: metadata["deletionTimestamp"].is_string()
+                    || status["phase"] == "Failed"
+                        && metadata["ownerReferences"][0]["kind"] == "ReplicaSet",
                 lent: api::is_lent(object),
             }),
             Kind::DaemonSet => workload(crate::Workload::DaemonSet),

@@ -91,8 +91,7 @@ fn a_revision_that_is_evicted_again_and_again_fails() {
         wait::until("a verdict", || {
             let running = |pod: &Value| pod["status"]["phase"] == "Running";
             for pod in s.pods_with(V2).into_iter().filter(running) {
-                s.kubelets
-                    .pod(text(&pod["metadata"]["name"]), Behaviour::Disrupted);
+                s.evict_by_kubelet(&pod);
             }
             s.status()["phase"] == "Degraded"
         });
