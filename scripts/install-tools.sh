@@ -2,7 +2,12 @@
 # Installs the programs that the tests and the demo run, from conda-forge, into the folder given.
 set -eu
 
-exec "$(dirname "$0")/conda.sh" "${1:?usage: install-tools.sh FOLDER}" \
+folder="${1:?usage: install-tools.sh FOLDER}" conda="$(dirname "$0")/conda.sh"
+
+# The oldest release that the chart's kubeVersion allows.
+"$conda" "$folder-oldest" kubernetes-server=1.30.3
+
+exec "$conda" "$folder" \
     kubernetes-server=1.34.3 \
     kubernetes-client=1.34.3 \
     etcd=3.4.16 \

@@ -13,6 +13,10 @@ pub struct Chart(Vec<Value>);
 impl Chart {
     /// Renders the chart with `values`, each as `helm --set` takes it.
     pub fn render(plane: &ControlPlane, values: &[&str]) -> Self {
+        let version = plane
+            .api
+            .get("/version")
+            .expect("read the server's version");
         let mut helm = plane.command(&paths::tool("helm"));
         helm.args([
             "template",
@@ -25,6 +29,11 @@ impl Chart {
         .arg(format!(
             "--set=policy.module=file://{}",
             paths::module().display()
+        ))
+        .arg(format!(
+            "--kube-version={}.{}",
+            text(&version["major"]),
+            text(&version["minor"]).trim_end_matches('+')
         ))
         .args(values.iter().map(|value| format!("--set={value}")));
         let yaml = process::run(&mut helm).expect("render the chart");

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::api::{Api, condition};
 use crate::audit::Audit;
 use crate::chart::{Chart, NAMESPACE};
-use crate::control_plane::ControlPlane;
+use crate::control_plane::{ControlPlane, Version};
 use crate::controller::{Deployment, Replica};
 use crate::injector::Injector;
 use crate::kubewarden::Kubewarden;
@@ -38,7 +38,16 @@ impl Cluster {
 
     /// Starts a cluster, and installs the chart with `values`, each as `helm --set` takes it.
     pub fn start(values: &[&str]) -> Self {
-        let plane = ControlPlane::start();
+        Self::start_on(Version::Current, values)
+    }
+
+    /// Likewise with the oldest Kubernetes that the chart allows.
+    pub fn start_oldest(values: &[&str]) -> Self {
+        Self::start_on(Version::Oldest, values)
+    }
+
+    fn start_on(version: Version, values: &[&str]) -> Self {
+        let plane = ControlPlane::start(version);
         let chart = Chart::render(&plane, values);
         let kubewarden = Kubewarden::new(&plane);
         kubewarden.install(&plane);

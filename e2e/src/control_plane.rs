@@ -24,6 +24,25 @@ enum Kubelets {
     Real,
 }
 
+#[derive(Clone, Copy)]
+pub enum Version {
+    Current,
+    /// The oldest that the chart allows.
+    Oldest,
+}
+
+impl Version {
+    fn command(self, server: &str) -> Command {
+        let (program, gates) = match self {
+            Self::Current => (paths::tool(server), Some(FEATURE_GATES)),
+            Self::Oldest => (paths::oldest_tool(server), None),
+        };
+        let mut command = Command::new(program);
+        command.args(gates);
+        command
+    }
+}
+
 // Fields drop in order: clients before their servers, and the files last.
 pub struct ControlPlane {
     pub api: Api,
@@ -32,6 +51,7 @@ pub struct ControlPlane {
     pub pki: Pki,
     pub address: SocketAddr,
     kubelets: Kubelets,
+    version: Version,
     etcd_address: SocketAddr,
     manager: Mutex<Option<Process>>,
     api_server: Mutex<Option<Process>>,
@@ -42,16 +62,20 @@ pub struct ControlPlane {
 
 impl ControlPlane {
     /// Starts etcd and the API server, on loopback.
-    pub fn start() -> Self {
-        Self::start_at(ports::free(), Kubelets::Simulated)
+    pub fn start(version: Version) -> Self {
+        Self::start_at(ports::free(), Kubelets::Simulated, version)
     }
 
     /// Likewise, where real nodes and their pods look for it.
     pub fn start_for_real_nodes(_: &Sandbox) -> Self {
-        Self::start_at((real::API_SERVER, 443).into(), Kubelets::Real)
+        Self::start_at(
+            (real::API_SERVER, 443).into(),
+            Kubelets::Real,
+            Version::Current,
+        )
     }
 
-    fn start_at(address: SocketAddr, kubelets: Kubelets) -> Self {
+    fn start_at(address: SocketAddr, kubelets: Kubelets, version: Version) -> Self {
         let scratch = Scratch::new();
         let pki = Pki::generate(&scratch).expect("make certificates");
         let etcd_address = ports::free();
@@ -68,10 +92,11 @@ impl ControlPlane {
             kubeconfig,
             address,
             kubelets,
+            version,
             etcd_address,
             manager: Mutex::new(None),
             api_server: Mutex::new(None),
-            api_server_command: api_server(address, etcd_address, &pki, &tokens, kubelets),
+            api_server_command: api_server(address, etcd_address, &pki, &tokens, kubelets, version),
             etcd: start_etcd(etcd_address, &scratch),
             pki,
             scratch,
@@ -92,10 +117,10 @@ impl ControlPlane {
 
     /// Call this once the CRDs exist: the garbage collector is slow to notice later ones.
     pub fn start_manager(&self) {
-        let mut command = Command::new(paths::tool("kube-controller-manager"));
+        let mut command = self.version.command("kube-controller-manager");
         command
             .arg(flag("kubeconfig", &self.kubeconfig))
-            .args(["--secure-port=0", "--leader-elect=false", FEATURE_GATES])
+            .args(["--secure-port=0", "--leader-elect=false"])
             .args(["--kube-api-qps=500", "--kube-api-burst=1000"]);
         match self.kubelets {
             Kubelets::Simulated => command.arg(format!("--controllers={CONTROLLERS}")),
@@ -224,8 +249,9 @@ fn api_server(
     pki: &Pki,
     tokens: &Path,
     kubelets: Kubelets,
+    version: Version,
 ) -> Command {
-    let mut command = Command::new(paths::tool("kube-apiserver"));
+    let mut command = version.command("kube-apiserver");
     command
         .arg(format!("--etcd-servers=http://{etcd}"))
         .arg(format!("--secure-port={}", address.port()))
@@ -245,7 +271,7 @@ fn api_server(
             &paths::repository("e2e/fixtures/audit.yaml"),
         ))
         .args(["--audit-log-path=audit.log", "--audit-log-maxsize=0"])
-        .args(["--allow-privileged", FEATURE_GATES])
+        .arg("--allow-privileged")
         // Trades memory for start-up time.
         .env("GOGC", "400");
     match kubelets {

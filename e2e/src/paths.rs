@@ -14,6 +14,11 @@ pub fn tool(name: &str) -> PathBuf {
     existing(repository(".tools/env/bin").join(name), "make tools")
 }
 
+/// A server of the oldest Kubernetes that the chart allows.
+pub fn oldest_tool(name: &str) -> PathBuf {
+    existing(repository(".tools/env-oldest/bin").join(name), "make tools")
+}
+
 /// A program from Debian.
 pub fn debian_tool(name: &str) -> PathBuf {
     existing(repository(".tools/debian/bin").join(name), "make tools")

@@ -86,10 +86,11 @@ spec:
                             interval:
                               description: "How often to ask: seconds as a number, or 90s, 10m, 1h30m. The default is 30s."
                               maxLength: 24
+                              pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
                               - message: write interval as a number of seconds, or as 90s, 10m or 1h30m
-                                rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self != '' && self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')"
+                                rule: "type(self) in [int] ? self >= 0 && self <= 2147483647 : self.endsWith('s') || self.endsWith('m') || self.endsWith('h')"
                             name:
                               description: The check's name in status and events.
                               maxLength: 63
@@ -158,12 +159,13 @@ spec:
                       failureThreshold:
                         description: "How many new pods may fail before the release does: a count, or a percentage of the step. The default is 0."
                         maxLength: 24
+                        pattern: ^([1-9]?[0-9]|100)%$
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: >-
                             write failureThreshold as a count, such as 0 or 3, or a percentage from 0% to
                             100%
-                          rule: "type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^([1-9]?[0-9]|100)%$')"
+                          rule: "type(self) in [int] ? self >= 0 && self <= 1000000 : self.endsWith('%')"
                       maxRestarts:
                         description: >-
                           How often a container of a new pod may restart before the pod has failed. The
@@ -221,12 +223,13 @@ spec:
                                 How many pods may be unavailable during this step, in place of the workload's
                                 own budget.
                               maxLength: 24
+                              pattern: ^([1-9][0-9]?|100)%$
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
                               - message: >-
                                   write maxUnavailable as a count from 1, such as 3, or a percentage from 1% to
                                   100%
-                                rule: "type(self) == int ? self >= 1 && self <= 1000000 : self.matches('^([1-9][0-9]?|100)%$')"
+                                rule: "type(self) in [int] ? self >= 1 && self <= 1000000 : self.endsWith('%')"
                             nodeSelector:
                               description: >-
                                 Takes only the nodes that match, and counts replicas among them. For a
@@ -275,18 +278,20 @@ spec:
                                 duration:
                                   description: "How long to wait: seconds as a number, or 90s, 10m, 1h30m. Without it the gate waits for an approval, unless this is the last step and it covers every pod."
                                   maxLength: 24
+                                  pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
                                   x-kubernetes-int-or-string: true
                                   x-kubernetes-validations:
                                   - message: write duration as a number of seconds, or as 90s, 10m or 1h30m
-                                    rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self != '' && self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')"
+                                    rule: "type(self) in [int] ? self >= 0 && self <= 2147483647 : self.endsWith('s') || self.endsWith('m') || self.endsWith('h')"
                               type: object
                             replicas:
                               description: "How many pods run the new revision once this step is done, those of earlier steps included: a count, or a percentage that is rounded up."
                               maxLength: 24
+                              pattern: ^([1-9][0-9]?|100)%$
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
                               - message: write replicas as a count from 1, such as 3, or a percentage from 1% to 100%
-                                rule: "type(self) == int ? self >= 1 && self <= 1000000 : self.matches('^([1-9][0-9]?|100)%$')"
+                                rule: "type(self) in [int] ? self >= 1 && self <= 1000000 : self.endsWith('%')"
                             requestHeaderModifier:
                               description: "An OpenKruise field that is refused: Tranche does not route traffic."
                               type: object

@@ -22,6 +22,7 @@ mod kinds;
 mod lease;
 mod lifecycle;
 mod node_faults;
+mod oldest_kubernetes;
 mod operations;
 mod ordering;
 mod pinning;

@@ -23,6 +23,9 @@ pub fn definition() -> Value {
     for (place, rule, message) in rules() {
         add_rule(&mut spec, &place, rule, message);
     }
+    for (place, pattern) in patterns() {
+        at(&mut spec, &place)["pattern"] = pattern.into();
+    }
     refuse_kruise_fields(&mut spec);
     let column = |name, kind, path| json!({"name": name, "type": kind, "jsonPath": path});
     json!({
@@ -64,11 +67,30 @@ pub fn definition() -> Value {
     })
 }
 
+/// The text that each field of type int-or-string may have. Before 1.34, Kubernetes takes such a string
+/// to be megabytes long, and refuses a CEL rule with `matches` or `==` on it. So those only give the hint.
+fn patterns() -> [(String, &'static str); 5] {
+    const SHARE: &str = "^([1-9][0-9]?|100)%$";
+    const SPAN: &str = "^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$";
+    [
+        (format!("{STEP}/properties/replicas"), SHARE),
+        (format!("{STEP}/properties/maxUnavailable"), SHARE),
+        (format!("{STEP}/properties/pause/properties/duration"), SPAN),
+        (
+            format!("{CANARY}/properties/checks/items/properties/interval"),
+            SPAN,
+        ),
+        (
+            format!("{CANARY}/properties/failureThreshold"),
+            "^([1-9]?[0-9]|100)%$",
+        ),
+    ]
+}
+
 /// Where each CEL rule goes, the rule, and what it tells the user.
 fn rules() -> Vec<(String, &'static str, &'static str)> {
-    const SHARE: &str =
-        "type(self) == int ? self >= 1 && self <= 1000000 : self.matches('^([1-9][0-9]?|100)%$')";
-    const SPAN: &str = "type(self) == int ? self >= 0 && self <= 2147483647 : self != '' && self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')";
+    const SHARE: &str = "type(self) in [int] ? self >= 1 && self <= 1000000 : self.endsWith('%')";
+    const SPAN: &str = "type(self) in [int] ? self >= 0 && self <= 2147483647 : self.endsWith('s') || self.endsWith('m') || self.endsWith('h')";
     let step = |field| format!("{STEP}/properties/{field}");
     let check = |field| format!("{CANARY}/properties/checks/items/properties/{field}");
     vec![
@@ -109,7 +131,7 @@ fn rules() -> Vec<(String, &'static str, &'static str)> {
         ),
         (
             format!("{CANARY}/properties/failureThreshold"),
-            "type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^([1-9]?[0-9]|100)%$')",
+            "type(self) in [int] ? self >= 0 && self <= 1000000 : self.endsWith('%')",
             "write failureThreshold as a count, such as 0 or 3, or a percentage from 0% to 100%",
         ),
         (
