@@ -142,7 +142,7 @@ async fn policy_fault(session: &Session) -> Result<Option<Finding>> {
             {
                 fault(
                     "tranche-hold is not active",
-                    "check that the policy server can pull policy.module: see its log",
+                    "the policy server restarts after an install; if this lasts, check that it can pull policy.module",
                 )
             }
             Ok(_) => return Ok(None),
