@@ -3,7 +3,7 @@ rules:
     apiVersions: [v1]
     resources: [daemonsets, deployments, statefulsets]
     operations: [CREATE, UPDATE]
-  # With the setting pinStable.
+  # With the setting pinStable or stageConfig.
   - apiGroups: [""]
     apiVersions: [v1]
     resources: [pods]

@@ -24,6 +24,11 @@ pinStable:
     name: policy-server
     namespace: kubewarden
 
+# Lets a Rollout with spec.stageConfig release changes to ConfigMaps in steps. It adds the pod policy,
+# which waits for pinStable.timeoutSeconds, and lets the controller read and write ConfigMaps.
+stageConfig:
+  enabled: false
+
 # The Prometheus that checks ask.
 prometheus:
   url: ""

@@ -1,5 +1,6 @@
 //! `kubectl tranche`.
 
+mod config;
 mod session;
 mod terminal;
 mod verbs;

@@ -14,6 +14,7 @@ use tranche_watch::collection::{Collection, is_status};
 use tranche_watch::lean::api;
 use tranche_watch::writer::{Error, Writer};
 
+use crate::config_maps::Snapshots;
 use crate::leader::Election;
 use crate::metrics::METRICS;
 
@@ -23,6 +24,7 @@ pub struct Executor {
     rollouts: Collection,
     workloads: Api<DynamicObject>,
     writer: Writer,
+    snapshots: Snapshots,
 }
 
 impl Executor {
@@ -36,6 +38,7 @@ impl Executor {
             rollouts: Collection::new(client, namespace, names::API_VERSION, "Rollout"),
             workloads: api(client, namespace, "apps/v1", kind.name()),
             writer: Writer::new(client, rollout),
+            snapshots: Snapshots::new(client, rollout),
         }
     }
 
@@ -156,6 +159,39 @@ impl Executor {
                     .send_marker(patch::revisit(workload()?), raised)
                     .await?
             }
+            Action::Snapshot { name, source } => {
+                return self
+                    .snapshots
+                    .make(workload()?, name, source.as_deref())
+                    .await
+                    .map(Reply::Snapshot);
+            }
+            Action::DeleteSnapshot(snapshot) => {
+                return self
+                    .snapshots
+                    .delete(snapshot)
+                    .await
+                    .map(|()| Reply::Confirmed);
+            }
+            Action::DeleteRevision(draft) => {
+                writer
+                    .revisions
+                    .delete_version(&draft.name, &draft.uid, draft.version)
+                    .await?;
+                return Ok(Reply::Confirmed);
+            }
+            Action::ReplaceUnstaged(unstaged) => {
+                writer.require_policy().await?;
+                return writer.delete_pod(unstaged).await.map(pod);
+            }
+            Action::Stamp(stamp) => {
+                self.snapshots.confirm(stamp).await?;
+                let stamped = |after: &Workload| after.stamp == *stamp && after.hold.is_some();
+                writer
+                    .send_marker(patch::stamp(workload()?, stamp), stamped)
+                    .await?
+            }
+            Action::Unstamp => writer.patch(patch::unstamp(workload()?)).await?,
             Action::TransferFields => writer.transfer_fields().await?,
         };
         Ok(Reply::Workload(Box::new(written)))
@@ -225,7 +261,7 @@ fn failure(request: &Request, error: Error) -> Failure {
         },
         Error::Request(cause) => Failure::Unknown(describe(cause)),
         Error::Unreadable(cause) => Failure::Refused(excerpt(&cause.to_string())),
-        Error::NotAnswered => Failure::Refused(error.to_string()),
+        Error::NotAnswered | Error::NameTaken(_) => Failure::Refused(error.to_string()),
     }
 }
 

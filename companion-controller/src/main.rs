@@ -1,6 +1,7 @@
 //! Tranche's controller: it watches, asks the planner, and writes.
 
 mod checker;
+mod config_maps;
 mod critical_nodes;
 mod events;
 mod executor;
@@ -67,7 +68,7 @@ async fn main() -> anyhow::Result<()> {
             tokio::select! {
                 biased;
                 () = election.keep() => {}
-                () = supervisor::run(client.clone(), election.clone(), prometheus.clone(), &settings.kinds) => {}
+                () = supervisor::run(client.clone(), election.clone(), prometheus.clone(), &settings) => {}
             }
         }
     };

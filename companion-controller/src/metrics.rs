@@ -16,6 +16,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     writes: Family::default(),
     events: Family::default(),
     orphans: Family::default(),
+    orphaned_stamps: Family::default(),
     planning: Histogram::new(exponential_buckets(0.000_1, 4.0, 8)),
     rollouts: watch::Sender::default(),
 });
@@ -29,6 +30,7 @@ pub struct Metrics {
     pub events: Family<Words<1>, Counter>,
     /// By kind.
     pub orphans: Family<Words<1>, Gauge>,
+    pub orphaned_stamps: Family<Words<1>, Gauge>,
     pub planning: Histogram,
     pub rollouts: watch::Sender<Vec<Arc<Rollout>>>,
 }
@@ -91,6 +93,11 @@ impl Metrics {
                 "orphaned_holds",
                 "Held workloads that no Rollout names",
                 self.orphans.clone(),
+            );
+            registry.register(
+                "orphaned_stamps",
+                "Workloads that no Rollout names, whose pods read snapshots and so miss config edits",
+                self.orphaned_stamps.clone(),
             );
             self.describe_rollouts(&mut registry);
         }

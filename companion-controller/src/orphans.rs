@@ -1,4 +1,4 @@
-//! Workloads that are held with no Rollout to release them. They get an event that says how to go on.
+//! Workloads that are held, or stamped, with no Rollout to release them. They get an event that says how to go on.
 
 use std::collections::HashSet;
 
@@ -18,6 +18,7 @@ use crate::metrics::METRICS;
 pub struct Labelled {
     key: String,
     held: bool,
+    stamped: bool,
     rollout: String,
     meta: Meta,
 }
@@ -25,13 +26,32 @@ pub struct Labelled {
 #[derive(Deserialize)]
 struct Wire {
     metadata: Meta,
+    #[serde(default)]
+    spec: Spec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    template: Template,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Template {
+    metadata: Meta,
 }
 
 impl From<Wire> for Labelled {
-    fn from(Wire { mut metadata }: Wire) -> Self {
+    fn from(Wire { mut metadata, spec }: Wire) -> Self {
         Self {
             key: format!("{}/{}", metadata.namespace, metadata.name),
             held: std::mem::take(&mut metadata.annotations).contains_key(names::HOLD),
+            stamped: spec
+                .template
+                .metadata
+                .labels
+                .contains_key(names::CONFIG_LABEL),
             rollout: std::mem::take(&mut metadata.labels)
                 .remove(names::ROLLOUT_LABEL)
                 .unwrap_or_default(),
@@ -73,31 +93,53 @@ impl Reported {
             .collect();
         let kind = kind.name();
         let reported = std::mem::take(&mut self.0);
-        for Labelled { meta, rollout, .. } in workloads.iter().filter(|workload| workload.held) {
+        let is_orphan = |it: &&Labelled| {
+            (it.held || it.stamped) && !managed.contains(&(&it.meta.namespace, &it.meta.name))
+        };
+        let orphans: Vec<_> = workloads.iter().filter(is_orphan).collect();
+        for orphan @ Labelled { meta, .. } in &orphans {
             let key = (meta.uid.clone(), meta.generation);
-            if managed.contains(&(&meta.namespace, &meta.name)) {
-                continue;
-            }
             if !reported.contains(&key) {
-                let marker = tranche_rollout::hold::marker(&meta.uid, meta.generation);
-                let message = format!(
-                    "A template change is held, but no Rollout names this workload. Create the Rollout {rollout} to release it in steps. To let Kubernetes roll it instead: kubectl annotate {kind} {} -n {} {}={marker}",
-                    meta.name,
-                    meta.namespace,
-                    names::RELEASE_MARKER,
-                );
-                let event = Event::warning("HeldWithoutRollout", message);
                 events::publish(
                     client,
                     &events::reference("apps/v1", kind, meta),
-                    vec![event],
+                    orphan.events(kind),
                 );
             }
             self.0.insert(key);
         }
-        METRICS
-            .orphans
-            .get_or_create(&[("kind", kind)])
-            .set(self.0.len().try_into().unwrap_or(i64::MAX));
+        let held = orphans.iter().filter(|orphan| orphan.held).count();
+        let stamped = orphans.iter().filter(|orphan| orphan.stamped).count();
+        for (metric, count) in [
+            (&METRICS.orphans, held),
+            (&METRICS.orphaned_stamps, stamped),
+        ] {
+            metric
+                .get_or_create(&[("kind", kind)])
+                .set(count.try_into().unwrap_or(i64::MAX));
+        }
+    }
+}
+
+impl Labelled {
+    fn events(&self, kind: &str) -> Vec<Event> {
+        let Self { meta, rollout, .. } = self;
+        let marker = tranche_rollout::hold::marker(&meta.uid, meta.generation);
+        let held = format!(
+            "A template change is held, but no Rollout names this workload. Create the Rollout {rollout} to release it in steps. To let Kubernetes roll it instead: kubectl annotate {kind} {} -n {} {}={marker}",
+            meta.name,
+            meta.namespace,
+            names::RELEASE_MARKER,
+        );
+        let stamped = format!(
+            "The pods read snapshots of their ConfigMaps, and no Rollout names this workload, so config edits have no effect. Create the Rollout {rollout}; with spec.disabled it removes the stamp."
+        );
+        let held = self
+            .held
+            .then(|| Event::warning("HeldWithoutRollout", held));
+        let stamped = self
+            .stamped
+            .then(|| Event::warning("StampedWithoutRollout", stamped));
+        held.into_iter().chain(stamped).collect()
     }
 }

@@ -20,6 +20,9 @@ pub struct Settings {
         default_value = "DaemonSet,Deployment,StatefulSet"
     )]
     pub kinds: Vec<Kind>,
+    /// Stage the ConfigMaps of Rollouts that ask for it. It needs the pod policy, and access to ConfigMaps
+    #[arg(long, env = "TRANCHE_STAGE_CONFIG")]
+    pub stage_config: bool,
     /// error, warn, info or debug
     #[arg(long, env = "TRANCHE_LOG_LEVEL", default_value = "info")]
     pub log_level: tracing::Level,

@@ -25,6 +25,7 @@ use crate::metrics::METRICS;
 use crate::orphans::{Labelled, Reported};
 use crate::prometheus::Prometheus;
 use crate::restart;
+use crate::settings::Settings;
 use crate::worker::{self, Context};
 
 /// A Rollout by UID. One whose spec cannot be read is logged and left out, as failing the whole watch
@@ -80,15 +81,17 @@ pub async fn run(
     client: Client,
     election: Arc<Election>,
     prometheus: Arc<Prometheus>,
-    kinds: &[Kind],
+    settings: &Settings,
 ) {
+    let kinds = &settings.kinds;
     let (nodes, refusals) = (watch::Sender::default(), watch::Sender::default());
     let critical_nodes = watch::Sender::default();
     let context = Context {
         client: client.clone(),
         election,
         prometheus,
-        kinds: kinds.into(),
+        kinds: kinds.clone(),
+        stages_config: settings.stage_config,
         nodes: nodes.subscribe(),
         critical_nodes: critical_nodes.subscribe(),
         refusals: refusals.subscribe(),

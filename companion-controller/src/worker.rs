@@ -22,6 +22,7 @@ use tranche_watch::pacing::uptime;
 use tranche_watch::reflector::{Changes, Watched};
 
 use crate::checker::Checker;
+use crate::config_maps::Watches;
 use crate::events;
 use crate::executor::Executor;
 use crate::leader::Election;
@@ -40,6 +41,7 @@ pub struct Context {
     pub election: Arc<Election>,
     pub prometheus: Arc<Prometheus>,
     pub kinds: Vec<Kind>,
+    pub stages_config: bool,
     pub nodes: watch::Receiver<Cache<Node>>,
     pub critical_nodes: watch::Receiver<BTreeSet<String>>,
     pub refusals: watch::Receiver<Cache<Refusal>>,
@@ -57,6 +59,7 @@ struct Driver {
     workload: Changes<Workload>,
     pods: Changes<Pod>,
     revisions: Changes<Revision>,
+    config_maps: Watches,
     probe: Probe,
     checker: Checker,
 }
@@ -81,9 +84,10 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
         },
         pods: Changes::none(),
         revisions: Changes::none(),
+        config_maps: Watches::default(),
         probe: Probe::new(&context.client, &rollout),
         checker: Checker::new(context.prometheus.clone()),
-        worker: Worker::new(rollout, managed),
+        worker: Worker::new(rollout, managed).staging_config(context.stages_config),
         context,
         inbox,
     };
@@ -141,6 +145,7 @@ impl Driver {
             change = self.workload.next() => worker.workload_changed(change),
             change = self.pods.next() => worker.pod_changed(change),
             change = self.revisions.next() => worker.revision_changed(change),
+            (watch, change) = self.config_maps.next() => worker.config_changed(&watch, change),
             Ok(()) = context.nodes.changed(), if worker.follows_nodes() => worker.notify(),
             Ok(()) = context.refusals.changed(), if worker.follows_refusals() => worker.notify(),
             () = self.checker.advance() => worker.notify(),
@@ -162,6 +167,7 @@ impl Driver {
                     self.pods = follow(client, rollout, "v1", "Pod", config.clone());
                     self.revisions = follow(client, rollout, "apps/v1", kind.revisions(), config);
                 }
+                Command::WatchConfig(watches) => self.config_maps.follow(client, rollout, watches),
                 Command::Query(queries) => self.checker.ask(queries),
                 Command::Announce(events) => {
                     let regarding =

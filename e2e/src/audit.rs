@@ -23,18 +23,22 @@ impl Audit {
     }
 
     /// What the API server said each time it answered 403, which means that the chart's RBAC is
-    /// short of something. A namespace that is being deleted answers so too, and is left out.
+    /// short of something. A namespace that is being deleted, and a quota, answer so too, and are left out.
     pub fn refusals(&self) -> Vec<String> {
         self.mentioning(r#""code":403"#)
             .iter()
             .map(|request| text(&request["responseStatus"]["message"]).to_owned())
             .filter(|message| !message.contains("because it is being terminated"))
+            .filter(|message| {
+                !message.contains("exceeded quota") && !message.contains("unknown for quota")
+            })
             .skip(self.excused.load(Ordering::Relaxed))
             .collect()
     }
 
-    /// For an API server that has just started, and refused requests until it had read the roles.
-    pub(crate) fn excuse_refusals(&self) {
+    /// For an API server that has just started, and refused requests until it had read the roles,
+    /// and for a scenario that took a permission away.
+    pub fn excuse_refusals(&self) {
         self.excused
             .fetch_add(self.refusals().len(), Ordering::Relaxed);
     }

@@ -59,7 +59,14 @@ impl Workload {
                 text(&newest["metadata"]["labels"]["controller-revision-hash"])
             }
             Self::Deployment => {
-                let pod = |of: &Value| of["spec"]["template"]["spec"].clone();
+                let pod = |of: &Value| {
+                    let template = &of["spec"]["template"];
+                    [
+                        &template["spec"],
+                        &template["metadata"]["labels"]["tranche.dev/config"],
+                    ]
+                    .map(Value::clone)
+                };
                 let current = revisions.iter().find(|set| pod(set) == pod(object))?;
                 text(&current["metadata"]["labels"]["pod-template-hash"])
             }

@@ -126,6 +126,12 @@ impl<'a> Json<'a> {
         Some(path)
     }
 
+    /// False only for a value that is still unparsed, and lacks this text. The API server escapes no
+    /// letter of a field's name.
+    pub fn may_contain(&self, text: &str) -> bool {
+        !matches!(self, Self::Raw(raw) if !raw.get().contains(text))
+    }
+
     /// Whether both are the same value. Only the parts whose text differs are opened.
     pub fn same(&self, other: &Self) -> bool {
         self.same_within(other, COMPARISON_DEPTH)

@@ -15,10 +15,12 @@ mod opt_out;
 mod ownership;
 mod pin;
 mod placement;
+mod pod;
 mod request;
 mod saved_strategy;
 mod settings;
 mod size;
+mod stamp;
 mod validate;
 mod workload;
 

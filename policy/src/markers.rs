@@ -2,8 +2,9 @@
 
 use tranche_rollout::hold::marker;
 use tranche_rollout::names::{
-    PARTITION_MARKER, PROBE_ANSWER, PROBE_MARKER, RELEASE_MARKER, VERSION_PROBE,
+    PARTITION_MARKER, PROBE_ANSWER, PROBE_MARKER, RELEASE_MARKER, STAMP_MARKER, VERSION_PROBE,
 };
+use tranche_rollout::stamp::Stamp;
 
 use crate::decision::Refusal;
 use crate::workload::Workload;
@@ -12,6 +13,7 @@ use crate::workload::Workload;
 pub struct Markers {
     pub release: Option<String>,
     partition: Option<String>,
+    stamp: Option<String>,
 }
 
 impl Markers {
@@ -19,7 +21,17 @@ impl Markers {
         Ok(Self {
             release: new.take_annotation(RELEASE_MARKER)?,
             partition: new.take_annotation(PARTITION_MARKER)?,
+            stamp: new.take_annotation(STAMP_MARKER)?,
         })
+    }
+
+    /// The stamp that is asked for, if the marker names this stored object.
+    pub fn stamp(&self, old: &Workload) -> Option<Stamp> {
+        let text = self
+            .stamp
+            .as_ref()?
+            .strip_prefix(&valid_release(old).ok()?)?;
+        serde_json::from_str(text.strip_prefix('/')?).ok()
     }
 
     /// The partition that is asked for, if the marker names this stored object.

@@ -2,20 +2,21 @@
 
 use serde_json::{Map, Value};
 
-/// The setting that makes this the policy for pods.
+/// Either of these two makes this the policy for pods.
 pub const PIN_STABLE: &str = "pinStable";
+pub const STAGE_CONFIG: &str = "stageConfig";
 /// The setting that leaves a StatefulSet's `revisionHistoryLimit` alone. Kubernetes refuses to
 /// change that before 1.33.
 pub const LEAVE_STATEFUL_SET_HISTORY: &str = "leaveStatefulSetHistory";
 
-const FLAGS: [&str; 2] = [PIN_STABLE, LEAVE_STATEFUL_SET_HISTORY];
+const FLAGS: [&str; 3] = [PIN_STABLE, STAGE_CONFIG, LEAVE_STATEFUL_SET_HISTORY];
 
 /// Why the policy cannot run with the given settings.
 #[derive(Debug, thiserror::Error)]
 pub enum InvalidSettings {
     #[error("the settings must be an object, such as {{}}")]
     NotAnObject,
-    #[error("unknown settings: {}. The settings are {}", .0.join(", "), FLAGS.join(" and "))]
+    #[error("unknown settings: {}. The settings are {}", .0.join(", "), FLAGS.join(", "))]
     Unknown(Vec<String>),
     #[error("{0} must be true or false")]
     NotAFlag(String),

@@ -2,9 +2,9 @@
 
 use crate::decision::{Decision, Refusal};
 use crate::json::Json;
-use crate::pin::{self, Reader};
+use crate::pin::Reader;
 use crate::request::{self, Request};
-use crate::{hold, markers, settings, size};
+use crate::{hold, markers, pod, size, stamp};
 
 /// Decides on the payload of Kubewarden's `validate` call: `{"request": …, "settings": …}`.
 ///
@@ -14,10 +14,8 @@ pub fn validate<'a>(payload: &'a [u8], read: Reader) -> Decision<'a> {
     let Some(payload) = request::parse_payload(payload) else {
         return Decision::refuse(Refusal::NotJson);
     };
-    if let Ok(Some(true)) = payload.get(&["settings", settings::PIN_STABLE]) {
-        let request = payload.get(&["request"]).ok().flatten();
-        let pod = request.and_then(|request| pin::stable_pod(&request, read));
-        return Decision::accept(pod.map(Json::Leaf), Vec::new());
+    if pod::is_selected(&payload) {
+        return Decision::accept(pod::mutate(payload, read), Vec::new());
     }
     decide(payload, payload_size).unwrap_or_else(Decision::refuse)
 }
@@ -28,6 +26,7 @@ fn decide(payload: Json<'_>, payload_size: usize) -> Result<Decision<'_>, Refusa
     };
     let markers = markers::Markers::take(&mut request.new)?;
     markers::answer_probe(&mut request.new, request.dry_run)?;
+    stamp::apply(&mut request, &markers)?;
     let warnings = hold::apply(&mut request, &markers)?;
     if size::may_exceed(payload_size) {
         size::check(&request)?;

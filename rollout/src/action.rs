@@ -1,6 +1,7 @@
 //! The writes that a plan can ask for.
 
-use crate::cluster::{Pod, Revision, Size};
+use crate::cluster::{ConfigMap, Pod, Revision, Size};
+use crate::stamp::Stamp;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
@@ -28,6 +29,20 @@ pub enum Action {
     TransferFields,
     /// Let the Rollout be deleted.
     Finalize,
+    /// Make this snapshot of that ConfigMap, or an empty one.
+    Snapshot {
+        name: String,
+        source: Option<String>,
+    },
+    DeleteSnapshot(ConfigMap),
+    /// Have the policy put this stamp on the template, and hold the change.
+    Stamp(Stamp),
+    /// Take the stamp off a workload that is no longer opted in.
+    Unstamp,
+    /// Delete the ControllerRevision of a draft.
+    DeleteRevision(Revision),
+    /// Delete a pod that reads the live ConfigMaps, if the policy answers.
+    ReplaceUnstaged(Pod),
 }
 
 impl Action {
@@ -47,6 +62,12 @@ impl Action {
             Self::Revert(_) => "revert",
             Self::TransferFields => "hand_over",
             Self::Finalize => "finalize",
+            Self::Snapshot { .. } => "snapshot",
+            Self::DeleteSnapshot(_) => "delete_snapshot",
+            Self::Stamp(_) => "stamp",
+            Self::Unstamp => "unstamp",
+            Self::DeleteRevision(_) => "delete_revision",
+            Self::ReplaceUnstaged(_) => "replace_unstaged",
         }
     }
 
@@ -55,9 +76,20 @@ impl Action {
         self.pod().is_some() || matches!(self, Self::Record(_) | Self::Resize(_))
     }
 
+    /// Whether it touches neither the workload nor a pod.
+    pub fn is_housekeeping(&self) -> bool {
+        matches!(
+            self,
+            Self::Snapshot { .. } | Self::DeleteSnapshot(_) | Self::DeleteRevision(_)
+        )
+    }
+
     pub fn pod(&self) -> Option<&Pod> {
         match self {
-            Self::Delete(pod) | Self::Lend(pod) | Self::HandBack(pod) => Some(pod),
+            Self::Delete(pod)
+            | Self::Lend(pod)
+            | Self::HandBack(pod)
+            | Self::ReplaceUnstaged(pod) => Some(pod),
             _ => None,
         }
     }

@@ -5,16 +5,28 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::api::{Rollout, Span};
+use crate::cluster::Workload;
+use crate::names::ROOT_CA;
 use crate::snapshot::Fleet;
+use crate::text::some_of;
 
 /// Kubernetes takes 50 s to notice that a kubelet is gone, and looks every 5 s.
 const TIME_TO_SEE_A_NODE_FAIL: Span = Span::seconds(60);
 
 /// Warnings about releasing `new`. Without `old`, every reference is taken to be unchanged.
 pub fn cautions(old: Option<&Value>, new: &Value) -> Vec<String> {
+    with_staged_config(old, new, &[])
+}
+
+/// The same, where these ConfigMaps are staged.
+pub fn with_staged_config(old: Option<&Value>, new: &Value, staged: &[&str]) -> Vec<String> {
     let (before, after) = (references(old.unwrap_or(new)), references(new));
-    let shared = after.intersection(&before).map(|(kind, name)| {
-        format!("Old and new pods share the {kind} {name}. A change to it is not staged and is not rolled back; give each version its own name.")
+    let shared = after
+        .intersection(&before)
+        .filter(|(kind, name)| *kind != "ConfigMap" || !staged.contains(name));
+    let shared = shared.map(|(kind, name)| {
+        let advice = if *kind == "ConfigMap" { "; see spec.stageConfig" } else { "" };
+        format!("Old and new pods share the {kind} {name}. A change to it is not staged and is not rolled back{advice}.")
     });
     let containers = new["spec"]["containers"].as_array().into_iter().flatten();
     let unprobed = containers.filter(|container| !container["readinessProbe"].is_object()).map(|container| {
@@ -22,6 +34,16 @@ pub fn cautions(old: Option<&Value>, new: &Value) -> Vec<String> {
         format!("The container {name} has no readiness probe, so it counts as ready as soon as it starts, working or not.")
     });
     shared.chain(unprobed).collect()
+}
+
+/// What to say of a rollback, if the pods read ConfigMaps that are not staged.
+pub fn config_left_as_it_is(workload: &Workload) -> Option<String> {
+    let names = workload.config_maps.keys();
+    let live =
+        some_of(names.filter(|name| !workload.stamp.contains_key(*name) && *name != ROOT_CA))?;
+    Some(format!(
+        "Config is not taken back: the ConfigMap {live} is not staged."
+    ))
 }
 
 /// Warnings about releasing `template` to this fleet in these steps.

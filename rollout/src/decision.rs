@@ -13,6 +13,15 @@ pub(crate) struct Decision {
     pub wakes: Vec<Timestamp>,
     pub queries: Vec<MetricQuery>,
     pub needs_fresh_view: bool,
+    pub config_staged: ConfigStaged,
+}
+
+/// The condition of that name.
+pub(crate) enum ConfigStaged {
+    Absent,
+    AsStored,
+    /// Whether it holds, its reason and its message.
+    Is(bool, &'static str, String),
 }
 
 /// What the status says is happening.
@@ -49,6 +58,7 @@ impl StatusSummary {
             wakes: Vec::new(),
             queries: Vec::new(),
             needs_fresh_view: false,
+            config_staged: ConfigStaged::Absent,
         }
     }
 }

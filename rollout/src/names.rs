@@ -23,6 +23,17 @@ pub const PROBE_MARKER: &str = "tranche.dev/probe";
 /// Annotation with the policy's answer to a probe. It is never stored.
 pub const PROBE_ANSWER: &str = "tranche.dev/probe-answer";
 
+/// Marker that stamps the template: a release marker, a slash and the [`crate::stamp::Stamp`] as JSON.
+pub const STAMP_MARKER: &str = "tranche.dev/stamp";
+/// Label on a template and its pods, with a digest of [`SNAPSHOTS`].
+pub const CONFIG_LABEL: &str = "tranche.dev/config";
+/// Annotation on a template and its pods, with the [`crate::stamp::Stamp`] as JSON.
+pub const SNAPSHOTS: &str = "tranche.dev/snapshots";
+/// Label on a pod that reads those snapshots.
+pub const STAGED_LABEL: &str = "tranche.dev/staged";
+/// Label on a snapshot, with a digest of its workload's kind and name.
+pub const SNAPSHOT_LABEL: &str = "tranche.dev/snapshot";
+
 /// Annotation on a Rollout that opens one gate: the one whose `status.release.gate` it equals.
 pub const APPROVED: &str = "tranche.dev/approved";
 /// Annotation on a Rollout that opens every gate of the release whose `status.release.id` it equals.
@@ -56,6 +67,8 @@ pub const REVISION_LABEL: &str = "controller-revision-hash";
 pub const TEMPLATE_HASH_LABEL: &str = "pod-template-hash";
 /// Kubernetes' annotation on a ReplicaSet with its Deployment's replicas.
 pub const DESIRED_REPLICAS: &str = "deployment.kubernetes.io/desired-replicas";
+/// Kubernetes' ConfigMap with the cluster's CA. It is rotated, and so never staged.
+pub const ROOT_CA: &str = "kube-root-ca.crt";
 /// Kubernetes' label for a node's zone.
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::names;
+use crate::{names, stamp};
 
 fn entries(workload: &Value) -> &[Value] {
     workload["metadata"]["managedFields"]
@@ -53,10 +53,11 @@ pub fn handover(workload: &Value) -> Value {
     {
         for revert in &reverts {
             if let Some(fields) = applier.get_mut("fieldsV1") {
-                unite(
-                    fields,
-                    &json!({"f:spec": revert["fieldsV1"].get("f:spec").unwrap_or(&json!({}))}),
-                );
+                let spec = revert["fieldsV1"]
+                    .get("f:spec")
+                    .cloned()
+                    .unwrap_or(json!({}));
+                unite(fields, &json!({"f:spec": without_stamp(spec)}));
             }
         }
     }
@@ -65,6 +66,27 @@ pub fn handover(workload: &Value) -> Value {
         others.push(json!({}));
     }
     json!({"metadata": {"resourceVersion": workload["metadata"]["resourceVersion"], "managedFields": others}})
+}
+
+/// An applier that owned the stamp would remove it with its next apply.
+fn without_stamp(mut spec: Value) -> Value {
+    if let Some(Value::Object(metadata)) = spec.pointer_mut("/f:template/f:metadata") {
+        for [map, key] in stamp::PLACES {
+            let map = format!("f:{map}");
+            if let Some(Value::Object(fields)) = metadata.get_mut(&map)
+                && fields.remove(&format!("f:{key}")).is_some()
+                && fields.keys().all(|field| field == ".")
+            {
+                metadata.remove(&map);
+            }
+        }
+        if metadata.is_empty()
+            && let Some(Value::Object(template)) = spec.get_mut("f:template")
+        {
+            template.remove("f:metadata");
+        }
+    }
+    spec
 }
 
 fn size(fields: &Value) -> usize {

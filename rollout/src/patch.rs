@@ -5,8 +5,10 @@ use serde_json::{Value, json};
 
 use crate::action::Resize;
 use crate::api::salvage::SUMMARY;
-use crate::api::{Rollout, Status};
-use crate::cluster::{Pod, Workload};
+use crate::api::{Rollout, Status, WorkloadRef};
+use crate::cluster::{ConfigMap, Content, Pod, Workload};
+use crate::config::{snapshot_label, snapshot_name};
+use crate::stamp::{self, Stamp};
 use crate::{hold, names};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -59,6 +61,47 @@ pub fn partition(workload: &Workload, partition: usize) -> Value {
         "annotations",
         json!({names::PARTITION_MARKER: marker}),
     )
+}
+
+/// Merge patch: asks the policy to stamp the template.
+pub fn stamp(workload: &Workload, stamp: &Stamp) -> Value {
+    let marker = format!(
+        "{}/{}",
+        hold::marker(&workload.uid, workload.generation),
+        json!(stamp)
+    );
+    metadata(
+        workload.version,
+        "annotations",
+        json!({names::STAMP_MARKER: marker}),
+    )
+}
+
+/// Merge patch: removes the stamp of a workload that the policy is not called for.
+pub fn unstamp(workload: &Workload) -> Value {
+    let template = json!({"metadata": {"labels": {names::CONFIG_LABEL: null}, "annotations": {names::SNAPSHOTS: null}}});
+    json!({"metadata": {"resourceVersion": workload.version.to_string()}, "spec": {"template": template}})
+}
+
+/// It has none of the original's labels, by which a tool would prune it or a sidecar would load it.
+fn as_snapshot(subject: &WorkloadRef, workload: &Workload) -> Value {
+    let owner = json!({"apiVersion": "apps/v1", "kind": subject.kind, "name": workload.name, "uid": workload.uid, "controller": true});
+    json!({"metadata": {"labels": {names::SNAPSHOT_LABEL: snapshot_label(subject)}, "ownerReferences": [owner]}, "immutable": true})
+}
+
+/// A snapshot with this content.
+pub fn snapshot(subject: &WorkloadRef, workload: &Workload, content: &Content) -> Value {
+    let mut snapshot = as_snapshot(subject, workload);
+    snapshot["metadata"]["name"] = snapshot_name(subject, &content.digest()).into();
+    (snapshot["data"], snapshot["binaryData"]) = (json!(content.data), json!(content.binary_data));
+    snapshot
+}
+
+/// Merge patch: makes a ConfigMap that has a snapshot's name and content into one.
+pub fn adopt_snapshot(subject: &WorkloadRef, workload: &Workload, found: &ConfigMap) -> Value {
+    let mut patch = as_snapshot(subject, workload);
+    patch["metadata"]["resourceVersion"] = found.version.to_string().into();
+    patch
 }
 
 /// Merge patch, for the status: sets a StatefulSet's current revision.
@@ -176,11 +219,11 @@ pub fn revert(workload: &Value, template: &Value, revision: Option<&Value>) -> V
         && let Some(applied_template) = applied.pointer_mut("/spec/template")
     {
         let earlier = revision.and_then(last_applied);
-        *applied_template = earlier
+        let earlier = earlier
             .as_ref()
-            .and_then(|earlier| earlier.pointer("/spec/template"))
-            .unwrap_or(template)
-            .clone();
+            .and_then(|earlier| earlier.pointer("/spec/template"));
+        // The next apply would take a stamp that is listed there for one that the user has removed.
+        *applied_template = stamp::put(earlier.unwrap_or(template).clone(), &Stamp::new());
         let path = format!("/metadata/annotations/{}", LAST_APPLIED.replace('/', "~1"));
         operations.push(json!({"op": "replace", "path": path, "value": applied.to_string()}));
     }

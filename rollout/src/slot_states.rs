@@ -49,6 +49,7 @@ pub(crate) struct SlotStates<'a> {
     /// Pods that Kubernetes says it wants, on nodes that we have not seen yet.
     pub unseen: usize,
     target: SameTemplate<'a>,
+    rollback: bool,
     min_ready: Span,
     now: Timestamp,
 }
@@ -103,6 +104,7 @@ impl<'a> SlotStates<'a> {
             total,
             unseen: workload.desired.saturating_sub(total),
             target: history.same_template(&release.revision),
+            rollback: release.rollback,
             min_ready: workload.min_ready,
             now,
         };
@@ -122,8 +124,10 @@ impl<'a> SlotStates<'a> {
         slot.running().find(|pod| self.is_new(pod))
     }
 
+    /// A new pod that reads the live ConfigMaps proves nothing, so no old one may go on its strength.
     pub fn is_available(&self, slot: &Slot<'_>, pod: &Pod) -> bool {
         !slot.is_down()
+            && (self.rollback || !pod.reads_live_config() || !self.is_new(pod))
             && pod
                 .available_at(self.min_ready)
                 .is_some_and(|instant| instant <= self.now)

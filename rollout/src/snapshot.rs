@@ -1,10 +1,10 @@
 //! What the planner knows of the world.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::cluster::{Pod, Revision, Workload};
+use crate::cluster::{ConfigMap, Pod, Revision, Workload};
 use crate::history::History;
 use crate::kind::WorkloadKind;
 pub use crate::loan::Loan;
@@ -34,6 +34,36 @@ pub struct Snapshot<'a> {
     pub taken_hashes: &'a [String],
     /// The latest answer to each check.
     pub samples: &'a [Sample],
+    pub config: ConfigView<'a>,
+}
+
+#[derive(Debug, Default)]
+pub enum ConfigView<'a> {
+    /// The controller may not read ConfigMaps, and there is no pod policy.
+    #[default]
+    NotInstalled,
+    /// Only a rollback is planned meanwhile.
+    Listing,
+    /// That has taken too long.
+    Unreadable,
+    Known(ConfigMaps<'a>),
+}
+
+#[derive(Debug, Default)]
+pub struct ConfigMaps<'a> {
+    /// The digest of each staged ConfigMap that exists.
+    pub live: BTreeMap<&'a str, &'a str>,
+    pub snapshots: Vec<&'a ConfigMap>,
+    /// Every pod that may read one.
+    pub pods: Vec<&'a Pod>,
+}
+
+impl ConfigMaps<'_> {
+    pub const NONE: Self = Self {
+        live: BTreeMap::new(),
+        snapshots: Vec::new(),
+        pods: Vec::new(),
+    };
 }
 
 /// A workload, with its revisions and its pods.

@@ -72,6 +72,8 @@ fn change(change: &Change) -> String {
         Change::RevisionGone(name) => format!("revision {name} is gone"),
         Change::Rollout(it) => rollout(it),
         Change::RolloutGone(uid) => format!("{uid} is gone"),
+        Change::ConfigMap(it) => format!("ConfigMap {}", it.name),
+        Change::ConfigMapGone(name) => format!("ConfigMap {name} is gone"),
         Change::Refusal => "the refusals of pods have changed".into(),
     }
 }

@@ -1,7 +1,9 @@
 //! Requests for the objects of one resource, each read as whatever type the caller needs.
 
 use http::header::{ACCEPT, HeaderValue};
-use kube::api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams};
+use kube::api::{
+    DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions,
+};
 use kube::core::{ListMeta, Request, Resource};
 use kube::{Client, Result};
 use serde::Deserialize;
@@ -106,6 +108,16 @@ impl Collection {
             .map_err(kube::Error::BuildRequest)?;
         request.headers_mut().insert(ACCEPT, METADATA_ONLY);
         self.client.request_text(request).await.map(drop)
+    }
+
+    /// Deletes an object if it is still at this version.
+    pub async fn delete_version(&self, name: &str, uid: &str, version: u64) -> Result<()> {
+        let preconditions = Preconditions {
+            uid: Some(uid.into()),
+            resource_version: Some(version.to_string()),
+        };
+        self.delete(name, &DeleteParams::default().preconditions(preconditions))
+            .await
     }
 
     async fn send<T: DeserializeOwned>(

@@ -20,6 +20,8 @@ pub enum Error {
     Changed,
     #[error("the policy did not answer; see the Protected condition")]
     NotAnswered,
+    #[error("the ConfigMap {0} has a snapshot's name and other content; delete it")]
+    NameTaken(String),
 }
 
 pub struct Writer {
@@ -50,6 +52,20 @@ impl Writer {
             .workloads
             .patch(&self.name, names::MANAGER, &Patch::Merge(patch))
             .await?)
+    }
+
+    /// Fails unless the policy answers now.
+    pub async fn require_policy(&self) -> Result<(), Error> {
+        let (params, probe) = (
+            managed_by(names::MANAGER).dry_run(),
+            Patch::Merge(patch::probe("now")),
+        );
+        let reply: Value = self
+            .workloads
+            .patch_with(&self.name, params, &probe)
+            .await?;
+        let answered = reply["metadata"]["annotations"][names::PROBE_ANSWER] == "now";
+        answered.then_some(()).ok_or(Error::NotAnswered)
     }
 
     /// Has the policy end the hold.

@@ -57,6 +57,20 @@ spec:
                   Hands the workload back to Kubernetes, which finishes any release at its own
                   pace.
                 type: boolean
+              stageConfig:
+                description: >-
+                  If present, a change to a ConfigMap that the pod template refers to is released
+                  in steps too.
+                properties:
+                  except:
+                    description: The ConfigMaps that stay live. kube-root-ca.crt always does.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 100
+                    type: array
+                type: object
               strategy:
                 description: The steps, and what stops them.
                 properties:
@@ -407,7 +421,9 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: Protected, Ready, Reconciling and Stalled.
+                description: >-
+                  Protected, Ready, Reconciling and Stalled, and ConfigStaged with
+                  spec.stageConfig.
                 items:
                   properties:
                     lastTransitionTime:
@@ -437,6 +453,66 @@ spec:
                   - lastTransitionTime
                   type: object
                 type: array
+              config:
+                description: The staging of ConfigMaps.
+                properties:
+                  drafts:
+                    description: The revisions that Kubernetes recorded before their stamp. They are deleted.
+                    items:
+                      type: string
+                    type: array
+                  offered:
+                    additionalProperties:
+                      type: string
+                    description: "The last stamp that was made from the live content: a snapshot for each ConfigMap."
+                    type: object
+                  pending:
+                    description: A change that has yet to be stamped.
+                    properties:
+                      changedAt:
+                        description: When that last changed.
+                        type: string
+                      digest:
+                        description: A digest of the template and the live content.
+                        type: string
+                      since:
+                        description: When the first of these changes was seen.
+                        type: string
+                    required:
+                    - digest
+                    - changedAt
+                    - since
+                    type: object
+                  proven:
+                    description: >-
+                      The last ten stable revisions, newest first. Each stands with its own snapshots
+                      until a ConfigMap is edited again.
+                    items:
+                      type: string
+                    type: array
+                  replacement:
+                    description: The last replacement of a pod that read the live content.
+                    properties:
+                      at:
+                        description: When it was decided.
+                        type: string
+                      inVain:
+                        description: How many before it, in a row, gave another such pod.
+                        minimum: 0
+                        type: integer
+                    required:
+                    - at
+                    - inVain
+                    type: object
+                  restarts:
+                    additionalProperties:
+                      minimum: 0
+                      type: integer
+                    description: >-
+                      The ConfigMaps that restarted the release in flight last, each with how many
+                      times running.
+                    type: object
+                type: object
               failedRevisions:
                 description: >-
                   The last ten revisions that failed, newest first. None is released again

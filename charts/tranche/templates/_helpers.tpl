@@ -41,6 +41,11 @@ it does so when the API server has a name, which only the node's own resolver ma
 {{- if and .Values.controller.hostNetwork .Values.prometheus.url $host (not (regexMatch "^[0-9.]+$|:" $host)) }}true{{ end }}
 {{- end }}
 
+{{/* Not empty if config is staged. An upgrade with --reuse-values may lack the key. */}}
+{{- define "tranche.stagesConfig" -}}
+{{ if (.Values.stageConfig).enabled }}true{{ end }}
+{{- end }}
+
 {{/* The resources of the managed kinds, as a flow sequence. */}}
 {{- define "tranche.resources" -}}
 [{{ range $index, $kind := .Values.kinds }}{{ if $index }}, {{ end }}{{ lower $kind }}s{{ end }}]

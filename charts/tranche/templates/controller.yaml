@@ -58,6 +58,9 @@ spec:
             - {name: TRANCHE_KINDS, value: {{ join "," .Values.kinds | quote }}}
             - {name: TRANCHE_LOG_LEVEL, value: {{ $controller.logLevel | quote }}}
             - {name: TRANCHE_LEASE_NAMESPACE, value: {{ .Release.Namespace | quote }}}
+            {{- if include "tranche.stagesConfig" . }}
+            - {name: TRANCHE_STAGE_CONFIG, value: "true"}
+            {{- end }}
             {{- with $controller.apiServer.host }}
             - {name: KUBERNETES_SERVICE_HOST, value: {{ quote . }}}
             - {name: KUBERNETES_SERVICE_PORT, value: {{ quote $controller.apiServer.port }}}

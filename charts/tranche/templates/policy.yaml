@@ -24,14 +24,17 @@ spec:
   # The policy fails closed, and a bad release can take its server down. So it is called only for
   # a write that carries a marker, starts a hold, or touches what a hold consists of. A held
   # StatefulSet's new template must raise its partition again, unless Tranche is rolling it back.
-  # Any other held workload's new template needs the policy only if it may be over the size limit.
+  # Any other held workload's new template needs the policy only if it drops the stamp, or may be over
+  # the size limit.
   matchConditions:
     - name: has-work
       expression: >-
-        ['release', 'partition',  'probe', 'probe-answer'].exists(marker,
+        ['release', 'partition', 'stamp', 'probe', 'probe-answer'].exists(marker,
           object.metadata.?annotations[?('tranche.dev/' + marker)].hasValue())
         || (oldObject == null
           ? object.metadata.?annotations[?'tranche.dev/hold'].hasValue()
+            || object.spec.template.?metadata.?labels[?'tranche.dev/config'].hasValue()
+            || object.spec.template.?metadata.?annotations[?'tranche.dev/snapshots'].hasValue()
           : object.metadata.?annotations[?'tranche.dev/hold'] != oldObject.metadata.?annotations[?'tranche.dev/hold']
             || (oldObject.metadata.?annotations[?'tranche.dev/hold'].hasValue()
               ? object.metadata.?labels[?'tranche.dev/rollout'] != oldObject.metadata.?labels[?'tranche.dev/rollout']
@@ -41,6 +44,9 @@ spec:
                 || (object.spec.template != oldObject.spec.template
                   && {{ include "tranche.fieldManager" . }} != 'tranche-revert'
                   && (request.kind.kind == 'StatefulSet'
+                    || (oldObject.spec.template.?metadata.?labels[?'tranche.dev/config'].hasValue()
+                      && !(object.spec.template.?metadata.?labels[?'tranche.dev/config'].hasValue()
+                        && object.spec.template.?metadata.?annotations[?'tranche.dev/snapshots'].hasValue()))
                     || {{ include "tranche.jsonSize" "object" }} > 1000 * 1024))
               : object.spec.template != oldObject.spec.template))
     # Kubewarden answers a request over 2 MiB with a bare 413. So this condition is never false: it

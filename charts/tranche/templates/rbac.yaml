@@ -57,6 +57,19 @@ rules:
     resources: [deployments/finalizers]
     verbs: [update]
   {{- end }}
+  {{- if include "tranche.stagesConfig" . }}
+  # Only snapshots are written.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, patch, delete]
+  # To replace a pod that reads the live ConfigMaps, and to drop the revision of a draft.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [delete]
+  {{- end }}
   {{- if include "tranche.findsService" . }}
   # To find Prometheus without the cluster's DNS.
   - apiGroups: [""]

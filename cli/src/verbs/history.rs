@@ -1,7 +1,9 @@
 use anyhow::{Context, Result};
 use similar::TextDiff;
 use tranche_rollout::cluster::Revision;
+use tranche_rollout::stamp::{self, Stamp};
 
+use crate::config;
 use crate::session::{Family, Session};
 use crate::terminal::{say, table};
 
@@ -18,7 +20,7 @@ pub async fn run(session: &Session, args: &Args) -> Result<()> {
     let rollout = session.rollout(&args.name).await?;
     let family = session.family(&rollout.spec.workload_ref).await?;
     match args.revision {
-        Some(number) => say(&diff(&family, number)?),
+        Some(number) => say(&diff(session, &family, number).await?),
         None => say(&list(&family, rollout.status.stable_revision.as_deref())?),
     }
 }
@@ -38,6 +40,9 @@ fn list(family: &Family, stable: Option<&str>) -> Result<String> {
         .map(String::from)
         .to_vec(),
     ];
+    let stages_config = revisions.iter().any(|revision| !revision.stamp.is_empty());
+    rows[0].extend(stages_config.then(|| "CONFIG-CHANGED".into()));
+    let mut before = None;
     for revision in revisions {
         let state = match (
             stable == Some(&revision.hash),
@@ -65,14 +70,23 @@ fn list(family: &Family, stable: Option<&str>) -> Result<String> {
             .change_cause
             .clone()
             .unwrap_or_else(|| "<none>".into());
-        rows.push(vec![
+        let mut row = vec![
             revision.number.to_string(),
             revision.hash.clone(),
             state.into(),
             pods.to_string(),
             images.join(","),
             cause,
-        ]);
+        ];
+        let changed = before
+            .replace(&revision.stamp)
+            .map(|before| stamp::differences(before, &revision.stamp).join(","));
+        row.extend(stages_config.then(|| {
+            changed
+                .filter(|names| !names.is_empty())
+                .unwrap_or("-".into())
+        }));
+        rows.push(row);
     }
     table(&rows)
 }
@@ -87,21 +101,62 @@ pub fn numbered(family: &Family, number: i64) -> Result<&Revision> {
     })
 }
 
-fn diff(family: &Family, number: i64) -> Result<String> {
-    let yaml =
-        |revision: &Revision| anyhow::Ok(serde_saphyr::to_string(&revision.template.to_value()?)?);
-    let after = yaml(numbered(family, number)?)?;
+async fn diff(session: &Session, family: &Family, number: i64) -> Result<String> {
+    let revision = numbered(family, number)?;
     let earlier = family
         .revisions
         .iter()
-        .filter(|revision| revision.number < number)
-        .max_by_key(|revision| revision.number);
-    let before = earlier.map(yaml).transpose()?.unwrap_or_default();
-    let label = earlier.map_or("nothing".into(), |revision| {
-        format!("revision {}", revision.number)
+        .filter(|other| other.number < number);
+    let earlier = earlier.max_by_key(|other| other.number);
+    let label = earlier.map_or("nothing".into(), |earlier| {
+        format!("revision {}", earlier.number)
     });
-    Ok(TextDiff::from_lines(&before, &after)
-        .unified_diff()
-        .header(&label, &format!("revision {number}"))
-        .to_string())
+    let unified = |before: &str, after: &str, of: &str| {
+        let (from, to) = (format!("{label}{of}"), format!("revision {number}{of}"));
+        TextDiff::from_lines(before, after)
+            .unified_diff()
+            .header(&from, &to)
+            .to_string()
+    };
+    let none = Stamp::new();
+    let yaml = |revision: &Revision| {
+        anyhow::Ok(serde_saphyr::to_string(&stamp::put(
+            revision.template.to_value()?,
+            &none,
+        ))?)
+    };
+    let mut text = unified(
+        &earlier.map(yaml).transpose()?.unwrap_or_default(),
+        &yaml(revision)?,
+        "",
+    );
+    let stamps = [
+        earlier.map_or(&none, |earlier| &earlier.stamp),
+        &revision.stamp,
+    ];
+    for name in stamp::differences(stamps[0], stamps[1]) {
+        let before = snapshot_text(session, stamps[0].get(&name)).await?;
+        let after = snapshot_text(session, stamps[1].get(&name)).await?;
+        text += &unified(&before, &after, &format!(", ConfigMap {name}"));
+    }
+    Ok(text)
+}
+
+/// Each key on a line of its own, with its value below.
+async fn snapshot_text(session: &Session, snapshot: Option<&String>) -> Result<String> {
+    let Some(snapshot) = snapshot else {
+        return Ok("(not staged)\n".into());
+    };
+    let Some(content) = config::content(session, "ConfigMap", snapshot).await? else {
+        return Ok(format!("(the snapshot {snapshot} is gone)\n"));
+    };
+    let entries = content.data.iter().chain(&content.binary_data);
+    let entry = |(key, value): (&String, &serde_json::Value)| {
+        let lines = value.as_str().unwrap_or_default().lines();
+        format!(
+            "{key}:\n{}",
+            lines.map(|line| format!("  {line}\n")).collect::<String>()
+        )
+    };
+    Ok(entries.map(entry).collect())
 }

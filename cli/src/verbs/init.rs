@@ -61,6 +61,16 @@ fn manifest(namespace: &str, kind: Kind, workload: &Workload) -> String {
         ),
         Kind::Deployment | Kind::StatefulSet => String::new(),
     };
+    let config = match workload
+        .config_maps
+        .keys()
+        .any(|name| name != names::ROOT_CA)
+    {
+        true => {
+            "  # stageConfig: {} # releases changes to its ConfigMaps in steps; needs the chart's stageConfig.enabled\n"
+        }
+        false => "",
+    };
     // A Rollout's name becomes a label, which is shorter than a workload's name may be.
     let name: String = workload.name.chars().take(63).collect();
     format!(
@@ -71,7 +81,7 @@ metadata:
   namespace: {namespace:?}
 spec:
   workloadRef: {{apiVersion: apps/v1, kind: {}, name: {:?}}}
-  strategy:
+{config}  strategy:
     canary:
       steps:
         - replicas: 1 # then waits for an approval

@@ -1,4 +1,5 @@
 use anyhow::{Context, Result};
+use tranche_rollout::config::retry_token;
 use tranche_rollout::names;
 
 use crate::session::Session;
@@ -10,6 +11,14 @@ pub async fn run(session: &Session, name: &str) -> Result<()> {
     let current = failed
         .iter()
         .find(|failed| Some(&failed.revision) == status.update_revision.as_ref());
+    let unreleased = status
+        .condition("ConfigStaged")
+        .is_some_and(|it| it.reason == "ConfigNotReleased");
+    if unreleased && failed.is_empty() {
+        let token = retry_token(&status.workload_uid, status.observed_workload_generation);
+        session.signal(name, names::RETRIED, &token).await?;
+        return say("The live config is released in steps.");
+    }
     let verdict = current
         .or(failed.first())
         .with_context(|| format!("no revision of {name} has failed"))?;
@@ -19,6 +28,10 @@ pub async fn run(session: &Session, name: &str) -> Result<()> {
             "Revision {} goes on, and is no longer stopped for: {}.",
             verdict.revision,
             verdict.causes.join(", ")
+        )),
+        None if unreleased => say(&format!(
+            "Revision {} is no longer marked as failed, and the live config is released in steps.",
+            verdict.revision
         )),
         None => say(&format!(
             "Revision {} is no longer marked as failed. Apply it again to release it.",

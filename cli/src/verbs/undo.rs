@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use tranche_rollout::api::Rollout;
 use tranche_rollout::cluster::{Revision, Workload};
-use tranche_rollout::names;
+use tranche_rollout::{cautions, names};
 use tranche_watch::writer::Writer;
 
 use super::history::numbered;
@@ -88,5 +88,6 @@ async fn go_back(
             "{subject} goes back to revision {}, in steps: it is not the stable one.",
             revision.number
         ),
-    })
+    })?;
+    cautions::config_left_as_it_is(seen).map_or(Ok(()), |note| say(&note))
 }

@@ -8,6 +8,7 @@ use tranche_rollout::api::{Outcome, Phase, Rollout, Span};
 use tranche_rollout::cluster::Workload;
 use tranche_rollout::names;
 
+use crate::config;
 use crate::session::Session;
 use crate::terminal::say;
 
@@ -53,7 +54,10 @@ async fn follow(session: &Session, args: &Args) -> Result<Ending> {
     let mut rollouts = session.follow(&args.name);
     let (mut said, mut awaited) = (String::new(), None);
     loop {
-        rollouts.next_change().await;
+        // An edit may be undone before the controller has seen it, and then no status follows.
+        tokio::time::timeout(Duration::from_secs(5), rollouts.next_change())
+            .await
+            .ok();
         if !rollouts.cache.synced {
             continue;
         }
@@ -81,7 +85,17 @@ async fn follow(session: &Session, args: &Args) -> Result<Ending> {
             .as_ref()
             .map(|release| release.rollback));
         if let Some(ending) = ending(rollout, awaited, args.until_paused) {
-            return Ok(ending);
+            // A ConfigMap has no generation for the status to name.
+            let edit_matters = rollout
+                .status
+                .condition("Stalled")
+                .is_none_or(|it| it.status != "True" || it.reason == "ReleaseFailed");
+            if ending == Ending::Unmanaged
+                || !edit_matters
+                || !config::has_unoffered_edit(session, rollout).await?
+            {
+                return Ok(ending);
+            }
         }
     }
 }

@@ -12,36 +12,18 @@ use crate::manifests::{self, V1, V2};
 use crate::runtime::block_on;
 use crate::{Cluster, api, kubewarden, paths};
 
+const BASELINE: &str = "dist/baseline.wasm";
 const REQUESTS: usize = 300;
 
 pub fn measure(rounds: usize) -> Vec<Figure> {
     let cluster = Cluster::start(&[]);
-    let (hold, baseline) = (
-        cluster.policies(&[]).remove(0),
-        paths::repository("dist/baseline.wasm"),
-    );
-    let nothing = manifests::merged(
-        hold.clone(),
-        json!({"metadata": {"name": "baseline"}, "spec": {"module": format!("file://{}", baseline.display())}}),
-    );
-    cluster.kubewarden.deploy(vec![hold, nothing]);
+    deploy_beside_baseline(&cluster, cluster.policies(&[]).remove(0));
     let review = review(&cluster);
     let payload = json!({"request": review["request"], "settings": {}}).to_string();
-
-    let real = kubewarden::real_binary().map(|binary| ("Kubewarden's server", Some(binary)));
-    let mut figures = Vec::new();
-    for (host, binary) in real.into_iter().chain([("the thin host", None)]) {
-        cluster.kubewarden.start_server_from(binary.as_deref());
-        figures.push(in_server(
-            &cluster.kubewarden.client(),
-            host,
-            &review.to_string(),
-            rounds,
-        ));
-    }
+    let mut figures = against_baseline(&cluster, "tranche-hold", "Holding", &review, 1.35, rounds);
     let detail = format!(
         "the baseline: {:.2} ms",
-        median(&in_module(&baseline, &payload, rounds))
+        median(&in_module(&paths::repository(BASELINE), &payload, rounds))
     );
     let own = in_module(&paths::module(), &payload, rounds);
     let size = std::fs::metadata(paths::module())
@@ -62,7 +44,44 @@ pub fn measure(rounds: usize) -> Vec<Figure> {
     figures
 }
 
-fn in_server(server: &kube::Client, host: &str, review: &str, rounds: usize) -> Figure {
+pub fn deploy_beside_baseline(cluster: &Cluster, policy: Value) {
+    let module = format!("file://{}", paths::repository(BASELINE).display());
+    let nothing = manifests::merged(
+        policy.clone(),
+        json!({"metadata": {"name": "baseline"}, "spec": {"module": module}}),
+    );
+    cluster.kubewarden.deploy(vec![policy, nothing]);
+}
+
+/// The time that a policy takes over the baseline's, in each server that is at hand.
+pub fn against_baseline(
+    cluster: &Cluster,
+    policy: &str,
+    work: &str,
+    review: &Value,
+    target: f64,
+    rounds: usize,
+) -> Vec<Figure> {
+    let review = review.to_string();
+    let real = kubewarden::real_binary().map(|binary| ("Kubewarden's server", Some(binary)));
+    let measure = |(host, binary): (&str, Option<String>)| {
+        cluster.kubewarden.start_server_from(binary.as_deref());
+        let (own, baseline) = in_server(&cluster.kubewarden.client(), policy, &review, rounds);
+        let name = format!("{work} {} KB, in {host}", review.len() / 1000);
+        Figure::ratio(&name, &own, &baseline, "ms", target)
+    };
+    real.into_iter()
+        .chain([("the thin host", None)])
+        .map(measure)
+        .collect()
+}
+
+fn in_server(
+    server: &kube::Client,
+    policy: &str,
+    review: &str,
+    rounds: usize,
+) -> (Vec<f64>, Vec<f64>) {
     let time = |policy: &str, mutates: bool| {
         let request = http::Request::post(format!("/validate/clusterwide-{policy}"))
             .header("content-type", api::JSON)
@@ -82,13 +101,11 @@ fn in_server(server: &kube::Client, host: &str, review: &str, rounds: usize) -> 
     };
     let round = |_| {
         let (held, baseline): (Vec<_>, Vec<_>) = (0..REQUESTS)
-            .map(|_| (time("tranche-hold", true), time("baseline", false)))
+            .map(|_| (time(policy, true), time("baseline", false)))
             .unzip();
         (median(&held), median(&baseline))
     };
-    let (held, baseline): (Vec<_>, Vec<_>) = (0..rounds).map(round).unzip();
-    let name = format!("Holding {} KB, in {host}", review.len() / 1000);
-    Figure::ratio(&name, &held, &baseline, "ms", 1.35)
+    (0..rounds).map(round).unzip()
 }
 
 /// Milliseconds to start an instance and call it, with none of a server's work around that.

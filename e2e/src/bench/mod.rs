@@ -1,6 +1,7 @@
 //! Benchmarks. Every time is a ratio to a baseline that is measured in turn with it.
 
 mod admission;
+mod config;
 mod footprint;
 mod profile;
 mod report;
@@ -23,6 +24,7 @@ pub enum Case {
     Many,
     Crowded,
     Footprint,
+    Config,
 }
 
 /// Prints each figure as a table row. The plot goes to `dist/bench.svg`, and where the time went
@@ -93,6 +95,7 @@ pub fn run(cases: &[Case], rounds: impl Into<Option<usize>>) -> std::io::Result<
                 1.2,
                 rounds,
             ),
+            Case::Config => config::measure(rounds),
             Case::Footprint => footprint::measure(rounds),
         };
         measured.iter().for_each(|figure| println!("{figure}"));

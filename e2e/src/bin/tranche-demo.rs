@@ -1,4 +1,4 @@
-//! Releases a new image to a 30-node DaemonSet on a local cluster, then a broken one, and tells the story.
+//! Releases a new image to a 30-node DaemonSet on a local cluster, then a broken one and a bad setting, and tells the story.
 
 use std::time::Duration;
 
@@ -6,6 +6,7 @@ use clap::Parser;
 use serde_json::json;
 use tranche_e2e::api::{condition, node_of, text};
 use tranche_e2e::manifests::{self, V2, V3};
+use tranche_e2e::scenario::config::STAGES_CONFIG;
 use tranche_e2e::{Behaviour, Cluster, Scenario, paths, wait};
 
 const NODES: usize = 30;
@@ -24,7 +25,11 @@ fn main() {
     heading(&format!(
         "Starting a control plane with {NODES} simulated nodes, and installing Tranche"
     ));
-    let mut demo = Scenario::owning(Cluster::start(&[]), "demo", NODES);
+    let mut demo = Scenario::owning(
+        Cluster::start(&[STAGES_CONFIG, "pinStable.timeoutSeconds=30"]),
+        "demo",
+        NODES,
+    );
     for image in [V2, V3] {
         demo.kubelets
             .image(image, Behaviour::Slow(Duration::from_millis(700)));
@@ -33,6 +38,7 @@ fn main() {
     release(&demo);
     broken_release(&demo);
     history(&demo);
+    bad_setting(&demo);
     if args.stay {
         demo.run_pods_everywhere();
         stay(&demo);
@@ -109,6 +115,39 @@ fn broken_release(demo: &Scenario) {
     assert_eq!((untouched, demo.count(V2)), (NODES - 1, NODES));
     assert_eq!(demo.strategy(), original);
     assert_eq!(demo.overruns(), [""; 0]);
+}
+
+fn bad_setting(demo: &Scenario) {
+    heading("The agent gets a ConfigMap, and the Rollout gets stageConfig");
+    demo.set_config("info");
+    let reading = demo.agent_reading(V2, json!({"name": "settings"}));
+    demo.try_patch_agent(json!({"spec": {"template": reading["spec"]["template"]}}))
+        .expect("mount the ConfigMap");
+    demo.stage_config(json!({}));
+    demo.await_readers(&[("info", NODES)]);
+
+    heading("A bad value in that ConfigMap stops at one node, and is rolled back too");
+    kubectl(
+        demo,
+        &[
+            "patch",
+            "configmap",
+            "settings",
+            "-p",
+            r#"{"data":{"level":"bad"}}"#,
+        ],
+    );
+    demo.await_config("ConfigNotReleased");
+    demo.await_rolled_back();
+    plugin(demo, "status");
+    plugin(demo, "history");
+
+    demo.await_readers(&[("info", NODES)]);
+    let readers = demo.kubelets.readers_of("bad").len();
+    println!("\n{readers} of {NODES} nodes read the bad value, and all have the old one.");
+    assert_eq!((readers, demo.overruns()), (1, vec![]));
+    demo.set_config("info");
+    demo.await_config("Staged");
 }
 
 fn history(demo: &Scenario) {

@@ -4,8 +4,8 @@ mod behaviour;
 mod pod;
 mod status;
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Semaphore, watch};
 
@@ -17,6 +17,10 @@ use crate::api::Api;
 use crate::follow::Change;
 use crate::runtime::Task;
 
+/// A pod reads this key of the ConfigMap in this volume as it starts. It crashes if the value is "bad".
+pub const SETTINGS_VOLUME: &str = "settings";
+pub const SETTINGS_KEY: &str = "level";
+
 const CONCURRENT_REQUESTS: usize = 32;
 
 /// The kubelets of one scenario's nodes. A behaviour applies at once, to running pods too.
@@ -26,6 +30,8 @@ pub struct Kubelets {
     api: Api,
     script: watch::Sender<Script>,
     requests: Arc<Semaphore>,
+    /// The UIDs of the pods that have read each value.
+    readers: Arc<Mutex<HashMap<String, BTreeSet<String>>>>,
 }
 
 impl Kubelets {
@@ -33,6 +39,7 @@ impl Kubelets {
         Self {
             api: api.clone(),
             script: watch::Sender::default(),
+            readers: Arc::default(),
             requests: Arc::new(Semaphore::new(CONCURRENT_REQUESTS)),
         }
     }
@@ -56,6 +63,16 @@ impl Kubelets {
         self.script.send_modify(|script| {
             script.pods.insert(pod.into(), behaviour);
         });
+    }
+
+    /// The UID of each pod that has started with this value as its setting.
+    pub fn readers_of(&self, value: &str) -> BTreeSet<String> {
+        self.readers
+            .lock()
+            .unwrap()
+            .get(value)
+            .cloned()
+            .unwrap_or_default()
     }
 
     pub(crate) fn add_nodes(&self, nodes: &[String]) {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::status::{self, State};
-use super::{Behaviour, Kubelets};
+use super::{Behaviour, Kubelets, SETTINGS_KEY, SETTINGS_VOLUME};
 use crate::api::{self, items, text};
 
 const RESTART_EVERY: Duration = Duration::from_secs(1);
@@ -22,6 +22,9 @@ pub struct Pod {
     images: Vec<String>,
     node: Option<String>,
     bound: bool,
+    /// The path of the ConfigMap that it has yet to read, and whether that is optional.
+    unread: Option<(String, bool)>,
+    misconfigured: bool,
     created: Instant,
     reported: Option<(State, Instant)>,
 }
@@ -36,7 +39,22 @@ impl Pod {
                 .collect()
         };
         let name = text(&metadata["name"]);
+        let mut volumes = items(&pod["spec"]["volumes"]).iter();
+        let settings = volumes
+            .find(|volume| volume["name"] == SETTINGS_VOLUME)
+            .map(|volume| &volume["configMap"]);
+        let path = |source: &Value| {
+            format!(
+                "/api/v1/namespaces/{}/configmaps/{}",
+                text(&metadata["namespace"]),
+                text(&source["name"])
+            )
+        };
         Self {
+            unread: settings
+                .filter(|source| source.is_object())
+                .map(|source| (path(source), source["optional"] == true)),
+            misconfigured: false,
             kubelets: kubelets.clone(),
             path: format!(
                 "/api/v1/namespaces/{}/pods/{name}",
@@ -91,12 +109,41 @@ impl Pod {
             }
             Some(behaviour) => {
                 self.bind(&node).await?;
-                let (state, again) = self.state(behaviour);
+                let (state, again) = match self.read_settings().await? {
+                    false => (State::Creating, Some(RETRY_AFTER)),
+                    true if self.misconfigured => self.state(Behaviour::CrashLoop),
+                    true => self.state(behaviour),
+                };
                 self.report(state).await?;
                 return Ok(again);
             }
         }
         Ok(None)
+    }
+
+    /// Whether its volume could be mounted.
+    async fn read_settings(&mut self) -> kube::Result<bool> {
+        let Some((path, optional)) = &self.unread else {
+            return Ok(true);
+        };
+        let settings = match self
+            .kubelets
+            .api
+            .send(Method::GET, path, api::JSON, &Value::Null)
+            .await
+        {
+            Err(error) if api::code(&error) == Some(404) && !optional => return Ok(false),
+            Err(error) if api::code(&error) == Some(404) => Value::Null,
+            settings => settings?,
+        };
+        let value = text(&settings["data"][SETTINGS_KEY]);
+        let mut readers = self.kubelets.readers.lock().unwrap();
+        readers
+            .entry(value.into())
+            .or_default()
+            .insert(self.uid.clone());
+        (self.unread, self.misconfigured) = (None, value == "bad");
+        Ok(true)
     }
 
     fn state(&self, behaviour: Behaviour) -> (State, Option<Duration>) {

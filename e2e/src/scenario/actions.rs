@@ -47,10 +47,13 @@ impl Scenario {
         self.await_protected();
     }
 
-    /// A server-side apply of a workload or a Rollout, as a GitOps tool does it.
+    /// A server-side apply of an object in the namespace, as a GitOps tool does it.
     pub fn try_apply(&self, manifest: &Value) -> Result<Value, String> {
         let plural = text(&manifest["kind"]).to_lowercase() + "s";
-        let group = format!("/apis/{}", text(&manifest["apiVersion"]));
+        let group = match text(&manifest["apiVersion"]) {
+            "v1" => "/api/v1".into(),
+            other => format!("/apis/{other}"),
+        };
         let path = self.path(
             &group,
             &format!("{plural}/{}", text(&manifest["metadata"]["name"])),

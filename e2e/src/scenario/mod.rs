@@ -1,6 +1,7 @@
 //! One story on the cluster: a namespace, its own nodes, and the watcher that judges it.
 
 mod actions;
+pub mod config;
 mod observations;
 mod placement;
 mod programs;

@@ -92,7 +92,8 @@ impl Workload {
     }
 }
 
-/// The image of a pod or a pod template.
+/// The image of a pod or a pod template, with its stamp.
 pub fn image(pod: &Value) -> String {
-    text(&pod["spec"]["containers"][0]["image"]).into()
+    let stamp = text(&pod["metadata"]["labels"]["tranche.dev/config"]);
+    format!("{}{stamp}", text(&pod["spec"]["containers"][0]["image"]))
 }

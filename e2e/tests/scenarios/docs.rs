@@ -17,7 +17,7 @@ fn pages() -> Vec<PathBuf> {
 }
 
 /// A page's fenced blocks in one language.
-fn blocks(page: &Path, language: &str) -> Vec<String> {
+pub fn blocks(page: &Path, language: &str) -> Vec<String> {
     let text = fs::read_to_string(page).unwrap();
     let fenced = text.split("```").skip(1).step_by(2);
     fenced

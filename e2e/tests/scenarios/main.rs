@@ -8,6 +8,7 @@ mod budget;
 mod chaos;
 mod chart;
 mod checks;
+mod config;
 mod connections;
 mod distribution;
 mod docs;

@@ -1,5 +1,6 @@
 //! Tests of `dist/policy.wasm`, called over waPC. They share one binary, to compile it once.
 
+mod config;
 mod deployment;
 mod history_limit;
 mod holding;

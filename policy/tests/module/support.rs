@@ -10,6 +10,9 @@ pub const LABEL: &str = "/metadata/labels/tranche.dev~1rollout";
 pub const HOLD: &str = "/metadata/annotations/tranche.dev~1hold";
 pub const RELEASE: &str = "/metadata/annotations/tranche.dev~1release";
 pub const LOWER: &str = "/metadata/annotations/tranche.dev~1partition";
+pub const STAMP: &str = "/metadata/annotations/tranche.dev~1stamp";
+pub const DIGEST: &str = "/spec/template/metadata/labels/tranche.dev~1config";
+pub const SNAPSHOTS: &str = "/spec/template/metadata/annotations/tranche.dev~1snapshots";
 pub const PROBE: &str = "/metadata/annotations/tranche.dev~1probe";
 pub const ANSWER: &str = "/metadata/annotations/tranche.dev~1probe-answer";
 pub const MANAGED: &str = "/metadata/managedFields";
@@ -184,7 +187,7 @@ fn users_part(object: &Value) -> Value {
     };
     for pointer in [
         &[LABEL, HOLD, RELEASE, LOWER, PROBE, ANSWER, MANAGED],
-        &[HISTORY_LIMIT][..],
+        &[HISTORY_LIMIT, STAMP, DIGEST, SNAPSHOTS][..],
         overridden,
     ]
     .concat()
@@ -196,6 +199,7 @@ fn users_part(object: &Value) -> Value {
     for pointer in [
         "/metadata/labels",
         "/metadata/annotations",
+        "/spec/template/metadata/annotations",
         LIMITS,
         STRATEGY,
     ] {

@@ -1,6 +1,7 @@
 //! The Rollout resource. Doc comments on its fields become the descriptions in the CRD.
 
 mod check;
+mod config;
 #[cfg(feature = "crd")]
 pub mod crd;
 mod finding;
@@ -12,6 +13,7 @@ mod spec;
 mod status;
 
 pub use check::*;
+pub use config::*;
 pub use finding::*;
 pub use release::*;
 pub use rollout::Rollout;

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::check::Check;
+use super::config::StageConfig;
 use super::span::Span;
 use crate::amount::Amount;
 use crate::selector::Selector;
@@ -19,6 +20,9 @@ pub struct Spec {
     /// Hands the workload back to Kubernetes, which finishes any release at its own pace.
     #[serde(default)]
     pub disabled: bool,
+    /// If present, a change to a ConfigMap that the pod template refers to is released in steps too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage_config: Option<StageConfig>,
     /// The steps, and what stops them.
     pub strategy: Strategy,
 }

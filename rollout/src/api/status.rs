@@ -3,6 +3,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::config::ConfigStatus;
 use super::finding::{FailedRevision, Finding};
 use super::release::{Ended, Release};
 use super::span::Span;
@@ -21,7 +22,7 @@ pub struct Status {
     pub phase: Option<Phase>,
     /// What is happening, or why nothing is.
     pub message: String,
-    /// Protected, Ready, Reconciling and Stalled.
+    /// Protected, Ready, Reconciling and Stalled, and ConfigStaged with spec.stageConfig.
     pub conditions: Vec<Condition>,
     /// The UID of the workload.
     #[serde(rename = "workloadUID")]
@@ -56,6 +57,9 @@ pub struct Status {
     /// The last ten revisions that failed, newest first. None is released again without a retry.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_revisions: Vec<FailedRevision>,
+    /// The staging of ConfigMaps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config: Option<ConfigStatus>,
     /// Since when Kubernetes has been awaited to record a revision, or the policy to end a hold.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]
@@ -121,6 +125,7 @@ impl Status {
             release,
             last_release,
             failed_revisions,
+            config,
             message: _,
             replicas: _,
             updated_replicas: _,
@@ -138,6 +143,7 @@ impl Status {
             && *update_revision == other.update_revision
             && *last_release == other.last_release
             && *failed_revisions == other.failed_revisions
+            && *config == other.config
             && conditions
                 .iter()
                 .map(Condition::decision)

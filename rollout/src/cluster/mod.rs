@@ -1,6 +1,7 @@
 //! Kubernetes objects, read from their JSON down to the few fields that Tranche needs.
 
 mod condition;
+mod config_map;
 mod node;
 mod placement;
 mod pod;
@@ -11,6 +12,7 @@ mod shape;
 mod system_pod;
 mod workload;
 
+pub use config_map::{ConfigMap, Content};
 pub use node::{Node, Taint};
 pub use placement::{Fit, Placement};
 pub use pod::Pod;

@@ -34,6 +34,9 @@ pub struct Pod {
     /// Whether Kubernetes is ending it for a reason that is not its own: `DisruptionTarget`.
     pub disrupted: bool,
     pub ready_since: Option<Timestamp>,
+    /// The digest of its template's stamp, and whether the pod policy has pointed it at those snapshots.
+    pub stamp: Option<String>,
+    pub staged: bool,
     pub deletion_cost: i32,
     /// The most restarts of any one of its containers.
     pub restarts: u32,
@@ -61,6 +64,11 @@ impl Pod {
             ahead_of_watch: true,
             ..self
         }
+    }
+
+    /// Whether it was meant to read snapshots, and does not.
+    pub fn reads_live_config(&self) -> bool {
+        self.stamp.is_some() && !self.staged
     }
 
     /// Something that is wrong with this pod, which is in no slot.
@@ -141,6 +149,8 @@ impl From<Wire> for Pod {
                 .and_then(|cost| cost.parse().ok())
                 .unwrap_or(0),
             revision: metadata.revision(),
+            stamp: metadata.labels.get(names::CONFIG_LABEL).cloned(),
+            staged: metadata.labels.contains_key(names::STAGED_LABEL),
             finished: matches!(status.phase.as_str(), "Failed" | "Succeeded"),
             unreported: status.phase == "Pending" && !status.lists_containers(),
             unstarted: status.phase == "Pending"

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::meta::Meta;
 use crate::names;
+use crate::stamp::{self, Stamp};
 use crate::store::Object;
 
 /// A pod template as canonical JSON: equal templates have equal text, whatever fields they use.
@@ -25,6 +26,11 @@ impl Template {
         Self(template.to_string())
     }
 
+    /// The same with another stamp.
+    pub fn stamped(&self, stamp: &Stamp) -> Option<Self> {
+        Some(Self::new(stamp::put(self.to_value().ok()?, stamp)))
+    }
+
     pub fn to_value(&self) -> serde_json::Result<Value> {
         serde_json::from_str(&self.0)
     }
@@ -44,6 +50,7 @@ pub struct Revision {
     pub hash: String,
     pub number: i64,
     pub template: Template,
+    pub stamp: Stamp,
     pub change_cause: Option<String>,
     pub size: Option<Size>,
 }
@@ -113,6 +120,7 @@ impl From<Wire> for Revision {
             uid: metadata.uid,
             version: metadata.resource_version,
             created: metadata.creation_timestamp.unwrap_or_default(),
+            stamp: template.as_deref().map(stamp::read).unwrap_or_default(),
             template: Template::new(template.map(Value::take).unwrap_or_default()),
             size,
         }

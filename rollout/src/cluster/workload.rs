@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -10,6 +12,7 @@ use crate::meta::Meta;
 use crate::names::{self, SAFE_HISTORY_LIMIT};
 use crate::ownership;
 use crate::selector::Selector;
+use crate::stamp::{self, Stamp};
 use crate::store::Object;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -33,6 +36,9 @@ pub struct Workload {
     pub rolls_natively: bool,
     pub selector: Selector,
     pub template: Template,
+    pub stamp: Stamp,
+    /// The ConfigMaps that the template refers to, and for each whether it is optional.
+    pub config_maps: BTreeMap<String, bool>,
     pub shape: Shape,
     pub placement: Placement,
     pub desired: usize,
@@ -100,6 +106,8 @@ impl TryFrom<Value> for Workload {
             shape,
             selector: Option::deserialize(&spec["selector"])?.unwrap_or_default(),
             template: Template::new(spec["template"].clone()),
+            stamp: stamp::read(&spec["template"]),
+            config_maps: stamp::references(&spec["template"]),
             placement: Option::deserialize(&spec["template"]["spec"])?.unwrap_or_default(),
             desired,
             budget,

@@ -29,6 +29,11 @@ impl Memory {
         self.take(kept.into_iter().map(bytes).sum())
     }
 
+    /// Counts an object of which its name and its namespace are kept.
+    pub fn keep_names(&mut self, object: &Value) -> Result<(), Fault> {
+        self.take(bytes(&object["metadata"]["name"]) + bytes(&object["metadata"]["namespace"]))
+    }
+
     fn take(&mut self, bytes: u64) -> Result<(), Fault> {
         self.0 += bytes;
         if self.0 > MOST_BYTES {

@@ -2,6 +2,7 @@
 //!
 //! No input takes more than 1 GB. `size` limits what is parsed at once, and `memory` what is kept.
 
+mod config;
 mod error;
 mod file;
 mod json;
@@ -11,6 +12,7 @@ mod size;
 
 use serde_json::Value;
 
+pub use self::config::ConfigObject;
 pub use self::error::Error;
 use self::error::{Fault, typed};
 use self::file::File;
@@ -27,6 +29,7 @@ pub struct Manifests {
     pub rollouts: Vec<(Rollout, Value)>,
     pub workloads: Vec<(Workload, Value)>,
     pub nodes: Vec<Node>,
+    pub config: Vec<ConfigObject>,
     memory: Memory,
 }
 
@@ -67,9 +70,7 @@ impl Manifests {
     /// `implied` is what the list around a document says of its items.
     fn add(&mut self, document: &[u8], implied: TypeMeta<'_>) -> Result<(), Fault> {
         let no_kind = || Fault::Rule("this is not a Kubernetes object: it has no kind".into());
-        let (mut object, items) = json::split(document).map_err(|_| no_kind())?;
-        // Go writes `creationTimestamp: null`, and people leave `annotations:` empty.
-        drop_nulls(&mut object);
+        let (object, items) = json::split(document).map_err(|_| no_kind())?;
         let written = |field| object[field].as_str().map(String::from);
         let (api_version, kind) = (written("apiVersion"), written("kind"));
         let api_version = api_version.as_deref().unwrap_or(implied.api_version);
@@ -87,7 +88,22 @@ impl Manifests {
             .try_for_each(|item| self.add(item.get().as_bytes(), implied))
     }
 
-    fn add_object(&mut self, api_version: &str, kind: &str, object: Value) -> Result<(), Fault> {
+    fn add_object(
+        &mut self,
+        api_version: &str,
+        kind: &str,
+        mut object: Value,
+    ) -> Result<(), Fault> {
+        if let Some(kind) = ["ConfigMap", "Secret"]
+            .into_iter()
+            .find(|known| api_version == "v1" && *known == kind)
+        {
+            self.memory.keep_names(&object)?;
+            self.config.push(ConfigObject::read(kind, &object));
+            return Ok(());
+        }
+        // Go writes `creationTimestamp: null`, and people leave `annotations:` empty.
+        drop_nulls(&mut object);
         let with_type = |mut object: Value| {
             (object["apiVersion"], object["kind"]) = (api_version.into(), kind.into());
             object

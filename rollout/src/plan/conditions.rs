@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::api::{Condition, Phase, Rollout, Status};
-use crate::decision::StatusSummary;
+use crate::decision::{ConfigStaged, StatusSummary};
 use crate::names;
 use crate::snapshot::Snapshot;
 
@@ -34,20 +34,40 @@ pub(super) fn report(
         ("Protected", protection(rollout, snapshot)),
     ];
     for (kind, finding) in conditions {
-        let condition = condition(rollout, kind, finding, now);
-        match status
-            .conditions
-            .iter_mut()
-            .find(|stored| stored.kind == kind)
-        {
-            Some(stored) => *stored = condition,
-            None => status.conditions.push(condition),
-        }
+        set(status, condition(rollout, kind, finding, now));
     }
     status.observed_generation = rollout.metadata.generation;
     status.phase = Some(phase);
     status.message = message;
     status.blockers = blockers;
+}
+
+pub(super) fn report_config(
+    rollout: &Rollout,
+    staged: ConfigStaged,
+    now: Timestamp,
+    status: &mut Status,
+) {
+    const KIND: &str = "ConfigStaged";
+    match staged {
+        ConfigStaged::Absent => status.conditions.retain(|stored| stored.kind != KIND),
+        ConfigStaged::AsStored => {}
+        ConfigStaged::Is(holds, reason, message) => set(
+            status,
+            condition(rollout, KIND, (Some(holds), reason, message), now),
+        ),
+    }
+}
+
+fn set(status: &mut Status, condition: Condition) {
+    match status
+        .conditions
+        .iter_mut()
+        .find(|stored| stored.kind == condition.kind)
+    {
+        Some(stored) => *stored = condition,
+        None => status.conditions.push(condition),
+    }
 }
 
 /// Whether a condition holds, if that is known, with its reason and its message.

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::managed;
+use super::{managed, staging};
 use crate::action::Action;
 use crate::adapter::MOST_PODS;
 use crate::api::{Phase, Rollout, Status};
@@ -64,10 +64,14 @@ pub(super) fn decide(
     }
     let mut decision = match fault(rollout, fleet.workload) {
         Some((reason, message)) => degraded(reason, message),
-        None => managed::decide(rollout, snapshot, fleet, now, status, events),
+        None => staging::decide(rollout, snapshot, fleet, now, status, events),
     };
     // A workload takes one write per pass, and its upkeep can wait for the next.
-    if decision.actions.iter().all(Action::moves_pods) {
+    if decision
+        .actions
+        .iter()
+        .all(|action| action.moves_pods() || action.is_housekeeping())
+    {
         decision.actions.extend(upkeep(rollout, fleet, status));
     }
     decision
@@ -147,7 +151,8 @@ fn note_workload(
     }
 }
 
-/// Lent pods, then the hold, then the label: without it the policy could not end the hold.
+/// Lent pods, then the hold, then the label: without it the policy could not end the hold. With it, the
+/// policy would keep the stamp, which goes last.
 fn disable(
     rollout: &Rollout,
     snapshot: &Snapshot<'_>,
@@ -168,7 +173,15 @@ fn disable(
     boundaries::end(status, events);
     // What runs will change unseen, so the stable revision is found again when we are back.
     status.set_stable(None, false);
-    actions.extend(workload.label.is_some().then_some(Action::Unlabel));
+    status.config = None;
+    let unstamp = (!workload.stamp.is_empty()).then_some(Action::Unstamp);
+    actions.extend(
+        workload
+            .label
+            .is_some()
+            .then_some(Action::Unlabel)
+            .or(unstamp),
+    );
     let summary = StatusSummary::new(
         Phase::Disabled,
         "Disabled",
@@ -190,7 +203,12 @@ fn finalize(rollout: &Rollout, snapshot: &Snapshot<'_>) -> Decision {
     if actions.is_empty() && snapshot.stranded.is_empty() {
         actions.push(match fleet.map(|fleet| fleet.workload) {
             Some(workload) if workload.owes_handover => Action::TransferFields,
-            Some(workload) if workload.hold.is_none() && workload.label.is_some() => {
+            // Without the label, the next apply could drop the stamp, and roll the fleet too.
+            Some(workload)
+                if workload.hold.is_none()
+                    && workload.label.is_some()
+                    && workload.stamp.is_empty() =>
+            {
                 Action::Unlabel
             }
             _ => Action::Finalize,

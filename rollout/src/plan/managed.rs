@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::outage;
 use crate::action::Action;
 use crate::api::{Outcome, Phase, Rollout, Status};
+use crate::cautions;
 use crate::cluster::Revision;
 use crate::decision::{Decision, Event, StatusSummary};
 use crate::kind::end_loans;
@@ -12,14 +13,37 @@ use crate::release::{self, Scope, boundaries, stable, verdict};
 use crate::snapshot::{Fleet, Snapshot};
 use crate::text::digest;
 
+/// What staged config has a release wait for. A rollback waits for neither.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ConfigWait {
+    None,
+    Draft,
+    UnstagedPods,
+}
+
 pub(super) fn decide(
     rollout: &Rollout,
     snapshot: &Snapshot<'_>,
     fleet: &Fleet<'_>,
+    config_wait: ConfigWait,
     now: Timestamp,
     status: &mut Status,
     events: &mut Vec<Event>,
 ) -> Decision {
+    // No release begins for a draft, and no ReplicaSet is made.
+    let goes_on = |target: &Revision| {
+        status
+            .release
+            .as_ref()
+            .is_some_and(|release| boundaries::is_of(release, target))
+            || stable::grants_rollback(fleet, status, &target.hash)
+    };
+    if config_wait == ConfigWait::Draft
+        && fleet.workload.hold.is_some()
+        && !fleet.target.is_some_and(goes_on)
+    {
+        return await_revision(rollout, fleet, status).with_actions(end_loans(&snapshot.loans));
+    }
     // Pods are watched by the stored selector, which a re-created workload may not share.
     let watched = &rollout.status.selector;
     let in_view = watched.is_empty() || *watched == fleet.workload.selector.to_string();
@@ -48,6 +72,7 @@ pub(super) fn decide(
             snapshot,
             fleet,
             stable,
+            awaits_config: config_wait != ConfigWait::None,
             now,
         };
         let (release, decision) =
@@ -137,6 +162,10 @@ fn idle(
         .is_some_and(|last| last.outcome == Outcome::RolledBack);
     if let Some(failed) = status.failed_revisions.first().filter(|_| rolled_back) {
         message += &format!(" Revision {} failed: {}.", failed.revision, failed.message);
+    }
+    if rolled_back {
+        message
+            .extend(cautions::config_left_as_it_is(fleet.workload).map(|note| format!(" {note}")));
     }
     outage::summary(fleet, &message).unwrap_or(StatusSummary::new(Phase::Healthy, "Idle", message))
 }

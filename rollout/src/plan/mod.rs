@@ -7,6 +7,7 @@ mod forecast;
 mod lifecycle;
 mod managed;
 mod outage;
+mod staging;
 mod waits;
 
 use jiff::Timestamp;
@@ -54,6 +55,7 @@ pub fn plan_from(
         status = rollout.status.clone();
     }
     conditions::report(rollout, snapshot, decision.summary, now, &mut status);
+    conditions::report_config(rollout, decision.config_staged, now, &mut status);
     let stranded = snapshot
         .stranded
         .iter()

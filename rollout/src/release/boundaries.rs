@@ -9,6 +9,11 @@ use crate::decision::Event;
 use crate::snapshot::Fleet;
 use crate::text::{LISTED, digest};
 
+/// A revision that has come back has a new number, and gets a new release.
+pub(crate) fn is_of(release: &Release, target: &Revision) -> bool {
+    release.revision == target.hash && release.revision_number == target.number
+}
+
 /// Takes the release of `target` out of the status, or begins one. A new release is at step 0.
 pub(crate) fn resume_or_begin(
     rollout: &Rollout,
@@ -18,10 +23,7 @@ pub(crate) fn resume_or_begin(
     status: &mut Status,
     events: &mut Vec<Event>,
 ) -> Release {
-    let ongoing = |release: &mut Release| {
-        release.revision == target.hash && release.revision_number == target.number
-    };
-    if let Some(release) = status.release.take_if(ongoing) {
+    if let Some(release) = status.release.take_if(|release| is_of(release, target)) {
         stable::review_held(fleet, target, status);
         return release;
     }

@@ -40,6 +40,10 @@ pub(super) fn all(progress: &Progress<'_>) -> impl Iterator<Item = Symptom> {
 
 pub(super) fn in_slot(progress: &Progress<'_>, entry: &SlotState<'_>) -> Option<Symptom> {
     let pod = progress.states().new_pod(entry.slot);
+    // It may have read anything, so it says nothing of the revision.
+    if pod.is_some_and(Pod::reads_live_config) {
+        return None;
+    }
     let own = pod.and_then(|pod| of_pod(progress, entry, pod));
     let failures = [of_node(progress, entry, pod), own].into_iter().flatten();
     let failure = failures.min_by_key(|failure| failure.can_heal)?;

@@ -15,6 +15,8 @@ pub(crate) struct Scope<'a> {
     pub snapshot: &'a Snapshot<'a>,
     pub fleet: &'a Fleet<'a>,
     pub stable: Option<&'a str>,
+    /// Whether the template is a draft, or has pods that read the live ConfigMaps.
+    pub awaits_config: bool,
     pub now: Timestamp,
 }
 

@@ -9,7 +9,8 @@ use super::rollback::{self, Rollback};
 use super::{blockers, checks, deadline, grace, listing, verdict};
 use crate::action::Action;
 use crate::api::{FailedRevision, Phase, Release};
-use crate::decision::{Decision, StatusSummary};
+use crate::cautions;
+use crate::decision::{ConfigStaged, Decision, StatusSummary};
 use crate::slot_states::{SlotState, State};
 use crate::text::{LISTED, some_of};
 
@@ -24,6 +25,7 @@ pub(super) fn report(
             _ => summary(&progress, intent),
         },
         actions,
+        config_staged: ConfigStaged::Absent,
         needs_fresh_view: matches!(intent, Intent::Wait(wait) if wait.awaited == Awaited::FreshView),
         wakes: wakes(&progress, intent),
         queries: match intent {
@@ -81,6 +83,12 @@ fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
         let left = progress.states().old().count();
         message += &format!(
             " This revision was never seen on every pod, so going back to it takes steps, and {left} pods still run another; kubectl tranche promote goes all the way."
+        );
+    }
+    if release.rollback {
+        message.extend(
+            cautions::config_left_as_it_is(progress.scope.fleet.workload)
+                .map(|note| format!(" {note}")),
         );
     }
     if release.rollback && deadline::is_overdue(progress) {

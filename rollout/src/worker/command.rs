@@ -1,16 +1,20 @@
 //! What a worker asks to have done, and the answers that it takes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::config_caches::ConfigWatch;
 use crate::action::Action;
 use crate::api::{Rollout, Status};
-use crate::cluster::{Pod, Revision, Workload};
+use crate::cluster::{ConfigMap, Pod, Revision, Workload};
 use crate::decision::{Event, MetricQuery};
 
 #[derive(Debug)]
 pub enum Command {
     /// End the watches of the pods and the revisions, and list and watch them anew by this selector.
     List(String),
+    /// Make these the watches of ConfigMaps. One that is already open goes on.
+    WatchConfig(BTreeSet<ConfigWatch>),
     /// Make these the questions that are asked of Prometheus.
     Query(Vec<MetricQuery>),
     Announce(Vec<Event>),
@@ -39,6 +43,7 @@ pub enum Reply {
     Revision(Box<Revision>),
     Workload(Box<Workload>),
     Rollout(Arc<Rollout>),
+    Snapshot(ConfigMap),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

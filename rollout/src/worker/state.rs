@@ -2,7 +2,7 @@
 //!
 //! A time that is a [`Duration`] is the process's uptime, which no change of the wall clock moves.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,14 +13,16 @@ use super::backoff::{self, ActionBackoff, Backoff};
 use super::cache::{Cache, Change};
 use super::caches::{Caches, Shared};
 use super::command::{Command, Failure, Reply, Request};
+use super::config_caches::{ConfigCaches, ConfigWatch};
 use super::deferred_status::{DeferredStatus, Due};
 use super::freshness::Freshness;
 use super::rest::{self, Rest};
 use crate::action::Action;
-use crate::api::Rollout;
-use crate::cluster::{Pod, Revision, Workload};
+use crate::api::{Release, Rollout};
+use crate::cluster::{ConfigMap, Pod, Revision, Workload};
+use crate::config::staged;
 use crate::plan::{Plan, plan_from};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{ConfigView, Snapshot};
 
 /// A large batch is cut here, so that it still notices a pause or an abort.
 pub const WRITES_PER_PASS: usize = 128;
@@ -35,6 +37,8 @@ pub struct Worker {
     /// Whether we may watch this kind of workload at all.
     managed: bool,
     caches: Caches,
+    /// `None` unless we may read ConfigMaps.
+    config: Option<ConfigCaches>,
     /// The selector that the pods and the revisions are watched by, unless they must be listed again.
     selector: Option<String>,
     freshness: Freshness,
@@ -73,6 +77,7 @@ impl Worker {
                 pods: Cache::empty(),
                 revisions: Cache::empty(),
             },
+            config: None,
             selector: None,
             freshness: Freshness::default(),
             taken_hashes: Vec::new(),
@@ -86,6 +91,14 @@ impl Worker {
             planned_wake: None,
             rest: Rest::default(),
             rest_until: Duration::ZERO,
+        }
+    }
+
+    /// Has it stage config for a Rollout that asks for that.
+    pub fn staging_config(self, installed: bool) -> Self {
+        Self {
+            config: installed.then(ConfigCaches::default),
+            ..self
         }
     }
 
@@ -142,6 +155,15 @@ impl Worker {
         self.wake_for(news);
     }
 
+    pub fn config_changed(&mut self, watch: &ConfigWatch, change: Change<ConfigMap>) {
+        let cache = self
+            .config
+            .as_mut()
+            .and_then(|config| config.caches.get_mut(watch));
+        let news = cache.is_some_and(|cache| cache.apply(change));
+        self.wake_for(news);
+    }
+
     /// Something in [`Shared`] has changed.
     pub fn notify(&mut self) {
         self.wake_at(Duration::ZERO);
@@ -165,7 +187,26 @@ impl Worker {
 
     /// What a pass would decide, unless a cache is not synced.
     pub fn plan(&self, shared: Shared<'_>, clock: Timestamp, now: Duration) -> Option<Plan> {
+        let config = self
+            .config
+            .as_ref()
+            .map_or(ConfigView::NotInstalled, |config| {
+                config.view(&self.config_watches(), &self.caches.pods.store, now)
+            });
+        let stored = &self.rollout.status;
+        let goes_back = |release: &Release| {
+            release.rollback
+                || stored
+                    .failed_revisions
+                    .iter()
+                    .any(|it| it.revision == release.revision)
+        };
+        if matches!(config, ConfigView::Listing) && !stored.release.as_ref().is_some_and(goes_back)
+        {
+            return None;
+        }
         let snapshot = Snapshot {
+            config,
             rival: self.rival.as_deref(),
             unmanaged: !self.managed,
             last_error: self.action_backoff.last_error(),
@@ -197,6 +238,18 @@ impl Worker {
         let selector = self.wanted_selector();
         if self.selector.as_ref() != Some(&selector) {
             self.list(selector.clone());
+        }
+        let watches = self.config_watches();
+        if self
+            .config
+            .as_mut()
+            .is_some_and(|config| config.follow(&watches, now))
+        {
+            self.commands.push_back(Command::WatchConfig(watches));
+        }
+        let overdue_at = self.config.as_ref().and_then(|config| config.overdue_at);
+        if let Some(due) = overdue_at.filter(|due| *due > now) {
+            self.wake_at(due);
         }
         let Some(plan) = self.plan(shared, clock, now) else {
             return false;
@@ -301,6 +354,23 @@ impl Worker {
         }
     }
 
+    fn config_watches(&self) -> BTreeSet<ConfigWatch> {
+        let spec = &self.rollout.spec;
+        let in_charge = !spec.disabled
+            && self.rival.is_none()
+            && self.rollout.metadata.deletion_timestamp.is_none();
+        let stages = |workload: &&Workload| {
+            spec.stage_config.is_some()
+                || !workload.stamp.is_empty()
+                || self.rollout.status.config.is_some()
+        };
+        let Some(workload) = self.workload().filter(|_| in_charge).filter(stages) else {
+            return BTreeSet::new();
+        };
+        let live = staged(spec, workload).map(|(name, _)| ConfigWatch::Live(name.into()));
+        live.chain([ConfigWatch::Snapshots]).collect()
+    }
+
     fn list(&mut self, selector: String) {
         if self.managed && !selector.is_empty() {
             (self.caches.pods, self.caches.revisions) = Default::default();
@@ -336,6 +406,8 @@ impl Worker {
             self.commands.clear();
         }
         match (&failure, action) {
+            // Its watch will say that it has gone.
+            (None, Action::DeleteSnapshot(_) | Action::DeleteRevision(_)) => return,
             (Some(Failure::Stale), _) => return,
             (Some(Failure::Unknown(_)), _) if action.moves_pods() => self.selector = None,
             // The namesake may be our own, which a list would show.
@@ -347,7 +419,8 @@ impl Worker {
                 let rest = rest::after_resize(&self.caches.revisions.store);
                 self.rest_until = self.rest_until.max(now + rest);
             }
-            (None, Action::Label) | (Some(_), Action::Restore) => {
+            (None, Action::Label)
+            | (Some(_), Action::Restore | Action::Stamp(_) | Action::ReplaceUnstaged(_)) => {
                 self.commands.push_back(Command::Probe)
             }
             _ => {}
@@ -362,6 +435,9 @@ impl Worker {
             Reply::Pod(pod) => self.caches.pods.store.apply(*pod),
             Reply::Revision(revision) => self.caches.revisions.store.apply(*revision),
             Reply::Workload(workload) => self.caches.workload.store.apply(*workload),
+            Reply::Snapshot(snapshot) => {
+                self.config_changed(&ConfigWatch::Snapshots, Change::Apply(snapshot))
+            }
             // A Rollout that has taken our name has a worker of its own.
             Reply::Rollout(rollout) if rollout.metadata.uid != self.rollout.metadata.uid => {
                 self.assigned = false

@@ -1,7 +1,7 @@
 //! The API server's calls to the real policy. Only the chart's match conditions are modelled.
 
 use serde_json::{Value, json};
-use tranche_rollout::names;
+use tranche_rollout::{names, stamp};
 
 use super::Api;
 
@@ -52,6 +52,7 @@ fn has_work(old: Option<&Value>, new: &Value, sender: Sender) -> bool {
     let markers = [
         names::RELEASE_MARKER,
         names::PARTITION_MARKER,
+        names::STAMP_MARKER,
         names::PROBE_MARKER,
     ];
     let annotation =
@@ -64,6 +65,7 @@ fn has_work(old: Option<&Value>, new: &Value, sender: Sender) -> bool {
         return marked || hold.is_some();
     };
     let changed = |field: &str| old["spec"][field] != new["spec"][field];
+    let is_stamped = |object: &Value| !stamp::read(&object["spec"]["template"]).is_empty();
     match hold {
         hold if hold != annotation(old, names::HOLD) => true,
         None => changed("template"),
@@ -72,7 +74,7 @@ fn has_work(old: Option<&Value>, new: &Value, sender: Sender) -> bool {
                 || ["updateStrategy", "strategy", "paused"]
                     .into_iter()
                     .any(changed)
-                || new["kind"] == "StatefulSet"
+                || (new["kind"] == "StatefulSet" || is_stamped(old) && !is_stamped(new))
                     && changed("template")
                     && sender.manager != names::REVERT_MANAGER
         }
@@ -140,6 +142,14 @@ pub(super) fn pod_revision(api: &Api, node: &str) -> String {
         .as_str()
         .unwrap_or(asked)
         .into()
+}
+
+/// A pod as the pod policy leaves it.
+pub(super) fn staged_pod(api: &Api, pod: Value) -> Value {
+    let request = json!({"operation": "CREATE", "kind": {"kind": "Pod"}, "object": pod});
+    let payload = json!({"settings": {"stageConfig": true}, "request": request});
+    let staged = (!api.policy_down).then(|| call(&payload, &|_| None).ok()?);
+    staged.flatten().unwrap_or(pod)
 }
 
 /// The object as the policy changed it, if it did.

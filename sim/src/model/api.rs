@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::{Node, Pod, Refusal, Revision, Store, Workload};
+use tranche_rollout::cluster::{ConfigMap, Node, Pod, Refusal, Revision, Store, Workload};
 
-use super::{Behaviour, Form, Image, Manifest, Second, timestamp};
+use super::{Behaviour, Config, Form, Image, Manifest, Second, config, timestamp};
 
 #[derive(Debug, Clone)]
 pub struct Write {
@@ -29,6 +29,8 @@ pub enum Change {
     Rollout(Arc<Rollout>),
     /// By its UID.
     RolloutGone(String),
+    ConfigMap(ConfigMap),
+    ConfigMapGone(String),
     /// An event that says that a pod was refused.
     Refusal,
 }
@@ -57,6 +59,7 @@ pub struct Api {
     /// The nodes that Tranche itself runs on.
     pub critical_nodes: BTreeSet<String>,
     pub pinning: bool,
+    pub config: Config,
     /// Whether the pods tolerate every taint, as a node agent's often do. The model then sets none.
     pub tolerant: bool,
     /// The images whose pods admission refuses.
@@ -150,7 +153,7 @@ impl Api {
         if self.refused.contains(revision) {
             return self.refuse(owner);
         }
-        self.put_pod(Pod {
+        let mut pod = Pod {
             name,
             uid: self.unique("pod"),
             created: timestamp(self.now),
@@ -160,7 +163,9 @@ impl Api {
             unreported: true,
             unstarted: true,
             ..Pod::default()
-        });
+        };
+        config::admit(self, &mut pod);
+        self.put_pod(pod);
     }
 
     /// Kubernetes tries again and again. Here it says so once for each generation of the workload.

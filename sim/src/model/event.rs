@@ -67,6 +67,9 @@ pub enum Event {
     PolicyUp(bool),
     PrometheusUp(bool),
     RegistryUp(bool),
+    /// Writes the one value of the ConfigMap. A workload that is applied after the first of these mounts it.
+    EditConfig(String),
+    ConfigQuotaFull(bool),
     KillController,
 }
 
@@ -135,6 +138,8 @@ impl<C: Conditions> World<C> {
                 self.kubelets.dead.insert(name);
             }
             Event::Full(name, pods) => _ = self.kubelets.full.insert(name, pods),
+            Event::EditConfig(value) => _ = super::config::put(api, super::SETTINGS, value, None),
+            Event::ConfigQuotaFull(full) => api.config.full = full,
             Event::Critical(name) => api.critical_nodes = [name].into(),
             Event::RegistryUp(up) => {
                 api.registry_down = !up;

@@ -25,6 +25,7 @@ pub(super) fn create(api: &mut Api, workload: &Workload, hash: &str, size: Optio
             owner: Some(workload.uid.clone()),
             hash: hash.into(),
             template: workload.template.clone(),
+            stamp: workload.stamp.clone(),
             size,
             ..Revision::default()
         });
@@ -58,6 +59,7 @@ pub(super) fn record(api: &mut Api, workload: &Workload) {
             hash,
             number: newest.map_or(1, |newest| newest.number + 1),
             template: workload.template.clone(),
+            stamp: workload.stamp.clone(),
             ..Revision::default()
         });
     }

@@ -8,7 +8,7 @@ use tranche_rollout::worker::{Failure, Reply, Request};
 use tranche_rollout::{names, ownership, patch};
 
 use super::admission::{Refused, Sender};
-use super::{Api, Image, history, workload};
+use super::{Api, Image, config, history, workload};
 
 type Answer = Result<Reply, Failure>;
 
@@ -74,6 +74,29 @@ fn perform(api: &mut Api, action: &Action, rollout: &Rollout, seen: Option<&Work
         }
         Action::Record(_) => record(api, planned()?),
         Action::Resize(resize) => set_size(api, resize),
+        Action::Snapshot { name, source } => {
+            config::snapshot(api, planned()?, name, source.as_deref()).map(Reply::Snapshot)
+        }
+        Action::DeleteSnapshot(snapshot) => {
+            config::delete(api, snapshot).map(|()| Reply::Confirmed)
+        }
+        Action::Stamp(stamp) => {
+            config::confirm(api, stamp)?;
+            patch_workload(api, &patch::stamp(planned()?, stamp))
+        }
+        Action::Unstamp => patch_workload(api, &patch::unstamp(planned()?)),
+        Action::DeleteRevision(draft) => {
+            api.revisions
+                .iter()
+                .find(|live| *live == draft)
+                .ok_or(Failure::Stale)?;
+            api.remove_revision(draft.name.clone());
+            Ok(Reply::Confirmed)
+        }
+        Action::ReplaceUnstaged(_) if api.policy_down => {
+            Err(Failure::Refused("the policy server is down".into()))
+        }
+        Action::ReplaceUnstaged(pod) => perform(api, &Action::Delete(pod.clone()), rollout, seen),
         Action::Finalize => patch_rollout(api, rollout, |it| it.metadata.finalizers.clear()),
     }
 }
@@ -86,8 +109,12 @@ fn confirm(api: &Api, seen: Option<&Workload>) -> Result<(), Failure> {
 }
 
 fn image_of(api: &Api, template: &Template) -> Result<Image, Failure> {
-    let image = api.images.values().find(|it| it.template() == *template);
-    image
+    let stamped = api
+        .config
+        .revision_of(template)
+        .and_then(|name| api.images.get(name));
+    stamped
+        .or_else(|| api.images.values().find(|it| it.template() == *template))
         .cloned()
         .ok_or_else(|| Failure::Refused("the template is invalid".into()))
 }

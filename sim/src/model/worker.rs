@@ -2,22 +2,24 @@
 //!
 //! Each request is a step of its own, so anything can happen between two of them.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::{Node, Pod, Revision, Workload};
+use tranche_rollout::cluster::{ConfigMap, Node, Pod, Revision, Workload};
 use tranche_rollout::plan::{self, Action, Plan};
 use tranche_rollout::worker::{
-    self, Assignment, Cache, Command, Failure, RateLimiter, Request, Shared, WRITES_PER_PASS,
-    Worker,
+    self, Assignment, Cache, Command, ConfigWatch, Failure, RateLimiter, Request, Shared,
+    WRITES_PER_PASS, Worker,
 };
 
 use super::prometheus::Questions;
 use super::watch::Stream;
-use super::{Api, Change, Conditions, Delay, Reply, Second, Watch, Write, requests, timestamp};
+use super::{
+    Api, Change, Conditions, Delay, Reply, Second, Watch, Write, config, requests, timestamp,
+};
 
 /// The note of a status write that had no effect.
 pub const STATUS_NOT_STORED: &str = "status not stored";
@@ -75,6 +77,7 @@ pub(super) struct Driver {
     workload: Stream<Workload>,
     pods: Stream<Pod>,
     revisions: Stream<Revision>,
+    config_maps: BTreeMap<ConfigWatch, Stream<ConfigMap>>,
     pub questions: Questions,
     /// What is left of the current command, and when the next of them is sent.
     requests: VecDeque<Request>,
@@ -84,7 +87,8 @@ pub(super) struct Driver {
 impl Driver {
     pub fn new(api: &Api, rollout: &Arc<Rollout>) -> Self {
         Self {
-            worker: Worker::new(rollout.clone(), true),
+            worker: Worker::new(rollout.clone(), true).staging_config(api.config.is_used()),
+            config_maps: BTreeMap::new(),
             assignment: None,
             reassigned: false,
             notified: false,
@@ -115,7 +119,12 @@ impl Driver {
     pub fn silence(&mut self, watch: Watch, until: Second) {
         match watch {
             Watch::Pods => self.pods.silence(until),
-            Watch::Revisions => self.revisions.silence(until),
+            Watch::Revisions => {
+                self.revisions.silence(until);
+                self.config_maps
+                    .values_mut()
+                    .for_each(|stream| stream.silence(until));
+            }
             _ => self.workload.silence(until),
         }
     }
@@ -145,6 +154,15 @@ impl Driver {
             }
             Change::RevisionGone(name) => {
                 revisions.send(now, at, due(Watch::Revisions), Delete(name.clone()))
+            }
+            Change::ConfigMap(ConfigMap { name, .. }) | Change::ConfigMapGone(name) => {
+                let change = match &write.change {
+                    Change::ConfigMap(it) => Apply(it.clone()),
+                    _ => Delete(name.clone()),
+                };
+                if let Some(stream) = self.config_maps.get_mut(&config::watch_of(name)) {
+                    stream.send(now, at, due(Watch::Nodes), change);
+                }
             }
             _ => self.notified |= self.worker.follows_refusals(),
         }
@@ -212,6 +230,7 @@ impl Driver {
             self.workload.next_due(),
             self.pods.next_due(),
             self.revisions.next_due(),
+            self.config_maps.values().filter_map(Stream::next_due).min(),
         ];
         dues.into_iter().flatten().min()
     }
@@ -233,6 +252,11 @@ impl Driver {
         }
         while let Some(change) = self.revisions.receive(now) {
             worker.revision_changed(change);
+        }
+        for (watch, stream) in &mut self.config_maps {
+            while let Some(change) = stream.receive(now) {
+                worker.config_changed(watch, change);
+            }
         }
         if self.questions.take_in(api, skew) | std::mem::take(&mut self.notified) {
             worker.notify();
@@ -271,6 +295,15 @@ impl Driver {
                 let arrives = now + conditions.delay(Delay::Request);
                 self.pods = Stream::list(api.all_pods().cloned(), now, arrives);
                 self.revisions = Stream::list(api.revisions.iter().cloned(), now, arrives);
+            }
+            Command::WatchConfig(watches) => {
+                let arrives = now + conditions.delay(Delay::Request);
+                self.config_maps.retain(|watch, _| watches.contains(watch));
+                for watch in watches {
+                    let list =
+                        |watch: &ConfigWatch| Stream::list(api.config.list(watch), now, arrives);
+                    self.config_maps.entry(watch).or_insert_with_key(list);
+                }
             }
             Command::Query(queries) => self.questions.ask(queries, now),
             Command::Announce(events) => api

@@ -6,7 +6,7 @@ use tranche_rollout::api::Kind;
 use tranche_rollout::cluster::{Budget, Shape, Workload};
 
 use super::admission::{self, Refused, Sender};
-use super::{Api, Form, Manifest};
+use super::{Api, Form, Manifest, config};
 
 /// A user applies a manifest. Sent `whole`, as by `kubectl replace`, it has none of Tranche's metadata.
 pub(super) fn apply(
@@ -22,6 +22,7 @@ pub(super) fn apply(
         }
     };
     object["spec"] = manifest.spec(form);
+    config::mount(api, &mut object["spec"]);
     if whole && let Some(metadata) = object["metadata"].as_object_mut() {
         metadata.retain(|field, _| field != "labels" && field != "annotations");
     }
@@ -37,6 +38,7 @@ pub(super) fn apply(
     api.images
         .insert(manifest.image.name.clone(), manifest.image.clone());
     (api.manifest, api.form) = (manifest, form);
+    config::name_revision(api);
     Ok(())
 }
 
@@ -111,6 +113,7 @@ pub(super) fn write(api: &mut Api, object: Value, sender: Sender) -> Result<(), 
     }
     api.object = object;
     api.put_workload(workload);
+    config::name_revision(api);
     Ok(())
 }
 

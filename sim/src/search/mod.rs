@@ -1,11 +1,12 @@
 //! One history for each seed: a fleet, a run of disturbances, and then peace.
 
+mod config;
 mod disturbance;
 mod draw;
 mod recovery;
 mod weather;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 use std::{fmt, thread};
@@ -15,6 +16,7 @@ use tranche_rollout::api::{Kind, Spec};
 
 use crate::check::{Checked, Rule, Trial, Violation};
 use crate::model::{Event, Form, Manifest};
+use config::ConfigHistory;
 use disturbance::Disturbance;
 use weather::Weather;
 
@@ -54,7 +56,13 @@ pub fn explore(seeds: impl Iterator<Item = u64> + Send) -> Findings {
     let work = || {
         while let Some(seed) = seeds.lock().ok().and_then(|mut seeds| seeds.next()) {
             let mut history = History::new(seed);
-            let outcome = catch_unwind(AssertUnwindSafe(|| history.run())).unwrap_or_else(|_| {
+            let mut with_config = config_history(seed);
+            let run = || {
+                history
+                    .run()
+                    .and_then(|()| with_config.iter_mut().try_for_each(ConfigHistory::run))
+            };
+            let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
                 Err(Violation {
                     rule: Rule::Ending,
                     detail: "something panicked".into(),
@@ -65,7 +73,15 @@ pub fn explore(seeds: impl Iterator<Item = u64> + Send) -> Findings {
                 .failures
                 .extend(outcome.err().map(|violation| Failure { seed, violation }));
             let faults = history.trial.world.conditions.faults;
-            for what in history.trial.coverage.into_keys().chain(faults) {
+            let of_config = with_config.into_iter().flat_map(|it| it.coverage);
+            let happened: BTreeSet<_> = history
+                .trial
+                .coverage
+                .into_keys()
+                .chain(faults)
+                .chain(of_config)
+                .collect();
+            for what in happened {
                 *findings
                     .coverage
                     .entry((history.form.kind.name(), what))
@@ -90,7 +106,22 @@ pub fn replay(seed: u64) -> (Vec<String>, Checked) {
     let mut history = History::new(seed);
     history.trial.trace = Some(Vec::new());
     let outcome = history.run();
-    (history.trial.trace.unwrap_or_default(), outcome)
+    let mut lines = history.trial.trace.unwrap_or_default();
+    let Some(mut with_config) = config_history(seed).filter(|_| outcome.is_ok()) else {
+        return (lines, outcome);
+    };
+    with_config.trace = Some(vec!["A second history, with staged config:".into()]);
+    let outcome = with_config.run();
+    lines.extend(with_config.trace.unwrap_or_default());
+    (lines, outcome)
+}
+
+/// Every so many seeds have a second history, of the same kind of workload.
+fn config_history(seed: u64) -> Option<ConfigHistory> {
+    const EVERY: u64 = 4;
+    let kind = KINDS[(seed % KINDS.len() as u64) as usize];
+    seed.is_multiple_of(EVERY)
+        .then(|| ConfigHistory::new(seed, kind))
 }
 
 struct History {

@@ -30,10 +30,14 @@ const EVERY_KIND: &[&str] = &[
     "stable pods refused",
     "pull in an outage",
     "PauseRestarted",
+    "stamp",
+    "delete_snapshot",
+    "replace_unstaged",
 ];
 const DAEMONSET: &[&str] = &[
     "CanaryLost",
     "NodeSkipped",
+    "delete_revision",
     "pod turned away",
     "pinned pod",
     "lend",

@@ -1,3 +1,4 @@
+mod config;
 mod histories;
 mod model;
 mod node_faults;

@@ -150,13 +150,20 @@ pub async fn controller(session: &Session) -> Result<Vec<Finding>> {
 }
 
 /// What a release cannot do without, as group, resource and verbs.
-fn needs(kinds: &[Kind]) -> Vec<(&'static str, &'static str, &'static str)> {
+fn needs(kinds: &[Kind], stages_config: bool) -> Vec<(&'static str, &'static str, &'static str)> {
     let mut needs = vec![
         (names::GROUP, "rollouts", "list watch patch"),
         (names::GROUP, "rollouts/status", "patch"),
         ("", "pods", "list watch"),
         ("events.k8s.io", "events", "create"),
     ];
+    if stages_config {
+        needs.extend([
+            ("", "configmaps", "get list watch create patch delete"),
+            ("", "pods", "delete"),
+            ("apps", "controllerrevisions", "delete"),
+        ]);
+    }
     let revisions = ("apps", "controllerrevisions", "get list watch");
     for kind in kinds {
         needs.extend(match kind {
@@ -195,6 +202,9 @@ pub async fn rbac(session: &Session) -> Result<Vec<Finding>> {
         pod["serviceAccountName"].as_str().unwrap_or("default")
     );
     let mut variables = pod["containers"][0]["env"].as_array().into_iter().flatten();
+    let stages_config = variables
+        .clone()
+        .any(|variable| variable["name"] == "TRANCHE_STAGE_CONFIG");
     let listed = variables
         .find(|variable| variable["name"] == "TRANCHE_KINDS")
         .and_then(|variable| variable["value"].as_str());
@@ -206,7 +216,7 @@ pub async fn rbac(session: &Session) -> Result<Vec<Finding>> {
     });
     let reviews = session.collection(None, "authorization.k8s.io/v1", "SubjectAccessReview");
     let mut missing = std::collections::BTreeSet::new();
-    for (group, path, verbs) in needs(&kinds) {
+    for (group, path, verbs) in needs(&kinds, stages_config) {
         let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
         for verb in verbs.split(' ') {
             let attributes = json!({"group": group, "resource": resource, "subresource": subresource, "verb": verb});

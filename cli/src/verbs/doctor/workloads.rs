@@ -186,6 +186,13 @@ pub async fn holds(session: &Session, scope: Option<&str>) -> Result<Vec<Finding
                     hold::marker(&workload.uid, workload.generation)
                 );
                 findings.push(fault(format!("{what} is held, and no Rollout names it"), format!("to release it in steps: {adopt}\n{:11}or all at once: {kubectl} annotate {target} {marker}", "")));
+            } else if !workload.stamp.is_empty() {
+                findings.push(fault(
+                    format!(
+                        "{what} reads snapshots and has no Rollout, so config edits have no effect"
+                    ),
+                    adopt,
+                ));
             } else if workload.label.is_some() {
                 findings.push(fault(
                     format!(

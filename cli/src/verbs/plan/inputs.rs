@@ -11,6 +11,7 @@ use tranche_rollout::cluster::{self, Node, Pod, Revision, Store, SystemPod, Temp
 use tranche_rollout::manifest::{LARGEST_FILE, Manifests};
 
 use super::Args;
+use super::upgrade::Upgrade;
 use crate::session::{Connection, Session, is_status};
 
 pub struct Inputs {
@@ -22,6 +23,8 @@ pub struct Inputs {
     pub pods: Store<Pod>,
     pub nodes: Store<Node>,
     pub critical_nodes: BTreeSet<String>,
+    /// The files against the cluster.
+    pub upgrade: Option<Upgrade>,
 }
 
 impl Inputs {
@@ -81,8 +84,11 @@ impl Inputs {
             pods: Store::default(),
             nodes: files.nodes.into_iter().collect(),
             critical_nodes: BTreeSet::new(),
+            upgrade: None,
         };
-        if written.is_some() && !needs_nodes && !files.rollouts.is_empty() {
+        // A chart may bring its own Rollout. A name asks for the comparison all the same.
+        let compares = args.name.is_some() && !files.config.is_empty();
+        if written.is_some() && !needs_nodes && !files.rollouts.is_empty() && !compares {
             return Ok(inputs);
         }
 
@@ -116,6 +122,20 @@ impl Inputs {
             Err(error) if written.is_some() && is_status(error.as_ref(), 404) => return Ok(inputs),
             live => live.with_context(context)?,
         };
+        if written.is_some() || !files.config.is_empty() {
+            let upgrade = Upgrade::compare(
+                &session,
+                &inputs.rollout,
+                &live.workload,
+                written.as_ref(),
+                &files.config,
+            );
+            inputs.upgrade = Some(
+                upgrade
+                    .await
+                    .context("cannot compare the files with the cluster")?,
+            );
+        }
         let stable = live.revisions.iter().find(|revision| {
             Some(&revision.hash) == inputs.rollout.status.stable_revision.as_ref()
         });

@@ -1,6 +1,7 @@
 //! What a release would do. It only reads.
 
 mod inputs;
+mod upgrade;
 
 use std::path::PathBuf;
 
@@ -8,12 +9,14 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tranche_rollout::adapter::{self, MOST_PODS, Objects};
 use tranche_rollout::api::Span;
-use tranche_rollout::cautions::{self, cautions};
+use tranche_rollout::cautions;
 use tranche_rollout::cluster::{Fit, Pod, Shape, Store};
+use tranche_rollout::config::staged;
 use tranche_rollout::plan::{Forecast, Leg, forecast};
 
 use self::inputs::Inputs;
 use super::Output;
+use crate::config;
 use crate::session::Connection;
 use crate::terminal::{field, say};
 
@@ -22,7 +25,7 @@ pub struct Args {
     /// The Rollout's name
     #[arg(required_unless_present = "filename")]
     name: Option<String>,
-    /// A file with a Rollout, its workload or Nodes; - is standard input. What the files lack is read from the cluster
+    /// A file with a Rollout, its workload, its config or Nodes; - is standard input. What the files lack is read from the cluster
     #[arg(short, long)]
     filename: Vec<PathBuf>,
     /// How long a new pod takes to become ready [default: as long as the running pods took, or 30s]
@@ -46,6 +49,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         pods,
         nodes,
         critical_nodes,
+        upgrade,
     } = Inputs::gather(connection, args).await?;
     if workload.shape == Shape::DaemonSet {
         // A file has no status, and a live one may be about another template.
@@ -87,13 +91,19 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
             .for_each(|slot| slot.pods = vec![&stand_in]);
     }
     let template = workload.template.to_value()?;
-    let mut warnings = cautions(
+    let staged = staged(&rollout.spec, &workload).filter(|_| config::is_staged(&rollout));
+    let staged: Vec<_> = staged.map(|(name, _)| name).collect();
+    let mut warnings = cautions::with_staged_config(
         earlier
             .map(|template| template.to_value())
             .transpose()?
             .as_ref(),
         &template,
+        &staged,
     );
+    if !staged.is_empty() {
+        warnings.push("While Kubewarden is down, a new pod reads the live ConfigMaps. What an agent reads through the API is never staged.".into());
+    }
     warnings.extend(cautions::of_steps(&rollout, &fleet, &template));
     let Forecast { mut legs, left_out } = forecast(&rollout, &fleet, in_flight.unwrap_or(NEXT));
     if !fleet.can_be_staged() {
@@ -126,13 +136,14 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         let steps: Vec<_> = legs.iter().map(step).collect();
         return say(&format!(
             "{:#}",
-            json!({"workloadRef": subject, "steps": steps, "leftOut": left_out, "seconds": duration.seconds, "warnings": warnings})
+            json!({"workloadRef": subject, "steps": steps, "leftOut": left_out, "seconds": duration.seconds, "warnings": warnings, "upgrade": upgrade})
         ));
     }
     let what = in_flight.map_or("the next change".into(), |revision| {
         format!("the rest of revision {revision}")
     });
     let mut lines = vec![field("Workload", &format!("{subject}: {what}"))];
+    lines.extend(upgrade.iter().flat_map(|upgrade| upgrade.lines()));
     for leg in &legs {
         lines.push(field(&format!("Step {}", leg.number), &describe(leg)));
         lines.extend(some(&names(leg)).map(|names| field("", &names)));

@@ -37,13 +37,15 @@ pub fn frame(
     let style = style(phase);
     lines.push(format!("{:<11}{style}{phase:?}{style:#}", "Phase"));
     lines.push(field("Message", &status.message));
-    if let Some(protected) = status.condition("Protected") {
-        let cause = if protected.status == "True" {
-            String::new()
-        } else {
-            format!(": {}", protected.message)
-        };
-        lines.push(field("Protected", &format!("{}{cause}", protected.status)));
+    for (kind, title) in [("Protected", "Protected"), ("ConfigStaged", "Config")] {
+        if let Some(condition) = status.condition(kind) {
+            let said = match (kind, condition.status.as_str()) {
+                ("Protected", "True") => "True".into(),
+                ("Protected", other) => format!("{other}: {}", condition.message),
+                _ => condition.message.clone(),
+            };
+            lines.push(field(title, &said));
+        }
     }
     let (done, total) = (status.updated_available_replicas, status.replicas);
     lines.push(field(

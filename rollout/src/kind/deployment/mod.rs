@@ -149,8 +149,8 @@ impl Deployment {
 }
 
 fn is_available(step: &CurrentStep<'_, '_>, pod: &Pod) -> bool {
-    pod.available_at(step.workload.min_ready)
-        .is_some_and(|instant| instant <= step.now)
+    step.states
+        .is_available(&Slot::replica(&pod.name, None), pod)
 }
 
 /// What the step wants of the ReplicaSets. Unless the release is advancing, the new one only shrinks.

@@ -1,4 +1,4 @@
-//! A person can stop a release anywhere, mid-step too. Nobody stops a rollback.
+//! A person can stop a release anywhere, mid-step too, and so can its config. Nothing stops a rollback.
 
 use super::gate::{Awaited, Gate};
 use crate::release::progress::Progress;
@@ -10,6 +10,8 @@ pub(in crate::release) fn gate(progress: &Progress<'_>) -> Gate {
         "paused by spec.strategy.paused"
     } else if progress.kind().is_paused() {
         "the workload itself is paused (kubectl rollout resume)"
+    } else if progress.scope.awaits_config {
+        "waiting for its config to be staged"
     } else {
         return Gate::Open;
     };

@@ -1,8 +1,11 @@
-{{- if and .Values.pinStable.enabled (has "DaemonSet" .Values.kinds) }}
+{{- $pins := and .Values.pinStable.enabled (has "DaemonSet" .Values.kinds) }}
+{{- $stages := include "tranche.stagesConfig" . }}
+{{- if or $pins $stages }}
+# One policy for both, as a pod must be pinned before its stamp is read.
 apiVersion: policies.kubewarden.io/v1
 kind: ClusterAdmissionPolicy
 metadata:
-  name: tranche-pin-stable
+  name: {{ if $pins }}tranche-pin-stable{{ else }}tranche-stage-config{{ end }}
   labels:
     {{- include "tranche.labels" . | nindent 4 }}
 spec:
@@ -11,22 +14,34 @@ spec:
   failurePolicy: Ignore
   timeoutSeconds: {{ .Values.pinStable.timeoutSeconds }}
   settings:
+    {{- if $stages }}
+    stageConfig: true
+    {{- end }}
+  {{- if $pins }}
     pinStable: true
   contextAwareResources:
     - {apiVersion: apps/v1, kind: DaemonSet}
     - {apiVersion: apps/v1, kind: ControllerRevision}
     - {apiVersion: tranche.dev/v1beta1, kind: Rollout}
+  {{- end }}
   rules:
     - apiGroups: [""]
       apiVersions: [v1]
       resources: [pods]
       operations: [CREATE]
+  {{- if not (and $pins $stages) }}
   objectSelector:
     matchExpressions:
-      - {key: controller-revision-hash, operator: Exists}
+      - {key: {{ if $pins }}controller-revision-hash{{ else }}tranche.dev/config{{ end }}, operator: Exists}
+  {{- end }}
+{{- end }}
+{{- if $pins }}
   matchConditions:
-    - name: of-a-daemonset
+    - name: of-a-daemonset{{ if $stages }}-or-stamped{{ end }}
       expression: >-
+        {{- if $stages }}
+        object.metadata.?labels[?'tranche.dev/config'].hasValue() ||
+        {{- end }}
         object.metadata.?ownerReferences.orValue([]).exists(owner,
           owner.apiVersion == 'apps/v1' && owner.kind == 'DaemonSet' && owner.?controller.orValue(false))
 ---

@@ -1,0 +1,52 @@
+//! Reading a workload's ConfigMaps and their snapshots.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use tranche_rollout::api::Rollout;
+use tranche_rollout::cluster::{ConfigMap, Content, Workload};
+use tranche_rollout::config::{Comparison, staged};
+
+use crate::session::{Session, is_status};
+
+/// The content of a ConfigMap or a Secret, if it exists.
+pub async fn content(session: &Session, kind: &str, name: &str) -> kube::Result<Option<Content>> {
+    match session.local("v1", kind).get(name).await {
+        Err(error) if is_status(&error, 404) => Ok(None),
+        content => content.map(Some),
+    }
+}
+
+/// Whether the Rollout asks for staged config, and the installation has it.
+pub fn is_staged(rollout: &Rollout) -> bool {
+    let condition = rollout.status.condition("ConfigStaged");
+    rollout.spec.stage_config.is_some() && condition.is_none_or(|it| it.reason != "NotInstalled")
+}
+
+/// Whether a ConfigMap has an edit that the status does not know of.
+pub async fn has_unoffered_edit(session: &Session, rollout: &Rollout) -> Result<bool> {
+    if !is_staged(rollout) {
+        return Ok(false);
+    }
+    let subject = &rollout.spec.workload_ref;
+    let workload: Workload = session.workloads(subject).get(&subject.name).await?;
+    let mut digests = BTreeMap::new();
+    for (name, _) in staged(&rollout.spec, &workload) {
+        match session
+            .local("v1", "ConfigMap")
+            .get::<ConfigMap>(name)
+            .await
+        {
+            Err(error) if is_status(&error, 404) => {}
+            live => drop(digests.insert(name, live?.digest)),
+        }
+    }
+    let live = |name: &str| digests.get(name).map(String::as_str);
+    let comparison = Comparison::new(subject, &workload, staged(&rollout.spec, &workload), live);
+    let offered = rollout
+        .status
+        .config
+        .as_ref()
+        .and_then(|config| config.offered.as_ref());
+    Ok(!comparison.unoffered(offered).is_empty())
+}

@@ -1,0 +1,143 @@
+//! The watches and the writes of one workload's ConfigMaps. Content passes through, and is not kept.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::FutureExt;
+use futures::future::select_all;
+use kube::Client;
+use kube::api::Patch;
+use kube::runtime::watcher::Config;
+use serde::Deserialize;
+use serde_json::Value;
+use tranche_rollout::api::{Rollout, WorkloadRef};
+use tranche_rollout::cluster::{ConfigMap, Content, Workload};
+use tranche_rollout::config::{snapshot_label, snapshot_name};
+use tranche_rollout::stamp::Stamp;
+use tranche_rollout::worker::{Change, ConfigWatch};
+use tranche_rollout::{names, patch};
+use tranche_watch::collection::{Collection, is_status};
+use tranche_watch::lean::api;
+use tranche_watch::reflector::Changes;
+use tranche_watch::writer::Error;
+
+#[derive(Default)]
+pub struct Watches(BTreeMap<ConfigWatch, Changes<ConfigMap>>);
+
+impl Watches {
+    /// Keeps these and no others.
+    pub fn follow(&mut self, client: &Client, rollout: &Rollout, watches: BTreeSet<ConfigWatch>) {
+        self.0.retain(|watch, _| watches.contains(watch));
+        for watch in watches {
+            self.0.entry(watch).or_insert_with_key(|watch| {
+                let config = match watch {
+                    ConfigWatch::Live(name) => Config::default().fields(&by_name(name)),
+                    ConfigWatch::Snapshots => Config::default().labels(&format!(
+                        "{}={}",
+                        names::SNAPSHOT_LABEL,
+                        snapshot_label(&rollout.spec.workload_ref)
+                    )),
+                };
+                Changes::queued(
+                    api(client, Some(&rollout.metadata.namespace), "v1", "ConfigMap"),
+                    config,
+                )
+            });
+        }
+    }
+
+    /// If cancelled, it has taken nothing.
+    pub async fn next(&mut self) -> (ConfigWatch, Change<ConfigMap>) {
+        if self.0.is_empty() {
+            return std::future::pending().await;
+        }
+        let each = self
+            .0
+            .iter_mut()
+            .map(|(watch, changes)| async { (watch.clone(), changes.next().await) }.boxed());
+        select_all(each).await.0
+    }
+}
+
+/// A template may refer to a name that no object could have.
+fn by_name(name: &str) -> String {
+    format!(
+        "metadata.name={}",
+        name.replace('\\', r"\\")
+            .replace(',', r"\,")
+            .replace('=', r"\=")
+    )
+}
+
+pub struct Snapshots {
+    config_maps: Collection,
+    subject: WorkloadRef,
+}
+
+impl Snapshots {
+    pub fn new(client: &Client, rollout: &Rollout) -> Self {
+        Self {
+            config_maps: Collection::new(
+                client,
+                Some(&rollout.metadata.namespace),
+                "v1",
+                "ConfigMap",
+            ),
+            subject: rollout.spec.workload_ref.clone(),
+        }
+    }
+
+    /// Copies `source` to `name`, or adopts a ConfigMap there that has the same content.
+    pub async fn make(
+        &self,
+        workload: &Workload,
+        name: &str,
+        source: Option<&str>,
+    ) -> Result<ConfigMap, Error> {
+        let content = match source {
+            Some(source) => self.config_maps.get(source).await?,
+            None => Content::default(),
+        };
+        if snapshot_name(&self.subject, &content.digest()) != name {
+            return Err(Error::Changed);
+        }
+        let existing: Value = match self.config_maps.get(name).await {
+            Err(error) if is_status(&error, 404) => {
+                return Ok(self
+                    .config_maps
+                    .create(&patch::snapshot(&self.subject, workload, &content))
+                    .await?);
+            }
+            existing => existing?,
+        };
+        if Content::deserialize(&existing)? != content {
+            return Err(Error::NameTaken(name.into()));
+        }
+        let adoption =
+            patch::adopt_snapshot(&self.subject, workload, &ConfigMap::deserialize(&existing)?);
+        Ok(self
+            .config_maps
+            .patch(name, names::MANAGER, &Patch::Merge(adoption))
+            .await?)
+    }
+
+    /// Reads afresh whether the stamp is of the live content, as a silent watch looks like a quiet one.
+    pub async fn confirm(&self, stamp: &Stamp) -> Result<(), Error> {
+        for (name, snapshot) in stamp {
+            match self.config_maps.get::<ConfigMap>(name).await {
+                Ok(live) if snapshot_name(&self.subject, &live.digest) != *snapshot => {
+                    return Err(Error::Changed);
+                }
+                Err(error) if !is_status(&error, 404) => return Err(error.into()),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn delete(&self, snapshot: &ConfigMap) -> Result<(), Error> {
+        Ok(self
+            .config_maps
+            .delete_version(&snapshot.name, &snapshot.uid, snapshot.version)
+            .await?)
+    }
+}

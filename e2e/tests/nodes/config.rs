@@ -1,0 +1,70 @@
+//! A change to a ConfigMap alone, for an agent that reloads it.
+
+use serde_json::{Value, json};
+use tranche_e2e::api::text;
+use tranche_e2e::manifests::V1;
+use tranche_e2e::real::contained;
+use tranche_e2e::scenario::config::{STAGES_CONFIG, settings};
+use tranche_e2e::terminal::assert_says;
+use tranche_e2e::{Scenario, wait};
+
+/// The agent also reloads a ConfigMap that stays live, which shows when an edit has reached a node.
+fn chart(s: &Scenario, value: &str) -> Value {
+    let mut agent = s.agent_reading(V1, json!({"name": "settings"}));
+    let pod = &mut agent["spec"]["template"]["spec"];
+    pod["volumes"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"name": "live", "configMap": {"name": "live"}}));
+    pod["containers"][0]["volumeMounts"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"name": "live", "mountPath": "/live"}));
+    json!({"apiVersion": "v1", "kind": "List", "items": [settings("settings", value), settings("live", value), agent]})
+}
+
+/// For each node, every pair of values that an agent there has read, oldest first.
+fn readings(s: &Scenario) -> Vec<String> {
+    let read = |pod: &Value| {
+        s.sh(&format!(
+            "kubectl -n fleet exec {} -- busybox cat /host/cni/readings",
+            text(&pod["metadata"]["name"])
+        ))
+        .stdout
+    };
+    s.pods().iter().map(read).collect()
+}
+
+#[test]
+fn a_bad_value_is_read_on_one_node_which_goes_back_to_the_old_one() {
+    contained(|sandbox| {
+        let s = Scenario::real(sandbox, 3, &[STAGES_CONFIG, "pinStable.timeoutSeconds=30"]);
+        s.helm_upgrade(&chart(&s, "good")).unwrap();
+        s.protect(json!([{"replicas": 1, "pause": {"duration": "60s"}}]));
+        s.stage_config(json!({"except": ["live"]}));
+        s.judge_by(json!({"onFailure": "Rollback", "maxRestarts": 0}));
+        let before = s.pod_names();
+
+        s.helm_upgrade(&chart(&s, "bad")).unwrap();
+
+        assert_says(text(&s.await_rolled_back()["message"]), &["bad setting"]);
+        // A kubelet refreshes a pod's volumes when the pod changes, and otherwise every minute or so.
+        s.kubectl(&["annotate", "pods", "--all", "example.com/refresh=now"])
+            .unwrap();
+        let readings = wait::value("every node to have the edit, and the old value", || {
+            Some(readings(&s)).filter(|nodes| nodes.iter().all(|node| node.ends_with("good bad\n")))
+        });
+        assert_eq!(
+            readings
+                .iter()
+                .filter(|node| node.contains("bad bad"))
+                .count(),
+            1,
+            "{readings:?}"
+        );
+        assert_eq!(
+            (readings.len(), before.difference(&s.pod_names()).count()),
+            (3, 1)
+        );
+    });
+}

@@ -1,0 +1,73 @@
+//! The policy for new pods. It pins one if that is on, and then points it at its stamp's snapshots.
+//!
+//! It refuses nothing: whatever cannot be read leaves the pod as it is.
+
+use serde_json::Value;
+use tranche_rollout::names::{SNAPSHOTS, STAGED_LABEL};
+use tranche_rollout::stamp::{REFERRING_LISTS, Stamp, visit_references};
+
+use crate::json::Json;
+use crate::pin::{self, Reader};
+use crate::settings::{PIN_STABLE, STAGE_CONFIG};
+
+/// Whether these settings select this policy, and not the hold.
+pub fn is_selected(payload: &Json<'_>) -> bool {
+    is_on(payload, PIN_STABLE) || is_on(payload, STAGE_CONFIG)
+}
+
+fn is_on(payload: &Json<'_>, setting: &str) -> bool {
+    matches!(payload.get(&["settings", setting]), Ok(Some(true)))
+}
+
+/// The pod to create in place of the one that is asked for.
+pub fn mutate<'a>(mut payload: Json<'a>, read: Reader) -> Option<Json<'a>> {
+    let pinned = is_on(&payload, PIN_STABLE).then(|| payload.get(&["request"]).ok()?);
+    let pinned = pinned
+        .flatten()
+        .and_then(|request| pin::stable_pod(&request, read));
+    let says = |path: &[&str], word: &str| {
+        payload
+            .get::<String>(path)
+            .is_ok_and(|it| it.as_deref() == Some(word))
+    };
+    if !is_on(&payload, STAGE_CONFIG)
+        || !says(&["request", "operation"], "CREATE")
+        || !says(&["request", "kind", "kind"], "Pod")
+    {
+        return pinned.map(Json::Leaf);
+    }
+    let Some(pinned) = pinned else {
+        return stage(payload.take(&["request", "object"])?);
+    };
+    let text = pinned.to_string();
+    let staged = Json::parse(&text, crate::json::Outline::SHALLOW).and_then(stage);
+    let staged = staged.and_then(|staged| staged.get(&[]).ok()?);
+    Some(Json::Leaf(staged.unwrap_or(pinned)))
+}
+
+/// A snapshot's name is never staged itself, so a second call changes nothing.
+fn stage(mut pod: Json<'_>) -> Option<Json<'_>> {
+    let stamp: String = pod.get(&["metadata", "annotations", SNAPSHOTS]).ok()??;
+    let stamp: Stamp = serde_json::from_str(&stamp).ok()?;
+    for list in REFERRING_LISTS {
+        let Some(Json::Array(items)) = pod.get_mut(&["spec", list]) else {
+            continue;
+        };
+        for item in items
+            .iter_mut()
+            .filter(|item| item.may_contain("\"configMap"))
+        {
+            let mut value: Value = item.get(&[]).ok()??;
+            visit_references(&mut value, &mut |reference| {
+                if let Some(snapshot) = reference["name"].as_str().and_then(|name| stamp.get(name))
+                {
+                    reference["name"] = snapshot.as_str().into();
+                }
+            });
+            *item = Json::Leaf(value);
+        }
+    }
+    pod.set(&["metadata", "labels", STAGED_LABEL], "true".into())
+        .ok()?;
+    Some(pod)
+}

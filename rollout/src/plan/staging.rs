@@ -1,0 +1,86 @@
+//! What staged config adds around a managed workload: it holds a release up, stamps, and tidies.
+
+use jiff::Timestamp;
+
+use super::managed::{self, ConfigWait};
+use crate::api::{Phase, Rollout, Status};
+use crate::config::review::{Review, State};
+use crate::config::{drafts, drive, report};
+use crate::decision::{ConfigStaged, Decision, Event, StatusSummary};
+use crate::snapshot::{ConfigView, Fleet, Snapshot};
+
+pub(super) fn decide(
+    rollout: &Rollout,
+    snapshot: &Snapshot<'_>,
+    fleet: &Fleet<'_>,
+    now: Timestamp,
+    status: &mut Status,
+    events: &mut Vec<Event>,
+) -> Decision {
+    let manage = |wait, status: &mut Status, events: &mut Vec<Event>| {
+        managed::decide(rollout, snapshot, fleet, wait, now, status, events)
+    };
+    let (workload, asked) = (fleet.workload, rollout.spec.stage_config.is_some());
+    let installed = !matches!(snapshot.config, ConfigView::NotInstalled);
+    let leaving = !workload.stamp.is_empty() || status.config.is_some() && workload.hold.is_some();
+    let config_maps = match &snapshot.config {
+        _ if !(asked && installed || leaving) => {
+            status.config = None;
+            return Decision {
+                config_staged: not_staged(asked),
+                ..manage(ConfigWait::None, status, events)
+            };
+        }
+        ConfigView::Listing => {
+            return Decision {
+                config_staged: ConfigStaged::AsStored,
+                ..manage(ConfigWait::Draft, status, events)
+            };
+        }
+        ConfigView::Unreadable => return unreadable(manage(ConfigWait::Draft, status, events)),
+        ConfigView::Known(config_maps) => Some(config_maps),
+        ConfigView::NotInstalled => None,
+    };
+    let mut config = status.config.take().unwrap_or_default();
+    let review = Review::new(
+        rollout,
+        fleet,
+        config_maps,
+        now,
+        status,
+        &mut config,
+        events,
+    );
+    let wait = match (review.state, review.unstaged.is_empty()) {
+        (State::Draft, _) => ConfigWait::Draft,
+        (_, false) => ConfigWait::UnstagedPods,
+        _ => ConfigWait::None,
+    };
+    let mut decision = manage(wait, status, events);
+    drafts::note_proven(status, &mut config);
+    drive::drive(&review, snapshot, now, status, &mut config, &mut decision);
+    report::report(&review, now, status, &mut decision);
+    if !(asked && installed) && workload.stamp.is_empty() {
+        decision.config_staged = not_staged(asked);
+    }
+    status.config = Some(config);
+    decision
+}
+
+fn not_staged(asked: bool) -> ConfigStaged {
+    let message = "Config is not staged. Set the chart value stageConfig.enabled.";
+    match asked {
+        true => ConfigStaged::Is(false, "NotInstalled", message.into()),
+        false => ConfigStaged::Absent,
+    }
+}
+
+fn unreadable(mut decision: Decision) -> Decision {
+    const REASON: &str = "ConfigUnreadable";
+    let message = "The controller cannot list the ConfigMaps, so nothing is released. See kubectl tranche doctor, and its log.";
+    if !matches!(decision.summary.phase, Phase::RollingBack | Phase::Degraded) {
+        decision.summary = StatusSummary::new(Phase::Progressing, REASON, message.into());
+    }
+    decision.config_staged = ConfigStaged::Is(false, REASON, message.into());
+    decision
+}

@@ -1,0 +1,96 @@
+//! The stamp on a pod template, which says from which snapshot its pods read each ConfigMap.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::names::{CONFIG_LABEL, SNAPSHOTS};
+use crate::text::digest;
+
+/// The name of each staged ConfigMap's snapshot, by its own. An empty one is no stamp.
+pub type Stamp = BTreeMap<String, String>;
+
+/// Where the two parts of a stamp are in a template.
+pub const PLACES: [[&str; 2]; 2] = [["labels", CONFIG_LABEL], ["annotations", SNAPSHOTS]];
+
+/// The stamp of a template or a pod. One that cannot be read is none.
+pub fn read(object: &Value) -> Stamp {
+    let text = object["metadata"]["annotations"][SNAPSHOTS].as_str();
+    text.and_then(|text| serde_json::from_str(text).ok())
+        .unwrap_or_default()
+}
+
+/// The values for [`PLACES`].
+pub fn parts(stamp: &Stamp) -> [Option<String>; 2] {
+    let text = (!stamp.is_empty()).then(|| json!(stamp).to_string());
+    [text.as_deref().map(digest), text]
+}
+
+/// The template with this stamp in place of its own.
+pub fn put(mut template: Value, stamp: &Stamp) -> Value {
+    let Some(metadata) = template.get_mut("metadata").and_then(Value::as_object_mut) else {
+        return template;
+    };
+    for ([map, key], value) in PLACES.into_iter().zip(parts(stamp)) {
+        let mut entries = match metadata.remove(map) {
+            Some(Value::Object(entries)) => entries,
+            _ => Default::default(),
+        };
+        match value {
+            Some(value) => entries.insert(key.into(), value.into()),
+            None => entries.remove(key),
+        };
+        if !entries.is_empty() {
+            metadata.insert(map.into(), entries.into());
+        }
+    }
+    template
+}
+
+/// The ConfigMaps that two stamps treat differently.
+pub fn differences(one: &Stamp, other: &Stamp) -> Vec<String> {
+    let mut names: Vec<_> = one.keys().chain(other.keys()).cloned().collect();
+    names.retain(|name| one.get(name) != other.get(name));
+    names.sort();
+    names.dedup();
+    names
+}
+
+/// The lists in a pod's spec whose items can refer to a ConfigMap.
+pub const REFERRING_LISTS: [&str; 3] = ["volumes", "initContainers", "containers"];
+
+/// Visits each reference in one of those lists: an object with `name`, and perhaps `optional`.
+pub fn visit_references(list: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
+    const PATHS: [&[&str]; 4] = [
+        &["configMap"],
+        &["projected", "sources", "configMap"],
+        &["envFrom", "configMapRef"],
+        &["env", "valueFrom", "configMapKeyRef"],
+    ];
+    fn follow(value: &mut Value, path: &[&str], visit: &mut dyn FnMut(&mut Value)) {
+        match (value, path) {
+            (Value::Array(items), _) => items.iter_mut().for_each(|item| follow(item, path, visit)),
+            (reference @ Value::Object(_), []) => visit(reference),
+            (Value::Object(fields), [field, rest @ ..]) => {
+                if let Some(inner) = fields.get_mut(*field) {
+                    follow(inner, rest, visit);
+                }
+            }
+            _ => {}
+        }
+    }
+    PATHS.into_iter().for_each(|path| follow(list, path, visit));
+}
+
+/// The ConfigMaps that a template refers to, and for each whether every reference is optional.
+pub fn references(template: &Value) -> BTreeMap<String, bool> {
+    let mut found = BTreeMap::new();
+    for list in REFERRING_LISTS {
+        visit_references(&mut template["spec"][list].clone(), &mut |reference| {
+            if let Some(name) = reference["name"].as_str().filter(|name| !name.is_empty()) {
+                *found.entry(name.into()).or_insert(true) &= reference["optional"] == true;
+            }
+        });
+    }
+    found
+}
