@@ -146,7 +146,16 @@ fn bad_setting(demo: &Scenario) {
     let readers = demo.kubelets.readers_of("bad").len();
     println!("\n{readers} of {NODES} nodes read the bad value, and all have the old one.");
     assert_eq!((readers, demo.overruns()), (1, vec![]));
-    demo.set_config("info");
+    kubectl(
+        demo,
+        &[
+            "patch",
+            "configmap",
+            "settings",
+            "-p",
+            r#"{"data":{"level":"info"}}"#,
+        ],
+    );
     demo.await_config("Staged");
 }
 

@@ -42,10 +42,18 @@ pub(crate) fn drive(
     decision
         .actions
         .extend(drafts::clean_up(fleet, is_draft, status, config));
-    if !is_draft && fleet.target.is_some() {
+    let is_still = decision.actions.is_empty()
+        && !matches!(
+            decision.summary.phase,
+            Phase::Progressing | Phase::RollingBack
+        );
+    if !is_draft && is_still && fleet.target.is_some() {
+        // A watch that lags could hide the revision or the pod that names one.
+        let unused = review.snapshots.prune(config.offered.iter());
+        decision.needs_fresh_view |= !unused.is_empty() && !snapshot.fresh;
         decision
             .actions
-            .extend(review.snapshots.prune(config.offered.iter()));
+            .extend(unused.into_iter().filter(|_| snapshot.fresh));
     }
 }
 

@@ -385,7 +385,10 @@ impl Worker {
             self.wake_at(wake);
         }
         actions.truncate(WRITES_PER_PASS);
-        if self.workload().is_some() && actions.iter().any(Action::moves_pods) {
+        // A stamp whose reply was lost may name a snapshot that looks unused.
+        let rests_on_template =
+            |action: &Action| action.moves_pods() || matches!(action, Action::DeleteSnapshot(_));
+        if self.workload().is_some() && actions.iter().any(rests_on_template) {
             self.send(vec![Request::Confirm]);
         }
         let perform = |action| Request::Perform(Box::new(action));
