@@ -4,7 +4,7 @@ use http::StatusCode;
 use serde::Deserialize;
 use tranche_rollout::cluster::excerpt;
 
-use super::Error;
+use super::error::Error;
 
 #[derive(Default, Deserialize)]
 struct Answer {

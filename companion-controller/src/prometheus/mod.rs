@@ -1,6 +1,7 @@
 //! One instant query, with bounds on its time and size.
 
 mod answer;
+mod error;
 mod service;
 
 use std::path::{Path, PathBuf};
@@ -9,41 +10,15 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST};
-use http::{HeaderValue, Request, StatusCode, Uri};
+use http::{HeaderValue, Request, Uri};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use kube::{Client, Config};
 use tokio::time::timeout;
 use tranche_rollout::cluster::excerpt;
 
+pub use self::error::Error;
+use self::error::LARGEST_ANSWER;
 use crate::settings::PrometheusSettings;
-
-/// One series is a few hundred bytes.
-const LARGEST_ANSWER: usize = 256 * 1024;
-
-/// Why a query gave no number.
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Error {
-    #[error("the controller has no Prometheus address (TRANCHE_PROMETHEUS_URL)")]
-    Unconfigured,
-    #[error("the Prometheus token file is unusable: {0}")]
-    Token(String),
-    #[error("Prometheus is unreachable: {0}")]
-    Unreachable(String),
-    #[error("Prometheus timed out after {0}s")]
-    Slow(u64),
-    #[error("the answer is too large: over {} KiB", LARGEST_ANSWER / 1024)]
-    Oversized,
-    #[error("Prometheus answered {0}: {1}")]
-    Refused(StatusCode, String),
-    #[error("the answer is not a number or an instant vector")]
-    Malformed,
-    #[error("the answer may rest on partial data: {0}")]
-    Partial(String),
-    #[error("the answer is empty")]
-    Empty,
-    #[error("the answer has several series; aggregate it to one")]
-    Several,
-}
 
 pub struct Prometheus {
     server: Option<Server>,
