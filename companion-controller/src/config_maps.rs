@@ -123,6 +123,8 @@ impl Snapshots {
     /// Reads afresh whether the stamp is of the live content, as a silent watch looks like a quiet one.
     pub async fn confirm(&self, stamp: &Stamp) -> Result<(), Error> {
         for (name, snapshot) in stamp {
+            // The cache may still have one that was pruned a moment ago.
+            self.config_maps.get::<ConfigMap>(snapshot).await?;
             match self.config_maps.get::<ConfigMap>(name).await {
                 Ok(live) if snapshot_name(&self.subject, &live.digest) != *snapshot => {
                     return Err(Error::Changed);

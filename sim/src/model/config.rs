@@ -151,6 +151,9 @@ fn is_snapshot_of(api: &Api, name: &str, value: &str) -> bool {
 }
 
 pub(super) fn confirm(api: &Api, stamp: &Stamp) -> Result<(), Failure> {
+    if stamp.values().any(|name| api.config.value(name).is_none()) {
+        return Err(Failure::Stale);
+    }
     let is_live = |(name, snapshot): (&String, &String)| {
         api.config
             .value(name)
