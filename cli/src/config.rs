@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::{ConfigMap, Content, Workload};
+use tranche_rollout::cluster::{Content, Workload};
 use tranche_rollout::config::{Comparison, staged};
 
 use crate::session::{Session, is_status};
@@ -32,14 +32,8 @@ pub async fn has_unoffered_edit(session: &Session, rollout: &Rollout) -> Result<
     let workload: Workload = session.workloads(subject).get(&subject.name).await?;
     let mut digests = BTreeMap::new();
     for (name, _) in staged(&rollout.spec, &workload) {
-        match session
-            .local("v1", "ConfigMap")
-            .get::<ConfigMap>(name)
-            .await
-        {
-            Err(error) if is_status(&error, 404) => {}
-            live => drop(digests.insert(name, live?.digest)),
-        }
+        let live = content(session, "ConfigMap", name).await?;
+        digests.extend(live.map(|content| (name, content.digest())));
     }
     let live = |name: &str| digests.get(name).map(String::as_str);
     let comparison = Comparison::new(subject, &workload, staged(&rollout.spec, &workload), live);

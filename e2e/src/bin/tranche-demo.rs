@@ -127,16 +127,7 @@ fn bad_setting(demo: &Scenario) {
     demo.await_readers(&[("info", NODES)]);
 
     heading("A bad value in that ConfigMap stops at one node, and is rolled back too");
-    kubectl(
-        demo,
-        &[
-            "patch",
-            "configmap",
-            "settings",
-            "-p",
-            r#"{"data":{"level":"bad"}}"#,
-        ],
-    );
+    set_level(demo, "bad");
     demo.await_config("ConfigNotReleased");
     demo.await_rolled_back();
     plugin(demo, "status");
@@ -146,17 +137,13 @@ fn bad_setting(demo: &Scenario) {
     let readers = demo.kubelets.readers_of("bad").len();
     println!("\n{readers} of {NODES} nodes read the bad value, and all have the old one.");
     assert_eq!((readers, demo.overruns()), (1, vec![]));
-    kubectl(
-        demo,
-        &[
-            "patch",
-            "configmap",
-            "settings",
-            "-p",
-            r#"{"data":{"level":"info"}}"#,
-        ],
-    );
+    set_level(demo, "info");
     demo.await_config("Staged");
+}
+
+fn set_level(demo: &Scenario, level: &str) {
+    let patch = json!({"data": {"level": level}}).to_string();
+    kubectl(demo, &["patch", "configmap", "settings", "-p", &patch]);
 }
 
 fn history(demo: &Scenario) {

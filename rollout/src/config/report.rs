@@ -16,11 +16,12 @@ pub(crate) fn report(
     status: &Status,
     decision: &mut Decision,
 ) {
-    let (holds, reason, message) = condition(review, now, status);
+    let unstaged = of_unstaged(review, now);
+    let (holds, reason, message) = condition(review, unstaged.as_deref(), status);
     let is_revert = |action: &Action| matches!(action, Action::Revert(_));
     let is_reverting =
         decision.summary.reason == "ReleaseFailed" && decision.actions.iter().any(is_revert);
-    let (summary, unstaged) = (&mut decision.summary, of_unstaged(review, now));
+    let summary = &mut decision.summary;
     let matters = status.release.is_some() || review.state == State::Stands;
     if review.is_rolling_back(status) {
         if let Some((unstaged, differing)) = unstaged.zip(differing(review)) {
@@ -70,7 +71,11 @@ fn of_unstaged(review: &Review<'_>, now: Timestamp) -> Option<String> {
     ))
 }
 
-fn condition(review: &Review<'_>, now: Timestamp, status: &Status) -> (bool, &'static str, String) {
+fn condition(
+    review: &Review<'_>,
+    unstaged: Option<&str>,
+    status: &Status,
+) -> (bool, &'static str, String) {
     let (fleet, stamp) = (review.fleet, &review.fleet.workload.stamp);
     if review.state == State::Draft {
         let message = match (some_of(review.missing.iter()), differing(review)) {
@@ -92,8 +97,8 @@ fn condition(review: &Review<'_>, now: Timestamp, status: &Status) -> (bool, &'s
         );
         return (false, "SnapshotLost", message);
     }
-    if let Some(message) = of_unstaged(review, now) {
-        return (false, "UnstagedPods", message);
+    if let Some(message) = unstaged {
+        return (false, "UnstagedPods", message.into());
     }
     if let Some(differing) = differing(review) {
         let retry = format!("kubectl tranche retry {}", review.rollout.metadata.name);

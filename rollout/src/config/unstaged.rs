@@ -28,6 +28,9 @@ pub(crate) fn pods<'a>(fleet: &Fleet<'a>) -> Vec<&'a Pod> {
 
 /// One that the budget lets go now.
 pub(crate) fn next<'a>(fleet: &Fleet<'_>, unstaged: &[&'a Pod], now: Timestamp) -> Option<&'a Pod> {
+    if unstaged.is_empty() {
+        return None;
+    }
     let Workload {
         budget, min_ready, ..
     } = fleet.workload;
