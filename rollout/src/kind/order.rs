@@ -10,6 +10,8 @@ use crate::slot_states::{OldPod, SlotState, State};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tier {
+    /// Chosen, with a pod on its way out. A watch that lags may show it another, long gone.
+    Begun,
     /// Of a revision that was given up halfway, and unready. Or on a node that is to be repaired.
     Broken,
     /// Unready, when such pods leave no budget for a healthy one to go.
@@ -89,6 +91,7 @@ fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
             .is_some_and(|stable| !step.history.are_same(stable, &pod.revision)),
         pod.ready_since.is_some(),
     ) {
+        _ if chosen && entry.slot.pods.iter().any(|pod| pod.terminating) => Tier::Begun,
         _ if entry.repairable => Tier::Broken,
         (true, false) => Tier::Broken,
         (true, true) => Tier::Abandoned,

@@ -21,7 +21,8 @@ pub(super) fn review<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Pro
         && !release.overridden.contains(RESTARTS)
         && !gates::is_approved(&progress);
     // Any gate notes the counts as it shuts, since an edit may give it a duration later.
-    if release.stage != Stage::Gate || !soaks && release.restarts_digest.is_some() {
+    let is_noted = !soaks && release.restarts_digest.is_some();
+    if release.stage != Stage::Gate || is_noted || progress.is_untested() {
         return progress;
     }
     let pods = restarted(&progress);
