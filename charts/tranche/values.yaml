@@ -40,6 +40,21 @@ prometheus:
   # A Secret with a certificate authority under the key ca.crt.
   caSecret: ""
 
+# Who is told of a gate that waits, a failure, a rollback and a completion.
+notifications:
+  # What a notice calls this cluster.
+  cluster: ""
+  # Each is {name: ops, secret: ops-webhook, format: slack, default: true}. The Secret has the key url,
+  # and perhaps ca.crt. The other format is json. A Rollout with no spec.notify has the default ones.
+  webhooks: []
+  # How often a notice is tried. The wait between attempts doubles, from 1 s to 5 min.
+  attempts: 10
+
+# The ClusterRoles tranche-viewer, tranche-approver and tranche-editor, and the
+# ValidatingAdmissionPolicy that limits an approver and checks recorded names.
+roles:
+  enabled: true
+
 controller:
   image:
     repository: tranche-controller

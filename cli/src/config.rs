@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::{Content, Workload};
+use tranche_rollout::cluster::Content;
 use tranche_rollout::config::{Comparison, staged};
 
 use crate::session::{Session, is_status};
@@ -23,13 +23,21 @@ pub fn is_staged(rollout: &Rollout) -> bool {
     rollout.spec.stage_config.is_some() && condition.is_none_or(|it| it.reason != "NotInstalled")
 }
 
+/// Whether the live config was rolled back, and the pods do without it.
+pub fn is_unreleased(rollout: &Rollout) -> bool {
+    rollout
+        .status
+        .condition("ConfigStaged")
+        .is_some_and(|it| it.reason == "ConfigNotReleased")
+}
+
 /// Whether a ConfigMap has an edit that the status does not know of.
 pub async fn has_unoffered_edit(session: &Session, rollout: &Rollout) -> Result<bool> {
     if !is_staged(rollout) {
         return Ok(false);
     }
     let subject = &rollout.spec.workload_ref;
-    let workload: Workload = session.workloads(subject).get(&subject.name).await?;
+    let workload = session.workload(subject).await?;
     let mut digests = BTreeMap::new();
     for (name, _) in staged(&rollout.spec, &workload) {
         let live = content(session, "ConfigMap", name).await?;

@@ -1,6 +1,8 @@
 //! `kubectl tranche`.
 
 mod config;
+mod files;
+mod freshness;
 mod session;
 mod terminal;
 mod verbs;

@@ -1,6 +1,7 @@
 //! The connection to the cluster, and the reads and writes that verbs share.
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use kube::api::{ListParams, Patch};
@@ -8,7 +9,7 @@ use kube::config::Kubeconfig;
 use kube::runtime::watcher;
 use kube::{Client, Config};
 use serde_json::{Value, json};
-use tranche_rollout::api::{Rollout, WorkloadRef};
+use tranche_rollout::api::{Rollout, SignalKind, WorkloadRef};
 use tranche_rollout::cluster::{Node, Pod, Revision, Store, Workload};
 use tranche_rollout::names;
 use tranche_watch::collection::Collection;
@@ -28,6 +29,12 @@ pub struct Connection {
     /// The kubeconfig file
     #[arg(long, global = true)]
     kubeconfig: Option<PathBuf>,
+    /// The user to impersonate
+    #[arg(long = "as", global = true, value_name = "USER")]
+    as_user: Option<String>,
+    /// A group to impersonate; it can be repeated
+    #[arg(long, global = true, value_name = "GROUP", requires = "as_user")]
+    as_group: Vec<String>,
 }
 
 impl Connection {
@@ -42,7 +49,11 @@ impl Connection {
             self.renew_login();
             config = self.configure().await?;
         }
-        config.connect_timeout = Some(std::time::Duration::from_secs(10));
+        if self.as_user.is_some() {
+            config.auth_info.impersonate.clone_from(&self.as_user);
+            config.auth_info.impersonate_groups = Some(self.as_group.clone());
+        }
+        config.connect_timeout = Some(Duration::from_secs(10));
         let namespace = self
             .namespace
             .clone()
@@ -78,6 +89,9 @@ impl Connection {
     }
 }
 
+/// How long a verb waits for the controller to answer a change.
+pub const PATIENCE: Duration = Duration::from_secs(10);
+
 pub struct Session {
     pub client: Client,
     pub namespace: String,
@@ -99,11 +113,14 @@ impl Session {
         self.collection(None, "v1", "Node")
     }
 
-    /// The controller's Lease, in each namespace that has one.
-    pub async fn leases(&self) -> kube::Result<Vec<Value>> {
+    /// The objects that are named for the controller, in each namespace that has one.
+    pub async fn of_controller(&self, api_version: &str, kind: &str) -> kube::Result<Vec<Value>> {
         let named = ListParams::default().fields("metadata.name=tranche-controller");
-        let leases = self.collection(None, "coordination.k8s.io/v1", "Lease");
-        leases.list(named).await
+        self.collection(None, api_version, kind).list(named).await
+    }
+
+    pub async fn leases(&self) -> kube::Result<Vec<Value>> {
+        self.of_controller("coordination.k8s.io/v1", "Lease").await
     }
 
     /// Watches a resource in this session's namespace.
@@ -160,17 +177,45 @@ impl Session {
         })
     }
 
-    /// Sets an annotation on a Rollout. Its value names what it is for, so it needs no precondition.
-    pub async fn signal(&self, name: &str, key: &str, value: &str) -> Result<()> {
-        let patch = Patch::Merge(json!({"metadata": {"annotations": {key: value}}}));
+    /// The Rollout as soon as it `holds`, or as it is after `patience`.
+    pub async fn rollout_once(
+        &self,
+        name: &str,
+        patience: Duration,
+        holds: impl Fn(&Rollout) -> bool,
+    ) -> Result<Rollout> {
+        let deadline = Instant::now() + patience;
+        loop {
+            let rollout = self.rollout(name).await?;
+            if holds(&rollout) || Instant::now() > deadline {
+                return Ok(rollout);
+            }
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+    }
+
+    /// Annotates a Rollout, in the caller's name. The value names what it is for, so it needs no precondition.
+    pub async fn signal(&self, name: &str, kind: SignalKind, target: &str) -> Result<()> {
+        let reviews = self.collection(None, "authentication.k8s.io/v1", "SelfSubjectReview");
+        // A proxy in front of the cluster may not serve this. The signal then has no name.
+        let review: Value = reviews.create(&json!({})).await.unwrap_or_default();
+        let signed = review["status"]["userInfo"]["username"]
+            .as_str()
+            .map(|user| format!("{target} {user}"));
+        let annotations = json!({kind.annotation(): target, kind.author_annotation(): signed});
+        let patch = Patch::Merge(json!({"metadata": {"annotations": annotations}}));
         self.rollouts()
-            .patch::<Value>(name, "kubectl-tranche", &patch)
+            .patch::<Value>(name, names::PLUGIN_MANAGER, &patch)
             .await?;
         Ok(())
     }
 
+    pub async fn workload(&self, subject: &WorkloadRef) -> kube::Result<Workload> {
+        self.workloads(subject).get(&subject.name).await
+    }
+
     pub async fn family(&self, subject: &WorkloadRef) -> Result<Family> {
-        let workload: Workload = self.workloads(subject).get(&subject.name).await?;
+        let workload = self.workload(subject).await?;
         let selected = ListParams::default().labels(&workload.selector.to_string());
         let owned = |owner: &Option<String>| owner.as_ref() == Some(&workload.uid);
         let revisions: Vec<Revision> = self.revisions(subject).list(selected.clone()).await?;

@@ -149,10 +149,9 @@ impl Executor {
                 let unchanged = |live: &Workload| {
                     planned.is_at(&live.uid, live.generation, live.hold.is_some())
                 };
-                writer
-                    .revert(stable, names::REVERT_MANAGER, unchanged)
-                    .await?
+                writer.roll_back(stable, false, unchanged).await?
             }
+            Action::LiftGuard => writer.patch(patch::lift_guard(workload()?)).await?,
             Action::KeepHistory => {
                 let raised = |after: &Workload| !after.may_prune_history;
                 writer

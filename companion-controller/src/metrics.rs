@@ -15,6 +15,7 @@ use tranche_rollout::api::{Phase, Rollout, Status};
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     writes: Family::default(),
     events: Family::default(),
+    notices: Family::default(),
     orphans: Family::default(),
     orphaned_stamps: Family::default(),
     planning: Histogram::new(exponential_buckets(0.000_1, 4.0, 8)),
@@ -28,6 +29,8 @@ pub struct Metrics {
     pub writes: Family<Words<2>, Counter>,
     /// By reason.
     pub events: Family<Words<1>, Counter>,
+    /// By result.
+    pub notices: Family<Words<1>, Counter>,
     /// By kind.
     pub orphans: Family<Words<1>, Gauge>,
     pub orphaned_stamps: Family<Words<1>, Gauge>,
@@ -37,7 +40,28 @@ pub struct Metrics {
 
 type Reading = fn(&Status) -> usize;
 
-const PER_ROLLOUT: [(&str, &str, Reading); 5] = [
+const PER_ROLLOUT: [(&str, &str, Reading); 6] = [
+    (
+        "rollout_last_automatic_rollback_timestamp_seconds",
+        "When onFailure last began a rollback, or 0",
+        |status| {
+            let in_flight = status
+                .release
+                .iter()
+                .filter(|it| it.automatic)
+                .map(|it| it.started_at);
+            let past = status
+                .history
+                .iter()
+                .filter(|it| it.automatic)
+                .map(|it| it.started_at);
+            in_flight
+                .chain(past)
+                .next()
+                .and_then(|at| at.as_second().try_into().ok())
+                .unwrap_or(0)
+        },
+    ),
     (
         "rollout_replicas",
         "Pods that the workload wants",
@@ -83,6 +107,11 @@ impl Metrics {
             self.writes.clone(),
         );
         registry.register("events", "Events that were announced", self.events.clone());
+        registry.register(
+            "notices",
+            "Attempts to tell a webhook",
+            self.notices.clone(),
+        );
         registry.register(
             "plan_duration_seconds",
             "Time to plan one pass",

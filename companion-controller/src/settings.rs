@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use anyhow::Context as _;
 use http::{HeaderName, HeaderValue};
+use serde::Deserialize;
 use tranche_rollout::api::Kind;
 
 /// Releases template changes in steps. The cluster comes from KUBECONFIG, or from the pod.
@@ -34,6 +35,43 @@ pub struct Settings {
     pub lease_seconds: u64,
     #[command(flatten)]
     pub prometheus: PrometheusSettings,
+    #[command(flatten)]
+    pub notices: NoticeSettings,
+}
+
+/// Where notices are sent. A Rollout can only choose among the names.
+#[derive(Debug, Clone, clap::Args)]
+pub struct NoticeSettings {
+    /// The webhooks, as [{"name": "ops", "format": "slack", "default": true}]. The other format is json
+    #[arg(long, env = "TRANCHE_WEBHOOKS", default_value = "[]", value_parser = |text: &str| serde_json::from_str::<Webhooks>(text))]
+    pub webhooks: Webhooks,
+    /// Holds a folder for each webhook, with a file named url, and perhaps one named ca.crt
+    #[arg(long, env = "TRANCHE_WEBHOOK_FOLDER", default_value = "/etc/webhooks")]
+    pub webhook_folder: PathBuf,
+    /// How often a notice is tried
+    #[arg(long, env = "TRANCHE_NOTICE_ATTEMPTS", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=100))]
+    pub notice_attempts: u32,
+    /// What notices call this cluster
+    #[arg(long, env = "TRANCHE_CLUSTER_NAME", default_value = "")]
+    pub cluster_name: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Webhooks(pub Vec<Webhook>);
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Webhook {
+    pub name: String,
+    pub format: Format,
+    /// Whether a Rollout that does not choose has it.
+    pub default: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Slack,
+    Json,
 }
 
 /// Where checks are sent. No Rollout has a say in this.

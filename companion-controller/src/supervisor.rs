@@ -90,6 +90,7 @@ pub async fn run(
         client: client.clone(),
         election,
         prometheus,
+        notices: Arc::new(settings.notices.clone()),
         kinds: kinds.clone(),
         stages_config: settings.stage_config,
         nodes: nodes.subscribe(),

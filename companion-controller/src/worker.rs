@@ -16,6 +16,7 @@ use tracing::warn;
 use tranche_rollout::api::{Kind, Rollout};
 use tranche_rollout::cluster::{Node, Pod, Refusal, Revision, Workload};
 use tranche_rollout::names;
+use tranche_rollout::plan::Event;
 use tranche_rollout::worker::{Assignment, Cache, Command, RateLimiter, Request, Shared, Worker};
 use tranche_watch::lean::api;
 use tranche_watch::pacing::uptime;
@@ -27,8 +28,10 @@ use crate::events;
 use crate::executor::Executor;
 use crate::leader::Election;
 use crate::metrics::METRICS;
+use crate::notifier::Notifier;
 use crate::probe::Probe;
 use crate::prometheus::Prometheus;
+use crate::settings::NoticeSettings;
 
 /// Pod writes in flight at once.
 const CONCURRENT_WRITES: usize = 16;
@@ -40,6 +43,7 @@ pub struct Context {
     pub client: Client,
     pub election: Arc<Election>,
     pub prometheus: Arc<Prometheus>,
+    pub notices: Arc<NoticeSettings>,
     pub kinds: Vec<Kind>,
     pub stages_config: bool,
     pub nodes: watch::Receiver<Cache<Node>>,
@@ -62,6 +66,7 @@ struct Driver {
     config_maps: Watches,
     probe: Probe,
     checker: Checker,
+    notifier: Notifier,
 }
 
 /// Looks after one Rollout until its inbox is closed.
@@ -69,6 +74,12 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
     let subject = &rollout.spec.workload_ref;
     let managed = context.kinds.contains(&subject.kind);
     let by_name = Config::default().fields(&format!("metadata.name={}", subject.name));
+    let webhooks = context
+        .notices
+        .webhooks
+        .0
+        .iter()
+        .map(|it| (it.name.clone(), it.default));
     inbox.mark_changed();
     let mut driver = Driver {
         executor: Executor::new(&context.client, context.election.clone(), &rollout),
@@ -87,7 +98,10 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
         config_maps: Watches::default(),
         probe: Probe::new(&context.client, &rollout),
         checker: Checker::new(context.prometheus.clone()),
-        worker: Worker::new(rollout, managed).staging_config(context.stages_config),
+        notifier: Notifier::new(context.notices.clone()),
+        worker: Worker::new(rollout, managed)
+            .staging_config(context.stages_config)
+            .notifying(webhooks),
         context,
         inbox,
     };
@@ -96,6 +110,7 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
             warn!("the API server did not answer");
             driver.worker.abandon_pass(uptime());
         }
+        driver.notifier.send_next(&driver.worker);
     }
 }
 
@@ -110,6 +125,11 @@ fn follow<T: Watched>(
         api(client, Some(&rollout.metadata.namespace), api_version, kind),
         config,
     )
+}
+
+fn announce(client: &Client, rollout: &Rollout, events: Vec<Event>) {
+    let regarding = events::reference(names::API_VERSION, "Rollout", &rollout.metadata);
+    events::publish(client, &regarding, events);
 }
 
 impl Driver {
@@ -149,6 +169,10 @@ impl Driver {
             Ok(()) = context.nodes.changed(), if worker.follows_nodes() => worker.notify(),
             Ok(()) = context.refusals.changed(), if worker.follows_refusals() => worker.notify(),
             () = self.checker.advance() => worker.notify(),
+            Some(delivery) = self.notifier.next_done() => {
+                announce(&context.client, worker.rollout(), Vec::from_iter(delivery.dropped));
+                worker.notice_done(delivery.notice, delivery.webhook);
+            }
             () = self.probe.advance(), if worker.probes() => worker.notify(),
         }
         Some(())
@@ -169,11 +193,7 @@ impl Driver {
                 }
                 Command::WatchConfig(watches) => self.config_maps.follow(client, rollout, watches),
                 Command::Query(queries) => self.checker.ask(queries),
-                Command::Announce(events) => {
-                    let regarding =
-                        events::reference(names::API_VERSION, "Rollout", &rollout.metadata);
-                    events::publish(client, &regarding, events);
-                }
+                Command::Announce(events) => announce(client, rollout, events),
                 Command::Probe => self.probe.hurry(),
                 Command::Send(requests) => self.send(&requests).await,
             }

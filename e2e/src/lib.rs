@@ -39,6 +39,7 @@ mod server;
 pub mod terminal;
 pub mod wait;
 mod watcher;
+pub mod webhooks;
 mod workload;
 
 pub use cluster::Cluster;

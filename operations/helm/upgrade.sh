@@ -10,7 +10,10 @@ set -eu
 usage="usage: [TIMEOUT=24h] upgrade.sh NAMESPACE ROLLOUT RELEASE CHART [HELM FLAGS]"
 namespace="${1:?$usage}"
 rollout="${2:?$usage}"
+release="${3:?$usage}"
 shift 2
 
 helm upgrade --install --namespace "$namespace" "$@"
-exec kubectl tranche wait "$rollout" --namespace "$namespace" --timeout "${TIMEOUT:-24h}"
+# With the manifest, going back to the stable values after a rollback is a success.
+helm get manifest --namespace "$namespace" "$release" |
+    kubectl tranche wait "$rollout" --namespace "$namespace" --timeout "${TIMEOUT:-24h}" --filename -

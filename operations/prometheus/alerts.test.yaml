@@ -1,13 +1,15 @@
 # promtool test rules alerts.test.yaml
 rule_files: [alerts.yaml]
 tests:
-  - name: a standby alone, or no replica at all, raises an alert and a leader does not
+  - name: a standby alone, or a replica that does not answer, raises an alert and a leader does not
     interval: 1m
     input_series:
-      - series: 'tranche_leader{instance="a"}'
+      - series: 'tranche_leader{job="tranche", instance="a"}'
         values: 1x9 stale
-      - series: 'tranche_leader{instance="b"}'
+      - series: 'tranche_leader{job="tranche", instance="b"}'
         values: 0x19 stale
+      - series: 'up{job="tranche", instance="b"}'
+        values: 1x19 0x30
     alert_rule_test:
       - {eval_time: 9m, alertname: TrancheHasNoLeader, exp_alerts: []}
       - {eval_time: 14m, alertname: TrancheHasNoLeader, exp_alerts: []}
@@ -19,6 +21,42 @@ tests:
               summary: No controller leads, so changes stay held and no failure is rolled back.
               description: Run `kubectl tranche doctor`.
       - {eval_time: 40m, alertname: TrancheHasNoLeader, exp_alerts: *TrancheHasNoLeader}
+
+  - name: an uninstall pages nobody
+    interval: 1m
+    input_series:
+      - series: 'tranche_leader{job="tranche"}'
+        values: 1x9 stale
+      - series: 'up{job="tranche"}'
+        values: 1x9 stale
+      - series: 'up{job="other"}'
+        values: 0x30
+    alert_rule_test:
+      - {eval_time: 9m, alertname: TrancheIsAbsent, exp_alerts: []}
+      - {eval_time: 20m, alertname: TrancheHasNoLeader, exp_alerts: []}
+      - eval_time: 20m
+        alertname: TrancheIsAbsent
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: No controller is being scraped.
+              description: Run `kubectl tranche doctor`. If Tranche was uninstalled, remove these rules.
+
+  - name: an automatic rollback raises an alert for an hour, though it ends between two scrapes
+    interval: 1m
+    input_series:
+      - series: 'tranche_rollout_last_automatic_rollback_timestamp_seconds{rollout_namespace="agents", rollout="agent"}'
+        values: 0x9 570x90
+    alert_rule_test:
+      - {eval_time: 9m, alertname: TrancheRolledBack, exp_alerts: []}
+      - eval_time: 10m
+        alertname: TrancheRolledBack
+        exp_alerts:
+          - exp_labels: {severity: warning, rollout_namespace: agents, rollout: agent}
+            exp_annotations:
+              summary: A release has failed in the last hour, and was rolled back.
+              description: Run `kubectl tranche history agent -n agents`.
+      - {eval_time: 71m, alertname: TrancheRolledBack, exp_alerts: []}
 
   - name: a failed release raises an alert that outlasts a change of leader
     interval: 1m

@@ -3,13 +3,31 @@
 groups:
   - name: tranche
     rules:
+      # While a replica answers, or is a target that fails. An uninstall leaves neither.
       - alert: TrancheHasNoLeader
-        expr: absent(tranche_leader == 1)
+        expr: >-
+          absent(tranche_leader == 1)
+          and on () (tranche_leader or (up == 0 and on (job) max_over_time(tranche_leader[7d])))
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: No controller leads, so changes stay held and no failure is rolled back.
           description: Run `kubectl tranche doctor`.
+
+      - alert: TrancheIsAbsent
+        expr: absent(tranche_leader)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No controller is being scraped.
+          description: Run `kubectl tranche doctor`. If Tranche was uninstalled, remove these rules.
+
+      - alert: TrancheRolledBack
+        expr: time() - max by (rollout_namespace, rollout) (tranche_rollout_last_automatic_rollback_timestamp_seconds > 0) < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: A release has failed in the last hour, and was rolled back.
+          description: Run `kubectl tranche history {{ $labels.rollout }} -n {{ $labels.rollout_namespace }}`.
 
       - alert: TrancheRolloutDegraded
         expr: max by (rollout_namespace, rollout) (tranche_rollout_phase{phase="Degraded"}) == 1

@@ -100,7 +100,7 @@ impl<'a> Json<'a> {
                 .entry((*key).into())
                 .or_insert(Self::Leaf(Value::Null));
         }
-        *json = Self::Leaf(value);
+        *json = value.into();
         Ok(())
     }
 
@@ -164,6 +164,25 @@ impl<'a> Json<'a> {
             *self = opened;
         }
         self
+    }
+}
+
+impl From<Value> for Json<'_> {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Object(members) => {
+                // `collect` would sort, which takes 10 KB of the module.
+                let mut object = BTreeMap::new();
+                object.extend(
+                    members
+                        .into_iter()
+                        .map(|(key, member)| (key, member.into())),
+                );
+                Self::Object(object)
+            }
+            Value::Array(items) => Self::Array(items.into_iter().map(Self::from).collect()),
+            scalar => Self::Leaf(scalar),
+        }
     }
 }
 

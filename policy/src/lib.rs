@@ -4,6 +4,7 @@
 //! so a field that this crate has never heard of is compared and kept like any other.
 
 mod decision;
+mod guard;
 #[cfg(all(target_arch = "wasm32", feature = "guest"))]
 mod guest;
 mod history_limit;

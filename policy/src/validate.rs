@@ -4,7 +4,7 @@ use crate::decision::{Decision, Refusal};
 use crate::json::Json;
 use crate::pin::Reader;
 use crate::request::{self, Request};
-use crate::{hold, markers, pod, size, stamp};
+use crate::{guard, hold, markers, pod, size, stamp};
 
 /// Decides on the payload of Kubewarden's `validate` call: `{"request": …, "settings": …}`.
 ///
@@ -27,7 +27,8 @@ fn decide(payload: Json<'_>, payload_size: usize) -> Result<Decision<'_>, Refusa
     let markers = markers::Markers::take(&mut request.new)?;
     markers::answer_probe(&mut request.new, request.dry_run)?;
     stamp::apply(&mut request, &markers)?;
-    let warnings = hold::apply(&mut request, &markers)?;
+    let mut warnings = Vec::from_iter(guard::apply(&mut request)?);
+    warnings.extend(hold::apply(&mut request, &markers)?);
     if size::may_exceed(payload_size) {
         size::check(&request)?;
     }

@@ -23,6 +23,7 @@ const LABEL: &[&str] = &["metadata", "labels", ROLLOUT_LABEL];
 pub struct Workload<'a> {
     object: Json<'a>,
     changed: Vec<Vec<&'static str>>,
+    overwritten: bool,
 }
 
 impl<'a> Workload<'a> {
@@ -30,6 +31,7 @@ impl<'a> Workload<'a> {
         Self {
             object,
             changed: Vec::new(),
+            overwritten: false,
         }
     }
 
@@ -54,6 +56,34 @@ impl<'a> Workload<'a> {
         };
         self.changed.push(path[..depth].to_vec());
         Ok(())
+    }
+
+    /// Writes a field, which keeps its owners.
+    pub fn overwrite(&mut self, path: &[&str], value: Value) -> Result<(), Refusal> {
+        self.overwritten = true;
+        Ok(self.object.set(path, value)?)
+    }
+
+    /// Puts the stored template back, with the owners that its fields had.
+    pub fn keep_template(&mut self, old: &Self) -> Result<(), Refusal> {
+        const TEMPLATE: &[&str] = &["spec", "template"];
+        self.overwrite(TEMPLATE, old.get(TEMPLATE)?.unwrap_or_default())?;
+        self.changed.retain(|path| !path.starts_with(TEMPLATE));
+        Ok(ownership::keep_for_template(&old.object, &mut self.object)?)
+    }
+
+    /// Whether `manager` has the template in a manifest that it applies server-side, and so always sends whole.
+    pub fn applies_template(&self, manager: &str) -> bool {
+        self.has_writer(manager, "Apply")
+            && ownership::owns(
+                &self.object,
+                manager,
+                &["spec", "template", "spec", "containers"],
+            )
+    }
+
+    pub fn has_writer(&self, manager: &str, operation: &str) -> bool {
+        ownership::has_entry(&self.object, manager, operation)
     }
 
     pub fn annotation(&self, key: &str) -> Result<Option<String>, Refusal> {
@@ -107,7 +137,7 @@ impl<'a> Workload<'a> {
 
     /// The object with its changed fields owned by nobody, or `None` if nothing changed.
     pub fn into_edited(mut self) -> Option<Json<'a>> {
-        if self.changed.is_empty() {
+        if self.changed.is_empty() && !self.overwritten {
             return None;
         }
         ownership::disown(&mut self.object, &self.changed);

@@ -23,8 +23,9 @@ pub enum Action {
     Restore,
     /// Make this ControllerRevision the one that a StatefulSet gives to a pod below its partition.
     SetCurrentRevision(String),
-    /// Put this revision's template back on the workload.
+    /// Put this revision's template back on the workload, with a guard against the one that it has.
     Revert(Revision),
+    LiftGuard,
     /// Give the fields that a revert wrote to the user's applier.
     TransferFields,
     /// Let the Rollout be deleted.
@@ -60,6 +61,7 @@ impl Action {
             Self::Unlabel => "unlabel",
             Self::Restore => "restore",
             Self::Revert(_) => "revert",
+            Self::LiftGuard => "lift_guard",
             Self::TransferFields => "hand_over",
             Self::Finalize => "finalize",
             Self::Snapshot { .. } => "snapshot",

@@ -48,7 +48,9 @@ pub fn config_left_as_it_is(workload: &Workload) -> Option<String> {
 
 /// Warnings about releasing `template` to this fleet in these steps.
 pub fn of_steps(rollout: &Rollout, fleet: &Fleet<'_>, template: &Value) -> Vec<String> {
-    let mut warnings = Vec::new();
+    let mut warnings = Vec::from_iter(fleet.workload.controller.iter().map(|owner| {
+        format!("The workload is controlled by {owner}. Its operator may not expect a hold, may delete pods or the workload by itself, and will write a rolled-back template again. Try a release in a test cluster first.")
+    }));
     if !rollout.spec.workload_ref.kind.has_a_pod_per_node() {
         return warnings;
     }
@@ -58,6 +60,16 @@ pub fn of_steps(rollout: &Rollout, fleet: &Fleet<'_>, template: &Value) -> Vec<S
         watched.map(|soak| Span::seconds(soak.seconds.saturating_add(workload.min_ready.seconds)));
     if let Some(watched) = watched.filter(|watched| *watched < TIME_TO_SEE_A_NODE_FAIL) {
         warnings.push(format!("The first step is watched for {watched}, which is too short to see a node fail. Pause for at least {TIME_TO_SEE_A_NODE_FAIL}."));
+    }
+    for (index, step) in steps.iter().enumerate() {
+        let mut nodes = fleet.slots.iter().filter_map(|slot| slot.node);
+        if let Some(selector) = step
+            .node_selector
+            .as_ref()
+            .filter(|it| !nodes.any(|node| it.matches(&node.labels)))
+        {
+            warnings.push(format!("The nodeSelector of step {}, {selector}, matches none of the workload's nodes, so that step tests nothing and waits for an approval.", index + 1));
+        }
     }
     let surges = steps.iter().any(|step| fleet.kind.surges(workload, step));
     if let Some(port) = host_port(template).filter(|_| surges) {

@@ -14,6 +14,8 @@ pub const HOLD: &str = "tranche.dev/hold";
 /// What a hold raises a low `revisionHistoryLimit` to, so that the stable revision is not pruned.
 /// It is far from the default, so that a write which sets or defaults the limit is seen as an edit.
 pub const HELD_HISTORY_LIMIT: u32 = i32::MAX.unsigned_abs();
+/// Annotation on a workload that was rolled back, with the [`crate::cluster::Guard`] as JSON.
+pub const GUARD: &str = "tranche.dev/guard";
 /// Marker that ends a hold. Its value is [`crate::hold::marker`].
 pub const RELEASE_MARKER: &str = "tranche.dev/release";
 /// Marker that lowers a held StatefulSet's partition: a release marker, a slash and the partition.
@@ -40,6 +42,10 @@ pub const APPROVED: &str = "tranche.dev/approved";
 pub const PROMOTED: &str = "tranche.dev/promoted";
 /// Annotation on a Rollout that overrides the verdict whose `id` in `status.failedRevisions` it equals.
 pub const RETRIED: &str = "tranche.dev/retried";
+/// Likewise, but the revision is judged afresh.
+pub const RECHECKED: &str = "tranche.dev/rechecked";
+/// Annotation on a Rollout that notes that the release whose `id` it equals was aborted. It aborts nothing.
+pub const ABORTED: &str = "tranche.dev/aborted";
 /// Finalizer on a Rollout, so that its workload is tidied up before it goes.
 pub const FINALIZER: &str = "tranche.dev/cleanup";
 
@@ -55,6 +61,9 @@ pub const SAFE_HISTORY_LIMIT: u64 = 10;
 
 /// The field manager of Tranche's writes.
 pub const MANAGER: &str = "tranche";
+/// The field manager of the plugin's writes to a Rollout. Flux removes the fields of any whose name
+/// begins with `kubectl`.
+pub const PLUGIN_MANAGER: &str = "tranche-plugin";
 /// The field manager of a revert to the stable template, until its fields are handed to the user's
 /// applier. The chart's policy is not called for its writes to a held StatefulSet.
 pub const REVERT_MANAGER: &str = "tranche-revert";
@@ -67,6 +76,10 @@ pub const REVISION_LABEL: &str = "controller-revision-hash";
 pub const TEMPLATE_HASH_LABEL: &str = "pod-template-hash";
 /// Kubernetes' annotation on a ReplicaSet with its Deployment's replicas.
 pub const DESIRED_REPLICAS: &str = "deployment.kubernetes.io/desired-replicas";
+/// The annotation on a template by which `kubectl rollout restart` changes it.
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+/// The annotation in which a client-side apply keeps its manifest.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// Kubernetes' ConfigMap with the cluster's CA. It is rotated, and so never staged.
 pub const ROOT_CA: &str = "kube-root-ca.crt";
 /// Kubernetes' label for a node's zone.
@@ -79,3 +92,7 @@ pub const NO_POD_AVAILABLE: &str = "NoPodAvailable";
 pub const NODES_NOT_READY: &str = "NodesNotReady";
 /// The reasons of a Rollout whose workload is failing with no release in flight.
 pub const OUTAGES: [&str; 2] = [NO_POD_AVAILABLE, NODES_NOT_READY];
+/// The reason of a Rollout whose workload Kubernetes is updating by itself.
+pub const NATIVE_UPDATE: &str = "NativeUpdate";
+/// The cause of the verdict on a revision that a person gave up.
+pub const ABORTED_CAUSE: &str = "Aborted";

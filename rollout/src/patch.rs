@@ -6,12 +6,11 @@ use serde_json::{Value, json};
 use crate::action::Resize;
 use crate::api::salvage::SUMMARY;
 use crate::api::{Rollout, Status, WorkloadRef};
-use crate::cluster::{ConfigMap, Content, Pod, Workload};
+use crate::cluster::{ConfigMap, Content, Guard, Pod, Workload};
 use crate::config::{snapshot_label, snapshot_name};
+use crate::names::LAST_APPLIED;
 use crate::stamp::{self, Stamp};
 use crate::{hold, names};
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 fn metadata(version: u64, field: &str, value: Value) -> Value {
     json!({"metadata": {"resourceVersion": version.to_string(), field: value}})
@@ -24,6 +23,17 @@ pub fn label(workload: &Workload, rollout: Option<&str>) -> Value {
         "labels",
         json!({names::ROLLOUT_LABEL: rollout}),
     )
+}
+
+/// Merge patch: removes the guard. It needs no policy.
+pub fn lift_guard(workload: &Workload) -> Value {
+    metadata(workload.version, "annotations", json!({names::GUARD: null}))
+}
+
+/// Merge patch: has every pod replaced, as `kubectl rollout restart` does.
+pub fn restart(workload: &Workload, now: jiff::Timestamp) -> Value {
+    let template = json!({"metadata": {"annotations": {names::RESTARTED_AT: now.to_string()}}});
+    json!({"metadata": {"resourceVersion": workload.version.to_string()}, "spec": {"template": template}})
 }
 
 /// Merge patch, for a dry run: asks the policy to repeat `nonce`.
@@ -201,6 +211,15 @@ pub fn hand_back(pod: &Pod) -> Value {
     )
 }
 
+fn annotation_path(key: &str) -> String {
+    format!("/metadata/annotations/{}", key.replace('/', "~1"))
+}
+
+/// One more operation for the [`revert`] of a held workload, which makes it stay.
+pub fn set_guard(guard: &Guard) -> Value {
+    json!({"op": "add", "path": annotation_path(names::GUARD), "value": guard.annotation()})
+}
+
 /// JSON patch: puts `template` back. Send it as [`names::REVERT_MANAGER`], then
 /// [`crate::ownership::handover`].
 ///
@@ -224,7 +243,7 @@ pub fn revert(workload: &Value, template: &Value, revision: Option<&Value>) -> V
             .and_then(|earlier| earlier.pointer("/spec/template"));
         // The next apply would take a stamp that is listed there for one that the user has removed.
         *applied_template = stamp::put(earlier.unwrap_or(template).clone(), &Stamp::new());
-        let path = format!("/metadata/annotations/{}", LAST_APPLIED.replace('/', "~1"));
+        let path = annotation_path(LAST_APPLIED);
         operations.push(json!({"op": "replace", "path": path, "value": applied.to_string()}));
     }
     operations.into()

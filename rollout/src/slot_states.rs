@@ -80,6 +80,12 @@ impl StepCounts {
         self.canaries.saturating_sub(self.unsettled)
     }
 
+    /// Whether the workload has had one pod or none in this release, and the step takes it.
+    pub fn is_all_of_at_most_one(self, release: &Release, workload: &Workload) -> bool {
+        let pods = release.largest_fleet.max(workload.desired);
+        pods <= 1 && self.goal == pods
+    }
+
     pub fn is_done(self) -> bool {
         self.updated + self.excused >= self.goal
             && (self.updated >= self.goal.min(1) || self.retried)
@@ -217,7 +223,7 @@ impl<'a> SlotStates<'a> {
     /// How far `step` has come.
     pub fn count(&self, step: &Step, release: &Release) -> StepCounts {
         let mut counts = StepCounts {
-            retried: release.attempt > 0,
+            retried: !release.overridden.is_empty(),
             ..StepCounts::default()
         };
         let (mut wanted, mut active) = (0, 0);
@@ -287,12 +293,13 @@ impl<'a> SlotState<'a> {
     }
 
     /// What this slot is waiting for, if anything.
-    pub fn obstacle(&self, refusal: Option<&str>) -> Option<Finding> {
+    pub fn obstacle(&self, release: &Release, refusal: Option<&str>) -> Option<Finding> {
+        let [old, new] = release.pod_words();
         let leaving = self.slot.pods.iter().copied().find(|pod| pod.terminating);
         let (pod, reason) = match (self.state, leaving) {
             (State::Skipped, _) | (State::Updated, None) => return None,
             (State::Old(_), _) if self.serving => return None,
-            (State::Old(pod), _) => (Some(pod), format!("old pod {}", why_unavailable(pod))),
+            (State::Old(pod), _) => (Some(pod), format!("{old} pod {}", why_unavailable(pod))),
             (State::Starting(pod) | State::Surging { new: Some(pod), .. }, _) => {
                 (Some(pod), why_unavailable(pod))
             }
@@ -301,8 +308,8 @@ impl<'a> SlotState<'a> {
                 "waiting for Kubernetes to remove a second pod".into(),
             ),
             (_, Some(pod)) => (Some(pod), "still terminating".into()),
-            (State::Missing, None) => (None, why_no_pod("old", refusal)),
-            (_, None) => (None, why_no_pod("new", refusal)),
+            (State::Missing, None) => (None, why_no_pod(old, refusal)),
+            (_, None) => (None, why_no_pod(new, refusal)),
         };
         let down = self.slot.node.filter(|node| !node.ready);
         Some(self.finding(pod, down.map_or(reason, Node::why_not_ready)))

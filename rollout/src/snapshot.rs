@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+use crate::api::Spec;
 use crate::cluster::{ConfigMap, Pod, Revision, Workload};
 use crate::history::History;
 use crate::kind::WorkloadKind;
@@ -35,6 +36,29 @@ pub struct Snapshot<'a> {
     /// The latest answer to each check.
     pub samples: &'a [Sample],
     pub config: ConfigView<'a>,
+    pub webhooks: Option<&'a Webhooks>,
+}
+
+/// The webhooks that the controller can tell.
+#[derive(Debug, Clone, Default)]
+pub struct Webhooks {
+    /// By name, each with whether a Rollout that does not choose has it.
+    pub installed: BTreeMap<String, bool>,
+    /// The notices that need no further attempt, by their IDs, each with its webhook.
+    pub done: BTreeSet<(String, String)>,
+}
+
+impl Webhooks {
+    pub(crate) fn chosen_by(&self, spec: &Spec) -> Vec<String> {
+        let chosen = self
+            .installed
+            .iter()
+            .filter(|(name, default)| match &spec.notify {
+                Some(names) => names.contains(name),
+                None => **default,
+            });
+        chosen.map(|(name, _)| name.clone()).collect()
+    }
 }
 
 #[derive(Debug, Default)]

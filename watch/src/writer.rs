@@ -5,7 +5,7 @@ use kube::api::{DeleteParams, Patch, Preconditions};
 use serde::Deserialize;
 use serde_json::Value;
 use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::{Pod, Revision, Workload};
+use tranche_rollout::cluster::{Guard, Pod, Revision, Workload};
 use tranche_rollout::{names, ownership, patch};
 
 use crate::collection::{Collection, is_status, managed_by};
@@ -104,6 +104,31 @@ impl Writer {
         manager: &str,
         unchanged: impl Fn(&Workload) -> bool,
     ) -> Result<Workload, Error> {
+        self.put_back(revision, manager, unchanged, |_| None).await
+    }
+
+    /// Likewise for a held workload and its stable revision, with a guard against the template that goes.
+    pub async fn roll_back(
+        &self,
+        stable: &Revision,
+        aborted: bool,
+        unchanged: impl Fn(&Workload) -> bool,
+    ) -> Result<Workload, Error> {
+        let guard = |live: &Workload| {
+            Guard::new(&live.template, &stable.template, live.generation, aborted)
+        };
+        let is_held = |live: &Workload| live.hold.is_some() && unchanged(live);
+        self.put_back(stable, names::REVERT_MANAGER, is_held, guard)
+            .await
+    }
+
+    async fn put_back(
+        &self,
+        revision: &Revision,
+        manager: &str,
+        unchanged: impl Fn(&Workload) -> bool,
+        guard: impl Fn(&Workload) -> Option<Guard>,
+    ) -> Result<Workload, Error> {
         let recorded: Value = self.revisions.get(&revision.name).await?;
         let object: Value = self.workloads.get(&self.name).await?;
         let live = Workload::deserialize(&object)?;
@@ -111,7 +136,9 @@ impl Writer {
             return Err(Error::Changed);
         }
         let operations = patch::revert(&object, &revision.template.to_value()?, Some(&recorded));
-        let patch = Patch::Json(serde_json::from_value(operations)?);
+        let mut operations = Vec::<Value>::deserialize(operations)?;
+        operations.extend(guard(&live).as_ref().map(patch::set_guard));
+        let patch = Patch::Json(serde_json::from_value(operations.into())?);
         Ok(self.workloads.patch(&self.name, manager, &patch).await?)
     }
 

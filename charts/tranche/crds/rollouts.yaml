@@ -57,6 +57,17 @@ spec:
                   Hands the workload back to Kubernetes, which finishes any release at its own
                   pace.
                 type: boolean
+              notify:
+                description: >-
+                  The webhooks to tell, by their names in the chart's values. Without it, the
+                  default ones are.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 10
+                type: array
               stageConfig:
                 description: >-
                   If present, a change to a ConfigMap that the pod template refers to is released
@@ -207,6 +218,14 @@ spec:
                         maximum: 2147483647
                         minimum: 1
                         type: integer
+                      rollbackWindow:
+                        description: "For so long after a release has ended, going back to the revision that was stable before it is a rollback: seconds as a number, or 90s, 10m, 1h30m."
+                        maxLength: 24
+                        pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write rollbackWindow as a number of seconds, or as 90s, 10m or 1h30m
+                          rule: "type(self) in [int] ? self >= 0 && self <= 2147483647 : self.endsWith('s') || self.endsWith('m') || self.endsWith('h')"
                       spreadBy:
                         description: >-
                           Node labels. Every combination of their values gets a new pod before any gets a
@@ -422,8 +441,8 @@ spec:
                 type: array
               conditions:
                 description: >-
-                  Protected, Ready, Reconciling and Stalled, and ConfigStaged with
-                  spec.stageConfig.
+                  Protected, Ready, Reconciling and Stalled, ConfigStaged with spec.stageConfig,
+                  Notifying with spec.notify, and Guarded after a rollback.
                 items:
                   properties:
                     lastTransitionTime:
@@ -515,8 +534,8 @@ spec:
                 type: object
               failedRevisions:
                 description: >-
-                  The last ten revisions that failed, newest first. None is released again
-                  without a retry.
+                  The last ten revisions that failed or were aborted, newest first. None is
+                  released again without a retry.
                 items:
                   properties:
                     causes:
@@ -543,9 +562,102 @@ spec:
                   - message
                   type: object
                 type: array
+              history:
+                description: The last ten releases, newest first.
+                items:
+                  properties:
+                    automatic:
+                      description: Whether it was a rollback that onFailure began.
+                      type: boolean
+                    endedAt:
+                      description: When it ended.
+                      type: string
+                    id:
+                      description: The workload's UID, and its generation when the release began.
+                      type: string
+                    images:
+                      description: That revision's first ten images.
+                      items:
+                        type: string
+                      type: array
+                    outcome:
+                      description: How it ended. Superseded means that another template came first.
+                      enum:
+                      - Completed
+                      - RolledBack
+                      - HandedBack
+                      - Failed
+                      - Aborted
+                      - Superseded
+                      type: string
+                    revision:
+                      description: The revision that it went to.
+                      type: string
+                    rollback:
+                      description: Whether it was a rollback.
+                      type: boolean
+                    signals:
+                      description: Who approved, promoted, aborted, retried or rechecked it, oldest first.
+                      items:
+                        description: Something that a person told a release to do.
+                        properties:
+                          action:
+                            description: What they did.
+                            enum:
+                            - Approved
+                            - Promoted
+                            - Aborted
+                            - Retried
+                            - Rechecked
+                            type: string
+                          at:
+                            description: When the controller saw it.
+                            type: string
+                          by:
+                            description: Their user name, if they gave it.
+                            type: string
+                          step:
+                            description: The step that the release was at.
+                            minimum: 0
+                            type: integer
+                          target:
+                            description: The gate, release or verdict that they named.
+                            type: string
+                          verdict:
+                            description: The verdict that a retry or a recheck lifted.
+                            type: string
+                        required:
+                        - action
+                        - target
+                        - step
+                        - at
+                        type: object
+                      type: array
+                    startedAt:
+                      description: When it began.
+                      type: string
+                    step:
+                      description: The step that it ended at.
+                      minimum: 0
+                      type: integer
+                    verdict:
+                      description: Why it failed, if it did.
+                      type: string
+                  required:
+                  - id
+                  - revision
+                  - startedAt
+                  - endedAt
+                  - step
+                  - outcome
+                  type: object
+                type: array
               lastRelease:
                 description: The release that ended last.
                 properties:
+                  approved:
+                    description: Whether it was handed back by an approval, as a Deployment that is Recreate is.
+                    type: boolean
                   automatic:
                     description: Whether it was a rollback that onFailure began.
                     type: boolean
@@ -575,6 +687,49 @@ spec:
               message:
                 description: What is happening, or why nothing is.
                 type: string
+              notices:
+                description: What the webhooks have yet to be told, oldest first.
+                items:
+                  properties:
+                    at:
+                      description: When.
+                      type: string
+                    event:
+                      description: What has happened.
+                      enum:
+                      - AwaitingApproval
+                      - Failed
+                      - RolledBack
+                      - Completed
+                      type: string
+                    id:
+                      description: It is the same in each attempt, so that a receiver can tell a repeat.
+                      type: string
+                    images:
+                      description: That revision's first ten images.
+                      items:
+                        type: string
+                      type: array
+                    message:
+                      description: The details.
+                      type: string
+                    revision:
+                      description: The revision that it is about.
+                      type: string
+                    to:
+                      description: The webhooks that have yet to be told.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - id
+                  - event
+                  - at
+                  - revision
+                  - message
+                  - to
+                  type: object
+                type: array
               observedGeneration:
                 description: The generation of the Rollout that this status describes.
                 type: integer
@@ -591,6 +746,19 @@ spec:
                 - Degraded
                 - Disabled
                 type: string
+              previousStable:
+                description: The revision that was stable before that one, for rollbackWindow.
+                properties:
+                  replacedAt:
+                    description: When the release that replaced it ended.
+                    type: string
+                  revision:
+                    description: Its hash.
+                    type: string
+                required:
+                - revision
+                - replacedAt
+                type: object
               release:
                 description: The release in flight.
                 properties:
@@ -734,6 +902,11 @@ spec:
                       The workload's UID, and its generation when this release began. It may end in a
                       revision number.
                     type: string
+                  images:
+                    description: That revision's first ten images.
+                    items:
+                      type: string
+                    type: array
                   largestFleet:
                     description: >-
                       The most pods that the workload has wanted in this release. A last step must
@@ -759,6 +932,9 @@ spec:
                       Whether the chosen nodes are too many to list. Every node that has a new pod,
                       or waits for one, then counts as chosen, and only those in flight are listed.
                     type: boolean
+                  notifiedGate:
+                    description: The last gate that the webhooks were told of.
+                    type: string
                   overridden:
                     description: The causes of failure that a retry has overridden.
                     items:
@@ -799,6 +975,43 @@ spec:
                   rollback:
                     description: Whether this goes back to the stable revision, with no steps or pauses.
                     type: boolean
+                  signals:
+                    description: Who has approved, promoted, retried or rechecked it, oldest first.
+                    items:
+                      description: Something that a person told a release to do.
+                      properties:
+                        action:
+                          description: What they did.
+                          enum:
+                          - Approved
+                          - Promoted
+                          - Aborted
+                          - Retried
+                          - Rechecked
+                          type: string
+                        at:
+                          description: When the controller saw it.
+                          type: string
+                        by:
+                          description: Their user name, if they gave it.
+                          type: string
+                        step:
+                          description: The step that the release was at.
+                          minimum: 0
+                          type: integer
+                        target:
+                          description: The gate, release or verdict that they named.
+                          type: string
+                        verdict:
+                          description: The verdict that a retry or a recheck lifted.
+                          type: string
+                      required:
+                      - action
+                      - target
+                      - step
+                      - at
+                      type: object
+                    type: array
                   skipped:
                     description: >-
                       The nodes that were down when a step began. They are left alone and use no

@@ -1,5 +1,7 @@
 {{- $controller := .Values.controller }}
 {{- $prometheus := .Values.prometheus }}
+{{- $webhooks := (.Values.notifications).webhooks }}
+{{- $mountsPrometheus := or $prometheus.tokenSecret $prometheus.caSecret }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -83,16 +85,36 @@ spec:
             {{- if $prometheus.caSecret }}
             - {name: TRANCHE_PROMETHEUS_CA_FILE, value: /etc/prometheus/ca.crt}
             {{- end }}
+            {{- if $webhooks }}
+            {{- $settings := list }}
+            {{- range $webhooks }}
+            {{- $settings = append $settings (dict "name" .name "format" (.format | default "slack") "default" (dig "default" true .)) }}
+            {{- end }}
+            - {name: TRANCHE_WEBHOOKS, value: {{ toJson $settings | quote }}}
+            - {name: TRANCHE_NOTICE_ATTEMPTS, value: {{ .Values.notifications.attempts | default 10 | quote }}}
+            - {name: TRANCHE_CLUSTER_NAME, value: {{ .Values.notifications.cluster | default "" | quote }}}
+            {{- end }}
           ports:
             - {name: http, containerPort: {{ $controller.port }}}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
           readinessProbe:
             httpGet: {path: /readyz, port: http}
-          {{- if or $prometheus.tokenSecret $prometheus.caSecret }}
+          {{- if or $mountsPrometheus $webhooks }}
           volumeMounts:
+            {{- range $webhooks }}
+            - {name: webhook-{{ .name }}, mountPath: /etc/webhooks/{{ .name }}, readOnly: true}
+            {{- end }}
+            {{- if $mountsPrometheus }}
             - {name: prometheus, mountPath: /etc/prometheus, readOnly: true}
+            {{- end }}
       volumes:
+        {{- range $webhooks }}
+        # Optional, so that a missing Secret never keeps the controller from starting.
+        - name: webhook-{{ .name }}
+          secret: {secretName: {{ quote .secret }}, optional: true}
+        {{- end }}
+        {{- if $mountsPrometheus }}
         - name: prometheus
           projected:
             sources:
@@ -102,6 +124,7 @@ spec:
               {{- with $prometheus.caSecret }}
               - secret: {name: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}
               {{- end }}
+        {{- end }}
           {{- end }}
 {{- if gt (int $controller.replicas) 1 }}
 ---

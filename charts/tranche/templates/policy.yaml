@@ -24,8 +24,9 @@ spec:
   # The policy fails closed, and a bad release can take its server down. So it is called only for
   # a write that carries a marker, starts a hold, or touches what a hold consists of. A held
   # StatefulSet's new template must raise its partition again, unless Tranche is rolling it back.
-  # Any other held workload's new template needs the policy only if it drops the stamp, or may be over
-  # the size limit.
+  # Any other held workload's new template needs the policy only if it meets a guard, drops the
+  # stamp, or may be over the size limit.
+  # A guard needs it if it would be dropped, and for a server-side apply until one has had the stable template.
   matchConditions:
     - name: has-work
       expression: >-
@@ -36,6 +37,12 @@ spec:
             || object.spec.template.?metadata.?labels[?'tranche.dev/config'].hasValue()
             || object.spec.template.?metadata.?annotations[?'tranche.dev/snapshots'].hasValue()
           : object.metadata.?annotations[?'tranche.dev/hold'] != oldObject.metadata.?annotations[?'tranche.dev/hold']
+            || (oldObject.metadata.?annotations[?'tranche.dev/guard'].hasValue()
+              && !({{ include "tranche.fieldManager" . }} in ['tranche', 'tranche-revert', 'kubectl-annotate'])
+              && (object.metadata.?annotations[?'tranche.dev/guard'] != oldObject.metadata.?annotations[?'tranche.dev/guard']
+                || (!oldObject.metadata.annotations['tranche.dev/guard'].contains('"reverted":true')
+                  && object.metadata.?managedFields.orValue([]).exists(entry,
+                    entry.?operation.orValue('') == 'Apply' && entry.?manager.orValue('') == {{ include "tranche.fieldManager" . }}))))
             || (oldObject.metadata.?annotations[?'tranche.dev/hold'].hasValue()
               ? object.metadata.?labels[?'tranche.dev/rollout'] != oldObject.metadata.?labels[?'tranche.dev/rollout']
                 || object.spec.?updateStrategy != oldObject.spec.?updateStrategy
@@ -44,6 +51,8 @@ spec:
                 || (object.spec.template != oldObject.spec.template
                   && {{ include "tranche.fieldManager" . }} != 'tranche-revert'
                   && (request.kind.kind == 'StatefulSet'
+                    || oldObject.metadata.?annotations[?'tranche.dev/guard'].hasValue()
+                    || object.metadata.?annotations[?'tranche.dev/guard'].hasValue()
                     || (oldObject.spec.template.?metadata.?labels[?'tranche.dev/config'].hasValue()
                       && !(object.spec.template.?metadata.?labels[?'tranche.dev/config'].hasValue()
                         && object.spec.template.?metadata.?annotations[?'tranche.dev/snapshots'].hasValue()))

@@ -1,28 +1,41 @@
-use anyhow::{Context, Result};
-use tranche_rollout::names;
+use anyhow::{Result, bail, ensure};
+use tranche_rollout::api::SignalKind;
 
-use super::pause::remind;
+use super::steering::{gated_release, with_reminders};
+use super::targets::{NothingToDo, Targets};
+use crate::freshness;
 use crate::session::Session;
-use crate::terminal::say;
 
-pub async fn run(session: &Session, name: &str) -> Result<()> {
-    let rollout = session.rollout(name).await?;
-    let status = &rollout.status;
-    let (release, gate) = status
-        .release
-        .as_ref()
-        .filter(|release| !release.rollback)
-        .and_then(|release| Some((release, release.gate.as_ref()?)))
-        .with_context(|| {
-            format!(
-                "{name} is not waiting at a gate, so there is nothing to approve. {}",
-                status.message
-            )
-        })?;
-    session.signal(name, names::APPROVED, gate).await?;
-    say(&format!(
-        "Approved step {} of {} for revision {}.",
-        release.step, release.steps, release.revision
-    ))?;
-    remind(&rollout.spec, name)
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    pub targets: Targets,
+    /// Refuse unless this is the revision at the gate: its hash, or its number in `history`
+    #[arg(long)]
+    pub revision: Option<String>,
+}
+
+pub async fn run(session: &Session, name: &str, reviewed: Option<&str>) -> Result<String> {
+    let rollout = freshness::current(session, name).await?;
+    let release = gated_release(&rollout, "approve")?;
+    let (revision, number) = (&release.revision, release.revision_number.to_string());
+    ensure!(
+        reviewed.is_none_or(|reviewed| reviewed == revision || reviewed == number),
+        "{name} is releasing revision {number} ({revision}), which is not the one that you name. To review it: kubectl tranche history {name} --revision {number}"
+    );
+    let Some(gate) = &release.gate else {
+        bail!(NothingToDo(format!(
+            "{name} is not waiting at a gate, so there is nothing to approve. {}",
+            rollout.status.message
+        )));
+    };
+    session.signal(name, SignalKind::Approved, gate).await?;
+    let mut said = format!(
+        "Approved step {} of {} for revision {revision}.",
+        release.step, release.steps
+    );
+    if !rollout.spec.strategy.canary.checks.is_empty() {
+        said += " Its checks must pass too.";
+    }
+    Ok(with_reminders(session, &rollout, said).await)
 }

@@ -1,27 +1,82 @@
 //! A first Rollout for a workload, with steps that suit its size.
 
-use anyhow::{Result, anyhow, bail};
+use std::collections::BTreeSet;
+
+use anyhow::{Result, anyhow, bail, ensure};
 use kube::api::ListParams;
-use tranche_rollout::api::Kind;
+use tranche_rollout::api::{Kind, Rollout};
 use tranche_rollout::cluster::Workload;
 use tranche_rollout::names;
 
-use crate::session::Session;
+use crate::session::{Session, is_status};
 use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The workload, as NAME or KIND/NAME
-    workload: String,
+    #[arg(required_unless_present = "all")]
+    workload: Option<String>,
+    /// Print one for each DaemonSet in the namespace that has none
+    #[arg(long, conflicts_with = "workload")]
+    all: bool,
 }
 
 pub async fn run(session: &Session, args: &Args) -> Result<()> {
-    let (kinds, name) = match args.workload.split_once('/') {
+    match &args.workload {
+        Some(workload) => one(session, workload).await,
+        None => all(session).await,
+    }
+}
+
+async fn all(session: &Session) -> Result<()> {
+    let rollouts: Vec<Rollout> = match session.rollouts().list(ListParams::default()).await {
+        Err(error) if is_status(&error, 404) => Vec::new(),
+        listed => listed?,
+    };
+    let daemon_sets: Vec<Workload> = session
+        .local("apps/v1", "DaemonSet")
+        .list(ListParams::default())
+        .await?;
+    ensure!(
+        !daemon_sets.is_empty(),
+        "there is no DaemonSet in namespace {}",
+        session.namespace
+    );
+    let mut taken: BTreeSet<_> = rollouts.iter().map(|it| it.metadata.name.clone()).collect();
+    for daemon_set in &daemon_sets {
+        let (name, mut subjects) = (
+            &daemon_set.name,
+            rollouts.iter().map(|it| &it.spec.workload_ref),
+        );
+        if subjects.any(|subject| subject.kind == Kind::DaemonSet && subject.name == *name) {
+            eprintln!("The DaemonSet {name} has a Rollout already.");
+        } else if !taken.insert(rollout_name(daemon_set)) {
+            eprintln!(
+                "The DaemonSet {name} is left out: another Rollout has its name. Run init for it alone, and rename the result."
+            );
+        } else {
+            say(&format!(
+                "---\n{}",
+                manifest(&session.namespace, Kind::DaemonSet, daemon_set)
+            ))?;
+        }
+    }
+    Ok(())
+}
+
+/// A Rollout's name becomes a label, which is shorter than a workload's name may be.
+fn rollout_name(workload: &Workload) -> String {
+    let name: String = workload.name.chars().take(63).collect();
+    name.trim_end_matches(['-', '.']).into()
+}
+
+async fn one(session: &Session, workload: &str) -> Result<()> {
+    let (kinds, name) = match workload.split_once('/') {
         Some((kind, name)) => (
             vec![kind.parse().map_err(|error| anyhow!("{kind}: {error}"))?],
             name,
         ),
-        None => (Kind::ALL.to_vec(), args.workload.as_str()),
+        None => (Kind::ALL.to_vec(), workload),
     };
     let mut found = Vec::new();
     for kind in kinds {
@@ -32,7 +87,7 @@ pub async fn run(session: &Session, args: &Args) -> Result<()> {
     match found.as_slice() {
         [] => bail!(
             "there is no workload {} in namespace {}",
-            args.workload,
+            workload,
             session.namespace
         ),
         [(kind, workload)] => say(&manifest(&session.namespace, *kind, workload)),
@@ -71,8 +126,6 @@ fn manifest(namespace: &str, kind: Kind, workload: &Workload) -> String {
         }
         false => "",
     };
-    // A Rollout's name becomes a label, which is shorter than a workload's name may be.
-    let name: String = workload.name.chars().take(63).collect();
     format!(
         "apiVersion: {}
 kind: Rollout
@@ -89,7 +142,7 @@ spec:
 {spread}      onFailure: Pause # or Rollback
 ",
         names::API_VERSION,
-        name.trim_end_matches(['-', '.']),
+        rollout_name(workload),
         kind.name(),
         workload.name,
     )

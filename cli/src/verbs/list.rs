@@ -5,6 +5,7 @@ use tranche_rollout::api::Rollout;
 use tranche_rollout::names;
 
 use super::Output;
+use crate::freshness;
 use crate::session::Session;
 use crate::terminal::{say, table};
 
@@ -44,16 +45,20 @@ pub async fn run(session: &Session, args: &Args) -> Result<()> {
             "STEP",
             "UPDATED",
             "PROTECTED",
+            "NOTES",
         ]
         .map(String::from)
         .to_vec(),
     ];
+    let leaderless = freshness::is_leaderless(session).await;
     for object in objects {
+        let rollout: Rollout = serde_json::from_value(object)?;
+        let notes = notes(&rollout, leaderless);
         let Rollout {
             metadata,
             spec,
             status,
-        } = serde_json::from_value(object)?;
+        } = rollout;
         let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "-".into());
         rows.push(vec![
             metadata.namespace,
@@ -76,10 +81,35 @@ pub async fn run(session: &Session, args: &Args) -> Result<()> {
                     .condition("Protected")
                     .map(|protected| protected.status.clone()),
             ),
+            or_dash(notes),
         ]);
     }
     if scope.is_some() {
         rows.iter_mut().for_each(|row| drop(row.remove(0)));
     }
     say(&table(&rows)?)
+}
+
+/// What the phase does not show.
+fn notes(rollout: &Rollout, leaderless: bool) -> Option<String> {
+    let notes = [
+        (
+            freshness::staleness(rollout, None, leaderless).is_some(),
+            "stale",
+        ),
+        (rollout.spec.strategy.paused, "paused"),
+        (rollout.is_promoted(), "promoted"),
+        (
+            rollout
+                .status
+                .condition("Guarded")
+                .is_some_and(|it| it.reason != "Reverted"),
+            "guarded",
+        ),
+    ];
+    let notes: Vec<_> = notes
+        .into_iter()
+        .filter_map(|(holds, note)| holds.then_some(note))
+        .collect();
+    (!notes.is_empty()).then(|| notes.join(","))
 }

@@ -10,8 +10,11 @@ mod pause;
 mod plan;
 mod promote;
 mod release;
+mod restart;
 mod retry;
 mod status;
+mod steering;
+mod targets;
 mod undo;
 mod wait;
 
@@ -19,13 +22,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use self::targets::Targets;
 use crate::session::Connection;
-
-#[derive(clap::Args)]
-pub struct Named {
-    /// The Rollout's name
-    name: String,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Output {
@@ -46,23 +44,27 @@ pub enum Verb {
     /// Print a Rollout for an existing workload
     Init(init::Args),
     /// Open the gate that the release stands at
-    Approve(Named),
+    Approve(approve::Args),
     /// Skip the remaining gates of this release; the budget still holds
-    Promote(Named),
+    Promote(Targets),
     /// Stop the release where it is
-    Pause(Named),
+    Pause(Targets),
     /// Let a paused release go on
-    Resume(Named),
-    /// Override the verdict on a revision that failed
-    Retry(Named),
-    /// Give up the release in flight, and roll back to the stable revision
-    Abort(Named),
+    Resume(Targets),
+    /// Lift the verdict on a revision that failed or was aborted, and judge it afresh
+    Recheck(Targets),
+    /// Lift the verdict, and go on without what failed the revision
+    Retry(Targets),
+    /// Replace every pod, in steps
+    Restart(Targets),
+    /// Give up the release in flight, roll back, and keep its template out
+    Abort(Targets),
     /// Go back to an earlier revision
     Undo(undo::Args),
-    /// List the workload's revisions, or show what one changed
+    /// List the workload's revisions and the last releases, or show what a revision changed
     History(history::Args),
-    /// End the hold, and let Kubernetes roll the workload with no steps
-    Release(Named),
+    /// End the hold, and let Kubernetes roll the workload with no steps. KIND/NAME needs no Rollout
+    Release(Targets),
     /// Check the installation, and print the fix for each fault
     Doctor,
     /// Print a shell's completion script for kubectl-tranche
@@ -84,15 +86,31 @@ impl Verb {
                 return doctor::run(&session().await?, connection.namespace.as_deref()).await;
             }
             Self::Completion { shell } => completion::run(shell),
-            Self::Approve(Named { name }) => approve::run(&session().await?, &name).await,
-            Self::Promote(Named { name }) => promote::run(&session().await?, &name).await,
-            Self::Pause(Named { name }) => pause::run(&session().await?, &name, true).await,
-            Self::Resume(Named { name }) => pause::run(&session().await?, &name, false).await,
-            Self::Retry(Named { name }) => retry::run(&session().await?, &name).await,
-            Self::Abort(Named { name }) => undo::abort(&session().await?, &name).await,
-            Self::Undo(args) => undo::run(&session().await?, &args).await,
             Self::History(args) => history::run(&session().await?, &args).await,
-            Self::Release(Named { name }) => release::run(&session().await?, &name).await,
+            Self::Approve(args) => {
+                return args
+                    .targets
+                    .each(connection, async |s, name| {
+                        approve::run(s, name, args.revision.as_deref()).await
+                    })
+                    .await;
+            }
+            Self::Undo(args) => {
+                return args
+                    .targets
+                    .each(connection, async |s, name| {
+                        undo::run(s, name, args.to_revision).await
+                    })
+                    .await;
+            }
+            Self::Promote(targets) => return targets.each(connection, promote::run).await,
+            Self::Pause(targets) => return targets.each(connection, pause::pause).await,
+            Self::Resume(targets) => return targets.each(connection, pause::resume).await,
+            Self::Recheck(targets) => return targets.each(connection, retry::recheck).await,
+            Self::Retry(targets) => return targets.each(connection, retry::retry).await,
+            Self::Restart(targets) => return targets.each(connection, restart::run).await,
+            Self::Abort(targets) => return targets.each(connection, undo::abort).await,
+            Self::Release(targets) => return targets.each(connection, release::run).await,
         }?;
         Ok(ExitCode::SUCCESS)
     }

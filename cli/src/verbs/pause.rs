@@ -1,30 +1,49 @@
 use anyhow::Result;
 use kube::api::Patch;
-use serde_json::json;
-use tranche_rollout::api::Spec;
+use serde_json::{Value, json};
+use tranche_rollout::api::Rollout;
+use tranche_rollout::names;
 
 use crate::session::Session;
-use crate::terminal::say;
 
-pub async fn run(session: &Session, name: &str, paused: bool) -> Result<()> {
-    // Resuming removes the field, so that we do not go on owning it.
-    let patch = Patch::Merge(json!({"spec": {"strategy": {"paused": paused.then_some(true)}}}));
-    session
-        .rollouts()
-        .patch::<serde_json::Value>(name, "kubectl-tranche", &patch)
-        .await?;
-    say(&format!(
-        "{name} is {}.",
-        if paused { "paused" } else { "resumed" }
-    ))
+pub async fn pause(session: &Session, name: &str) -> Result<String> {
+    set(session, name, true).await
 }
 
-/// Opening a gate moves nothing while the Rollout is paused.
-pub fn remind(spec: &Spec, name: &str) -> Result<()> {
-    if spec.strategy.paused {
-        say(&format!(
-            "The Rollout is paused. To go on: kubectl tranche resume {name}"
-        ))?;
-    }
-    Ok(())
+pub async fn resume(session: &Session, name: &str) -> Result<String> {
+    set(session, name, false).await
+}
+
+async fn set(session: &Session, name: &str, paused: bool) -> Result<String> {
+    let before: Value = session.rollouts().get(name).await?;
+    // Resuming removes the field, so that we do not go on owning it.
+    let patch = Patch::Merge(json!({"spec": {"strategy": {"paused": paused.then_some(true)}}}));
+    let Rollout { spec, status, .. } = session
+        .rollouts()
+        .patch(name, names::PLUGIN_MANAGER, &patch)
+        .await?;
+    let was_paused = before["spec"]["strategy"]["paused"] == true;
+    let said = match (paused, &status.release) {
+        (false, _) if was_paused => "is resumed.",
+        (false, _) => "is not paused. To see what it waits for: kubectl tranche status",
+        _ if spec.disabled => "is paused, which has no effect while it is disabled.",
+        (_, None) => "is paused. Its next change is held, and reaches no pod until you resume.",
+        (_, Some(release)) if release.rollback => "is paused. The rollback goes on all the same.",
+        _ => "is paused.",
+    };
+    let undone = applier(&before).filter(|_| paused != was_paused);
+    let note = undone.map(|manager| format!("\n{manager} applies spec.strategy.paused, and will set it back. Remove it from that manifest."));
+    Ok(format!("{name} {said}{}", note.unwrap_or_default()))
+}
+
+/// The tool whose manifest has the field.
+fn applier(rollout: &Value) -> Option<&str> {
+    let mut entries = rollout["metadata"]["managedFields"].as_array()?.iter();
+    let applies = |entry: &&Value| {
+        entry["operation"] == "Apply"
+            && entry
+                .pointer("/fieldsV1/f:spec/f:strategy/f:paused")
+                .is_some()
+    };
+    entries.find(applies)?["manager"].as_str()
 }

@@ -1,20 +1,19 @@
-use anyhow::{Context, Result};
-use tranche_rollout::names;
+use anyhow::Result;
+use tranche_rollout::api::SignalKind;
 
-use super::pause::remind;
+use super::steering::{gated_release, with_reminders};
+use crate::freshness;
 use crate::session::Session;
-use crate::terminal::say;
 
-pub async fn run(session: &Session, name: &str) -> Result<()> {
-    let rollout = session.rollout(name).await?;
-    let release = rollout
-        .status
-        .release
-        .with_context(|| format!("{name} has no release in flight"))?;
-    session.signal(name, names::PROMOTED, &release.id).await?;
-    say(&format!(
+pub async fn run(session: &Session, name: &str) -> Result<String> {
+    let rollout = freshness::current(session, name).await?;
+    let release = gated_release(&rollout, "promote")?;
+    session
+        .signal(name, SignalKind::Promoted, &release.id)
+        .await?;
+    let said = format!(
         "Revision {} will pass its remaining gates, within the budget.",
         release.revision
-    ))?;
-    remind(&rollout.spec, name)
+    );
+    Ok(with_reminders(session, &rollout, said).await)
 }

@@ -1,41 +1,96 @@
-use anyhow::{Context, Result};
+//! Lifting a verdict: `retry` forgives what failed, and `recheck` judges afresh.
+
+use anyhow::{Result, bail, ensure};
+use tranche_rollout::api::{FailedRevision, Rollout, SignalKind};
 use tranche_rollout::config::retry_token;
-use tranche_rollout::names;
 
-use crate::session::Session;
-use crate::terminal::say;
+use super::steering::with_reminders;
+use super::targets::NothingToDo;
+use crate::session::{PATIENCE, Session};
+use crate::{config, freshness};
 
-pub async fn run(session: &Session, name: &str) -> Result<()> {
-    let status = session.rollout(name).await?.status;
-    let failed = &status.failed_revisions;
-    let current = failed
-        .iter()
-        .find(|failed| Some(&failed.revision) == status.update_revision.as_ref());
-    let unreleased = status
-        .condition("ConfigStaged")
-        .is_some_and(|it| it.reason == "ConfigNotReleased");
-    if unreleased && failed.is_empty() {
-        let token = retry_token(&status.workload_uid, status.observed_workload_generation);
-        session.signal(name, names::RETRIED, &token).await?;
-        return say("The live config is released in steps.");
-    }
-    let verdict = current
-        .or(failed.first())
-        .with_context(|| format!("no revision of {name} has failed"))?;
-    session.signal(name, names::RETRIED, &verdict.id).await?;
-    match current {
-        Some(_) => say(&format!(
-            "Revision {} goes on, and is no longer stopped for: {}.",
-            verdict.revision,
+pub async fn retry(session: &Session, name: &str) -> Result<String> {
+    run(session, name, SignalKind::Retried).await
+}
+
+pub async fn recheck(session: &Session, name: &str) -> Result<String> {
+    run(session, name, SignalKind::Rechecked).await
+}
+
+async fn run(session: &Session, name: &str, kind: SignalKind) -> Result<String> {
+    let rollout = freshness::current(session, name).await?;
+    let (status, unreleased) = (&rollout.status, config::is_unreleased(&rollout));
+    ensure!(
+        !rollout.spec.disabled,
+        NothingToDo(format!(
+            "{name} is disabled, so no verdict stops anything. Remove spec.disabled first."
+        ))
+    );
+    let standing = status.standing_verdict();
+    let guard = session
+        .workload(&rollout.spec.workload_ref)
+        .await
+        .ok()
+        .and_then(|workload| workload.guard);
+    let guarded = guard.and_then(|guard| {
+        status
+            .failed_revisions
+            .iter()
+            .find(|it| it.template == guard.revision)
+    });
+    let verdict = match standing.or(guarded).or(status.failed_revisions.first()) {
+        Some(verdict) => verdict,
+        None if unreleased => {
+            let token = retry_token(&status.workload_uid, status.observed_workload_generation);
+            session.signal(name, kind, &token).await?;
+            return Ok(with_reminders(
+                session,
+                &rollout,
+                "The live config is released in steps.".into(),
+            )
+            .await);
+        }
+        None => bail!(NothingToDo(format!(
+            "no revision of {name} has failed, so there is no verdict to lift."
+        ))),
+    };
+    let lifted = lift(session, name, kind, verdict).await?;
+    let what = match (standing, kind) {
+        _ if !lifted => "stays marked as failed until the controller has seen this".into(),
+        (Some(_), SignalKind::Retried) => format!(
+            "goes on, and is no longer stopped for: {}",
             verdict.causes.join(", ")
-        )),
-        None if unreleased => say(&format!(
-            "Revision {} is no longer marked as failed, and the live config is released in steps.",
-            verdict.revision
-        )),
-        None => say(&format!(
-            "Revision {} is no longer marked as failed. Apply it again to release it.",
-            verdict.revision
-        )),
-    }
+        ),
+        (Some(_), _) => "is judged afresh, from the beginning of its step".into(),
+        (None, _) if unreleased => {
+            "is no longer marked as failed, and the live config is released in steps".into()
+        }
+        (None, _) => "is no longer marked as failed. Apply it again to release it".into(),
+    };
+    Ok(with_reminders(
+        session,
+        &rollout,
+        format!("Revision {} {what}.", verdict.revision),
+    )
+    .await)
+}
+
+/// Says whether the verdict has gone, and its guard with it. An apply before that would be kept out.
+pub async fn lift(
+    session: &Session,
+    name: &str,
+    kind: SignalKind,
+    verdict: &FailedRevision,
+) -> Result<bool> {
+    session.signal(name, kind, &verdict.id).await?;
+    let is_gone = |rollout: &Rollout| {
+        rollout
+            .status
+            .failed_revisions
+            .iter()
+            .all(|it| it.id != verdict.id)
+    };
+    Ok(is_gone(
+        &session.rollout_once(name, PATIENCE, is_gone).await?,
+    ))
 }

@@ -1,51 +1,89 @@
-//! Putting an earlier template back. On a held workload that needs no policy server.
+//! Putting an earlier template back. On a held workload, the stable one needs no policy server.
 
-use anyhow::{Context, Result, ensure};
-use tranche_rollout::api::Rollout;
+use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
+use tranche_rollout::api::{FailedRevision, PastOutcome, Rollout, SignalKind};
 use tranche_rollout::cluster::{Revision, Workload};
 use tranche_rollout::{cautions, names};
 use tranche_watch::writer::Writer;
 
 use super::history::numbered;
+use super::retry;
+use super::targets::{NothingToDo, Targets};
 use crate::session::{Family, Session, until_unconflicted};
-use crate::terminal::say;
+use crate::terminal::explain;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Rollout's name
-    name: String,
-    /// The revision's number [default: the stable revision during a release, else the previous one]
-    #[arg(long)]
-    to_revision: Option<i64>,
+    #[command(flatten)]
+    pub targets: Targets,
+    /// The revision's number [default: the stable revision during a release, else the latest that has not failed]
+    #[arg(long, conflicts_with_all = ["selector", "all"])]
+    pub to_revision: Option<i64>,
 }
 
-pub async fn abort(session: &Session, name: &str) -> Result<()> {
+pub async fn abort(session: &Session, name: &str) -> Result<String> {
     let rollout = session.rollout(name).await?;
     let family = session.family(&rollout.spec.workload_ref).await?;
     ensure!(
         family.workload.hold.is_some(),
-        "{name} has no release in flight; `kubectl tranche undo` goes back to an earlier revision"
+        NothingToDo(format!(
+            "{name} has no release in flight; `kubectl tranche undo` goes back to an earlier revision"
+        ))
     );
-    go_back(session, &rollout, &family, stable(&rollout, &family)?).await
+    give_up(session, &rollout, &family, true).await
 }
 
-pub async fn run(session: &Session, args: &Args) -> Result<()> {
-    let rollout = session.rollout(&args.name).await?;
+pub async fn run(session: &Session, name: &str, number: Option<i64>) -> Result<String> {
+    let rollout = session.rollout(name).await?;
     let family = session.family(&rollout.spec.workload_ref).await?;
-    let revision = match args.to_revision.filter(|number| *number != 0) {
+    let revision = match number.filter(|number| *number != 0) {
         Some(number) => numbered(&family, number)?,
-        None if family.workload.hold.is_some() => stable(&rollout, &family)?,
-        None => {
-            let others = family
-                .revisions
-                .iter()
-                .filter(|revision| revision.template != family.workload.template);
-            others
-                .max_by_key(|revision| revision.number)
-                .context("there is no earlier revision")?
+        None if family.workload.hold.is_some() => {
+            return give_up(
+                session,
+                &rollout,
+                &family,
+                rollout.status.standing_verdict().is_some(),
+            )
+            .await;
         }
+        None => previous(&rollout, &family)?,
     };
-    go_back(session, &rollout, &family, revision).await
+    let verdict =
+        verdict_on(&rollout, revision).filter(|_| revision.template != family.workload.template);
+    if let Some(verdict) = verdict {
+        retry::lift(session, name, SignalKind::Rechecked, verdict).await?;
+    }
+    let said = go_back(session, &rollout, &family, revision, false).await?;
+    Ok(said
+        + &verdict
+            .map(|it| format!("\n{} It is judged afresh.", it.sentence()))
+            .unwrap_or_default())
+}
+
+/// Goes back to the stable revision. With `guarded`, the template that goes cannot be applied again.
+async fn give_up(
+    session: &Session,
+    rollout: &Rollout,
+    family: &Family,
+    guarded: bool,
+) -> Result<String> {
+    let stable = stable(rollout, family)?;
+    let mut said = go_back(session, rollout, family, stable, guarded).await?;
+    let mut releases = rollout.status.release.iter();
+    let given_up = releases.find(|release| {
+        guarded && !release.rollback && stable.template != family.workload.template
+    });
+    // Rights on the workload alone are enough to abort.
+    if let Some(release) = given_up
+        && let Err(error) = session
+            .signal(&rollout.metadata.name, SignalKind::Aborted, &release.id)
+            .await
+    {
+        said += &format!("\nYour name is not recorded: {}", explain(&error));
+    }
+    Ok(said)
 }
 
 fn stable<'a>(rollout: &Rollout, family: &'a Family) -> Result<&'a Revision> {
@@ -55,15 +93,64 @@ fn stable<'a>(rollout: &Rollout, family: &'a Family) -> Result<&'a Revision> {
         .context("the stable revision is not known; choose one with `kubectl tranche undo --to-revision`")
 }
 
+fn verdict_on<'a>(rollout: &'a Rollout, revision: &Revision) -> Option<&'a FailedRevision> {
+    let mut verdicts = rollout.status.failed_revisions.iter();
+    verdicts.find(|verdict| {
+        verdict.revision == revision.hash || verdict.template == revision.template.digest()
+    })
+}
+
+fn previous<'a>(
+    rollout: &Rollout,
+    Family {
+        workload,
+        revisions,
+        ..
+    }: &'a Family,
+) -> Result<&'a Revision> {
+    let has_failed = |revision: &Revision| {
+        // A retry forgets the verdict, and the history does not.
+        let latest = rollout
+            .status
+            .history
+            .iter()
+            .find(|past| past.revision == revision.hash);
+        verdict_on(rollout, revision).is_some()
+            || latest.is_some_and(|past| {
+                matches!(past.outcome, PastOutcome::Failed | PastOutcome::Aborted)
+            })
+            || workload
+                .guard
+                .iter()
+                .any(|guard| guard.names(&revision.template))
+    };
+    let others = revisions
+        .iter()
+        .filter(|revision| revision.template != workload.template);
+    let (failed, sound): (Vec<_>, Vec<_>) = others.partition(|revision| has_failed(revision));
+    match sound.into_iter().max_by_key(|revision| revision.number) {
+        Some(revision) => Ok(revision),
+        None if failed.is_empty() => bail!(NothingToDo("there is no earlier revision".into())),
+        None => bail!(
+            "every other revision has failed or was aborted. To go to one all the same, name it with --to-revision"
+        ),
+    }
+}
+
 async fn go_back(
     session: &Session,
     rollout: &Rollout,
     family: &Family,
     revision: &Revision,
-) -> Result<()> {
-    let (subject, seen) = (&rollout.spec.workload_ref, &family.workload);
+    guarded: bool,
+) -> Result<String> {
+    let (subject, seen, status) = (
+        &rollout.spec.workload_ref,
+        &family.workload,
+        &rollout.status,
+    );
     if revision.template == seen.template {
-        return say(&format!("{subject} already has that template."));
+        return Ok(format!("{subject} already has that template."));
     }
     let is_stable =
         stable(rollout, family).is_ok_and(|stable| stable.template == revision.template);
@@ -74,20 +161,41 @@ async fn go_back(
     };
     let writer = Writer::new(&session.client, rollout);
     let unchanged = |live: &Workload| live.template == seen.template;
-    until_unconflicted(async || Ok(writer.revert(revision, manager, unchanged).await?)).await?;
+    let after = until_unconflicted(async || {
+        Ok(match guarded {
+            true => writer.roll_back(revision, true, unchanged).await?,
+            false => writer.revert(revision, manager, unchanged).await?,
+        })
+    })
+    .await?;
     until_unconflicted(async || Ok(writer.transfer_fields().await?))
         .await
         .context("the template is back, but its fields are not handed to their applier yet; the controller will do that")?;
-    say(&match is_stable {
-        true if rollout.status.stable_guessed == Some(true) => format!(
-            "{subject} goes back to revision {}, in steps: it was never seen on every pod. To go all the way, use `kubectl tranche promote`.",
-            revision.number
+
+    let (window, number) = (
+        rollout.spec.strategy.canary.rollback_window,
+        revision.number,
+    );
+    let mut lines = vec![match is_stable {
+        _ if after.hold.is_none() => format!(
+            "{subject} is not held, so Kubernetes takes it back to revision {number} by its own strategy."
+        ),
+        true if status.stable_guessed == Some(true) => format!(
+            "{subject} goes back to revision {number}, in steps: it was never seen on every pod. To go all the way, use `kubectl tranche promote`."
         ),
         true => format!("{subject} is rolling back to the stable revision."),
-        false => format!(
-            "{subject} goes back to revision {}, in steps: it is not the stable one.",
-            revision.number
-        ),
-    })?;
-    cautions::config_left_as_it_is(seen).map_or(Ok(()), |note| say(&note))
+        false
+            if status.within_rollback_window(window, Timestamp::now()) == Some(&revision.hash) =>
+        {
+            format!("{subject} is rolling back to revision {number}, within its rollbackWindow.")
+        }
+        false => {
+            format!("{subject} goes back to revision {number}, in steps: it is not the stable one.")
+        }
+    }];
+    if guarded && after.guard.is_some() {
+        lines.push(format!("The aborted template is kept out if it is applied again. To allow it: kubectl tranche recheck {}", rollout.metadata.name));
+    }
+    lines.extend(cautions::config_left_as_it_is(seen));
+    Ok(lines.join("\n"))
 }

@@ -1,16 +1,16 @@
 //! For pipelines: `kubectl rollout status` refuses a held DaemonSet.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tranche_rollout::api::{Outcome, Phase, Rollout, Span};
-use tranche_rollout::cluster::Workload;
-use tranche_rollout::names;
+use tranche_rollout::cluster::{Template, Workload};
 
-use crate::config;
 use crate::session::Session;
 use crate::terminal::say;
+use crate::{config, files, freshness};
 
 #[derive(clap::Args)]
 #[command(
@@ -25,6 +25,9 @@ pub struct Args {
     /// Also succeed when the release pauses
     #[arg(long)]
     until_paused: bool,
+    /// What was applied: a file or folder, or - for standard input. Success then means that the pods run its template
+    #[arg(short, long)]
+    filename: Vec<PathBuf>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,7 +53,13 @@ pub async fn run(session: &Session, args: &Args) -> Result<ExitCode> {
 
 async fn follow(session: &Session, args: &Args) -> Result<Ending> {
     let subject = session.rollout(&args.name).await?.spec.workload_ref;
-    let applied: Workload = session.workloads(&subject).get(&subject.name).await?;
+    let applied = session.workload(&subject).await?;
+    let files = files::read(&args.filename)?;
+    let written = files.workload(&subject).map(|(workload, _)| workload);
+    ensure!(
+        written.is_some() || args.filename.is_empty(),
+        "the files do not have {subject}"
+    );
     let mut rollouts = session.follow(&args.name);
     let (mut said, mut awaited) = (String::new(), None);
     loop {
@@ -67,12 +76,13 @@ async fn follow(session: &Session, args: &Args) -> Result<Ending> {
             .get(&args.name)
             .filter(|rollout| rollout.metadata.deletion_timestamp.is_none())
             .with_context(|| format!("the Rollout {} was deleted", args.name))?;
-        if !is_current(rollout, &applied) {
+        // An older status may say Healthy.
+        if !freshness::is_current(rollout, Some(&applied)) {
             continue;
         }
         // Applied along with its workload, a Rollout may have been the first to arrive.
         if misses_workload(rollout) {
-            let _still_there: Workload = session.workloads(&subject).get(&subject.name).await?;
+            let _still_there = session.workload(&subject).await?;
             continue;
         }
         if rollout.status.message != said {
@@ -84,7 +94,7 @@ async fn follow(session: &Session, args: &Args) -> Result<Ending> {
             .release
             .as_ref()
             .map(|release| release.rollback));
-        if let Some(ending) = ending(rollout, awaited, args.until_paused) {
+        if let Some(ending) = ending(rollout, &applied, awaited, args.until_paused) {
             // A ConfigMap has no generation for the status to name.
             let edit_matters = rollout
                 .status
@@ -94,25 +104,60 @@ async fn follow(session: &Session, args: &Args) -> Result<Ending> {
                 || !edit_matters
                 || !config::has_unoffered_edit(session, rollout).await?
             {
-                return Ok(ending);
+                return settle(session, rollout, written, ending).await;
             }
         }
     }
 }
 
-/// Whether the status is about what was applied before we started. An older one may say Healthy.
-fn is_current(
-    Rollout {
-        metadata, status, ..
-    }: &Rollout,
-    applied: &Workload,
-) -> bool {
-    let ready = status.condition("Ready");
-    let outage = ready.is_some_and(|ready| names::OUTAGES.contains(&&*ready.reason));
-    let refused = status.phase == Some(Phase::Degraded) && status.release.is_none() && !outage;
-    let seen = status.workload_uid == applied.uid
-        && status.observed_workload_generation >= applied.generation;
-    status.observed_generation == metadata.generation && (seen || refused)
+/// Of a workload that is healthy, it is what was `written` that tells success from failure.
+async fn settle(
+    session: &Session,
+    rollout: &Rollout,
+    written: Option<&Workload>,
+    ending: Ending,
+) -> Result<Ending> {
+    if ending == Ending::Unmanaged || rollout.status.phase != Some(Phase::Healthy) {
+        return Ok(ending);
+    }
+    let (ending, said) = match written {
+        Some(written) if runs(session, rollout, written).await? => {
+            (Ending::Done, "The pods run what was applied.")
+        }
+        Some(_) => (Ending::Failed, "The pods do not run what was applied."),
+        None if ending == Ending::Done => return Ok(ending),
+        None => (
+            ending,
+            "A change was rolled back. If you have since applied the stable manifest, show it with -f.",
+        ),
+    };
+    say(said).map(|()| ending)
+}
+
+/// Whether the pods run the template in the files. A rollback before that is then no failure of theirs.
+async fn runs(session: &Session, rollout: &Rollout, written: &Workload) -> Result<bool> {
+    let subject = &rollout.spec.workload_ref;
+    let template = files::with_defaults(session, subject, &written.template)
+        .await
+        .context("cannot compare the files with the cluster")?;
+    let (wanted, family) = (template.as_authored(), session.family(subject).await?);
+    let live = family.workload.template.as_authored();
+    // Other writers may add fields. But a template that failed may differ only in lacking some.
+    let has_failed = family
+        .workload
+        .guard
+        .iter()
+        .any(|guard| guard.names(&template))
+        || family.revisions.iter().any(|it| {
+            rollout.status.verdict_on(&it.hash).is_some() && it.template.as_authored() == wanted
+        });
+    let fields =
+        |template: &Option<Template>| template.as_ref().map(Template::fields).unwrap_or_default();
+    let live_fields = fields(&live);
+    let is_within = fields(&wanted)
+        .iter()
+        .all(|(path, value)| live_fields.get(path) == Some(value));
+    Ok(!config::is_unreleased(rollout) && (wanted == live || is_within && !has_failed))
 }
 
 fn misses_workload(rollout: &Rollout) -> bool {
@@ -121,20 +166,36 @@ fn misses_workload(rollout: &Rollout) -> bool {
 }
 
 /// `awaited` says whether the first release that we saw was a rollback.
-fn ending(rollout: &Rollout, awaited: Option<bool>, until_paused: bool) -> Option<Ending> {
+fn ending(
+    rollout: &Rollout,
+    applied: &Workload,
+    awaited: Option<bool>,
+    until_paused: bool,
+) -> Option<Ending> {
     let status = &rollout.status;
-    let last = status.last_release.as_ref();
+    let last = status
+        .last_release
+        .as_ref()
+        .filter(|_| status.release.is_none());
+    let reverted =
+        applied.guard.iter().any(|guard| guard.reverted) && !config::is_unreleased(rollout);
+    let kept_out = applied.guard.iter().any(|guard| guard.reapplied);
     Some(match (status.phase?, last.map(|last| last.outcome)) {
         (Phase::Degraded, _) => Ending::Failed,
         (Phase::Disabled, _) => Ending::Unmanaged,
+        (_, Some(Outcome::HandedBack))
+            if awaited.is_some() && last.is_some_and(|last| !last.approved) =>
+        {
+            Ending::Unmanaged
+        }
         (Phase::Paused, _) if until_paused => Ending::Done,
         (Phase::Paused | Phase::Progressing | Phase::RollingBack, _) => return None,
         (Phase::Healthy, Some(Outcome::RolledBack))
-            if awaited == Some(false) || last.is_some_and(|last| last.automatic) =>
+            if awaited == Some(false) || last.is_some_and(|last| last.automatic && !reverted) =>
         {
             Ending::Failed
         }
-        (Phase::Healthy, Some(Outcome::HandedBack)) if awaited.is_some() => Ending::Unmanaged,
+        (Phase::Healthy, _) if kept_out => Ending::Failed,
         (Phase::Healthy, _) => Ending::Done,
     })
 }

@@ -14,10 +14,10 @@ use http::{HeaderValue, Request, Uri};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use kube::{Client, Config};
 use tokio::time::timeout;
-use tranche_rollout::cluster::excerpt;
 
 pub use self::error::Error;
 use self::error::LARGEST_ANSWER;
+use crate::http_client::{authorities, root_cause};
 use crate::settings::PrometheusSettings;
 
 pub struct Prometheus {
@@ -76,20 +76,9 @@ impl Prometheus {
             config.default_retry = false;
             config.headers = settings.prometheus_header.clone();
             if let Some(path) = &settings.prometheus_ca_file {
-                let text = std::fs::read(path)
-                    .with_context(|| format!("cannot read {}", path.display()))?;
-                let certificates: Vec<_> = pem::parse_many(text)?
-                    .into_iter()
-                    .map(pem::Pem::into_contents)
-                    .collect();
-                anyhow::ensure!(
-                    !certificates.is_empty(),
-                    "{} holds no certificate",
-                    path.display()
-                );
-                config.root_cert = Some(certificates);
+                config.root_cert = Some(authorities(path)?);
             }
-            Ok(Server {
+            anyhow::Ok(Server {
                 client: config.clone().try_into()?,
                 config,
                 cluster: settings.prometheus_find_service.then(|| cluster.clone()),
@@ -157,10 +146,6 @@ fn bearer(path: &Path) -> Result<HeaderValue, Error> {
     Ok(header)
 }
 
-/// Only the innermost error tells a refused connection from a bad name or certificate.
-fn unreachable(mut error: &dyn std::error::Error) -> Error {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    Error::Unreachable(excerpt(&error.to_string()))
+fn unreachable(error: &dyn std::error::Error) -> Error {
+    Error::Unreachable(root_cause(error))
 }

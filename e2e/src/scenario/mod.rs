@@ -110,6 +110,10 @@ impl Scenario {
         self.watches.push(watch);
     }
 
+    pub fn kind(&self) -> Workload {
+        self.kind
+    }
+
     pub fn api(&self) -> &Api {
         self.cluster.api()
     }

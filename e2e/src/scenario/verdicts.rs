@@ -47,6 +47,24 @@ impl Scenario {
         self.await_healthy()
     }
 
+    /// Asserts that the workload has none of Tranche's annotations, but for a guard that the status tells of.
+    #[track_caller]
+    pub fn assert_only_a_verdicts_guard_is_left(&self) {
+        let guarded = condition(&self.rollout(), "Guarded")["status"] == "True";
+        assert_eq!(
+            self.our_annotations(),
+            Vec::from_iter(guarded.then_some("tranche.dev/guard"))
+        );
+    }
+
+    /// Lets a template that was aborted be applied again.
+    #[track_caller]
+    pub fn lift_any_verdict(&self) {
+        if !self.status()["failedRevisions"].is_null() {
+            self.tranche("recheck agent").ok();
+        }
+    }
+
     /// Waits until exactly one pod has this image, and returns its name and its node.
     #[track_caller]
     pub fn await_canary(&self, image: &str) -> (String, String) {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::steps::Step;
+use super::steps::{Step, span};
 use super::workload::{Workload, image};
 use crate::api::{self, condition, items, text};
 
@@ -72,6 +72,7 @@ pub struct Rollout {
     /// The workload UID and generation that a promotion names.
     pub promotion: Option<(String, u64)>,
     pub progress_deadline: f64,
+    pub rollback_window: Option<f64>,
     /// The gate on offer, and the index of the step that it follows.
     pub gate: Option<(String, usize)>,
 }
@@ -125,6 +126,7 @@ impl Object {
                     promotion: promoted
                         .split_once('.')
                         .and_then(|(uid, generation)| Some((uid.into(), generation.parse().ok()?))),
+                    rollback_window: span(&spec["strategy"]["canary"]["rollbackWindow"]),
                     progress_deadline: deadline.as_f64().unwrap_or(600.0),
                     gate: gate.map(|(gate, step)| (gate.into(), step.saturating_sub(1) as usize)),
                 })

@@ -84,6 +84,14 @@ fn workload_changed<'a>(
     let before = state.workload.replace((record, workload));
     match before.filter(|(_, before)| before.revision == workload.revision) {
         None => {
+            let window = state.rollout().and_then(|rollout| rollout.rollback_window);
+            let is_back = |(revision, since): &mut (&str, f64)| {
+                *revision == workload.revision
+                    && window.is_some_and(|window| state.now < *since + window)
+            };
+            if let Some((revision, _)) = state.previous_stable.take_if(is_back) {
+                state.stable = Some(revision);
+            }
             state.first_generation = workload.generation;
             state.gates = Gates::new(state.earliest());
             ledger.begin_release(state, workload);
@@ -91,8 +99,9 @@ fn workload_changed<'a>(
         // A hold that is ended by hand, or before the last step, releases nothing.
         Some((_, before)) => {
             let ended = before.held && !workload.held && state.is_managed();
-            if ended && state.gates.are_open_to(ledger.total(state)) {
-                state.stable = Some(&workload.revision);
+            if ended && state.gates.are_open_to(ledger.total(state)) && !state.is_on_stable() {
+                let previous = state.stable.replace(&workload.revision);
+                state.previous_stable = previous.map(|previous| (previous, state.now));
             }
         }
     }

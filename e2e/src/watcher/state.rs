@@ -20,6 +20,8 @@ pub struct State<'a> {
     pub workload: Option<(&'a Record, &'a Workload)>,
     /// The last revision that was released, or was seen with no hold on every pod on a live node.
     pub stable: Option<&'a str>,
+    /// The one that was stable until a release ended, and when that was.
+    pub previous_stable: Option<(&'a str, f64)>,
     /// The workload's generation when its template last changed, and the gates since then.
     pub first_generation: u64,
     pub gates: Gates<'a>,
@@ -36,6 +38,7 @@ impl<'a> State<'a> {
             rollouts: HashMap::new(),
             workload: None,
             stable: None,
+            previous_stable: None,
             first_generation: 0,
             gates: Gates::default(),
             exemptions,

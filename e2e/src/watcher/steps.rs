@@ -13,6 +13,19 @@ pub struct Step {
     pub pause: Option<f64>,
 }
 
+/// A Rollout's duration, in seconds.
+pub fn span(written: &Value) -> Option<f64> {
+    let Value::String(text) = written else {
+        return written.as_f64();
+    };
+    let with_units = || {
+        text.parse()
+            .ok()
+            .map(|duration: SignedDuration| duration.as_secs_f64())
+    };
+    text.parse().ok().or_else(with_units)
+}
+
 impl Step {
     /// The steps as written, and one more that covers whatever they leave.
     pub fn read_all(steps: &Value) -> Vec<Self> {
@@ -53,22 +66,11 @@ impl Step {
     }
 
     fn read(step: &Value) -> Self {
-        let pause = match &step["pause"]["duration"] {
-            Value::String(text) => {
-                let with_units = || {
-                    text.parse()
-                        .ok()
-                        .map(|duration: SignedDuration| duration.as_secs_f64())
-                };
-                text.parse().ok().or_else(with_units)
-            }
-            seconds => seconds.as_f64(),
-        };
         Self {
             replicas: step["replicas"].clone(),
             node_selector: step["nodeSelector"].clone(),
             max_unavailable: step["maxUnavailable"].clone(),
-            pause,
+            pause: span(&step["pause"]["duration"]),
         }
     }
 }

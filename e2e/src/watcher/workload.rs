@@ -95,5 +95,9 @@ impl Workload {
 /// The image of a pod or a pod template, with its stamp.
 pub fn image(pod: &Value) -> String {
     let stamp = text(&pod["metadata"]["labels"]["tranche.dev/config"]);
-    format!("{}{stamp}", text(&pod["spec"]["containers"][0]["image"]))
+    let restart = text(&pod["metadata"]["annotations"]["kubectl.kubernetes.io/restartedAt"]);
+    format!(
+        "{}{stamp}{restart}",
+        text(&pod["spec"]["containers"][0]["image"])
+    )
 }

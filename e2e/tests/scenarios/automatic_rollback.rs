@@ -3,19 +3,24 @@
 use serde_json::{Value, json};
 use tranche_e2e::api::{items, text};
 use tranche_e2e::manifests::{V1, V2, V3, canary_then_all, rolling_update};
-use tranche_e2e::{Behaviour, Scenario, wait};
+use tranche_e2e::terminal::assert_says;
+use tranche_e2e::{Behaviour, Scenario, Workload, wait};
 
 /// The agent with one environment variable, which no other revision has.
-fn agent_with(s: &Scenario, image: &str, variable: &str) -> Value {
-    let mut agent = s.agent(image, &rolling_update(json!({"maxUnavailable": 1})));
+pub fn agent_with(s: &Scenario, image: &str, variable: &str) -> Value {
+    let spec = match s.kind() {
+        Workload::DaemonSet => rolling_update(json!({"maxUnavailable": 1})),
+        kind => kind.explicit_strategy(),
+    };
+    let mut agent = s.agent(image, &spec);
     agent["spec"]["template"]["spec"]["containers"][0]["env"] =
         json!([{"name": variable, "value": "on"}]);
     agent
 }
 
-fn variables(s: &Scenario) -> Vec<String> {
-    let daemon_set = s.daemon_set();
-    let env = items(&daemon_set["spec"]["template"]["spec"]["containers"][0]["env"]);
+pub fn variables(s: &Scenario) -> Vec<String> {
+    let workload = s.workload();
+    let env = items(&workload["spec"]["template"]["spec"]["containers"][0]["env"]);
     env.iter()
         .map(|variable| text(&variable["name"]).into())
         .collect()
@@ -41,7 +46,7 @@ fn the_next_apply_is_clean(
     let status = s.await_rolled_back();
     assert_eq!(status["failedRevisions"][0]["causes"], json!(["ImagePull"]));
     assert_eq!(s.daemon_set()["spec"], spec);
-    assert_eq!(s.our_annotations(), [""; 0]);
+    assert_eq!(s.our_annotations(), ["tranche.dev/guard"]);
     assert_eq!(
         s.pod_names().intersection(&before).count(),
         before.len() - 1
@@ -52,6 +57,7 @@ fn the_next_apply_is_clean(
     s.await_gate(1);
     s.approve();
     assert_eq!(s.await_healthy()["lastRelease"]["outcome"], "Completed");
+    assert_eq!(s.our_annotations(), [""; 0]);
 }
 
 #[test]
@@ -81,7 +87,7 @@ fn helm_upgrade_after_a_rollback_neither_conflicts_nor_leaves_anything_over() {
 }
 
 #[test]
-fn a_failed_template_that_is_applied_again_replaces_no_pod_until_it_is_retried() {
+fn a_failed_template_that_gets_past_its_guard_replaces_no_pod_until_it_is_retried() {
     let s = Scenario::new(3);
     s.install(&json!({}), canary_then_all());
     s.judge_by(json!({"onFailure": "Rollback"}));
@@ -90,6 +96,8 @@ fn a_failed_template_that_is_applied_again_replaces_no_pod_until_it_is_retried()
     s.apply(&broken);
     s.await_rolled_back();
     let pods = s.pod_names();
+    s.kubectl(&["annotate", "daemonset/agent", "tranche.dev/guard-"])
+        .unwrap();
 
     let generation = s.apply(&broken)["metadata"]["generation"].take();
     assert!(s.await_failure("ImagePull").contains("failed before"));
@@ -125,6 +133,12 @@ fn the_stable_pods_come_back_while_the_policy_server_is_down() {
             && text(&status["message"]).contains("failed calling webhook")
     });
     assert!(s.is_held(), "only the restore waits for the policy server");
+    assert_says(
+        &s.try_set_image(V3).unwrap_err(),
+        &["failed calling webhook"],
+    );
+    s.kubectl(&["annotate", "daemonset/agent", "tranche.dev/guard-"])
+        .unwrap();
     wait::until("the user's apply not to conflict", || {
         let dry_run = [
             "apply",

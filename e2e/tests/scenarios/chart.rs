@@ -45,6 +45,7 @@ fn a_mistyped_or_missing_value_is_refused_by_name() {
         ("controller.replicas=two", "replicas"),
         ("kinds={Daemonset}", "kinds"),
         ("policy.module=", "policy.module"),
+        ("notifications.webhooks[0].name=ops", "secret"),
         ("prometheus.headers.X:Y=team", "X:Y"),
     ] {
         assert_says(&template(values).failed(1), &[named]);
@@ -118,6 +119,7 @@ fn the_pod_passes_restricted_pod_security_and_on_the_host_network_needs_privileg
         &["violates PodSecurity", "hostNetwork=true"],
     );
     admit("").unwrap();
+    admit("notifications.webhooks[0].name=ops,notifications.webhooks[0].secret=ops").unwrap();
     admit("prometheus.url=https://prometheus.example,prometheus.tokenSecret=token,prometheus.caSecret=ca").unwrap();
 }
 

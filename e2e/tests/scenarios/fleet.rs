@@ -307,15 +307,24 @@ fn a_template_that_narrows_where_the_pod_runs_gets_a_warning() {
 }
 
 #[test]
-fn a_daemon_set_that_wants_no_pods_waits_at_its_gate_and_then_finishes() {
-    let s = Scenario::new(0);
+fn a_template_that_fits_no_node_waits_at_its_gate_and_then_finishes() {
+    let s = Scenario::new(2);
     s.install(&json!({}), canary_then_all());
     let original = s.strategy();
 
-    s.set_image(V2);
+    for image in [V2, V3] {
+        s.apply(&s.agent(
+            image,
+            &json!({"template": {"spec": {"nodeSelector": {"pool": "mistyped"}}}}),
+        ));
+        s.excuse_release();
+        s.await_gate(1);
+    }
     assert!(text(&s.await_gate(1)["message"]).contains("nothing was tested"));
     s.approve();
 
-    assert_eq!(s.await_healthy()["lastRelease"]["outcome"], "Completed");
+    s.await_status("the end", |status| {
+        status["lastRelease"]["outcome"] == "Completed"
+    });
     assert_eq!(s.strategy(), original);
 }

@@ -27,6 +27,7 @@ fn history_lists_the_revisions_and_shows_what_one_changed() {
     let rows: Vec<Vec<_>> = table
         .lines()
         .skip(1)
+        .take_while(|row| !row.is_empty())
         .map(|row| row.split_whitespace().collect())
         .collect();
     assert_eq!(rows.len(), 2, "{table}");
@@ -134,6 +135,7 @@ fn the_next_apply_wins_over_a_revert(flags: &[&str]) {
     s.plugin(&["abort", "agent"]).unwrap();
     assert_eq!((image(&s), leftovers()), (json!(V1), 2));
     s.await_healthy();
+    s.plugin(&["recheck", "agent"]).unwrap();
     apply(&s.agent(V2, &json!({})));
     assert_eq!((image(&s), leftovers()), (json!(V2), 0));
     finish(&s);

@@ -144,6 +144,7 @@ fn a_restarted_controller_keeps_its_choice_of_nodes_and_makes_the_same_one_again
 
     s.plugin(&["abort", "agent"]).unwrap();
     s.await_healthy();
+    s.lift_any_verdict();
     let _controller = controller.kill().start();
     s.set_image(V2);
     s.await_gate(1);

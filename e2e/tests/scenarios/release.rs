@@ -53,11 +53,12 @@ fn events_tell_the_story_of_a_release() {
     let mut story: Vec<_> = events.iter().map(|event| text(&event["reason"])).collect();
     story.dedup();
     assert_eq!(
-        story[..4],
+        story[..5],
         [
             "ReleaseStarted",
             "StepStarted",
             "StepCompleted",
+            "Approved",
             "StepStarted"
         ]
     );

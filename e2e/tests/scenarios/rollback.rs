@@ -22,7 +22,7 @@ fn release_to(s: &Scenario, step: u32) {
 fn await_rolled_back(s: &Scenario) {
     assert_eq!(s.await_healthy()["lastRelease"]["outcome"], "RolledBack");
     assert_eq!(s.count(V1), s.pods().len());
-    assert_eq!(s.our_annotations(), [""; 0]);
+    s.assert_only_a_verdicts_guard_is_left();
 }
 
 #[test]
@@ -106,6 +106,7 @@ fn a_rollback_works_with_no_history_once_the_last_stable_pod_has_gone() {
         go_back();
 
         await_rolled_back(&s);
+        s.lift_any_verdict();
     }
 }
 
@@ -166,5 +167,6 @@ fn abort_and_undo_bring_the_stable_pods_back_with_the_policy_server_down() {
         kubewarden.start_server();
         await_rolled_back(&s);
         assert_eq!(s.strategy(), original);
+        s.lift_any_verdict();
     }
 }

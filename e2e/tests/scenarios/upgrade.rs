@@ -158,7 +158,7 @@ fn assert_ends_as(restored: &Restored, image: &str, outcome: &str, kept: &BTreeS
     assert_eq!(s.await_healthy()["lastRelease"]["outcome"], outcome);
 
     assert_eq!(s.workload()["spec"], spec);
-    assert_eq!(s.our_annotations(), [""; 0]);
+    s.assert_only_a_verdicts_guard_is_left();
     s.await_mix(&[(image, PODS)]);
     assert!(!kept.is_empty() && s.uids_with(image).is_superset(kept));
 }

@@ -2,6 +2,7 @@
 
 mod config;
 mod deployment;
+mod guard;
 mod history_limit;
 mod holding;
 mod opting_out;

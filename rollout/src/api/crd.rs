@@ -69,13 +69,14 @@ pub fn definition() -> Value {
 
 /// The text that each field of type int-or-string may have. Before 1.34, Kubernetes takes such a string
 /// to be megabytes long, and refuses a CEL rule with `matches` or `==` on it. So those only give the hint.
-fn patterns() -> [(String, &'static str); 5] {
+fn patterns() -> [(String, &'static str); 6] {
     const SHARE: &str = "^([1-9][0-9]?|100)%$";
     const SPAN: &str = "^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$";
     [
         (format!("{STEP}/properties/replicas"), SHARE),
         (format!("{STEP}/properties/maxUnavailable"), SHARE),
         (format!("{STEP}/properties/pause/properties/duration"), SPAN),
+        (format!("{CANARY}/properties/rollbackWindow"), SPAN),
         (
             format!("{CANARY}/properties/checks/items/properties/interval"),
             SPAN,
@@ -133,6 +134,11 @@ fn rules() -> Vec<(String, &'static str, &'static str)> {
             format!("{CANARY}/properties/failureThreshold"),
             "type(self) in [int] ? self >= 0 && self <= 1000000 : self.endsWith('%')",
             "write failureThreshold as a count, such as 0 or 3, or a percentage from 0% to 100%",
+        ),
+        (
+            format!("{CANARY}/properties/rollbackWindow"),
+            SPAN,
+            "write rollbackWindow as a number of seconds, or as 90s, 10m or 1h30m",
         ),
         (
             check("interval"),

@@ -79,3 +79,18 @@ pub struct FailedRevision {
     /// What happened, and where.
     pub message: String,
 }
+
+impl FailedRevision {
+    /// Whether a person gave the revision up before anything had failed.
+    pub fn is_abort(&self) -> bool {
+        self.causes == [crate::names::ABORTED_CAUSE]
+    }
+
+    /// The verdict as a sentence.
+    pub fn sentence(&self) -> String {
+        match self.is_abort() {
+            true => format!("Revision {} was aborted.", self.revision),
+            false => format!("Revision {} failed: {}.", self.revision, self.message),
+        }
+    }
+}

@@ -5,6 +5,8 @@ mod config;
 #[cfg(feature = "crd")]
 pub mod crd;
 mod finding;
+mod history;
+mod notice;
 mod release;
 mod rollout;
 pub(crate) mod salvage;
@@ -15,6 +17,8 @@ mod status;
 pub use check::*;
 pub use config::*;
 pub use finding::*;
+pub use history::*;
+pub use notice::*;
 pub use release::*;
 pub use rollout::Rollout;
 pub use span::Span;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::check::CheckStatus;
 use super::finding::{Evictions, Fault, PendingError};
+use super::history::Signal;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
@@ -20,6 +21,15 @@ pub struct Release {
     pub revision: String,
     /// That revision's number, which rises if the same template is released again.
     pub revision_number: i64,
+    /// That revision's first ten images.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
+    /// Who has approved, promoted, retried or rechecked it, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub signals: Vec<Signal>,
+    /// The last gate that the webhooks were told of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notified_gate: Option<String>,
     /// Whether this goes back to the stable revision, with no steps or pauses.
     pub rollback: bool,
     /// Whether it is a rollback that onFailure began.
@@ -166,6 +176,9 @@ impl Release {
             errors,
             evictions,
             pause_restarts,
+            signals,
+            notified_gate,
+            images: _,
             stable_template: _,
             updated_outside_steps: _,
             waiting_since: _,
@@ -200,8 +213,16 @@ impl Release {
             ),
             (failures, checks, attempt, overridden, forgiven),
             (restarts_digest, lost, repairing, repairs, errors),
-            (evictions, pause_restarts),
+            (evictions, pause_restarts, signals, notified_gate),
         )
+    }
+
+    /// What to call the pods that it replaces, and those that it makes.
+    pub fn pod_words(&self) -> [&'static str; 2] {
+        match self.rollback {
+            true => ["abandoned", "stable"],
+            false => ["old", "new"],
+        }
     }
 
     /// Whether a new pod has failed in this place.
@@ -245,6 +266,9 @@ pub struct Ended {
     /// Whether it was a rollback that onFailure began.
     #[serde(default)]
     pub automatic: bool,
+    /// Whether it was handed back by an approval, as a Deployment that is Recreate is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub approved: bool,
     /// Up to ten of the nodes that it skipped.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,

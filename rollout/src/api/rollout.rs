@@ -1,5 +1,6 @@
 use serde::Deserialize;
 
+use super::history::SignalKind;
 use super::salvage;
 use super::spec::Spec;
 use super::status::Status;
@@ -30,6 +31,24 @@ impl Rollout {
     /// Whether the annotation `key` has exactly this value.
     pub(crate) fn says(&self, key: &str, value: &str) -> bool {
         self.metadata.annotation(key) == Some(value)
+    }
+
+    /// Whether a person has given this signal for `target`.
+    pub fn signals(&self, kind: SignalKind, target: &str) -> bool {
+        self.says(kind.annotation(), target)
+    }
+
+    /// How a person has lifted the verdict with this name, if they have. Of both, the more cautious counts.
+    pub(crate) fn lifts(&self, verdict: &str) -> Option<SignalKind> {
+        [SignalKind::Rechecked, SignalKind::Retried]
+            .into_iter()
+            .find(|kind| self.signals(*kind, verdict))
+    }
+
+    /// Whether the release in flight is promoted.
+    pub fn is_promoted(&self) -> bool {
+        let mut releases = self.status.release.iter();
+        releases.any(|release| !release.rollback && self.signals(SignalKind::Promoted, &release.id))
     }
 
     pub fn has_finalizer(&self) -> bool {

@@ -23,6 +23,19 @@ pub struct Spec {
     /// If present, a change to a ConfigMap that the pod template refers to is released in steps too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stage_config: Option<StageConfig>,
+    /// The webhooks to tell, by their names in the chart's values. Without it, the default ones are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(
+        feature = "crd",
+        schemars(
+            length(max = 10),
+            inner(
+                length(min = 1, max = 63),
+                regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")
+            )
+        )
+    )]
+    pub notify: Option<Vec<String>>,
     /// The steps, and what stops them.
     pub strategy: Strategy,
 }
@@ -145,6 +158,10 @@ pub struct Canary {
     /// What a failed release does: Pause, the default, or Rollback to the stable revision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub on_failure: Option<OnFailure>,
+    /// For so long after a release has ended, going back to the revision that was stable before it is
+    /// a rollback: seconds as a number, or 90s, 10m, 1h30m.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollback_window: Option<Span>,
     /// Metrics to judge the new pods by. A gate stays shut until each has passed within its step.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(feature = "crd", schemars(length(max = 10)))]

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::config::ConfigStatus;
 use super::finding::{FailedRevision, Finding};
+use super::history::{PastRelease, PreviousStable};
+use super::notice::Notice;
 use super::release::{Ended, Release};
 use super::span::Span;
 
@@ -22,7 +24,8 @@ pub struct Status {
     pub phase: Option<Phase>,
     /// What is happening, or why nothing is.
     pub message: String,
-    /// Protected, Ready, Reconciling and Stalled, and ConfigStaged with spec.stageConfig.
+    /// Protected, Ready, Reconciling and Stalled, ConfigStaged with spec.stageConfig, Notifying with
+    /// spec.notify, and Guarded after a rollback.
     pub conditions: Vec<Condition>,
     /// The UID of the workload.
     #[serde(rename = "workloadUID")]
@@ -36,6 +39,9 @@ pub struct Status {
     /// back to it is then released in steps. Where this is absent, it is worked out again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stable_guessed: Option<bool>,
+    /// The revision that was stable before that one, for rollbackWindow.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous_stable: Option<PreviousStable>,
     /// The revision of the workload's current template.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub update_revision: Option<String>,
@@ -54,7 +60,13 @@ pub struct Status {
     /// The release that ended last.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_release: Option<Ended>,
-    /// The last ten revisions that failed, newest first. None is released again without a retry.
+    /// The last ten releases, newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<PastRelease>,
+    /// What the webhooks have yet to be told, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<Notice>,
+    /// The last ten revisions that failed or were aborted, newest first. None is released again without a retry.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_revisions: Vec<FailedRevision>,
     /// The staging of ConfigMaps.
@@ -78,8 +90,39 @@ impl Status {
     }
 
     pub(crate) fn set_stable(&mut self, revision: Option<&str>, proven: bool) {
+        self.previous_stable
+            .take_if(|_| self.stable_revision.as_deref() != revision);
         (self.stable_revision, self.stable_guessed) =
             (revision.map(String::from), revision.map(|_| !proven));
+    }
+
+    /// The revision that was stable before, while going back to it is a rollback.
+    pub fn within_rollback_window(&self, window: Option<Span>, now: Timestamp) -> Option<&str> {
+        let previous = self.previous_stable.as_ref()?;
+        (now < window?.after(previous.replaced_at)).then_some(&previous.revision)
+    }
+
+    /// The verdict that stops the release in flight.
+    pub fn standing_verdict(&self) -> Option<&FailedRevision> {
+        self.verdict_on(
+            &self
+                .release
+                .as_ref()
+                .filter(|release| !release.rollback)?
+                .revision,
+        )
+    }
+
+    /// The reason of the phase.
+    pub fn reason(&self) -> Option<&str> {
+        Some(&self.condition("Ready")?.reason)
+    }
+
+    /// The verdict on this revision, if it has failed or was aborted.
+    pub fn verdict_on(&self, revision: &str) -> Option<&FailedRevision> {
+        self.failed_revisions
+            .iter()
+            .find(|verdict| verdict.revision == revision)
     }
 
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
@@ -126,6 +169,9 @@ impl Status {
             last_release,
             failed_revisions,
             config,
+            previous_stable,
+            history,
+            notices,
             message: _,
             replicas: _,
             updated_replicas: _,
@@ -144,6 +190,9 @@ impl Status {
             && *last_release == other.last_release
             && *failed_revisions == other.failed_revisions
             && *config == other.config
+            && *previous_stable == other.previous_stable
+            && *history == other.history
+            && *notices == other.notices
             && conditions
                 .iter()
                 .map(Condition::decision)

@@ -2,6 +2,7 @@
 
 mod condition;
 mod config_map;
+mod guard;
 mod node;
 mod placement;
 mod pod;
@@ -13,6 +14,7 @@ mod system_pod;
 mod workload;
 
 pub use config_map::{ConfigMap, Content};
+pub use guard::Guard;
 pub use node::{Node, Taint};
 pub use placement::{Fit, Placement};
 pub use pod::Pod;

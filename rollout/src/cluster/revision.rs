@@ -1,11 +1,22 @@
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::meta::Meta;
 use crate::names;
 use crate::stamp::{self, Stamp};
 use crate::store::Object;
+use crate::text::digest;
+
+/// The fields by which Kubernetes merges the lists of a template. The first that an item has is its key.
+const MERGE_KEYS: [&str; 6] = [
+    "mountPath",
+    "devicePath",
+    "containerPort",
+    "ip",
+    "topologyKey",
+    "name",
+];
 
 /// A pod template as canonical JSON: equal templates have equal text, whatever fields they use.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -29,6 +40,57 @@ impl Template {
     /// The same with another stamp.
     pub fn stamped(&self, stamp: &Stamp) -> Option<Self> {
         Some(Self::new(stamp::put(self.to_value().ok()?, stamp)))
+    }
+
+    /// The same without what no manifest has: the stamp, and the note of a restart.
+    pub fn as_authored(&self) -> Option<Self> {
+        let mut template = self.to_value().ok()?;
+        if let Some(Value::Object(annotations)) = template.pointer_mut("/metadata/annotations") {
+            annotations.remove(names::RESTARTED_AT);
+        }
+        Some(Self::new(stamp::put(template, &Stamp::new())))
+    }
+
+    pub fn digest(&self) -> String {
+        digest(&self.0)
+    }
+
+    /// The images of its containers, and then of its init containers.
+    pub fn images(&self) -> Vec<String> {
+        let template = self.to_value().unwrap_or_default();
+        let lists = ["containers", "initContainers"].map(|list| template["spec"][list].as_array());
+        let containers = lists.into_iter().flatten().flatten();
+        containers
+            .filter_map(|container| Some(container["image"].as_str()?.into()))
+            .collect()
+    }
+
+    /// Each value by its path, in which an item of a list that Kubernetes merges goes by its key.
+    pub fn fields(&self) -> Map<String, Value> {
+        let key = |item: &Value| {
+            MERGE_KEYS
+                .iter()
+                .find_map(|key| item.get(key).map(Value::to_string))
+        };
+        let (root, mut fields) = (self.to_value().unwrap_or_default(), Map::new());
+        let mut pending = vec![(String::new(), &root)];
+        while let Some((path, value)) = pending.pop() {
+            let below = |name: &str| format!("{path}\n{name}");
+            match value {
+                Value::Object(members) => {
+                    pending.extend(members.iter().map(|(name, member)| (below(name), member)))
+                }
+                Value::Array(items) if items.iter().all(|item| key(item).is_some()) => {
+                    pending.extend(
+                        items
+                            .iter()
+                            .filter_map(|item| Some((below(&key(item)?), item))),
+                    );
+                }
+                _ => _ = fields.insert(path, value.clone()),
+            }
+        }
+        fields
     }
 
     pub fn to_value(&self) -> serde_json::Result<Value> {

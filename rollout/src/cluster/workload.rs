@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::guard::Guard;
 use super::placement::Placement;
 use super::revision::Template;
 use super::shape::{self, Budget, Reading, Shape};
@@ -32,6 +33,9 @@ pub struct Workload {
     /// Whether a revert has left template fields in Tranche's ownership.
     pub owes_handover: bool,
     pub hold: Option<Result<Hold, HoldError>>,
+    pub guard: Option<Guard>,
+    /// The kind and name of the object that controls it, such as an operator's.
+    pub controller: Option<String>,
     /// Whether Kubernetes replaces old pods by itself, as it does with no hold in force.
     pub rolls_natively: bool,
     pub selector: Selector,
@@ -49,6 +53,15 @@ pub struct Workload {
 }
 
 impl Workload {
+    /// Whether Kubernetes, with no hold, replaces its old pods.
+    pub fn updates_by_itself(&self) -> bool {
+        match &self.shape {
+            Shape::DaemonSet => self.rolls_natively,
+            Shape::Deployment { paused, .. } => !paused,
+            Shape::StatefulSet(ordinals) => ordinals.partition.is_some(),
+        }
+    }
+
     /// Whether the live workload with this metadata would make the same pods as this one. Ending the
     /// hold of one that is `OnDelete` anyway changes no spec, and so no generation.
     pub fn is_at(&self, uid: &str, generation: i64, held: bool) -> bool {
@@ -91,7 +104,20 @@ impl TryFrom<Value> for Workload {
             desired,
             rolls_natively,
         } = shape::read(&object, saved.as_ref().unwrap_or(spec));
+        let mut owners = object["metadata"]["ownerReferences"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let controller = owners.find(|owner| owner["controller"] == true);
         Ok(Self {
+            guard: meta.annotation(names::GUARD).and_then(Guard::parse),
+            controller: controller.and_then(|owner| {
+                Some(format!(
+                    "{} {}",
+                    owner["kind"].as_str()?,
+                    owner["name"].as_str()?
+                ))
+            }),
             label: meta.labels.remove(names::ROLLOUT_LABEL),
             label_is_users: ownership::user_owns_label(&object),
             owes_handover: ownership::owes_handover(&object),

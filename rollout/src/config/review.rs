@@ -8,7 +8,6 @@ use super::{drafts, unstaged};
 use crate::api::{ConfigStatus, Rollout, Status};
 use crate::cluster::Pod;
 use crate::decision::Event;
-use crate::names;
 use crate::snapshot::{ConfigMaps, Fleet};
 use crate::stamp::Stamp;
 
@@ -65,7 +64,7 @@ impl<'a> Review<'a> {
         let mut tokens = verdicts.chain([retry_token(&workload.uid, workload.generation)]);
         config
             .offered
-            .take_if(|_| tokens.any(|token| rollout.says(names::RETRIED, &token)));
+            .take_if(|_| tokens.any(|token| rollout.lifts(&token).is_some()));
 
         let lacking = snapshots.lacking(&comparison.wanted);
         let unknown = comparison

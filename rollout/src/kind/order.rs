@@ -86,12 +86,13 @@ pub(super) fn rank<'a>(step: &CurrentStep<'_, 'a>, allowance: Allowance) -> Vec<
 
 fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
     let chosen = step.release.nodes.contains(entry.name());
+    let begun = chosen && entry.slot.pods.iter().any(|pod| pod.terminating);
     match (
         step.stable
             .is_some_and(|stable| !step.history.are_same(stable, &pod.revision)),
         pod.ready_since.is_some(),
     ) {
-        _ if chosen && entry.slot.pods.iter().any(|pod| pod.terminating) => Tier::Begun,
+        _ if begun && !step.release.has_failed(entry.name()) => Tier::Begun,
         _ if entry.repairable => Tier::Broken,
         (true, false) => Tier::Broken,
         (true, true) => Tier::Abandoned,

@@ -11,7 +11,7 @@ use super::budget;
 use super::order;
 use super::workload_kind::{Batch, CurrentStep, WorkloadKind};
 use crate::action::Action;
-use crate::api::Span;
+use crate::api::{FailedRevision, Span};
 use crate::cluster::{Node, Ordinals, Pod, Revision, Store, Workload};
 use crate::history::History;
 use crate::pod_failure::{DEFAULT_MAX_RESTARTS, UNSCHEDULABLE, pod_failure};
@@ -94,17 +94,23 @@ impl WorkloadKind for StatefulSet<'_> {
     }
 
     /// Under `OnDelete` Kubernetes never moves the current revision on, and during a hold it may have
-    /// moved it to one that was then given up. Below the user's own partition it is the user's.
+    /// moved it to one that was then given up. Below the user's own partition it is the user's,
+    /// unless it has failed.
     fn keep_stable(
         &self,
         workload: &Workload,
         history: &History<'_>,
         stable: &Revision,
+        verdicts: &[FailedRevision],
     ) -> Option<Action> {
         let is_current = |revision: &Revision| history.are_same(&revision.hash, &self.0.current);
         let target = history.target?;
         let ours = self.0.partition.is_none() || workload.hold.is_some() && !is_current(target);
-        (ours && self.0.floor == 0 && !is_current(stable))
+        let has_failed = !is_current(target)
+            && verdicts
+                .iter()
+                .any(|it| history.are_same(&it.revision, &self.0.current));
+        ((ours && self.0.floor == 0 || has_failed) && !is_current(stable))
             .then(|| Action::SetCurrentRevision(stable.name.clone()))
     }
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::budget::Allowance;
 use crate::action::Action;
 use crate::amount::Amount;
-use crate::api::{Finding, Release, Span, Step};
+use crate::api::{FailedRevision, Finding, Release, Span, Step};
 use crate::cluster::{Node, Pod, Revision, Store, Workload};
 use crate::history::History;
 use crate::loan::Loan;
@@ -163,6 +163,7 @@ pub(crate) trait WorkloadKind: Debug {
         _workload: &Workload,
         _history: &History<'_>,
         _stable: &Revision,
+        _verdicts: &[FailedRevision],
     ) -> Option<Action> {
         None
     }

@@ -1,9 +1,11 @@
 //! Parsing a file into its documents.
 
+use std::borrow::Cow;
 use std::marker::PhantomData;
 
+use encoding_rs::{Encoding, UTF_8};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_saphyr::Spanned;
 
 use super::error::Error;
@@ -11,22 +13,55 @@ use super::json::Json;
 use super::size::{self, DEEPEST, LARGEST_FILE};
 use crate::api::Canary;
 
-/// A file that is small enough to parse.
+const MOST_DOCUMENTS: usize = 20_000;
+
+fn refusal(message: String) -> Error {
+    Error {
+        line: None,
+        message,
+    }
+}
+
+/// A file's text: UTF-8, or what its byte order mark says.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
+    if bytes.len() > LARGEST_FILE {
+        let limit = LARGEST_FILE >> 20;
+        return Err(refusal(format!("the file is larger than {limit} MiB")));
+    }
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
+    text.ok_or_else(|| refusal(format!("input is not valid {}", encoding.name())))
+}
+
+/// Cuts between JSON objects that follow one another with no `---`, as `kubectl` and `jq` print them.
+pub fn split(mut rest: &str) -> Result<Vec<&str>, Error> {
+    let mut parts = Vec::new();
+    while parts.len() < MOST_DOCUMENTS {
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();
+        let first = values
+            .next()
+            .and_then(Result::ok)
+            .and_then(|_| rest.split_at_checked(values.byte_offset()));
+        let Some((first, others)) =
+            first.filter(|(_, others)| others.trim_start().starts_with('{'))
+        else {
+            parts.push(rest);
+            return Ok(parts);
+        };
+        parts.push(first);
+        rest = others;
+    }
+    Err(refusal(format!(
+        "the file has more than {MOST_DOCUMENTS} documents"
+    )))
+}
+
+/// YAML that is small enough to parse.
 pub struct File<'a>(&'a str);
 
 impl<'a> File<'a> {
-    pub fn new(bytes: &'a [u8]) -> Result<Self, Error> {
-        let refusal = |message| Error {
-            line: None,
-            message,
-        };
-        if bytes.len() > LARGEST_FILE {
-            let limit = LARGEST_FILE >> 20;
-            return Err(refusal(format!("the file is larger than {limit} MiB")));
-        }
-        let text = str::from_utf8(bytes)
-            .map_err(|_| refusal("input is not valid UTF-8".into()))?
-            .trim_start_matches('\u{feff}');
+    pub fn new(text: &'a str) -> Result<Self, Error> {
+        let text = text.trim_start_matches('\u{feff}');
         size::check(text)?;
         Ok(Self(text))
     }
@@ -45,7 +80,7 @@ impl<'a> File<'a> {
             with_snippet: false,
             budget: serde_saphyr::budget! {
                 max_depth: DEEPEST,
-                max_documents: 20_000,
+                max_documents: MOST_DOCUMENTS,
                 max_events: LARGEST_FILE / 4,
                 max_nodes: LARGEST_FILE / 8,
                 max_total_scalar_bytes: LARGEST_FILE,

@@ -43,7 +43,19 @@ struct TypeMeta<'a> {
 impl Manifests {
     /// Adds the objects in one file.
     pub fn read(&mut self, file: &[u8]) -> Result<(), Error> {
-        let file = File::new(file)?;
+        let mut lines_before = 0;
+        for part in file::split(&file::decode(file)?)? {
+            self.read_yaml(part).map_err(|error| Error {
+                line: error.line.map(|line| line + lines_before),
+                ..error
+            })?;
+            lines_before += part.matches('\n').count() as u64;
+        }
+        Ok(())
+    }
+
+    fn read_yaml(&mut self, text: &str) -> Result<(), Error> {
+        let file = File::new(text)?;
         let added = file.documents()?.into_iter().try_for_each(|document| {
             self.add(&document.value.0, TypeMeta::default())
                 .map_err(|fault| (fault, document.referenced.line()))

@@ -5,7 +5,9 @@ use jiff::Timestamp;
 use crate::api::{Condition, Phase, Rollout, Status};
 use crate::decision::{ConfigStaged, StatusSummary};
 use crate::names;
-use crate::snapshot::Snapshot;
+use crate::release::lifting;
+use crate::snapshot::{Snapshot, Webhooks};
+use crate::text::some_of;
 
 pub(super) fn report(
     rollout: &Rollout,
@@ -48,14 +50,66 @@ pub(super) fn report_config(
     now: Timestamp,
     status: &mut Status,
 ) {
-    const KIND: &str = "ConfigStaged";
-    match staged {
-        ConfigStaged::Absent => status.conditions.retain(|stored| stored.kind != KIND),
-        ConfigStaged::AsStored => {}
-        ConfigStaged::Is(holds, reason, message) => set(
-            status,
-            condition(rollout, KIND, (Some(holds), reason, message), now),
-        ),
+    let truth = match staged {
+        ConfigStaged::Absent => None,
+        ConfigStaged::AsStored => return,
+        ConfigStaged::Is(holds, reason, message) => Some((Some(holds), reason, message)),
+    };
+    set_or_remove(rollout, "ConfigStaged", truth, now, status);
+}
+
+pub(super) fn report_guard(
+    rollout: &Rollout,
+    snapshot: &Snapshot<'_>,
+    now: Timestamp,
+    status: &mut Status,
+) {
+    let guard = snapshot
+        .fleet
+        .as_ref()
+        .and_then(|fleet| fleet.workload.guard.as_ref());
+    let truth = guard.and_then(|guard| {
+        let revision = &lifting::guarded(guard, status)?.revision;
+        if guard.reverted {
+let message = format!("Revision {revision} is reverted at its source, and is kept out if it returns.");
+return Some((Some(true), "Reverted", message));
+}
+let (reason, what) = match (guard.reapplied, guard.aborted) {
+            (true, _) => ("Reapplied", "was applied again after its rollback, and was kept out"),
+            (false, true) => ("Aborted", "was aborted, and is kept out if it is applied again"),
+            (false, false) => ("RolledBack", "was rolled back, and is kept out if it is applied again"),
+        };
+        let message = format!("Revision {revision} {what}. Fix or revert it at its source, or use kubectl tranche recheck on {}.", rollout.metadata.name);
+        Some((Some(true), reason, message))
+    });
+    set_or_remove(rollout, "Guarded", truth, now, status);
+}
+
+pub(super) fn report_webhooks(
+    rollout: &Rollout,
+    webhooks: &Webhooks,
+    now: Timestamp,
+    status: &mut Status,
+) {
+    let truth = rollout.spec.notify.as_ref().filter(|names| !names.is_empty()).map(|names| {
+        match some_of(names.iter().filter(|name| !webhooks.installed.contains_key(*name))) {
+            Some(unknown) => (Some(false), "UnknownWebhook", format!("There is no webhook {unknown}. Add it to the chart value notifications.webhooks.")),
+            None => (Some(true), "WebhooksKnown", format!("Notices go to {}.", names.join(", "))),
+        }
+    });
+    set_or_remove(rollout, "Notifying", truth, now, status);
+}
+
+fn set_or_remove(
+    rollout: &Rollout,
+    kind: &str,
+    truth: Option<Truth<'_>>,
+    now: Timestamp,
+    status: &mut Status,
+) {
+    match truth {
+        Some(truth) => set(status, condition(rollout, kind, truth, now)),
+        None => status.conditions.retain(|stored| stored.kind != kind),
     }
 }
 

@@ -109,6 +109,8 @@ fn leg(rollout: &Rollout, fleet: &Fleet<'_>, slots: &[Slot<'_>], release: &Relea
             .map(|(entry, _)| entry.name().into())
             .collect(),
         at_once: fleet.kind.at_once(&step),
-        needs_approval: release.step < steps.len() && (spec.soak().is_none() || untested),
+        needs_approval: release.step < steps.len()
+            && (spec.soak().is_none() || untested)
+            && !counts.is_all_of_at_most_one(release, workload),
     }
 }

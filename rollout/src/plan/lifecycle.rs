@@ -9,7 +9,7 @@ use crate::api::{Phase, Rollout, Status};
 use crate::cluster::Workload;
 use crate::decision::{Decision, Event, StatusSummary};
 use crate::kind::end_loans;
-use crate::release::boundaries;
+use crate::release::{boundaries, lifting};
 use crate::snapshot::{Fleet, Snapshot};
 
 pub(super) fn decide(
@@ -52,13 +52,13 @@ pub(super) fn decide(
         );
     }
     let Some(fleet) = &snapshot.fleet else {
-        status.release = None;
+        boundaries::give_up(now, status);
         return degraded(
             "WorkloadMissing",
             format!("Waiting for {subject} to be created."),
         );
     };
-    note_workload(rollout, snapshot, fleet.workload, status, events);
+    note_workload(rollout, snapshot, fleet.workload, now, status, events);
     if rollout.spec.disabled {
         return disable(rollout, snapshot, fleet, now, status, events);
     }
@@ -101,6 +101,10 @@ fn fault(rollout: &Rollout, workload: &Workload) -> Option<(&'static str, String
 
 fn upkeep(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> Option<Action> {
     let workload = fleet.workload;
+    let lifted = workload
+        .guard
+        .iter()
+        .any(|guard| lifting::lifts_guard(rollout, guard, status));
     let mislabelled = match &workload.label {
         // Any value opts in, and overwriting the user's own would conflict with their apply.
         Some(name) => *name != rollout.metadata.name && !workload.label_is_users,
@@ -109,12 +113,16 @@ fn upkeep(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> Option<Actio
     workload
         .owes_handover
         .then_some(Action::TransferFields)
+        .or(lifted.then_some(Action::LiftGuard))
         .or(mislabelled.then_some(Action::Label))
         .or_else(|| {
             let stable = status.proven_stable()?;
-            fleet
-                .kind
-                .keep_stable(workload, &fleet.history, fleet.history.get(stable)?)
+            fleet.kind.keep_stable(
+                workload,
+                &fleet.history,
+                fleet.history.get(stable)?,
+                &status.failed_revisions,
+            )
         })
         // An earlier version made this hold, or a write lowered the limit while the policy was down.
         .or(
@@ -123,11 +131,12 @@ fn upkeep(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> Option<Actio
         )
 }
 
-/// Notes which workload this is. A new UID is a new workload, whose history starts over.
+/// Notes which workload this is. A new UID is a new workload, whose revisions start over.
 fn note_workload(
     rollout: &Rollout,
     snapshot: &Snapshot<'_>,
     workload: &Workload,
+    now: Timestamp,
     status: &mut Status,
     events: &mut Vec<Event>,
 ) {
@@ -138,7 +147,10 @@ fn note_workload(
                 format!("{subject} was deleted and created again, which no hold can stage.");
             events.push(Event::warning("UnheldChange", message));
         }
+        boundaries::give_up(now, status);
         *status = Status {
+            history: std::mem::take(&mut status.history),
+            notices: std::mem::take(&mut status.notices),
             conditions: std::mem::take(&mut status.conditions),
             selector: std::mem::take(&mut status.selector),
             workload_uid: workload.uid.clone(),
@@ -151,7 +163,7 @@ fn note_workload(
     }
 }
 
-/// Lent pods, then the hold, then the label: without it the policy could not end the hold. With it, the
+/// Lent pods, then the hold, the guard and the label: without it the policy could not end the hold. With it, the
 /// policy would keep the stamp, which goes last.
 fn disable(
     rollout: &Rollout,
@@ -170,18 +182,14 @@ fn disable(
             .awaiting_restore(snapshot)
             .with_actions(actions);
     }
-    boundaries::end(status, events);
+    boundaries::end(now, status, events);
     // What runs will change unseen, so the stable revision is found again when we are back.
     status.set_stable(None, false);
     status.config = None;
     let unstamp = (!workload.stamp.is_empty()).then_some(Action::Unstamp);
-    actions.extend(
-        workload
-            .label
-            .is_some()
-            .then_some(Action::Unlabel)
-            .or(unstamp),
-    );
+    let lift = workload.guard.is_some().then_some(Action::LiftGuard);
+    let unlabel = workload.label.is_some().then_some(Action::Unlabel);
+    actions.extend(lift.or(unlabel).or(unstamp));
     let summary = StatusSummary::new(
         Phase::Disabled,
         "Disabled",
@@ -203,6 +211,7 @@ fn finalize(rollout: &Rollout, snapshot: &Snapshot<'_>) -> Decision {
     if actions.is_empty() && snapshot.stranded.is_empty() {
         actions.push(match fleet.map(|fleet| fleet.workload) {
             Some(workload) if workload.owes_handover => Action::TransferFields,
+            Some(workload) if workload.guard.is_some() => Action::LiftGuard,
             // Without the label, the next apply could drop the stamp, and roll the fleet too.
             Some(workload)
                 if workload.hold.is_none()

@@ -2,14 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::outage;
+use super::{native_update, outage};
 use crate::action::Action;
 use crate::api::{Outcome, Phase, Rollout, Status};
 use crate::cautions;
 use crate::cluster::Revision;
 use crate::decision::{Decision, Event, StatusSummary};
 use crate::kind::end_loans;
-use crate::release::{self, Scope, boundaries, stable, verdict};
+use crate::release::{self, Scope, boundaries, lifting, signals, stable};
 use crate::snapshot::{Fleet, Snapshot};
 use crate::text::digest;
 
@@ -30,6 +30,7 @@ pub(super) fn decide(
     status: &mut Status,
     events: &mut Vec<Event>,
 ) -> Decision {
+    lifting::note_guard(fleet, status);
     // No release begins for a draft, and no ReplicaSet is made.
     let goes_on = |target: &Revision| {
         status
@@ -52,8 +53,13 @@ pub(super) fn decide(
         return await_revision(rollout, fleet, status).with_actions(record);
     };
     stable::migrate(fleet, status);
+    let lifted = lifting::take(rollout, fleet, now, status, events);
     let mut decision = if fleet.workload.hold.is_none() {
-        idle(rollout, fleet, target, status, events).with_actions(end_loans(&snapshot.loans))
+        let decision = idle(rollout, fleet, target, now, status, events);
+        Decision {
+            actions: end_loans(&snapshot.loans),
+            ..decision
+        }
     } else if holds_nothing(snapshot, fleet, target, status) {
         let message = "The held template is the stable one, so there is nothing to release.".into();
         let summary = StatusSummary::new(Phase::Progressing, "Restoring", message);
@@ -67,7 +73,12 @@ pub(super) fn decide(
     } else {
         let stored = boundaries::resume_or_begin(rollout, fleet, target, now, status, events);
         let stable = status.stable_revision.as_deref();
+        let mut released = status.history.iter().filter(|past| !past.rollback);
         let scope = Scope {
+            lifted: lifted.as_ref(),
+            repeats: released
+                .next()
+                .is_none_or(|past| fleet.history.are_same(&past.revision, &target.hash)),
             rollout,
             snapshot,
             fleet,
@@ -82,6 +93,7 @@ pub(super) fn decide(
         stable::review_held(fleet, target, status);
         decision
     };
+    signals::note_abort(rollout, now, status, events);
     decision.wakes.extend(count(fleet, target, now, status));
     decision
 }
@@ -139,11 +151,11 @@ fn idle(
     rollout: &Rollout,
     fleet: &Fleet<'_>,
     target: &Revision,
+    now: Timestamp,
     status: &mut Status,
     events: &mut Vec<Event>,
-) -> StatusSummary {
-    boundaries::end(status, events);
-    verdict::take_retried(rollout, &mut status.failed_revisions, events);
+) -> Decision {
+    boundaries::end(now, status, events);
     let hash = &target.hash;
     stable::review_unheld(fleet, target, status);
     let slipped = status
@@ -161,13 +173,16 @@ fn idle(
         .as_ref()
         .is_some_and(|last| last.outcome == Outcome::RolledBack);
     if let Some(failed) = status.failed_revisions.first().filter(|_| rolled_back) {
-        message += &format!(" Revision {} failed: {}.", failed.revision, failed.message);
+        message += &format!(" {}", failed.sentence());
     }
     if rolled_back {
         message
             .extend(cautions::config_left_as_it_is(fleet.workload).map(|note| format!(" {note}")));
     }
-    outage::summary(fleet, &message).unwrap_or(StatusSummary::new(Phase::Healthy, "Idle", message))
+    let outage = outage::summary(fleet, &message).map(|summary| summary.with_actions([]));
+    outage
+        .or_else(|| native_update::decide(rollout, fleet, target, now, status))
+        .unwrap_or_else(|| StatusSummary::new(Phase::Healthy, "Idle", message).with_actions([]))
 }
 
 /// Counts the pods into the status, and says when the counts will next change by themselves.

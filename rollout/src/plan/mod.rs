@@ -6,6 +6,8 @@ mod conditions;
 mod forecast;
 mod lifecycle;
 mod managed;
+mod native_update;
+mod notices;
 mod outage;
 mod staging;
 mod waits;
@@ -18,7 +20,7 @@ pub use crate::action::{Action, Resize};
 use crate::api::{Rollout, Status};
 pub use crate::decision::{Event, MetricQuery};
 pub use crate::kind::end_loans;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Snapshot, Webhooks};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Plan {
@@ -56,6 +58,13 @@ pub fn plan_from(
     }
     conditions::report(rollout, snapshot, decision.summary, now, &mut status);
     conditions::report_config(rollout, decision.config_staged, now, &mut status);
+    if rollout.status.unreadable.is_none() {
+        let none = Webhooks::default();
+        let webhooks = snapshot.webhooks.unwrap_or(&none);
+        conditions::report_guard(rollout, snapshot, now, &mut status);
+        conditions::report_webhooks(rollout, webhooks, now, &mut status);
+        notices::update(rollout, webhooks, now, &mut status, &mut events);
+    }
     let stranded = snapshot
         .stranded
         .iter()

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use crate::api::{Phase, Rollout, Status};
 use crate::decision::Decision;
-use crate::names::OUTAGES;
+use crate::names::{NATIVE_UPDATE, OUTAGES};
 
 pub(super) fn enforce(
     rollout: &Rollout,
@@ -18,9 +18,12 @@ pub(super) fn enforce(
         status.waiting_since = None;
         return;
     };
-    // The fix for an outage does not inherit its clock.
-    let before = rollout.status.condition("Ready");
-    if before.is_some_and(|before| OUTAGES.contains(&&*before.reason) != OUTAGES.contains(&stalled))
+    // The fix for an idle workload does not inherit its clock.
+    let is_idle = |reason| OUTAGES.contains(&reason) || reason == NATIVE_UPDATE;
+    if rollout
+        .status
+        .reason()
+        .is_some_and(|before| is_idle(before) != is_idle(stalled))
     {
         status.waiting_since = None;
     }

@@ -3,13 +3,13 @@
 use super::gates::{self, Gate};
 use super::intent::Intent;
 use super::progress::Progress;
-use super::{down_nodes, listing, position, restarts};
+use super::{down_nodes, listing, position, restarts, signals};
 use crate::api::{Stage, Step};
 use crate::decision::Event;
 use crate::slot_states::SlotState;
 
 /// How the name ends of the one gate of a workload that cannot be staged.
-const WHOLE: &str = "/recreate";
+pub(super) const WHOLE: &str = "/recreate";
 
 pub(super) fn advance<'a>(
     mut progress: Progress<'a>,
@@ -19,7 +19,7 @@ pub(super) fn advance<'a>(
         return (progress, Intent::Pause(pause));
     }
     if !progress.kind().can_be_staged() {
-        return release_whole(progress);
+        return release_whole(progress, events);
     }
     // The strategy has changed since, and an approval of the whole must not open a step's gate.
     if progress
@@ -51,7 +51,7 @@ pub(super) fn advance<'a>(
         if progress.release().stage == Stage::Replacing {
             continue;
         }
-        progress = stand_at_gate(progress);
+        progress = signals::note_openings(stand_at_gate(progress), events);
         let last = progress.is_last_step();
         match gates::after_step(&progress) {
             Gate::Wait(wait) if !wait.awaited.is_automatic() || !last || done => {
@@ -86,7 +86,7 @@ fn replace(mut progress: Progress<'_>) -> (Progress<'_>, Intent) {
 }
 
 /// A workload that cannot be staged has one gate, and Kubernetes does the rest.
-fn release_whole(progress: Progress<'_>) -> (Progress<'_>, Intent) {
+fn release_whole<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> (Progress<'a>, Intent) {
     let progress = progress.with(|release, _| {
         release.gate = Some(format!("{}{WHOLE}", release.id));
         release.stage = if release.rollback {
@@ -95,6 +95,7 @@ fn release_whole(progress: Progress<'_>) -> (Progress<'_>, Intent) {
             Stage::Gate
         };
     });
+    let progress = signals::note_openings(progress, events);
     match gates::unstaged(&progress) {
         Gate::Open => (progress, Intent::Restore),
         Gate::Wait(wait) => (progress, Intent::Wait(wait)),

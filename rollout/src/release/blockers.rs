@@ -19,9 +19,10 @@ pub(super) fn awaits_cluster(progress: &Progress<'_>, intent: &Intent) -> bool {
 /// What the release is doing in a few words, and the nodes or pods that it waits for.
 pub(super) fn describe(progress: &Progress<'_>, intent: &Intent) -> (String, Vec<Finding>) {
     let (states, counts) = (progress.states(), progress.counts());
+    let [_, new] = progress.release().pod_words();
     let mut detail = match intent {
         Intent::Replace(_) => format!(
-            "{} of {} new pods are available",
+            "{} of {} {new} pods are available",
             counts.updated, counts.goal
         ),
         Intent::Wait(wait) => match gates::unpassed_check(progress.release()) {
@@ -29,6 +30,9 @@ pub(super) fn describe(progress: &Progress<'_>, intent: &Intent) -> (String, Vec
             _ => wait.detail.clone(),
         },
         Intent::Pause(wait) => wait.detail.clone(),
+        Intent::Restore if progress.release().rollback => {
+            "every pod is stable; restoring the workload's own strategy".into()
+        }
         Intent::Restore => "every pod is updated; restoring the workload's own strategy".into(),
         Intent::Stop(verdict) => verdict.message.clone(),
     };
@@ -54,7 +58,7 @@ fn findings(progress: &Progress<'_>) -> Vec<Finding> {
     let slots = progress.states().all.iter();
     let refusal = progress.scope.snapshot.refusal;
     let mut obstacles: Vec<_> = slots
-        .filter_map(|entry| Some((entry, entry.obstacle(refusal)?)))
+        .filter_map(|entry| Some((entry, entry.obstacle(progress.release(), refusal)?)))
         .collect();
     if obstacles.is_empty() {
         return progress.kind().other_blockers(&progress.current());

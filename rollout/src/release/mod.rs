@@ -15,6 +15,7 @@ mod faults;
 mod gates;
 mod grace;
 mod intent;
+pub(crate) mod lifting;
 mod listing;
 mod observe;
 mod position;
@@ -23,8 +24,9 @@ mod promql;
 mod report;
 mod restarts;
 mod rollback;
+pub(crate) mod signals;
 pub(crate) mod stable;
-pub(crate) mod verdict;
+mod verdict;
 
 pub(crate) use progress::Scope;
 

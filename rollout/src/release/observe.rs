@@ -1,17 +1,21 @@
-//! Brings a stored release up to date with the nodes, the steps and a retry.
+//! Brings a stored release up to date with the nodes, the steps and what people have said.
 
 use super::progress::{Progress, Scope};
-use super::{down_nodes, position, verdict};
-use crate::api::{FailedRevision, Release, Step};
+use super::{down_nodes, position, signals, verdict};
+use crate::api::{FailedRevision, Release, SignalKind, Step};
 use crate::decision::Event;
 
 pub(super) fn observe<'a>(
     scope: Scope<'a>,
     mut release: Release,
-    verdicts: &mut Vec<FailedRevision>,
+    verdicts: &[FailedRevision],
     events: &mut Vec<Event>,
 ) -> Progress<'a> {
     release.largest_fleet = release.largest_fleet.max(scope.fleet.wanted());
+    // One that begins only now is judged afresh in any case.
+    let lifted = scope
+        .lifted
+        .filter(|lifted| release.step > 0 && lifted.verdict.revision == release.revision);
     let progress = if release.step == 0 {
         release.head_start = head_start(scope, &release);
         let progress = position::enter(Progress::new(scope, release), 1);
@@ -23,10 +27,14 @@ pub(super) fn observe<'a>(
         down_nodes::review(scope, &mut release);
         follow_edited_steps(Progress::new(scope, release), events)
     };
-    match verdict::take_retried(scope.rollout, verdicts, events) {
-        Some(verdict) if verdict::is_on(&progress, &verdict) => verdict::forgive(progress, verdict),
-        _ => progress,
-    }
+    let progress = match lifted {
+        Some(lifted) if lifted.kind == SignalKind::Retried => {
+            verdict::forgive(progress, &lifted.verdict)
+        }
+        Some(_) => verdict::recheck(progress),
+        None => progress,
+    };
+    signals::note_openings(progress, events)
 }
 
 fn follow_edited_steps<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Progress<'a> {

@@ -2,7 +2,9 @@
 
 use jiff::Timestamp;
 
-use crate::api::{Canary, CheckStatus, PendingError, Release, Rollout, Step};
+use crate::api::{
+    Canary, CheckStatus, FailedRevision, PendingError, Release, Rollout, SignalKind, Step,
+};
 use crate::kind::{CurrentStep, WorkloadKind};
 use crate::slot_states::{SlotStates, StepCounts};
 use crate::snapshot::{Fleet, Snapshot};
@@ -17,7 +19,16 @@ pub(crate) struct Scope<'a> {
     pub stable: Option<&'a str>,
     /// Whether the template is a draft, or has pods that read the live ConfigMaps.
     pub awaits_config: bool,
+    pub lifted: Option<&'a Lifted>,
+    /// Whether no other revision has been released since this one last was.
+    pub repeats: bool,
     pub now: Timestamp,
+}
+
+/// A verdict that a person has just lifted.
+pub(crate) struct Lifted {
+    pub verdict: FailedRevision,
+    pub kind: SignalKind,
 }
 
 /// It cannot be changed in place, so its states and counts always agree with its release.
@@ -130,6 +141,12 @@ impl<'a> Progress<'a> {
     /// Whether the step took none of the pods, so that time alone would prove nothing.
     pub fn is_untested(&self) -> bool {
         self.counts.goal == 0 && self.release.largest_fleet > 0 && !self.is_last_step()
+    }
+
+    /// Whether the gate after this step has no pod left to protect.
+    pub fn leaves_nothing_to_protect(&self) -> bool {
+        self.counts
+            .is_all_of_at_most_one(&self.release, self.scope.fleet.workload)
     }
 
     /// The current step, as a kind of workload needs it.

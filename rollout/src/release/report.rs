@@ -119,14 +119,15 @@ fn failure(progress: &Progress<'_>, verdict: &FailedRevision) -> StatusSummary {
         true => format!("at step {}", release.step),
         false => "before, so it is not released again".into(),
     };
+    let again = "recheck judges it afresh, and retry goes on without what failed it";
     let next = match rollback::decide(progress, verdict) {
         Rollback::Automatic(_) => "Putting the stable template back.".into(),
         Rollback::Possible => {
-            format!("Push a fix, or use kubectl tranche abort or retry on {name}.")
+            format!("Push a fix, or use kubectl tranche on {name}: abort goes back, {again}.")
         }
         Rollback::Unknown => {
             format!(
-                "No stable template is known. Push a fix, or use kubectl tranche undo or retry on {name}."
+                "No stable template is known. Push a fix, or use kubectl tranche on {name}: undo goes back, {again}."
             )
         }
     };

@@ -14,10 +14,10 @@ pub(super) enum Rollback<'a> {
     Unknown,
 }
 
-/// It is automatic only if the release failed just now: doing it each time that GitOps applies the
-/// failed template again would be a loop.
+/// A failed template that comes straight back has got past its guard, and to revert it again could be
+/// a loop. One that comes back after another release had no guard in its way.
 pub(super) fn decide<'a>(progress: &Progress<'a>, verdict: &FailedRevision) -> Rollback<'a> {
-    let automatic = verdict.id == verdict::id(progress.release())
+    let automatic = (verdict.id == verdict::id(progress.release()) || !progress.scope.repeats)
         && progress.canary().on_failure == Some(OnFailure::Rollback);
     // A template comes only from an object that the workload owns, never from the status.
     let fleet = progress.scope.fleet;

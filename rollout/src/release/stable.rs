@@ -5,7 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::{Ended, Outcome, Release, Status};
+use jiff::Timestamp;
+
+use crate::api::{Ended, Outcome, Release, Rollout, Status};
 use crate::cluster::{Pod, Revision};
 use crate::snapshot::Fleet;
 
@@ -74,6 +76,23 @@ pub(crate) fn migrate(fleet: &Fleet<'_>, status: &mut Status) {
     let proven = status.last_release.as_ref().is_some_and(ended_on)
         || status.release.as_ref().is_some_and(moves_from);
     status.stable_guessed = Some(!proven);
+}
+
+/// Within `rollbackWindow`, going back to the previous stable revision makes it the stable one again.
+pub(super) fn use_rollback_window(
+    rollout: &Rollout,
+    fleet: &Fleet<'_>,
+    target: &Revision,
+    now: Timestamp,
+    status: &mut Status,
+) {
+    let window = rollout.spec.strategy.canary.rollback_window;
+    let applies = status
+        .within_rollback_window(window, now)
+        .is_some_and(|previous| fleet.history.are_same(previous, &target.hash));
+    if applies && !has_failed(fleet, status, &target.hash) {
+        status.set_stable(Some(&target.hash), true);
+    }
 }
 
 /// Whether going to this revision is a rollback.

@@ -2,13 +2,12 @@
 //! that caused it, and the release too.
 
 use super::progress::Progress;
-use super::{checks, down_nodes, evictions, faults, grace};
+use super::{checks, down_nodes, evictions, faults, grace, position};
 use crate::amount::Amount;
-use crate::api::{FailedRevision, Release, Rollout, Stage};
+use crate::api::{FailedRevision, Release, Stage};
 use crate::decision::Event;
-use crate::names;
 use crate::slot_states::{SlotState, State};
-use crate::text::{LISTED, digest, some_of};
+use crate::text::{LISTED, some_of};
 
 /// The cause of a verdict that the progress deadline brought about.
 pub(super) const DEADLINE: &str = "ProgressDeadlineExceeded";
@@ -68,14 +67,9 @@ pub(super) fn standing<'v>(
     progress: &Progress<'_>,
     verdicts: &'v [FailedRevision],
 ) -> Option<&'v FailedRevision> {
-    verdicts
-        .iter()
-        .find(|verdict| is_on(progress, verdict) && !progress.release().rollback)
-}
-
-/// Whether the verdict is on the revision that is being released.
-pub(super) fn is_on(progress: &Progress<'_>, verdict: &FailedRevision) -> bool {
-    verdict.revision == progress.release().revision
+    verdicts.iter().find(|verdict| {
+        verdict.revision == progress.release().revision && !progress.release().rollback
+    })
 }
 
 /// The name of a verdict that this attempt at the release brings about.
@@ -101,13 +95,12 @@ pub(super) fn fail<'a>(
     causes.dedup();
     let verdict = FailedRevision {
         revision,
-        template: digest(&progress.scope.fleet.workload.template.0),
+        template: progress.scope.fleet.workload.template.digest(),
         id: id(release),
         causes,
         message,
     };
-    verdicts.insert(0, verdict.clone());
-    verdicts.truncate(REMEMBERED);
+    remember(verdicts, verdict.clone());
     // A release that waits to be restored has not finished if it fails meanwhile.
     let progress = progress.with(|release, _| {
         if release.stage == Stage::Restoring {
@@ -117,35 +110,34 @@ pub(super) fn fail<'a>(
     (progress, verdict)
 }
 
-/// Forgets the verdict that the user has overridden, and returns it.
-pub(crate) fn take_retried(
-    rollout: &Rollout,
-    verdicts: &mut Vec<FailedRevision>,
-    events: &mut Vec<Event>,
-) -> Option<FailedRevision> {
-    let index = verdicts
-        .iter()
-        .position(|verdict| rollout.says(names::RETRIED, &verdict.id))?;
-    let retried = verdicts.remove(index);
-    events.push(Event::normal(
-        "Retried",
-        format!(
-            "The verdict on revision {} is overridden.",
-            retried.revision
-        ),
-    ));
-    Some(retried)
+pub(super) fn remember(verdicts: &mut Vec<FailedRevision>, verdict: FailedRevision) {
+    verdicts.insert(0, verdict);
+    verdicts.truncate(REMEMBERED);
+}
+
+/// After a recheck, the step is judged from its beginning, and by every rule.
+pub(super) fn recheck(progress: Progress<'_>) -> Progress<'_> {
+    let number = progress.release().step;
+    let progress = progress.with(|release, _| {
+        begin_attempt(release);
+        release.evictions.clear();
+    });
+    position::go_to(progress, number, Stage::Replacing)
+}
+
+fn begin_attempt(release: &mut Release) {
+    release.attempt = release.attempt.saturating_add(1);
+    release.failures.clear();
+    release.errors.clear();
+    release.checks.clear();
+    release.waiting_since = None;
 }
 
 /// After a retry, what failed the revision is not held against it again. Any other fault is.
-pub(super) fn forgive(progress: Progress<'_>, verdict: FailedRevision) -> Progress<'_> {
+pub(super) fn forgive<'a>(progress: Progress<'a>, verdict: &FailedRevision) -> Progress<'a> {
     progress.with(|release, states| {
-        release.overridden.extend(verdict.causes);
-        release.attempt = release.attempt.saturating_add(1);
-        release.failures.clear();
-        release.errors.clear();
-        release.checks.clear();
-        release.waiting_since = None;
+        release.overridden.extend(verdict.causes.iter().cloned());
+        begin_attempt(release);
         for entry in &states.all {
             if entry.slot.is_down() {
                 release.skipped.insert(entry.name().into());

@@ -18,11 +18,11 @@ use super::deferred_status::{DeferredStatus, Due};
 use super::freshness::Freshness;
 use super::rest::{self, Rest};
 use crate::action::Action;
-use crate::api::{Release, Rollout};
+use crate::api::{Notice, Release, Rollout};
 use crate::cluster::{ConfigMap, Pod, Revision, Workload};
 use crate::config::staged;
 use crate::plan::{Plan, plan_from};
-use crate::snapshot::{ConfigView, Snapshot};
+use crate::snapshot::{ConfigView, Snapshot, Webhooks};
 
 /// A large batch is cut here, so that it still notices a pause or an abort.
 pub const WRITES_PER_PASS: usize = 128;
@@ -39,6 +39,7 @@ pub struct Worker {
     caches: Caches,
     /// `None` unless we may read ConfigMaps.
     config: Option<ConfigCaches>,
+    webhooks: Webhooks,
     /// The selector that the pods and the revisions are watched by, unless they must be listed again.
     selector: Option<String>,
     freshness: Freshness,
@@ -78,6 +79,7 @@ impl Worker {
                 revisions: Cache::empty(),
             },
             config: None,
+            webhooks: Webhooks::default(),
             selector: None,
             freshness: Freshness::default(),
             taken_hashes: Vec::new(),
@@ -100,6 +102,31 @@ impl Worker {
             config: installed.then(ConfigCaches::default),
             ..self
         }
+    }
+
+    /// Gives it the webhooks by name, each with whether a Rollout that does not choose has it.
+    pub fn notifying(mut self, webhooks: impl IntoIterator<Item = (String, bool)>) -> Self {
+        self.webhooks.installed = webhooks.into_iter().collect();
+        self
+    }
+
+    /// The oldest notice that this webhook has yet to be told. Only a stored one is ever sent.
+    pub fn next_notice(&self, webhook: &str) -> Option<&Notice> {
+        self.rollout.status.notices.iter().find(|notice| {
+            notice.to.iter().any(|name| name == webhook)
+                && !self
+                    .webhooks
+                    .done
+                    .contains(&(notice.id.clone(), webhook.into()))
+        })
+    }
+
+    /// The webhook has had this notice, or has been given up on.
+    pub fn notice_done(&mut self, id: String, webhook: String) {
+        let (done, stored) = (&mut self.webhooks.done, &self.rollout.status.notices);
+        done.retain(|(id, _)| stored.iter().any(|notice| notice.id == *id));
+        done.insert((id, webhook));
+        self.notify();
     }
 
     pub fn rollout(&self) -> &Arc<Rollout> {
@@ -212,6 +239,7 @@ impl Worker {
             last_error: self.action_backoff.last_error(),
             fresh: self.freshness.holds(now),
             taken_hashes: &self.taken_hashes,
+            webhooks: Some(&self.webhooks),
             ..self
                 .caches
                 .snapshot(&self.rollout, shared, self.follows_nodes())?

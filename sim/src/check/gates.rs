@@ -17,6 +17,8 @@ pub(super) struct Gates {
     meanings: BTreeMap<String, (Identity, Shapes)>,
     /// The revisions that a controller has released, or may have seen running in full.
     trusted: BTreeSet<String>,
+    /// When each revision was last the stable one.
+    stable_at: BTreeMap<String, Second>,
     /// When Prometheus would last have given an answer that passes.
     metric_good_at: Second,
 }
@@ -49,6 +51,12 @@ impl Gates {
     pub fn check_status(&mut self, known: Knowledge<'_>, api: &Api, status: &Status) -> Checked {
         let before = &known.pass.rollout.status;
         require!(Quiet, before != status, "the same status is stored again");
+        self.stable_at.extend(
+            before
+                .stable_revision
+                .clone()
+                .map(|stable| (stable, known.pass.at)),
+        );
         let stable = status.stable_revision.iter();
         self.trusted.extend(
             stable
@@ -110,6 +118,21 @@ impl Gates {
             "{} was never stable, but skips the steps as a rollback",
             release.revision
         );
+        let before = &known.pass.rollout;
+        let other = before.status.proven_stable().filter(|stable| {
+            *stable != release.revision && before.status.workload_uid == status.workload_uid
+        });
+        let window = before.spec.strategy.canary.rollback_window;
+        let in_window = window.is_some_and(|window| {
+            known.pass.at - self.stable_at.get(&release.revision).unwrap_or(&0)
+                <= window.seconds as Second + known.slack
+        });
+        require!(
+            Rollback,
+            !release.rollback || other.is_none() || in_window,
+            "{} skips the steps, long after {other:?} has replaced it",
+            release.revision
+        );
         let identity = (
             status.workload_uid.clone(),
             status.observed_workload_generation,
@@ -143,7 +166,12 @@ impl Gates {
             // The release may resume at the gate of any step that it already satisfies.
             record.taken.clear();
             record.note_head_start(known);
-            let passed = to.stage == Stage::Replacing && to.step > 1;
+            let satisfied = || match known.on_nodes() {
+                true => record.check_goal(known, to.step).is_ok(),
+                false => record.check_quota(known, to.step).is_ok(),
+            };
+            let passed =
+                to.stage == Stage::Replacing && to.step > 1 && !(record.rechecked && satisfied());
             record.release.step = to.step - usize::from(passed);
             record.release.stage = Stage::Replacing;
         }
@@ -188,7 +216,7 @@ impl Gates {
                 waited >= soak
                     && !(restarts_count && record.restarted(known, known.pass.at - soak).is_some())
             }
-            None => known.is_last(number),
+            None => known.is_last(number) || known.wanted(&Step::REST) <= 1,
         };
         let promoted = given(names::PROMOTED, Shapes::new());
         let measured = rollout.spec.strategy.canary.checks.is_empty()

@@ -8,6 +8,7 @@ mod deadline;
 mod exemptions;
 mod gates;
 mod grace;
+mod guard;
 mod knowledge;
 mod ledger;
 mod moves;
@@ -29,6 +30,7 @@ use crate::model::{Api, Change, Deed, Moment, STATUS_NOT_STORED, Second};
 use deadline::Stall;
 pub use exemptions::Exemption;
 use gates::Gates;
+use guard::Guard;
 use knowledge::{Knowledge, Pass};
 use ledger::Ledger;
 pub use trial::Trial;
@@ -59,6 +61,10 @@ pub enum Rule {
     Hold,
     /// A release that has failed stops and stays stopped, and no other does.
     Verdict,
+    /// A template that was rolled back or aborted reaches no further pod until a person says so.
+    Guard,
+    /// No success is reported that the pods do not bear out.
+    Success,
     /// Nothing is written when nothing has changed.
     Quiet,
     /// Nothing falls due but at an event or at the planned wake-up.
@@ -106,6 +112,7 @@ struct Checker {
     pass: Pass,
     gates: Gates,
     verdicts: Verdicts,
+    guard: Guard,
     stall: Stall,
 }
 
@@ -132,6 +139,8 @@ impl Checker {
                 for write in &moment.writes {
                     if let Change::Rollout(stored) = &write.change {
                         self.gates.check_status(known, api, &stored.status)?;
+                        verdicts::check_guard_verdicts(known, &self.guard, &stored.status)?;
+                        self.verdicts.note_status(&stored.status);
                     }
                 }
                 self.stall
@@ -145,7 +154,11 @@ impl Checker {
                 moves::check(known, self.gates.record(known), action)?;
                 match action {
                     Action::Restore => self.gates.check_restore(known)?,
-                    Action::Revert(to) => self.verdicts.check_revert(known, api, &to.template)?,
+                    Action::Revert(to) => {
+                        self.verdicts.check_revert(known, api, &to.template)?;
+                        self.guard.note_revert(false);
+                    }
+                    Action::LiftGuard => self.guard.check_lift(&known.pass.rollout)?,
                     _ => {}
                 }
                 require!(
@@ -162,7 +175,7 @@ impl Checker {
         }
         self.gates.note_truth(api);
         self.ledger.absorb(api.now, moment);
-        Ok(())
+        self.guard.check_pods(api, moment)
     }
 
     /// When nothing is happening, no verdict and no deadline is still to come that is due by now.

@@ -44,6 +44,8 @@ pub(super) struct Record {
     pub erred: bool,
     /// Whether the stored status has a verdict on it.
     pub condemned: bool,
+    /// Whether the status being checked takes in a recheck, which begins its step again.
+    pub rechecked: bool,
     /// The causes of failure that a retry has overridden.
     pub overridden: BTreeSet<String>,
 }

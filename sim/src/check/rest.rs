@@ -1,10 +1,10 @@
 //! What must hold when nothing is happening.
 
-use tranche_rollout::api::{Kind, Phase, Status};
+use tranche_rollout::api::{Kind, Outcome, Phase, Status};
 use tranche_rollout::cluster::Pod;
 use tranche_rollout::plan::Plan;
 
-use super::knowledge::share;
+use super::knowledge::{self, share};
 use super::{Checked, Exemption, require};
 use crate::model::{Api, Second, timestamp};
 
@@ -35,6 +35,54 @@ pub(super) fn check_spec(api: &Api) -> Checked {
             "the spec is {stored}, and the user asked for {asked}"
         );
     }
+    Ok(())
+}
+
+pub(super) fn check_success(api: &Api) -> Checked {
+    let healthy = api
+        .rollout
+        .as_ref()
+        .filter(|it| it.status.phase == Some(Phase::Healthy));
+    let Some(status) = healthy.map(|rollout| &rollout.status) else {
+        return Ok(());
+    };
+    require!(
+        Success,
+        api.workload.as_ref().is_some_and(|it| it.hold.is_none()),
+        "a workload that is held or missing is Healthy"
+    );
+    let is_up = |pod: &&Pod| {
+        pod.node
+            .as_ref()
+            .is_none_or(|name| api.nodes.get(name).is_some_and(knowledge::is_up))
+    };
+    let is_wanted = |pod: &&Pod| {
+        api.form.kind != Kind::StatefulSet || api.form.index(&pod.name) < Some(api.form.replicas)
+    };
+    let pods: Vec<_> = api
+        .all_pods()
+        .filter(|pod| !pod.terminating)
+        .filter(is_up)
+        .filter(is_wanted)
+        .collect();
+    require!(
+        Success,
+        pods.is_empty() || pods.iter().any(|pod| pod.ready_since.is_some()),
+        "Healthy, with no pod ready"
+    );
+    let target = &api.manifest.image.name;
+    let released = status
+        .last_release
+        .iter()
+        .any(|it| it.revision == *target && it.outcome != Outcome::HandedBack);
+    let rolls =
+        api.manifest.rolling_update.is_some() && !api.form.paused && api.form.partition == 0;
+    let old = pods.iter().find(|pod| pod.revision != *target);
+    require!(
+        Success,
+        released || !rolls || old.is_none(),
+        "Healthy, while Kubernetes has yet to give {target} to {old:?}"
+    );
     Ok(())
 }
 

@@ -16,6 +16,9 @@ pub struct Trial<C> {
     pub coverage: BTreeMap<&'static str, u64>,
     /// One line for each thing that happens, if it is set.
     pub trace: Option<Vec<String>>,
+    /// Whether the last manifest is applied again after each of the controller's writes.
+    pub reapplies: bool,
+    last_applied: Option<Event>,
     checker: Checker,
 }
 
@@ -26,6 +29,8 @@ impl<C: Conditions> Trial<C> {
             world: World::new(conditions),
             coverage: BTreeMap::new(),
             trace: None,
+            reapplies: false,
+            last_applied: None,
             checker: Checker {
                 slack: 2 * skew,
                 ..Checker::default()
@@ -43,7 +48,22 @@ impl<C: Conditions> Trial<C> {
         }
         let before = self.world.api().workload.clone();
         let by_hand = matches!(event, Event::Release);
+        let aborts = matches!(event, Event::Abort);
+        match &event {
+            Event::ApplyAs(manifest, form) | Event::Replace(manifest, form) => {
+                self.last_applied = Some(Event::ApplyAs(manifest.clone(), *form))
+            }
+            Event::DeleteWorkload => self.last_applied = None,
+            _ => {}
+        }
         let moment = self.world.apply(event);
+        match aborts && !moment.writes.is_empty() {
+            true => self.checker.guard.note_revert(true),
+            false => self
+                .checker
+                .guard
+                .check_write(before.as_deref(), self.world.api())?,
+        }
         if !by_hand {
             writes::check(before.as_deref(), self.world.api())?;
         }
@@ -60,10 +80,19 @@ impl<C: Conditions> Trial<C> {
             self.world.step(last_quiet);
             self.check_rest()?;
         }
-        match self.world.step(limit) {
-            Some(moment) => self.observe(&moment).map(|()| true),
-            None => Ok(false),
+        let Some(moment) = self.world.step(limit) else {
+            return Ok(false);
+        };
+        self.observe(&moment)?;
+        let wrote = moment.deed.is_some() && !moment.writes.is_empty();
+        if let Some(event) = self
+            .last_applied
+            .as_ref()
+            .filter(|_| self.reapplies && wrote)
+        {
+            self.apply(event.clone())?;
         }
+        Ok(true)
     }
 
     pub fn wait(&mut self, seconds: Second) -> Checked {
@@ -108,7 +137,9 @@ impl<C: Conditions> Trial<C> {
             rest::check_sleep(api, &plan)?;
         }
         self.checker.check_rest(api)?;
+        self.checker.guard.check_rest(api)?;
         rest::check_spec(api)?;
+        rest::check_success(api)?;
         rest::check_loans(api, slack)?;
         rest::check_size(api, slack)?;
         rest::check_explanation(api, slack)

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use tranche_rollout::amount::Amount;
-use tranche_rollout::api::{OnFailure, Status, Step};
+use tranche_rollout::api::{FailedRevision, OnFailure, Status, Step};
 use tranche_rollout::cluster::Template;
 use tranche_rollout::names;
 
+use super::guard::Guard;
 use super::knowledge::{Knowledge, share};
 use super::ledger::{Life, Running};
 use super::record::Record;
@@ -19,6 +20,8 @@ pub(super) struct Verdicts {
     /// that comes back before Kubernetes has recorded the revert keeps its number, and cannot be told
     /// from one that never left.
     reverted: BTreeMap<(String, String), Option<i64>>,
+    /// The revision that was last released. Another one lifts the guard, and so allows a second revert.
+    released: String,
 }
 
 /// The cause for which a pod in this state has failed, by the Rollout's own limits.
@@ -104,14 +107,19 @@ pub(super) fn check_status(known: Knowledge<'_>, record: &mut Record, status: &S
         false => &[],
     };
     let verdicts = &status.failed_revisions;
-    for lifted in earlier.iter().filter(|it| !verdicts.contains(it)) {
+    record.rechecked = false;
+    for lifted in earlier.iter().filter(|it| !has(verdicts, it)) {
+        let named = |key| rollout.metadata.annotation(key) == Some(&lifted.id);
         require!(
             Verdict,
-            rollout.metadata.annotation(names::RETRIED) == Some(&lifted.id),
+            named(names::RETRIED) || named(names::RECHECKED),
             "the verdict on {} is forgotten",
             lifted.revision
         );
-        if lifted.revision == *revision {
+        if lifted.revision == *revision && named(names::RECHECKED) {
+            record.errors.forget_rests();
+            record.rechecked = true;
+        } else if lifted.revision == *revision {
             record.overridden.extend(lifted.causes.iter().cloned());
             record.note_unready_survivors(known);
             record.sick.extend(std::mem::take(&mut record.taken));
@@ -119,7 +127,10 @@ pub(super) fn check_status(known: Knowledge<'_>, record: &mut Record, status: &S
     }
     let deadline = rollout.spec.strategy.canary.progress_deadline_seconds;
     let overdue = known.pass.at - record.began + known.slack >= deadline.unwrap_or(600) as Second;
-    for verdict in verdicts.iter().filter(|it| !earlier.contains(it)) {
+    for verdict in verdicts
+        .iter()
+        .filter(|it| !has(earlier, it) && !is_from_guard(it))
+    {
         let caused = match verdict.causes[0].as_str() {
             "ProgressDeadlineExceeded" => overdue,
             cause if cause.starts_with("CheckFailed") => record.erred,
@@ -140,7 +151,58 @@ pub(super) fn check_status(known: Knowledge<'_>, record: &mut Record, status: &S
     Ok(())
 }
 
+/// A verdict follows its template to whatever hash that comes back under.
+fn has(verdicts: &[FailedRevision], verdict: &FailedRevision) -> bool {
+    verdicts.iter().any(|it| {
+        *it == FailedRevision {
+            revision: it.revision.clone(),
+            ..verdict.clone()
+        }
+    })
+}
+
+fn is_from_guard(verdict: &FailedRevision) -> bool {
+    verdict.causes == ["Aborted"] || verdict.causes == ["RolledBack"]
+}
+
+/// A verdict with no fault behind it tells of a revert that did happen.
+pub(super) fn check_guard_verdicts(
+    known: Knowledge<'_>,
+    guard: &Guard,
+    status: &Status,
+) -> Checked {
+    let earlier = &known.pass.rollout.status.failed_revisions;
+    for verdict in status
+        .failed_revisions
+        .iter()
+        .filter(|it| is_from_guard(it) && !has(earlier, it))
+    {
+        let is_it = |(revision, aborted): &(String, bool)| {
+            Image::new(revision, Default::default()).template().digest() == verdict.template
+                && *aborted == verdict.is_abort()
+        };
+        require!(
+            Verdict,
+            guard.reverted.iter().any(is_it),
+            "{}, which is not so",
+            verdict.sentence()
+        );
+    }
+    Ok(())
+}
+
 impl Verdicts {
+    pub fn note_status(&mut self, status: &Status) {
+        if let Some(release) = status
+            .release
+            .as_ref()
+            .filter(|it| !it.rollback && it.revision != self.released)
+        {
+            self.released.clone_from(&release.revision);
+            self.reverted.clear();
+        }
+    }
+
     pub fn check_revert(&mut self, known: Knowledge<'_>, api: &Api, to: &Template) -> Checked {
         let rollout = &known.pass.rollout;
         require!(

@@ -66,15 +66,20 @@ fn has_work(old: Option<&Value>, new: &Value, sender: Sender) -> bool {
     };
     let changed = |field: &str| old["spec"][field] != new["spec"][field];
     let is_stamped = |object: &Value| !stamp::read(&object["spec"]["template"]).is_empty();
+    let is_guarded = |object| annotation(object, names::GUARD).is_some();
     match hold {
         hold if hold != annotation(old, names::HOLD) => true,
+        _ if is_guarded(old) && !is_guarded(new) && sender.manager != names::MANAGER => true,
         None => changed("template"),
         Some(_) => {
             old["metadata"]["labels"] != new["metadata"]["labels"]
                 || ["updateStrategy", "strategy", "paused"]
                     .into_iter()
                     .any(changed)
-                || (new["kind"] == "StatefulSet" || is_stamped(old) && !is_stamped(new))
+                || (new["kind"] == "StatefulSet"
+                    || is_guarded(old)
+                    || is_guarded(new)
+                    || is_stamped(old) && !is_stamped(new))
                     && changed("template")
                     && sender.manager != names::REVERT_MANAGER
         }

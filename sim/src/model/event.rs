@@ -6,7 +6,8 @@ use tranche_rollout::patch;
 
 use super::agenda::Task;
 use super::{
-    Api, Conditions, Delay, Form, Manifest, Moment, Second, Watch, World, timestamp, workload,
+    Api, Conditions, Delay, Form, Manifest, Moment, Second, Watch, World, requests, timestamp,
+    workload,
 };
 
 /// How long the controller takes to give up a connection that has gone silent.
@@ -26,6 +27,8 @@ pub enum Event {
     DeleteWorkload,
     /// Ends the hold with the marker, by hand.
     Release,
+    /// Puts the stable template back with a guard, as the plugin does.
+    Abort,
     /// Creates the Rollout, or changes its spec.
     ApplyRollout(Box<Spec>),
     /// Creates another Rollout for the same workload.
@@ -87,6 +90,7 @@ impl<C: Conditions> World<C> {
                     _ = workload::patch(api, &patch::release(&held), "user");
                 }
             }
+            Event::Abort => _ = abort(api),
             Event::ApplyRollout(spec) => match &api.rollout {
                 Some(rollout) if rollout.spec == *spec => {}
                 Some(_) => api.edit_rollout(|rollout| {
@@ -215,6 +219,18 @@ impl<C: Conditions> World<C> {
         }
         self.publish(None)
     }
+}
+
+fn abort(api: &mut Api) -> Option<()> {
+    let (workload, status) = (api.workload.as_ref()?, &api.rollout.as_ref()?.status);
+    let stable = api.revisions.iter().find(|it| {
+        it.owner.as_ref() == Some(&workload.uid)
+            && status.stable_revision.as_ref() == Some(&it.hash)
+            && it.template != workload.template
+    });
+    requests::revert(api, &stable?.clone(), true).ok()?;
+    api.notes.push("abort");
+    Some(())
 }
 
 /// There are two names to be had.

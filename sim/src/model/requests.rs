@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::{Pod, Revision, Shape, Size, Template, Workload};
+use tranche_rollout::cluster::{Guard, Pod, Revision, Shape, Size, Template, Workload};
 use tranche_rollout::plan::{Action, Resize};
 use tranche_rollout::worker::{Failure, Reply, Request};
 use tranche_rollout::{names, ownership, patch};
@@ -58,12 +58,13 @@ fn perform(api: &mut Api, action: &Action, rollout: &Rollout, seen: Option<&Work
         Action::Label => {
             patch_workload(api, &patch::label(planned()?, Some(&rollout.metadata.name)))
         }
+        Action::LiftGuard => patch_workload(api, &patch::lift_guard(planned()?)),
         Action::Unlabel => patch_workload(api, &patch::label(planned()?, None)),
         Action::KeepHistory => patch_workload(api, &patch::revisit(planned()?)),
         Action::Restore => patch_workload(api, &patch::release(planned()?)),
         Action::Partition(to) => patch_workload(api, &patch::partition(planned()?, *to)),
         Action::SetCurrentRevision(name) => set_current_revision(api, planned()?, name),
-        Action::Revert(stable) => confirm(api, seen).and_then(|()| revert(api, stable)),
+        Action::Revert(stable) => confirm(api, seen).and_then(|()| revert(api, stable, false)),
         Action::TransferFields => {
             api.workload
                 .as_ref()
@@ -164,7 +165,7 @@ fn set_borrower(api: &mut Api, seen: &Pod, lent_to: Option<String>) -> Answer {
     Ok(Reply::Pod(Box::new(written.patched())))
 }
 
-fn revert(api: &mut Api, stable: &Revision) -> Answer {
+pub(super) fn revert(api: &mut Api, stable: &Revision, aborted: bool) -> Answer {
     api.revisions
         .iter()
         .find(|live| live.name == stable.name)
@@ -172,7 +173,16 @@ fn revert(api: &mut Api, stable: &Revision) -> Answer {
     let image = image_of(api, &stable.template)?;
     let mut object = api.object.clone();
     object["spec"]["template"] = stable.template.to_value().unwrap_or_default();
-    object["metadata"]["managedFields"] = json!([{"manager": names::REVERT_MANAGER}]);
+    object["metadata"]["managedFields"] =
+        json!([{"manager": names::REVERT_MANAGER, "operation": "Update"}]);
+    let held = api
+        .workload
+        .as_ref()
+        .filter(|live| live.hold.is_some())
+        .ok_or(Failure::Stale)?;
+    if let Some(guard) = Guard::new(&held.template, &stable.template, held.generation, aborted) {
+        object["metadata"]["annotations"][names::GUARD] = guard.annotation().into();
+    }
     workload::write(
         api,
         object,

@@ -26,7 +26,7 @@ pub(super) fn apply(
     if whole && let Some(metadata) = object["metadata"].as_object_mut() {
         metadata.retain(|field, _| field != "labels" && field != "annotations");
     }
-    let (manifest, form) = as_a_hold_sees_it(api, manifest, form);
+    let (mut manifest, form) = as_a_hold_sees_it(api, manifest, form);
     write(
         api,
         object,
@@ -37,6 +37,10 @@ pub(super) fn apply(
     )?;
     api.images
         .insert(manifest.image.name.clone(), manifest.image.clone());
+    if api.object["spec"]["template"]["spec"]["containers"][0]["image"] != manifest.image.name {
+        api.notes.push("kept out");
+        manifest.image = api.manifest.image.clone();
+    }
     (api.manifest, api.form) = (manifest, form);
     config::name_revision(api);
     Ok(())

@@ -15,6 +15,8 @@ pub(super) enum Disturbance {
     PushBad,
     /// Applies an earlier template: the stable one, or any other.
     Undo,
+    /// Applies a template that has failed or was aborted.
+    PushFailed,
     /// Applies what Git holds, as GitOps does after a revert.
     Reapply,
     /// Sends what Git holds as a whole object.
@@ -30,6 +32,8 @@ pub(super) enum Disturbance {
     ApproveLate,
     Promote,
     Retry,
+    Recheck,
+    Abort,
     TogglePause,
     ToggleDisabled,
     EditSteps,
@@ -129,12 +133,12 @@ impl History {
     pub(super) fn disturb(&mut self, disturbance: Disturbance) -> Checked {
         use Disturbance::*;
         let Some(event) = (match disturbance {
-            Push | PushBad | Undo | EditBudget | Scale | Restrain => {
+            Push | PushBad | PushFailed | Undo | EditBudget | Scale | Restrain => {
                 self.edit_workload(disturbance)
             }
             TogglePause | ToggleDisabled | EditSteps => self.edit_rollout(disturbance),
             Reapply => Some(self.application()),
-            Approve | ApproveLate | Promote | Retry => self.signal(disturbance),
+            Approve | ApproveLate | Promote | Retry | Recheck => self.signal(disturbance),
             Leave | ToggleNode | KillKubelet | Fill | ToggleCordon | ToggleSickness | Restart
             | Evict | Touch => self.strike_node(disturbance),
             Join => {
@@ -182,6 +186,7 @@ impl History {
                     &[Pods, Pods, Pods, Nodes, Workload, Revisions, Rollout],
                 )))
             }
+            Abort => Some(Event::Abort),
             ReleaseByHand => Some(Event::Release),
             TogglePolicy => Some(Event::PolicyUp(self.trial.world.api().policy_down)),
             TogglePrometheus => Some(Event::PrometheusUp(self.trial.world.api().prometheus_down)),
@@ -249,6 +254,10 @@ impl History {
                 }
             }
             Disturbance::Restrain => self.form.partition = one_of(rng, &[0, 1, 3]),
+            Disturbance::PushFailed => {
+                let verdict = api.rollout.as_ref()?.status.failed_revisions.last()?;
+                self.manifest.image = api.images.get(&verdict.revision)?.clone();
+            }
             Disturbance::Undo => {
                 let stable = api.rollout.as_ref()?.status.stable_revision.as_ref();
                 let any = one_of(rng, &api.images.keys().collect::<Vec<_>>());
@@ -282,6 +291,7 @@ impl History {
             Disturbance::Approve => (names::APPROVED, self.release()?.gate.clone()?),
             Disturbance::Promote => (names::PROMOTED, self.release()?.id.clone()),
             Disturbance::Retry => (names::RETRIED, self.verdict()?.id.clone()),
+            Disturbance::Recheck => (names::RECHECKED, self.verdict()?.id.clone()),
             _ if self.approvals.is_empty() => return None,
             _ => {
                 self.trial.cover("late approval");

@@ -12,7 +12,7 @@ use std::sync::{Mutex, PoisonError};
 use std::{fmt, thread};
 
 use fastrand::Rng;
-use tranche_rollout::api::{Kind, Spec};
+use tranche_rollout::api::{Kind, Span, Spec};
 
 use crate::check::{Checked, Rule, Trial, Violation};
 use crate::model::{Event, Form, Manifest};
@@ -28,6 +28,9 @@ const KINDS: [Kind; 3] = [Kind::DaemonSet, Kind::Deployment, Kind::StatefulSet];
 
 /// Of this many seeds, one of each kind has a large fleet.
 const LARGE_EVERY: u64 = 2500;
+
+/// Added to a seed, this gives the same history with no abort, recheck, rollback window or applier.
+pub const UNSTEERED: u64 = 1 << 63;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Failure {
@@ -120,12 +123,13 @@ pub fn replay(seed: u64) -> (Vec<String>, Checked) {
 fn config_history(seed: u64) -> Option<ConfigHistory> {
     const EVERY: u64 = 4;
     let kind = KINDS[(seed % KINDS.len() as u64) as usize];
-    seed.is_multiple_of(EVERY)
-        .then(|| ConfigHistory::new(seed, kind))
+    (seed < UNSTEERED && seed.is_multiple_of(EVERY)).then(|| ConfigHistory::new(seed, kind))
 }
 
 struct History {
     rng: Rng,
+    /// For aborts, rechecks and the applier.
+    steering: Option<Rng>,
     large: bool,
     trial: Trial<Weather>,
     /// What the user keeps in Git, and applies again after deleting it.
@@ -140,6 +144,7 @@ struct History {
 
 impl History {
     fn new(seed: u64) -> Self {
+        let (steered, seed) = (seed < UNSTEERED, seed % UNSTEERED);
         let mut rng = Rng::with_seed(seed);
         let weather = Weather::draw(rng.fork());
         let kind = KINDS[(seed % KINDS.len() as u64) as usize];
@@ -153,6 +158,7 @@ impl History {
             approvals: Vec::new(),
             nodes_made: 0,
             images_made: 0,
+            steering: steered.then(|| Rng::with_seed(!seed)),
             rng,
         };
         if history.large {
@@ -175,6 +181,12 @@ impl History {
         } {
             self.disturb(Disturbance::Join)?;
         }
+        if let Some(rng) = &mut self.steering {
+            let window = draw::one_of(rng, &[None, None, Some(100), Some(10_000)]);
+            self.spec.strategy.canary.rollback_window = window.map(Span::seconds);
+            self.trial.reapplies = !self.large && draw::one_in(rng, 4);
+        }
+        self.steering.take_if(|rng| !rng.bool());
         self.apply_manifest()?;
         self.trial.settle()?;
         self.apply_spec()?;
@@ -191,6 +203,20 @@ impl History {
             };
             self.disturb(disturbance)?;
             self.pass_time()?;
+            if let Some(rng) = &mut self.steering
+                && rng.bool()
+            {
+                let verb = draw::one_of(
+                    rng,
+                    &[
+                        Disturbance::Abort,
+                        Disturbance::Recheck,
+                        Disturbance::PushFailed,
+                    ],
+                );
+                self.disturb(verb)?;
+                self.pass_time()?;
+            }
         }
         self.trial.world.conditions.stormy = false;
         self.recover()

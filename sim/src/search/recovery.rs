@@ -31,7 +31,7 @@ impl History {
         (self.spec.disabled, self.spec.strategy.paused) = (false, false);
         (self.form.paused, self.form.partition) = (false, 0);
         self.apply_spec()?;
-        self.apply_manifest()?;
+        self.apply_or_fix()?;
         self.trial.settle()?;
         if self.manifest.image.behaviour != Behaviour::Healthy {
             self.disturb(Disturbance::Push)?;
@@ -39,7 +39,7 @@ impl History {
         // Nodes that are still down or sick must not block a release without being named.
         self.approve_all()?;
         // What was wrong with a node may have failed the release, and brought a bad stable revision back.
-        self.apply_manifest()?;
+        self.apply_or_fix()?;
         self.trial.settle()?;
         // It would put a bad stable revision back on each node that is repaired.
         self.trial.apply(Event::Pinning(false))?;
@@ -53,6 +53,15 @@ impl History {
         self.approve_all()?;
         self.delete_pods_left_behind()?;
         self.trial.check_ending()
+    }
+
+    /// A template that is kept out gets a warning, which asks for a fix.
+    fn apply_or_fix(&mut self) -> Checked {
+        self.apply_manifest()?;
+        match self.trial.world.api().manifest.image == self.manifest.image {
+            true => Ok(()),
+            false => self.disturb(Disturbance::Push),
+        }
     }
 
     /// The status says so if no pod is available. Under the user's own `OnDelete`, nothing else would
@@ -118,7 +127,7 @@ impl History {
         });
         if Exemption::StuckOrdinals.applies(stuck) {
             let replicas = std::mem::take(&mut self.form.replicas);
-            self.apply_manifest()?;
+            self.apply_or_fix()?;
             self.trial.settle()?;
             // Two unready pods stop an ordered StatefulSet from scaling down.
             let nodes: Vec<_> = self.trial.world.api().pods.keys().cloned().collect();

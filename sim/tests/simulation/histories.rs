@@ -1,5 +1,5 @@
 use tranche_sim::check::Exemption;
-use tranche_sim::search::{Coverage, explore, replay};
+use tranche_sim::search::{Coverage, UNSTEERED, explore, replay};
 
 /// What the histories of each kind must have gone through for their passing to mean something.
 const EVERY_KIND: &[&str] = &[
@@ -9,6 +9,10 @@ const EVERY_KIND: &[&str] = &[
     "ReleaseFailed",
     "ReleaseRefused",
     "Retried",
+    "Rechecked",
+    "abort",
+    "kept out",
+    "lift_guard",
     "StepsEdited",
     "UnheldChange",
     "revert",
@@ -84,7 +88,7 @@ fn every_seed_that_has_failed_now_passes() {
         .map(|seed| seed.parse().unwrap())
         .collect();
     assert!(seeds.contains(&14304));
-    passing(seeds.into_iter());
+    passing(seeds.into_iter().flat_map(|seed| [seed, seed + UNSTEERED]));
 }
 
 #[test]

@@ -237,3 +237,22 @@ fn an_ordered_stateful_set_is_mended_from_the_bottom_only_if_its_first_pod_canno
     }
     Ok(())
 }
+
+#[test]
+fn an_aborted_revision_does_not_stay_the_current_one_below_the_users_partition() -> Checked {
+    let mut story = Story::of(Form {
+        partition: 2,
+        ..form(Kind::StatefulSet)
+    })?;
+    story.release("v2")?;
+    // With no pods, Kubernetes takes the new revision for the current one.
+    story.form.replicas = 0;
+    story.release("v2")?;
+    story.then(Event::Abort)?;
+
+    story.form.replicas = 4;
+    story.release("v2")?;
+
+    assert_eq!((story.pods("v1"), story.pods("v2")), (4, 0));
+    Ok(())
+}

@@ -4,6 +4,8 @@ pub enum Finding {
     Fine(String),
     /// Worth knowing, and no fault.
     Note(String),
+    /// What the user may not see, and why.
+    Unchecked(String),
     Fault {
         what: String,
         fix: String,

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use kube::api::ListParams;
 use serde_json::{Value, json};
 use tranche_rollout::api::Kind;
 use tranche_rollout::names;
@@ -22,12 +21,15 @@ pub async fn crd(session: &Session) -> Result<Vec<Finding>> {
         .list_api_group_resources(names::API_VERSION)
         .await
     {
-        Ok(_) => Ok(vec![match missing_field(session).await? {
-            None => Finding::Fine(format!("{} is served", names::API_VERSION)),
-            Some(field) => fault(
+        Ok(_) => Ok(vec![match missing_field(session).await {
+            Ok(None) => Finding::Fine(format!("{} is served", names::API_VERSION)),
+            Ok(Some(field)) => fault(
                 format!("rollouts.tranche.dev is older than the controller, and drops {field}"),
                 "helm show crds CHART | kubectl apply --server-side --force-conflicts -f -",
             ),
+            Err(error) => {
+                return Err(error.context("it is served, but may be older than the controller"));
+            }
         }]),
         Err(error) if is_status(&error, 404) => Ok(vec![fault(
             "rollouts.tranche.dev is not installed",
@@ -41,18 +43,11 @@ pub async fn crd(session: &Session) -> Result<Vec<Finding>> {
 /// fields of its own version.
 async fn missing_field(session: &Session) -> Result<Option<String>> {
     let crds = session.collection(None, "apiextensions.k8s.io/v1", "CustomResourceDefinition");
-    let installed: Value = match crds.get("rollouts.tranche.dev").await {
-        Err(error) if is_status(&error, 403) => return Ok(None),
-        installed => installed?,
-    };
+    let installed: Value = crds.get("rollouts.tranche.dev").await?;
     let is_ours = |deployment: &Value| {
         deployment["metadata"]["labels"]["app.kubernetes.io/version"] == env!("CARGO_PKG_VERSION")
     };
-    if !find(session, "apps/v1", "Deployment")
-        .await?
-        .iter()
-        .any(is_ours)
-    {
+    if !deployments(session).await?.iter().any(is_ours) {
         return Ok(None);
     }
     let own: Value = serde_saphyr::from_str(include_str!(
@@ -75,11 +70,15 @@ fn first_missing(own: &Value, installed: &Value) -> Option<String> {
         })
 }
 
-async fn find(session: &Session, api_version: &str, kind: &str) -> Result<Vec<Value>> {
-    Ok(session
-        .collection(None, api_version, kind)
-        .list(ListParams::default().fields(&format!("metadata.name={CONTROLLER}")))
-        .await?)
+pub async fn deployments(session: &Session) -> kube::Result<Vec<Value>> {
+    session.of_controller("apps/v1", "Deployment").await
+}
+
+/// The value of one of the controller's environment variables.
+pub fn variable<'a>(deployment: &'a Value, name: &str) -> Option<&'a str> {
+    let variables = deployment["spec"]["template"]["spec"]["containers"][0]["env"].as_array()?;
+    let variable = variables.iter().find(|variable| variable["name"] == name)?;
+    Some(variable["value"].as_str().unwrap_or_default())
 }
 
 /// The Leases that are being renewed. Their times are by other machines' clocks, so this waits for a
@@ -116,37 +115,38 @@ async fn live_leases(session: &Session) -> Result<Vec<Value>> {
 pub async fn controller(session: &Session) -> Result<Vec<Finding>> {
     let leaders = live_leases(session).await?;
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    Ok(vec![match (
-        leaders.as_slice(),
-        find(session, "apps/v1", "Deployment").await?.first(),
-    ) {
-        ([lease], _) => Finding::Fine(format!("{} leads", text(&lease["spec"]["holderIdentity"]))),
-        ([], Some(deployment)) if deployment["spec"]["replicas"] == 0 => fault(
-            "it is scaled to 0, so no release moves",
-            format!(
-                "kubectl -n {} scale deployment/{CONTROLLER} --replicas=2",
-                text(&deployment["metadata"]["namespace"])
+    Ok(vec![
+        match (leaders.as_slice(), deployments(session).await?.first()) {
+            ([lease], _) => {
+                Finding::Fine(format!("{} leads", text(&lease["spec"]["holderIdentity"])))
+            }
+            ([], Some(deployment)) if deployment["spec"]["replicas"] == 0 => fault(
+                "it is scaled to 0, so no release moves",
+                format!(
+                    "kubectl -n {} scale deployment/{CONTROLLER} --replicas=2",
+                    text(&deployment["metadata"]["namespace"])
+                ),
             ),
-        ),
-        ([], Some(deployment)) => fault(
-            "no replica leads, so no release moves",
-            format!(
-                "kubectl -n {} describe deployments,pods -l app.kubernetes.io/name=tranche",
-                text(&deployment["metadata"]["namespace"])
+            ([], Some(deployment)) => fault(
+                "no replica leads, so no release moves",
+                format!(
+                    "kubectl -n {} describe deployments,pods -l app.kubernetes.io/name=tranche",
+                    text(&deployment["metadata"]["namespace"])
+                ),
             ),
-        ),
-        ([], None) => fault("it is not installed, so no release moves", UPGRADE),
-        (several, _) => {
-            let namespaces: Vec<_> = several
-                .iter()
-                .map(|lease| text(&lease["metadata"]["namespace"]))
-                .collect();
-            fault(
-                format!("one runs in each of {}", namespaces.join(", ")),
-                "uninstall all but one",
-            )
-        }
-    }])
+            ([], None) => fault("it is not installed, so no release moves", UPGRADE),
+            (several, _) => {
+                let namespaces: Vec<_> = several
+                    .iter()
+                    .map(|lease| text(&lease["metadata"]["namespace"]))
+                    .collect();
+                fault(
+                    format!("one runs in each of {}", namespaces.join(", ")),
+                    "uninstall all but one",
+                )
+            }
+        },
+    ])
 }
 
 /// What a release cannot do without, as group, resource and verbs.
@@ -189,7 +189,7 @@ fn needs(kinds: &[Kind], stages_config: bool) -> Vec<(&'static str, &'static str
 }
 
 pub async fn rbac(session: &Session) -> Result<Vec<Finding>> {
-    let deployments = find(session, "apps/v1", "Deployment").await?;
+    let deployments = deployments(session).await?;
     let Some(deployment) = deployments.first() else {
         return Ok(Vec::new());
     };
@@ -201,13 +201,8 @@ pub async fn rbac(session: &Session) -> Result<Vec<Finding>> {
             .unwrap_or_default(),
         pod["serviceAccountName"].as_str().unwrap_or("default")
     );
-    let mut variables = pod["containers"][0]["env"].as_array().into_iter().flatten();
-    let stages_config = variables
-        .clone()
-        .any(|variable| variable["name"] == "TRANCHE_STAGE_CONFIG");
-    let listed = variables
-        .find(|variable| variable["name"] == "TRANCHE_KINDS")
-        .and_then(|variable| variable["value"].as_str());
+    let stages_config = variable(deployment, "TRANCHE_STAGE_CONFIG").is_some();
+    let listed = variable(deployment, "TRANCHE_KINDS").filter(|kinds| !kinds.is_empty());
     let kinds: Vec<Kind> = listed.map_or(Kind::ALL.to_vec(), |listed| {
         listed
             .split(',')

@@ -2,6 +2,7 @@
 
 mod finding;
 mod installation;
+mod rollouts;
 mod webhooks;
 mod workloads;
 
@@ -9,7 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use crate::session::Session;
+use crate::session::{Session, is_status};
 use crate::terminal::{explain, field, say};
 use finding::{Finding, fault};
 
@@ -22,11 +23,14 @@ pub async fn run(session: &Session, scope: Option<&str>) -> Result<ExitCode> {
         .context("cannot reach the cluster")?;
     let mut healthy = true;
     let mut report = |topic: &str, findings: Result<Vec<Finding>>| {
-        let unchecked = |error| {
-            vec![fault(
-                format!("could not be checked: {}", explain(&error)),
-                "fix any fault above, or run this with read access to the whole cluster",
-            )]
+        let unchecked = |error: anyhow::Error| {
+            vec![match is_status(error.as_ref(), 403) {
+                true => Finding::Unchecked(explain(&error)),
+                false => fault(
+                    format!("could not be checked: {}", explain(&error)),
+                    "fix any fault above, and run this again",
+                ),
+            }]
         };
         findings
             .unwrap_or_else(unchecked)
@@ -34,6 +38,7 @@ pub async fn run(session: &Session, scope: Option<&str>) -> Result<ExitCode> {
             .try_for_each(|finding| match finding {
                 Finding::Fine(what) => say(&field("ok", &format!("{topic}: {what}"))),
                 Finding::Note(what) => say(&field("note", &format!("{topic}: {what}"))),
+                Finding::Unchecked(why) => say(&field("unchecked", &format!("{topic}: {why}"))),
                 Finding::Fault { what, fix } => {
                     healthy = false;
                     // Not wrapped, so that a command can be copied.
@@ -51,6 +56,7 @@ pub async fn run(session: &Session, scope: Option<&str>) -> Result<ExitCode> {
     report("policy", workloads::policy(session, scope).await)?;
     report("webhooks", webhooks::after_the_policy(session, scope).await)?;
     report("holds", workloads::holds(session, scope).await)?;
+    report("Rollouts", rollouts::check(session, scope).await)?;
     Ok(if healthy {
         ExitCode::SUCCESS
     } else {

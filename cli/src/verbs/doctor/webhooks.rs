@@ -16,7 +16,6 @@ use tranche_rollout::names;
 
 use super::finding::{Finding, fault};
 use crate::session::{Session, is_status};
-use crate::terminal::explain;
 
 type Labels = BTreeMap<String, String>;
 
@@ -28,16 +27,6 @@ struct Webhook {
 
 /// Most such webhooks never touch a template, so only one that is seen to is a fault.
 pub async fn after_the_policy(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
-    match inspect(session, scope).await {
-        Err(error) if is_status(error.as_ref(), 403) => Ok(vec![Finding::Note(format!(
-            "could not be checked: {}",
-            explain(&error)
-        ))]),
-        findings => findings,
-    }
-}
-
-async fn inspect(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
     let webhooks = later_webhooks(session).await?;
     let (mut findings, mut not_seen_editing) = (Vec::new(), BTreeMap::<String, usize>::new());
     for kind in Kind::ALL {
@@ -153,6 +142,9 @@ async fn is_edited_unheld(
         Ok(reply) => Ok(reply["spec"]["template"] != stored["spec"]["template"]
             && reply["metadata"]["annotations"][names::HOLD].is_null()),
         Err(error) if is_refused_as_unheld(&error) => Ok(true),
+        Err(error) if is_status(&error, 403) && error.to_string().contains("cannot patch") => {
+            Err(error.into())
+        }
         // The workload has changed or gone, or some webhook refuses the write or is down.
         Err(kube::Error::Api(_)) => Ok(false),
         Err(error) => Err(error.into()),

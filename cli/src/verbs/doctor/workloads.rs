@@ -4,31 +4,21 @@ use anyhow::Result;
 use kube::api::{ListParams, Patch, PatchParams};
 use serde::Deserialize;
 use serde_json::Value;
-use tranche_rollout::api::{Kind, Phase, Rollout};
+use tranche_rollout::api::{Kind, Rollout};
 use tranche_rollout::cluster::{Meta, Workload};
-use tranche_rollout::{hold, names, patch};
+use tranche_rollout::{names, patch};
 use tranche_watch::collection::Collection;
 
 use super::finding::{Finding, fault};
+use super::rollouts;
 use super::webhooks::is_refused_as_unheld;
 use crate::session::{Session, is_status};
 use crate::terminal::explain;
 
-async fn rollouts(session: &Session, scope: Option<&str>) -> Result<Vec<Rollout>> {
-    match session
-        .collection(scope, names::API_VERSION, "Rollout")
-        .list(ListParams::default())
-        .await
-    {
-        Err(error) if is_status(&error, 404) => Ok(Vec::new()),
-        listed => Ok(listed?),
-    }
-}
-
 /// Probes each workload as the controller does, so that the answer holds with the controller down.
 pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
     let (mut findings, mut unheld, mut answered) = (Vec::new(), Vec::new(), Vec::new());
-    for rollout in rollouts(session, scope)
+    for rollout in rollouts::list(session, scope)
         .await?
         .iter()
         .filter(|rollout| !rollout.spec.disabled)
@@ -68,6 +58,7 @@ pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Findin
                 "stop the webhook that edits its template: see webhooks below",
             )),
             Err(error) if is_status(&error, 404) => {}
+            Err(error) if is_status(&error, 403) => findings.push(as_last_probed(rollout)),
             Err(error) => return Err(error.into()),
         }
     }
@@ -77,6 +68,12 @@ pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Findin
             answered.len()
         )));
         findings.extend(version_fault(session, &answered).await?);
+    } else if findings
+        .iter()
+        .any(|finding| matches!(finding, Finding::Unchecked(_)))
+        && unheld.is_empty()
+    {
+        return Ok(findings);
     } else if let Some(cause) = policy_fault(session).await? {
         findings.push(cause);
         return Ok(findings);
@@ -93,6 +90,26 @@ pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Findin
         ));
     }
     Ok(findings)
+}
+
+/// For a user who may not write the workload, even as a dry run.
+fn as_last_probed(
+    Rollout {
+        metadata,
+        spec,
+        status,
+    }: &Rollout,
+) -> Finding {
+    let what = format!("{} in {}", spec.workload_ref, metadata.namespace);
+    match status.condition("Protected") {
+        Some(protected) if protected.status == "False" => fault(
+            format!("{what} is not protected: {}", protected.message),
+            "for the cause, run this as someone who may patch the workload",
+        ),
+        _ => Finding::Unchecked(format!(
+            "a probe of {what} needs the right to patch it. The controller reports no fault"
+        )),
+    }
 }
 
 /// A policy server that cannot pull a new module goes on with the old one, and the policy stays active.
@@ -151,7 +168,7 @@ async fn policy_fault(session: &Session) -> Result<Option<Finding>> {
 }
 
 pub async fn holds(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
-    let rollouts = rollouts(session, scope).await?;
+    let rollouts = rollouts::list(session, scope).await?;
     let mut findings = Vec::new();
     for kind in Kind::ALL {
         // Not by label: with the policy gone, a held workload can lose it.
@@ -180,12 +197,10 @@ pub async fn holds(session: &Session, scope: Option<&str>) -> Result<Vec<Finding
             let adopt =
                 format!("kubectl tranche init {target} -n {namespace} | kubectl apply -f -");
             if workload.hold.is_some() {
-                let marker = format!(
-                    "{}={}",
-                    names::RELEASE_MARKER,
-                    hold::marker(&workload.uid, workload.generation)
-                );
-                findings.push(fault(format!("{what} is held, and no Rollout names it"), format!("to release it in steps: {adopt}\n{:11}or all at once: {kubectl} annotate {target} {marker}", "")));
+                findings.push(fault(
+format!("{what} is held, and no Rollout names it"),
+format!("to release it in steps: {adopt}\n{:11}or all at once: kubectl tranche release {target} -n {namespace}", ""),
+));
             } else if !workload.stamp.is_empty() {
                 findings.push(fault(
                     format!(
@@ -206,19 +221,6 @@ pub async fn holds(session: &Session, scope: Option<&str>) -> Result<Vec<Finding
                 ));
             }
         }
-    }
-    for rollout in rollouts
-        .iter()
-        .filter(|rollout| rollout.status.phase == Some(Phase::Degraded))
-    {
-        let meta = &rollout.metadata;
-        findings.push(fault(
-            format!(
-                "{}/{} is Degraded: {}",
-                meta.namespace, meta.name, rollout.status.message
-            ),
-            format!("kubectl tranche status {} -n {}", meta.name, meta.namespace),
-        ));
     }
     if findings.is_empty() {
         findings.push(Finding::Fine("none is stranded".into()));

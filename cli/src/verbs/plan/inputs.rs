@@ -1,17 +1,15 @@
 //! The objects to plan with: from the files, and what they lack from the cluster.
 
 use std::collections::BTreeSet;
-use std::io::Read;
-use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use kube::api::ListParams;
 use tranche_rollout::api::{Kind, Rollout};
 use tranche_rollout::cluster::{self, Node, Pod, Revision, Store, SystemPod, Template, Workload};
-use tranche_rollout::manifest::{LARGEST_FILE, Manifests};
 
 use super::Args;
 use super::upgrade::Upgrade;
+use crate::files;
 use crate::session::{Connection, Session, is_status};
 
 pub struct Inputs {
@@ -29,10 +27,7 @@ pub struct Inputs {
 
 impl Inputs {
     pub async fn gather(connection: &Connection, args: &Args) -> Result<Self> {
-        let mut files = Manifests::default();
-        for path in &args.filename {
-            read(path, &mut files).with_context(|| path.display().to_string())?;
-        }
+        let files = files::read(&args.filename)?;
         let mut named = files
             .rollouts
             .iter()
@@ -172,19 +167,4 @@ async fn critical_nodes(session: &Session) -> kube::Result<BTreeSet<String>> {
         .and_then(|it| it.rsplit_once('_'))
         .unwrap_or_default();
     Ok(cluster::critical_nodes(pods.iter(), host))
-}
-
-fn read(path: &Path, files: &mut Manifests) -> Result<()> {
-    let source: Box<dyn Read> = if path == "-" {
-        Box::new(std::io::stdin())
-    } else {
-        Box::new(std::fs::File::open(path)?)
-    };
-    let mut bytes = Vec::new();
-    source
-        .take(LARGEST_FILE as u64 + 1)
-        .read_to_end(&mut bytes)?;
-    // Growing may have left it twice as large as the file.
-    bytes.shrink_to_fit();
-    Ok(files.read(&bytes)?)
 }

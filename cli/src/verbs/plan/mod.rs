@@ -25,7 +25,7 @@ pub struct Args {
     /// The Rollout's name
     #[arg(required_unless_present = "filename")]
     name: Option<String>,
-    /// A file with a Rollout, its workload, its config or Nodes; - is standard input. What the files lack is read from the cluster
+    /// A file or folder with a Rollout, its workload, its config or Nodes; - is standard input. What the files lack is read from the cluster
     #[arg(short, long)]
     filename: Vec<PathBuf>,
     /// How long a new pod takes to become ready [default: as long as the running pods took, or 30s]

@@ -1,25 +1,23 @@
 //! What applying the files would do: what starts a release, and what takes effect at once.
 
 use anyhow::Result;
-use kube::api::{Patch, PatchParams};
 use serde::Serialize;
-use serde_json::{Value, json};
 use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::Workload;
+use tranche_rollout::cluster::{Template, Workload};
 use tranche_rollout::config::{snapshot_name, staged};
 use tranche_rollout::manifest::ConfigObject;
-use tranche_rollout::stamp::Stamp;
+use tranche_rollout::names;
 
-use crate::config;
 use crate::session::{Session, is_status};
 use crate::terminal::{explain, field};
-
-const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+use crate::{config, files};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Upgrade {
     starts_release: bool,
+    /// Whether a guard stands against the pod template.
+    kept_out: bool,
     staged: Vec<String>,
     at_once: Vec<String>,
     /// What could not be compared, and why.
@@ -37,13 +35,18 @@ impl Upgrade {
     ) -> Result<Self> {
         let mut upgrade = Self::default();
         if let Some(written) = written {
-            match changes_template(session, rollout, live, written).await? {
-                Ok(changed) => upgrade
-                    .staged
-                    .extend(changed.then(|| "the pod template".into())),
+            match files::with_defaults(session, &rollout.spec.workload_ref, &written.template).await
+            {
+                Ok(template) if live.guard.iter().any(|guard| guard.names(&template)) => {
+                    upgrade.kept_out = true
+                }
+                Ok(template) if is_changed(&live.template, &template) => {
+                    upgrade.staged.push("the pod template".into())
+                }
+                Ok(_) => {}
                 Err(error) => upgrade
                     .unknown
-                    .push(format!("the pod template: {}", explain(&error.into()))),
+                    .push(format!("the pod template: {}", explain(&error))),
             }
         }
         let changes_template = !upgrade.staged.is_empty();
@@ -126,34 +129,24 @@ impl Upgrade {
             .flat_map(|(title, items)| items.iter().map(move |item| field(title, item)));
         [field("Upgrade", verdict)]
             .into_iter()
+            .chain(self.kept_out.then(|| {
+                field(
+                    "Kept out",
+                    "the pod template: it was rolled back, so the stored one stays",
+                )
+            }))
             .chain(items)
             .collect()
     }
 }
 
-/// By a dry run, as only the API server knows every default.
-async fn changes_template(
-    session: &Session,
-    rollout: &Rollout,
-    live: &Workload,
-    written: &Workload,
-) -> Result<kube::Result<bool>> {
-    let mut template = written.template.to_value()?;
-    // An apply leaves the note of a `kubectl rollout restart` in place.
-    if let Some(time) = live.template.to_value()?["metadata"]["annotations"].get(RESTARTED_AT)
-        && let Some(metadata) = template.get_mut("metadata").and_then(Value::as_object_mut)
-        && let Value::Object(annotations) = metadata.entry("annotations").or_insert(json!({}))
-    {
-        annotations.entry(RESTARTED_AT).or_insert(time.clone());
-    }
-    let patch = json!([{"op": "replace", "path": "/spec/template", "value": template}]);
-    let (workloads, patch) = (
-        session.workloads(&rollout.spec.workload_ref),
-        Patch::Json(serde_json::from_value(patch)?),
-    );
-    let after = workloads
-        .patch_with::<Workload>(&live.name, PatchParams::default().dry_run(), &patch)
-        .await;
-    let unstamped = |workload: &Workload| workload.template.stamped(&Stamp::new());
-    Ok(after.map(|after| unstamped(&after) != unstamped(live)))
+/// An apply leaves the stamp in place, and the note of a restart unless it has its own.
+fn is_changed(live: &Template, written: &Template) -> bool {
+    let restart = |template: &Template| {
+        template.to_value().ok()?["metadata"]["annotations"]
+            .get(names::RESTARTED_AT)
+            .cloned()
+    };
+    live.as_authored() != written.as_authored()
+        || restart(written).is_some_and(|time| Some(time) != restart(live))
 }

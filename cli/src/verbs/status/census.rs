@@ -1,6 +1,6 @@
 //! Pods counted by revision and by zone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use tranche_rollout::api::Status;
@@ -11,6 +11,10 @@ use tranche_rollout::names::ZONE_LABEL;
 pub struct Census {
     pub revisions: BTreeMap<String, Count>,
     pub zones: BTreeMap<String, Count>,
+    /// By the hash of each revision that has pods, or is the template.
+    pub images: BTreeMap<String, Vec<String>>,
+    /// The nodes with a pod of the revision that is being released.
+    pub canary_nodes: BTreeSet<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -31,6 +35,7 @@ impl Census {
             .iter()
             .filter(|revision| revision.owner.as_ref() == Some(&status.workload_uid));
         let owners: Vec<_> = sets
+            .clone()
             .map(|revision| &revision.uid)
             .chain([&status.workload_uid])
             .collect();
@@ -42,6 +47,13 @@ impl Census {
                     .as_ref()
                     .is_some_and(|owner| owners.contains(&owner))
         }) {
+            if status
+                .release
+                .iter()
+                .any(|release| !release.rollback && release.revision == pod.revision)
+            {
+                census.canary_nodes.extend(pod.node.clone());
+            }
             let zone = pod
                 .node
                 .as_ref()
@@ -57,6 +69,13 @@ impl Census {
                 count.ready += usize::from(pod.ready_since.is_some());
             }
         }
+        let shown = sets.filter(|it| {
+            census.revisions.contains_key(&it.hash)
+                || status.update_revision.as_ref() == Some(&it.hash)
+        });
+        census.images = shown
+            .map(|it| (it.hash.clone(), it.template.images()))
+            .collect();
         census
     }
 }

@@ -11,10 +11,11 @@ use kube::runtime::watcher::Config;
 use serde_json::json;
 use tokio::time::{Instant, sleep_until};
 use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::{Node, Pod, Revision, Store};
+use tranche_rollout::cluster::{Node, Pod, Revision, Store, Workload};
 
 use self::census::Census;
 use super::Output;
+use crate::freshness;
 use crate::session::Session;
 use crate::terminal::{say, show};
 
@@ -32,6 +33,9 @@ pub struct Args {
 
 /// The shortest time between two frames.
 const FRAME: Duration = Duration::from_millis(250);
+/// So long may a status lag behind before it is called stale.
+const MOMENT: Duration = Duration::from_secs(2);
+const LEASE_INTERVAL: Duration = Duration::from_secs(10);
 
 pub async fn run(session: &Session, args: &Args) -> Result<()> {
     let rollout = session.rollout(&args.name).await?;
@@ -47,16 +51,25 @@ pub async fn run(session: &Session, args: &Args) -> Result<()> {
         .unwrap_or_default()
         .into_iter()
         .collect();
+    let workload = family.as_ref().map(|family| &family.workload);
+    let leaderless = freshness::is_leaderless(session).await;
+    let rollout = session
+        .rollout_once(&args.name, MOMENT, |it| {
+            leaderless || freshness::is_current(it, workload)
+        })
+        .await?;
+    let stale = freshness::staleness(&rollout, workload, leaderless);
+    let stale = stale.as_deref();
     let census = family
         .map(|family| Census::take(&rollout.status, &family.revisions, &family.pods, &nodes))
         .unwrap_or_default();
     match args.output {
-        Output::Text => show(&render::frame(&rollout, &census, Timestamp::now())),
-        Output::Json => say(&format!("{:#}", summary(&rollout, &census))),
+        Output::Text => show(&render::frame(&rollout, &census, stale, Timestamp::now())),
+        Output::Json => say(&format!("{:#}", summary(&rollout, &census, stale))),
     }
 }
 
-fn summary(rollout: &Rollout, census: &Census) -> serde_json::Value {
+fn summary(rollout: &Rollout, census: &Census, stale: Option<&str>) -> serde_json::Value {
     let status = &rollout.status;
     json!({
         "name": rollout.metadata.name,
@@ -67,6 +80,11 @@ fn summary(rollout: &Rollout, census: &Census) -> serde_json::Value {
         "status": status,
         "revisions": census.revisions,
         "zones": census.zones,
+        "images": census.images,
+        "canaryNodes": census.canary_nodes,
+        "promoted": rollout.is_promoted(),
+        "paused": rollout.spec.strategy.paused,
+        "stale": stale,
     })
 }
 
@@ -88,6 +106,10 @@ async fn watch(session: &Session, args: &Args, first: Rollout) -> Result<()> {
         tranche_watch::reflector::Reflector::empty(),
         tranche_watch::reflector::Reflector::empty(),
     );
+    let subject = &first.spec.workload_ref;
+    let named = Config::default().fields(&format!("metadata.name={}", subject.name));
+    let mut workloads = session.reflector::<Workload>("apps/v1", subject.kind.name(), named);
+    let (mut leaderless, mut lease_due, mut fresh_at) = (false, Instant::now(), Instant::now());
     let (mut selector, mut shown) = (String::new(), String::new());
     let mut releasing = first.status.release.is_some();
     loop {
@@ -95,6 +117,7 @@ async fn watch(session: &Session, args: &Args, first: Rollout) -> Result<()> {
         while Instant::now() < due {
             tokio::select! {
                 _ = rollouts.next_change() => {}
+                _ = workloads.next_change() => {}
                 _ = pods.next_change() => {}
                 _ = revisions.next_change() => {}
                 _ = nodes.next_change() => {}
@@ -125,9 +148,26 @@ async fn watch(session: &Session, args: &Args, first: Rollout) -> Result<()> {
             ),
             false => Census::default(),
         };
+        if lease_due <= Instant::now() {
+            (leaderless, lease_due) = (
+                freshness::is_leaderless(session).await,
+                Instant::now() + LEASE_INTERVAL,
+            );
+        }
+        let stale = freshness::staleness(
+            rollout,
+            workloads.cache.store.get(&subject.name),
+            leaderless,
+        );
+        if stale.is_none() {
+            fresh_at = Instant::now();
+        }
+        let stale = stale
+            .as_deref()
+            .filter(|_| leaderless || fresh_at.elapsed() > MOMENT);
         let frame = |now| match args.output {
-            Output::Text => render::frame(rollout, &census, now),
-            Output::Json => crate::terminal::plain(&summary(rollout, &census).to_string()),
+            Output::Text => render::frame(rollout, &census, stale, now),
+            Output::Json => crate::terminal::plain(&summary(rollout, &census, stale).to_string()),
         };
         // A log gets a frame when something has changed, and a terminal also as time passes.
         let content = frame(if live {

@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
-use tranche_rollout::api::{Phase, Release, Rollout, Span, Stage, Status, Step};
+use tranche_rollout::api::{FailedRevision, Phase, Release, Rollout, Span, Stage, Status, Step};
 
 use super::census::Census;
 use crate::terminal::{field, plain};
@@ -11,15 +11,13 @@ const BAR: usize = 30;
 const MOST_STEPS: usize = 9;
 const MOST_ROWS: usize = 6;
 
-pub fn frame(
-    Rollout {
+/// `stale` says why the status cannot be trusted.
+pub fn frame(rollout: &Rollout, census: &Census, stale: Option<&str>, now: Timestamp) -> String {
+    let Rollout {
         metadata,
         spec,
         status,
-    }: &Rollout,
-    census: &Census,
-    now: Timestamp,
-) -> String {
+    } = rollout;
     let mut lines = vec![field(
         "Rollout",
         &format!(
@@ -34,10 +32,35 @@ pub fn frame(
         ));
         return lines.join("\n");
     };
-    let style = style(phase);
-    lines.push(format!("{:<11}{style}{phase:?}{style:#}", "Phase"));
-    lines.push(field("Message", &status.message));
-    for (kind, title) in [("Protected", "Protected"), ("ConfigStaged", "Config")] {
+    if let Some(stale) = stale {
+        lines.push(field("Stale", stale));
+        lines.push(field("Last phase", &format!("{phase:?}")));
+    } else {
+        let style = style(phase);
+        lines.push(format!("{:<11}{style}{phase:?}{style:#}", "Phase"));
+        lines.push(field("Message", &status.message));
+    }
+    if spec.strategy.paused {
+        lines.push(field(
+            "Pause",
+            &format!(
+                "No release moves until: kubectl tranche resume {}",
+                metadata.name
+            ),
+        ));
+    }
+    if rollout.is_promoted() {
+        lines.push(field(
+            "Promoted",
+            "This release passes its remaining gates.",
+        ));
+    }
+    for (kind, title) in [
+        ("Guarded", "Guard"),
+        ("Protected", "Protected"),
+        ("ConfigStaged", "Config"),
+        ("Notifying", "Notices"),
+    ] {
         if let Some(condition) = status.condition(kind) {
             let said = match (kind, condition.status.as_str()) {
                 ("Protected", "True") => "True".into(),
@@ -47,11 +70,15 @@ pub fn frame(
             lines.push(field(title, &said));
         }
     }
+    let updated = match status.release.iter().any(|release| release.rollback) {
+        true => "stable",
+        false => "updated",
+    };
     let (done, total) = (status.updated_available_replicas, status.replicas);
     lines.push(field(
         "Pods",
         &format!(
-            "{} {}/{total} updated, {done} available",
+            "{} {}/{total} {updated}, {done} available",
             bar(done, total),
             status.updated_replicas
         ),
@@ -79,12 +106,25 @@ pub fn frame(
             )
         })),
     );
+    section(
+        "Images",
+        first(
+            census
+                .images
+                .iter()
+                .map(|(hash, images)| format!("{}: {}", role(status, hash), some(images.iter()))),
+        ),
+    );
+    section(
+        "Canary",
+        Vec::from_iter((!census.canary_nodes.is_empty()).then(|| some(census.canary_nodes.iter()))),
+    );
     let width = census.zones.keys().map(String::len).max().unwrap_or(0);
     section(
         "Zones",
         first(census.zones.iter().map(|(zone, count)| {
             format!(
-                "{zone:<width$} {:>5}/{} updated, {} ready",
+                "{zone:<width$} {:>5}/{} {updated}, {} ready",
                 count.updated, count.pods, count.ready
             )
         })),
@@ -123,17 +163,21 @@ fn first(rows: impl ExactSizeIterator<Item = String>) -> Vec<String> {
         .collect()
 }
 
+fn some<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
+    first(names.cloned()).join(", ").replace(", and ", " and ")
+}
+
 fn role(status: &Status, hash: &str) -> &'static str {
     match hash {
         _ if status.stable_revision.as_deref() == Some(hash) => "stable",
-        _ if status.update_revision.as_deref() == Some(hash) => "new",
         _ if status
-            .failed_revisions
-            .iter()
-            .any(|failed| failed.revision == hash) =>
+            .verdict_on(hash)
+            .is_some_and(FailedRevision::is_abort) =>
         {
-            "failed"
+            "aborted"
         }
+        _ if status.verdict_on(hash).is_some() => "failed",
+        _ if status.update_revision.as_deref() == Some(hash) => "new",
         _ => "old",
     }
 }
@@ -234,6 +278,7 @@ mod tests {
                 zones,
                 ..Census::default()
             },
+            None,
             Timestamp::UNIX_EPOCH,
         );
         frame

@@ -120,9 +120,11 @@ fn doctor_names_a_later_webhook_and_fails_only_once_it_changes_a_template() {
     let cluster = s.cluster();
     s.install(&json!({}), canary_then_all());
     let policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
-    assert_eq!(
-        s.api().list(policies),
-        [Value::Null; 0],
+    assert!(
+        s.api()
+            .list(policies)
+            .iter()
+            .all(|it| it["metadata"]["name"] != "tranche-refuse-unheld"),
         "refuseUnheld is off"
     );
 

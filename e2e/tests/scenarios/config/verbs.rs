@@ -23,7 +23,7 @@ fn wait_does_not_mistake_the_status_from_before_an_edit_and_history_shows_the_ed
     );
     let history = s.tranche("history agent").ok();
     assert!(
-        history.lines().last().unwrap().ends_with("settings"),
+        history.lines().nth(3).unwrap().ends_with("settings"),
         "{history}"
     );
     let diff = s.tranche("history agent --revision 3").ok();
@@ -81,7 +81,7 @@ fn plan_says_what_an_upgrade_stages_and_what_takes_effect_at_once() {
     let same = plan(&chart(V1, "one", "old"), "-o json").json();
     assert_eq!(
         same["upgrade"],
-        json!({"startsRelease": false, "staged": [], "atOnce": [], "unknown": []})
+        json!({"startsRelease": false, "keptOut": false, "staged": [], "atOnce": [], "unknown": []})
     );
     assert!(!same["warnings"].to_string().contains("share the ConfigMap"));
 

@@ -55,7 +55,7 @@ fn assert_ends_as(s: &Scenario, mut spec: Value, image: &str, outcome: &str) {
     assert_eq!(s.await_healthy()["lastRelease"]["outcome"], outcome);
     spec["template"]["spec"]["containers"][0]["image"] = image.into();
     assert_eq!(s.workload()["spec"], spec);
-    assert_eq!(s.our_annotations(), [""; 0]);
+    s.assert_only_a_verdicts_guard_is_left();
     s.await_mix(&[(image, 4)]);
 }
 
@@ -203,7 +203,7 @@ fn a_failed_release_rolls_back_with_the_policy_server_down(kind: Workload) {
     assert_ends_as(&s, before, V1, "RolledBack");
 
     s.apply(&s.agent(V2, &json!({})));
-    s.await_failure("Restarts");
+    assert_eq!(s.image(), V1);
     s.settle();
     assert_eq!(s.count(V1), 4, "what failed is not released again");
 }
@@ -237,10 +237,14 @@ fn history_lists_each_revision_with_its_pods(kind: Workload) {
     let history = verb(&s, "history");
     let diff = s.plugin(&["history", "agent", "--revision", "2"]).unwrap();
 
-    let rows = history.lines().skip(1).map(|line| {
-        let cells: Vec<_> = line.split_whitespace().collect();
-        [cells[0], cells[2], cells[3]]
-    });
+    let rows = history
+        .lines()
+        .skip(1)
+        .take_while(|line| !line.is_empty())
+        .map(|line| {
+            let cells: Vec<_> = line.split_whitespace().collect();
+            [cells[0], cells[2], cells[3]]
+        });
     assert_eq!(
         Vec::from_iter(rows),
         [["1", "stable", "3"], ["2", "current", "1"]]

@@ -210,8 +210,12 @@ fn scaling_keeps_the_steps_proportion_and_the_next_release_works() {
 }
 
 #[test]
-fn one_replica_waits_at_the_gate_and_regains_old_pods_when_scaled_up() {
-    let s = installed(1, &json!({}), canary_then_all());
+fn one_replica_sits_out_a_pause_and_regains_old_pods_when_scaled_up() {
+    let s = installed(
+        1,
+        &json!({}),
+        json!([{"replicas": 1, "pause": {"duration": "1h"}}, {"replicas": "100%"}]),
+    );
     s.set_image(V2);
     s.await_gate(1);
     assert_eq!((s.count(V2), s.count(V1)), (1, 0));
@@ -225,15 +229,19 @@ fn one_replica_waits_at_the_gate_and_regains_old_pods_when_scaled_up() {
 }
 
 #[test]
-fn zero_replicas_open_no_gate_and_the_step_applies_once_there_are_pods() {
+fn scaling_to_zero_opens_no_gate_and_the_step_applies_once_there_are_pods() {
     let s = installed(
-        0,
+        2,
         &json!({}),
         json!([{"replicas": "50%"}, {"replicas": "100%"}]),
     );
     s.set_image(V2);
+    s.await_gate(1);
+    s.scale(0);
+    s.await_status("an empty step", |status| {
+        text(&status["message"]).contains("nothing was tested")
+    });
     let message = s.await_gate(1)["message"].take();
-    assert!(text(&message).contains("nothing was tested"), "{message}");
     assert!(!text(&message).contains("node"), "{message}");
 
     s.scale(4);

@@ -139,5 +139,5 @@ fn the_dashboard_and_the_alerts_follow_a_real_release() {
 
     drop((leader, standby));
     await_panel("Leader", "0");
-    await_alerts(&["TrancheHasNoLeader"]);
+    await_alerts(&["TrancheHasNoLeader", "TrancheIsAbsent"]);
 }

@@ -77,7 +77,7 @@ fn doctor_passes_a_sound_installation_and_points_to_a_failed_release() {
 }
 
 #[test]
-fn either_fix_for_a_stranded_hold_works_and_so_does_the_fix_for_the_label_it_leaves() {
+fn either_fix_for_a_stranded_hold_works_and_so_does_the_fix_for_a_stray_label() {
     let s = Scenario::new(2);
     s.install(&json!({}), canary_then_all());
     s.set_image(V2);
@@ -96,6 +96,10 @@ fn either_fix_for_a_stranded_hold_works_and_so_does_the_fix_for_the_label_it_lea
     s.await_rolled_out();
     assert!(!s.is_held());
 
+    await_clean(&s);
+
+    s.kubectl(&["label", "daemonset/agent", "tranche.dev/rollout=agent"])
+        .unwrap();
     s.sh(&await_fault(&s, "opted in with no Rollout")[1]).ok();
     await_clean(&s);
 }

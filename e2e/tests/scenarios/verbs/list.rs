@@ -14,7 +14,9 @@ fn list_shows_one_namespace_or_all_of_them() {
     let own = s.tranche("list").ok();
     assert_says(
         &own,
-        &[&format!("NAME WORKLOAD PHASE STEP UPDATED PROTECTED {row}")],
+        &[&format!(
+            "NAME WORKLOAD PHASE STEP UPDATED PROTECTED NOTES {row}"
+        )],
     );
     assert_eq!(own.lines().count(), 2);
     assert_eq!(

@@ -2,9 +2,12 @@
 
 mod completion;
 mod doctor;
+mod every_phase;
 mod init;
 mod list;
 mod plan;
 mod plan_memory;
+mod several;
 mod status;
+mod true_answers;
 mod wait;

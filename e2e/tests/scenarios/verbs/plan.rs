@@ -212,3 +212,48 @@ fn a_fault_in_a_file_is_reported_with_its_place() {
         );
     }
 }
+
+#[test]
+fn plan_reads_utf_16_concatenated_json_and_a_folder_as_kubectl_does() {
+    let folder = tempfile::tempdir().unwrap();
+    let plan = |path: &str| {
+        let mut plugin = Command::new(paths::product("kubectl-tranche"));
+        Ran::of(
+            plugin
+                .env_clear()
+                .current_dir(&folder)
+                .args(["plan", "-o", "json", "-f", path]),
+        )
+    };
+    let write = |name: &str, bytes: &[u8]| std::fs::write(folder.path().join(name), bytes).unwrap();
+    let expected = plan_offline(FILE, "json").json();
+    let objects: Vec<Value> = serde_saphyr::from_multiple(FILE).unwrap();
+    assert_says(&plan(".").failed(1), &["no .yaml, .yml or .json file"]);
+
+    let utf_16 = |bytes: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{FILE}")
+            .encode_utf16()
+            .flat_map(bytes)
+            .collect::<Vec<_>>()
+    };
+    for bytes in [
+        utf_16(u16::to_le_bytes),
+        utf_16(u16::to_be_bytes),
+        format!("{}{}", objects[0], objects[1]).into(),
+        format!("{:#}\r\n{:#}\n", objects[0], objects[1]).into(),
+    ] {
+        write("saved", &bytes);
+        assert_eq!(plan("saved").json(), expected);
+    }
+    write(
+        "saved",
+        format!("{}\n\n{{\"no\": \"kind\"}}", objects[0]).as_bytes(),
+    );
+    assert_says(&plan("saved").failed(1), &["line 3", "no kind"]);
+    write("saved", &[0xff, 0xfe, 0x00, 0xd8]);
+    assert_says(&plan("saved").failed(1), &["not valid UTF-16"]);
+
+    write("rollout.json", objects[0].to_string().as_bytes());
+    write("db.yml", objects[1].to_string().as_bytes());
+    assert_eq!(plan(".").json(), expected);
+}

@@ -130,7 +130,7 @@ impl WorkloadKind for Deployment {
                 name: set.revision.name.clone(),
                 pod: None,
                 node: None,
-                reason: why_no_pod("old", step.refusal),
+                reason: why_no_pod(step.release.pod_words()[0], step.refusal),
             });
         pods.map(|pod| pod.finding(format!("old pod {}", why_unavailable(pod))))
             .chain(short)

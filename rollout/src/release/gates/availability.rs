@@ -6,6 +6,11 @@ use crate::release::progress::Progress;
 pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     match progress.counts().unsettled {
         0 => Gate::Open,
-        _ => Gate::wait_for_cluster("the gate stays shut until the new pods are available"),
+        _ => {
+            let [_, new] = progress.release().pod_words();
+            Gate::wait_for_cluster(format!(
+                "the gate stays shut until the {new} pods are available"
+            ))
+        }
     }
 }

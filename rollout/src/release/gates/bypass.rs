@@ -6,6 +6,7 @@ use crate::release::progress::Progress;
 
 pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     if progress.is_last_step()
+        || progress.leaves_nothing_to_protect()
         || approval::is_given(progress)
         || !progress.kind().has_moved_on(&progress.current())
     {

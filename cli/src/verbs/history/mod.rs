@@ -1,5 +1,8 @@
+mod releases;
+
 use anyhow::{Context, Result};
 use similar::TextDiff;
+use tranche_rollout::api::Status;
 use tranche_rollout::cluster::Revision;
 use tranche_rollout::stamp::{self, Stamp};
 
@@ -21,11 +24,14 @@ pub async fn run(session: &Session, args: &Args) -> Result<()> {
     let family = session.family(&rollout.spec.workload_ref).await?;
     match args.revision {
         Some(number) => say(&diff(session, &family, number).await?),
-        None => say(&list(&family, rollout.status.stable_revision.as_deref())?),
+        None => {
+            let revisions = list(&family, &rollout.status)?;
+            say(&format!("{revisions}\n{}", releases::list(&rollout.status)))
+        }
     }
 }
 
-fn list(family: &Family, stable: Option<&str>) -> Result<String> {
+fn list(family: &Family, status: &Status) -> Result<String> {
     let mut revisions: Vec<_> = family.revisions.iter().collect();
     revisions.sort_by_key(|revision| revision.number);
     let mut rows = vec![
@@ -45,27 +51,23 @@ fn list(family: &Family, stable: Option<&str>) -> Result<String> {
     let mut before = None;
     for revision in revisions {
         let state = match (
-            stable == Some(&revision.hash),
+            status.stable_revision.as_ref() == Some(&revision.hash),
             revision.template == family.workload.template,
         ) {
             (true, true) => "stable,current",
             (true, false) => "stable",
             (false, true) => "current",
-            (false, false) => "-",
+            (false, false) => match status.verdict_on(&revision.hash) {
+                Some(verdict) if verdict.is_abort() => "aborted",
+                Some(_) => "failed",
+                None => "-",
+            },
         };
         let pods = family
             .pods
             .iter()
             .filter(|pod| !pod.terminating && pod.revision == revision.hash)
             .count();
-        let template = revision.template.to_value()?;
-        let containers = ["containers", "initContainers"]
-            .iter()
-            .filter_map(|list| template["spec"][list].as_array())
-            .flatten();
-        let images: Vec<_> = containers
-            .filter_map(|container| container["image"].as_str())
-            .collect();
         let cause = revision
             .change_cause
             .clone()
@@ -75,7 +77,7 @@ fn list(family: &Family, stable: Option<&str>) -> Result<String> {
             revision.hash.clone(),
             state.into(),
             pods.to_string(),
-            images.join(","),
+            revision.template.images().join(","),
             cause,
         ];
         let changed = before

@@ -1,0 +1,48 @@
+//! What the verbs that move a release on have in common.
+
+use anyhow::{Result, bail};
+use tranche_rollout::api::{Release, Rollout};
+
+use super::targets::NothingToDo;
+use crate::freshness;
+use crate::session::Session;
+
+/// The release in flight, unless it has no gate that `verb` could open.
+pub fn gated_release<'a>(
+    Rollout {
+        metadata, status, ..
+    }: &'a Rollout,
+    verb: &str,
+) -> Result<&'a Release> {
+    let name = &metadata.name;
+    if let Some(verdict) = status.standing_verdict() {
+        bail!(
+            "{} Push a fix, or use kubectl tranche abort, recheck or retry on {name}.",
+            verdict.sentence()
+        );
+    }
+    match &status.release {
+        Some(release) if !release.rollback => Ok(release),
+        Some(_) => bail!(NothingToDo(format!(
+            "{name} is rolling back, which waits at no gate, so there is nothing to {verb}."
+        ))),
+        None => bail!(NothingToDo(format!(
+            "{name} has no release in flight, so there is nothing to {verb}."
+        ))),
+    }
+}
+
+/// `said`, and then whatever keeps the release from moving all the same.
+pub async fn with_reminders(session: &Session, rollout: &Rollout, mut said: String) -> String {
+    if rollout.spec.strategy.paused {
+        said += &format!(
+            "\nThe Rollout is paused. To go on: kubectl tranche resume {}",
+            rollout.metadata.name
+        );
+    }
+    if freshness::is_leaderless(session).await {
+        said +=
+            "\nNo controller leads, so nothing moves until one does. Run: kubectl tranche doctor";
+    }
+    said
+}

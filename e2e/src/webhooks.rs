@@ -1,0 +1,120 @@
+//! Webhooks behind TLS, with their Secrets as the kubelet would mount them.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use http::{Request, Response};
+use hyper::body::Bytes;
+use serde_json::Value;
+
+use crate::pki::Pki;
+use crate::scratch::Scratch;
+use crate::server::Server;
+use crate::{ports, wait};
+
+/// A part of every URL.
+pub const TOKEN: &str = "s3cret-token";
+/// In place of an HTTP status: the request is never answered.
+pub const SILENCE: u16 = 0;
+
+#[derive(Default)]
+struct Webhook {
+    status: u16,
+    /// Each body, with the status that it got.
+    requests: Vec<(u16, Value)>,
+}
+
+type Shared = Arc<Mutex<BTreeMap<String, Webhook>>>;
+
+pub struct Webhooks {
+    address: SocketAddr,
+    webhooks: Shared,
+    pki: Pki,
+    _server: Server,
+    scratch: Scratch,
+}
+
+impl Webhooks {
+    pub fn start() -> Self {
+        let (address, scratch, webhooks) = (ports::free(), Scratch::new(), Shared::default());
+        let (pki, shared) = (
+            Pki::generate(&scratch).expect("make certificates"),
+            webhooks.clone(),
+        );
+        let server = Server::start(address, Some(&pki), move |request| {
+            answer(shared.clone(), request)
+        });
+        Self {
+            address,
+            webhooks,
+            pki,
+            _server: server.expect("serve the webhooks"),
+            scratch,
+        }
+    }
+
+    /// The value of `TRANCHE_WEBHOOK_FOLDER`.
+    pub fn folder(&self) -> String {
+        self.scratch.path("secrets").display().to_string()
+    }
+
+    /// Makes a webhook's Secret, and has it answer with this status from now on.
+    pub fn answer(&self, name: &str, status: u16) {
+        self.webhooks
+            .lock()
+            .unwrap()
+            .entry(name.into())
+            .or_default()
+            .status = status;
+        let secret = self.scratch.path(&format!("secrets/{name}"));
+        if !secret.exists() {
+            fs::create_dir_all(&secret).expect("make a folder");
+            fs::write(secret.join("ca.crt"), &self.pki.authority.0).expect("write a Secret");
+            fs::write(
+                secret.join("url"),
+                format!("https://{}/{TOKEN}/{name}\n", self.address),
+            )
+            .expect("write a Secret");
+        }
+    }
+
+    /// The bodies that a webhook has answered with this status.
+    pub fn bodies(&self, name: &str, status: u16) -> Vec<Value> {
+        let webhooks = self.webhooks.lock().unwrap();
+        let requests = webhooks
+            .get(name)
+            .into_iter()
+            .flat_map(|webhook| &webhook.requests);
+        requests
+            .filter(|(given, _)| *given == status)
+            .map(|(_, body)| body.clone())
+            .collect()
+    }
+
+    /// Those bodies, once there are at least so many.
+    #[track_caller]
+    pub fn await_bodies(&self, name: &str, status: u16, count: usize) -> Vec<Value> {
+        wait::value(&format!("{count} notices to {name}"), || {
+            Some(self.bodies(name, status)).filter(|bodies| bodies.len() >= count)
+        })
+    }
+}
+
+async fn answer(webhooks: Shared, request: Request<Bytes>) -> Result<Response<String>> {
+    let name = request.uri().path().rsplit('/').next().unwrap_or_default();
+    let status = {
+        let mut webhooks = webhooks.lock().unwrap();
+        let webhook = webhooks.entry(name.into()).or_default();
+        webhook
+            .requests
+            .push((webhook.status, serde_json::from_slice(request.body())?));
+        webhook.status
+    };
+    if status == SILENCE {
+        std::future::pending::<()>().await;
+    }
+    Ok(Response::builder().status(status).body(String::new())?)
+}

@@ -1,0 +1,115 @@
+//! A template that was rolled back is kept out.
+
+use serde_json::{Value, json};
+use tranche_rollout::cluster::{Guard, Template};
+
+use crate::support::*;
+
+const GUARD: &str = "/metadata/annotations/tranche.dev~1guard";
+const ENV: &str = "/spec/template/spec/containers/0/env";
+
+fn stable() -> Value {
+    idle().with(ENV, json!([{"name": "STABLE"}]))
+}
+
+/// It lacks the stable one's variable.
+fn failed() -> Value {
+    idle().with(IMAGE, "agent:2")
+}
+
+fn guard() -> Guard {
+    let template = |object: Value| Template::new(object["spec"]["template"].clone());
+    Guard::new(&template(failed()), &template(stable()), 3, false).unwrap()
+}
+
+fn guarded() -> Value {
+    stable().with(GUARD, guard().annotation())
+}
+
+fn owning(manager: &str, operation: &str, spec: Value) -> Value {
+    json!({"manager": manager, "operation": operation, "fieldsV1": {"f:spec": spec}})
+}
+
+/// What is stored of a write that is kept out.
+#[track_caller]
+fn kept_out(request: Value) -> Value {
+    let response = call(payload(&request).as_bytes());
+    assert!(
+        response.accepted && response.warnings[0].contains("was rolled back"),
+        "{response:?}"
+    );
+    let stored = response.mutated_object.unwrap();
+    assert_eq!(stored["spec"]["template"], stable()["spec"]["template"]);
+    assert!(
+        Guard::parse(stored.pointer(GUARD).unwrap().as_str().unwrap())
+            .unwrap()
+            .reapplied
+    );
+    stored
+}
+
+#[track_caller]
+fn is_held_and_unguarded(request: Value) {
+    let stored = call(payload(&request).as_bytes()).mutated_object.unwrap();
+    assert_eq!(
+        stored["spec"]["template"],
+        request["object"]["spec"]["template"]
+    );
+    assert_eq!(
+        (stored.pointer(HOLD).is_some(), stored.pointer(GUARD)),
+        (true, None)
+    );
+}
+
+#[test]
+fn the_rest_of_the_write_goes_through_and_the_template_keeps_its_owners() {
+    let template = json!({"f:spec": {"f:containers": {"env": {}}}});
+    let old = guarded().with(
+        MANAGED,
+        json!([owning("gitops", "Apply", json!({"f:template": template}))]),
+    );
+    let sent = json!({"f:template": {"f:spec": {}}, "f:minReadySeconds": {}});
+    let new = failed()
+        .with("/spec/minReadySeconds", 5)
+        .with(MANAGED, json!([owning("gitops", "Apply", sent)]));
+
+    let stored = kept_out(update(&old, &new));
+
+    assert_eq!(
+        (&stored["spec"]["minReadySeconds"], stored.pointer(HOLD)),
+        (&json!(5), None)
+    );
+    assert_eq!(
+        stored["metadata"]["managedFields"],
+        json!([owning(
+            "gitops",
+            "Apply",
+            json!({"f:template": template, "f:minReadySeconds": {}})
+        )])
+    );
+}
+
+#[test]
+fn a_hybrid_is_kept_out_only_from_a_writer_that_cannot_have_meant_it() {
+    let hybrid = guarded().with(IMAGE, "agent:2");
+    let before_handover = guarded().with(
+        MANAGED,
+        json!([owning(
+            "tranche-revert",
+            "Update",
+            json!({"f:template": {}})
+        )]),
+    );
+
+    kept_out(by("gitops", update(&before_handover, &hybrid)));
+    kept_out(by("helm", update(&guarded(), &hybrid)));
+    kept_out(by("helm-controller", update(&guarded(), &hybrid)));
+    is_held_and_unguarded(by("gitops", update(&guarded(), &hybrid)));
+}
+
+cases!(is_held_and_unguarded {
+    another_template_lifts_it: update(&guarded(), &guarded().with(IMAGE, "agent:3"));
+    an_undo_that_names_the_template_lifts_it: by("tranche-undo", update(&guarded(), &failed()));
+    one_that_cannot_be_read_guards_nothing: update(&stable().with(GUARD, "{"), &failed());
+    one_that_is_copied_from_an_old_revision_is_dropped: update(&stable(), &failed().with(GUARD, guard().annotation()));
+});
