@@ -1,7 +1,9 @@
 # An Application whose workloads Tranche releases.
 #
-# Keep onFailure: Pause, and revert in Git. To Argo CD a rollback in the cluster is drift, and
-# selfHeal would apply the failed template again.
+# A rollback outlasts selfHeal: the Application is OutOfSync until Git has a fix or a revert.
+#
+# Do not set RespectIgnoreDifferences. A sync would then send the fields below as Argo CD last saw
+# them, and one that crosses the end of a hold would make the hold's values yours.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
@@ -17,9 +19,7 @@ spec:
     namespace: agents
   syncPolicy:
     automated: {selfHeal: true}
-    syncOptions: [RespectIgnoreDifferences=true]
-  # The fields that a hold overrides. Argo CD then syncs them only when it creates the workload, so
-  # keep the entries that you need.
+  # The fields that a hold overrides. A change to these alone starts no sync, and goes with the next.
   ignoreDifferences:
     - group: apps
       kind: DaemonSet

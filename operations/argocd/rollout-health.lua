@@ -3,6 +3,7 @@
 ---@class Condition
 ---@field type string
 ---@field status "True"|"False"|"Unknown"
+---@field reason string
 ---@field message string
 
 ---@class RolloutStatus
@@ -38,9 +39,13 @@ local function health(rollout)
   if status == nil or status.observedGeneration ~= rollout.metadata.generation then
     return { status = "Progressing", message = "Waiting for Tranche's controller." }
   end
-  -- Not Degraded: the policy is briefly absent at every first install, and that would fail the sync.
   if status.phase == "Healthy" then
     for _, condition in ipairs(status.conditions or {}) do
+      -- Config that was rolled back is still in sync, so nothing else would show it.
+      if condition.reason == "ConfigNotReleased" then
+        return { status = "Degraded", message = condition.message }
+      end
+      -- Not Degraded: the policy is briefly absent at every first install, and that would fail the sync.
       if condition.type == "Protected" and condition.status ~= "True" then
         return { status = "Progressing", message = "Not protected: " .. condition.message }
       end

@@ -17,3 +17,12 @@ spec:
   healthChecks:
     - {apiVersion: apps/v1, kind: DaemonSet, name: agent, namespace: agents}
     - {apiVersion: tranche.dev/v1beta1, kind: Rollout, name: agent, namespace: agents}
+  # A Rollout is Ready again after a rollback. This keeps the commit that was rolled back from
+  # passing for applied, and so holds back whatever depends on this Kustomization.
+  healthCheckExprs:
+    - apiVersion: tranche.dev/v1beta1
+      kind: Rollout
+      current: status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+      failed: >-
+        status.conditions.exists(c, (c.type == 'Stalled' && c.status == 'True')
+          || (c.type == 'Guarded' && c.reason != 'Reverted') || c.reason == 'ConfigNotReleased')

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tranche_e2e::api::{MERGE, items, text};
 use tranche_e2e::manifests::{V1, V2, V3, canary_then_all, merged};
 use tranche_e2e::terminal::Ran;
-use tranche_e2e::{Behaviour, Scenario, paths};
+use tranche_e2e::{Behaviour, Scenario, Workload, paths};
 
 use super::read;
 
@@ -63,6 +63,12 @@ fn the_health_check_follows_a_rollout_through_every_phase() {
     ] {
         assert_eq!(health(&merged(s.rollout(), patch)).0, "Progressing");
     }
+
+    let unreleased = json!({"conditions": [{"type": "ConfigStaged", "status": "False", "reason": "ConfigNotReleased", "message": "old"}]});
+    assert_eq!(
+        health(&merged(s.rollout(), json!({"status": unreleased}))).0,
+        "Degraded"
+    );
 
     s.kubelets.image(V2, Behaviour::Unready);
     s.set_image(V2);
@@ -145,5 +151,47 @@ fn the_ignored_differences_are_just_what_a_hold_changes_in_each_kind() {
             }
         }
         assert_eq!(held["spec"], wanted["spec"]);
+    }
+}
+
+/// With `RespectIgnoreDifferences`, a sync has the ignored fields as they are in Argo CD's cache.
+#[test]
+fn a_sync_that_still_sees_the_hold_of_a_rollback_leaves_the_users_strategy() {
+    let application: Value = serde_saphyr::from_str(&read("argocd/application.yaml")).unwrap();
+    assert!(!application.to_string().contains("RespectIgnoreDifferences"));
+    for kind in Workload::ALL {
+        let s = Scenario::of(kind, 2);
+        let sync = |manifest: &Value| {
+            s.kubectl(&[
+                "apply",
+                "--field-manager=argocd-controller",
+                "-f",
+                &s.file(manifest),
+            ])
+            .unwrap()
+        };
+        let spec = merged(kind.explicit_strategy(), json!({"revisionHistoryLimit": 2}));
+        sync(&s.agent(V1, &spec));
+        s.protect(canary_then_all());
+        let original = s.workload()["spec"].take();
+        sync(&s.agent(V2, &spec));
+        s.await_gate(1);
+        let (held, mut stale) = (s.workload()["spec"].take(), s.agent(V2, &spec));
+        for field in [
+            "updateStrategy",
+            "strategy",
+            "paused",
+            "revisionHistoryLimit",
+        ] {
+            if let Some(value) = held.get(field) {
+                stale["spec"][field] = value.clone();
+            }
+        }
+        s.tranche("abort agent").ok();
+        s.await_rolled_back();
+
+        sync(&stale);
+
+        assert_eq!(s.workload()["spec"], original);
     }
 }

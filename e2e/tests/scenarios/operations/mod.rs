@@ -1,6 +1,7 @@
 //! The files in `operations/`, run by the tools that they are for.
 
 mod argo_cd;
+mod flux;
 mod helm;
 mod monitoring;
 
