@@ -22,7 +22,9 @@ pub fn is_current(
     let about_pods = status
         .reason()
         .is_some_and(|reason| names::OUTAGES.contains(&reason) || reason == names::NATIVE_UPDATE);
-    let refused = status.phase == Some(Phase::Degraded) && status.release.is_none() && !about_pods;
+    let about_hold = matches!(status.reason(), Some("HoldBypassed" | "UnreadableHold"));
+    let refused = status.phase == Some(Phase::Degraded)
+        && (status.release.is_none() && !about_pods || about_hold);
     let seen = workload.is_none_or(|it| {
         status.workload_uid == it.uid && status.observed_workload_generation >= it.generation
     });
@@ -53,6 +55,12 @@ pub fn staleness(
     workload: Option<&Workload>,
     leaderless: bool,
 ) -> Option<String> {
+    // The controller has seen the change, and says what it waits for.
+    let waits = matches!(
+        rollout.status.reason(),
+        Some("AwaitingRevision" | "RevisionStalled" | "StagingConfig" | "ConfigUnreadable")
+    );
+    let workload = workload.filter(|_| !waits);
     let unseen = match workload.filter(|_| is_current(rollout, None)) {
         _ if is_current(rollout, workload) => None,
         Some(workload) if workload.hold.is_some() => {
@@ -85,7 +93,7 @@ pub async fn current(session: &Session, name: &str) -> Result<Rollout> {
     if !is_current(&rollout, workload.as_ref()) {
         bail!(
             staleness(&rollout, workload.as_ref(), is_leaderless(session).await)
-                .unwrap_or_default()
+                .unwrap_or(rollout.status.message)
         );
     }
     Ok(rollout)

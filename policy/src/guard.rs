@@ -41,10 +41,12 @@ pub fn apply(request: &mut Request) -> Result<Option<String>, Refusal> {
         return Ok(None);
     }
     if stored.is_none() || new.same_template(old)? {
+        // A write that drops the label may come here again, with its template already kept out.
+        let is_first_call = new.has_label()?;
         let guard = stored
             .as_deref()
             .and_then(Guard::parse)
-            .filter(|_| new.applies_template(manager));
+            .filter(|_| is_first_call && new.applies_template(manager));
         let reverted = guard.map(|mut guard| {
             (guard.reapplied, guard.reverted) = (false, true);
             guard.annotation()

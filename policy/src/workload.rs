@@ -72,14 +72,12 @@ impl<'a> Workload<'a> {
         Ok(ownership::keep_for_template(&old.object, &mut self.object)?)
     }
 
-    /// Whether `manager` has the template in a manifest that it applies server-side, and so always sends whole.
+    /// Whether `manager` applies the whole manifest server-side. One that applies a few fields has no selector.
     pub fn applies_template(&self, manager: &str) -> bool {
+        let owns = |path| ownership::owns(&self.object, manager, path);
         self.has_writer(manager, "Apply")
-            && ownership::owns(
-                &self.object,
-                manager,
-                &["spec", "template", "spec", "containers"],
-            )
+            && owns(&["spec", "selector"])
+            && owns(&["spec", "template", "spec", "containers"])
     }
 
     pub fn has_writer(&self, manager: &str, operation: &str) -> bool {

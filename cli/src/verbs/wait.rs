@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use tranche_rollout::api::{Outcome, Phase, Rollout, Span};
+use tranche_rollout::api::{Outcome, PastOutcome, Phase, Rollout, Span};
 use tranche_rollout::cluster::{Template, Workload};
 
 use crate::session::Session;
@@ -142,22 +142,43 @@ async fn runs(session: &Session, rollout: &Rollout, written: &Workload) -> Resul
         .context("cannot compare the files with the cluster")?;
     let (wanted, family) = (template.as_authored(), session.family(subject).await?);
     let live = family.workload.template.as_authored();
-    // Other writers may add fields. But a template that failed may differ only in lacking some.
-    let has_failed = family
+    // Other writers may add fields. But a template that was given up may differ only in lacking some.
+    let status = &rollout.status;
+    let was_given_up = |hash: &String| {
+        let latest = status.history.iter().find(|past| past.revision == *hash);
+        latest.is_some_and(|past| {
+            matches!(
+                past.outcome,
+                PastOutcome::Failed | PastOutcome::Aborted | PastOutcome::Superseded
+            )
+        })
+    };
+    let given_up = family
         .workload
         .guard
         .iter()
         .any(|guard| guard.names(&template))
-        || family.revisions.iter().any(|it| {
-            rollout.status.verdict_on(&it.hash).is_some() && it.template.as_authored() == wanted
-        });
+        || family
+            .revisions
+            .iter()
+            .any(|it| was_given_up(&it.hash) && it.template.as_authored() == wanted);
+    let mut ended = status
+        .last_release
+        .iter()
+        .filter(|last| last.outcome != Outcome::HandedBack);
+    let reached_the_pods = ended
+        .any(|last| Some(&last.revision) == status.update_revision.as_ref())
+        || family.workload.updates_by_itself()
+        || status.updated_replicas >= status.replicas;
     let fields =
         |template: &Option<Template>| template.as_ref().map(Template::fields).unwrap_or_default();
     let live_fields = fields(&live);
     let is_within = fields(&wanted)
         .iter()
         .all(|(path, value)| live_fields.get(path) == Some(value));
-    Ok(!config::is_unreleased(rollout) && (wanted == live || is_within && !has_failed))
+    Ok(reached_the_pods
+        && !config::is_unreleased(rollout)
+        && (wanted == live || is_within && !given_up))
 }
 
 fn misses_workload(rollout: &Rollout) -> bool {

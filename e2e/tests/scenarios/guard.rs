@@ -265,6 +265,18 @@ fn the_guard_tells_whether_the_source_is_reverted_and_outlasts_a_whole_manifest(
     s.apply(&s.agent(V2, &json!({})));
     await_kept_out(&s);
 
+    let container = json!({"name": "agent", "resources": {"requests": {"cpu": "100m"}}});
+    let partial = json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "agent"}, "spec": {"template": {"spec": {"containers": [container]}}}});
+    s.kubectl(&[
+        "apply",
+        "--server-side",
+        "--field-manager=sizer",
+        "-f",
+        &s.file(&partial),
+    ])
+    .unwrap();
+    s.tranche("wait agent").failed(3);
+
     let whole = merged(
         stable,
         json!({"metadata": {"labels": {"tranche.dev/rollout": "agent"}}}),

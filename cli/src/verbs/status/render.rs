@@ -35,6 +35,7 @@ pub fn frame(rollout: &Rollout, census: &Census, stale: Option<&str>, now: Times
     if let Some(stale) = stale {
         lines.push(field("Stale", stale));
         lines.push(field("Last phase", &format!("{phase:?}")));
+        lines.extend((phase != Phase::Healthy).then(|| field("Last said", &status.message)));
     } else {
         let style = style(phase);
         lines.push(format!("{:<11}{style}{phase:?}{style:#}", "Phase"));

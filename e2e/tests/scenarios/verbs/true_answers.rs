@@ -382,3 +382,49 @@ fn restart_works_on_a_held_deployment_where_kubectls_own_does_not() {
         status["release"]["id"] != first && status["phase"] == "Paused"
     });
 }
+
+#[test]
+fn a_manifest_is_no_success_if_it_was_undone_or_has_reached_no_pod() {
+    let s = Scenario::new(2);
+    let on_delete = json!({"updateStrategy": {"type": "OnDelete"}});
+    s.install(
+        &merged(
+            on_delete.clone(),
+            json!({"template": {"metadata": {"annotations": {"only": "here"}}}}),
+        ),
+        canary_then_all(),
+    );
+    let wait_for = |manifest: &Value| s.tranche(&format!("wait agent -f {}", s.file(manifest)));
+    let lesser = s.agent(V1, &on_delete);
+    s.apply(&lesser);
+    s.await_gate(1);
+    s.tranche("undo agent").ok();
+    s.await_rolled_back();
+    wait_for(&lesser).failed(3);
+
+    let next = s.agent(V2, &on_delete);
+    s.apply(&next);
+    s.await_gate(1);
+    assert_says(
+        &s.tranche("release agent").ok(),
+        &["replaces no pod by itself"],
+    );
+    s.await_status("the end", |status| status["phase"] == "Healthy");
+    wait_for(&next).failed(3);
+}
+
+#[test]
+fn a_release_that_waits_for_its_config_is_not_called_stale() {
+    let s = Scenario::exclusive_of(Workload::DaemonSet, 2, &["stageConfig.enabled=true"]);
+    s.install_staged(canary_then_all());
+    s.apply(&s.agent_reading(V2, json!({"name": "missing"})));
+    s.await_status("the cause", |status| {
+        text(&status["message"]).contains("missing")
+    });
+
+    let status = s.tranche("status agent").ok();
+    assert!(
+        status.contains("missing") && !status.contains("stale"),
+        "{status}"
+    );
+}
