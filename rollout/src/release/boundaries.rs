@@ -170,6 +170,12 @@ fn remember(release: &Release, outcome: PastOutcome, now: Timestamp, status: &mu
 
 /// Closes the record of the release in flight, now that its hold is gone.
 pub(crate) fn end(now: Timestamp, status: &mut Status, events: &mut Vec<Event>) {
+    // An abort can come between the last gate and the restore.
+    if status.standing_verdict().is_some()
+        && status.release.iter().any(|it| it.stage == Stage::Restoring)
+    {
+        return give_up(now, status);
+    }
     let Some(release) = status.release.take() else {
         return;
     };
