@@ -365,6 +365,49 @@ spec:
                   paused:
                     description: Stops a release where it is, still held. A rollback goes on regardless.
                     type: boolean
+                  windows:
+                    description: >-
+                      If there are any, pods are replaced only inside one of these. A rollback goes
+                      on regardless.
+                    items:
+                      properties:
+                        days:
+                          description: The days on which it opens. The default is every day.
+                          items:
+                            enum:
+                            - Mon
+                            - Tue
+                            - Wed
+                            - Thu
+                            - Fri
+                            - Sat
+                            - Sun
+                            type: string
+                          maxItems: 7
+                          minItems: 1
+                          type: array
+                        end:
+                          description: When it closes. Unless that is later than start, it is on the next day.
+                          pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                          type: string
+                        start:
+                          description: When it opens, such as "09:00".
+                          pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                          type: string
+                        timeZone:
+                          description: An IANA name, such as Europe/Berlin. The default is UTC.
+                          maxLength: 64
+                          pattern: ^[A-Za-z][-+_/A-Za-z0-9]*$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write timeZone as an IANA name, such as Europe/Berlin
+                            rule: timestamp('2030-01-01T00:00:00Z').getHours(self) >= 0
+                      required:
+                      - start
+                      - end
+                      type: object
+                    maxItems: 20
+                    type: array
                 required: []
                 type: object
                 x-kubernetes-validations:

@@ -1,7 +1,8 @@
 //! What the verbs that move a release on have in common.
 
 use anyhow::{Result, bail};
-use tranche_rollout::api::{Release, Rollout};
+use jiff::Timestamp;
+use tranche_rollout::api::{Release, Rollout, Window};
 
 use super::targets::NothingToDo;
 use crate::freshness;
@@ -38,6 +39,15 @@ pub async fn with_reminders(session: &Session, rollout: &Rollout, mut said: Stri
         said += &format!(
             "\nThe Rollout is paused. To go on: kubectl tranche resume {}",
             rollout.metadata.name
+        );
+    }
+    let now = Timestamp::now();
+    if let Ok(Some(open)) = Window::next(&rollout.spec.strategy.windows, now)
+        && now < open.start
+    {
+        said += &format!(
+            "\nNo pod is replaced until the next window opens, at {}.",
+            open.start
         );
     }
     if freshness::is_leaderless(session).await {

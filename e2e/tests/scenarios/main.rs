@@ -43,3 +43,4 @@ mod upgrade;
 mod validation;
 mod verbs;
 mod verdicts;
+mod windows;

@@ -141,6 +141,11 @@ fn rules() -> Vec<(String, &'static str, &'static str)> {
             "write rollbackWindow as a number of seconds, or as 90s, 10m or 1h30m",
         ),
         (
+            format!("{STRATEGY}/properties/windows/items/properties/timeZone"),
+            "timestamp('2030-01-01T00:00:00Z').getHours(self) >= 0",
+            "write timeZone as an IANA name, such as Europe/Berlin",
+        ),
+        (
             check("interval"),
             SPAN,
             "write interval as a number of seconds, or as 90s, 10m or 1h30m",

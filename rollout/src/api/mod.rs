@@ -13,6 +13,7 @@ pub(crate) mod salvage;
 mod span;
 mod spec;
 mod status;
+mod window;
 
 pub use check::*;
 pub use config::*;
@@ -24,3 +25,4 @@ pub use rollout::Rollout;
 pub use span::Span;
 pub use spec::*;
 pub use status::*;
+pub use window::*;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::check::Check;
 use super::config::StageConfig;
 use super::span::Span;
+use super::window::Window;
 use crate::amount::Amount;
 use crate::selector::Selector;
 
@@ -118,6 +119,10 @@ pub struct Strategy {
     /// Stops a release where it is, still held. A rollback goes on regardless.
     #[serde(default)]
     pub paused: bool,
+    /// If there are any, pods are replaced only inside one of these. A rollback goes on regardless.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "crd", schemars(length(max = 20)))]
+    pub windows: Vec<Window>,
     /// Releases the change to a growing share of the pods.
     pub canary: Canary,
 }

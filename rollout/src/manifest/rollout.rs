@@ -1,10 +1,11 @@
 //! Checking a Rollout that comes from a file.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::error::{Fault, typed};
 use crate::amount::Amount;
-use crate::api::{Kind, Rollout};
+use crate::api::{Kind, Rollout, Window};
 
 /// Reads a Rollout, and refuses what the API server would: a file has not been through it.
 pub fn read(object: &Value) -> Result<Rollout, Fault> {
@@ -15,6 +16,8 @@ pub fn read(object: &Value) -> Result<Rollout, Fault> {
             "spec{field} is not a field of a Tranche Rollout"
         )));
     }
+    Window::next(&rollout.spec.strategy.windows, Timestamp::UNIX_EPOCH)
+        .map_err(|error| Fault::Rule(error.to_string()))?;
     let canary = &rollout.spec.strategy.canary;
     let out_of_range =
         |amount: Amount| amount.is_zero() || matches!(amount, Amount::Percent(101..));

@@ -6,6 +6,7 @@ use super::progress::Progress;
 use super::{down_nodes, listing, position, restarts, signals};
 use crate::api::{Stage, Step};
 use crate::decision::Event;
+use crate::kind::Motion;
 use crate::slot_states::SlotState;
 
 /// How the name ends of the one gate of a workload that cannot be staged.
@@ -53,7 +54,21 @@ pub(super) fn advance<'a>(
         }
         progress = signals::note_openings(stand_at_gate(progress), events);
         let last = progress.is_last_step();
-        match gates::after_step(&progress) {
+        if let Gate::Wait(shut) = gates::window(&progress)
+            && resizes_at_its_gate(&progress)
+        {
+            return (progress, Intent::Pause(shut));
+        }
+        let gate = gates::after_step(&progress);
+        // Kubernetes replaces the pods that were skipped as soon as the hold ends.
+        if last
+            && gate.is_open_on_a_fresh_view()
+            && let Gate::Wait(shut) = gates::window(&progress)
+            && has_old_pods(&progress)
+        {
+            return (progress, Intent::Pause(shut));
+        }
+        match gate {
             Gate::Wait(wait) if !wait.awaited.is_automatic() || !last || done => {
                 return (progress, Intent::Wait(wait));
             }
@@ -73,6 +88,9 @@ pub(super) fn advance<'a>(
 }
 
 fn replace(mut progress: Progress<'_>) -> (Progress<'_>, Intent) {
+    if let Gate::Wait(shut) = gates::window(&progress) {
+        return (progress, Intent::Pause(shut));
+    }
     let mut batch = progress.kind().next_batch(&progress.current());
     let release = progress.release();
     if !release.every_node && !batch.chosen.iter().all(|name| release.nodes.contains(name)) {
@@ -96,9 +114,10 @@ fn release_whole<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> (Progre
         };
     });
     let progress = signals::note_openings(progress, events);
-    match gates::unstaged(&progress) {
-        Gate::Open => (progress, Intent::Restore),
-        Gate::Wait(wait) => (progress, Intent::Wait(wait)),
+    match (gates::unstaged(&progress), gates::window(&progress)) {
+        (Gate::Wait(wait), _) => (progress, Intent::Wait(wait)),
+        (_, Gate::Wait(shut)) => (progress, Intent::Pause(shut)),
+        _ => (progress, Intent::Restore),
     }
 }
 
@@ -135,6 +154,20 @@ fn complete_step<'a>(mut progress: Progress<'a>, events: &mut Vec<Event>) -> Pro
         events.push(Event::normal("StepCompleted", message));
     }
     position::go_to(progress, number, Stage::Gate)
+}
+
+/// Whether scaling has left a Deployment short of its step's proportion, which it makes up while it waits.
+fn resizes_at_its_gate(progress: &Progress<'_>) -> bool {
+    let writes = |motion| progress.kind().maintain(&progress.current(), motion, &[]);
+    !progress.kind().chooses_slots() && writes(Motion::Advancing) != writes(Motion::Paused)
+}
+
+fn has_old_pods(progress: &Progress<'_>) -> bool {
+    let states = progress.states();
+    let slots = states.all.iter().filter(|entry| !entry.slot.frozen);
+    slots
+        .flat_map(|entry| entry.slot.running())
+        .any(|pod| !states.is_new(pod))
 }
 
 fn has_lost_its_canaries(progress: &Progress<'_>) -> bool {

@@ -10,7 +10,7 @@ pub(super) enum Intent {
     Replace(Batch),
     /// Stand at a gate.
     Wait(Wait),
-    /// Stand still wherever the release is, because a person has paused it.
+    /// Stand still wherever the release is, because it is paused or outside its windows.
     Pause(Wait),
     /// End the hold.
     Restore,

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::gates::Awaited;
+use super::gates::{self, Awaited};
 use super::intent::Intent;
 use super::progress::Progress;
 use super::rollback::{self, Rollback};
@@ -59,7 +59,7 @@ fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
         Intent::Replace(_) => (moving, "ReplacingPods"),
         Intent::Restore => (moving, "Restoring"),
         Intent::Wait(wait) if wait.awaited.is_automatic() => (moving, wait.reason),
-        Intent::Wait(wait) if wait.awaited == Awaited::Intervention => {
+        Intent::Wait(wait) | Intent::Pause(wait) if wait.awaited == Awaited::Intervention => {
             (Phase::Degraded, wait.reason)
         }
         Intent::Wait(wait) | Intent::Pause(wait) => (Phase::Paused, wait.reason),
@@ -148,9 +148,12 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
     let fleet = progress.scope.fleet;
     let wait_ends = match intent {
         Intent::Replace(batch) => batch.wake,
-        Intent::Wait(wait) if let Awaited::Time(until) = wait.awaited => Some(until),
+        Intent::Wait(wait) | Intent::Pause(wait) if let Awaited::Time(until) = wait.awaited => {
+            Some(until)
+        }
         _ => None,
     };
+    let needs_a_window = matches!(intent, Intent::Replace(_) | Intent::Restore);
     // During a surge, some of a ReplicaSet's pods are in no slot.
     let in_sets = fleet
         .history
@@ -168,6 +171,7 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
         .min();
     [
         wait_ends,
+        gates::window_closes(progress).filter(|_| needs_a_window),
         deadline::due(progress),
         grace::due(progress),
         next_available,

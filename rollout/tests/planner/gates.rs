@@ -125,3 +125,24 @@ fn a_restore_that_waits_for_the_policy_does_not_list_the_pods_again() {
         ([true, false, false], "Restoring")
     );
 }
+
+#[test]
+fn outside_a_window_the_hold_ends_only_if_no_old_pod_is_left_to_kubernetes() {
+    for (revision, reason) in [("v2", "Restoring"), ("v1", "OutsideWindow")] {
+        let mut world = World::daemon_set(json!({"steps": [{"replicas": "100%"}]}));
+        world.rollout.spec.strategy.windows = from(json!([{"start": "09:00", "end": "16:00"}]));
+        (world.pods[1].revision, world.nodes[1].ready) = (revision.into(), false);
+        assert_eq!(world.reason(), reason);
+    }
+}
+
+#[test]
+fn a_time_zone_that_only_the_api_server_knows_stops_the_release() {
+    let mut world = World::daemon_set(json!({"steps": [{"replicas": "100%"}]}));
+    world.rollout.spec.strategy.windows =
+        from(json!([{"start": "00:00", "end": "00:00", "timeZone": "Local"}]));
+    assert_eq!(
+        (world.reason().as_str(), world.pass().actions),
+        ("InvalidWindow", vec![])
+    );
+}

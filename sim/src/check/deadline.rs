@@ -4,7 +4,7 @@ use tranche_rollout::api::Kind;
 
 use super::knowledge::Knowledge;
 use super::record::Record;
-use super::{Checked, require};
+use super::{Checked, require, windows};
 use crate::model::{Second, timestamp};
 
 /// For how long a release has surely been waiting for one of its own pods, with no progress.
@@ -41,7 +41,10 @@ impl Stall {
         // The planner leaves a release alone until Kubernetes has recorded the workload's generation.
         let running = |record: &&Record| {
             let release = &record.release;
-            let stopped = record.condemned || known.is_paused() || pass.rollout.spec.disabled;
+            let stopped = record.condemned
+                || windows::may_be(false, &pass.rollout, pass.at, known.slack)
+                || known.is_paused()
+                || pass.rollout.spec.disabled;
             !(stopped || release.rollback || known.recreates())
                 && pass.rollout.metadata.deletion_timestamp.is_none()
                 && pass.seen.hold.is_some()

@@ -7,7 +7,7 @@ use tranche_rollout::cluster::{Shape, Workload};
 use tranche_rollout::names;
 
 use super::{Checked, Exemption, require};
-use crate::model::{Api, Change, Moment};
+use crate::model::{Api, Behaviour, Change, Image, Moment};
 
 #[derive(Default)]
 pub(super) struct Guard {
@@ -15,7 +15,8 @@ pub(super) struct Guard {
     kept_out: Option<String>,
     /// Every revision that was ever reverted, with whether a person did it.
     pub reverted: BTreeSet<(String, bool)>,
-    /// The template's revision, and every pod's UID, as of the last moment.
+    /// The template's revision, a StatefulSet's current one, and every pod's UID, as of the last moment.
+    current: Option<String>,
     template: String,
     pods: BTreeSet<String>,
 }
@@ -45,7 +46,7 @@ impl Guard {
     }
 
     /// `rollout` is as the controller saw it.
-    pub fn check_lift(&mut self, rollout: &Rollout) -> Checked {
+    pub fn check_lift(&mut self, rollout: &Rollout, api: &Api) -> Checked {
         let Some(revision) = self.kept_out.take() else {
             return Ok(());
         };
@@ -54,10 +55,21 @@ impl Guard {
                 .iter()
                 .any(|key| rollout.metadata.annotation(key) == Some(id))
         };
-        let asked = rollout
-            .status
-            .verdict_on(&revision)
-            .is_some_and(|verdict| named(&verdict.id));
+        // The verdict may have been stored in this very pass.
+        let mut statuses = api
+            .rollout
+            .iter()
+            .map(|stored| &stored.status)
+            .chain([&rollout.status]);
+        let template = Image::new(&revision, Behaviour::default())
+            .template()
+            .digest();
+        let asked = statuses.any(|status| {
+            status
+                .failed_revisions
+                .iter()
+                .any(|it| it.template == template && named(&it.id))
+        });
         require!(
             Guard,
             asked || rollout.spec.disabled || rollout.metadata.deletion_timestamp.is_some(),
@@ -84,12 +96,12 @@ impl Guard {
     /// A ReplicaSet keeps up its own size, which the rules for a Deployment bound.
     pub fn check_pods(&mut self, api: &Api, moment: &Moment) -> Checked {
         self.template.clone_from(&api.manifest.image.name);
+        let current = std::mem::replace(&mut self.current, current_revision(api).cloned());
         for write in &moment.writes {
             if let Change::Pod(pod) = &write.change
                 && self.pods.insert(pod.uid.clone())
                 && api.form.kind != Kind::Deployment
-                && !Exemption::ChangeNotYetSeen
-                    .applies(current_revision(api) == Some(&pod.revision))
+                && !Exemption::ChangeNotYetSeen.applies(current.as_ref() == Some(&pod.revision))
             {
                 require!(
                     Guard,

@@ -20,6 +20,7 @@ mod rest;
 mod sizes;
 mod trial;
 mod verdicts;
+mod windows;
 mod writes;
 
 use std::fmt;
@@ -52,6 +53,8 @@ pub enum Rule {
     Spec,
     /// A Rollout that does not rule touches only what it has borrowed.
     Rival,
+    /// Pods are replaced only inside a window.
+    Window,
     Budget,
     /// A surge never leaves a node without a ready pod.
     Surge,
@@ -158,7 +161,7 @@ impl Checker {
                         self.verdicts.check_revert(known, api, &to.template)?;
                         self.guard.note_revert(false);
                     }
-                    Action::LiftGuard => self.guard.check_lift(&known.pass.rollout)?,
+                    Action::LiftGuard => self.guard.check_lift(&known.pass.rollout, api)?,
                     _ => {}
                 }
                 require!(

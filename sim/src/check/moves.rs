@@ -7,7 +7,7 @@ use tranche_rollout::plan::Action;
 use super::knowledge::{Knowledge, is_up, selects, share};
 use super::ledger::{Life, Place};
 use super::record::Record;
-use super::{Checked, Exemption, Rule, Violation, ordinals, require, sizes, verdicts};
+use super::{Checked, Exemption, Rule, Violation, ordinals, require, sizes, verdicts, windows};
 use crate::model::Api;
 
 /// A write to one pod.
@@ -117,6 +117,12 @@ pub(super) fn check_running(known: Knowledge<'_>, record: &Record) -> Checked {
         return Ok(());
     }
     require!(Step, !known.is_paused(), "a pod is taken while paused");
+    let goes_back = pass.rollout.status.stable_revision.as_ref() == Some(&release.revision);
+    require!(
+        Window,
+        goes_back || windows::may_be(true, &pass.rollout, pass.at, known.slack),
+        "a pod is taken outside the windows"
+    );
     verdicts::check_not_failed(known, record)
 }
 

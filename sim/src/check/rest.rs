@@ -5,7 +5,7 @@ use tranche_rollout::cluster::Pod;
 use tranche_rollout::plan::Plan;
 
 use super::knowledge::{self, share};
-use super::{Checked, Exemption, require};
+use super::{Checked, Exemption, require, windows};
 use crate::model::{Api, Second, timestamp};
 
 /// `plan` is from a pass that nothing called for.
@@ -149,6 +149,9 @@ pub(super) fn check_explanation(api: &Api, slack: Second) -> Checked {
     let explained = match phase {
         Some(Phase::Paused) if rollout.spec.strategy.paused || api.form.paused => {
             message.contains("paused")
+        }
+        Some(Phase::Paused) if message.contains("outside its windows") => {
+            windows::may_be(false, rollout, api.now, slack)
         }
         Some(Phase::Paused) => at_gate && (message.contains("approv") || message.contains("until")),
         Some(Phase::Degraded) if at_gate && message.contains("abort or approve") => true,

@@ -150,6 +150,15 @@ impl<C: Conditions> Trial<C> {
             lines.extend(trace::moment(self.world.now(), moment));
         }
         moment.notes.iter().for_each(|note| self.cover(note));
+        if self
+            .world
+            .api()
+            .rollout
+            .iter()
+            .any(|it| it.status.reason() == Some("OutsideWindow"))
+        {
+            self.cover("outside the windows");
+        }
         if !self.world.api().pods_on("").is_empty() {
             self.cover("pending pods");
         }

@@ -123,6 +123,12 @@ pub(super) fn check_status(known: Knowledge<'_>, record: &mut Record, status: &S
             record.overridden.extend(lifted.causes.iter().cloned());
             record.note_unready_survivors(known);
             record.sick.extend(std::mem::take(&mut record.taken));
+            // A replica that failed is forgiven even if it is ready, and within minReadySeconds.
+            let failed = record
+                .new_replicas(known)
+                .filter(|life| life.timeline.may(|it| failure(known, it).is_some()));
+            let failed: Vec<_> = failed.map(|life| life.name.clone()).collect();
+            record.sick.extend(failed);
         }
     }
     let deadline = rollout.spec.strategy.canary.progress_deadline_seconds;

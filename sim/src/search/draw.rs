@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use tranche_rollout::amount::Amount::{self, Count, Percent};
-use tranche_rollout::api::{Check, Kind, Measure, OnFailure, Pause, Span, Spec, Step};
+use tranche_rollout::api::{Check, Kind, Measure, OnFailure, Pause, Span, Spec, Step, Window};
 use tranche_rollout::cluster::{Budget, Node};
 use tranche_rollout::selector::Selector;
 
@@ -149,6 +149,21 @@ pub(super) fn spec(rng: &mut Rng, kind: Kind) -> Spec {
         failure_limit: rng.u32(..2),
     }));
     spec
+}
+
+/// The storm begins at about 10:00, so each of these opens or closes during it.
+pub(super) fn windows(rng: &mut Rng) -> Vec<Window> {
+    let (start, end) = one_of(
+        rng,
+        &[("10:02", "12:00"), ("08:00", "10:01"), ("22:00", "10:03")],
+    );
+    let window = Window {
+        days: None,
+        start: start.into(),
+        end: end.into(),
+        time_zone: None,
+    };
+    Vec::from_iter(one_in(rng, 6).then_some(window))
 }
 
 /// Makes a workload large, with a step that takes nearly all of it at once.

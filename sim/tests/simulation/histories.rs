@@ -12,6 +12,7 @@ const EVERY_KIND: &[&str] = &[
     "Rechecked",
     "abort",
     "kept out",
+    "outside the windows",
     "lift_guard",
     "StepsEdited",
     "UnheldChange",

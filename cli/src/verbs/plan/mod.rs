@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tranche_rollout::adapter::{self, MOST_PODS, Objects};
-use tranche_rollout::api::Span;
+use tranche_rollout::api::{Span, Window};
 use tranche_rollout::cautions;
 use tranche_rollout::cluster::{Fit, Pod, Shape, Store};
 use tranche_rollout::config::staged;
@@ -123,6 +123,8 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let duration = Span::seconds(legs.iter().map(seconds).fold(0, u64::saturating_add));
     let approvals = legs.iter().filter(|leg| leg.needs_approval).count();
     let subject = &rollout.spec.workload_ref;
+    let now = jiff::Timestamp::now();
+    let window = Window::next(&rollout.spec.strategy.windows, now)?;
     // A ReplicaSet picks its own pods.
     let names = |leg: &Leg| {
         if !fleet.chooses_slots() {
@@ -136,7 +138,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         let steps: Vec<_> = legs.iter().map(step).collect();
         return say(&format!(
             "{:#}",
-            json!({"workloadRef": subject, "steps": steps, "leftOut": left_out, "seconds": duration.seconds, "warnings": warnings, "upgrade": upgrade})
+            json!({"workloadRef": subject, "steps": steps, "leftOut": left_out, "seconds": duration.seconds, "nextWindow": window, "warnings": warnings, "upgrade": upgrade})
         ));
     }
     let what = in_flight.map_or("the next change".into(), |revision| {
@@ -153,6 +155,13 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         "Duration",
         &format!("about {duration} and {approvals} approval(s), if a pod is ready in {startup}"),
     ));
+    lines.extend(window.map(|open| match open.contains(&now) {
+        true => field("Window", &format!("open until {}", open.end)),
+        false => field(
+            "Window",
+            &format!("the next opens at {}, until {}", open.start, open.end),
+        ),
+    }));
     lines.extend(warnings.iter().map(|warning| field("Warning", warning)));
     say(&lines.join("\n"))
 }

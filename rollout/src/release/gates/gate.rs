@@ -46,6 +46,10 @@ impl Wait {
 }
 
 impl Gate {
+    pub fn is_open_on_a_fresh_view(&self) -> bool {
+        !matches!(self, Self::Wait(wait) if wait.awaited != Awaited::FreshView)
+    }
+
     pub fn wait(awaited: Awaited, reason: &'static str, detail: impl Into<String>) -> Self {
         Self::Wait(Wait {
             awaited,

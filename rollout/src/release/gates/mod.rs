@@ -10,11 +10,13 @@ mod gate;
 mod loans;
 mod pause;
 mod soak;
+mod window;
 
 pub(super) use approval::{is_given as is_approved, unstaged};
 pub(super) use checks::unpassed_check;
 pub(super) use gate::{Awaited, Gate, Wait};
 pub(super) use pause::gate as pause;
+pub(super) use window::{closes as window_closes, gate as window};
 
 use super::progress::Progress;
 
