@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::api::{Api, condition, text};
+use crate::api::{Api, code, condition, text};
 use crate::control_plane::ControlPlane;
 use crate::{paths, process, wait};
 
@@ -57,7 +57,11 @@ impl Chart {
 /// Applies an object, and for a CRD waits until it is served.
 pub fn store(api: &Api, object: &Value) {
     let path = path_of(api, object);
-    api.apply(&path, object).expect(&path);
+    // An API server that has just started can time out on its first write of a custom resource.
+    wait::value(&path, || match api.apply(&path, object) {
+        Err(error) if code(&error) == Some(504) => None,
+        outcome => Some(outcome.expect(&path)),
+    });
     if object["kind"] == "CustomResourceDefinition" {
         wait::until(&path, || {
             api.get(&path)
