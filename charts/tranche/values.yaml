@@ -29,6 +29,14 @@ pinStable:
 stageConfig:
   enabled: false
 
+# Lets a Rollout use pre-flight and Job checks. The controller may then create Jobs in any namespace.
+jobs:
+  enabled: false
+
+# What an HTTP check may ask. Each is {name: slo, url: "http://slo.monitoring/check", secret: slo}.
+# The Secret may have the keys token and ca.crt, and url in place of the one here.
+endpoints: []
+
 # The Prometheus that checks ask.
 prometheus:
   url: ""

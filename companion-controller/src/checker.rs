@@ -1,22 +1,20 @@
-//! Asks one Rollout's checks at their intervals, beside its passes.
+//! Asks one Rollout's Prometheus checks at their intervals, beside its passes.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::sync::{mpsc, watch};
-use tokio::task::JoinSet;
 use tokio::time::sleep;
 use tranche_rollout::plan::MetricQuery;
 use tranche_rollout::snapshot::Sample;
 
 use crate::prometheus::Prometheus;
+use crate::tasks::Tasks;
 
 pub struct Checker {
     prometheus: Arc<Prometheus>,
-    /// Each running question, by check and round. Dropping an entry ends its task.
-    asking: HashMap<(String, String), (watch::Sender<MetricQuery>, JoinSet<()>)>,
+    asking: Tasks<MetricQuery>,
     answers: (mpsc::Sender<Sample>, mpsc::Receiver<Sample>),
     samples: Vec<Sample>,
 }
@@ -25,7 +23,7 @@ impl Checker {
     pub fn new(prometheus: Arc<Prometheus>) -> Self {
         Self {
             prometheus,
-            asking: HashMap::new(),
+            asking: Tasks::default(),
             answers: mpsc::channel(1),
             samples: Vec::new(),
         }
@@ -38,21 +36,12 @@ impl Checker {
 
     /// Makes these the questions that are asked.
     pub fn ask(&mut self, queries: Vec<MetricQuery>) {
-        let mut asked = std::mem::take(&mut self.asking);
-        for query in queries {
-            let key = (query.check.clone(), query.round.clone());
-            let running = asked.remove(&key).unwrap_or_else(|| {
-                let (question, mut task) = (watch::Sender::new(query.clone()), JoinSet::new());
-                task.spawn(repeat(
-                    self.prometheus.clone(),
-                    question.subscribe(),
-                    self.answers.0.clone(),
-                ));
-                (question, task)
-            });
-            running.0.send_replace(query);
-            self.asking.insert(key, running);
-        }
+        let keyed = queries
+            .into_iter()
+            .map(|query| (format!("{}/{}", query.check, query.round), query));
+        self.asking.keep(keyed, |query| {
+            repeat(self.prometheus.clone(), query, self.answers.0.clone())
+        });
     }
 
     /// Takes in the next answer. If cancelled, it has taken nothing.

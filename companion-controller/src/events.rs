@@ -7,7 +7,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
 use tracing::{info, warn};
+use tranche_rollout::api::Rollout;
 use tranche_rollout::cluster::Meta;
+use tranche_rollout::names;
 use tranche_rollout::plan::Event;
 
 use crate::metrics::METRICS;
@@ -90,6 +92,11 @@ fn send(client: &Client, regarding: ObjectReference, event: Event) {
             warn!(%error, reason, "cannot record an event");
         }
     });
+}
+
+pub fn announce(client: &Client, rollout: &Rollout, events: Vec<Event>) {
+    let regarding = reference(names::API_VERSION, "Rollout", &rollout.metadata);
+    publish(client, &regarding, events);
 }
 
 #[cfg(test)]

@@ -20,6 +20,7 @@ use crate::metrics::METRICS;
 
 /// The requests for one Rollout.
 pub struct Executor {
+    client: Client,
     election: Arc<Election>,
     rollouts: Collection,
     workloads: Api<DynamicObject>,
@@ -34,6 +35,7 @@ impl Executor {
             rollout.spec.workload_ref.kind,
         );
         Self {
+            client: client.clone(),
             election,
             rollouts: Collection::new(client, namespace, names::API_VERSION, "Rollout"),
             workloads: api(client, namespace, "apps/v1", kind.name()),
@@ -90,6 +92,20 @@ impl Executor {
                 Ok(Reply::Rollout(Arc::new(live)))
             }
             Request::Confirm => self.confirm(workload.ok_or(Error::Changed)?).await,
+            Request::ConfirmIdle(other) => {
+                let workloads: Api<DynamicObject> = api(
+                    &self.client,
+                    Some(&rollout.metadata.namespace),
+                    "apps/v1",
+                    other.kind.name(),
+                );
+                let held = workloads
+                    .get_metadata(&other.name)
+                    .await?
+                    .annotations()
+                    .contains_key(names::HOLD);
+                (!held).then_some(Reply::Confirmed).ok_or(Error::Changed)
+            }
             Request::Perform(action) => self.perform(action, rollout, workload).await,
         }
     }
@@ -278,7 +294,7 @@ fn record(request: &Request, failure: Option<&Failure>) {
         Request::StoreStatus(_) => ("status", None),
         Request::AddFinalizer => ("add_finalizer", None),
         Request::ReadRollout => ("read", None),
-        Request::Confirm => ("confirm", None),
+        Request::Confirm | Request::ConfirmIdle(_) => ("confirm", None),
     };
     let (node, pod) = (
         pod.and_then(|pod| pod.node.as_ref()),

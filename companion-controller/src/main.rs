@@ -12,10 +12,13 @@ mod notifier;
 mod orphans;
 mod probe;
 mod prometheus;
+mod questions;
 mod restart;
 mod server;
 mod settings;
+mod shared_cache;
 mod supervisor;
+mod tasks;
 mod worker;
 
 use std::sync::Arc;

@@ -37,6 +37,35 @@ pub struct Settings {
     pub prometheus: PrometheusSettings,
     #[command(flatten)]
     pub notices: NoticeSettings,
+    #[command(flatten)]
+    pub checks: CheckSettings,
+}
+
+/// What pre-flight and the checks may use, beside Prometheus.
+#[derive(Debug, Clone, clap::Args)]
+pub struct CheckSettings {
+    /// Run the Jobs of pre-flight and of Job checks. It needs access to Jobs and CronJobs
+    #[arg(long, env = "TRANCHE_JOBS")]
+    pub jobs: bool,
+    /// The endpoints of HTTP checks, as [{"name": "slo", "url": "http://slo.monitoring/check"}]
+    #[arg(long, env = "TRANCHE_ENDPOINTS", default_value = "[]", value_parser = |text: &str| serde_json::from_str::<Endpoints>(text))]
+    pub endpoints: Endpoints,
+    /// May hold a folder for each endpoint, with any of the files url, token and ca.crt
+    #[arg(
+        long,
+        env = "TRANCHE_ENDPOINT_FOLDER",
+        default_value = "/etc/endpoints"
+    )]
+    pub endpoint_folder: PathBuf,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Endpoints(pub Vec<Endpoint>);
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Endpoint {
+    pub name: String,
+    pub url: Option<String>,
 }
 
 /// Where notices are sent. A Rollout can only choose among the names.

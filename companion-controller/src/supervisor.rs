@@ -1,5 +1,6 @@
 //! The cluster-wide watches, and one worker per Rollout.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -14,10 +15,10 @@ use tokio::task::JoinSet;
 use tracing::{Instrument, error, info_span};
 use tranche_rollout::api::{Kind, Rollout};
 use tranche_rollout::cluster::{Meta, Object, Refusal};
-use tranche_rollout::names;
-use tranche_rollout::worker::{Assignment, Cache, assignments};
+use tranche_rollout::worker::{Cache, assignments};
+use tranche_rollout::{names, predecessors};
 use tranche_watch::lean::api;
-use tranche_watch::reflector::{Changes, Reflector, Watched};
+use tranche_watch::reflector::{Changes, Reflector};
 
 use crate::critical_nodes::CriticalNodes;
 use crate::leader::Election;
@@ -26,7 +27,8 @@ use crate::orphans::{Labelled, Reported};
 use crate::prometheus::Prometheus;
 use crate::restart;
 use crate::settings::Settings;
-use crate::worker::{self, Context};
+use crate::shared_cache::share;
+use crate::worker::{self, Context, Letter};
 
 /// A Rollout by UID. One whose spec cannot be read is logged and left out, as failing the whole watch
 /// for it would stall the others.
@@ -72,7 +74,7 @@ impl Object for Entry {
 /// A worker's inbox and its task. Dropping this stops the worker at once, mid-pass too, so that it never
 /// acts beside the worker of a Rollout that takes its place.
 struct Running {
-    inbox: watch::Sender<Option<Assignment>>,
+    inbox: watch::Sender<Option<Letter>>,
     _task: JoinSet<()>,
 }
 
@@ -91,6 +93,7 @@ pub async fn run(
         election,
         prometheus,
         notices: Arc::new(settings.notices.clone()),
+        checks: Arc::new(settings.checks.clone()),
         kinds: kinds.clone(),
         stages_config: settings.stage_config,
         nodes: nodes.subscribe(),
@@ -117,14 +120,6 @@ pub async fn run(
         share(events, &refusals),
         supervise(context)
     );
-}
-
-/// Keeps a cache for all workers, and wakes them only for news.
-async fn share<T: Watched>(mut changes: Changes<T>, cache: &watch::Sender<Cache<T>>) {
-    loop {
-        let change = changes.next().await;
-        cache.send_if_modified(|cache| cache.apply(change));
-    }
 }
 
 async fn supervise(context: Context) {
@@ -188,8 +183,16 @@ fn assign(context: &Context, rollouts: &Cache<Entry>, workers: &mut HashMap<Stri
     METRICS
         .rollouts
         .send_replace(readable(rollouts).cloned().collect());
+    let by_name = LazyCell::new(|| {
+        HashMap::<_, _>::from_iter(
+            readable(rollouts).map(|it| ((&*it.metadata.namespace, &*it.metadata.name), &**it)),
+        )
+    });
     for assignment in assignments(readable(rollouts)) {
         let rollout = &assignment.rollout;
+        let first = predecessors::of(rollout, |name| {
+            by_name.get(&(&*rollout.metadata.namespace, name)).copied()
+        });
         let running = workers
             .entry(rollout.metadata.uid.clone())
             .or_insert_with(|| start(context, rollout));
@@ -197,9 +200,9 @@ fn assign(context: &Context, rollouts: &Cache<Entry>, workers: &mut HashMap<Stri
             .inbox
             .borrow()
             .as_ref()
-            .is_some_and(|known| assignment.repeats(known))
+            .is_some_and(|known| assignment.repeats(&known.0) && first == known.1)
         {
-            running.inbox.send_replace(Some(assignment));
+            running.inbox.send_replace(Some((assignment, first)));
         }
     }
 }

@@ -14,9 +14,9 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 use tranche_rollout::api::{Kind, Rollout};
-use tranche_rollout::cluster::{Node, Pod, Refusal, Revision, Workload};
-use tranche_rollout::names;
-use tranche_rollout::plan::Event;
+use tranche_rollout::cluster::{DisruptionBudget, Node, Pod, Refusal, Revision, Workload};
+use tranche_rollout::predecessors::Predecessor;
+use tranche_rollout::snapshot::Installed;
 use tranche_rollout::worker::{Assignment, Cache, Command, RateLimiter, Request, Shared, Worker};
 use tranche_watch::lean::api;
 use tranche_watch::pacing::uptime;
@@ -24,14 +24,15 @@ use tranche_watch::reflector::{Changes, Watched};
 
 use crate::checker::Checker;
 use crate::config_maps::Watches;
-use crate::events;
+use crate::events::announce;
 use crate::executor::Executor;
 use crate::leader::Election;
 use crate::metrics::METRICS;
 use crate::notifier::Notifier;
 use crate::probe::Probe;
 use crate::prometheus::Prometheus;
-use crate::settings::NoticeSettings;
+use crate::questions::{Questions, Sources};
+use crate::settings::{CheckSettings, NoticeSettings};
 
 /// Pod writes in flight at once.
 const CONCURRENT_WRITES: usize = 16;
@@ -44,6 +45,7 @@ pub struct Context {
     pub election: Arc<Election>,
     pub prometheus: Arc<Prometheus>,
     pub notices: Arc<NoticeSettings>,
+    pub checks: Arc<CheckSettings>,
     pub kinds: Vec<Kind>,
     pub stages_config: bool,
     pub nodes: watch::Receiver<Cache<Node>>,
@@ -52,8 +54,10 @@ pub struct Context {
     pub status_writes: Arc<RateLimiter>,
 }
 
+/// A Rollout, and those that release before it.
+pub type Letter = (Assignment, Vec<Predecessor>);
 /// Empty while the watch of the Rollouts is broken.
-pub type Inbox = watch::Receiver<Option<Assignment>>;
+pub type Inbox = watch::Receiver<Option<Letter>>;
 
 struct Driver {
     worker: Worker,
@@ -66,6 +70,8 @@ struct Driver {
     config_maps: Watches,
     probe: Probe,
     checker: Checker,
+    questions: Questions,
+    budgets: Changes<DisruptionBudget>,
     notifier: Notifier,
 }
 
@@ -80,6 +86,16 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
         .0
         .iter()
         .map(|it| (it.name.clone(), it.default));
+    let installed = Installed {
+        jobs: context.checks.jobs,
+        endpoints: context
+            .checks
+            .endpoints
+            .0
+            .iter()
+            .map(|it| it.name.clone())
+            .collect(),
+    };
     inbox.mark_changed();
     let mut driver = Driver {
         executor: Executor::new(&context.client, context.election.clone(), &rollout),
@@ -98,10 +114,18 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
         config_maps: Watches::default(),
         probe: Probe::new(&context.client, &rollout),
         checker: Checker::new(context.prometheus.clone()),
+        questions: Questions::new(Sources {
+            client: context.client.clone(),
+            election: context.election.clone(),
+            settings: context.checks.clone(),
+            nodes: context.nodes.clone(),
+        }),
+        budgets: Changes::none(),
         notifier: Notifier::new(context.notices.clone()),
         worker: Worker::new(rollout, managed)
             .staging_config(context.stages_config)
-            .notifying(webhooks),
+            .notifying(webhooks)
+            .with(installed),
         context,
         inbox,
     };
@@ -125,11 +149,6 @@ fn follow<T: Watched>(
         api(client, Some(&rollout.metadata.namespace), api_version, kind),
         config,
     )
-}
-
-fn announce(client: &Client, rollout: &Rollout, events: Vec<Event>) {
-    let regarding = events::reference(names::API_VERSION, "Rollout", &rollout.metadata);
-    events::publish(client, &regarding, events);
 }
 
 impl Driver {
@@ -160,7 +179,9 @@ impl Driver {
         tokio::select! {
             open = self.inbox.changed() => {
                 open.ok()?;
-                worker.assign(self.inbox.borrow_and_update().clone());
+                let (assignment, predecessors) = self.inbox.borrow_and_update().clone().unzip();
+                worker.assign(assignment);
+                worker.follow(predecessors.unwrap_or_default());
             }
             change = self.workload.next() => worker.workload_changed(change),
             change = self.pods.next() => worker.pod_changed(change),
@@ -169,6 +190,8 @@ impl Driver {
             Ok(()) = context.nodes.changed(), if worker.follows_nodes() => worker.notify(),
             Ok(()) = context.refusals.changed(), if worker.follows_refusals() => worker.notify(),
             () = self.checker.advance() => worker.notify(),
+            Some(answer) = self.questions.next() => worker.answered(answer),
+            change = self.budgets.next() => worker.budget_changed(change),
             Some(delivery) = self.notifier.next_done() => {
                 announce(&context.client, worker.rollout(), Vec::from_iter(delivery.dropped));
                 worker.notice_done(delivery.notice, delivery.webhook);
@@ -193,6 +216,17 @@ impl Driver {
                 }
                 Command::WatchConfig(watches) => self.config_maps.follow(client, rollout, watches),
                 Command::Query(queries) => self.checker.ask(queries),
+                Command::Ask(questions) => self.questions.ask(rollout, questions),
+                Command::WatchBudgets(true) => {
+                    self.budgets = follow(
+                        client,
+                        rollout,
+                        "policy/v1",
+                        "PodDisruptionBudget",
+                        Config::default(),
+                    )
+                }
+                Command::WatchBudgets(false) => self.budgets = Changes::none(),
                 Command::Announce(events) => announce(client, rollout, events),
                 Command::Probe => self.probe.hurry(),
                 Command::Send(requests) => self.send(&requests).await,

@@ -23,6 +23,9 @@ pub const SILENCE: u16 = 0;
 #[derive(Default)]
 struct Webhook {
     status: u16,
+    reply: String,
+    /// The last request's header.
+    authorization: Option<String>,
     /// Each body, with the status that it got.
     requests: Vec<(u16, Value)>,
 }
@@ -81,6 +84,26 @@ impl Webhooks {
         }
     }
 
+    /// Has it answer 200 with this body from now on.
+    pub fn reply(&self, name: &str, body: &str) {
+        self.webhooks
+            .lock()
+            .unwrap()
+            .entry(name.into())
+            .or_default()
+            .reply = body.into();
+        self.answer(name, 200);
+    }
+
+    pub fn authorization(&self, name: &str) -> Option<String> {
+        self.webhooks
+            .lock()
+            .unwrap()
+            .get(name)?
+            .authorization
+            .clone()
+    }
+
     /// The bodies that a webhook has answered with this status.
     pub fn bodies(&self, name: &str, status: u16) -> Vec<Value> {
         let webhooks = self.webhooks.lock().unwrap();
@@ -105,16 +128,21 @@ impl Webhooks {
 
 async fn answer(webhooks: Shared, request: Request<Bytes>) -> Result<Response<String>> {
     let name = request.uri().path().rsplit('/').next().unwrap_or_default();
-    let status = {
+    let (status, reply) = {
         let mut webhooks = webhooks.lock().unwrap();
         let webhook = webhooks.entry(name.into()).or_default();
         webhook
             .requests
             .push((webhook.status, serde_json::from_slice(request.body())?));
-        webhook.status
+        webhook.authorization = request
+            .headers()
+            .get("authorization")
+            .and_then(|it| it.to_str().ok())
+            .map(String::from);
+        (webhook.status, webhook.reply.clone())
     };
     if status == SILENCE {
         std::future::pending::<()>().await;
     }
-    Ok(Response::builder().status(status).body(String::new())?)
+    Ok(Response::builder().status(status).body(reply)?)
 }

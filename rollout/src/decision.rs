@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 
 use crate::action::Action;
-use crate::api::{Finding, Phase, Span};
+use crate::api::{Finding, Phase, Span, WorkloadRef};
+use crate::question::Question;
 use crate::snapshot::Snapshot;
 
 pub(crate) struct Decision {
@@ -12,6 +13,8 @@ pub(crate) struct Decision {
     /// The instants at which the decision may change with nothing else having changed.
     pub wakes: Vec<Timestamp>,
     pub queries: Vec<MetricQuery>,
+    pub questions: Vec<Question>,
+    pub presumed_idle: Vec<WorkloadRef>,
     pub needs_fresh_view: bool,
     pub config_staged: ConfigStaged,
 }
@@ -57,6 +60,8 @@ impl StatusSummary {
             actions: actions.into_iter().collect(),
             wakes: Vec::new(),
             queries: Vec::new(),
+            questions: Vec::new(),
+            presumed_idle: Vec::new(),
             needs_fresh_view: false,
             config_staged: ConfigStaged::Absent,
         }

@@ -36,6 +36,8 @@ pub const STAGED_LABEL: &str = "tranche.dev/staged";
 /// Label on a snapshot, with a digest of its workload's kind and name.
 pub const SNAPSHOT_LABEL: &str = "tranche.dev/snapshot";
 
+/// Label on a Job of pre-flight or of a check, and on its pod, with the Rollout's UID.
+pub const JOB_LABEL: &str = "tranche.dev/job";
 /// Annotation on a Rollout that opens one gate: the one whose `status.release.gate` it equals.
 pub const APPROVED: &str = "tranche.dev/approved";
 /// Annotation on a Rollout that opens every gate of the release whose `status.release.id` it equals.

@@ -29,7 +29,11 @@ pub(crate) fn pod_failure(pod: &Pod, max_restarts: u32) -> Option<Failure> {
             can_heal: false,
         });
     }
-    let trouble = pod.trouble.as_deref()?;
+    of_trouble(pod.trouble.as_deref()?, pod)
+}
+
+/// What one of the pod's troubles comes to.
+pub(crate) fn of_trouble(trouble: &str, pod: &Pod) -> Option<Failure> {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| trouble.contains(phrase));
     let displaced = |reason: &&str| trouble.starts_with(&format!("Failed: {reason}"));
     let (cause, can_heal) = match trouble.split(':').next()? {

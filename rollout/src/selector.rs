@@ -77,6 +77,18 @@ impl Selector {
                 .iter()
                 .all(|rule| rule.admits(labels.get(&rule.key)))
     }
+
+    /// Whether it has every requirement of `other`, and so matches no more.
+    pub(crate) fn implies(&self, other: &Self) -> bool {
+        other
+            .match_labels
+            .iter()
+            .all(|(key, value)| self.match_labels.get(key) == Some(value))
+            && other
+                .match_expressions
+                .iter()
+                .all(|rule| self.match_expressions.contains(rule))
+    }
 }
 
 /// Whether `text` has the form in which a [`Selector`] is displayed, so that a list would take it.

@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use crate::api::Spec;
-use crate::cluster::{ConfigMap, Pod, Revision, Workload};
+use crate::cluster::{ConfigMap, DisruptionBudget, Pod, Revision, Store, Workload};
 use crate::history::History;
 use crate::kind::WorkloadKind;
 pub use crate::loan::Loan;
+use crate::predecessors::Predecessor;
+use crate::question::Answer;
 pub use crate::slot::Slot;
 
 #[derive(Debug, Default)]
@@ -37,6 +39,19 @@ pub struct Snapshot<'a> {
     pub samples: &'a [Sample],
     pub config: ConfigView<'a>,
     pub webhooks: Option<&'a Webhooks>,
+    pub installed: Option<&'a Installed>,
+    /// The latest answer to each question.
+    pub answers: &'a [Answer],
+    pub predecessors: &'a [Predecessor],
+    /// The namespace's PodDisruptionBudgets, once they have been listed.
+    pub disruption_budgets: Option<&'a Store<DisruptionBudget>>,
+}
+
+/// What the controller's settings let a check or pre-flight use.
+#[derive(Debug, Clone, Default)]
+pub struct Installed {
+    pub jobs: bool,
+    pub endpoints: Vec<String>,
 }
 
 /// The webhooks that the controller can tell.

@@ -1,14 +1,16 @@
 //! Runs many histories, or replays one.
 
+use std::collections::BTreeMap;
 use std::io::{Write, stdout};
 use std::process::ExitCode;
 
+use tranche_sim::other_pods::{Ending, HARMS, release};
 use tranche_sim::search::{Findings, explore, replay};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const USAGE: &str = "usage: tranche-sim explore FIRST_SEED COUNT | tranche-sim replay SEED";
+const USAGE: &str = "usage: tranche-sim explore FIRST_SEED COUNT | tranche-sim replay SEED | tranche-sim other-pods FIRST_SEED COUNT";
 
 fn run(arguments: &[&str]) -> Result<(), Box<dyn std::error::Error>> {
     let number = |text: &str| text.parse::<u64>().map_err(|_| USAGE);
@@ -34,6 +36,27 @@ fn run(arguments: &[&str]) -> Result<(), Box<dyn std::error::Error>> {
             let (lines, outcome) = replay(number(seed)?);
             writeln!(out, "{}", lines.join("\n"))?;
             outcome?;
+        }
+        ["other-pods", first, count] => {
+            let (first, count) = (number(first)?, number(count)?);
+            for harm in HARMS.map(Some).into_iter().chain([None]) {
+                let mut endings = BTreeMap::<_, u64>::new();
+                // Good releases are what a rare mistake needs many of.
+                for seed in
+                    first..first.saturating_add(if harm.is_some() { count / 20 } else { count })
+                {
+                    let ending = match release(seed, harm) {
+                        Ending::Stopped(verdict) if harm.is_none() => {
+                            writeln!(out, "seed {seed}: {verdict}")?;
+                            "Stopped".into()
+                        }
+                        Ending::Stopped(_) => "Stopped".into(),
+                        other => format!("{other:?}"),
+                    };
+                    *endings.entry(ending).or_default() += 1;
+                }
+                writeln!(out, "harm {harm:?}: {endings:?}")?;
+            }
         }
         _ => return Err(USAGE.into()),
     }

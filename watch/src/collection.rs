@@ -16,6 +16,12 @@ use crate::lean::resource;
 const METADATA_ONLY: HeaderValue =
     HeaderValue::from_static("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1");
 
+#[derive(Deserialize)]
+struct Page<T> {
+    items: Vec<T>,
+    metadata: ListMeta,
+}
+
 /// `kube`'s own `Api` is tied to one type, and most of ours hold only a part of an object.
 #[derive(Clone)]
 pub struct Collection {
@@ -41,11 +47,6 @@ impl Collection {
     }
 
     pub async fn list<T: DeserializeOwned>(&self, params: ListParams) -> Result<Vec<T>> {
-        #[derive(Deserialize)]
-        struct Page<T> {
-            items: Vec<T>,
-            metadata: ListMeta,
-        }
         let (mut params, mut objects) = (params.limit(500), Vec::new());
         loop {
             let page: Page<T> = self.send(self.requests.list(&params)).await?;
@@ -55,6 +56,14 @@ impl Collection {
                 return Ok(objects);
             }
         }
+    }
+
+    /// For a list that is known to be short. With a limit, some versions of Kubernetes read all of etcd.
+    pub async fn list_at_once<T: DeserializeOwned>(&self, params: &ListParams) -> Result<Vec<T>> {
+        Ok(self
+            .send::<Page<T>>(self.requests.list(params))
+            .await?
+            .items)
     }
 
     pub async fn create<T: DeserializeOwned>(&self, object: &Value) -> Result<T> {

@@ -52,6 +52,17 @@ spec:
           spec:
             description: How a change to one workload's pod template is released.
             properties:
+              after:
+                description: >-
+                  Rollouts in this namespace that release first. While one releases or has
+                  failed, no pod is replaced.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 20
+                type: array
               disabled:
                 description: >-
                   Hands the workload back to Kubernetes, which finishes any release at its own
@@ -97,7 +108,7 @@ spec:
                     properties:
                       checks:
                         description: >-
-                          Metrics to judge the new pods by. A gate stays shut until each has passed
+                          What else to judge the new pods by. A gate stays shut until each has passed
                           within its step.
                         items:
                           properties:
@@ -108,6 +119,18 @@ spec:
                               maximum: 1000000
                               minimum: 0
                               type: integer
+                            http:
+                              description: An endpoint that is sent the release, and answers pass or fail.
+                              properties:
+                                endpoint:
+                                  description: Its name in the chart value endpoints.
+                                  maxLength: 63
+                                  minLength: 1
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - endpoint
+                              type: object
                             interval:
                               description: "How often to ask: seconds as a number, or 90s, 10m, 1h30m. The default is 30s."
                               maxLength: 24
@@ -116,12 +139,48 @@ spec:
                               x-kubernetes-validations:
                               - message: write interval as a number of seconds, or as 90s, 10m or 1h30m
                                 rule: "type(self) in [int] ? self >= 0 && self <= 2147483647 : self.endsWith('s') || self.endsWith('m') || self.endsWith('h')"
+                            job:
+                              description: A Job that must succeed on updated nodes.
+                              properties:
+                                cronJob:
+                                  description: A suspended CronJob in this namespace, whose template is run.
+                                  maxLength: 52
+                                  minLength: 1
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - cronJob
+                              type: object
                             name:
                               description: The check's name in status and events.
                               maxLength: 63
                               minLength: 1
                               pattern: ^[A-Za-z0-9][-_.A-Za-z0-9]*$
                               type: string
+                            nodeConditions:
+                              description: Conditions that must not turn True on an updated node, such as KernelDeadlock.
+                              items:
+                                maxLength: 316
+                                minLength: 1
+                                type: string
+                                x-kubernetes-validations:
+                                - message: "remove Ready: name conditions that are True when something is wrong"
+                                  rule: self != 'Ready'
+                              maxItems: 20
+                              minItems: 1
+                              type: array
+                            otherPods:
+                              description: Judges the other pods on the updated nodes against those on the other nodes.
+                              properties:
+                                maxFailing:
+                                  description: "How many may fail beyond what the other nodes show: a count, or a percentage. The default is 1."
+                                  maxLength: 24
+                                  pattern: ^([1-9]?[0-9]|100)%$
+                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-validations:
+                                  - message: write maxFailing as a count, such as 0 or 3, or a percentage from 0% to 100%
+                                    rule: "type(self) in [int] ? self >= 0 && self <= 1000000 : self.endsWith('%')"
+                              type: object
                             prometheus:
                               description: What to ask the controller's Prometheus, and which answers pass.
                               properties:
@@ -155,8 +214,12 @@ spec:
                                 rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
                           required:
                           - name
-                          - prometheus
                           type: object
+                          x-kubernetes-validations:
+                          - message: >-
+                              give each check exactly one of prometheus, otherPods, nodeConditions, job and
+                              http
+                            rule: "[has(self.prometheus), has(self.otherPods), has(self.nodeConditions), has(self.job), has(self.http)].exists_one(given, given)"
                         maxItems: 10
                         type: array
                         x-kubernetes-list-map-keys:
@@ -211,6 +274,11 @@ spec:
                         x-kubernetes-validations:
                         - message: "remove patchPodTemplateMetadata: Tranche replaces the workload's own pods"
                           rule: "false"
+                      preflight:
+                        description: >-
+                          Pulls the new images on a node, and checks that the new pod fits, before the
+                          old pod goes. For a DaemonSet only.
+                        type: boolean
                       progressDeadlineSeconds:
                         description: >-
                           The longest time without progress before the release fails. Pauses and
@@ -218,6 +286,9 @@ spec:
                         maximum: 2147483647
                         minimum: 1
                         type: integer
+                      respectDisruptionBudgets:
+                        description: Takes a ready pod away only if each PodDisruptionBudget that covers it allows.
+                        type: boolean
                       rollbackWindow:
                         description: "For so long after a release has ended, going back to the revision that was stable before it is a rollback: seconds as a number, or 90s, 10m, 1h30m."
                         maxLength: 24
@@ -455,6 +526,10 @@ spec:
               rule: >-
                 self.workloadRef.kind == 'DaemonSet' || !has(self.strategy.canary) ||
                 !has(self.strategy.canary.spreadBy)
+            - message: "remove preflight: only a DaemonSet's pods belong to nodes"
+              rule: >-
+                self.workloadRef.kind == 'DaemonSet' || !has(self.strategy.canary) ||
+                !has(self.strategy.canary.preflight) || !self.strategy.canary.preflight
           status:
             description: >-
               What the controller last saw and decided. A restarted controller goes on from
@@ -485,7 +560,8 @@ spec:
               conditions:
                 description: >-
                   Protected, Ready, Reconciling and Stalled, ConfigStaged with spec.stageConfig,
-                  Notifying with spec.notify, and Guarded after a rollback.
+                  Notifying with spec.notify, Ordered with spec.after, Supported with Jobs or
+                  endpoints, and Guarded after a rollback.
                 items:
                   properties:
                     lastTransitionTime:

@@ -37,8 +37,12 @@ Not empty if the controller finds Prometheus's Service through the API server. O
 it does so when the API server has a name, which only the node's own resolver may be asked for.
 */}}
 {{- define "tranche.findsService" -}}
+{{- if and .Values.controller.hostNetwork .Values.prometheus.url (include "tranche.namesApiServer" .) }}true{{ end }}
+{{- end }}
+
+{{- define "tranche.namesApiServer" -}}
 {{- $host := .Values.controller.apiServer.host }}
-{{- if and .Values.controller.hostNetwork .Values.prometheus.url $host (not (regexMatch "^[0-9.]+$|:" $host)) }}true{{ end }}
+{{- if and $host (not (regexMatch "^[0-9.]+$|:" $host)) }}true{{ end }}
 {{- end }}
 
 {{/* Not empty if config is staged. An upgrade with --reuse-values may lack the key. */}}

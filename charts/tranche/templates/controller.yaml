@@ -1,6 +1,8 @@
 {{- $controller := .Values.controller }}
 {{- $prometheus := .Values.prometheus }}
 {{- $webhooks := (.Values.notifications).webhooks }}
+{{- $endpointSecrets := list }}
+{{- range .Values.endpoints }}{{ if .secret }}{{ $endpointSecrets = append $endpointSecrets . }}{{ end }}{{ end }}
 {{- $mountsPrometheus := or $prometheus.tokenSecret $prometheus.caSecret }}
 apiVersion: apps/v1
 kind: Deployment
@@ -25,8 +27,8 @@ spec:
       serviceAccountName: tranche-controller
       {{- if $controller.hostNetwork }}
       hostNetwork: true
-      # The cluster's DNS runs on the pod network, so nothing but Prometheus may be found through it.
-      dnsPolicy: {{ if and $prometheus.url (not (include "tranche.findsService" .)) }}ClusterFirstWithHostNet{{ else }}Default{{ end }}
+      # The cluster's DNS runs on the pod network, so nothing but a check's server may be found through it.
+      dnsPolicy: {{ if and (or $prometheus.url .Values.endpoints) (not (include "tranche.namesApiServer" .)) }}ClusterFirstWithHostNet{{ else }}Default{{ end }}
       {{- end }}
       priorityClassName: {{ quote $controller.priorityClassName }}
       imagePullSecrets: {{ toJson $controller.imagePullSecrets }}
@@ -62,6 +64,12 @@ spec:
             - {name: TRANCHE_LEASE_NAMESPACE, value: {{ .Release.Namespace | quote }}}
             {{- if include "tranche.stagesConfig" . }}
             - {name: TRANCHE_STAGE_CONFIG, value: "true"}
+            {{- end }}
+            {{- if (.Values.jobs).enabled }}
+            - {name: TRANCHE_JOBS, value: "true"}
+            {{- end }}
+            {{- with .Values.endpoints }}
+            - {name: TRANCHE_ENDPOINTS, value: {{ toJson . | quote }}}
             {{- end }}
             {{- with $controller.apiServer.host }}
             - {name: KUBERNETES_SERVICE_HOST, value: {{ quote . }}}
@@ -100,8 +108,11 @@ spec:
             httpGet: {path: /healthz, port: http}
           readinessProbe:
             httpGet: {path: /readyz, port: http}
-          {{- if or $mountsPrometheus $webhooks }}
+          {{- if or $mountsPrometheus $webhooks $endpointSecrets }}
           volumeMounts:
+            {{- range $endpointSecrets }}
+            - {name: endpoint-{{ .name }}, mountPath: /etc/endpoints/{{ .name }}, readOnly: true}
+            {{- end }}
             {{- range $webhooks }}
             - {name: webhook-{{ .name }}, mountPath: /etc/webhooks/{{ .name }}, readOnly: true}
             {{- end }}
@@ -109,6 +120,10 @@ spec:
             - {name: prometheus, mountPath: /etc/prometheus, readOnly: true}
             {{- end }}
       volumes:
+        {{- range $endpointSecrets }}
+        - name: endpoint-{{ .name }}
+          secret: {secretName: {{ quote .secret }}, optional: true}
+        {{- end }}
         {{- range $webhooks }}
         # Optional, so that a missing Secret never keeps the controller from starting.
         - name: webhook-{{ .name }}

@@ -79,7 +79,20 @@ rules:
     resources: [endpointslices]
     verbs: [list]
   {{- end }}
-  # Why a new pod was refused is told only in an event.
+  {{- if (.Values.jobs).enabled }}
+  # For pre-flight and Job checks.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch, create, delete]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get]
+  {{- end }}
+  # Watched only during a release that respects them.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  # Why a pod was refused or preempted is told only in an event.
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch]

@@ -116,6 +116,12 @@ fn manifest(namespace: &str, kind: Kind, workload: &Workload) -> String {
         ),
         Kind::Deployment | Kind::StatefulSet => String::new(),
     };
+    let checks = match kind {
+        Kind::DaemonSet => {
+            "      checks:\n        - name: other-pods\n          otherPods: {maxFailing: 1}\n      # preflight: true # pulls the images before a pod is replaced; needs the chart's jobs.enabled\n"
+        }
+        Kind::Deployment | Kind::StatefulSet => "",
+    };
     let config = match workload
         .config_maps
         .keys()
@@ -139,7 +145,7 @@ spec:
       steps:
         - replicas: 1 # then waits for an approval
 {soaks}        - replicas: 100%
-{spread}      onFailure: Pause # or Rollback
+{spread}{checks}      onFailure: Pause # or Rollback
 ",
         names::API_VERSION,
         rollout_name(workload),

@@ -1,21 +1,14 @@
 //! Posting to a webhook, with bounds on the time and on the attempts. Its URL is a secret, and is in no
 //! error or log.
 
-use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Context as _;
-use http::header::{CONTENT_TYPE, USER_AGENT};
-use http::{Request, StatusCode, Uri};
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::TokioExecutor;
-use kube::Config;
-use kube::client::ConfigExt;
+use http::StatusCode;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-use crate::http_client::{authorities, root_cause};
+use crate::http_client::post;
 use crate::metrics::METRICS;
 use crate::settings::NoticeSettings;
 
@@ -27,12 +20,15 @@ pub async fn deliver(settings: &NoticeSettings, name: &str, body: &Value) -> Res
     let folder = settings.webhook_folder.join(name);
     let (mut attempts, mut wait) = (1, Duration::from_secs(1));
     loop {
-        let (why, may_pass) = match timeout(PATIENCE, post(&folder, body)).await {
-            Ok(Ok(status)) if status.is_success() => {
+        let (why, may_pass) = match timeout(PATIENCE, post(&folder, None, body)).await {
+            Ok(Ok(reply)) if reply.status().is_success() => {
                 count("ok");
                 return Ok(());
             }
-            Ok(Ok(status)) => (format!("it answered {status}"), may_pass(status)),
+            Ok(Ok(reply)) => (
+                format!("it answered {}", reply.status()),
+                may_pass(reply.status()),
+            ),
             Ok(Err(error)) => (format!("{error:#}"), true),
             Err(_) => (format!("it did not answer in {PATIENCE:?}"), true),
         };
@@ -59,22 +55,4 @@ fn count(result: &'static str) {
 fn may_pass(status: StatusCode) -> bool {
     status.is_server_error()
         || [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS].contains(&status)
-}
-
-/// The Secret is read each time, so that it can be made or changed later. No redirect is followed.
-async fn post(folder: &Path, body: &Value) -> anyhow::Result<StatusCode> {
-    let url = std::fs::read_to_string(folder.join("url"))
-        .context("cannot read the key url of its Secret")?;
-    let url: Uri = url.trim().parse().context("its Secret holds no URL")?;
-    let (mut config, ca) = (Config::new(url.clone()), folder.join("ca.crt"));
-    config.root_cert = ca.exists().then(|| authorities(&ca)).transpose()?;
-    // `kube`'s own client would put the URL in its trace.
-    let client = Client::builder(TokioExecutor::new()).build(config.rustls_https_connector()?);
-    let request = Request::post(url)
-        .header(CONTENT_TYPE, "application/json")
-        .header(USER_AGENT, "tranche");
-    let response = client.request(request.body(body.to_string())?).await;
-    Ok(response
-        .map_err(|error| anyhow::anyhow!("it is unreachable: {}", root_cause(&error)))?
-        .status())
 }

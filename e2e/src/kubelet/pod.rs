@@ -25,6 +25,8 @@ pub struct Pod {
     /// The path of the ConfigMap that it has yet to read, and whether that is optional.
     unread: Option<(String, bool)>,
     misconfigured: bool,
+    /// For the pod of a Job, its exit code if nothing goes wrong.
+    exit: Option<u8>,
     created: Instant,
     reported: Option<(State, Instant)>,
 }
@@ -55,6 +57,12 @@ impl Pod {
                 .filter(|source| source.is_object())
                 .map(|source| (path(source), source["optional"] == true)),
             misconfigured: false,
+            exit: (pod["spec"]["restartPolicy"] == "Never").then(|| {
+                match pod["spec"]["containers"][0]["command"][0] == "/dev/null" {
+                    true => status::NOT_A_PROGRAM,
+                    false => 0,
+                }
+            }),
             kubelets: kubelets.clone(),
             path: format!(
                 "/api/v1/namespaces/{}/pods/{name}",
@@ -114,6 +122,11 @@ impl Pod {
                     true if self.misconfigured => self.state(Behaviour::CrashLoop),
                     true => self.state(behaviour),
                 };
+                let state = match (self.exit, state) {
+                    (Some(0), State::Crashed { .. }) => State::Exited(7),
+                    (Some(code), State::Ready | State::Crashed { .. }) => State::Exited(code),
+                    _ => state,
+                };
                 self.report(state).await?;
                 return Ok(again);
             }
@@ -149,7 +162,9 @@ impl Pod {
     fn state(&self, behaviour: Behaviour) -> (State, Option<Duration>) {
         let age = self.created.elapsed();
         match (behaviour, self.reported) {
-            (_, Some((ended @ (State::Rejected | State::Evicted), _))) => (ended, None),
+            (_, Some((ended @ (State::Rejected | State::Evicted | State::Exited(_)), _))) => {
+                (ended, None)
+            }
             (
                 Behaviour::Slow(_)
                 | Behaviour::ConfigMissing

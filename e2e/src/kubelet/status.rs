@@ -3,6 +3,9 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+/// The exit code of a container whose command cannot be run.
+pub const NOT_A_PROGRAM: u8 = 128;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum State {
     Unschedulable,
@@ -21,6 +24,8 @@ pub enum State {
     },
     Unready,
     Ready,
+    /// The pod of a Job has ended with this code.
+    Exited(u8),
     /// Its node stopped reporting.
     Lost,
 }
@@ -42,7 +47,7 @@ pub fn patch(state: State, names: &[String], images: &[String]) -> Value {
         waiting("ImagePullBackOff", &message)
     };
     let running = json!({"running": {"startedAt": now}});
-    let exit = json!({"terminated": {"exitCode": 7, "reason": "Error", "message": "the flow table is full\n"}});
+    let exit = json!({"terminated": {"exitCode": 7, "reason": "Error", "message": "the flow table is full\n", "finishedAt": now}});
     let (phase, container, restarts) = match state {
         State::Unschedulable => {
             let mut scheduled = condition("PodScheduled", false);
@@ -56,6 +61,17 @@ pub fn patch(state: State, names: &[String], images: &[String]) -> Value {
             return json!({"phase": "Failed", "reason": "OutOfcpu", "message": message});
         }
         State::Evicted => ("Failed", exit.clone(), 0),
+        State::Exited(0) => (
+            "Succeeded",
+            json!({"terminated": {"exitCode": 0, "reason": "Completed"}}),
+            0,
+        ),
+        State::Exited(NOT_A_PROGRAM) => (
+            "Failed",
+            json!({"terminated": {"exitCode": NOT_A_PROGRAM, "reason": "StartError"}}),
+            0,
+        ),
+        State::Exited(_) => ("Failed", exit.clone(), 0),
         State::RegistryDown => (
             "Pending",
             pull("failed to do request: connect: connection refused"),

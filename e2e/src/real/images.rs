@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::sandbox::SYSTEM_PATH;
 use crate::control_plane::ControlPlane;
 use crate::manifests::{V1, V2, V3};
+use crate::scenario::{APP, PROBE};
 use crate::{paths, process};
 
 /// It exits at once.
@@ -18,6 +19,8 @@ pub const CRASHING: &str = "registry.example/agent:crashing";
 pub const CRASHING_LATE: &str = "registry.example/agent:crashing-late";
 /// It is ready, and takes its node's CNI settings away. Any of [`V1`] to [`V3`] puts them back.
 pub const BREAKING_THE_NETWORK: &str = "registry.example/agent:breaking-the-network";
+/// It is ready and so is its node, but a new pod there gets no network. Any of [`V1`] to [`V3`] mends that.
+pub const BREAKING_NEW_PODS: &str = "registry.example/agent:breaking-new-pods";
 pub const CONTROLLER: &str = "registry.example.com/tranche-controller";
 pub const POLICY: &str = concat!(
     "registry.example.com/tranche-policy:",
@@ -48,8 +51,10 @@ pub(super) fn push_all(plane: &ControlPlane) {
     lay_out_agent(&root).expect("lay out the agent's files");
     let agent = |mode: &str| json!({"Entrypoint": ["/bin/agent"], "Env": ["PATH=/bin", format!("MODE={mode}")]});
     let pause = json!({"Entrypoint": ["/bin/busybox", "sleep", "2147483647"], "User": "65535"});
-    let images: [(&[&str], Value); 5] = [
-        (&[PAUSE], pause),
+    let images: [(&[&str], Value); 7] = [
+        (&[PAUSE, APP], pause),
+        (&[PROBE], json!({"Entrypoint": ["/bin/busybox", "true"]})),
+        (&[BREAKING_NEW_PODS], agent("breaking-new-pods")),
         (&[V1, V2, V3], agent("working")),
         (&[CRASHING], agent("crashing")),
         (&[CRASHING_LATE], agent("crashing-late")),

@@ -2,7 +2,9 @@
 
 mod actions;
 pub mod config;
+mod jobs;
 mod observations;
+mod other_pods;
 mod placement;
 mod programs;
 mod real_nodes;
@@ -15,6 +17,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
+
+pub use jobs::PROBE;
+pub use other_pods::APP;
 
 use crate::api::Api;
 use crate::cluster::Cluster;

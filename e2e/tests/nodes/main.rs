@@ -6,3 +6,4 @@ mod containment;
 mod good_releases;
 mod installation;
 mod kinds;
+mod unattended;

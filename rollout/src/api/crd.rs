@@ -69,8 +69,9 @@ pub fn definition() -> Value {
 
 /// The text that each field of type int-or-string may have. Before 1.34, Kubernetes takes such a string
 /// to be megabytes long, and refuses a CEL rule with `matches` or `==` on it. So those only give the hint.
-fn patterns() -> [(String, &'static str); 6] {
+fn patterns() -> [(String, &'static str); 7] {
     const SHARE: &str = "^([1-9][0-9]?|100)%$";
+    const SHARE_OR_NONE: &str = "^([1-9]?[0-9]|100)%$";
     const SPAN: &str = "^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$";
     [
         (format!("{STEP}/properties/replicas"), SHARE),
@@ -83,7 +84,11 @@ fn patterns() -> [(String, &'static str); 6] {
         ),
         (
             format!("{CANARY}/properties/failureThreshold"),
-            "^([1-9]?[0-9]|100)%$",
+            SHARE_OR_NONE,
+        ),
+        (
+            format!("{CANARY}/properties/checks/items/properties/otherPods/properties/maxFailing"),
+            SHARE_OR_NONE,
         ),
     ]
 }
@@ -92,6 +97,8 @@ fn patterns() -> [(String, &'static str); 6] {
 fn rules() -> Vec<(String, &'static str, &'static str)> {
     const SHARE: &str = "type(self) in [int] ? self >= 1 && self <= 1000000 : self.endsWith('%')";
     const SPAN: &str = "type(self) in [int] ? self >= 0 && self <= 2147483647 : self.endsWith('s') || self.endsWith('m') || self.endsWith('h')";
+    const SHARE_OR_NONE: &str =
+        "type(self) in [int] ? self >= 0 && self <= 1000000 : self.endsWith('%')";
     let step = |field| format!("{STEP}/properties/{field}");
     let check = |field| format!("{CANARY}/properties/checks/items/properties/{field}");
     vec![
@@ -109,6 +116,26 @@ fn rules() -> Vec<(String, &'static str, &'static str)> {
             String::new(),
             "self.workloadRef.kind == 'DaemonSet' || !has(self.strategy.canary) || !has(self.strategy.canary.spreadBy)",
             "remove spreadBy: only a DaemonSet's pods belong to nodes",
+        ),
+        (
+            String::new(),
+            "self.workloadRef.kind == 'DaemonSet' || !has(self.strategy.canary) || !has(self.strategy.canary.preflight) || !self.strategy.canary.preflight",
+            "remove preflight: only a DaemonSet's pods belong to nodes",
+        ),
+        (
+            format!("{CANARY}/properties/checks/items"),
+            "[has(self.prometheus), has(self.otherPods), has(self.nodeConditions), has(self.job), has(self.http)].exists_one(given, given)",
+            "give each check exactly one of prometheus, otherPods, nodeConditions, job and http",
+        ),
+        (
+            check("otherPods/properties/maxFailing"),
+            SHARE_OR_NONE,
+            "write maxFailing as a count, such as 0 or 3, or a percentage from 0% to 100%",
+        ),
+        (
+            check("nodeConditions/items"),
+            "self != 'Ready'",
+            "remove Ready: name conditions that are True when something is wrong",
         ),
         (
             step("replicas"),
@@ -132,7 +159,7 @@ fn rules() -> Vec<(String, &'static str, &'static str)> {
         ),
         (
             format!("{CANARY}/properties/failureThreshold"),
-            "type(self) in [int] ? self >= 0 && self <= 1000000 : self.endsWith('%')",
+            SHARE_OR_NONE,
             "write failureThreshold as a count, such as 0 or 3, or a percentage from 0% to 100%",
         ),
         (

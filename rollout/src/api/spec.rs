@@ -37,6 +37,19 @@ pub struct Spec {
         )
     )]
     pub notify: Option<Vec<String>>,
+    /// Rollouts in this namespace that release first. While one releases or has failed, no pod is replaced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(
+        feature = "crd",
+        schemars(
+            length(max = 20),
+            inner(
+                length(min = 1, max = 63),
+                regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$")
+            )
+        )
+    )]
+    pub after: Vec<String>,
     /// The steps, and what stops them.
     pub strategy: Strategy,
 }
@@ -167,7 +180,14 @@ pub struct Canary {
     /// a rollback: seconds as a number, or 90s, 10m, 1h30m.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollback_window: Option<Span>,
-    /// Metrics to judge the new pods by. A gate stays shut until each has passed within its step.
+    /// Pulls the new images on a node, and checks that the new pod fits, before the old pod goes.
+    /// For a DaemonSet only.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub preflight: bool,
+    /// Takes a ready pod away only if each PodDisruptionBudget that covers it allows.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub respect_disruption_budgets: bool,
+    /// What else to judge the new pods by. A gate stays shut until each has passed within its step.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(feature = "crd", schemars(length(max = 10)))]
     #[cfg_attr(feature = "crd", schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"])))]

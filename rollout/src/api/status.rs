@@ -25,7 +25,7 @@ pub struct Status {
     /// What is happening, or why nothing is.
     pub message: String,
     /// Protected, Ready, Reconciling and Stalled, ConfigStaged with spec.stageConfig, Notifying with
-    /// spec.notify, and Guarded after a rollback.
+    /// spec.notify, Ordered with spec.after, Supported with Jobs or endpoints, and Guarded after a rollback.
     pub conditions: Vec<Condition>,
     /// The UID of the workload.
     #[serde(rename = "workloadUID")]

@@ -2,23 +2,33 @@
 
 mod condition;
 mod config_map;
+mod disruption_budget;
 mod guard;
+mod job;
 mod node;
+mod other_pod;
 mod placement;
 mod pod;
 mod pod_status;
+mod preemption;
 mod refusal;
+mod requests;
 mod revision;
 mod shape;
 mod system_pod;
 mod workload;
 
 pub use config_map::{ConfigMap, Content};
+pub use disruption_budget::DisruptionBudget;
 pub use guard::Guard;
+pub use job::{Job, JobPod};
 pub use node::{Node, Taint};
+pub use other_pod::{OtherPod, Trouble};
 pub use placement::{Fit, Placement};
 pub use pod::Pod;
+pub use preemption::Preemption;
 pub use refusal::Refusal;
+pub use requests::Requests;
 pub use revision::{Revision, Size, Template};
 pub use shape::{Budget, Ordinals, Shape};
 pub use system_pod::{SystemPod, critical_nodes};

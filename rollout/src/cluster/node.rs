@@ -19,6 +19,8 @@ pub struct Node {
     /// Why its kubelet says that it is not ready. One that has gone silent says nothing.
     pub complaint: Option<String>,
     pub cordoned: bool,
+    /// Its conditions other than Ready: `False`, `Unknown`, or the second since which one is true.
+    pub conditions: Labels,
 }
 
 /// The taints of a node that is being taken away on purpose, or reclaimed by its cloud.
@@ -115,6 +117,22 @@ impl From<Wire> for Node {
             complaint: condition(&status.conditions, "Ready", "False")
                 .map(|ready| ends_of(&ready.message)),
             cordoned: spec.unschedulable,
+            conditions: status
+                .conditions
+                .iter()
+                .filter(|it| it.kind != "Ready")
+                .map(|it| match it.status.as_str() {
+                    "True" => (
+                        &it.kind,
+                        it.last_transition_time
+                            .unwrap_or(Timestamp::MAX)
+                            .as_second()
+                            .to_string(),
+                    ),
+                    "False" => (&it.kind, "False".into()),
+                    _ => (&it.kind, "Unknown".into()),
+                })
+                .collect(),
         }
     }
 }

@@ -7,6 +7,7 @@ use super::pod_status::Status;
 use crate::api::{Finding, Span};
 use crate::meta::Meta;
 use crate::names;
+use crate::selector::Labels;
 use crate::store::Object;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -16,6 +17,7 @@ pub struct Pod {
     pub uid: String,
     pub version: u64,
     pub created: Timestamp,
+    pub labels: Labels,
     /// The hash that its workload labelled it with.
     pub revision: String,
     /// The node that it is bound to or, for a DaemonSet's pod, meant for.
@@ -156,6 +158,7 @@ impl From<Wire> for Pod {
             unstarted: status.phase == "Pending"
                 || status.phase == "Failed" && !status.lists_containers(),
             disrupted: condition(&status.conditions, "DisruptionTarget", "True").is_some(),
+            labels: metadata.labels.into_iter().collect(),
             name: metadata.name,
             uid: metadata.uid,
             version: metadata.resource_version,

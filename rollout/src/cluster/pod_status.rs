@@ -1,5 +1,6 @@
 //! What the scheduler and a kubelet report of a pod.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::condition::{Condition, condition};
@@ -9,7 +10,7 @@ use crate::text::{ends_of, excerpt};
 #[serde(rename_all = "camelCase", default)]
 pub(super) struct Status {
     pub phase: String,
-    reason: String,
+    pub reason: String,
     message: String,
     nominated_node_name: String,
     pub conditions: Vec<Condition>,
@@ -22,6 +23,8 @@ pub(super) struct Status {
 struct Container {
     name: String,
     restart_count: u32,
+    #[serde(rename = "imageID")]
+    image_id: String,
     state: State,
     last_state: State,
 }
@@ -39,6 +42,7 @@ struct Detail {
     reason: String,
     message: String,
     exit_code: i32,
+    finished_at: Option<Timestamp>,
 }
 
 impl Status {
@@ -57,6 +61,32 @@ impl Status {
         counts.max().unwrap_or(0)
     }
 
+    /// When a container last ended, and was to be started again.
+    pub fn last_restart(&self) -> Option<Timestamp> {
+        let exits = self
+            .containers()
+            .filter_map(|container| container.last_state.terminated.as_ref());
+        exits.filter_map(|exit| exit.finished_at).max()
+    }
+
+    /// Whether the kubelet has got past the pull of each container's image.
+    pub fn has_its_images(&self) -> bool {
+        let past_the_pull = |container: &Container| {
+            let State {
+                waiting,
+                terminated,
+            } = &container.state;
+            let refused = |it: &Detail| {
+                it.reason.starts_with("CreateContainer") || it.reason == "RunContainerError"
+            };
+            let tried = |it: &Detail| it.reason != "ContainerStatusUnknown";
+            !container.image_id.is_empty()
+                || waiting.iter().any(refused)
+                || terminated.iter().any(tried)
+        };
+        self.lists_containers() && self.containers().all(past_the_pull)
+    }
+
     pub fn trouble(&self) -> Option<String> {
         if self.phase == "Failed" {
             let detail = format!("{} {}", self.reason, self.message);
@@ -69,8 +99,7 @@ impl Status {
             }
             return Some(explain(&unscheduled.reason, &unscheduled.message));
         }
-        self.containers()
-            .filter_map(|container| container.state.waiting.as_ref())
+        self.waits()
             .find(|waiting| {
                 !matches!(
                     waiting.reason.as_str(),
@@ -78,6 +107,21 @@ impl Status {
                 )
             })
             .map(|waiting| explain(&waiting.reason, &waiting.message))
+    }
+
+    /// Why each image that could not be pulled was not.
+    pub fn pull_errors(&self) -> Vec<String> {
+        let of_images = self
+            .waits()
+            .filter(|waiting| waiting.reason.contains("Image"));
+        of_images
+            .map(|waiting| explain(&waiting.reason, &waiting.message))
+            .collect()
+    }
+
+    fn waits(&self) -> impl Iterator<Item = &Detail> {
+        self.containers()
+            .filter_map(|container| container.state.waiting.as_ref())
     }
 
     /// Of the container that has restarted most. An init container that has since succeeded tells

@@ -6,6 +6,7 @@
 
 use crate::action::Action;
 use crate::api::Release;
+use crate::disruptions::Disruptions;
 use crate::slot_states::{OldPod, SlotState, SlotStates, State};
 
 /// The budget in pods.
@@ -40,6 +41,7 @@ pub(super) fn replace(
     states: &SlotStates<'_>,
     release: &Release,
     allowance: Allowance,
+    mut disruptions: Disruptions<'_>,
     candidates: &[OldPod<'_>],
 ) -> Vec<Action> {
     let count =
@@ -65,8 +67,13 @@ pub(super) fn replace(
                 actions.push(Action::Lend((*pod).clone()));
                 continue;
             }
-            Allowance::Unavailable(_) if entry.serving && unavailable < limit => unavailable += 1,
-            Allowance::Unavailable(_) if !entry.serving && waiting < limit => {}
+            Allowance::Unavailable(_)
+                if entry.serving && unavailable < limit && disruptions.take(pod) =>
+            {
+                unavailable += 1
+            }
+            Allowance::Unavailable(_)
+                if !entry.serving && waiting < limit && disruptions.take(pod) => {}
             Allowance::Surge(_) if !ready && waiting < limit => {}
             _ => continue,
         }

@@ -185,7 +185,13 @@ impl StatefulSet<'_> {
         let due = self.due(step);
         Batch::new(
             &due,
-            budget::replace(step.states, step.release, self.allowance(step), &due),
+            budget::replace(
+                step.states,
+                step.release,
+                self.allowance(step),
+                step.disruptions(),
+                &due,
+            ),
         )
     }
 
@@ -223,6 +229,7 @@ impl StatefulSet<'_> {
             chosen: due.iter().map(|due| due.entry.name().into()).collect(),
             actions: self.take(step, &due, partition),
             wake: from_the_bottom,
+            ..Batch::default()
         }
     }
 
@@ -262,7 +269,13 @@ impl StatefulSet<'_> {
             .filter_map(|due| due.old())
             .filter(|(_, pod)| !broken(pod));
         let queue: Vec<_> = first.chain(then).collect();
-        let mut actions = budget::replace(step.states, step.release, self.allowance(step), &queue);
+        let mut actions = budget::replace(
+            step.states,
+            step.release,
+            self.allowance(step),
+            step.disruptions(),
+            &queue,
+        );
         if needs_partition {
             let allowed: BTreeSet<_> = actions
                 .iter()

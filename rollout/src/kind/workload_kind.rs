@@ -9,7 +9,8 @@ use super::budget::Allowance;
 use crate::action::Action;
 use crate::amount::Amount;
 use crate::api::{FailedRevision, Finding, Release, Span, Step};
-use crate::cluster::{Node, Pod, Revision, Store, Workload};
+use crate::cluster::{DisruptionBudget, Node, Pod, Revision, Store, Workload};
+use crate::disruptions::Disruptions;
 use crate::history::History;
 use crate::loan::Loan;
 use crate::slot::Slot;
@@ -32,9 +33,31 @@ pub(crate) struct CurrentStep<'p, 'a> {
     /// Why the API server last refused to create a pod during this release.
     pub refusal: Option<&'a str>,
     pub now: Timestamp,
+    /// If PodDisruptionBudgets are respected, the namespace's, once they have been listed.
+    pub budgets: Option<Option<&'a Store<DisruptionBudget>>>,
 }
 
-impl CurrentStep<'_, '_> {
+impl<'a> CurrentStep<'_, 'a> {
+    pub fn disruptions(&self) -> Disruptions<'a> {
+        let Some(budgets) = self.budgets else {
+            return Disruptions::default();
+        };
+        // During a surge, some of a ReplicaSet's pods are in no slot.
+        let pods: Vec<_> = match self.history.replica_sets.as_slice() {
+            [] => self
+                .states
+                .all
+                .iter()
+                .flat_map(|entry| entry.slot.running())
+                .collect(),
+            sets => sets
+                .iter()
+                .flat_map(|set| set.pods.iter().copied())
+                .collect(),
+        };
+        Disruptions::new(budgets, self.workload, &pods, |pod| self.states.is_new(pod))
+    }
+
     /// How many more slots the step may take.
     pub fn remaining(&self) -> usize {
         self.counts.goal.saturating_sub(self.counts.reached)
@@ -61,6 +84,8 @@ pub(crate) struct Batch {
     pub actions: Vec<Action>,
     /// When time alone may allow more.
     pub wake: Option<Timestamp>,
+    /// The slots that pre-flight is to run on.
+    pub preflight: Vec<String>,
 }
 
 impl Batch {
@@ -69,7 +94,7 @@ impl Batch {
         Self {
             chosen,
             actions,
-            wake: None,
+            ..Self::default()
         }
     }
 }

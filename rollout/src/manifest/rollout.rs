@@ -33,6 +33,10 @@ pub fn read(object: &Value) -> Result<Rollout, Fault> {
         "write a step's replicas and maxUnavailable as a count from 1, or a percentage from 1% to 100%"
     } else if by_node && rollout.spec.workload_ref.kind != Kind::DaemonSet {
         "remove nodeSelector and spreadBy: only a DaemonSet's pods belong to nodes"
+    } else if canary.preflight && rollout.spec.workload_ref.kind != Kind::DaemonSet {
+        "remove preflight: only a DaemonSet's pods belong to nodes"
+    } else if canary.checks.iter().any(|check| check.kinds() != 1) {
+        "give each check exactly one of prometheus, otherPods, nodeConditions, job and http"
     } else {
         return Ok(rollout);
     };

@@ -4,10 +4,10 @@ use jiff::Timestamp;
 
 use crate::api::{Condition, Phase, Rollout, Status};
 use crate::decision::{ConfigStaged, StatusSummary};
-use crate::names;
 use crate::release::lifting;
 use crate::snapshot::{Snapshot, Webhooks};
 use crate::text::some_of;
+use crate::{names, predecessors};
 
 pub(super) fn report(
     rollout: &Rollout,
@@ -98,6 +98,69 @@ pub(super) fn report_webhooks(
         }
     });
     set_or_remove(rollout, "Notifying", truth, now, status);
+}
+
+pub(super) fn report_order(
+    rollout: &Rollout,
+    snapshot: &Snapshot<'_>,
+    now: Timestamp,
+    status: &mut Status,
+) {
+    let after = &rollout.spec.after;
+    let truth = (!after.is_empty()).then(|| match predecessors::fault(snapshot.predecessors) {
+        Some((reason, detail)) => (
+            Some(false),
+            reason,
+            format!("Nothing can be released: {detail}."),
+        ),
+        None => (
+            Some(true),
+            "PredecessorsKnown",
+            format!("It releases after {}.", after.join(", ")),
+        ),
+    });
+    set_or_remove(rollout, "Ordered", truth, now, status);
+}
+
+/// Whether the chart's values allow the Jobs and the endpoints that the Rollout asks for.
+pub(super) fn report_support(
+    rollout: &Rollout,
+    snapshot: &Snapshot<'_>,
+    now: Timestamp,
+    status: &mut Status,
+) {
+    let (canary, installed) = (&rollout.spec.strategy.canary, snapshot.installed);
+    let needs_jobs = canary.preflight || canary.checks.iter().any(|check| check.job.is_some());
+    let endpoints = || {
+        canary
+            .checks
+            .iter()
+            .filter_map(|check| Some(&check.http.as_ref()?.endpoint))
+    };
+    let unknown =
+        endpoints().filter(|name| !installed.is_some_and(|it| it.endpoints.contains(name)));
+    let truth = if needs_jobs && !installed.is_some_and(|it| it.jobs) {
+        Some((
+            Some(false),
+            "JobsNotEnabled",
+            "Pre-flight and Job checks need the chart value jobs.enabled.".into(),
+        ))
+    } else if let Some(unknown) = some_of(unknown) {
+        Some((
+            Some(false),
+            "UnknownEndpoint",
+            format!("There is no endpoint {unknown}. Add it to the chart value endpoints."),
+        ))
+    } else {
+        (needs_jobs || endpoints().next().is_some()).then(|| {
+            (
+                Some(true),
+                "Installed",
+                "The chart's values allow all that it asks for.".into(),
+            )
+        })
+    };
+    set_or_remove(rollout, "Supported", truth, now, status);
 }
 
 fn set_or_remove(

@@ -96,6 +96,7 @@ fn leg(rollout: &Rollout, fleet: &Fleet<'_>, slots: &[Slot<'_>], release: &Relea
         critical_nodes: fleet.critical_nodes,
         error_grace: rollout.spec.strategy.canary.error_grace(),
         refusal: None,
+        budgets: None,
         now,
     };
     let untested = counts.goal == 0 && states.total > 0;

@@ -17,9 +17,10 @@ use jiff::Timestamp;
 pub use forecast::{Forecast, Leg, forecast};
 
 pub use crate::action::{Action, Resize};
-use crate::api::{Rollout, Status};
+use crate::api::{Rollout, Status, WorkloadRef};
 pub use crate::decision::{Event, MetricQuery};
 pub use crate::kind::end_loans;
+use crate::question::Question;
 use crate::snapshot::{Snapshot, Webhooks};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -33,6 +34,10 @@ pub struct Plan {
     pub wake: Option<Timestamp>,
     /// What to keep asking Prometheus.
     pub queries: Vec<MetricQuery>,
+    /// What else to find out.
+    pub questions: Vec<Question>,
+    /// The actions rest on none of these workloads being held.
+    pub presumed_idle: Vec<WorkloadRef>,
     /// Whether a gate would open, or the deadline fall, if the snapshot were known to be fresh.
     pub needs_fresh_view: bool,
 }
@@ -62,6 +67,8 @@ pub fn plan_from(
         let none = Webhooks::default();
         let webhooks = snapshot.webhooks.unwrap_or(&none);
         conditions::report_guard(rollout, snapshot, now, &mut status);
+        conditions::report_order(rollout, snapshot, now, &mut status);
+        conditions::report_support(rollout, snapshot, now, &mut status);
         conditions::report_webhooks(rollout, webhooks, now, &mut status);
         notices::update(rollout, webhooks, now, &mut status, &mut events);
     }
@@ -75,6 +82,8 @@ pub fn plan_from(
         events,
         wake: decision.wakes.into_iter().filter(|wake| *wake > now).min(),
         queries: decision.queries,
+        questions: decision.questions,
+        presumed_idle: decision.presumed_idle,
         needs_fresh_view: decision.needs_fresh_view,
     }
 }

@@ -3,7 +3,7 @@
 use super::gates::{self, Gate};
 use super::intent::Intent;
 use super::progress::Progress;
-use super::{down_nodes, listing, position, restarts, signals};
+use super::{down_nodes, listing, position, preflight, restarts, signals};
 use crate::api::{Stage, Step};
 use crate::decision::Event;
 use crate::kind::Motion;
@@ -54,7 +54,7 @@ pub(super) fn advance<'a>(
         }
         progress = signals::note_openings(stand_at_gate(progress), events);
         let last = progress.is_last_step();
-        if let Gate::Wait(shut) = gates::window(&progress)
+        if let Gate::Wait(shut) = gates::before_replacing(&progress)
             && resizes_at_its_gate(&progress)
         {
             return (progress, Intent::Pause(shut));
@@ -63,7 +63,7 @@ pub(super) fn advance<'a>(
         // Kubernetes replaces the pods that were skipped as soon as the hold ends.
         if last
             && gate.is_open_on_a_fresh_view()
-            && let Gate::Wait(shut) = gates::window(&progress)
+            && let Gate::Wait(shut) = gates::before_replacing(&progress)
             && has_old_pods(&progress)
         {
             return (progress, Intent::Pause(shut));
@@ -88,10 +88,17 @@ pub(super) fn advance<'a>(
 }
 
 fn replace(mut progress: Progress<'_>) -> (Progress<'_>, Intent) {
-    if let Gate::Wait(shut) = gates::window(&progress) {
+    if let Gate::Wait(shut) = gates::before_replacing(&progress) {
         return (progress, Intent::Pause(shut));
     }
+    if let Gate::Wait(lacking) = preflight::installed(&progress) {
+        return (progress, Intent::Pause(lacking));
+    }
     let mut batch = progress.kind().next_batch(&progress.current());
+    if let Gate::Wait(spent) = gates::disruption_budgets::gate(&progress, &batch) {
+        return (progress, Intent::Wait(spent));
+    }
+    preflight::hold_back(&progress, &mut batch);
     let release = progress.release();
     if !release.every_node && !batch.chosen.iter().all(|name| release.nodes.contains(name)) {
         progress =
@@ -114,7 +121,10 @@ fn release_whole<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> (Progre
         };
     });
     let progress = signals::note_openings(progress, events);
-    match (gates::unstaged(&progress), gates::window(&progress)) {
+    match (
+        gates::unstaged(&progress),
+        gates::before_replacing(&progress),
+    ) {
         (Gate::Wait(wait), _) => (progress, Intent::Wait(wait)),
         (_, Gate::Wait(shut)) => (progress, Intent::Pause(shut)),
         _ => (progress, Intent::Restore),

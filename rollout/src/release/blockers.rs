@@ -1,8 +1,8 @@
 //! What a release is waiting for, when that is the cluster.
 
-use super::gates;
 use super::intent::Intent;
 use super::progress::Progress;
+use super::{gates, preflight};
 use crate::api::Finding;
 use crate::text::{LISTED, some_of};
 
@@ -40,6 +40,12 @@ pub(super) fn describe(progress: &Progress<'_>, intent: &Intent) -> (String, Vec
         return (detail, Vec::new());
     }
     let mut findings = findings(progress);
+    if let Intent::Replace(batch) = intent {
+        findings.extend(preflight::awaited(progress, batch));
+        detail.extend(
+            gates::disruption_budgets::obstacle(progress).map(|budget| format!("; {budget}")),
+        );
+    }
     if let Some(names) = some_of(findings.iter()) {
         detail += &format!("; waiting for {names}");
     }

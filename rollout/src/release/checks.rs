@@ -1,11 +1,13 @@
-//! Metric checks: what to ask, and what the answers come to.
+//! Checks: what to ask, and what the answers come to.
+
+use jiff::Timestamp;
 
 use super::progress::Progress;
-use super::promql;
-use crate::api::{Check, CheckResult, CheckStatus, Span};
+use super::{gates, promql, questions};
+use crate::api::{Check, CheckResult, CheckStatus, Measure, Span};
 use crate::decision::MetricQuery;
+use crate::question::{Question, Reading};
 use crate::slot_states::SlotState;
-use crate::snapshot::Sample;
 use crate::text::digest;
 
 const DEFAULT_INTERVAL: Span = Span::seconds(30);
@@ -22,28 +24,56 @@ pub(super) fn review(progress: Progress<'_>) -> Progress<'_> {
     progress.with_checks(statuses)
 }
 
-/// The questions to keep asking. There are none until a new pod is available.
+/// What to keep asking Prometheus.
 pub(super) fn queries(progress: &Progress<'_>) -> Vec<MetricQuery> {
-    let (states, namespace) = (
-        progress.states(),
+    let (namespace, revision) = (
         &progress.scope.rollout.metadata.namespace,
+        &progress.release().revision,
     );
-    let revision = &progress.release().revision;
-    let ask = |check: &Check| MetricQuery {
-        check: check.name.clone(),
-        round: round(progress, check),
-        query: promql::render(&check.prometheus.query, namespace, revision, states),
-        interval: check
-            .interval
-            .unwrap_or(DEFAULT_INTERVAL)
-            .max(Span::seconds(1)),
+    let ask = |check: &Check| {
+        Some(MetricQuery {
+            query: promql::render(
+                &check.prometheus.as_ref()?.query,
+                namespace,
+                revision,
+                progress.states(),
+            ),
+            check: check.name.clone(),
+            round: round(progress, check),
+            interval: interval(check),
+        })
     };
-    let measurable = || states.all.iter().any(SlotState::is_updated);
+    asked(progress).filter_map(ask).collect()
+}
+
+/// What the other checks keep asking.
+pub(super) fn questions(progress: &Progress<'_>) -> Vec<Question> {
+    let ask = |check: &Check| {
+        Some(Question {
+            subject: questions::subject(progress, check)?,
+            round: round(progress, check),
+            interval: Some(interval(check)),
+        })
+    };
+    asked(progress)
+        .filter(|check| check.prometheus.is_none())
+        .filter_map(ask)
+        .collect()
+}
+
+/// None is asked until a new pod is available.
+fn asked<'a>(progress: &Progress<'a>) -> impl Iterator<Item = &'a Check> {
+    let measurable = || progress.states().all.iter().any(SlotState::is_updated);
     in_force(progress)
         .iter()
-        .filter(|check| waiver(progress, check).is_none() && measurable())
-        .map(ask)
-        .collect()
+        .filter(move |check| waiver(progress, check).is_none() && measurable())
+}
+
+fn interval(check: &Check) -> Span {
+    check
+        .interval
+        .unwrap_or(DEFAULT_INTERVAL)
+        .max(Span::seconds(1))
 }
 
 fn in_force<'a>(progress: &Progress<'a>) -> &'a [Check] {
@@ -57,12 +87,26 @@ fn in_force<'a>(progress: &Progress<'a>) -> &'a [Check] {
 /// one, so a pass from before the step's pods were in place opens nothing.
 fn round(progress: &Progress<'_>, check: &Check) -> String {
     let release = progress.release();
+    let asks = match &check.prometheus {
+        Some(measure) => serde_json::json!(measure),
+        // These tell of the present and not of a range, so the end of the pause begins a round too.
+        None => {
+            let until = progress
+                .step()
+                .soak()
+                .zip(release.gate_since)
+                .map(|(soak, since)| soak.after(since));
+            let is_over = gates::is_approved(progress)
+                || until.is_some_and(|until| until <= progress.scope.now);
+            serde_json::json!([check, is_over])
+        }
+    };
     let question = serde_json::json!([
         release.id,
         release.attempt,
         release.step,
         release.gate_since,
-        check.prometheus
+        asks
     ]);
     digest(&question.to_string())
 }
@@ -70,12 +114,14 @@ fn round(progress: &Progress<'_>, check: &Check) -> String {
 fn waiver(progress: &Progress<'_>, check: &Check) -> Option<&'static str> {
     let compares = ["{{otherNodes}}", "{{otherPods}}", "{{otherRevisions}}"]
         .iter()
-        .any(|name| check.prometheus.query.contains(name));
+        .any(|name| check.prometheus.iter().any(|it| it.query.contains(name)));
     let states = progress.states();
     if progress.release().overridden.contains(&cause(&check.name)) {
         Some("overridden by retry")
     } else if compares && states.old().next().is_none() {
         Some("no old pod is left to compare with")
+    } else if check.other_pods.is_some() && questions::other_nodes(progress).is_empty() {
+        Some("no node without a new pod is left to compare with")
     } else if !states.all.iter().any(SlotState::is_reached) && progress.counts().goal == 0 {
         Some("there is no new pod to measure")
     } else {
@@ -97,11 +143,21 @@ fn status(progress: &Progress<'_>, check: &Check) -> CheckStatus {
             ..CheckStatus::default()
         },
     };
-    let mut samples = progress.scope.snapshot.samples.iter();
-    let sample = samples.find(|sample| sample.check == check.name && sample.round == status.round);
-    match (waiver(progress, check), sample) {
+    let snapshot = progress.scope.snapshot;
+    let latest = match &check.prometheus {
+        Some(measure) => {
+            let mut samples = snapshot.samples.iter();
+            let sample = samples.find(|it| it.check == check.name && it.round == status.round);
+            sample.map(|it| (compare(measure, &it.value), it.taken))
+        }
+        None => {
+            let answer = snapshot.answers.iter().find(|it| it.round == status.round);
+            answer.map(|it| (it.reading.clone(), it.taken))
+        }
+    };
+    match (waiver(progress, check), latest) {
         (Some(why), _) => (status.result, status.message) = (CheckResult::Waived, why.into()),
-        (None, Some(sample)) => judge(check, sample, &mut status),
+        (None, Some((reading, taken))) => note(reading, taken, &mut status),
         // A pass from before a restart may be of any age.
         (None, None) if status.result == CheckResult::Passed => {
             status.result = CheckResult::Pending
@@ -111,28 +167,30 @@ fn status(progress: &Progress<'_>, check: &Check) -> CheckStatus {
     status
 }
 
-fn judge(check: &Check, sample: &Sample, status: &mut CheckStatus) {
-    let (min, max) = (check.prometheus.min, check.prometheus.max);
-    (status.result, status.message) = match sample.value {
-        Err(ref why) => (CheckResult::Error, why.clone()),
-        Ok(value) if value.is_nan() => (CheckResult::Error, "the answer is NaN".into()),
+fn compare(Measure { min, max, .. }: &Measure, answer: &Result<f64, String>) -> Reading {
+    match *answer {
+        Err(ref why) => Reading::Error(why.clone()),
+        Ok(value) if value.is_nan() => Reading::Error("the answer is NaN".into()),
         Ok(value) => match (
             min.filter(|min| value < *min),
             max.filter(|max| value > *max),
         ) {
-            (Some(min), _) => (
-                CheckResult::Failed,
-                format!("{value} is below the minimum of {min}"),
-            ),
-            (_, Some(max)) => (
-                CheckResult::Failed,
-                format!("{value} is above the maximum of {max}"),
-            ),
-            (None, None) => (CheckResult::Passed, String::new()),
+            (Some(min), _) => Reading::Failed(format!("{value} is below the minimum of {min}")),
+            (_, Some(max)) => Reading::Failed(format!("{value} is above the maximum of {max}")),
+            (None, None) => Reading::Passed,
         },
+    }
+}
+
+fn note(reading: Reading, taken: Timestamp, status: &mut CheckStatus) {
+    (status.result, status.message) = match reading {
+        Reading::Passed => (CheckResult::Passed, String::new()),
+        Reading::Failed(why) => (CheckResult::Failed, why),
+        Reading::Pending(why) => (CheckResult::Pending, why),
+        Reading::Error(why) | Reading::Waived(why) => (CheckResult::Error, why),
     };
-    if status.result == CheckResult::Failed && status.failed_at != Some(sample.taken) {
+    if status.result == CheckResult::Failed && status.failed_at != Some(taken) {
         status.failures = status.failures.saturating_add(1);
-        status.failed_at = Some(sample.taken);
+        status.failed_at = Some(taken);
     }
 }

@@ -138,6 +138,11 @@ impl<'a> Progress<'a> {
         self.release.step >= self.steps().len()
     }
 
+    /// Whether it leads to the stable revision, be it in steps.
+    pub fn goes_back(&self) -> bool {
+        self.release.rollback || self.scope.stable == Some(&self.release.revision)
+    }
+
     /// Whether the step took none of the pods, so that time alone would prove nothing.
     pub fn is_untested(&self) -> bool {
         self.counts.goal == 0 && self.release.largest_fleet > 0 && !self.is_last_step()
@@ -165,6 +170,10 @@ impl<'a> Progress<'a> {
             error_grace: self.canary().error_grace(),
             refusal: self.scope.snapshot.refusal,
             now: self.scope.now,
+            budgets: self
+                .canary()
+                .respect_disruption_budgets
+                .then_some(self.scope.snapshot.disruption_budgets),
         }
     }
 }

@@ -6,7 +6,7 @@ use super::gates::{self, Awaited};
 use super::intent::Intent;
 use super::progress::Progress;
 use super::rollback::{self, Rollback};
-use super::{blockers, checks, deadline, grace, listing, verdict};
+use super::{blockers, checks, deadline, grace, listing, preflight, verdict};
 use crate::action::Action;
 use crate::api::{FailedRevision, Phase, Release};
 use crate::cautions;
@@ -31,6 +31,20 @@ pub(super) fn report(
         queries: match intent {
             Intent::Stop(_) => Vec::new(),
             _ => checks::queries(&progress),
+        },
+        questions: match intent {
+            Intent::Stop(_) => Vec::new(),
+            Intent::Replace(batch) => [
+                checks::questions(&progress),
+                preflight::questions(&progress, batch),
+            ]
+            .concat(),
+            _ => checks::questions(&progress),
+        },
+        presumed_idle: match intent {
+            Intent::Replace(_) => gates::presumed_idle(&progress),
+            Intent::Restore if !progress.kind().can_be_staged() => gates::presumed_idle(&progress),
+            _ => Vec::new(),
         },
     };
     (to_store(progress), decision)
@@ -61,6 +75,11 @@ fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
         Intent::Wait(wait) if wait.awaited.is_automatic() => (moving, wait.reason),
         Intent::Wait(wait) | Intent::Pause(wait) if wait.awaited == Awaited::Intervention => {
             (Phase::Degraded, wait.reason)
+        }
+        Intent::Wait(wait) | Intent::Pause(wait)
+            if matches!(wait.awaited, Awaited::Settling(_) | Awaited::Others) =>
+        {
+            (moving, wait.reason)
         }
         Intent::Wait(wait) | Intent::Pause(wait) => (Phase::Paused, wait.reason),
     };
@@ -109,7 +128,7 @@ fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
         reason,
         message,
         blockers,
-        stalls_as: None,
+        stalls_as: Some(reason).filter(|it| *it == gates::disruption_budgets::REASON),
     }
 }
 
@@ -148,7 +167,9 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
     let fleet = progress.scope.fleet;
     let wait_ends = match intent {
         Intent::Replace(batch) => batch.wake,
-        Intent::Wait(wait) | Intent::Pause(wait) if let Awaited::Time(until) = wait.awaited => {
+        Intent::Wait(wait) | Intent::Pause(wait)
+            if let Awaited::Time(until) | Awaited::Settling(until) = wait.awaited =>
+        {
             Some(until)
         }
         _ => None,

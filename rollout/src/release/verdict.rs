@@ -2,7 +2,7 @@
 //! that caused it, and the release too.
 
 use super::progress::Progress;
-use super::{checks, down_nodes, evictions, faults, grace, position};
+use super::{checks, down_nodes, evictions, faults, grace, position, preflight};
 use crate::amount::Amount;
 use crate::api::{FailedRevision, Release, Stage};
 use crate::decision::Event;
@@ -194,6 +194,7 @@ fn note_faults(progress: Progress<'_>, most: usize) -> Progress<'_> {
     let mut new: Vec<_> = certain
         .map(|symptom| symptom.fault)
         .chain(evictions::faults(&progress))
+        .chain(preflight::faults(&progress))
         .filter(|fault| release.counts(fault))
         .take(most)
         .collect();

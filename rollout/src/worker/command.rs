@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::config_caches::ConfigWatch;
 use crate::action::Action;
-use crate::api::{Rollout, Status};
+use crate::api::{Rollout, Status, WorkloadRef};
 use crate::cluster::{ConfigMap, Pod, Revision, Workload};
 use crate::decision::{Event, MetricQuery};
+use crate::question::Question;
 
 #[derive(Debug)]
 pub enum Command {
@@ -17,6 +18,10 @@ pub enum Command {
     WatchConfig(BTreeSet<ConfigWatch>),
     /// Make these the questions that are asked of Prometheus.
     Query(Vec<MetricQuery>),
+    /// Make these the other questions that are asked.
+    Ask(Vec<Question>),
+    /// Begin to watch the namespace's PodDisruptionBudgets, or stop.
+    WatchBudgets(bool),
     Announce(Vec<Event>),
     /// Probe the policy now, for there is reason to doubt the last result.
     Probe,
@@ -32,6 +37,8 @@ pub enum Request {
     ReadRollout,
     /// Read whether the workload [is as it was planned for](Workload::is_at).
     Confirm,
+    /// Read whether this other workload has no hold.
+    ConfirmIdle(WorkloadRef),
     Perform(Box<Action>),
 }
 

@@ -8,10 +8,12 @@
 //!    other status may wait, but the next pass goes on from it.
 //! 2. The next pass sees what this one did: each reply goes into the cache, and after a write whose
 //!    outcome is unknown, the pods are listed, or the Rollout read, again.
-//! 3. Before a pod is touched, the workload is confirmed to be at the planned generation.
+//! 3. Before a pod is touched, the workload is confirmed to be at the planned generation, and those
+//!    that release before it to have no hold.
 //! 4. A plan that [needs a fresh view](crate::plan::Plan::needs_fresh_view) is dropped, and made again
 //!    once the pods have been listed. A watch that has gone silent looks like one with nothing to say.
 
+mod answers;
 mod assignment;
 mod backoff;
 mod cache;

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::answers::Answers;
 use super::assignment::Assignment;
 use super::backoff::{self, ActionBackoff, Backoff};
 use super::cache::{Cache, Change};
@@ -19,10 +20,12 @@ use super::freshness::Freshness;
 use super::rest::{self, Rest};
 use crate::action::Action;
 use crate::api::{Notice, Release, Rollout};
-use crate::cluster::{ConfigMap, Pod, Revision, Workload};
+use crate::cluster::{ConfigMap, DisruptionBudget, Pod, Revision, Workload};
 use crate::config::staged;
 use crate::plan::{Plan, plan_from};
-use crate::snapshot::{ConfigView, Snapshot, Webhooks};
+use crate::predecessors::Predecessor;
+use crate::question::Answer;
+use crate::snapshot::{ConfigView, Installed, Snapshot, Webhooks};
 
 /// A large batch is cut here, so that it still notices a pause or an abort.
 pub const WRITES_PER_PASS: usize = 128;
@@ -40,6 +43,11 @@ pub struct Worker {
     /// `None` unless we may read ConfigMaps.
     config: Option<ConfigCaches>,
     webhooks: Webhooks,
+    installed: Installed,
+    answers: Answers,
+    predecessors: Vec<Predecessor>,
+    /// `None` unless they are watched.
+    budgets: Option<Cache<DisruptionBudget>>,
     /// The selector that the pods and the revisions are watched by, unless they must be listed again.
     selector: Option<String>,
     freshness: Freshness,
@@ -80,6 +88,10 @@ impl Worker {
             },
             config: None,
             webhooks: Webhooks::default(),
+            installed: Installed::default(),
+            answers: Answers::default(),
+            predecessors: Vec::new(),
+            budgets: None,
             selector: None,
             freshness: Freshness::default(),
             taken_hashes: Vec::new(),
@@ -108,6 +120,30 @@ impl Worker {
     pub fn notifying(mut self, webhooks: impl IntoIterator<Item = (String, bool)>) -> Self {
         self.webhooks.installed = webhooks.into_iter().collect();
         self
+    }
+
+    /// Tells it what checks and pre-flight may use.
+    pub fn with(self, installed: Installed) -> Self {
+        Self { installed, ..self }
+    }
+
+    /// Takes in the Rollouts that release first. They come with each assignment.
+    pub fn follow(&mut self, predecessors: Vec<Predecessor>) {
+        self.predecessors = predecessors;
+        self.notify();
+    }
+
+    pub fn answered(&mut self, answer: Answer) {
+        let news = self.answers.take_in(answer);
+        self.wake_for(news);
+    }
+
+    pub fn budget_changed(&mut self, change: Change<DisruptionBudget>) {
+        let news = self
+            .budgets
+            .as_mut()
+            .is_some_and(|cache| cache.apply(change));
+        self.wake_for(news);
     }
 
     /// The oldest notice that this webhook has yet to be told. Only a stored one is ever sent.
@@ -240,6 +276,14 @@ impl Worker {
             fresh: self.freshness.holds(now),
             taken_hashes: &self.taken_hashes,
             webhooks: Some(&self.webhooks),
+            installed: Some(&self.installed),
+            answers: self.answers.all(),
+            predecessors: &self.predecessors,
+            disruption_budgets: self
+                .budgets
+                .as_ref()
+                .filter(|it| it.synced)
+                .map(|it| &it.store),
             ..self
                 .caches
                 .snapshot(&self.rollout, shared, self.follows_nodes())?
@@ -275,6 +319,12 @@ impl Worker {
         {
             self.commands.push_back(Command::WatchConfig(watches));
         }
+        let respects = self.rollout.spec.strategy.canary.respect_disruption_budgets
+            && self.workload().is_some_and(|it| it.hold.is_some());
+        if respects != self.budgets.is_some() {
+            self.budgets = respects.then(Cache::default);
+            self.commands.push_back(Command::WatchBudgets(respects));
+        }
         let overdue_at = self.config.as_ref().and_then(|config| config.overdue_at);
         if let Some(due) = overdue_at.filter(|due| *due > now) {
             self.wake_at(due);
@@ -300,6 +350,7 @@ impl Worker {
             Due::Never => {}
         }
         self.commands.push_back(Command::Query(plan.queries));
+        self.commands.push_back(Command::Ask(plan.questions));
         if plan
             .events
             .iter()
@@ -310,13 +361,25 @@ impl Worker {
         if !plan.events.is_empty() {
             self.commands.push_back(Command::Announce(plan.events));
         }
+        if !plan.actions.is_empty() && !plan.presumed_idle.is_empty() {
+            self.send(
+                plan.presumed_idle
+                    .into_iter()
+                    .map(Request::ConfirmIdle)
+                    .collect(),
+            );
+        }
         self.queue(plan.actions, now);
         true
     }
 
     /// The pass is over when there is none.
     pub fn next_command(&mut self) -> Option<Command> {
-        self.commands.pop_front()
+        let command = self.commands.pop_front()?;
+        if let Command::Ask(questions) = &command {
+            self.answers.keep_for(questions);
+        }
+        Some(command)
     }
 
     /// Takes in what became of a request.
@@ -331,7 +394,9 @@ impl Worker {
                 self.notify();
             }
             (Request::StoreStatus(_), None) => self.deferred = DeferredStatus::default(),
-            (Request::Confirm, None) => {}
+            (Request::Confirm | Request::ConfirmIdle(_), None) => {}
+            // Nothing that we watch need change when that hold ends.
+            (Request::ConfirmIdle(_), Some(_)) => self.give_up_pass(now),
             (_, Some(Failure::Stale)) => self.commands.clear(),
             // A status that decides nothing holds up no action.
             (Request::StoreStatus(status), Some(_))

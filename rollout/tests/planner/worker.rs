@@ -117,6 +117,7 @@ impl Rig {
             }
             Request::ReadRollout | Request::AddFinalizer => ("read", stored(rollout)),
             Request::Confirm => ("confirm", Ok(Reply::Confirmed)),
+            Request::ConfirmIdle(_) => ("held", Err(Failure::Stale)),
             Request::Perform(action) => (action.name(), Ok(Reply::Confirmed)),
         };
         self.worker.complete(request, outcome, now);

@@ -78,6 +78,10 @@ impl Gates {
         };
         record.erred = api.images[&release.revision].behaviour == Behaviour::Errs
             || api.manifest.image.behaviour == Behaviour::Errs;
+        record.cannot_start = matches!(
+            api.images[&release.revision].behaviour,
+            Behaviour::NeverPulls | Behaviour::Unschedulable
+        );
         record.check_lost(known, release)?;
         let was_condemned = record.condemned;
         verdicts::check_status(known, &mut record, status)?;

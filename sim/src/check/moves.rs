@@ -203,6 +203,18 @@ impl<'a> Move<'a> {
                 false => Ok(()),
             };
         }
+        let (spec, status) = (&known.pass.rollout.spec, &known.pass.rollout.status);
+        let forewarned = spec.strategy.canary.preflight
+            && record.cannot_start
+            && self.is_surely_ready()
+            && known.is_surely_available(self.life)
+            && !record.overridden.contains("PreflightFailed")
+            && status.stable_revision.as_ref() != Some(&release.revision);
+        require!(
+            Verdict,
+            !forewarned,
+            "{pod} is taken for a pod that pre-flight would have stopped"
+        );
         let step = known.step(release.step);
         require!(
             Step,

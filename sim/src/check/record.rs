@@ -42,6 +42,8 @@ pub(super) struct Record {
     pub head_start: (usize, usize),
     /// Whether the revision serves errors.
     pub erred: bool,
+    /// Whether its image is missing, or its pod fits no node.
+    pub cannot_start: bool,
     /// Whether the stored status has a verdict on it.
     pub condemned: bool,
     /// Whether the status being checked takes in a recheck, which begins its step again.

@@ -140,6 +140,7 @@ pub(super) fn check_status(known: Knowledge<'_>, record: &mut Record, status: &S
         let caused = match verdict.causes[0].as_str() {
             "ProgressDeadlineExceeded" => overdue,
             cause if cause.starts_with("CheckFailed") => record.erred,
+            _ if verdict.causes == ["PreflightFailed"] => record.cannot_start,
             _ => !record.blemished.is_empty(),
         };
         if verdict.causes[0] == "ProgressDeadlineExceeded" {

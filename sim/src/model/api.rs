@@ -37,6 +37,7 @@ pub enum Change {
 
 #[derive(Default)]
 pub struct Api {
+    pub other_pods: super::OtherPods,
     pub now: Second,
     /// The version of the last write.
     pub version: u64,

@@ -66,11 +66,9 @@ impl Controller {
         }
     }
 
-    /// What Prometheus would answer may have changed.
+    /// What a check would answer may have changed.
     pub fn ask_again(&mut self) {
-        self.workers
-            .values_mut()
-            .for_each(|driver| driver.questions.stir());
+        self.workers.values_mut().for_each(Driver::ask_again);
     }
 
     /// Puts a write on its way to the caches that it belongs in.

@@ -6,8 +6,8 @@ use tranche_rollout::patch;
 
 use super::agenda::Task;
 use super::{
-    Api, Conditions, Delay, Form, Manifest, Moment, Second, Watch, World, requests, timestamp,
-    workload,
+    Api, Conditions, Delay, Form, Manifest, Moment, OtherPods, Second, Watch, World, requests,
+    timestamp, workload,
 };
 
 /// How long the controller takes to give up a connection that has gone silent.
@@ -74,6 +74,8 @@ pub enum Event {
     EditConfig(String),
     ConfigQuotaFull(bool),
     KillController,
+    /// Puts other workloads' pods on the nodes.
+    Populate(Box<OtherPods>),
 }
 
 impl<C: Conditions> World<C> {
@@ -215,6 +217,7 @@ impl<C: Conditions> World<C> {
                 api.prometheus_down = !up;
                 self.controller.ask_again();
             }
+            Event::Populate(pods) => api.other_pods = *pods,
             Event::KillController => self.controller.die(api.now, &mut self.conditions),
         }
         self.publish(None)

@@ -15,7 +15,9 @@ mod event;
 mod history;
 mod kubelet;
 mod manifest;
+mod other_pods;
 mod prometheus;
+mod questions;
 mod replicaset;
 mod requests;
 mod statefulset;
@@ -36,6 +38,7 @@ pub use event::Event;
 use kubelet::Kubelets;
 pub use kubelet::NO_SUCH_IMAGE;
 pub use manifest::{Behaviour, Form, Image, Manifest, node};
+pub use other_pods::{Harm, OtherPods};
 pub use worker::{Deed, STATUS_NOT_STORED, Sight};
 
 /// Seconds since the world began, or a number of them.

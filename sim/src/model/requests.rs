@@ -38,6 +38,8 @@ pub(super) fn serve(
             live.cloned().map(Reply::Rollout).ok_or(Failure::Stale)
         }
         Request::Confirm => confirm(api, seen).map(|()| Reply::Confirmed),
+        // The world has no second workload.
+        Request::ConfirmIdle(_) => Err(Failure::Stale),
     }
 }
 

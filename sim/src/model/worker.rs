@@ -10,12 +10,14 @@ use std::time::Duration;
 use tranche_rollout::api::Rollout;
 use tranche_rollout::cluster::{ConfigMap, Node, Pod, Revision, Workload};
 use tranche_rollout::plan::{self, Action, Plan};
+use tranche_rollout::snapshot::Installed;
 use tranche_rollout::worker::{
     self, Assignment, Cache, Command, ConfigWatch, Failure, RateLimiter, Request, Shared,
     WRITES_PER_PASS, Worker,
 };
 
 use super::prometheus::Questions;
+use super::questions::Asked;
 use super::watch::Stream;
 use super::{
     Api, Change, Conditions, Delay, Reply, Second, Watch, Write, config, requests, timestamp,
@@ -78,7 +80,8 @@ pub(super) struct Driver {
     pods: Stream<Pod>,
     revisions: Stream<Revision>,
     config_maps: BTreeMap<ConfigWatch, Stream<ConfigMap>>,
-    pub questions: Questions,
+    questions: Questions,
+    asked: Asked,
     /// What is left of the current command, and when the next of them is sent.
     requests: VecDeque<Request>,
     next_request: Second,
@@ -87,7 +90,12 @@ pub(super) struct Driver {
 impl Driver {
     pub fn new(api: &Api, rollout: &Arc<Rollout>) -> Self {
         Self {
-            worker: Worker::new(rollout.clone(), true).staging_config(api.config.is_used()),
+            worker: Worker::new(rollout.clone(), true)
+                .staging_config(api.config.is_used())
+                .with(Installed {
+                    jobs: true,
+                    endpoints: Vec::new(),
+                }),
             config_maps: BTreeMap::new(),
             assignment: None,
             reassigned: false,
@@ -97,6 +105,7 @@ impl Driver {
             pods: Stream::none(),
             revisions: Stream::none(),
             questions: Questions::default(),
+            asked: Asked::default(),
             requests: VecDeque::new(),
             next_request: 0,
         }
@@ -110,6 +119,11 @@ impl Driver {
         {
             (self.assignment, self.reassigned) = (Some(assignment), true);
         }
+    }
+
+    pub fn ask_again(&mut self) {
+        self.questions.stir();
+        self.asked.stir();
     }
 
     pub fn node_changed(&mut self) {
@@ -227,6 +241,7 @@ impl Driver {
         let dues = [
             (self.reassigned || self.notified).then_some(0),
             self.questions.next_due(),
+            self.asked.next_due(),
             self.workload.next_due(),
             self.pods.next_due(),
             self.revisions.next_due(),
@@ -257,6 +272,9 @@ impl Driver {
             while let Some(change) = stream.receive(now) {
                 worker.config_changed(watch, change);
             }
+        }
+        for answer in self.asked.answers(api, skew) {
+            worker.answered(answer);
         }
         if self.questions.take_in(api, skew) | std::mem::take(&mut self.notified) {
             worker.notify();
@@ -309,6 +327,9 @@ impl Driver {
             Command::Announce(events) => api
                 .notes
                 .extend(events.iter().map(|event: &plan::Event| event.reason)),
+            Command::Ask(questions) => self.asked.ask(questions, now),
+            // The world has no PodDisruptionBudget.
+            Command::WatchBudgets(_) => self.worker.budget_changed(worker::Change::InitDone),
             Command::Probe => {}
             Command::Send(requests) => {
                 api.notes

@@ -2,7 +2,9 @@
 
 use fastrand::Rng;
 use tranche_rollout::amount::Amount::{self, Count, Percent};
-use tranche_rollout::api::{Check, Kind, Measure, OnFailure, Pause, Span, Spec, Step, Window};
+use tranche_rollout::api::{
+    Check, HttpCheck, Kind, Measure, OnFailure, Pause, Span, Spec, Step, Window,
+};
 use tranche_rollout::cluster::{Budget, Node};
 use tranche_rollout::selector::Selector;
 
@@ -140,15 +142,29 @@ pub(super) fn spec(rng: &mut Rng, kind: Kind) -> Spec {
     canary.on_failure = rng.bool().then_some(OnFailure::Rollback);
     canary.checks.extend(one_in(rng, 4).then(|| Check {
         name: "errors".into(),
-        prometheus: Measure {
+        prometheus: Some(Measure {
             query: "errors".into(),
             min: None,
             max: Some(0.5),
-        },
-        interval: None,
+        }),
         failure_limit: rng.u32(..2),
+        ..Check::default()
     }));
     spec
+}
+
+/// Perhaps turns pre-flight on, and has the check ask an endpoint.
+pub(super) fn questions(rng: &mut Rng, spec: &mut Spec) {
+    let canary = &mut spec.strategy.canary;
+    canary.preflight = spec.workload_ref.kind == Kind::DaemonSet && one_in(rng, 4);
+    for check in canary.checks.iter_mut().filter(|_| rng.bool()) {
+        (check.prometheus, check.http) = (
+            None,
+            Some(HttpCheck {
+                endpoint: "errors".into(),
+            }),
+        );
+    }
 }
 
 /// The storm begins at about 10:00, so each of these opens or closes during it.

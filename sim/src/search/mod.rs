@@ -29,7 +29,7 @@ const KINDS: [Kind; 3] = [Kind::DaemonSet, Kind::Deployment, Kind::StatefulSet];
 /// Of this many seeds, one of each kind has a large fleet.
 const LARGE_EVERY: u64 = 2500;
 
-/// Added to a seed, this gives the same history with no abort, recheck, window or applier.
+/// Added to a seed, this gives the same history with no abort, recheck, window, pre-flight or applier.
 pub const UNSTEERED: u64 = 1 << 63;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -185,7 +185,9 @@ impl History {
             let window = draw::one_of(rng, &[None, None, Some(100), Some(10_000)]);
             self.spec.strategy.canary.rollback_window = window.map(Span::seconds);
             self.trial.reapplies = !self.large && draw::one_in(rng, 4);
-            self.spec.strategy.windows = draw::windows(&mut rng.clone());
+            let mut aside = rng.clone();
+            self.spec.strategy.windows = draw::windows(&mut aside);
+            draw::questions(&mut aside, &mut self.spec);
         }
         self.steering.take_if(|rng| !rng.bool());
         self.apply_manifest()?;

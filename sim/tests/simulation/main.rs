@@ -2,6 +2,7 @@ mod config;
 mod histories;
 mod model;
 mod node_faults;
+mod other_pods;
 mod regressions;
 mod safety;
 mod story;

@@ -24,9 +24,16 @@ pub async fn list(session: &Session, scope: Option<&str>) -> Result<Vec<Rollout>
 pub async fn check(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
     let rollouts = list(session, scope).await?;
     let mut findings: Vec<_> = rollouts.iter().flat_map(of_status).collect();
-    let checked = rollouts
-        .iter()
-        .filter(|it| !it.spec.disabled && !it.spec.strategy.canary.checks.is_empty());
+    let checked = rollouts.iter().filter(|it| {
+        !it.spec.disabled
+            && it
+                .spec
+                .strategy
+                .canary
+                .checks
+                .iter()
+                .any(|check| check.prometheus.is_some())
+    });
     let checked: Vec<_> = checked.map(name).collect();
     if !checked.is_empty() {
         match deployments(session).await {
@@ -71,17 +78,15 @@ fn of_status(rollout: &Rollout) -> Vec<Finding> {
         _ => None,
     };
     let look = format!("kubectl tranche status {} -n {}", meta.name, meta.namespace);
-    let unknown_webhook = status
-        .condition("Notifying")
-        .filter(|it| it.status == "False");
+    let amiss = |kind, advice| {
+        let condition = status.condition(kind).filter(|it| it.status == "False")?;
+        Some(fault(format!("{name}: {}", condition.message), advice))
+    };
     [
         trouble.map(|trouble| fault(format!("{name} {trouble}: {}", status.message), look)),
-        unknown_webhook.map(|it| {
-            fault(
-                format!("{name}: {}", it.message),
-                "or correct its spec.notify",
-            )
-        }),
+        amiss("Notifying", "or correct its spec.notify"),
+        amiss("Ordered", "correct spec.after"),
+        amiss("Supported", "or take that out of the Rollout"),
         status
             .condition("Guarded")
             .map(|it| Finding::Note(format!("{name}: {}", it.message))),

@@ -57,7 +57,13 @@ impl WorkloadKind for DaemonSet {
         let due = self.due(step);
         Batch::new(
             &due,
-            budget::replace(step.states, step.release, self.allowance(step), &due),
+            budget::replace(
+                step.states,
+                step.release,
+                self.allowance(step),
+                step.disruptions(),
+                &due,
+            ),
         )
     }
 

@@ -177,6 +177,7 @@ fn goal<'p>(step: &CurrentStep<'p, 'p>, motion: Motion) -> Goal<'p> {
             new.min(present)
         },
         keep_old: motion == Motion::Failed,
+        disruptions: step.disruptions().of_any(),
         surge,
         unavailable: step
             .max_unavailable()

@@ -18,6 +18,8 @@ pub(super) struct Goal<'a> {
     pub keep_old: bool,
     pub surge: usize,
     pub unavailable: usize,
+    /// How many of the pods that are ready now the PodDisruptionBudgets let go.
+    pub disruptions: Option<usize>,
 }
 
 /// One ReplicaSet's counts, and its size as planned so far.
@@ -196,11 +198,18 @@ impl Goal<'_> {
     /// as fast as their replacements come good.
     fn shrink(&self, members: &mut [Member<'_, '_>]) {
         let needed = self.total.saturating_sub(self.unavailable);
-        let mut spare = members
-            .iter()
-            .map(Member::dependable)
-            .sum::<usize>()
-            .saturating_sub(needed);
+        let dependable: usize = members.iter().map(Member::dependable).sum();
+        let mut spare = dependable.saturating_sub(needed);
+        if let Some(disruptions) = self.disruptions {
+            let ready: usize = members.iter().map(|member| member.ready).sum();
+            let staying: usize = members
+                .iter()
+                .map(|member| member.ready.min(member.size))
+                .sum();
+            // No budget keeps more pods than the user wants.
+            spare = spare
+                .min(staying.saturating_sub(ready.saturating_sub(disruptions).min(self.total)));
+        }
         let proven = |member: &Member<'_, '_>| {
             let replacing = member.size <= member.wanted
                 && (member.set.revision.hash == self.target || member.size < member.wanted);

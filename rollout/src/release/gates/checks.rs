@@ -16,7 +16,9 @@ pub(in crate::release) fn unpassed_check(release: &Release) -> Option<String> {
     let status = checks
         .find(|status| !matches!(status.result, CheckResult::Passed | CheckResult::Waived))?;
     Some(match status.result {
-        CheckResult::Pending => format!("check {} has not answered yet", status.name),
+        CheckResult::Pending if status.message.is_empty() => {
+            format!("check {} has not answered yet", status.name)
+        }
         _ => format!("check {} has not passed: {}", status.name, status.message),
     })
 }

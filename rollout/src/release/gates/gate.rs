@@ -22,6 +22,10 @@ pub(crate) enum Awaited {
     /// A person, because something has gone wrong.
     Intervention,
     Time(Timestamp),
+    /// A short time that nobody asked for, and that is no pause.
+    Settling(Timestamp),
+    /// Other workloads, which may take any time.
+    Others,
     /// Pods or metrics, which the progress deadline gives only so long.
     Cluster,
     /// A list of the pods, which the worker makes at once.

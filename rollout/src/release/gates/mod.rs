@@ -1,10 +1,12 @@
 //! What keeps a release from going on. Each gate is a file with one function, from the release's
 //! progress to [`Gate::Open`] or a [`Wait`].
 
+mod after;
 mod approval;
 mod availability;
 mod bypass;
 mod checks;
+pub(super) mod disruption_budgets;
 mod freshness;
 mod gate;
 mod loans;
@@ -12,11 +14,12 @@ mod pause;
 mod soak;
 mod window;
 
+pub(super) use after::presumed_idle;
 pub(super) use approval::{is_given as is_approved, unstaged};
 pub(super) use checks::unpassed_check;
 pub(super) use gate::{Awaited, Gate, Wait};
 pub(super) use pause::gate as pause;
-pub(super) use window::{closes as window_closes, gate as window};
+pub(super) use window::closes as window_closes;
 
 use super::progress::Progress;
 
@@ -34,4 +37,12 @@ const AFTER_STEP: &[fn(&Progress<'_>) -> Gate] = &[
 pub(super) fn after_step(progress: &Progress<'_>) -> Gate {
     let mut gates = AFTER_STEP.iter().map(|gate| gate(progress));
     gates.find(|gate| *gate != Gate::Open).unwrap_or(Gate::Open)
+}
+
+/// The gates before any pod is replaced, in the middle of a step too.
+pub(super) fn before_replacing(progress: &Progress<'_>) -> Gate {
+    match window::gate(progress) {
+        Gate::Open => after::gate(progress),
+        shut => shut,
+    }
 }

@@ -9,7 +9,7 @@ use super::gate::{Awaited, Gate};
 use crate::api::{Window, WindowError};
 use crate::release::progress::Progress;
 
-pub(in crate::release) fn gate(progress: &Progress<'_>) -> Gate {
+pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     match next(progress) {
         Ok(Some(open)) if progress.scope.now < open.start => Gate::wait(
             Awaited::Time(open.start),
@@ -30,8 +30,8 @@ pub(in crate::release) fn closes(progress: &Progress<'_>) -> Option<Timestamp> {
 }
 
 fn next(progress: &Progress<'_>) -> Result<Option<Range<Timestamp>>, WindowError> {
-    let (scope, release) = (progress.scope, progress.release());
-    match release.rollback || scope.stable == Some(&release.revision) {
+    let scope = progress.scope;
+    match progress.goes_back() {
         true => Ok(None),
         false => Window::next(&scope.rollout.spec.strategy.windows, scope.now),
     }

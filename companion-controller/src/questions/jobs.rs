@@ -1,0 +1,213 @@
+//! Runs one Rollout's Jobs, and deletes each as soon as it has told what it can.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::Client;
+use kube::api::{DeleteParams, ListParams, Preconditions};
+use kube::runtime::watcher::Config;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+use tokio::time::{sleep, timeout};
+use tracing::warn;
+use tranche_rollout::api::Rollout;
+use tranche_rollout::cluster::{Job, JobPod, Refusal};
+use tranche_rollout::names;
+use tranche_rollout::question::Reading;
+use tranche_rollout::question::job::{NO_POD, NO_SANDBOX, Observer, Sighting};
+use tranche_watch::collection::{Collection, is_status};
+use tranche_watch::lean::api;
+use tranche_watch::reflector::{Changes, Watched};
+
+use crate::executor::describe;
+use crate::leader::Election;
+use crate::shared_cache::SharedCache;
+
+/// How often a Job is looked at if its watches say nothing.
+const TICK: Duration = Duration::from_secs(1);
+/// How long a deleted Job's pod is waited for.
+const LONGEST_EXIT: Duration = Duration::from_secs(60);
+
+pub struct Jobs {
+    election: Arc<Election>,
+    collection: Collection,
+    selector: String,
+    /// Set once the Jobs that an earlier process left have been deleted.
+    swept: OnceCell<()>,
+    jobs: SharedCache<Job>,
+    pods: SharedCache<JobPod>,
+    warnings: [SharedCache<Refusal>; 2],
+}
+
+/// Deletes its Job when it is dropped, as when the question is no longer asked.
+struct Running(Collection, Job);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let (jobs, job) = (self.0.clone(), self.1.clone());
+        tokio::spawn(async move {
+            if let Err(error) = delete(&jobs, &job).await {
+                warn!(job = job.name, %error, "cannot delete a Job; its deadline will end it");
+            }
+        });
+    }
+}
+
+async fn delete(jobs: &Collection, job: &Job) -> kube::Result<()> {
+    let params = DeleteParams::background().preconditions(Preconditions {
+        uid: Some(job.uid.clone()),
+        resource_version: None,
+    });
+    match jobs.delete(&job.name, &params).await {
+        Err(error) if is_status(&error, 404) => Ok(()),
+        outcome => outcome,
+    }
+}
+
+fn follow<T: Watched>(
+    client: &Client,
+    rollout: &Rollout,
+    (api_version, kind): (&str, &str),
+    config: Config,
+) -> SharedCache<T> {
+    SharedCache::new(Changes::queued(
+        api(client, Some(&rollout.metadata.namespace), api_version, kind),
+        config,
+    ))
+}
+
+impl Jobs {
+    pub fn new(client: &Client, election: Arc<Election>, rollout: &Rollout) -> Self {
+        let selector = format!("{}={}", names::JOB_LABEL, rollout.metadata.uid);
+        let ours = Config::default().labels(&selector);
+        Self {
+            election,
+            collection: Collection::new(
+                client,
+                Some(&rollout.metadata.namespace),
+                "batch/v1",
+                "Job",
+            ),
+            selector,
+            swept: OnceCell::new(),
+            jobs: follow(client, rollout, ("batch/v1", "Job"), ours.clone()),
+            pods: follow(client, rollout, ("v1", "Pod"), ours),
+            warnings: [NO_POD, NO_SANDBOX].map(|reason| {
+                follow(
+                    client,
+                    rollout,
+                    ("v1", "Event"),
+                    Config::default().fields(reason),
+                )
+            }),
+        }
+    }
+
+    /// Runs a Job until `observer` has a reading. `tell` is given each that is pending.
+    pub async fn run(
+        &self,
+        manifest: &Value,
+        observer: impl Observer,
+        tell: &impl Fn(Reading),
+    ) -> Reading {
+        let running = match self.start(manifest).await {
+            Ok(running) => running,
+            Err(why) => return Reading::Error(format!("its Job cannot be made: {why}")),
+        };
+        let (reading, uid) = (
+            self.observe(&running.1, observer, tell).await,
+            running.1.uid.clone(),
+        );
+        drop(running);
+        // The room that its pod holds must be free before the new pod asks for it.
+        let holds_room = |it: &JobPod| it.pod.owner.as_ref() == Some(&uid) && !it.pod.finished;
+        let mut pods = self.pods.cache.clone();
+        let gone = pods.wait_for(|pods| pods.synced && !pods.store.iter().any(holds_room));
+        let clears = matches!(reading, Reading::Passed | Reading::Waived(_));
+        match clears && timeout(LONGEST_EXIT, gone).await.is_err() {
+            true => Reading::Error("its Job's pod is not being deleted".into()),
+            false => reading,
+        }
+    }
+
+    async fn start(&self, manifest: &Value) -> Result<Running, String> {
+        if !self.election.leads() {
+            return Err("this replica no longer leads".into());
+        }
+        let sweep = || async {
+            for job in self
+                .collection
+                .list(ListParams::default().labels(&self.selector))
+                .await?
+            {
+                delete(&self.collection, &job).await?;
+            }
+            Ok(())
+        };
+        self.swept
+            .get_or_try_init(sweep)
+            .await
+            .map_err(|error| describe(&error))?;
+        // In a task of its own, so that a Job is deleted even if its question is dropped meanwhile.
+        let (jobs, manifest) = (self.collection.clone(), manifest.clone());
+        let made =
+            tokio::spawn(async move { jobs.create(&manifest).await.map(|job| Running(jobs, job)) });
+        made.await
+            .map_err(|error| error.to_string())?
+            .map_err(|error| describe(&error))
+    }
+
+    async fn observe(
+        &self,
+        made: &Job,
+        mut observer: impl Observer,
+        tell: &impl Fn(Reading),
+    ) -> Reading {
+        let (mut jobs, mut pods) = (self.jobs.cache.clone(), self.pods.cache.clone());
+        let (mut seen, mut told) = (false, None);
+        loop {
+            match self.look(made, &mut seen, &mut observer) {
+                Some(pending @ Reading::Pending(_)) if told.as_ref() != Some(&pending) => {
+                    tell(told.insert(pending).clone())
+                }
+                Some(Reading::Pending(_)) => {}
+                Some(reading) => return reading,
+                None => {}
+            }
+            tokio::select! {
+                Ok(()) = jobs.changed() => {}
+                Ok(()) = pods.changed() => {}
+                () = sleep(TICK) => {}
+            }
+        }
+    }
+
+    /// `None` until the watches show the Job. `seen` says whether they have.
+    fn look(&self, made: &Job, seen: &mut bool, observer: &mut impl Observer) -> Option<Reading> {
+        let (jobs, pods) = (self.jobs.cache.borrow(), self.pods.cache.borrow());
+        if !jobs.synced || !pods.synced {
+            return None;
+        }
+        let Some(job) = jobs.store.get(&made.name) else {
+            return seen.then(|| Reading::Error("its Job was deleted".into()));
+        };
+        *seen = true;
+        let own = pods
+            .store
+            .iter()
+            .filter(|it| it.pod.owner.as_ref() == Some(&job.uid));
+        let pod = own.max_by_key(|it| it.pod.created);
+        let about = pod.map_or(&job.uid, |it| &it.pod.uid);
+        let warnings = self.warnings.each_ref().map(|it| it.cache.borrow());
+        let warning = warnings
+            .iter()
+            .find_map(|it| Refusal::latest(&it.store, |uid| uid == about, Timestamp::MIN));
+        Some(observer.observe(Sighting {
+            job,
+            pod,
+            warning,
+            now: Timestamp::now(),
+        }))
+    }
+}

@@ -1,0 +1,216 @@
+//! Asks one Rollout's questions, beside its passes. What they need is watched only while they are asked.
+
+mod endpoint;
+mod jobs;
+mod other_pods;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use kube::Client;
+use serde_json::Value;
+use tokio::sync::{mpsc, watch};
+use tokio::time::sleep;
+use tranche_rollout::api::Rollout;
+use tranche_rollout::cluster::Node;
+use tranche_rollout::plan::Event;
+use tranche_rollout::question::job_check::{self, Probe};
+use tranche_rollout::question::{Answer, Question, Reading, Subject};
+use tranche_rollout::worker::Cache;
+use tranche_watch::collection::Collection;
+
+use self::jobs::Jobs;
+use self::other_pods::OtherPods;
+use crate::events;
+use crate::executor::describe;
+use crate::leader::Election;
+use crate::settings::CheckSettings;
+use crate::tasks::Tasks;
+
+/// When a question with no interval is asked again after an error.
+const RETRY: Duration = Duration::from_secs(5);
+
+/// What answers are got with.
+#[derive(Clone)]
+pub struct Sources {
+    pub client: Client,
+    pub election: Arc<Election>,
+    pub settings: Arc<CheckSettings>,
+    pub nodes: watch::Receiver<Cache<Node>>,
+}
+
+pub struct Questions {
+    sources: Sources,
+    jobs: Option<Arc<Jobs>>,
+    other_pods: Option<Arc<OtherPods>>,
+    asking: Tasks<Question>,
+    answers: (
+        mpsc::UnboundedSender<Answer>,
+        mpsc::UnboundedReceiver<Answer>,
+    ),
+}
+
+/// One question's task.
+struct Asker {
+    sources: Sources,
+    rollout: Arc<Rollout>,
+    jobs: Option<Arc<Jobs>>,
+    other_pods: Option<Arc<OtherPods>>,
+    answers: mpsc::UnboundedSender<Answer>,
+}
+
+impl Questions {
+    pub fn new(sources: Sources) -> Self {
+        Self {
+            sources,
+            jobs: None,
+            other_pods: None,
+            asking: Tasks::default(),
+            answers: mpsc::unbounded_channel(),
+        }
+    }
+
+    /// Makes these the questions that are asked.
+    pub fn ask(&mut self, rollout: &Arc<Rollout>, questions: Vec<Question>) {
+        let Sources {
+            client,
+            election,
+            settings,
+            ..
+        } = &self.sources;
+        let any = |test: fn(&Subject) -> bool| questions.iter().any(|it| test(&it.subject));
+        let runs_jobs =
+            settings.jobs && any(|it| matches!(it, Subject::Job(_) | Subject::Preflight(_)));
+        self.jobs = runs_jobs.then(|| {
+            self.jobs
+                .take()
+                .unwrap_or_else(|| Jobs::new(client, election.clone(), rollout).into())
+        });
+        self.other_pods = any(|it| matches!(it, Subject::OtherPods(_))).then(|| {
+            self.other_pods
+                .take()
+                .unwrap_or_else(|| OtherPods::new(client).into())
+        });
+        let keyed = questions.into_iter().map(|it| (it.round.clone(), it));
+        self.asking.keep(keyed, |question| {
+            let asker = Asker {
+                sources: self.sources.clone(),
+                rollout: rollout.clone(),
+                jobs: self.jobs.clone(),
+                other_pods: self.other_pods.clone(),
+                answers: self.answers.0.clone(),
+            };
+            asker.repeat(question)
+        });
+    }
+
+    /// If cancelled, it has taken nothing.
+    pub async fn next(&mut self) -> Option<Answer> {
+        self.answers.1.recv().await
+    }
+}
+
+impl Asker {
+    async fn repeat(self, question: watch::Receiver<Question>) {
+        loop {
+            let Question {
+                round,
+                subject,
+                interval,
+            } = question.borrow().clone();
+            let tell = |reading| {
+                drop(self.answers.send(Answer {
+                    round: round.clone(),
+                    taken: Timestamp::now(),
+                    reading,
+                }))
+            };
+            let reading = self
+                .read(&subject, &tell)
+                .await
+                .unwrap_or_else(Reading::Error);
+            let retry = matches!(reading, Reading::Error(_)).then_some(RETRY);
+            tell(reading);
+            match interval.map(|it| Duration::from_secs(it.seconds)).or(retry) {
+                Some(interval) => sleep(interval).await,
+                None => return,
+            }
+        }
+    }
+
+    /// `tell` takes what is known in the meantime.
+    async fn read(
+        &self,
+        subject: &Subject,
+        tell: &(impl Fn(Reading) + Sync),
+    ) -> Result<Reading, String> {
+        match subject {
+            Subject::OtherPods(comparison) => {
+                self.other_pods
+                    .as_ref()
+                    .ok_or("nothing is watched")?
+                    .compare(comparison)
+                    .await
+            }
+            Subject::NodeConditions(conditions) => match &*self.sources.nodes.borrow() {
+                Cache {
+                    store,
+                    synced: true,
+                } => Ok(conditions.read(store)),
+                _ => Err(
+                    "the nodes are not watched, which needs DaemonSet among the chart's kinds"
+                        .into(),
+                ),
+            },
+            Subject::Http(call) => endpoint::call(&self.sources.settings, call).await,
+            Subject::Job(probe) => self.probe(probe).await,
+            Subject::Preflight(preflight) => {
+                let reading = self
+                    .jobs()?
+                    .run(&preflight.manifest(&self.rollout), preflight.run(), tell)
+                    .await;
+                if let Reading::Waived(why) = &reading {
+                    let message = format!(
+                        "Pre-flight could not run on node {}, which is updated without it: {why}",
+                        preflight.node
+                    );
+                    events::announce(
+                        &self.sources.client,
+                        &self.rollout,
+                        vec![Event::warning("PreflightSkipped", message)],
+                    );
+                }
+                Ok(reading)
+            }
+        }
+    }
+
+    async fn probe(&self, Probe { cron_job, nodes }: &Probe) -> Result<Reading, String> {
+        let jobs = self.jobs()?;
+        let cron_jobs = Collection::new(
+            &self.sources.client,
+            Some(&self.rollout.metadata.namespace),
+            "batch/v1",
+            "CronJob",
+        );
+        let cron_job: &Value = &cron_jobs
+            .get(cron_job)
+            .await
+            .map_err(|error| describe(&error))?;
+        let runs = nodes.iter().map(|node| async move {
+            match job_check::manifest(&self.rollout, cron_job, node) {
+                Ok(job) => jobs.run(&job, job_check::Run::on(node), &drop).await,
+                Err(why) => Reading::Error(why),
+            }
+        });
+        Ok(Reading::worst(join_all(runs).await))
+    }
+
+    fn jobs(&self) -> Result<&Jobs, &'static str> {
+        self.jobs
+            .as_deref()
+            .ok_or("it needs the chart value jobs.enabled")
+    }
+}

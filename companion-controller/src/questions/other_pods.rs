@@ -1,0 +1,77 @@
+//! Lists the pods of a comparison's nodes, one node at a time, and keeps only their counts.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::Client;
+use kube::api::{ListParams, VersionMatch};
+use kube::runtime::watcher::Config;
+use tokio::time::timeout;
+use tranche_rollout::cluster::{OtherPod, Preemption};
+use tranche_rollout::question::other_pods::{Comparison, Tally};
+use tranche_rollout::question::{Reading, UpdatedNode};
+use tranche_watch::collection::Collection;
+use tranche_watch::lean::api;
+use tranche_watch::reflector::Changes;
+
+use crate::executor::describe;
+use crate::shared_cache::SharedCache;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct OtherPods {
+    pods: Collection,
+    preemptions: SharedCache<Preemption>,
+}
+
+impl OtherPods {
+    pub fn new(client: &Client) -> Self {
+        let events = Changes::queued(
+            api(client, None, "v1", "Event"),
+            Config::default().fields(Preemption::SELECTOR),
+        );
+        Self {
+            pods: Collection::new(client, None, "v1", "Pod"),
+            preemptions: SharedCache::new(events),
+        }
+    }
+
+    pub async fn compare(&self, comparison: &Comparison) -> Result<Reading, String> {
+        let both = async {
+            let updated = self.tally(comparison, &comparison.updated).await?;
+            Ok(comparison.read(updated, self.tally(comparison, &comparison.others).await?))
+        };
+        timeout(PATIENCE, both)
+            .await
+            .unwrap_or_else(|_| Err("the API server did not answer".into()))
+    }
+
+    async fn tally(
+        &self,
+        comparison: &Comparison,
+        nodes: &[UpdatedNode],
+    ) -> Result<Vec<Tally>, String> {
+        let (mut tallies, mut preemptions) = (Vec::new(), self.preemptions.cache.clone());
+        for node in nodes {
+            // The API server answers this from its cache, where it has an index by node.
+            let params = ListParams::default()
+                .fields(&format!(
+                    "spec.nodeName={},status.phase!=Succeeded",
+                    node.name
+                ))
+                .at(&comparison.version.to_string())
+                .matching(VersionMatch::NotOlderThan);
+            let pods: Vec<OtherPod> = self
+                .pods
+                .list_at_once(&params)
+                .await
+                .map_err(|error| describe(&error))?;
+            let known = preemptions
+                .wait_for(|it| it.synced)
+                .await
+                .map_err(|error| error.to_string())?;
+            tallies.push(comparison.tally(node, &pods, &known.store, Timestamp::now()));
+        }
+        Ok(tallies)
+    }
+}

@@ -1,0 +1,43 @@
+//! One task for each question that is being asked.
+
+use std::collections::HashMap;
+
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tracing::Instrument;
+
+/// Dropping an entry ends its task.
+pub struct Tasks<Q>(HashMap<String, (watch::Sender<Q>, JoinSet<()>)>);
+
+impl<Q> Default for Tasks<Q> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
+
+impl<Q> Tasks<Q> {
+    /// Keeps a task for each of these keys and for no other. One that is running is given the question as it is now.
+    pub fn keep<F>(
+        &mut self,
+        questions: impl IntoIterator<Item = (String, Q)>,
+        start: impl Fn(watch::Receiver<Q>) -> F,
+    ) where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let mut before = std::mem::take(&mut self.0);
+        for (key, question) in questions {
+            let running = match before.remove(&key) {
+                Some(running) => {
+                    running.0.send_replace(question);
+                    running
+                }
+                None => {
+                    let (question, mut task) = (watch::Sender::new(question), JoinSet::new());
+                    task.spawn(start(question.subscribe()).in_current_span());
+                    (question, task)
+                }
+            };
+            self.0.insert(key, running);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! A pod of any workload, as far as it tells how its node is doing.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::condition::condition;
+use super::pod_status::Status;
+use crate::meta::Meta;
+use crate::selector::Labels;
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(from = "Wire")]
+pub struct OtherPod {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub labels: Labels,
+    /// When it was given its node.
+    pub bound: Timestamp,
+    pub restarts: u32,
+    pub last_restart: Option<Timestamp>,
+    /// Whether it is ending, or has ended.
+    pub leaving: bool,
+    /// What is wrong with it now, and since when.
+    pub trouble: Option<(Trouble, Timestamp)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Trouble {
+    /// It has not been ready yet.
+    Starting,
+    Unready,
+    /// The scheduler or its kubelet has ended it, or turned it away, for want of room.
+    Displaced,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: Meta,
+    status: Status,
+}
+
+impl From<Wire> for OtherPod {
+    fn from(Wire { metadata, status }: Wire) -> Self {
+        let holds = |kind, holds| condition(&status.conditions, kind, holds);
+        let since = |kind, status| holds(kind, status)?.last_transition_time;
+        let bound = since("PodScheduled", "True")
+            .or(metadata.creation_timestamp)
+            .unwrap_or_default();
+        let disrupted = holds("DisruptionTarget", "True")
+            .filter(|it| ["PreemptionByScheduler", "TerminationByKubelet"].contains(&&*it.reason));
+        let displaced = disrupted.is_some()
+            || ["Evicted", "Preempting", "OutOf"]
+                .iter()
+                .any(|it| status.reason.starts_with(it));
+        let leaving = metadata.deletion_timestamp.is_some()
+            || ["Succeeded", "Failed"].contains(&&*status.phase);
+        let unready = since("Ready", "False").unwrap_or(bound);
+        // A kubelet's first report has Ready as false, from the moment that it took the pod.
+        let was_ready = status.phase == "Running" && unready.duration_since(bound).as_secs() > 2;
+        Self {
+            trouble: match holds("Ready", "True") {
+                _ if leaving => displaced.then(|| {
+                    (
+                        Trouble::Displaced,
+                        disrupted
+                            .and_then(|it| it.last_transition_time)
+                            .unwrap_or(unready),
+                    )
+                }),
+                Some(_) => None,
+                None if was_ready => Some((Trouble::Unready, unready)),
+                None => Some((Trouble::Starting, unready)),
+            },
+            leaving,
+            bound,
+            restarts: status.restarts(),
+            last_restart: status.last_restart(),
+            labels: metadata.labels.into_iter().collect(),
+            namespace: metadata.namespace,
+            name: metadata.name,
+            uid: metadata.uid,
+        }
+    }
+}

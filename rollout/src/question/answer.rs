@@ -1,0 +1,39 @@
+use jiff::Timestamp;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Answer {
+    pub round: String,
+    pub taken: Timestamp,
+    pub reading: Reading,
+}
+
+/// What was found. All but a pass say why.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Reading {
+    Passed,
+    Failed(String),
+    /// It is too early to say.
+    Pending(String),
+    /// The question could not be asked, or what came back says nothing of the revision.
+    Error(String),
+    /// Likewise, and that is no reason to wait.
+    Waived(String),
+}
+
+impl Reading {
+    /// Of several, the one that matters most.
+    pub fn worst(readings: impl IntoIterator<Item = Self>) -> Self {
+        let rank = |reading: &Self| match reading {
+            Self::Failed(_) => 0,
+            Self::Error(_) => 1,
+            Self::Pending(_) => 2,
+            Self::Passed => 3,
+            Self::Waived(_) => 4,
+        };
+        let nothing = || Self::Error("there is no updated node to ask about".into());
+        readings
+            .into_iter()
+            .min_by_key(rank)
+            .unwrap_or_else(nothing)
+    }
+}

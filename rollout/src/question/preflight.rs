@@ -1,0 +1,196 @@
+//! A pod that pulls the new images on one node, runs none of their code, and asks for what the new
+//! pod needs beyond the old one. At the default priority it evicts nothing, so the scheduler says
+//! whether the new pod fits.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::{Map, Value, json};
+
+use super::answer::Reading;
+use super::job::{self, Observer, Sighting};
+use crate::api::{Rollout, Span};
+use crate::cluster::{JobPod, Requests};
+use crate::pod_failure::{Failure, UNSCHEDULABLE, of_trouble};
+
+/// The runtime mounts its own `/dev`, so no image can put a program here.
+const NO_PROGRAM: &str = "/dev/null";
+/// The taints that Kubernetes has every DaemonSet's pod tolerate.
+const TOLERATED: [&str; 6] = [
+    "not-ready",
+    "unreachable",
+    "disk-pressure",
+    "memory-pressure",
+    "pid-pressure",
+    "unschedulable",
+];
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Preflight {
+    pub node: String,
+    /// The spec of the new pod.
+    pub pod_spec: Arc<Value>,
+    pub requests: Requests,
+    /// How long an error that can heal may last.
+    pub grace: Span,
+}
+
+impl Preflight {
+    pub fn manifest(&self, rollout: &Rollout) -> Value {
+        let new = &*self.pod_spec;
+        let list = |field: &str| new[field].as_array().into_iter().flatten();
+        let mut seen = BTreeSet::new();
+        let images = list("containers")
+            .chain(list("initContainers"))
+            .filter(|it| seen.insert(it["image"].as_str()));
+        let container = |(index, of): (usize, &Value)| {
+            json!({
+                "name": format!("image-{index}"),
+                "image": of["image"],
+                "imagePullPolicy": of["imagePullPolicy"],
+                "command": [NO_PROGRAM],
+                "resources": resources(&if index == 0 { self.requests.clone() } else { Requests::default() }),
+                "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true},
+            })
+        };
+        let built_in = TOLERATED.map(
+            |taint| json!({"key": format!("node.kubernetes.io/{taint}"), "operator": "Exists"}),
+        );
+        let only_node = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [self.node]}]});
+        let pod = json!({
+            "containers": Vec::from_iter(images.enumerate().map(container)),
+            "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [only_node]}}},
+            "tolerations": Vec::from_iter(list("tolerations").chain(&built_in)),
+            // A ServiceAccount can have pull secrets too.
+            "serviceAccountName": new["serviceAccountName"],
+            "imagePullSecrets": new["imagePullSecrets"],
+            "automountServiceAccountToken": false,
+            "enableServiceLinks": false,
+            "restartPolicy": "Never",
+            "terminationGracePeriodSeconds": 0,
+            "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+        });
+        let no_sidecars = json!({"labels": {"sidecar.istio.io/inject": "false"}, "annotations": {"linkerd.io/inject": "disabled"}});
+        // The release's own deadline comes first, and a pull that is cut short is not taken for done.
+        let deadline = rollout.spec.strategy.canary.progress_deadline().seconds + 60;
+        job::manifest(
+            rollout,
+            "preflight",
+            json!({"backoffLimit": 0, "activeDeadlineSeconds": deadline, "template": {"metadata": no_sidecars, "spec": pod}}),
+        )
+    }
+
+    pub fn run(&self) -> Run<'_> {
+        Run {
+            preflight: self,
+            since: None,
+        }
+    }
+}
+
+/// Nothing is spelled out as zero, so that no LimitRange adds a request of its own.
+fn resources(wanted: &Requests) -> Value {
+    let mut requests: Map<_, _> = ["cpu", "memory"]
+        .map(|name| (name.into(), json!("0")))
+        .into_iter()
+        .collect();
+    requests.extend(
+        wanted
+            .0
+            .iter()
+            .map(|(name, amount)| (name.clone(), json!(Requests::quantity(*amount)))),
+    );
+    // What cannot be overcommitted must have a limit that is its request.
+    let mut limits = requests.clone();
+    limits.retain(|name, _| !["cpu", "memory", "ephemeral-storage"].contains(&name.as_str()));
+    json!({"requests": requests, "limits": limits})
+}
+
+#[derive(Debug)]
+pub struct Run<'a> {
+    preflight: &'a Preflight,
+    /// The cause of an error that can heal, and when it was first seen.
+    since: Option<(&'static str, Timestamp)>,
+}
+
+impl Run<'_> {
+    /// What is wrong with the revision, if anything.
+    fn failure(
+        &self,
+        JobPod {
+            pod, pull_errors, ..
+        }: &JobPod,
+    ) -> Option<Failure> {
+        let lacks_room = |failure: &Failure| {
+            let mut asked = self.preflight.requests.0.keys();
+            failure.cause == UNSCHEDULABLE
+                && asked.any(|name| failure.reason.contains(&format!("Insufficient {name}")))
+        };
+        let of_room = pod
+            .trouble
+            .iter()
+            .filter_map(|it| of_trouble(it, pod))
+            .filter(lacks_room);
+        let of_room = of_room.map(|it| Failure {
+            reason: format!(
+                "the new pod would not fit, or would evict others. {}",
+                it.reason
+            ),
+            ..it
+        });
+        let of_images = pull_errors.iter().filter_map(|it| of_trouble(it, pod));
+        of_images
+            .chain(of_room)
+            .min_by_key(|failure| failure.can_heal)
+    }
+}
+
+impl Observer for Run<'_> {
+    fn observe(
+        &mut self,
+        Sighting {
+            job,
+            pod,
+            warning,
+            now,
+        }: Sighting<'_>,
+    ) -> Reading {
+        if pod.is_some_and(|pod| pod.has_its_images) {
+            return Reading::Passed;
+        }
+        let (grace, earlier) = (self.preflight.grace, self.since.take());
+        if let Some(Failure {
+            cause,
+            reason,
+            can_heal,
+        }) = pod.and_then(|pod| self.failure(pod))
+        {
+            let (_, since) = *self.since.insert(
+                earlier
+                    .filter(|(known, _)| *known == cause)
+                    .unwrap_or((cause, now)),
+            );
+            return match can_heal {
+                false => Reading::Failed(reason),
+                true if grace.after(since) <= now => {
+                    Reading::Failed(format!("for {grace}, {reason}"))
+                }
+                true => Reading::Pending(reason),
+            };
+        }
+        let pod = pod.map(|it| &it.pod);
+        let turned_away = pod.and_then(|pod| {
+            let trouble = pod.trouble.as_deref()?;
+            (trouble.starts_with(UNSCHEDULABLE) || pod.finished && pod.unstarted).then_some(trouble)
+        });
+        match (turned_away.or(warning), &job.outcome) {
+            (Some(why), _) => Reading::Waived(why.into()),
+            // The pod's last status may be on its way.
+            (None, Some(Err(_))) if pod.is_none_or(|pod| pod.finished || pod.terminating) => {
+                Reading::Error("its Job ended before the images were pulled".into())
+            }
+            _ => Reading::Pending("pulling the images".into()),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! What a check asks, unless it asks Prometheus.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+use super::progress::Progress;
+use crate::amount::Amount;
+use crate::api::Check;
+use crate::question::node_conditions::NodeConditions;
+use crate::question::other_pods::{self, Comparison};
+use crate::question::{Subject, UpdatedNode, http, job_check, spread};
+use crate::slot_states::SlotState;
+
+/// A few other nodes say little of many updated ones, so each stands against no more than this.
+const UPDATED_PER_OTHER: usize = 3;
+
+pub(super) fn subject(progress: &Progress<'_>, check: &Check) -> Option<Subject> {
+    let (scope, release, updated) = (progress.scope, progress.release(), updated_nodes(progress));
+    let (meta, workload) = (&scope.rollout.metadata, scope.fleet.workload);
+    if let Some(spec) = &check.other_pods {
+        let others = spread(&other_nodes(progress), other_pods::MOST_NODES);
+        let updated = spread(
+            &updated,
+            other_pods::MOST_NODES.min(UPDATED_PER_OTHER * others.len()),
+        );
+        let alike = |(name, like): (&str, &UpdatedNode)| UpdatedNode {
+            name: name.into(),
+            since: like.since,
+        };
+        let versions = progress
+            .states()
+            .all
+            .iter()
+            .flat_map(|entry| entry.slot.running().map(|pod| pod.version));
+        Some(Subject::OtherPods(Comparison {
+            others: others
+                .into_iter()
+                .zip(updated.iter().cycle())
+                .map(alike)
+                .collect(),
+            updated,
+            max_failing: spec.max_failing.unwrap_or(Amount::Count(1)),
+            grace: progress.canary().error_grace(),
+            namespace: meta.namespace.clone(),
+            selector: workload.selector.clone(),
+            version: versions.max().unwrap_or(0),
+        }))
+    } else if let Some(conditions) = &check.node_conditions {
+        Some(Subject::NodeConditions(NodeConditions {
+            conditions: conditions.clone(),
+            nodes: updated,
+        }))
+    } else if let Some(job) = &check.job {
+        let nodes = spread(&updated, job_check::MOST_NODES).into_iter();
+        Some(Subject::Job(job_check::Probe {
+            cron_job: job.cron_job.clone(),
+            nodes: nodes.map(|node| node.name).collect(),
+        }))
+    } else {
+        Some(Subject::Http(http::Call {
+            endpoint: check.http.as_ref()?.endpoint.clone(),
+            body: json!({
+                "check": check.name,
+                "namespace": meta.namespace,
+                "rollout": meta.name,
+                "workloadRef": scope.rollout.spec.workload_ref,
+                "release": release.id,
+                "revision": release.revision,
+                "stableRevision": scope.stable,
+                "images": release.images,
+                "step": release.step,
+                "updatedNodes": BTreeSet::from_iter(updated.iter().map(|node| &node.name)),
+                "otherNodes": other_nodes(progress),
+            }),
+        }))
+    }
+}
+
+/// The nodes of the available new pods, the latest first. A node that has just joined or is being
+/// drained has troubles of its own, and counts only if there is no other.
+fn updated_nodes(progress: &Progress<'_>) -> Vec<UpdatedNode> {
+    let (states, started) = (progress.states(), progress.release().started_at);
+    let is_settled = |entry: &SlotState<'_>| {
+        entry
+            .slot
+            .node
+            .is_none_or(|node| node.created <= started && !node.is_leaving())
+    };
+    let updated = || states.all.iter().filter(|entry| entry.is_updated());
+    let any_settled = updated().any(is_settled);
+    let mut since = BTreeMap::new();
+    for pod in updated()
+        .filter(|entry| !any_settled || is_settled(entry))
+        .filter_map(|entry| states.new_pod(entry.slot))
+    {
+        if let Some(node) = pod.node.as_deref() {
+            let first = since.entry(node).or_insert(pod.created);
+            *first = pod.created.min(*first);
+        }
+    }
+    let mut nodes: Vec<_> = since
+        .into_iter()
+        .map(|(name, since)| UpdatedNode {
+            name: name.into(),
+            since,
+        })
+        .collect();
+    nodes.sort_by_key(|node| std::cmp::Reverse(node.since));
+    nodes
+}
+
+/// The nodes that are up, and have old pods and no new one.
+pub(super) fn other_nodes<'a>(progress: &Progress<'a>) -> Vec<&'a str> {
+    let states = progress.states();
+    let old = states.old().filter(|(entry, _)| !entry.slot.is_down());
+    let mut nodes: BTreeSet<_> = old.filter_map(|(_, pod)| pod.node.as_deref()).collect();
+    for node in states
+        .all
+        .iter()
+        .filter_map(|entry| states.new_pod(entry.slot)?.node.as_deref())
+    {
+        nodes.remove(node);
+    }
+    nodes.into_iter().collect()
+}

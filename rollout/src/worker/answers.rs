@@ -1,0 +1,31 @@
+//! The latest answer to each question that is being asked.
+
+use std::collections::BTreeSet;
+
+use crate::question::{Answer, Question};
+
+#[derive(Default)]
+pub(super) struct Answers {
+    rounds: BTreeSet<String>,
+    latest: Vec<Answer>,
+}
+
+impl Answers {
+    pub fn all(&self) -> &[Answer] {
+        &self.latest
+    }
+
+    /// An answer goes with its question, so that none is old when the question returns after a pause.
+    pub fn keep_for(&mut self, questions: &[Question]) {
+        self.rounds = questions.iter().map(|it| it.round.clone()).collect();
+        self.latest.retain(|it| self.rounds.contains(&it.round));
+    }
+
+    /// Says whether it was asked for.
+    pub fn take_in(&mut self, answer: Answer) -> bool {
+        let asked = self.rounds.contains(&answer.round);
+        self.latest.retain(|it| it.round != answer.round);
+        self.latest.extend(asked.then_some(answer));
+        asked
+    }
+}
