@@ -159,7 +159,7 @@ fn an_endpoint_is_sent_the_release_and_only_its_plain_answer_counts() {
         json!([
             sent["rollout"],
             sent["revision"],
-            sent["images"],
+            sent["images"][0],
             sent["step"],
             sent["updatedNodes"],
             sent["otherNodes"]
@@ -167,7 +167,7 @@ fn an_endpoint_is_sent_the_release_and_only_its_plain_answer_counts() {
         json!([
             "agent",
             s.revision(),
-            [V2],
+            V2,
             1,
             [s.nodes.name(0)],
             [s.nodes.name(1), s.nodes.name(2)]

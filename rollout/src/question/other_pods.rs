@@ -199,8 +199,8 @@ fn is_recent(at: Timestamp, since: Timestamp, now: Timestamp) -> bool {
 /// How many more of `pods` may fail by chance than the `rate` among so many elsewhere predicts.
 fn chance_among_all(pods: f64, rate: f64, elsewhere: f64) -> f64 {
     let scatter = DEVIATIONS * (pods * rate * (1.0 - rate) * (1.0 + pods / elsewhere)).sqrt();
-    // However few the pods, it is no chance if over half of those fail that otherwise would not.
-    (scatter + pods * BY_CHANCE).min(pods * (1.0 - rate) / 2.0)
+    // However few the pods, it is no chance if it comes to over half of them.
+    (scatter + pods * BY_CHANCE).min(pods / 2.0)
 }
 
 fn sum(nodes: Vec<Tally>) -> Tally {

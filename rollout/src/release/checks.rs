@@ -91,13 +91,8 @@ fn round(progress: &Progress<'_>, check: &Check) -> String {
         Some(measure) => serde_json::json!(measure),
         // These tell of the present and not of a range, so the end of the pause begins a round too.
         None => {
-            let until = progress
-                .step()
-                .soak()
-                .zip(release.gate_since)
-                .map(|(soak, since)| soak.after(since));
             let is_over = gates::is_approved(progress)
-                || until.is_some_and(|until| until <= progress.scope.now);
+                || due(progress).is_some_and(|due| due <= progress.scope.now);
             serde_json::json!([check, is_over])
         }
     };
@@ -109,6 +104,19 @@ fn round(progress: &Progress<'_>, check: &Check) -> String {
         asks
     ]);
     digest(&question.to_string())
+}
+
+/// When the end of the pause begins a round.
+pub(super) fn due(progress: &Progress<'_>) -> Option<Timestamp> {
+    in_force(progress)
+        .iter()
+        .find(|check| check.prometheus.is_none())?;
+    Some(
+        progress
+            .step()
+            .soak()?
+            .after(progress.release().gate_since?),
+    )
 }
 
 fn waiver(progress: &Progress<'_>, check: &Check) -> Option<&'static str> {

@@ -195,6 +195,7 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
         gates::window_closes(progress).filter(|_| needs_a_window),
         deadline::due(progress),
         grace::due(progress),
+        checks::due(progress),
         next_available,
     ]
     .into_iter()

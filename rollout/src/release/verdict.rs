@@ -173,6 +173,15 @@ fn review_forgiven(progress: Progress<'_>) -> Progress<'_> {
 
 /// How many new pods may fail before the release does.
 fn tolerated(progress: &Progress<'_>) -> usize {
+    // Otherwise a small fleet could be skipped whole, and the revision be released with no pod.
+    let is_unproven = || !progress.states().all.iter().any(SlotState::is_updated);
+    if preflight::faults(progress)
+        .iter()
+        .any(|it| progress.release().counts(it))
+        && is_unproven()
+    {
+        return 0;
+    }
     let reached = progress
         .states()
         .all

@@ -206,8 +206,7 @@ impl<'a> Move<'a> {
         let (spec, status) = (&known.pass.rollout.spec, &known.pass.rollout.status);
         let forewarned = spec.strategy.canary.preflight
             && record.cannot_start
-            && self.is_surely_ready()
-            && known.is_surely_available(self.life)
+            && self.place.node.surely(|node| node.ready)
             && !record.overridden.contains("PreflightFailed")
             && status.stable_revision.as_ref() != Some(&release.revision);
         require!(
