@@ -20,19 +20,14 @@ struct Left<'a> {
 }
 
 impl<'a> Disruptions<'a> {
-    /// `pods` are the workload's that are not terminating, and `is_new` tells those of the revision.
+    /// `pods` are the workload's that are not terminating. `in_flight` more are on their way.
     pub fn new(
         budgets: Option<&'a Store<DisruptionBudget>>,
         workload: &Workload,
         pods: &[&Pod],
-        is_new: impl Fn(&Pod) -> bool,
+        in_flight: usize,
     ) -> Self {
         let is_ready = |pod: &&&Pod| pod.ready_since.is_some();
-        let settled = pods
-            .iter()
-            .filter(|pod| is_ready(pod) || !is_new(pod))
-            .count();
-        let in_flight = workload.desired.saturating_sub(settled);
         let left = |budget: &'a DisruptionBudget| {
             let selector = budget.selector.as_ref()?;
             let covered: Vec<_> = pods
@@ -42,11 +37,11 @@ impl<'a> Disruptions<'a> {
             let disruptions = if covered.is_empty() {
                 return None;
             } else if selector.implies(&workload.selector) {
-                let expected = covered.len().max(if covered.len() == pods.len() {
-                    workload.desired
-                } else {
-                    0
-                });
+                // Whether a budget for some of the pods will cover one that is on its way, its labels will tell.
+                let (expected, in_doubt) = match covered.len() == pods.len() {
+                    true => (covered.len().max(workload.desired), 0),
+                    false => (covered.len(), in_flight),
+                };
                 let needed = match (budget.min_available, budget.max_unavailable) {
                     (Some(least), _) => least.ceil(expected),
                     (_, most) => {
@@ -57,7 +52,7 @@ impl<'a> Disruptions<'a> {
                     .into_iter()
                     .filter(is_ready)
                     .count()
-                    .saturating_sub(needed);
+                    .saturating_sub(needed + in_doubt);
                 spare.min(budget.allowed.unwrap_or(usize::MAX))
             } else {
                 // It may cover pods that we do not see, and may not have counted ours that are on their way.

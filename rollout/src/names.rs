@@ -98,3 +98,5 @@ pub const OUTAGES: [&str; 2] = [NO_POD_AVAILABLE, NODES_NOT_READY];
 pub const NATIVE_UPDATE: &str = "NativeUpdate";
 /// The cause of the verdict on a revision that a person gave up.
 pub const ABORTED_CAUSE: &str = "Aborted";
+/// The cause of a verdict that the progress deadline brought about.
+pub(crate) const DEADLINE_CAUSE: &str = "ProgressDeadlineExceeded";

@@ -1,6 +1,6 @@
 //! What is wrong with a pod, and whether waiting could cure it.
 
-use crate::cluster::Pod;
+use crate::cluster::{Pod, names_no_such_image};
 
 pub(crate) const DEFAULT_MAX_RESTARTS: u32 = 2;
 pub(crate) const POD_FAILED: &str = "PodFailed";
@@ -8,9 +8,6 @@ pub(crate) const RESTARTS: &str = "Restarts";
 pub(crate) const UNSCHEDULABLE: &str = "Unschedulable";
 /// The reasons of a pod that its kubelet stopped for a shutdown, or to make room.
 const DISPLACED: [&str; 3] = ["Terminated", "NodeShutdown", "Preempting"];
-/// How containerd and CRI-O pass on a registry's answer that it has no such image. A refusal to
-/// say, as of credentials that have expired, is not among them.
-const NO_SUCH_IMAGE: [&str; 3] = ["code = NotFound", ": not found", "manifest unknown"];
 
 pub(crate) struct Failure {
     pub cause: &'static str,
@@ -38,7 +35,7 @@ pub(crate) fn of_trouble(trouble: &str, pod: &Pod) -> Option<Failure> {
     let displaced = |reason: &&str| trouble.starts_with(&format!("Failed: {reason}"));
     let (cause, can_heal) = match trouble.split(':').next()? {
         "ErrImageNeverPull" | "InvalidImageName" => ("ImagePull", false),
-        "ErrImagePull" | "ImagePullBackOff" => ("ImagePull", !says(&NO_SUCH_IMAGE)),
+        "ErrImagePull" | "ImagePullBackOff" => ("ImagePull", !names_no_such_image(trouble)),
         "CreateContainerConfigError" => ("ContainerConfig", !says(&["has runAsNonRoot"])),
         "Unschedulable" => (UNSCHEDULABLE, true),
         "Failed" if DISPLACED.iter().any(displaced) => return None,

@@ -84,7 +84,12 @@ fn standing(
         Standing::Idle {
             workload: spec.workload_ref.clone(),
             given_up: latest
-                .filter(|past| past.outcome == PastOutcome::Superseded)
+                .filter(|past| {
+                    !matches!(
+                        past.outcome,
+                        PastOutcome::Completed | PastOutcome::HandedBack
+                    )
+                })
                 .map(|past| past.ended_at),
         }
     }

@@ -26,6 +26,8 @@ use crate::shared_cache::SharedCache;
 
 /// How often a Job is looked at if its watches say nothing.
 const TICK: Duration = Duration::from_secs(1);
+/// When a Job that was refused is tried again.
+const RETRY: Duration = Duration::from_secs(4);
 /// How long a deleted Job's pod is waited for.
 const LONGEST_EXIT: Duration = Duration::from_secs(60);
 
@@ -108,12 +110,20 @@ impl Jobs {
     pub async fn run(
         &self,
         manifest: &Value,
-        observer: impl Observer,
+        mut observer: impl Observer,
         tell: &impl Fn(Reading),
     ) -> Reading {
-        let running = match self.start(manifest).await {
-            Ok(running) => running,
-            Err(why) => return Reading::Error(format!("its Job cannot be made: {why}")),
+        let running = loop {
+            let reading = match self.start(manifest).await {
+                Ok(Ok(running)) => break running,
+                Ok(Err(refusal)) => observer.refused(&refusal, Timestamp::now()),
+                Err(why) => Reading::Error(format!("its Job cannot be made: {why}")),
+            };
+            match reading {
+                Reading::Pending(_) => tell(reading),
+                _ => return reading,
+            }
+            sleep(RETRY).await;
         };
         let (reading, uid) = (
             self.observe(&running.1, observer, tell).await,
@@ -131,7 +141,8 @@ impl Jobs {
         }
     }
 
-    async fn start(&self, manifest: &Value) -> Result<Running, String> {
+    /// The inner error is a refusal by a quota or a policy.
+    async fn start(&self, manifest: &Value) -> Result<Result<Running, String>, String> {
         if !self.election.leads() {
             return Err("this replica no longer leads".into());
         }
@@ -153,9 +164,12 @@ impl Jobs {
         let (jobs, manifest) = (self.collection.clone(), manifest.clone());
         let made =
             tokio::spawn(async move { jobs.create(&manifest).await.map(|job| Running(jobs, job)) });
-        made.await
-            .map_err(|error| error.to_string())?
-            .map_err(|error| describe(&error))
+        match made.await.map_err(|error| error.to_string())? {
+            Err(error) if ![400, 403, 422].iter().any(|code| is_status(&error, *code)) => {
+                Err(describe(&error))
+            }
+            made => Ok(made.map_err(|error| describe(&error))),
+        }
     }
 
     async fn observe(
@@ -202,7 +216,9 @@ impl Jobs {
         let warnings = self.warnings.each_ref().map(|it| it.cache.borrow());
         let warning = warnings
             .iter()
-            .find_map(|it| Refusal::latest(&it.store, |uid| uid == about, Timestamp::MIN));
+            .flat_map(|it| it.store.iter())
+            .filter(|it| it.owner == *about)
+            .max_by_key(|it| it.version);
         Some(observer.observe(Sighting {
             job,
             pod,

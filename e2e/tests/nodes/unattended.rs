@@ -98,6 +98,9 @@ fn a_critical_agent_that_wants_its_whole_node_is_stopped_by_preflight_at_none_an
             &["jobs.enabled=true", "controller.resources.requests.cpu=0"],
         );
         s.install(&json!({}), canary_for("60s"));
+        let scope = json!({"scopeName": "PriorityClass", "operator": "In", "values": ["system-node-critical"]});
+        let quota = json!({"hard": {"pods": 100}, "scopeSelector": {"matchExpressions": [scope]}});
+        s.apply(&json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "critical"}, "spec": quota}));
         let app = json!({"containers": [{"name": "app", "image": APP, "resources": {"requests": {"cpu": "200m"}}}]});
         for node in 0..3 {
             s.add_other_pods(node, 3, &app);

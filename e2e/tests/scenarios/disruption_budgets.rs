@@ -95,3 +95,25 @@ fn a_budget_that_covers_other_pods_too_counts_them() {
     s.settle();
     assert_eq!(s.count(V1), 3);
 }
+
+#[test]
+fn a_budget_for_some_of_the_pods_holds_while_one_of_them_is_away() {
+    let s = respecting(Workload::DaemonSet);
+    for node in 0..3 {
+        let name = text(&s.pod_on(node)["metadata"]["name"]).to_owned();
+        s.kubectl(&["label", "pod", &name, "role=replica"]).unwrap();
+    }
+    apply_budget(
+        &s,
+        json!({"maxUnavailable": 1, "selector": {"matchLabels": {"role": "replica"}}}),
+    );
+    s.kubelets.image(V2, Behaviour::Unready);
+
+    s.set_image(V2);
+
+    s.await_nodes_with(V2, &[0, 3]);
+    s.settle();
+    assert_eq!(s.nodes_with(V1), [1, 2]);
+    s.kubelets.image(V2, Behaviour::Healthy);
+    s.await_healthy();
+}

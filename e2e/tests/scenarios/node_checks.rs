@@ -59,10 +59,11 @@ fn other_pods_that_fail_on_the_canarys_node_alone_fail_the_release() {
 
 #[test]
 fn other_pods_that_failed_before_or_fail_everywhere_or_are_within_the_limit_do_not() {
-    let (s, pods) = with_other_pods(json!({}));
+    let (s, pods) = with_other_pods(json!({"interval": "1h"}));
     let finish = |image, during: &dyn Fn()| {
         s.set_image(image);
         s.await_gate(1);
+        s.await_check("Passed");
         during();
         s.approve();
         s.await_healthy();
@@ -70,21 +71,32 @@ fn other_pods_that_failed_before_or_fail_everywhere_or_are_within_the_limit_do_n
     let all =
         |pods: &[String], behaviour| pods.iter().for_each(|pod| s.kubelets.pod(pod, behaviour));
 
+    s.judge_by(json!({"errorGraceSeconds": 0}));
     all(&pods[0][..2], Behaviour::Unready);
     s.await_ready_pods(18);
     s.let_the_second_end();
     finish(V2, &|| {
         all(&pods[0][2..3], Behaviour::Disrupted);
+        s.kubelets
+            .image("registry.example/typo:1", Behaviour::ImagePullBackOff);
+        s.add_other_pods(
+            0,
+            3,
+            &json!({"containers": [{"name": "app", "image": "registry.example/typo:1"}]}),
+        );
+        tranche_e2e::wait::until("the pulls to fail", || {
+            s.pods_with("registry.example/typo:1")
+                .iter()
+                .all(|pod| pod["status"]["containerStatuses"].is_array())
+        });
         s.await_ready_pods(17);
     });
 
-    s.judge_by(json!({"checks": [{"name": "neighbours", "otherPods": {}, "interval": "1h"}]}));
     let more: Vec<_> = (0..4)
         .flat_map(|node| s.add_other_pods(node, 4, &json!({})))
         .collect();
     s.await_ready_pods(33);
     finish(V3, &|| {
-        s.await_check("Passed");
         all(&more, Behaviour::Disrupted);
         s.await_ready_pods(17);
     });
@@ -98,7 +110,7 @@ fn the_gate_asks_again_as_it_opens() {
     s.await_gate(1);
     s.await_check("Passed");
     s.kubelets
-        .image("registry.example/stuck:1", Behaviour::ConfigMissing);
+        .image("registry.example/stuck:1", Behaviour::RegistryDown);
     s.add_other_pods(
         0,
         2,

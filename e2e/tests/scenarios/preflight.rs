@@ -144,6 +144,9 @@ fn its_pod_is_restricted_and_asks_only_for_what_is_added_or_under_surge_for_all(
                 &restricted,
             )
             .unwrap();
+        let range =
+            json!({"limits": [{"type": "Container", "default": {"cpu": "1", "memory": "128Mi"}}]});
+        s.apply(&json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "small"}, "spec": range}));
         s.kubelets.node(&s.nodes.name(0), Behaviour::Unschedulable);
         set_requests(&s, json!({"memory": "1Gi"}));
 
@@ -151,6 +154,7 @@ fn its_pod_is_restricted_and_asks_only_for_what_is_added_or_under_surge_for_all(
 
         let asked = text(&pod["containers"][0]["resources"]["requests"]["memory"]);
         assert_eq!(asked, memory);
+        assert_eq!(pod["containers"][1]["resources"]["requests"]["cpu"], "0");
         assert_eq!(
             (
                 items(&pod["volumes"]).len(),
@@ -167,7 +171,12 @@ fn its_pod_is_restricted_and_asks_only_for_what_is_added_or_under_surge_for_all(
 
 #[test]
 fn an_answer_that_says_nothing_of_the_revision_is_no_failure() {
-    let s = with_preflight("nothing", 2, &json!({}), canary_then_all());
+    let s = with_preflight(
+        "nothing",
+        3,
+        &json!({"template": {"spec": {"priorityClassName": "system-node-critical"}}}),
+        json!([{"replicas": 1}, {"replicas": 2}]),
+    );
     s.judge_by(json!({"errorGraceSeconds": 3600}));
     // The node is short of memory, of which the new pod wants no more than the old one.
     s.kubelets.node(&s.nodes.name(0), Behaviour::Unschedulable);
@@ -179,21 +188,49 @@ fn an_answer_that_says_nothing_of_the_revision_is_no_failure() {
     s.kubelets.node(&s.nodes.name(0), Behaviour::Healthy);
     s.await_gate(1);
 
-    let quota = json!({"hard": {"pods": 0}, "scopes": ["BestEffort"]});
-    s.apply(&json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "none"}, "spec": quota}));
-    wait::until("the quota to apply", || {
-        s.api()
-            .get(&s.path("/api/v1", "resourcequotas/none"))
-            .unwrap()["status"]["used"]
-            .is_object()
-    });
-    s.approve();
+    let quotas = [
+        (
+            "pods",
+            json!({"hard": {"pods": 0}, "scopeSelector": {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "DoesNotExist"}]}}),
+        ),
+        ("jobs", json!({"hard": {"count/jobs.batch": 0}})),
+    ];
+    for (name, quota) in quotas {
+        s.apply(&json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": name}, "spec": quota}));
+        let path = s.path("/api/v1", &format!("resourcequotas/{name}"));
+        wait::until("the quota to apply", || {
+            s.api().get(&path).unwrap()["status"]["used"].is_object()
+        });
+        s.approve();
+        let words = format!("exceeded quota: {name}");
+        wait::until(&words, || {
+            s.events("Rollout")
+                .iter()
+                .any(|it| text(&it["note"]).contains(&words))
+        });
+        if name == "pods" {
+            s.await_gate(2);
+        }
+    }
     s.await_healthy();
-    assert!(
-        s.events("Rollout")
-            .iter()
-            .any(|it| text(&it["note"]).contains("exceeded quota"))
+}
+
+#[test]
+fn a_pull_that_never_ends_fails_at_the_deadline_with_every_pod_in_place_and_a_retry_goes_on() {
+    let s = with_preflight("endless", 2, &json!({}), canary_then_all());
+    s.judge_by(json!({"progressDeadlineSeconds": 5}));
+    s.kubelets.image(V2, PULLING);
+    s.set_image(V2);
+    assert_says(
+        &s.await_failure("ProgressDeadlineExceeded"),
+        &["pre-flight"],
     );
+    assert_eq!(s.count(V1), 2);
+
+    s.judge_by(json!({"progressDeadlineSeconds": 600}));
+    s.tranche("retry agent").ok();
+
+    s.await_nodes_with(V2, &[0]);
 }
 
 #[test]

@@ -57,6 +57,23 @@ fn a_job_runs_on_the_updated_node_and_only_its_own_failure_is_the_releases() {
 }
 
 #[test]
+fn a_full_node_is_no_answer_and_the_others_may_answer_for_it() {
+    let s = Scenario::exclusive_of(Workload::DaemonSet, 3, &["jobs.enabled=true"]);
+    s.install(&json!({}), json!([{"replicas": 1}, {"replicas": 2}]));
+    s.apply_probe(json!({}));
+    s.set_image(V2);
+    s.await_gate(1);
+    s.kubelets.node(&s.nodes.name(0), Behaviour::TurnedAway);
+    s.judge_by(job_check());
+    await_error(&s, "OutOfcpu");
+
+    s.judge_by(json!({"steps": [{"replicas": 2}]}));
+
+    s.await_nodes_with(V2, &[0, 1]);
+    s.await_check("Passed");
+}
+
+#[test]
 fn a_job_goes_after_a_crash_of_the_controller_and_with_its_rollout() {
     let s = Scenario::exclusive_of(Workload::DaemonSet, 2, &["jobs.enabled=true"]);
     s.install(&json!({}), canary_then_all());

@@ -1,5 +1,6 @@
 //! A Job that Tranche has made, and its pod.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -16,6 +17,7 @@ pub struct Job {
     pub name: String,
     pub uid: String,
     pub version: u64,
+    pub created: Timestamp,
     /// Once it has ended, whether it succeeded, or the reason why not.
     pub outcome: Option<Result<(), String>>,
 }
@@ -67,6 +69,7 @@ impl From<Wire> for Job {
                 .or(holds("Complete").map(|_| Ok(()))),
             name: metadata.name,
             uid: metadata.uid,
+            created: metadata.creation_timestamp.unwrap_or_default(),
             version: metadata.resource_version,
         }
     }

@@ -26,6 +26,7 @@ pub use node::{Node, Taint};
 pub use other_pod::{OtherPod, Trouble};
 pub use placement::{Fit, Placement};
 pub use pod::Pod;
+pub(crate) use pod_status::names_no_such_image;
 pub use preemption::Preemption;
 pub use refusal::Refusal;
 pub use requests::Requests;

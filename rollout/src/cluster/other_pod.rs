@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::condition::condition;
-use super::pod_status::Status;
+use super::pod_status::{Status, names_no_such_image};
 use crate::meta::Meta;
 use crate::selector::Labels;
 
@@ -41,6 +41,13 @@ struct Wire {
     status: Status,
 }
 
+/// Whether the pod could start on no node.
+fn is_own_fault(trouble: &str) -> bool {
+    let reason = trouble.split(':').next().unwrap_or_default();
+    ["InvalidImageName", "CreateContainerConfigError"].contains(&reason)
+        || reason.contains("ImagePull") && names_no_such_image(trouble)
+}
+
 impl From<Wire> for OtherPod {
     fn from(Wire { metadata, status }: Wire) -> Self {
         let holds = |kind, holds| condition(&status.conditions, kind, holds);
@@ -58,7 +65,11 @@ impl From<Wire> for OtherPod {
             || ["Succeeded", "Failed"].contains(&&*status.phase);
         let unready = since("Ready", "False").unwrap_or(bound);
         // A kubelet's first report has Ready as false, from the moment that it took the pod.
-        let was_ready = status.phase == "Running" && unready.duration_since(bound).as_secs() > 2;
+        let was_ready = status.phase == "Running"
+            && unready
+                .duration_since(status.start_time.unwrap_or(bound))
+                .as_secs()
+                > 2;
         Self {
             trouble: match holds("Ready", "True") {
                 _ if leaving => displaced.then(|| {
@@ -70,6 +81,7 @@ impl From<Wire> for OtherPod {
                     )
                 }),
                 Some(_) => None,
+                None if status.trouble().is_some_and(|it| is_own_fault(&it)) => None,
                 None if was_ready => Some((Trouble::Unready, unready)),
                 None => Some((Trouble::Starting, unready)),
             },

@@ -104,10 +104,12 @@ impl Object for Pod {
         self.version
     }
 
+    /// A label matters only to a disruption budget, whose status then changes too.
     fn repeats(&self, known: &Self) -> bool {
         *known
             == Self {
                 version: known.version,
+                labels: known.labels.clone(),
                 ..self.clone()
             }
     }

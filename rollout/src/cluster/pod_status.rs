@@ -13,6 +13,7 @@ pub(super) struct Status {
     pub reason: String,
     message: String,
     nominated_node_name: String,
+    pub start_time: Option<Timestamp>,
     pub conditions: Vec<Condition>,
     init_container_statuses: Vec<Container>,
     container_statuses: Vec<Container>,
@@ -153,4 +154,12 @@ fn explain(reason: &str, message: &str) -> String {
         "" => excerpt(reason),
         message => ends_of(&format!("{reason}: {message}")),
     }
+}
+
+/// Whether containerd or CRI-O passes on a registry's answer that it has no such image. A refusal to
+/// say, as of credentials that have expired, is not that.
+pub(crate) fn names_no_such_image(trouble: &str) -> bool {
+    ["code = NotFound", ": not found", "manifest unknown"]
+        .iter()
+        .any(|phrase| trouble.contains(phrase))
 }

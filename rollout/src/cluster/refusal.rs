@@ -14,7 +14,7 @@ pub struct Refusal {
     /// The event's own. Names repeat across namespaces.
     pub uid: String,
     pub version: u64,
-    /// The UID of the workload or the ReplicaSet.
+    /// The UID of the object that it is about.
     pub owner: String,
     pub message: String,
     pub last_seen: Option<Timestamp>,

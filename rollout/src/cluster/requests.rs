@@ -33,6 +33,10 @@ impl Requests {
         all
     }
 
+    pub fn limits_of(container: &Value) -> Self {
+        Self(quantities(&container["resources"]["limits"]).collect())
+    }
+
     /// What is left of these once `other` has been granted.
     pub fn beyond(self, other: Self) -> Self {
         let mut left = self.merge(other, u64::saturating_sub);
@@ -43,7 +47,7 @@ impl Requests {
     /// An amount as a person would write it.
     pub fn quantity(amount: u64) -> String {
         match (amount % (1000 << 20), amount % 1000) {
-            (0, _) => format!("{}Mi", amount / (1000 << 20)),
+            (0, _) if amount > 0 => format!("{}Mi", amount / (1000 << 20)),
             (_, 0) => (amount / 1000).to_string(),
             _ => format!("{amount}m"),
         }

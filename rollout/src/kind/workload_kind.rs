@@ -14,7 +14,7 @@ use crate::disruptions::Disruptions;
 use crate::history::History;
 use crate::loan::Loan;
 use crate::slot::Slot;
-use crate::slot_states::{OldPod, SlotStates, StepCounts};
+use crate::slot_states::{OldPod, SlotState, SlotStates, State, StepCounts};
 use crate::steps::Steps;
 
 /// The step that a release stands at.
@@ -55,7 +55,20 @@ impl<'a> CurrentStep<'_, 'a> {
                 .flat_map(|set| set.pods.iter().copied())
                 .collect(),
         };
-        Disruptions::new(budgets, self.workload, &pods, |pod| self.states.is_new(pod))
+        let is_settled = |pod: &Pod| pod.ready_since.is_some() || !self.states.is_new(pod);
+        let is_given_up = |entry: &&SlotState<'_>| {
+            (entry.excused || matches!(entry.state, State::Skipped))
+                && entry.slot.wanted
+                && !entry.slot.running().any(is_settled)
+        };
+        let settled = pods.iter().filter(|pod| is_settled(pod)).count()
+            + self.states.all.iter().filter(is_given_up).count();
+        Disruptions::new(
+            budgets,
+            self.workload,
+            &pods,
+            self.workload.desired.saturating_sub(settled),
+        )
     }
 
     /// How many more slots the step may take.

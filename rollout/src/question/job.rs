@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::answer::Reading;
 use crate::api::Rollout;
-use crate::cluster::{Job, JobPod};
+use crate::cluster::{Job, JobPod, Refusal};
 use crate::names;
 
 /// How long a Job that no controller has deleted outlasts its end.
@@ -22,13 +22,16 @@ pub struct Sighting<'a> {
     /// Its latest.
     pub pod: Option<&'a JobPod>,
     /// The latest of those events about either.
-    pub warning: Option<&'a str>,
+    pub warning: Option<&'a Refusal>,
     pub now: Timestamp,
 }
 
 /// Follows one Job until it gives a reading that is not pending.
 pub trait Observer {
     fn observe(&mut self, sighting: Sighting<'_>) -> Reading;
+
+    /// The API server has refused the Job itself. If the reading is pending, it is asked again.
+    fn refused(&mut self, why: &str, now: Timestamp) -> Reading;
 }
 
 /// The Job with this spec, which must have an `activeDeadlineSeconds`. It goes with the Rollout.

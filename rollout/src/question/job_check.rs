@@ -1,5 +1,6 @@
 //! A probe that runs on updated nodes, from a suspended CronJob.
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::answer::Reading;
@@ -73,6 +74,10 @@ impl Run {
 }
 
 impl Observer for Run {
+    fn refused(&mut self, why: &str, _: Timestamp) -> Reading {
+        Reading::Error(format!("its Job is refused: {why}"))
+    }
+
     fn observe(
         &mut self,
         Sighting {
@@ -83,7 +88,7 @@ impl Observer for Run {
             self.pod = Some(seen.pod.clone());
         }
         if let Some(warning) = warning {
-            self.warning = Some(warning.into());
+            self.warning = Some(warning.message.clone());
         }
         let node = &self.node;
         let reason = match &job.outcome {
@@ -92,7 +97,17 @@ impl Observer for Run {
             Some(Err(reason)) => reason,
         };
         if let Some(excuse) = self.excuse(reason) {
-            return Reading::Error(format!("its Job could not run on node {node}: {excuse}"));
+            let why = format!("its Job could not run on node {node}: {excuse}");
+            // A node that is full would be so each time, and the others may answer for it.
+            let turned_away = self
+                .pod
+                .as_ref()
+                .is_some_and(|pod| pod.finished && pod.unstarted);
+            return if turned_away {
+                Reading::Waived(why)
+            } else {
+                Reading::Error(why)
+            };
         }
         let detail = self.pod.as_ref().and_then(|pod| match pod.unstarted {
             true => self.warning.as_deref().or(Some("the pod never started")),

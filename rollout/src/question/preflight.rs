@@ -2,7 +2,7 @@
 //! pod needs beyond the old one. At the default priority it evicts nothing, so the scheduler says
 //! whether the new pod fits.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -16,6 +16,8 @@ use crate::pod_failure::{Failure, UNSCHEDULABLE, of_trouble};
 
 /// The runtime mounts its own `/dev`, so no image can put a program here.
 const NO_PROGRAM: &str = "/dev/null";
+/// A refusal, or a pod with no network, must recur after this long. One attempt can fail by chance.
+const PATIENCE: Span = Span::seconds(10);
 /// The taints that Kubernetes has every DaemonSet's pod tolerate.
 const TOLERATED: [&str; 6] = [
     "not-ready",
@@ -50,8 +52,8 @@ impl Preflight {
                 "image": of["image"],
                 "imagePullPolicy": of["imagePullPolicy"],
                 "command": [NO_PROGRAM],
-                "resources": resources(&if index == 0 { self.requests.clone() } else { Requests::default() }),
-                "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true},
+                "resources": self.resources(of, index == 0),
+                "securityContext": {"runAsNonRoot": true, "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true},
             })
         };
         let built_in = TOLERATED.map(
@@ -69,7 +71,7 @@ impl Preflight {
             "enableServiceLinks": false,
             "restartPolicy": "Never",
             "terminationGracePeriodSeconds": 0,
-            "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+            "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
         });
         let no_sidecars = json!({"labels": {"sidecar.istio.io/inject": "false"}, "annotations": {"linkerd.io/inject": "disabled"}});
         // The release's own deadline comes first, and a pull that is cut short is not taken for done.
@@ -85,26 +87,41 @@ impl Preflight {
         Run {
             preflight: self,
             since: None,
+            first_refused: None,
         }
     }
-}
 
-/// Nothing is spelled out as zero, so that no LimitRange adds a request of its own.
-fn resources(wanted: &Requests) -> Value {
-    let mut requests: Map<_, _> = ["cpu", "memory"]
-        .map(|name| (name.into(), json!("0")))
-        .into_iter()
-        .collect();
-    requests.extend(
-        wanted
-            .0
-            .iter()
-            .map(|(name, amount)| (name.clone(), json!(Requests::quantity(*amount)))),
-    );
-    // What cannot be overcommitted must have a limit that is its request.
-    let mut limits = requests.clone();
-    limits.retain(|name, _| !["cpu", "memory", "ephemeral-storage"].contains(&name.as_str()));
-    json!({"requests": requests, "limits": limits})
+    /// The first container makes the pod's requests. All is spelled out, as a LimitRange would otherwise add
+    /// a request of its own, or a limit that is below ours.
+    fn resources(&self, like: &Value, is_first: bool) -> Value {
+        let is_elastic = |name: &str| ["cpu", "memory", "ephemeral-storage"].contains(&name);
+        let (whole, mut limits) = (Requests::of(&self.pod_spec), Requests::limits_of(like).0);
+        limits.retain(|name, _| is_elastic(name));
+        let mut requests: BTreeMap<_, _> = ["cpu", "memory"]
+            .map(String::from)
+            .into_iter()
+            .chain(limits.keys().cloned())
+            .map(|name| (name, 0))
+            .collect();
+        for (name, amount) in self.requests.0.iter().filter(|_| is_first) {
+            // What cannot be overcommitted must have a limit that is its request.
+            let least = whole
+                .0
+                .get(name)
+                .filter(|_| is_elastic(name))
+                .unwrap_or(amount);
+            let limit = limits.entry(name.clone()).or_default();
+            *limit = (*limit).max(*least);
+            requests.insert(name.clone(), *amount);
+        }
+        let written = |list: BTreeMap<String, u64>| {
+            Map::from_iter(
+                list.into_iter()
+                    .map(|(name, it)| (name, Requests::quantity(it).into())),
+            )
+        };
+        json!({"requests": written(requests), "limits": written(limits)})
+    }
 }
 
 #[derive(Debug)]
@@ -112,6 +129,7 @@ pub struct Run<'a> {
     preflight: &'a Preflight,
     /// The cause of an error that can heal, and when it was first seen.
     since: Option<(&'static str, Timestamp)>,
+    first_refused: Option<Timestamp>,
 }
 
 impl Run<'_> {
@@ -147,6 +165,13 @@ impl Run<'_> {
 }
 
 impl Observer for Run<'_> {
+    fn refused(&mut self, why: &str, now: Timestamp) -> Reading {
+        match PATIENCE.after(*self.first_refused.get_or_insert(now)) <= now {
+            true => Reading::Waived(why.into()),
+            false => Reading::Pending(why.into()),
+        }
+    }
+
     fn observe(
         &mut self,
         Sighting {
@@ -184,7 +209,8 @@ impl Observer for Run<'_> {
             let trouble = pod.trouble.as_deref()?;
             (trouble.starts_with(UNSCHEDULABLE) || pod.finished && pod.unstarted).then_some(trouble)
         });
-        match (turned_away.or(warning), &job.outcome) {
+        let lasting = warning.filter(|it| it.last_seen >= Some(PATIENCE.after(job.created)));
+        match (turned_away.or(lasting.map(|it| &*it.message)), &job.outcome) {
             (Some(why), _) => Reading::Waived(why.into()),
             // The pod's last status may be on its way.
             (None, Some(Err(_))) if pod.is_none_or(|pod| pod.finished || pod.terminating) => {

@@ -9,6 +9,7 @@ use super::progress::Progress;
 use super::{advance, blockers, down_nodes, verdict};
 use crate::api::FailedRevision;
 use crate::decision::Event;
+use crate::names::DEADLINE_CAUSE;
 
 /// Keeps the clock, and fails a release that is overdue. A rollback has nothing further back to go to,
 /// so it keeps trying.
@@ -47,7 +48,7 @@ pub(super) fn enforce<'a>(
     );
     let (progress, verdict) = verdict::fail(
         progress,
-        vec![verdict::DEADLINE.into()],
+        vec![DEADLINE_CAUSE.into()],
         message,
         verdicts,
         events,

@@ -8,6 +8,7 @@ use super::progress::Progress;
 use crate::api::{Fault, Finding};
 use crate::cluster::{Pod, Requests, Template};
 use crate::kind::Batch;
+use crate::names::DEADLINE_CAUSE;
 use crate::question::preflight::Preflight;
 use crate::question::{Question, Reading, Subject};
 use crate::slot_states::{OldPod, SlotState};
@@ -20,7 +21,9 @@ const MOST_NODES: usize = 100;
 fn applies(progress: &Progress<'_>) -> bool {
     progress.canary().preflight
         && !progress.goes_back()
-        && !progress.release().overridden.contains(CAUSE)
+        && ![CAUSE, DEADLINE_CAUSE]
+            .iter()
+            .any(|cause| progress.release().overridden.contains(*cause))
 }
 
 /// A node that is down could not run it, and a failure that was tolerated is not looked for again.

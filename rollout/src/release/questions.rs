@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::SignedDuration;
 use serde_json::json;
 
 use super::progress::Progress;
@@ -15,6 +16,9 @@ use crate::slot_states::SlotState;
 /// A few other nodes say little of many updated ones, so each stands against no more than this.
 const UPDATED_PER_OTHER: usize = 3;
 
+/// Pods that fail while the old agent stops, and never recover under the new one, count too.
+const TIME_TO_STOP: SignedDuration = SignedDuration::from_secs(60);
+
 pub(super) fn subject(progress: &Progress<'_>, check: &Check) -> Option<Subject> {
     let (scope, release, updated) = (progress.scope, progress.release(), updated_nodes(progress));
     let (meta, workload) = (&scope.rollout.metadata, scope.fleet.workload);
@@ -24,6 +28,19 @@ pub(super) fn subject(progress: &Progress<'_>, check: &Check) -> Option<Subject>
             &updated,
             other_pods::MOST_NODES.min(UPDATED_PER_OTHER * others.len()),
         );
+        let updated: Vec<_> = updated
+            .into_iter()
+            .map(|node| {
+                let stopping = node
+                    .since
+                    .saturating_sub(TIME_TO_STOP)
+                    .unwrap_or(node.since);
+                UpdatedNode {
+                    since: stopping.max(release.started_at).min(node.since),
+                    ..node
+                }
+            })
+            .collect();
         let alike = |(name, like): (&str, &UpdatedNode)| UpdatedNode {
             name: name.into(),
             since: like.since,

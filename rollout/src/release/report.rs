@@ -11,6 +11,8 @@ use crate::action::Action;
 use crate::api::{FailedRevision, Phase, Release};
 use crate::cautions;
 use crate::decision::{ConfigStaged, Decision, StatusSummary};
+use crate::kind::Batch;
+use crate::question::Question;
 use crate::slot_states::{SlotState, State};
 use crate::text::{LISTED, some_of};
 
@@ -32,15 +34,7 @@ pub(super) fn report(
             Intent::Stop(_) => Vec::new(),
             _ => checks::queries(&progress),
         },
-        questions: match intent {
-            Intent::Stop(_) => Vec::new(),
-            Intent::Replace(batch) => [
-                checks::questions(&progress),
-                preflight::questions(&progress, batch),
-            ]
-            .concat(),
-            _ => checks::questions(&progress),
-        },
+        questions: questions(&progress, intent),
         presumed_idle: match intent {
             Intent::Replace(_) => gates::presumed_idle(&progress),
             Intent::Restore if !progress.kind().can_be_staged() => gates::presumed_idle(&progress),
@@ -48,6 +42,21 @@ pub(super) fn report(
         },
     };
     (to_store(progress), decision)
+}
+
+fn questions(progress: &Progress<'_>, intent: &Intent) -> Vec<Question> {
+    let of_preflight = match intent {
+        Intent::Stop(_) => return Vec::new(),
+        Intent::Replace(batch) => preflight::questions(progress, batch),
+        // A budget's status lags for a moment after each pod, and pre-flight is not to start over then.
+        Intent::Wait(wait) if wait.reason == gates::disruption_budgets::REASON => {
+            let mut batch = Batch::default();
+            preflight::hold_back(progress, &mut batch);
+            preflight::questions(progress, &batch)
+        }
+        _ => Vec::new(),
+    };
+    [checks::questions(progress), of_preflight].concat()
 }
 
 fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {

@@ -6,11 +6,10 @@ use super::{checks, down_nodes, evictions, faults, grace, position, preflight};
 use crate::amount::Amount;
 use crate::api::{FailedRevision, Release, Stage};
 use crate::decision::Event;
+use crate::names::DEADLINE_CAUSE;
 use crate::slot_states::{SlotState, State};
 use crate::text::{LISTED, some_of};
 
-/// The cause of a verdict that the progress deadline brought about.
-pub(super) const DEADLINE: &str = "ProgressDeadlineExceeded";
 const REMEMBERED: usize = 10;
 /// Each failure is kept in the status, whatever the threshold.
 const MOST_TOLERATED: usize = 500;
@@ -158,9 +157,9 @@ fn review_forgiven(progress: Progress<'_>) -> Progress<'_> {
             && match faults::in_slot(&progress, entry) {
                 Some(symptom) => {
                     is_overridden(&symptom.fault.cause)
-                        || symptom.can_heal && is_overridden(DEADLINE)
+                        || symptom.can_heal && is_overridden(DEADLINE_CAUSE)
                 }
-                None => is_overridden(DEADLINE),
+                None => is_overridden(DEADLINE_CAUSE),
             }
     };
     let slots = progress.states().all.iter().filter(unchanged);

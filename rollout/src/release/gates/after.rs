@@ -34,7 +34,7 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
         .iter()
         .find_map(|Predecessor { name, standing }| match standing {
             Standing::Failed => Some(format!(
-                "{name} goes first, and has failed; push a fix for it, recheck it, or promote {own}"
+                "{name} goes first, and has failed; release it anew, or promote {own}"
             )),
             Standing::Idle {
                 given_up: Some(at), ..
