@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::report::Figure;
 use super::rig::{Layout, PODS, Rig};
-use crate::api;
 use crate::controller::Replica;
+use crate::{api, nodes};
 
 const STEPS: usize = 5;
 const UNRELATED: usize = 20_000;
@@ -80,6 +80,44 @@ pub fn measure(rounds: usize) -> Vec<Figure> {
             Some(0.0),
         ),
     ]
+}
+
+/// Up to the gate after a tenth of the nodes, by when the check has looked at its full sample.
+pub fn with_other_pods() -> Figure {
+    const NODES: usize = 5000;
+    let mut rig = rig(NODES);
+    let pod = |index: usize| {
+        let spec = json!({"nodeName": nodes::name("default", index % NODES), "containers": [{"name": "app", "image": "app"}]});
+        (
+            "/api/v1/namespaces/kube-public/pods".into(),
+            json!({"metadata": {"name": format!("other-{index}")}, "spec": spec}),
+        )
+    };
+    rig.send_all(Method::POST, api::JSON, (0..NODES * 30).map(pod));
+    rig.protect(&json!([{"replicas": "10%"}]));
+    let checks = json!([{"name": "other-pods", "otherPods": {}, "interval": 1}]);
+    let path = "/apis/tranche.dev/v1beta1/namespaces/default/rollouts/agent-0";
+    rig.cluster
+        .api()
+        .patch(
+            path,
+            api::MERGE,
+            &json!({"spec": {"strategy": {"canary": {"checks": checks}}}}),
+        )
+        .expect("add the check");
+    let controller = rig.cluster.take_controller();
+    rig.push();
+    rig.await_rollouts("to pass the check", |rollout| {
+        let release = &rollout["status"]["release"];
+        release["stage"] == "Gate" && release["checks"][0]["result"] == "Passed"
+    });
+    std::thread::sleep(QUIET);
+    Figure::new(
+        "Peak memory with otherPods, 5,000 nodes of 30 other pods",
+        vec![peak(&controller)],
+        " MiB",
+        Some(40.0),
+    )
 }
 
 fn rig(nodes: usize) -> Rig {

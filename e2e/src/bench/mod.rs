@@ -24,6 +24,7 @@ pub enum Case {
     Many,
     Crowded,
     Footprint,
+    OtherPods,
     Config,
 }
 
@@ -97,6 +98,7 @@ pub fn run(cases: &[Case], rounds: impl Into<Option<usize>>) -> std::io::Result<
             ),
             Case::Config => config::measure(rounds),
             Case::Footprint => footprint::measure(rounds),
+            Case::OtherPods => vec![footprint::with_other_pods()],
         };
         measured.iter().for_each(|figure| println!("{figure}"));
         figures.extend(measured);

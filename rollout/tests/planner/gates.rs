@@ -146,3 +146,18 @@ fn a_time_zone_that_only_the_api_server_knows_stops_the_release() {
         ("InvalidWindow", vec![])
     );
 }
+
+#[test]
+fn the_end_of_a_pause_asks_a_check_again_even_while_the_rollout_is_paused() {
+    let mut canary = soak();
+    canary["checks"] = json!([{"name": "slo", "http": {"endpoint": "slo"}}]);
+    let mut world = World::daemon_set(canary);
+    world.pass();
+    world.rollout.spec.strategy.paused = true;
+
+    let during = world.pass();
+    world.now = 100;
+
+    assert_eq!(during.wake.map(|wake| wake.as_second()), Some(100));
+    assert_ne!(during.questions[0].round, world.pass().questions[0].round);
+}

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use tranche_rollout::api::{Phase, Rollout};
 use tranche_rollout::cluster::Store;
 use tranche_rollout::names;
+use tranche_rollout::predecessors::{Predecessor, Standing};
 use tranche_rollout::worker::{
     Assignment, Cache, Change, Command, Failure, RateLimiter, Reply, Request, Shared, Worker,
 };
@@ -138,6 +139,26 @@ fn a_gate_opens_after_a_list_and_is_stored_before_any_pod_goes() {
     assert_eq!(
         [rig.pass(99), rig.pass(100), rig.pass(100)],
         ["", "list", "status confirm delete"]
+    );
+}
+
+#[test]
+fn no_pod_goes_if_a_predecessor_that_looks_idle_turns_out_to_be_held() {
+    let mut rig = Rig::new(soak(), |world| {
+        world.rollout.spec.after = vec!["first".into()]
+    });
+    let standing = Standing::Idle {
+        workload: Default::default(),
+        given_up: None,
+    };
+    rig.worker.follow(vec![Predecessor {
+        name: "first".into(),
+        standing,
+    }]);
+
+    assert_eq!(
+        [rig.pass(100), rig.pass(100), rig.pass(101)],
+        ["list", "status held", "held"]
     );
 }
 

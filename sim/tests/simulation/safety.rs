@@ -256,3 +256,20 @@ fn an_aborted_revision_does_not_stay_the_current_one_below_the_users_partition()
     assert_eq!((story.pods("v1"), story.pods("v2")), (4, 0));
     Ok(())
 }
+
+#[test]
+fn no_threshold_lets_a_revision_that_fails_preflight_everywhere_be_released() -> Checked {
+    let canary = json!({"steps": [{"replicas": "100%"}], "failureThreshold": 1, "preflight": true});
+    let mut story = Story::new(
+        form(Kind::DaemonSet),
+        manifest("v1", unavailable(Count(1))),
+        1,
+        canary,
+    )?;
+
+    story.push("v2", Behaviour::NeverPulls)?;
+    story.trial.settle()?;
+
+    assert_eq!((story.reason(), story.pods("v1")), ("ReleaseFailed", 1));
+    Ok(())
+}
