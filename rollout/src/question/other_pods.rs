@@ -26,8 +26,8 @@ const BLIP: Span = Span::seconds(10);
 const CHRONIC: u64 = 10;
 /// Among so many nodes one is often sick by chance, so the worst is left out.
 const MANY_NODES: usize = 10;
-/// The share of pods that may fail on one side when none does on the other.
-const BY_CHANCE: f64 = 0.04;
+/// Among so many pods, two may fail on one side when none does on the other.
+const PODS_PER_PAIR: f64 = 25.0;
 /// The standard deviations by which the two sides may differ by chance.
 const DEVIATIONS: f64 = 4.0;
 
@@ -199,8 +199,10 @@ fn is_recent(at: Timestamp, since: Timestamp, now: Timestamp) -> bool {
 /// How many more of `pods` may fail by chance than the `rate` among so many elsewhere predicts.
 fn chance_among_all(pods: f64, rate: f64, elsewhere: f64) -> f64 {
     let scatter = DEVIATIONS * (pods * rate * (1.0 - rate) * (1.0 + pods / elsewhere)).sqrt();
+    let share = pods / PODS_PER_PAIR;
+    let unseen = 2.0 * share.min(share.sqrt());
     // However few the pods, it is no chance if it comes to over half of them.
-    (scatter + pods * BY_CHANCE).min(pods / 2.0)
+    (scatter + unseen).min(pods / 2.0)
 }
 
 fn sum(nodes: Vec<Tally>) -> Tally {

@@ -1,8 +1,8 @@
 use tranche_sim::other_pods::{Ending, HARMS, release};
 
 #[test]
-fn ordinary_failures_stop_no_more_than_one_good_release_in_a_thousand() {
-    let endings = (0..1000).map(|seed| release(seed, None));
+fn ordinary_failures_stop_under_one_good_release_in_a_thousand() {
+    let endings = (0..2000).map(|seed| release(seed, None));
     let wrong: Vec<_> = endings
         .filter(|ending| *ending != Ending::Completed)
         .collect();

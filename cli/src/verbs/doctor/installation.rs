@@ -211,7 +211,16 @@ pub async fn rbac(session: &Session) -> Result<Vec<Finding>> {
     });
     let reviews = session.collection(None, "authorization.k8s.io/v1", "SubjectAccessReview");
     let mut missing = std::collections::BTreeSet::new();
-    for (group, path, verbs) in needs(&kinds, stages_config) {
+    let of_jobs = variable(deployment, "TRANCHE_JOBS").map(|_| {
+        [
+            ("batch", "jobs", "list watch create delete"),
+            ("batch", "cronjobs", "get"),
+        ]
+    });
+    for (group, path, verbs) in needs(&kinds, stages_config)
+        .into_iter()
+        .chain(of_jobs.into_iter().flatten())
+    {
         let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
         for verb in verbs.split(' ') {
             let attributes = json!({"group": group, "resource": resource, "subresource": subresource, "verb": verb});
