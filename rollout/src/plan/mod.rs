@@ -38,7 +38,7 @@ pub struct Plan {
     pub questions: Vec<Question>,
     /// The actions rest on none of these workloads being held.
     pub presumed_idle: Vec<WorkloadRef>,
-    /// Whether a gate would open, or the deadline fall, if the snapshot were known to be fresh.
+    /// Whether a gate would open, the deadline fall or a stranded pod go, if the snapshot were known to be fresh.
     pub needs_fresh_view: bool,
 }
 
@@ -72,6 +72,12 @@ pub fn plan_from(
         conditions::report_webhooks(rollout, webhooks, now, &mut status);
         notices::update(rollout, webhooks, now, &mut status, &mut events);
     }
+    // The watch of the workload can show it gone before that of the pods shows them orphaned.
+    let uid = snapshot.fleet.as_ref().map(|fleet| &fleet.workload.uid);
+    let may_be_orphaned = snapshot
+        .stranded
+        .iter()
+        .any(|pod| uid.is_none() || pod.owner.as_ref() != uid);
     let stranded = snapshot
         .stranded
         .iter()
@@ -84,6 +90,6 @@ pub fn plan_from(
         queries: decision.queries,
         questions: decision.questions,
         presumed_idle: decision.presumed_idle,
-        needs_fresh_view: decision.needs_fresh_view,
+        needs_fresh_view: decision.needs_fresh_view || may_be_orphaned && !snapshot.fresh,
     }
 }

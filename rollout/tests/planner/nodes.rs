@@ -167,3 +167,19 @@ fn the_fix_for_an_outage_starts_with_a_deadline_of_its_own() {
 
     assert_eq!(world.reason(), "AwaitingRevision");
 }
+
+#[test]
+fn a_lent_pod_whose_daemon_set_has_gone_is_deleted_only_on_a_fresh_view() {
+    let mut world = World::daemon_set(crate::world::soak());
+    world.pods[1].lent_to = Some(world.rollout.metadata.uid.clone());
+    world.workload.uid = "another".into();
+
+    let needs = [false, true].map(|fresh| {
+        world.fresh = fresh;
+        let plan = world.pass();
+        assert_eq!(plan.actions[0].name(), "delete");
+        plan.needs_fresh_view
+    });
+
+    assert_eq!(needs, [true, false]);
+}
