@@ -206,6 +206,18 @@ impl History {
             };
             self.disturb(disturbance)?;
             self.pass_time()?;
+            // A loan is short, and the menu alone seldom meets one.
+            let lending = self
+                .trial
+                .world
+                .api()
+                .all_pods()
+                .any(|pod| pod.lent_to.is_some());
+            if let Some(rng) = self.steering.as_mut().filter(|_| lending)
+                && draw::one_in(rng, 8)
+            {
+                self.disturb(Disturbance::ToggleRollout)?;
+            }
             if let Some(rng) = &mut self.steering
                 && rng.bool()
             {
