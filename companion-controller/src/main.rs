@@ -16,9 +16,9 @@ mod questions;
 mod restart;
 mod server;
 mod settings;
-mod shared_cache;
 mod supervisor;
 mod tasks;
+mod watches;
 mod worker;
 
 use std::sync::Arc;

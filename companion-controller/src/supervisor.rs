@@ -27,7 +27,7 @@ use crate::orphans::{Labelled, Reported};
 use crate::prometheus::Prometheus;
 use crate::restart;
 use crate::settings::Settings;
-use crate::shared_cache::share;
+use crate::watches::share;
 use crate::worker::{self, Context, Letter};
 
 /// A Rollout by UID. One whose spec cannot be read is logged and left out, as failing the whole watch

@@ -18,9 +18,8 @@ use tranche_rollout::cluster::{DisruptionBudget, Node, Pod, Refusal, Revision, W
 use tranche_rollout::predecessors::Predecessor;
 use tranche_rollout::snapshot::Installed;
 use tranche_rollout::worker::{Assignment, Cache, Command, RateLimiter, Request, Shared, Worker};
-use tranche_watch::lean::api;
 use tranche_watch::pacing::uptime;
-use tranche_watch::reflector::{Changes, Watched};
+use tranche_watch::reflector::Changes;
 
 use crate::checker::Checker;
 use crate::config_maps::Watches;
@@ -33,6 +32,7 @@ use crate::probe::Probe;
 use crate::prometheus::Prometheus;
 use crate::questions::{Questions, Sources};
 use crate::settings::{CheckSettings, NoticeSettings};
+use crate::watches::follow;
 
 /// Pod writes in flight at once.
 const CONCURRENT_WRITES: usize = 16;
@@ -136,19 +136,6 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
         }
         driver.notifier.send_next(&driver.worker);
     }
-}
-
-fn follow<T: Watched>(
-    client: &Client,
-    rollout: &Rollout,
-    api_version: &str,
-    kind: &str,
-    config: Config,
-) -> Changes<T> {
-    Changes::queued(
-        api(client, Some(&rollout.metadata.namespace), api_version, kind),
-        config,
-    )
 }
 
 impl Driver {

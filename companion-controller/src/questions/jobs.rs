@@ -17,12 +17,10 @@ use tranche_rollout::names;
 use tranche_rollout::question::Reading;
 use tranche_rollout::question::job::{NO_POD, NO_SANDBOX, Observer, Sighting};
 use tranche_watch::collection::{Collection, is_status};
-use tranche_watch::lean::api;
-use tranche_watch::reflector::{Changes, Watched};
 
 use crate::executor::describe;
 use crate::leader::Election;
-use crate::shared_cache::SharedCache;
+use crate::watches::{SharedCache, follow};
 
 /// How often a Job is looked at if its watches say nothing.
 const TICK: Duration = Duration::from_secs(1);
@@ -67,18 +65,6 @@ async fn delete(jobs: &Collection, job: &Job) -> kube::Result<()> {
     }
 }
 
-fn follow<T: Watched>(
-    client: &Client,
-    rollout: &Rollout,
-    (api_version, kind): (&str, &str),
-    config: Config,
-) -> SharedCache<T> {
-    SharedCache::new(Changes::queued(
-        api(client, Some(&rollout.metadata.namespace), api_version, kind),
-        config,
-    ))
-}
-
 impl Jobs {
     pub fn new(client: &Client, election: Arc<Election>, rollout: &Rollout) -> Self {
         let selector = format!("{}={}", names::JOB_LABEL, rollout.metadata.uid);
@@ -93,15 +79,16 @@ impl Jobs {
             ),
             selector,
             swept: OnceCell::new(),
-            jobs: follow(client, rollout, ("batch/v1", "Job"), ours.clone()),
-            pods: follow(client, rollout, ("v1", "Pod"), ours),
+            jobs: SharedCache::new(follow(client, rollout, "batch/v1", "Job", ours.clone())),
+            pods: SharedCache::new(follow(client, rollout, "v1", "Pod", ours)),
             warnings: [NO_POD, NO_SANDBOX].map(|reason| {
-                follow(
+                SharedCache::new(follow(
                     client,
                     rollout,
-                    ("v1", "Event"),
+                    "v1",
+                    "Event",
                     Config::default().fields(reason),
-                )
+                ))
             }),
         }
     }

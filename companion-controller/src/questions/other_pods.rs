@@ -15,7 +15,7 @@ use tranche_watch::lean::api;
 use tranche_watch::reflector::Changes;
 
 use crate::executor::describe;
-use crate::shared_cache::SharedCache;
+use crate::watches::SharedCache;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 

@@ -3,6 +3,7 @@
 mod condition;
 mod config_map;
 mod disruption_budget;
+mod event;
 mod guard;
 mod job;
 mod node;

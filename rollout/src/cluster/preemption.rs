@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::meta::Meta;
+use super::event::Event;
 use crate::store::Object;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(from = "Wire")]
+#[serde(from = "Event")]
 pub struct Preemption {
     /// The event's own.
     pub uid: String,
@@ -35,28 +35,14 @@ impl Object for Preemption {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Wire {
-    metadata: Meta,
-    involved_object: Involved,
-    message: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Involved {
-    name: String,
-    uid: String,
-}
-
-impl From<Wire> for Preemption {
+impl From<Event> for Preemption {
     fn from(
-        Wire {
+        Event {
             metadata,
             involved_object,
             message,
-        }: Wire,
+            ..
+        }: Event,
     ) -> Self {
         Self {
             pod: format!("{}/{}", metadata.namespace, involved_object.name),

@@ -3,13 +3,13 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::event::Event;
 use crate::api::Span;
-use crate::meta::Meta;
 use crate::store::{Object, Store};
 use crate::text::excerpt;
 
 #[derive(Debug, Clone, Default, Deserialize)]
-#[serde(from = "Wire")]
+#[serde(from = "Event")]
 pub struct Refusal {
     /// The event's own. Names repeat across namespaces.
     pub uid: String,
@@ -54,23 +54,8 @@ impl Object for Refusal {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Wire {
-    metadata: Meta,
-    involved_object: Involved,
-    message: String,
-    last_timestamp: Option<Timestamp>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Involved {
-    uid: String,
-}
-
-impl From<Wire> for Refusal {
-    fn from(event: Wire) -> Self {
+impl From<Event> for Refusal {
+    fn from(event: Event) -> Self {
         Self {
             uid: event.metadata.uid,
             version: event.metadata.resource_version,

@@ -4,46 +4,18 @@
 //! unavailable, whatever the cause. An unavailable pod costs nothing to replace, but its replacement
 //! is a risk too, so it goes only while fewer slots than the budget are waiting for a new pod.
 
+use super::allowance::Allowance;
+use super::workload_kind::CurrentStep;
 use crate::action::Action;
-use crate::api::Release;
-use crate::disruptions::Disruptions;
-use crate::slot_states::{OldPod, SlotState, SlotStates, State};
-
-/// The budget in pods.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Allowance {
-    /// Delete the old pod, and wait for the new one.
-    Unavailable(usize),
-    /// Start the new pod beside the old one, and delete the old one afterwards.
-    Surge(usize),
-}
-
-impl Allowance {
-    pub fn limit(self) -> usize {
-        let (Self::Unavailable(limit) | Self::Surge(limit)) = self;
-        limit
-    }
-
-    /// How many unready old pods must be cured before a healthy one can go.
-    pub fn in_the_way(self, states: &SlotStates<'_>) -> usize {
-        let Self::Unavailable(limit) = self else {
-            return 0;
-        };
-        let unready = |entry: &&SlotState<'_>| {
-            entry.excused || matches!(entry.state, State::Old(pod) if pod.ready_since.is_none())
-        };
-        (states.active().filter(unready).count() + 1).saturating_sub(limit)
-    }
-}
+use crate::slot_states::{OldPod, SlotState, State};
 
 /// Starts on as many of `candidates` as the budget allows, in their order.
 pub(super) fn replace(
-    states: &SlotStates<'_>,
-    release: &Release,
+    step: &CurrentStep<'_, '_>,
     allowance: Allowance,
-    mut disruptions: Disruptions<'_>,
     candidates: &[OldPod<'_>],
 ) -> Vec<Action> {
+    let (states, release, mut disruptions) = (step.states, step.release, step.disruptions());
     let count =
         |test: &dyn Fn(&SlotState<'_>) -> bool| states.active().filter(|entry| test(entry)).count();
     let mut unavailable = states.unseen + count(&|entry| !entry.serving);

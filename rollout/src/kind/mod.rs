@@ -1,5 +1,6 @@
 //! What differs between kinds of workload. The planner tells them apart in [`of`], and nowhere else.
 
+mod allowance;
 mod budget;
 mod daemon_set;
 mod deployment;

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::budget::Allowance;
+use super::allowance::Allowance;
 use super::workload_kind::CurrentStep;
 use crate::cluster::Pod;
 use crate::slot_states::{OldPod, SlotState, State};

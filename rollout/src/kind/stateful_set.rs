@@ -183,16 +183,7 @@ impl StatefulSet<'_> {
             return Batch::new(&[old], vec![Action::Delete(pod.clone())]);
         }
         let due = self.due(step);
-        Batch::new(
-            &due,
-            budget::replace(
-                step.states,
-                step.release,
-                self.allowance(step),
-                step.disruptions(),
-                &due,
-            ),
-        )
+        Batch::new(&due, budget::replace(step, self.allowance(step), &due))
     }
 
     /// Kubernetes creates no pod above one that is refused, nor if ordered above one that fails. So a
@@ -269,13 +260,7 @@ impl StatefulSet<'_> {
             .filter_map(|due| due.old())
             .filter(|(_, pod)| !broken(pod));
         let queue: Vec<_> = first.chain(then).collect();
-        let mut actions = budget::replace(
-            step.states,
-            step.release,
-            self.allowance(step),
-            step.disruptions(),
-            &queue,
-        );
+        let mut actions = budget::replace(step, self.allowance(step), &queue);
         if needs_partition {
             let allowed: BTreeSet<_> = actions
                 .iter()

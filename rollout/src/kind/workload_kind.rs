@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use jiff::Timestamp;
 
-use super::budget::Allowance;
+use super::allowance::Allowance;
 use crate::action::Action;
 use crate::amount::Amount;
 use crate::api::{FailedRevision, Finding, Release, Span, Step};

@@ -54,17 +54,11 @@ pub(super) fn advance<'a>(
         }
         progress = signals::note_openings(stand_at_gate(progress), events);
         let last = progress.is_last_step();
-        if let Gate::Wait(shut) = gates::before_replacing(&progress)
-            && resizes_at_its_gate(&progress)
-        {
-            return (progress, Intent::Pause(shut));
-        }
         let gate = gates::after_step(&progress);
         // Kubernetes replaces the pods that were skipped as soon as the hold ends.
-        if last
-            && gate.is_open_on_a_fresh_view()
-            && let Gate::Wait(shut) = gates::before_replacing(&progress)
-            && has_old_pods(&progress)
+        let ends_hold = last && gate.is_open_on_a_fresh_view();
+        if let Gate::Wait(shut) = gates::before_replacing(&progress)
+            && (resizes_at_its_gate(&progress) || ends_hold && has_old_pods(&progress))
         {
             return (progress, Intent::Pause(shut));
         }

@@ -111,12 +111,7 @@ pub(super) fn due(progress: &Progress<'_>) -> Option<Timestamp> {
     in_force(progress)
         .iter()
         .find(|check| check.prometheus.is_none())?;
-    Some(
-        progress
-            .step()
-            .soak()?
-            .after(progress.release().gate_since?),
-    )
+    progress.pause_until()
 }
 
 fn waiver(progress: &Progress<'_>, check: &Check) -> Option<&'static str> {

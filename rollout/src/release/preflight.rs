@@ -101,12 +101,16 @@ pub(super) fn hold_back(progress: &Progress<'_>, batch: &mut Batch) {
 }
 
 fn of_batch<'a>(progress: &Progress<'a>, batch: &Batch) -> Vec<OldPod<'a>> {
+    if batch.preflight.is_empty() {
+        return Vec::new();
+    }
     let listed = |(entry, _): &OldPod<'_>| batch.preflight.iter().any(|name| name == entry.name());
     progress.states().old().filter(listed).collect()
 }
 
 pub(super) fn questions(progress: &Progress<'_>, batch: &Batch) -> Vec<Question> {
-    if batch.preflight.is_empty() {
+    let pods = of_batch(progress, batch);
+    if pods.is_empty() {
         return Vec::new();
     }
     let fleet = progress.scope.fleet;
@@ -144,7 +148,7 @@ pub(super) fn questions(progress: &Progress<'_>, batch: &Batch) -> Vec<Question>
             interval: None,
         }
     };
-    of_batch(progress, batch).into_iter().map(ask).collect()
+    pods.into_iter().map(ask).collect()
 }
 
 pub(super) fn faults(progress: &Progress<'_>) -> Vec<Fault> {

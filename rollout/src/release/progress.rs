@@ -138,6 +138,11 @@ impl<'a> Progress<'a> {
         self.release.step >= self.steps().len()
     }
 
+    /// When the step's timed pause ends, once it has begun.
+    pub fn pause_until(&self) -> Option<Timestamp> {
+        Some(self.step().soak()?.after(self.release.gate_since?))
+    }
+
     /// Whether it leads to the stable revision, be it in steps.
     pub fn goes_back(&self) -> bool {
         self.release.rollback || self.scope.stable == Some(&self.release.revision)

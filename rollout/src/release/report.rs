@@ -218,7 +218,7 @@ fn step_count(progress: &Progress<'_>) -> usize {
 
 /// The release with the fields that are only for show.
 fn to_store(progress: Progress<'_>) -> Release {
-    let (steps, soak) = (step_count(&progress), progress.step().soak());
+    let (steps, pause_until) = (step_count(&progress), progress.pause_until());
     let (mut release, states) = progress.into_parts();
     for entry in states.all.iter().filter(|entry| entry.is_updated()) {
         release.excused.remove(entry.name());
@@ -229,8 +229,6 @@ fn to_store(progress: Progress<'_>) -> Release {
     }
     listing::trim(&mut release);
     release.steps = steps;
-    release.pause_until = soak
-        .zip(release.gate_since)
-        .map(|(soak, since)| soak.after(since));
+    release.pause_until = pause_until;
     release
 }

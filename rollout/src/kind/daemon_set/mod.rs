@@ -2,7 +2,8 @@
 
 pub(super) mod surge;
 
-use super::budget::{self, Allowance};
+use super::allowance::Allowance;
+use super::budget;
 use super::order;
 use super::workload_kind::{Batch, CurrentStep, Motion, WorkloadKind};
 use crate::action::Action;
@@ -55,16 +56,7 @@ impl WorkloadKind for DaemonSet {
 
     fn next_batch(&self, step: &CurrentStep<'_, '_>) -> Batch {
         let due = self.due(step);
-        Batch::new(
-            &due,
-            budget::replace(
-                step.states,
-                step.release,
-                self.allowance(step),
-                step.disruptions(),
-                &due,
-            ),
-        )
+        Batch::new(&due, budget::replace(step, self.allowance(step), &due))
     }
 
     fn maintain(

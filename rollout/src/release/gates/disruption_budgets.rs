@@ -16,7 +16,8 @@ pub(in crate::release) fn gate(progress: &Progress<'_>, batch: &Batch) -> Gate {
                 .maintain(&progress.current(), Motion::Advancing, loans)
                 .is_empty()
     };
-    match obstacle(progress).filter(|_| is_idle()) {
+    let may_block = progress.canary().respect_disruption_budgets && is_idle();
+    match may_block.then(|| obstacle(progress)).flatten() {
         Some(detail) => Gate::wait(Awaited::Others, REASON, detail),
         None => Gate::Open,
     }

@@ -1,9 +1,26 @@
-//! A watch whose cache several tasks read.
+//! Watches: of a Rollout's namespace, and those whose cache several tasks read.
 
+use kube::Client;
+use kube::runtime::watcher::Config;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tranche_rollout::api::Rollout;
 use tranche_rollout::worker::Cache;
+use tranche_watch::lean::api;
 use tranche_watch::reflector::{Changes, Watched};
+
+pub fn follow<T: Watched>(
+    client: &Client,
+    rollout: &Rollout,
+    api_version: &str,
+    kind: &str,
+    config: Config,
+) -> Changes<T> {
+    Changes::queued(
+        api(client, Some(&rollout.metadata.namespace), api_version, kind),
+        config,
+    )
+}
 
 /// Keeps the cache, and wakes its readers only for news.
 pub async fn share<T: Watched>(mut changes: Changes<T>, cache: &watch::Sender<Cache<T>>) {
