@@ -3,11 +3,24 @@ rules:
     apiVersions: [v1]
     resources: [daemonsets, deployments, statefulsets]
     operations: [CREATE, UPDATE]
+  - apiGroups: [apps.kruise.io]
+    apiVersions: [v1alpha1]
+    resources: [clonesets]
+    operations: [CREATE, UPDATE]
   # With the setting pinStable or stageConfig.
   - apiGroups: [""]
     apiVersions: [v1]
     resources: [pods]
     operations: [CREATE]
+  # While a release routes traffic through them.
+  - apiGroups: [gateway.networking.k8s.io]
+    apiVersions: [v1]
+    resources: [httproutes]
+    operations: [CREATE, UPDATE]
+  - apiGroups: [networking.k8s.io]
+    apiVersions: [v1]
+    resources: [ingresses]
+    operations: [CREATE, UPDATE]
 # Read only with the setting pinStable.
 contextAwareResources:
   - {apiVersion: apps/v1, kind: DaemonSet}
@@ -24,5 +37,5 @@ annotations:
   io.kubewarden.policy.description: Holds a workload's template change, so that Tranche can release it in steps
   io.kubewarden.policy.license: Apache-2.0
   io.artifacthub.displayName: Tranche hold
-  io.artifacthub.resources: DaemonSet, Deployment, StatefulSet
+  io.artifacthub.resources: DaemonSet, Deployment, StatefulSet, CloneSet
   io.artifacthub.keywords: rollout, canary, daemonset

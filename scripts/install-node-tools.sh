@@ -1,6 +1,6 @@
 #!/bin/sh
-# Unpacks what a real node needs beside the kubelet into FOLDER. It installs nothing on the machine,
-# and starts no service.
+# Unpacks what a real node needs beside the kubelet, and a proxy, into FOLDER. It installs nothing on
+# the machine, and starts no service.
 set -eu
 
 mkdir -p "${1:?usage: install-node-tools.sh FOLDER}"
@@ -14,3 +14,5 @@ ln -sf "$busybox" "$prefix/busybox"
 
 # Debian's crun is too old to run with no cgroups.
 "$scripts/conda.sh" "$prefix/crun" crun=1.27
+
+"$scripts/conda.sh" "$prefix/traefik" traefik=3.7.1

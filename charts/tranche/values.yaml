@@ -1,4 +1,5 @@
 # The kinds of workload to manage. RBAC, admission rules and watches exist only for these.
+# CloneSet can be added where OpenKruise is installed.
 kinds: [DaemonSet, Deployment, StatefulSet]
 
 policy:
@@ -31,6 +32,11 @@ stageConfig:
 
 # Lets a Rollout use pre-flight and Job checks. The controller may then create Jobs in any namespace.
 jobs:
+  enabled: false
+
+# Lets a Rollout use trafficRoutings. It adds the route policy, and the controller may then write
+# Services, Ingresses and HTTPRoutes in any namespace.
+traffic:
   enabled: false
 
 # What an HTTP check may ask. Each is {name: slo, url: "http://slo.monitoring/check", secret: slo}.

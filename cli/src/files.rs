@@ -14,7 +14,10 @@ use tranche_rollout::names;
 use crate::session::Session;
 
 pub fn read(paths: &[PathBuf]) -> Result<Manifests> {
-    let mut manifests = Manifests::default();
+    add(paths, Manifests::default())
+}
+
+pub fn add(paths: &[PathBuf], mut manifests: Manifests) -> Result<Manifests> {
     for path in paths {
         for file in files_at(path).with_context(|| path.display().to_string())? {
             read_file(&file, &mut manifests).with_context(|| file.display().to_string())?;

@@ -8,8 +8,9 @@ use kube::api::{ListParams, Patch};
 use kube::config::Kubeconfig;
 use kube::runtime::watcher;
 use kube::{Client, Config};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tranche_rollout::api::{Rollout, SignalKind, WorkloadRef};
+use tranche_rollout::api::{Kind, Rollout, SignalKind, WorkloadRef};
 use tranche_rollout::cluster::{Node, Pod, Revision, Store, Workload};
 use tranche_rollout::names;
 use tranche_watch::collection::Collection;
@@ -162,6 +163,28 @@ impl Session {
 
     pub fn workloads(&self, subject: &WorkloadRef) -> Collection {
         self.local(&subject.api_version, subject.kind.name())
+    }
+
+    /// The workloads of one kind. A custom one has none if it is not installed, or we may not list it.
+    pub async fn all_of<T: DeserializeOwned>(
+        &self,
+        kind: Kind,
+        namespace: Option<&str>,
+        params: ListParams,
+    ) -> kube::Result<Vec<T>> {
+        match self
+            .collection(namespace, kind.api_version(), kind.name())
+            .list(params)
+            .await
+        {
+            Err(error)
+                if !Kind::ALL.contains(&kind)
+                    && (is_status(&error, 404) || is_status(&error, 403)) =>
+            {
+                Ok(Vec::new())
+            }
+            listed => listed,
+        }
     }
 
     pub fn revisions(&self, subject: &WorkloadRef) -> Collection {

@@ -1,9 +1,5 @@
 //! The watches and the writes of one workload's ConfigMaps. Content passes through, and is not kept.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use futures::FutureExt;
-use futures::future::select_all;
 use kube::Client;
 use kube::api::Patch;
 use kube::runtime::watcher::Config;
@@ -13,59 +9,24 @@ use tranche_rollout::api::{Rollout, WorkloadRef};
 use tranche_rollout::cluster::{ConfigMap, Content, Workload};
 use tranche_rollout::config::{snapshot_label, snapshot_name};
 use tranche_rollout::stamp::Stamp;
-use tranche_rollout::worker::{Change, ConfigWatch};
+use tranche_rollout::worker::ConfigWatch;
 use tranche_rollout::{names, patch};
 use tranche_watch::collection::{Collection, is_status};
-use tranche_watch::lean::api;
 use tranche_watch::reflector::Changes;
 use tranche_watch::writer::Error;
 
-#[derive(Default)]
-pub struct Watches(BTreeMap<ConfigWatch, Changes<ConfigMap>>);
+use crate::watches::{by_name, follow};
 
-impl Watches {
-    /// Keeps these and no others.
-    pub fn follow(&mut self, client: &Client, rollout: &Rollout, watches: BTreeSet<ConfigWatch>) {
-        self.0.retain(|watch, _| watches.contains(watch));
-        for watch in watches {
-            self.0.entry(watch).or_insert_with_key(|watch| {
-                let config = match watch {
-                    ConfigWatch::Live(name) => Config::default().fields(&by_name(name)),
-                    ConfigWatch::Snapshots => Config::default().labels(&format!(
-                        "{}={}",
-                        names::SNAPSHOT_LABEL,
-                        snapshot_label(&rollout.spec.workload_ref)
-                    )),
-                };
-                Changes::queued(
-                    api(client, Some(&rollout.metadata.namespace), "v1", "ConfigMap"),
-                    config,
-                )
-            });
-        }
-    }
-
-    /// If cancelled, it has taken nothing.
-    pub async fn next(&mut self) -> (ConfigWatch, Change<ConfigMap>) {
-        if self.0.is_empty() {
-            return std::future::pending().await;
-        }
-        let each = self
-            .0
-            .iter_mut()
-            .map(|(watch, changes)| async { (watch.clone(), changes.next().await) }.boxed());
-        select_all(each).await.0
-    }
-}
-
-/// A template may refer to a name that no object could have.
-fn by_name(name: &str) -> String {
-    format!(
-        "metadata.name={}",
-        name.replace('\\', r"\\")
-            .replace(',', r"\,")
-            .replace('=', r"\=")
-    )
+pub fn watch(client: &Client, rollout: &Rollout, watch: &ConfigWatch) -> Changes<ConfigMap> {
+    let config = match watch {
+        ConfigWatch::Live(name) => by_name(name),
+        ConfigWatch::Snapshots => Config::default().labels(&format!(
+            "{}={}",
+            names::SNAPSHOT_LABEL,
+            snapshot_label(&rollout.spec.workload_ref)
+        )),
+    };
+    follow(client, rollout, "v1", "ConfigMap", config)
 }
 
 pub struct Snapshots {

@@ -6,7 +6,7 @@ use kube::api::{DynamicObject, ListParams, Patch};
 use kube::{Api, Client, ResourceExt};
 use tracing::{info, warn};
 use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::{Revision, Workload, excerpt};
+use tranche_rollout::cluster::{Revision, Shape, Workload, excerpt};
 use tranche_rollout::plan::{Action, Resize};
 use tranche_rollout::worker::{Failure, Reply, Request};
 use tranche_rollout::{names, patch};
@@ -17,6 +17,7 @@ use tranche_watch::writer::{Error, Writer};
 use crate::config_maps::Snapshots;
 use crate::leader::Election;
 use crate::metrics::METRICS;
+use crate::routes;
 
 /// The requests for one Rollout.
 pub struct Executor {
@@ -38,7 +39,7 @@ impl Executor {
             client: client.clone(),
             election,
             rollouts: Collection::new(client, namespace, names::API_VERSION, "Rollout"),
-            workloads: api(client, namespace, "apps/v1", kind.name()),
+            workloads: api(client, namespace, kind.api_version(), kind.name()),
             writer: Writer::new(client, rollout),
             snapshots: Snapshots::new(client, rollout),
         }
@@ -96,7 +97,7 @@ impl Executor {
                 let workloads: Api<DynamicObject> = api(
                     &self.client,
                     Some(&rollout.metadata.namespace),
-                    "apps/v1",
+                    other.kind.api_version(),
                     other.kind.name(),
                 );
                 let held = workloads
@@ -139,6 +140,7 @@ impl Executor {
                 ));
             }
             Action::Resize(resize) => return self.resize(resize.clone()).await.map(revision),
+            Action::Route(write) => return routes::write(&self.client, rollout, write).await,
             Action::Finalize => return self.set_finalizer(rollout, false).await,
             Action::Label => {
                 writer
@@ -151,6 +153,12 @@ impl Executor {
                 let lowered = |after: &Workload| after.shape.partition() == Some(*partition);
                 writer
                     .send_marker(patch::partition(workload()?, *partition), lowered)
+                    .await?
+            }
+            Action::KeepOld(partition) => {
+                let set = |after: &Workload| matches!(&after.shape, Shape::CloneSet(it) if it.partition == *partition);
+                writer
+                    .send_marker(patch::partition(workload()?, partition), set)
                     .await?
             }
             Action::SetCurrentRevision(name) => {

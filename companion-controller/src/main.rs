@@ -14,6 +14,7 @@ mod probe;
 mod prometheus;
 mod questions;
 mod restart;
+mod routes;
 mod server;
 mod settings;
 mod supervisor;

@@ -91,7 +91,7 @@ impl Reported {
             .filter(|rollout| rollout.spec.workload_ref.kind == kind)
             .map(|rollout| (&rollout.metadata.namespace, &rollout.spec.workload_ref.name))
             .collect();
-        let kind = kind.name();
+        let (api_version, kind) = (kind.api_version(), kind.name());
         let reported = std::mem::take(&mut self.0);
         let is_orphan = |it: &&Labelled| {
             (it.held || it.stamped) && !managed.contains(&(&it.meta.namespace, &it.meta.name))
@@ -102,7 +102,7 @@ impl Reported {
             if !reported.contains(&key) {
                 events::publish(
                     client,
-                    &events::reference("apps/v1", kind, meta),
+                    &events::reference(api_version, kind, meta),
                     orphan.events(kind),
                 );
             }

@@ -24,6 +24,9 @@ pub struct Settings {
     /// Stage the ConfigMaps of Rollouts that ask for it. It needs the pod policy, and access to ConfigMaps
     #[arg(long, env = "TRANCHE_STAGE_CONFIG")]
     pub stage_config: bool,
+    /// Route traffic for Rollouts that ask for it. It needs the route policy, and access to Services and routes
+    #[arg(long, env = "TRANCHE_TRAFFIC")]
+    pub traffic: bool,
     /// error, warn, info or debug
     #[arg(long, env = "TRANCHE_LOG_LEVEL", default_value = "info")]
     pub log_level: tracing::Level,

@@ -96,6 +96,7 @@ pub async fn run(
         checks: Arc::new(settings.checks.clone()),
         kinds: kinds.clone(),
         stages_config: settings.stage_config,
+        routes_traffic: settings.traffic,
         nodes: nodes.subscribe(),
         critical_nodes: critical_nodes.subscribe(),
         refusals: refusals.subscribe(),
@@ -131,7 +132,7 @@ async fn supervise(context: Context) {
     let opted_in = |kind: &Kind| {
         let config = Config::default().labels(names::ROLLOUT_LABEL);
         let workloads =
-            Reflector::<Labelled>::new(api(client, None, "apps/v1", kind.name()), config);
+            Reflector::<Labelled>::new(api(client, None, kind.api_version(), kind.name()), config);
         (*kind, workloads, Reported::default())
     };
     let mut labelled: Vec<_> = context.kinds.iter().map(opted_in).collect();

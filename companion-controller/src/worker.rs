@@ -14,15 +14,19 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 use tranche_rollout::api::{Kind, Rollout};
-use tranche_rollout::cluster::{DisruptionBudget, Node, Pod, Refusal, Revision, Workload};
+use tranche_rollout::cluster::{
+    ConfigMap, DisruptionBudget, NetworkObject, Node, Pod, Refusal, Revision, Workload,
+};
 use tranche_rollout::predecessors::Predecessor;
 use tranche_rollout::snapshot::Installed;
-use tranche_rollout::worker::{Assignment, Cache, Command, RateLimiter, Request, Shared, Worker};
+use tranche_rollout::traffic::NetworkWatch;
+use tranche_rollout::worker::{
+    Assignment, Cache, Command, ConfigWatch, RateLimiter, Request, Shared, Worker,
+};
 use tranche_watch::pacing::uptime;
 use tranche_watch::reflector::Changes;
 
 use crate::checker::Checker;
-use crate::config_maps::Watches;
 use crate::events::announce;
 use crate::executor::Executor;
 use crate::leader::Election;
@@ -32,7 +36,8 @@ use crate::probe::Probe;
 use crate::prometheus::Prometheus;
 use crate::questions::{Questions, Sources};
 use crate::settings::{CheckSettings, NoticeSettings};
-use crate::watches::follow;
+use crate::watches::{Watches, by_name, follow};
+use crate::{config_maps, routes};
 
 /// Pod writes in flight at once.
 const CONCURRENT_WRITES: usize = 16;
@@ -48,6 +53,7 @@ pub struct Context {
     pub checks: Arc<CheckSettings>,
     pub kinds: Vec<Kind>,
     pub stages_config: bool,
+    pub routes_traffic: bool,
     pub nodes: watch::Receiver<Cache<Node>>,
     pub critical_nodes: watch::Receiver<BTreeSet<String>>,
     pub refusals: watch::Receiver<Cache<Refusal>>,
@@ -67,7 +73,8 @@ struct Driver {
     workload: Changes<Workload>,
     pods: Changes<Pod>,
     revisions: Changes<Revision>,
-    config_maps: Watches,
+    config_maps: Watches<ConfigWatch, ConfigMap>,
+    network: Watches<NetworkWatch, NetworkObject>,
     probe: Probe,
     checker: Checker,
     questions: Questions,
@@ -79,7 +86,7 @@ struct Driver {
 pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
     let subject = &rollout.spec.workload_ref;
     let managed = context.kinds.contains(&subject.kind);
-    let by_name = Config::default().fields(&format!("metadata.name={}", subject.name));
+
     let webhooks = context
         .notices
         .webhooks
@@ -103,15 +110,16 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
             true => follow(
                 &context.client,
                 &rollout,
-                "apps/v1",
+                subject.kind.api_version(),
                 subject.kind.name(),
-                by_name,
+                by_name(&subject.name),
             ),
             false => Changes::none(),
         },
         pods: Changes::none(),
         revisions: Changes::none(),
-        config_maps: Watches::default(),
+        config_maps: Watches::none(),
+        network: Watches::none(),
         probe: Probe::new(&context.client, &rollout),
         checker: Checker::new(context.prometheus.clone()),
         questions: Questions::new(Sources {
@@ -124,6 +132,7 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
         notifier: Notifier::new(context.notices.clone()),
         worker: Worker::new(rollout, managed)
             .staging_config(context.stages_config)
+            .routing_traffic(context.routes_traffic)
             .notifying(webhooks)
             .with(installed),
         context,
@@ -174,6 +183,7 @@ impl Driver {
             change = self.pods.next() => worker.pod_changed(change),
             change = self.revisions.next() => worker.revision_changed(change),
             (watch, change) = self.config_maps.next() => worker.config_changed(&watch, change),
+            (watch, change) = self.network.next() => worker.network_changed(&watch, change),
             Ok(()) = context.nodes.changed(), if worker.follows_nodes() => worker.notify(),
             Ok(()) = context.refusals.changed(), if worker.follows_refusals() => worker.notify(),
             () = self.checker.advance() => worker.notify(),
@@ -201,7 +211,12 @@ impl Driver {
                     self.pods = follow(client, rollout, "v1", "Pod", config.clone());
                     self.revisions = follow(client, rollout, "apps/v1", kind.revisions(), config);
                 }
-                Command::WatchConfig(watches) => self.config_maps.follow(client, rollout, watches),
+                Command::WatchConfig(watches) => self
+                    .config_maps
+                    .follow(watches, |it| config_maps::watch(client, rollout, it)),
+                Command::WatchNetwork(watches) => self
+                    .network
+                    .follow(watches, |it| routes::watch(client, rollout, it)),
                 Command::Query(queries) => self.checker.ask(queries),
                 Command::Ask(questions) => self.questions.ask(rollout, questions),
                 Command::WatchBudgets(true) => {

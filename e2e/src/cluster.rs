@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::api::{Api, condition};
 use crate::audit::Audit;
 use crate::chart::{Chart, NAMESPACE};
+use crate::clone_set::CloneSets;
 use crate::control_plane::{ControlPlane, Version};
 use crate::controller::{Deployment, Replica};
 use crate::injector::Injector;
@@ -16,7 +17,7 @@ use crate::kubewarden::Kubewarden;
 use crate::proxy::Proxy;
 use crate::real::{Machines, Sandbox, images};
 use crate::terminal::quoted;
-use crate::{process, wait};
+use crate::{process, traffic, wait};
 
 // Fields drop in order, so the control plane goes last.
 pub struct Cluster {
@@ -24,6 +25,7 @@ pub struct Cluster {
     /// What starts a controller as a local process. Real nodes run its image instead.
     deployment: Option<Deployment>,
     machines: Option<Machines>,
+    _clone_sets: Option<CloneSets>,
     pub kubewarden: Kubewarden,
     pub audit: Audit,
     plane: ControlPlane,
@@ -51,6 +53,11 @@ impl Cluster {
         let chart = Chart::render(&plane, values);
         let kubewarden = Kubewarden::new(&plane);
         kubewarden.install(&plane);
+        let has = |word| values.iter().any(|value| value.contains(word));
+        if has("traffic.enabled") {
+            traffic::install_gateway_api(&plane.api);
+        }
+        let clone_sets = has("CloneSet").then(|| CloneSets::start(&plane));
         chart.install(&plane.api);
         kubewarden.deploy(chart.of_kind("ClusterAdmissionPolicy").cloned().collect());
         plane.start_manager();
@@ -58,6 +65,7 @@ impl Cluster {
             controller: Mutex::new(None),
             deployment: Some(Deployment::new(&plane, &chart)),
             machines: None,
+            _clone_sets: clone_sets,
             kubewarden,
             audit: Audit::new(plane.scratch.path("audit.log")),
             plane,
@@ -75,6 +83,7 @@ impl Cluster {
             controller: Mutex::new(None),
             deployment: None,
             machines: Some(machines),
+            _clone_sets: None,
             kubewarden: Kubewarden::new(&plane),
             audit: Audit::new(plane.scratch.path("audit.log")),
             plane,

@@ -14,7 +14,7 @@ use crate::real::{self, Sandbox};
 use crate::scratch::Scratch;
 use crate::{paths, ports, process};
 
-const CONTROLLERS: &str = "daemonset,deployment,replicaset,statefulset,garbagecollector,podgc,namespace,serviceaccount,resourcequota,job,disruption";
+const CONTROLLERS: &str = "daemonset,deployment,replicaset,statefulset,garbagecollector,podgc,namespace,serviceaccount,resourcequota,job,disruption,endpointslice";
 /// Turns on a pod field that is newer than the types that Tranche is built with.
 const FEATURE_GATES: &str = "--feature-gates=ContainerStopSignals=true";
 

@@ -9,13 +9,23 @@ pub enum Workload {
     DaemonSet,
     Deployment,
     StatefulSet,
+    CloneSet,
 }
 
 impl Workload {
+    /// Those that need no CRD.
     pub const ALL: [Self; 3] = [Self::DaemonSet, Self::Deployment, Self::StatefulSet];
 
     pub fn kind(self) -> String {
         format!("{self:?}")
+    }
+
+    pub fn api_version(self) -> &'static str {
+        if self == Self::CloneSet {
+            "apps.kruise.io/v1alpha1"
+        } else {
+            "apps/v1"
+        }
     }
 
     pub fn plural(self) -> String {
@@ -26,7 +36,7 @@ impl Workload {
     pub fn revisions(self) -> &'static str {
         match self {
             Self::Deployment => "replicasets",
-            Self::DaemonSet | Self::StatefulSet => "controllerrevisions",
+            _ => "controllerrevisions",
         }
     }
 
@@ -38,16 +48,17 @@ impl Workload {
             Self::Deployment => {
                 json!({"paused": false, "strategy": rolling(json!({"maxSurge": 2, "maxUnavailable": 1}))})
             }
+            Self::CloneSet => json!({"updateStrategy": {"partition": 0}}),
             Self::StatefulSet => json!({"updateStrategy": rolling(json!({"partition": 0}))}),
         }
     }
 
-    /// Whether a `spec` is one that a hold leaves. For a StatefulSet, any may be.
+    /// Whether a `spec` is one that a hold leaves. With a partition, any may be.
     pub(crate) fn is_held_form(self, spec: &Value) -> bool {
         match self {
             Self::DaemonSet => spec["updateStrategy"]["type"] == "OnDelete",
             Self::Deployment => spec["paused"] == true && spec["strategy"]["type"] == "Recreate",
-            Self::StatefulSet => true,
+            Self::StatefulSet | Self::CloneSet => true,
         }
     }
 
@@ -70,7 +81,7 @@ impl Workload {
                 let current = revisions.iter().find(|set| pod(set) == pod(object))?;
                 text(&current["metadata"]["labels"]["pod-template-hash"])
             }
-            Self::StatefulSet => object["status"]["updateRevision"]
+            Self::StatefulSet | Self::CloneSet => object["status"]["updateRevision"]
                 .as_str()?
                 .rsplit('-')
                 .next()?,
@@ -89,7 +100,7 @@ impl Workload {
                     "numberAvailable",
                 ],
             ),
-            Self::Deployment | Self::StatefulSet => (
+            _ => (
                 object["spec"]["replicas"].as_u64(),
                 ["replicas", "updatedReplicas", "availableReplicas"],
             ),

@@ -18,6 +18,7 @@ mod pin;
 mod placement;
 mod pod;
 mod request;
+mod route;
 mod saved_strategy;
 mod settings;
 mod size;

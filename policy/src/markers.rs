@@ -1,5 +1,6 @@
 //! Annotations that ask the policy for something. None is ever stored, valid or not.
 
+use tranche_rollout::amount::Amount;
 use tranche_rollout::hold::marker;
 use tranche_rollout::names::{
     PARTITION_MARKER, PROBE_ANSWER, PROBE_MARKER, RELEASE_MARKER, STAMP_MARKER, VERSION_PROBE,
@@ -35,10 +36,13 @@ impl Markers {
     }
 
     /// The partition that is asked for, if the marker names this stored object.
-    pub fn partition(&self, old: &Workload) -> Option<u32> {
+    pub fn partition(&self, old: &Workload) -> Option<Amount> {
         let (state, partition) = self.partition.as_ref()?.rsplit_once('/')?;
-        partition
-            .parse()
+        let amount = match partition.strip_suffix('%') {
+            Some(percent) => percent.parse().map(Amount::Percent),
+            None => partition.parse().map(Amount::Count),
+        };
+        amount
             .ok()
             .filter(|_| valid_release(old).is_ok_and(|valid| valid == state))
     }

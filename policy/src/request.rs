@@ -72,7 +72,10 @@ impl<'a> Request<'a> {
     }
 }
 
-fn take_workload<'a>(payload: &mut Json<'a>, key: &'static str) -> Result<Workload<'a>, Refusal> {
+pub fn take_workload<'a>(
+    payload: &mut Json<'a>,
+    key: &'static str,
+) -> Result<Workload<'a>, Refusal> {
     match payload.take(&["request", key]) {
         Some(object @ Json::Object(_)) => Ok(Workload::new(object)),
         None | Some(Json::Leaf(serde_json::Value::Null)) => Err(Refusal::Missing(key)),

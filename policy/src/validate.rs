@@ -4,7 +4,7 @@ use crate::decision::{Decision, Refusal};
 use crate::json::Json;
 use crate::pin::Reader;
 use crate::request::{self, Request};
-use crate::{guard, hold, markers, pod, size, stamp};
+use crate::{guard, hold, markers, pod, route, size, stamp};
 
 /// Decides on the payload of Kubewarden's `validate` call: `{"request": …, "settings": …}`.
 ///
@@ -21,6 +21,9 @@ pub fn validate<'a>(payload: &'a [u8], read: Reader) -> Decision<'a> {
 }
 
 fn decide(payload: Json<'_>, payload_size: usize) -> Result<Decision<'_>, Refusal> {
+    if route::is_about_one(&payload) {
+        return Ok(Decision::accept(route::mutate(payload)?, Vec::new()));
+    }
     let Some(mut request) = Request::read(payload)? else {
         return Ok(Decision::accept(None, Vec::new()));
     };

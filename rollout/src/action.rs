@@ -1,7 +1,9 @@
 //! The writes that a plan can ask for.
 
+use crate::amount::Amount;
 use crate::cluster::{ConfigMap, Pod, Revision, Size};
 use crate::stamp::Stamp;
+use crate::traffic::Write;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
@@ -14,6 +16,8 @@ pub enum Action {
     Resize(Resize),
     /// Have the policy lower the partition.
     Partition(usize),
+    /// Have the policy set a CloneSet's partition.
+    KeepOld(Amount),
     /// Have the policy raise a held workload's `revisionHistoryLimit`, where it has not yet.
     KeepHistory,
     /// Put the opt-in label on the workload.
@@ -21,7 +25,7 @@ pub enum Action {
     Unlabel,
     /// Have the policy end the hold.
     Restore,
-    /// Make this ControllerRevision the one that a StatefulSet gives to a pod below its partition.
+    /// Make this ControllerRevision the one that is given to a pod which the partition keeps old.
     SetCurrentRevision(String),
     /// Put this revision's template back on the workload, with a guard against the one that it has.
     Revert(Revision),
@@ -44,6 +48,8 @@ pub enum Action {
     DeleteRevision(Revision),
     /// Delete a pod that reads the live ConfigMaps, if the policy answers.
     ReplaceUnstaged(Pod),
+    /// Write a route, or one of the objects that a release adds to it.
+    Route(Box<Write>),
 }
 
 impl Action {
@@ -54,7 +60,7 @@ impl Action {
             Self::HandBack(_) => "hand_back",
             Self::Record(_) => "record",
             Self::Resize(_) => "resize",
-            Self::Partition(_) => "partition",
+            Self::Partition(_) | Self::KeepOld(_) => "partition",
             Self::SetCurrentRevision(_) => "set_current_revision",
             Self::KeepHistory => "keep_history",
             Self::Label => "label",
@@ -70,6 +76,7 @@ impl Action {
             Self::Unstamp => "unstamp",
             Self::DeleteRevision(_) => "delete_revision",
             Self::ReplaceUnstaged(_) => "replace_unstaged",
+            Self::Route(write) => write.name(),
         }
     }
 
@@ -82,7 +89,10 @@ impl Action {
     pub fn is_housekeeping(&self) -> bool {
         matches!(
             self,
-            Self::Snapshot { .. } | Self::DeleteSnapshot(_) | Self::DeleteRevision(_)
+            Self::Snapshot { .. }
+                | Self::DeleteSnapshot(_)
+                | Self::DeleteRevision(_)
+                | Self::Route(_)
         )
     }
 

@@ -6,6 +6,7 @@ use crate::action::Action;
 use crate::api::{Finding, Phase, Span, WorkloadRef};
 use crate::question::Question;
 use crate::snapshot::Snapshot;
+use crate::traffic::Routing;
 
 pub(crate) struct Decision {
     pub summary: StatusSummary,
@@ -17,6 +18,7 @@ pub(crate) struct Decision {
     pub presumed_idle: Vec<WorkloadRef>,
     pub needs_fresh_view: bool,
     pub config_staged: ConfigStaged,
+    pub routing: Routing,
 }
 
 /// The condition of that name.
@@ -64,6 +66,17 @@ impl StatusSummary {
             presumed_idle: Vec::new(),
             needs_fresh_view: false,
             config_staged: ConfigStaged::Absent,
+            routing: Routing::Restored,
+        }
+    }
+}
+
+impl Decision {
+    /// For a pass that cannot tell where the release stands.
+    pub fn leaving_traffic(self) -> Self {
+        Self {
+            routing: Routing::Unchanged,
+            ..self
         }
     }
 }

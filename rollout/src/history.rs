@@ -1,6 +1,6 @@
 //! A workload's revisions.
 
-use crate::cluster::{Pod, Revision, Size, Store, Workload};
+use crate::cluster::{Pod, Revision, Shape, Size, Store, Workload};
 
 #[derive(Debug)]
 pub(crate) struct History<'a> {
@@ -78,8 +78,12 @@ fn target<'a>(workload: &Workload, revisions: &[&'a Revision]) -> Option<&'a Rev
     let newest = numbers
         .max()
         .filter(|number| *number > 0 && workload.observed)?;
-    let current =
-        |revision: &&Revision| revision.number == newest && revision.template == workload.template;
+    let is_of_template = |revision: &Revision| match &workload.shape {
+        // OpenKruise records a template with defaults that the stored one may lack.
+        Shape::CloneSet(set) => revision.hash == set.update,
+        _ => revision.template == workload.template,
+    };
+    let current = |revision: &&Revision| revision.number == newest && is_of_template(revision);
     revisions.iter().copied().find(current)
 }
 

@@ -35,4 +35,5 @@ pub mod stamp;
 mod steps;
 mod store;
 mod text;
+pub mod traffic;
 pub mod worker;

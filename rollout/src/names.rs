@@ -18,7 +18,7 @@ pub const HELD_HISTORY_LIMIT: u32 = i32::MAX.unsigned_abs();
 pub const GUARD: &str = "tranche.dev/guard";
 /// Marker that ends a hold. Its value is [`crate::hold::marker`].
 pub const RELEASE_MARKER: &str = "tranche.dev/release";
-/// Marker that lowers a held StatefulSet's partition: a release marker, a slash and the partition.
+/// Marker that lowers a held StatefulSet's partition, or sets a CloneSet's: a release marker, a slash and the partition.
 pub const PARTITION_MARKER: &str = "tranche.dev/partition";
 /// Marker that carries a nonce. In a dry run, the policy moves it to [`PROBE_ANSWER`].
 pub const PROBE_MARKER: &str = "tranche.dev/probe";
@@ -38,6 +38,14 @@ pub const SNAPSHOT_LABEL: &str = "tranche.dev/snapshot";
 
 /// Label on a Job of pre-flight or of a check, and on its pod, with the Rollout's UID.
 pub const JOB_LABEL: &str = "tranche.dev/job";
+/// Annotation on a route during a release, with each Service's share as [`crate::traffic::rules`] reads it.
+/// Also the label on the Services and the Ingress that a release adds, with its Rollout's name.
+pub const TRAFFIC: &str = "tranche.dev/traffic";
+/// Annotation on those, with the time of their last change.
+pub const ROUTED_AT: &str = "tranche.dev/routed-at";
+/// Annotation on such a Service, once no route leads to it.
+pub const UNROUTED: &str = "tranche.dev/unrouted";
+
 /// Annotation on a Rollout that opens one gate: the one whose `status.release.gate` it equals.
 pub const APPROVED: &str = "tranche.dev/approved";
 /// Annotation on a Rollout that opens every gate of the release whose `status.release.id` it equals.

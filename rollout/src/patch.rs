@@ -1,6 +1,8 @@
 //! The bodies of Tranche's writes. Each names the version that it was decided on, so the API server
 //! refuses it if the object has changed since.
 
+use std::fmt::Display;
+
 use serde_json::{Value, json};
 
 use crate::action::Resize;
@@ -60,8 +62,8 @@ pub fn release(workload: &Workload) -> Value {
     )
 }
 
-/// Merge patch: asks the policy to lower a StatefulSet's partition.
-pub fn partition(workload: &Workload, partition: usize) -> Value {
+/// Merge patch: asks the policy to lower a StatefulSet's partition, or to set a CloneSet's.
+pub fn partition(workload: &Workload, partition: impl Display) -> Value {
     let marker = format!(
         "{}/{partition}",
         hold::marker(&workload.uid, workload.generation)
@@ -95,7 +97,7 @@ pub fn unstamp(workload: &Workload) -> Value {
 
 /// It has none of the original's labels, by which a tool would prune it or a sidecar would load it.
 fn as_snapshot(subject: &WorkloadRef, workload: &Workload) -> Value {
-    let owner = json!({"apiVersion": "apps/v1", "kind": subject.kind, "name": workload.name, "uid": workload.uid, "controller": true});
+    let owner = json!({"apiVersion": subject.kind.api_version(), "kind": subject.kind, "name": workload.name, "uid": workload.uid, "controller": true});
     json!({"metadata": {"labels": {names::SNAPSHOT_LABEL: snapshot_label(subject)}, "ownerReferences": [owner]}, "immutable": true})
 }
 
@@ -218,6 +220,11 @@ fn annotation_path(key: &str) -> String {
 /// One more operation for the [`revert`] of a held workload, which makes it stay.
 pub fn set_guard(guard: &Guard) -> Value {
     json!({"op": "add", "path": annotation_path(names::GUARD), "value": guard.annotation()})
+}
+
+/// One more operation for a [`revert`], which has the policy see it and so raise the partition again.
+pub fn call_policy() -> Value {
+    json!({"op": "add", "path": annotation_path(names::PROBE_MARKER), "value": "revisit"})
 }
 
 /// JSON patch: puts `template` back. Send it as [`names::REVERT_MANAGER`], then

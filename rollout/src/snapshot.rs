@@ -12,6 +12,7 @@ pub use crate::loan::Loan;
 use crate::predecessors::Predecessor;
 use crate::question::Answer;
 pub use crate::slot::Slot;
+use crate::traffic::Network;
 
 #[derive(Debug, Default)]
 pub struct Snapshot<'a> {
@@ -45,6 +46,8 @@ pub struct Snapshot<'a> {
     pub predecessors: &'a [Predecessor],
     /// The namespace's PodDisruptionBudgets, once they have been listed.
     pub disruption_budgets: Option<&'a Store<DisruptionBudget>>,
+    /// The Services and the routes, if the controller may route traffic.
+    pub network: Option<Network<'a>>,
 }
 
 /// What the controller's settings let a check or pre-flight use.

@@ -9,6 +9,8 @@ use crate::text::digest;
 pub(crate) struct Steps<'a> {
     written: &'a [Step],
     total: usize,
+    /// Whether the written steps add their pods beside the stable ones.
+    add_pods: bool,
 }
 
 impl<'a> Steps<'a> {
@@ -21,17 +23,45 @@ impl<'a> Steps<'a> {
         Self {
             written,
             total: release.largest_fleet,
+            add_pods: rollout
+                .spec
+                .strategy
+                .canary
+                .enable_extra_workload_for_canary,
         }
     }
 
     pub fn len(&self) -> usize {
-        self.written.len()
-            + usize::from(
-                !self
-                    .written
-                    .last()
-                    .is_some_and(|last| self.covers_all(last)),
-            )
+        let is_complete = !self.add_pods
+            && self
+                .written
+                .last()
+                .is_some_and(|last| self.covers_all(last));
+        self.written.len() + usize::from(!is_complete)
+    }
+
+    /// The most of `total` pods that a step before this one took. Among few replicas a percentage can be
+    /// less than an earlier count, and takes nothing back.
+    pub fn most_before(&self, number: usize, total: usize) -> usize {
+        (1..number)
+            .map(|number| self.get(number).replicas.ceil(total))
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// Whether this step leaves every stable pod in place.
+    pub fn adds_pods(&self, number: usize) -> bool {
+        self.add_pods && number <= self.written.len()
+    }
+
+    /// Whether the gate after this step needs no approval although it has no timed pause.
+    pub fn needs_no_approval(&self, number: usize, takes_the_only_pod: bool) -> bool {
+        match self.adds_pods(number) {
+            true => {
+                number == self.written.len() && self.get(number).replicas == Step::REST.replicas
+            }
+            false => number >= self.len() || takes_the_only_pod,
+        }
     }
 
     /// The step with this number, counted from 1.

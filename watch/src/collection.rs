@@ -139,7 +139,7 @@ impl Collection {
     }
 }
 
-pub(crate) fn managed_by(manager: &str) -> PatchParams {
+pub fn managed_by(manager: &str) -> PatchParams {
     PatchParams {
         field_manager: Some(manager.into()),
         ..PatchParams::default()

@@ -26,6 +26,8 @@ pub enum Error {
 
 pub struct Writer {
     name: String,
+    /// Whether a revert under a lowered partition would have Kubernetes delete pods that still get requests.
+    guards_traffic: bool,
     pub workloads: Collection,
     pub revisions: Collection,
     pub pods: Collection,
@@ -40,9 +42,19 @@ impl Writer {
         };
         Self {
             name: subject.name.clone(),
-            workloads: of("apps/v1", subject.kind.name()),
+            guards_traffic: false,
+            workloads: of(subject.kind.api_version(), subject.kind.name()),
             revisions: of("apps/v1", subject.kind.revisions()),
             pods: of("v1", "Pod"),
+        }
+    }
+
+    /// Has a revert leave the pods to the controller, which first takes the traffic from them.
+    pub fn minding_traffic(self, rollout: &Rollout) -> Self {
+        let by_partition = rollout.spec.workload_ref.kind.revisions() == "ControllerRevision";
+        Self {
+            guards_traffic: by_partition && rollout.status.traffic.is_some(),
+            ..self
         }
     }
 
@@ -138,8 +150,18 @@ impl Writer {
         let operations = patch::revert(&object, &revision.template.to_value()?, Some(&recorded));
         let mut operations = Vec::<Value>::deserialize(operations)?;
         operations.extend(guard(&live).as_ref().map(patch::set_guard));
-        let patch = Patch::Json(serde_json::from_value(operations.into())?);
-        Ok(self.workloads.patch(&self.name, manager, &patch).await?)
+        let send = async |operations: Vec<Value>| {
+            let patch = Patch::Json(serde_json::from_value(operations.into())?);
+            Ok::<Workload, Error>(self.workloads.patch(&self.name, manager, &patch).await?)
+        };
+        if self.guards_traffic && live.hold.is_some() {
+            match send([operations.clone(), vec![patch::call_policy()]].concat()).await {
+                // A revert needs no policy server.
+                Err(error) if is_status(&error, 500) => {}
+                outcome => return outcome,
+            }
+        }
+        send(operations).await
     }
 
     /// Gives the fields that a revert wrote to whoever applies the workload.

@@ -79,6 +79,15 @@ spec:
                   type: string
                 maxItems: 10
                 type: array
+              objectRef:
+                description: An OpenKruise field that is refused.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: >-
+                    write spec.objectRef.workloadRef as spec.workloadRef, or have kubectl tranche
+                    convert -f do it
+                  rule: "false"
               stageConfig:
                 description: >-
                   If present, a change to a ConfigMap that the pod template refers to is released
@@ -97,11 +106,11 @@ spec:
                 description: The steps, and what stops them.
                 properties:
                   blueGreen:
-                    description: "An OpenKruise field that is refused: Tranche replaces the workload's own pods."
+                    description: An OpenKruise field that is refused.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - message: "remove blueGreen: Tranche replaces the workload's own pods"
+                    - message: "remove blueGreen: the nearest is a canary with enableExtraWorkloadForCanary"
                       rule: "false"
                   canary:
                     description: Releases the change to a growing share of the pods.
@@ -226,17 +235,16 @@ spec:
                         - name
                         x-kubernetes-list-type: map
                       disableGenerateCanaryService:
-                        description: "An OpenKruise field that is refused: Tranche does not route traffic."
+                        description: An OpenKruise field that is refused.
                         type: boolean
                         x-kubernetes-validations:
-                        - message: "remove disableGenerateCanaryService: Tranche does not route traffic"
+                        - message: "remove disableGenerateCanaryService: traffic always goes through Services that the release adds"
                           rule: "!self"
                       enableExtraWorkloadForCanary:
-                        description: "An OpenKruise field that is refused: Tranche replaces the workload's own pods."
+                        description: >-
+                          Adds the new pods beside the full set of stable ones, until the last gate. For
+                          a Deployment only.
                         type: boolean
-                        x-kubernetes-validations:
-                        - message: "remove enableExtraWorkloadForCanary: Tranche replaces the workload's own pods"
-                          rule: "!self"
                       errorGraceSeconds:
                         description: >-
                           How long an error that can heal may last before the pod has failed, such as a
@@ -268,11 +276,11 @@ spec:
                         - Rollback
                         type: string
                       patchPodTemplateMetadata:
-                        description: "An OpenKruise field that is refused: Tranche replaces the workload's own pods."
+                        description: An OpenKruise field that is refused.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
-                        - message: "remove patchPodTemplateMetadata: Tranche replaces the workload's own pods"
+                        - message: "remove patchPodTemplateMetadata: the new pods have the workload's own template"
                           rule: "false"
                       preflight:
                         description: >-
@@ -314,14 +322,67 @@ spec:
                         items:
                           properties:
                             matches:
-                              description: "An OpenKruise field that is refused: Tranche does not route traffic."
+                              description: >-
+                                The new pods get the requests that have any of these. On an HTTPRoute, traffic
+                                is then ignored.
                               items:
+                                properties:
+                                  headers:
+                                    description: The headers that a request must all have.
+                                    items:
+                                      properties:
+                                        name:
+                                          description: >-
+                                            The header's name. For an Ingress, canary-by-cookie matches the cookie that
+                                            value names.
+                                          maxLength: 256
+                                          minLength: 1
+                                          pattern: ^[-A-Za-z0-9_.]+$
+                                          type: string
+                                        type:
+                                          description: Exact, the default, or RegularExpression.
+                                          enum:
+                                          - Exact
+                                          - RegularExpression
+                                          type: string
+                                        value:
+                                          description: Its value, or a regular expression for it.
+                                          maxLength: 1024
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - name
+                                      - value
+                                      type: object
+                                    maxItems: 16
+                                    minItems: 1
+                                    type: array
+                                    x-kubernetes-list-map-keys:
+                                    - name
+                                    x-kubernetes-list-type: map
+                                  path:
+                                    description: An OpenKruise field that is refused.
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    x-kubernetes-validations:
+                                    - message: "remove path: a step's matches take headers only"
+                                      rule: "false"
+                                  queryParams:
+                                    description: An OpenKruise field that is refused.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    type: array
+                                    x-kubernetes-validations:
+                                    - message: "remove queryParams: a step's matches take headers only"
+                                      rule: size(self) == 0
+                                required: []
                                 type: object
-                                x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-validations:
+                                - message: give each of a step's matches a header
+                                  rule: has(self.headers)
+                              maxItems: 16
                               type: array
-                              x-kubernetes-validations:
-                              - message: "remove matches: Tranche does not route traffic"
-                                rule: size(self) == 0
                             maxUnavailable:
                               description: >-
                                 How many pods may be unavailable during this step, in place of the workload's
@@ -397,39 +458,101 @@ spec:
                               - message: write replicas as a count from 1, such as 3, or a percentage from 1% to 100%
                                 rule: "type(self) in [int] ? self >= 1 && self <= 1000000 : self.endsWith('%')"
                             requestHeaderModifier:
-                              description: "An OpenKruise field that is refused: Tranche does not route traffic."
+                              description: An OpenKruise field that is refused.
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                               x-kubernetes-validations:
-                              - message: "remove requestHeaderModifier: Tranche does not route traffic"
+                              - message: "remove requestHeaderModifier: Tranche does not change requests"
                                 rule: "false"
                             traffic:
-                              description: "An OpenKruise field that is refused: Tranche does not route traffic."
+                              description: >-
+                                The percentage of requests that the new pods get once they are available. With
+                                neither this nor matches, every pod gets its share.
+                              pattern: ^([1-9]?[0-9]|100)%$
                               type: string
+                            weight:
+                              description: An OpenKruise field that is refused.
+                              type: integer
                               x-kubernetes-validations:
-                              - message: "remove traffic: Tranche does not route traffic"
+                              - message: "write weight: 20 as replicas: 20% and, with trafficRoutings, traffic: 20%, or have kubectl tranche convert -f do it"
                                 rule: "false"
-                          required:
-                          - replicas
+                          required: []
                           type: object
+                          x-kubernetes-validations:
+                          - message: give each step its replicas
+                            rule: has(self.replicas)
                         maxItems: 50
                         minItems: 1
                         type: array
                       trafficRoutingRef:
-                        description: "An OpenKruise field that is refused: Tranche does not route traffic."
+                        description: An OpenKruise field that is refused.
                         type: string
                         x-kubernetes-validations:
-                        - message: "remove trafficRoutingRef: Tranche does not route traffic"
+                        - message: "remove trafficRoutingRef: there is no TrafficRouting object; use trafficRoutings"
                           rule: size(self) == 0
                       trafficRoutings:
-                        description: "An OpenKruise field that is refused: Tranche does not route traffic."
+                        description: The route by which steps send requests to the new pods. Not for a DaemonSet.
                         items:
+                          properties:
+                            customNetworkRefs:
+                              description: An OpenKruise field that is refused.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                              x-kubernetes-validations:
+                              - message: "remove customNetworkRefs: Tranche has no mesh or Lua providers"
+                                rule: size(self) == 0
+                            gateway:
+                              description: An HTTPRoute of the Gateway API.
+                              properties:
+                                httpRouteName:
+                                  description: The HTTPRoute, in this namespace.
+                                  maxLength: 253
+                                  minLength: 1
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - httpRouteName
+                              type: object
+                            gracePeriodSeconds:
+                              description: How long the proxy takes to follow a change. The default is 3.
+                              maximum: 3600
+                              minimum: 0
+                              type: integer
+                            ingress:
+                              description: An Ingress whose controller knows ingress-nginx's canary annotations.
+                              properties:
+                                classType:
+                                  description: Only nginx, which is the default.
+                                  maxLength: 63
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: "write classType as nginx: Tranche has no Lua providers"
+                                    rule: self in ['', 'nginx']
+                                name:
+                                  description: The Ingress, in this namespace.
+                                  maxLength: 253
+                                  minLength: 1
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            service:
+                              description: The Service that selects the workload's pods. It is never edited.
+                              maxLength: 63
+                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - service
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - message: give trafficRoutings an ingress, a gateway or both
+                            rule: has(self.ingress) || has(self.gateway)
+                        maxItems: 1
                         type: array
-                        x-kubernetes-validations:
-                        - message: "remove trafficRoutings: Tranche does not route traffic"
-                          rule: size(self) == 0
                     required:
                     - steps
                     type: object
@@ -488,9 +611,10 @@ spec:
                 description: The workload to release, in this namespace. It cannot be changed.
                 properties:
                   apiVersion:
-                    description: Always apps/v1.
+                    description: apps/v1, or apps.kruise.io/v1alpha1 for a CloneSet.
                     enum:
                     - apps/v1
+                    - apps.kruise.io/v1alpha1
                     type: string
                   kind:
                     description: The workload's kind.
@@ -498,6 +622,7 @@ spec:
                     - DaemonSet
                     - Deployment
                     - StatefulSet
+                    - CloneSet
                     type: string
                   name:
                     description: The workload's name.
@@ -513,23 +638,32 @@ spec:
                 x-kubernetes-validations:
                 - message: "create another Rollout for another workload: workloadRef cannot be changed"
                   rule: self == oldSelf
+                - message: >-
+                    write workloadRef.apiVersion as apps/v1, or as apps.kruise.io/v1alpha1 for a
+                    CloneSet
+                  rule: (self.kind == 'CloneSet') == (self.apiVersion != 'apps/v1')
             required:
-            - workloadRef
             - strategy
             type: object
             x-kubernetes-validations:
             - message: "remove nodeSelector: only a DaemonSet's pods belong to nodes"
-              rule: >-
-                self.workloadRef.kind == 'DaemonSet' || !has(self.strategy.canary) ||
-                self.strategy.canary.steps.all(step, !has(step.nodeSelector))
+              rule: "!has(self.workloadRef) || !has(self.strategy.canary) || self.workloadRef.kind == 'DaemonSet' || self.strategy.canary.steps.all(step, !has(step.nodeSelector))"
             - message: "remove spreadBy: only a DaemonSet's pods belong to nodes"
-              rule: >-
-                self.workloadRef.kind == 'DaemonSet' || !has(self.strategy.canary) ||
-                !has(self.strategy.canary.spreadBy)
+              rule: "!has(self.workloadRef) || !has(self.strategy.canary) || self.workloadRef.kind == 'DaemonSet' || !has(self.strategy.canary.spreadBy)"
             - message: "remove preflight: only a DaemonSet's pods belong to nodes"
-              rule: >-
-                self.workloadRef.kind == 'DaemonSet' || !has(self.strategy.canary) ||
-                !has(self.strategy.canary.preflight) || !self.strategy.canary.preflight
+              rule: "!has(self.workloadRef) || !has(self.strategy.canary) || self.workloadRef.kind == 'DaemonSet' || !self.strategy.canary.?preflight.orValue(false)"
+            - message: "remove enableExtraWorkloadForCanary: only a Deployment can have extra pods"
+              rule: "!has(self.workloadRef) || !has(self.strategy.canary) || self.workloadRef.kind == 'Deployment' || !self.strategy.canary.?enableExtraWorkloadForCanary.orValue(false)"
+            - message: "remove trafficRoutings: Tranche routes no traffic to a DaemonSet"
+              rule: "!has(self.workloadRef) || !has(self.strategy.canary) || self.workloadRef.kind != 'DaemonSet' || size(self.strategy.canary.?trafficRoutings.orValue([])) == 0"
+            - message: "remove stageConfig: a CloneSet may update a pod in place, and leave it its old config"
+              rule: "!has(self.workloadRef) || !has(self.strategy.canary) || self.workloadRef.kind != 'CloneSet' || !has(self.stageConfig)"
+            - message: add trafficRoutings, or remove each step's traffic and matches
+              rule: "!has(self.workloadRef) || !has(self.strategy.canary) || size(self.strategy.canary.?trafficRoutings.orValue([])) > 0 || self.strategy.canary.steps.all(step, !has(step.traffic) && (!has(step.matches) || size(step.matches) == 0))"
+            - message: "an Ingress takes one header and one canary-by-cookie: give each in a match of its own"
+              rule: "!has(self.workloadRef) || !has(self.strategy.canary) || !has(self.strategy.canary.trafficRoutings) || !self.strategy.canary.trafficRoutings.exists(routing, has(routing.ingress)) || self.strategy.canary.steps.all(step, !has(step.matches) || step.matches.all(it, has(it.headers) && size(it.headers) == 1) && (size(step.matches) < 2 || size(step.matches) == 2 && step.matches.exists_one(it, it.headers[0].name == 'canary-by-cookie')))"
+            - message: add workloadRef
+              rule: has(self.workloadRef)
           status:
             description: >-
               What the controller last saw and decided. A restarted controller goes on from
@@ -560,8 +694,8 @@ spec:
               conditions:
                 description: >-
                   Protected, Ready, Reconciling and Stalled, ConfigStaged with spec.stageConfig,
-                  Notifying with spec.notify, Ordered with spec.after, Supported with Jobs or
-                  endpoints, and Guarded after a rollback.
+                  Notifying with spec.notify, Ordered with spec.after, Supported with Jobs,
+                  endpoints or traffic, and Guarded after a rollback.
                 items:
                   properties:
                     lastTransitionTime:
@@ -1190,6 +1324,65 @@ spec:
               stableRevision:
                 description: The revision that last finished. Going back to it is a rollback.
                 type: string
+              traffic:
+                description: The routing of requests, while a release uses it.
+                properties:
+                  canary:
+                    description: >-
+                      What the new pods get, as of the last change that the proxy has had time to
+                      follow.
+                    type: string
+                  routing:
+                    description: >-
+                      The routing that is in use. It is stored before its route is touched, and until
+                      that is restored.
+                    properties:
+                      gateway:
+                        description: An HTTPRoute of the Gateway API.
+                        properties:
+                          httpRouteName:
+                            description: The HTTPRoute, in this namespace.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - httpRouteName
+                        type: object
+                      gracePeriodSeconds:
+                        description: How long the proxy takes to follow a change. The default is 3.
+                        maximum: 3600
+                        minimum: 0
+                        type: integer
+                      ingress:
+                        description: An Ingress whose controller knows ingress-nginx's canary annotations.
+                        properties:
+                          classType:
+                            description: Only nginx, which is the default.
+                            maxLength: 63
+                            type: string
+                          name:
+                            description: The Ingress, in this namespace.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      service:
+                        description: The Service that selects the workload's pods. It is never edited.
+                        maxLength: 63
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - service
+                    type: object
+                required:
+                - routing
+                - canary
+                type: object
               updateRevision:
                 description: The revision of the workload's current template.
                 type: string

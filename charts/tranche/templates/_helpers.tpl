@@ -50,9 +50,24 @@ it does so when the API server has a name, which only the node's own resolver ma
 {{ if (.Values.stageConfig).enabled }}true{{ end }}
 {{- end }}
 
-{{/* The resources of the managed kinds, as a flow sequence. */}}
-{{- define "tranche.resources" -}}
-[{{ range $index, $kind := .Values.kinds }}{{ if $index }}, {{ end }}{{ lower $kind }}s{{ end }}]
+{{/* The managed kinds by API group, as a YAML list of group, version and resources. */}}
+{{- define "tranche.groups" -}}
+{{- with without .Values.kinds "CloneSet" }}
+- {group: apps, version: v1, resources: [{{ join "s, " . | lower }}s]}
+{{- end }}
+{{- if has "CloneSet" .Values.kinds }}
+- {group: apps.kruise.io, version: v1alpha1, resources: [clonesets]}
+{{- end }}
+{{- end }}
+
+{{/* The admission rules for the managed kinds. It takes a list: the chart's context, and the operations. */}}
+{{- define "tranche.rules" -}}
+{{- range include "tranche.groups" (first .) | fromYamlArray }}
+- apiGroups: [{{ .group }}]
+  apiVersions: [{{ .version }}]
+  resources: [{{ join ", " .resources }}]
+  operations: [{{ last $ }}]
+{{- end }}
 {{- end }}
 
 {{/* CEL: the field manager of a write, which may be empty. */}}

@@ -68,6 +68,9 @@ spec:
             {{- if (.Values.jobs).enabled }}
             - {name: TRANCHE_JOBS, value: "true"}
             {{- end }}
+            {{- if (.Values.traffic).enabled }}
+            - {name: TRANCHE_TRAFFIC, value: "true"}
+            {{- end }}
             {{- with .Values.endpoints }}
             - {name: TRANCHE_ENDPOINTS, value: {{ toJson . | quote }}}
             {{- end }}

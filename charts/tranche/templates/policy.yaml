@@ -14,16 +14,13 @@ spec:
   timeoutSeconds: {{ .Values.policy.timeoutSeconds }}
   settings: {{ include "tranche.holdSettings" . }}
   rules:
-    - apiGroups: [apps]
-      apiVersions: [v1]
-      resources: {{ include "tranche.resources" . }}
-      operations: [CREATE, UPDATE]
+    {{- include "tranche.rules" (list . "CREATE, UPDATE") | trim | nindent 4 }}
   objectSelector:
     matchExpressions:
       - {key: tranche.dev/rollout, operator: Exists}
   # The policy fails closed, and a bad release can take its server down. So it is called only for
   # a write that carries a marker, starts a hold, or touches what a hold consists of. A held
-  # StatefulSet's new template must raise its partition again, unless Tranche is rolling it back.
+  # StatefulSet's or CloneSet's new template must raise its partition again, unless it is a rollback.
   # Any other held workload's new template needs the policy only if it meets a guard, drops the
   # stamp, or may be over the size limit.
   # A guard needs it if it would be dropped, and for a server-side apply until one has had the stable template.
@@ -50,7 +47,7 @@ spec:
                 || object.spec.?paused != oldObject.spec.?paused
                 || (object.spec.template != oldObject.spec.template
                   && {{ include "tranche.fieldManager" . }} != 'tranche-revert'
-                  && (request.kind.kind == 'StatefulSet'
+                  && (request.kind.kind in ['StatefulSet', 'CloneSet']
                     || oldObject.metadata.?annotations[?'tranche.dev/guard'].hasValue()
                     || object.metadata.?annotations[?'tranche.dev/guard'].hasValue()
                     || (oldObject.spec.template.?metadata.?labels[?'tranche.dev/config'].hasValue()
@@ -83,10 +80,7 @@ spec:
   timeoutSeconds: {{ .Values.policy.timeoutSeconds }}
   settings: {{ include "tranche.holdSettings" . }}
   rules:
-    - apiGroups: [apps]
-      apiVersions: [v1]
-      resources: {{ include "tranche.resources" . }}
-      operations: [UPDATE]
+    {{- include "tranche.rules" (list . "UPDATE") | trim | nindent 4 }}
   objectSelector:
     matchExpressions:
       - {key: tranche.dev/rollout, operator: Exists}

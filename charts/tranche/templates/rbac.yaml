@@ -19,9 +19,11 @@ rules:
   - apiGroups: [tranche.dev]
     resources: [rollouts/status]
     verbs: [patch]
-  - apiGroups: [apps]
-    resources: {{ include "tranche.resources" . }}
+  {{- range include "tranche.groups" . | fromYamlArray }}
+  - apiGroups: [{{ .group }}]
+    resources: [{{ join ", " .resources }}]
     verbs: [get, list, watch, patch]
+  {{- end }}
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
@@ -29,6 +31,8 @@ rules:
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [get, list, watch]
+  {{- end }}
+  {{- if without .Values.kinds "Deployment" "CloneSet" }}
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]
@@ -46,6 +50,12 @@ rules:
   # To keep currentRevision at the stable revision, which Kubernetes does not do under OnDelete.
   - apiGroups: [apps]
     resources: [statefulsets/status]
+    verbs: [patch]
+  {{- end }}
+  {{- if has "CloneSet" .Values.kinds }}
+  # To keep currentRevision at the stable revision, once one that had every pod is given up.
+  - apiGroups: [apps.kruise.io]
+    resources: [clonesets/status]
     verbs: [patch]
   {{- end }}
   {{- if has "Deployment" .Values.kinds }}
@@ -87,6 +97,21 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs]
     verbs: [get]
+  {{- end }}
+  {{- if (.Values.traffic).enabled }}
+  # A release adds two Services, and perhaps an Ingress. Of the user's route, it writes one annotation.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes]
+    verbs: [list, watch, patch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
   {{- end }}
   # Watched only during a release that respects them.
   - apiGroups: [policy]

@@ -11,10 +11,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - apiGroups: [apps]
-        apiVersions: [v1]
-        resources: {{ include "tranche.resources" . }}
-        operations: [UPDATE]
+      {{- include "tranche.rules" (list . "UPDATE") | trim | nindent 6 }}
     objectSelector:
       matchExpressions:
         - {key: tranche.dev/rollout, operator: Exists}
@@ -39,6 +36,8 @@ spec:
         object.metadata.?annotations[?'tranche.dev/hold'].hasValue()
         && (request.kind.kind == 'Deployment'
           ? object.spec.?paused.orValue(false) && object.spec.strategy.type == 'Recreate'
+          : request.kind.kind == 'CloneSet'
+          ? string(object.spec.?updateStrategy.?partition.orValue(0)) == '100%' || variables.manager == 'tranche-revert'
           : object.spec.updateStrategy.type == 'OnDelete'
             || (request.kind.kind == 'StatefulSet'
               && (object.spec.updateStrategy.?rollingUpdate.?partition.orValue(0) == 2147483647

@@ -18,6 +18,11 @@ rules:
   - apiGroups: [""]
     resources: [pods, nodes, events]
     verbs: [get, list, watch]
+  {{- if has "CloneSet" $.Values.kinds }}
+  - apiGroups: [apps.kruise.io]
+    resources: [clonesets]
+    verbs: [get, list, watch]
+  {{- end }}
   {{- if include "tranche.stagesConfig" $ }}
   - apiGroups: [""]
     resources: [configmaps]

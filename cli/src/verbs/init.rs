@@ -76,12 +76,14 @@ async fn one(session: &Session, workload: &str) -> Result<()> {
             vec![kind.parse().map_err(|error| anyhow!("{kind}: {error}"))?],
             name,
         ),
-        None => (Kind::ALL.to_vec(), workload),
+        None => (Kind::KNOWN.to_vec(), workload),
     };
     let mut found = Vec::new();
     for kind in kinds {
         let named = ListParams::default().fields(&format!("metadata.name={name}"));
-        let workloads: Vec<Workload> = session.local("apps/v1", kind.name()).list(named).await?;
+        let workloads: Vec<Workload> = session
+            .all_of(kind, Some(&session.namespace), named)
+            .await?;
         found.extend(workloads.into_iter().map(|workload| (kind, workload)));
     }
     match found.as_slice() {
@@ -114,18 +116,18 @@ fn manifest(namespace: &str, kind: Kind, workload: &Workload) -> String {
             "      spreadBy: [kubernetes.io/arch, {}]\n",
             names::ZONE_LABEL
         ),
-        Kind::Deployment | Kind::StatefulSet => String::new(),
+        _ => String::new(),
     };
     let checks = match kind {
         Kind::DaemonSet => {
             "      checks:\n        - name: other-pods\n          otherPods: {maxFailing: 1}\n      # preflight: true # pulls the images before a pod is replaced; needs the chart's jobs.enabled\n"
         }
-        Kind::Deployment | Kind::StatefulSet => "",
+        _ => "",
     };
     let config = match workload
         .config_maps
         .keys()
-        .any(|name| name != names::ROOT_CA)
+        .any(|name| name != names::ROOT_CA && kind != Kind::CloneSet)
     {
         true => {
             "  # stageConfig: {} # releases changes to its ConfigMaps in steps; needs the chart's stageConfig.enabled\n"
@@ -139,7 +141,7 @@ metadata:
   name: {:?}
   namespace: {namespace:?}
 spec:
-  workloadRef: {{apiVersion: apps/v1, kind: {}, name: {:?}}}
+  workloadRef: {{apiVersion: {}, kind: {}, name: {:?}}}
 {config}  strategy:
     canary:
       steps:
@@ -149,6 +151,7 @@ spec:
 ",
         names::API_VERSION,
         rollout_name(workload),
+        kind.api_version(),
         kind.name(),
         workload.name,
     )

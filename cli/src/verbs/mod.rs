@@ -2,6 +2,7 @@
 
 mod approve;
 pub mod completion;
+mod convert;
 mod doctor;
 mod history;
 mod init;
@@ -43,6 +44,8 @@ pub enum Verb {
     Plan(plan::Args),
     /// Print a Rollout for an existing workload
     Init(init::Args),
+    /// Turn OpenKruise Rollouts into Tranche's, and name whatever has no equal. It needs no cluster
+    Convert(convert::Args),
     /// Open the gate that the release stands at
     Approve(approve::Args),
     /// Skip the remaining gates of this release; the budget still holds
@@ -82,6 +85,7 @@ impl Verb {
             Self::Wait(args) => return wait::run(&session().await?, &args).await,
             Self::Plan(args) => plan::run(connection, &args).await,
             Self::Init(args) => init::run(&session().await?, &args).await,
+            Self::Convert(args) => return convert::run(&args),
             Self::Doctor => {
                 return doctor::run(&session().await?, connection.namespace.as_deref()).await;
             }

@@ -1,11 +1,12 @@
 //! Ending a hold by hand. It needs the policy, but not the controller.
 
 use anyhow::{Context, Result, anyhow, ensure};
-use kube::api::ListParams;
-use tranche_rollout::api::{Rollout, WorkloadRef};
-use tranche_rollout::patch;
+use kube::api::{ListParams, Patch};
+use tranche_rollout::api::{Kind, Rollout, WorkloadRef};
+use tranche_rollout::cluster::NetworkObject;
 use tranche_rollout::plan::{Action, end_loans};
 use tranche_rollout::snapshot::Loan;
+use tranche_rollout::{names, patch, traffic};
 use tranche_watch::writer::Writer;
 
 use crate::session::{Session, is_status, until_unconflicted};
@@ -17,28 +18,30 @@ pub async fn run(session: &Session, target: &str) -> Result<String> {
     };
     let mut stand_in = Rollout::default();
     stand_in.metadata.namespace.clone_from(&session.namespace);
+    let kind: Kind = kind.parse().map_err(|error| anyhow!("{kind}: {error}"))?;
     stand_in.spec.workload_ref = WorkloadRef {
-        api_version: "apps/v1".into(),
-        kind: kind.parse().map_err(|error| anyhow!("{kind}: {error}"))?,
+        api_version: kind.api_version().into(),
+        kind,
         name: name.into(),
     };
+    let rollouts: Vec<Rollout> = match session.rollouts().list(ListParams::default()).await {
+        Err(error) if is_status(&error, 404) => Vec::new(),
+        listed => listed?,
+    };
+    let mut own = rollouts
+        .iter()
+        .filter(|it| it.spec.workload_ref == stand_in.spec.workload_ref);
+    stand_in.status.traffic = own.clone().find_map(|it| it.status.traffic.clone());
     let said = end_hold(session, &stand_in).await?;
+    if own.any(|it| it.metadata.deletion_timestamp.is_none()) {
+        return Ok(said);
+    }
     Ok(said + opt_out(session, &stand_in).await?)
 }
 
 /// Finishes what deleting the Rollout could not while the workload was held.
 async fn opt_out(session: &Session, stand_in: &Rollout) -> Result<&'static str> {
     let subject = &stand_in.spec.workload_ref;
-    let rollouts: Vec<Rollout> = match session.rollouts().list(ListParams::default()).await {
-        Err(error) if is_status(&error, 404) => Vec::new(),
-        listed => listed?,
-    };
-    if rollouts
-        .iter()
-        .any(|it| it.spec.workload_ref == *subject && it.metadata.deletion_timestamp.is_none())
-    {
-        return Ok("");
-    }
     let writer = Writer::new(&session.client, stand_in);
     until_unconflicted(async || {
         let mut workload = session.workload(subject).await?;
@@ -91,6 +94,7 @@ async fn end_hold(session: &Session, rollout: &Rollout) -> Result<String> {
     })
     .await
     .with_context(|| format!("{subject} is still held"))?;
+    unpin_services(session, rollout).await.with_context(|| format!("{subject} is released, but its Services may lead to no pod until the controller restores the route"))?;
     let next = match after.updates_by_itself() {
         true => "and Kubernetes rolls it from here",
         false => "under which Kubernetes replaces no pod by itself",
@@ -106,4 +110,29 @@ async fn end_hold(session: &Session, rollout: &Rollout) -> Result<String> {
         "{subject} has its own strategy back, {next}.{}",
         verdict.unwrap_or_default()
     ))
+}
+
+/// With no controller to restore the route, the Services that it leads to would lose their pods. Before
+/// the hold has ended, a controller that runs would only pin them again.
+async fn unpin_services(session: &Session, rollout: &Rollout) -> Result<()> {
+    let services = session.local("v1", "Service");
+    for own in rollout
+        .status
+        .traffic
+        .iter()
+        .flat_map(|it| it.routing.own_services())
+    {
+        let named = ListParams::default().fields(&format!("metadata.name={}", own.name));
+        for patch in services
+            .list::<NetworkObject>(named)
+            .await?
+            .iter()
+            .filter_map(traffic::unpin)
+        {
+            services
+                .patch::<NetworkObject>(&own.name, names::PLUGIN_MANAGER, &Patch::Merge(patch))
+                .await?;
+        }
+    }
+    Ok(())
 }

@@ -159,7 +159,7 @@ async fn go_back(
     } else {
         names::UNDO_MANAGER
     };
-    let writer = Writer::new(&session.client, rollout);
+    let writer = Writer::new(&session.client, rollout).minding_traffic(rollout);
     let unchanged = |live: &Workload| live.template == seen.template;
     let after = until_unconflicted(async || {
         Ok(match guarded {

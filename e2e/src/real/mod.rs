@@ -12,7 +12,7 @@ mod settings;
 use std::path::Path;
 use std::process::Command;
 
-pub(crate) use network::{API_SERVER, SERVICES};
+pub(crate) use network::{API_SERVER, GATEWAY, SERVICES};
 pub use node::Node;
 pub use sandbox::{Sandbox, contained, contained_program};
 

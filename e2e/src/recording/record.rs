@@ -36,7 +36,7 @@ fn manifest(s: &Scenario, case: Case, image: &str) -> Value {
         (Workload::Deployment, _) => {
             json!({"strategy": {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}})
         }
-        (Workload::StatefulSet, _) => case.kind.explicit_strategy(),
+        _ => case.kind.explicit_strategy(),
     };
     let mut agent = s.agent(image, &strategy);
     let pod = &mut agent["spec"]["template"]["spec"];
@@ -104,7 +104,7 @@ fn drive(s: &Scenario, case: Case) -> Vec<Value> {
 fn capture(s: &Scenario, kind: Workload, earlier: Vec<Value>) -> String {
     let revision = match kind {
         Workload::Deployment => "ReplicaSet",
-        Workload::DaemonSet | Workload::StatefulSet => "ControllerRevision",
+        _ => "ControllerRevision",
     };
     // A list leaves the type out of its items.
     let typed = |items: Vec<Value>, version: &str, kind: &str| {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Scenario;
 use crate::api::{self, text};
 use crate::manifests::{self, V1};
-use crate::{paths, process};
+use crate::{Workload, paths, process};
 
 impl Scenario {
     /// The agent's manifest for these nodes, with `spec` merged into its own.
@@ -16,7 +16,8 @@ impl Scenario {
             None => manifests::agent(&self.namespace, image, spec),
             Some(_) => manifests::real_agent(image, spec),
         };
-        agent["kind"] = self.kind.kind().into();
+        (agent["apiVersion"], agent["kind"]) =
+            (self.kind.api_version().into(), self.kind.kind().into());
         if let Some(replicas) = self.replicas.filter(|_| spec["replicas"].is_null()) {
             agent["spec"]["replicas"] = replicas.into();
         }
@@ -42,14 +43,17 @@ impl Scenario {
     #[track_caller]
     pub fn add_rollout(&self, steps: Value) {
         let mut rollout = manifests::rollout(steps);
-        rollout["spec"]["workloadRef"]["kind"] = self.kind.kind().into();
+        let subject = &mut rollout["spec"]["workloadRef"];
+        (subject["apiVersion"], subject["kind"]) =
+            (self.kind.api_version().into(), self.kind.kind().into());
         self.apply(&rollout);
         self.await_protected();
     }
 
     /// A server-side apply of an object in the namespace, as a GitOps tool does it.
     pub fn try_apply(&self, manifest: &Value) -> Result<Value, String> {
-        let plural = text(&manifest["kind"]).to_lowercase() + "s";
+        let kind = text(&manifest["kind"]).to_lowercase();
+        let plural = format!("{kind}{}", if kind.ends_with('s') { "es" } else { "s" });
         let group = match text(&manifest["apiVersion"]) {
             "v1" => "/api/v1".into(),
             other => format!("/apis/{other}"),
@@ -75,7 +79,14 @@ impl Scenario {
 
     /// What `kubectl set image` does.
     pub fn try_set_image(&self, image: &str) -> Result<Value, String> {
-        self.try_patch_agent(json!({"spec": {"template": {"spec": {"containers": [{"name": "agent", "image": image}]}}}}))
+        match self.kind {
+// A custom resource takes no strategic merge patch.
+Workload::CloneSet => {
+    let patch = json!([{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": image}]);
+    self.api().patch(&self.workload_path(), "application/json-patch+json", &patch).map_err(message)
+}
+_ => self.try_patch_agent(json!({"spec": {"template": {"spec": {"containers": [{"name": "agent", "image": image}]}}}})),
+}
     }
 
     #[track_caller]

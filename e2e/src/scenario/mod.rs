@@ -10,6 +10,7 @@ mod programs;
 mod real_nodes;
 mod replicas;
 mod shell;
+mod traffic;
 mod verdicts;
 mod waits;
 
@@ -166,7 +167,10 @@ impl Scenario {
     }
 
     pub fn workload_path(&self) -> String {
-        self.path("/apis/apps/v1", &format!("{}/agent", self.kind.plural()))
+        self.path(
+            &format!("/apis/{}", self.kind.api_version()),
+            &format!("{}/agent", self.kind.plural()),
+        )
     }
 
     pub fn rollout_path(&self, name: &str) -> String {
@@ -179,6 +183,7 @@ impl Scenario {
             Workload::DaemonSet => &[Kind::DaemonSet],
             Workload::Deployment => &[Kind::Deployment, Kind::ReplicaSet],
             Workload::StatefulSet => &[Kind::StatefulSet],
+            Workload::CloneSet => &[Kind::CloneSet],
         }
     }
 
@@ -190,6 +195,7 @@ impl Scenario {
             Kind::Deployment => self.path("/apis/apps/v1", "deployments?"),
             Kind::ReplicaSet => self.path("/apis/apps/v1", "replicasets?"),
             Kind::StatefulSet => self.path("/apis/apps/v1", "statefulsets?"),
+            Kind::CloneSet => self.path("/apis/apps.kruise.io/v1alpha1", "clonesets?"),
             Kind::Rollout => self.path("/apis/tranche.dev/v1beta1", "rollouts?"),
         }
     }

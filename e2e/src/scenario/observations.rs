@@ -39,7 +39,7 @@ impl Scenario {
     pub fn strategy(&self) -> Value {
         let field = match self.kind {
             Workload::Deployment => "strategy",
-            Workload::DaemonSet | Workload::StatefulSet => "updateStrategy",
+            _ => "updateStrategy",
         };
         self.workload()["spec"][field].take()
     }

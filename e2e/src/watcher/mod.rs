@@ -106,6 +106,7 @@ impl Watcher {
         let kind = match text(&workload["kind"]) {
             "DaemonSet" => crate::Workload::DaemonSet,
             "Deployment" => crate::Workload::Deployment,
+            "CloneSet" => crate::Workload::CloneSet,
             _ => crate::Workload::StatefulSet,
         };
         let excuses = &mut self.0.lock().unwrap().excuses;

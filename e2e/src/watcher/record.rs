@@ -15,6 +15,7 @@ pub enum Kind {
     Deployment,
     ReplicaSet,
     StatefulSet,
+    CloneSet,
     Rollout,
 }
 
@@ -107,6 +108,7 @@ impl Object {
             Kind::DaemonSet => workload(crate::Workload::DaemonSet),
             Kind::Deployment => workload(crate::Workload::Deployment),
             Kind::StatefulSet => workload(crate::Workload::StatefulSet),
+            Kind::CloneSet => workload(crate::Workload::CloneSet),
             Kind::ReplicaSet => Self::ReplicaSet {
                 image: image(&spec["template"]),
                 emptied: spec["replicas"] == 0,
@@ -118,7 +120,7 @@ impl Object {
                 let deadline = &spec["strategy"]["canary"]["progressDeadlineSeconds"];
                 Self::Rollout(Rollout {
                     name,
-                    steps: Step::read_all(&spec["strategy"]["canary"]["steps"]),
+                    steps: Step::read_all(&spec["strategy"]["canary"]),
                     disabled: spec["disabled"] == true,
                     paused: spec["strategy"]["paused"] == true,
                     observed: status["observedGeneration"] == metadata["generation"],
@@ -140,7 +142,7 @@ fn workload_of(pod: &Value) -> Option<&str> {
     items(&pod["ownerReferences"]).iter().find_map(|owner| {
         let name = text(&owner["name"]);
         match text(&owner["kind"]) {
-            "DaemonSet" | "StatefulSet" => Some(name),
+            "DaemonSet" | "StatefulSet" | "CloneSet" => Some(name),
             "ReplicaSet" => {
                 let hash = text(&pod["labels"]["pod-template-hash"]);
                 let hashed = name.strip_suffix(&format!("-{hash}"));

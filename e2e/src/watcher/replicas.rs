@@ -1,4 +1,4 @@
-//! Counts a Deployment's or a StatefulSet's pods, and judges each that comes or goes. It looks at no
+//! Counts the pods of a workload that has replicas, and judges each that comes or goes. It looks at no
 //! partition but the user's own, and at a ReplicaSet only to see if it is empty.
 
 use std::collections::{HashMap, HashSet};
@@ -120,7 +120,8 @@ impl<'a> Replicas<'a> {
             }
             return;
         }
-        let sole_set = state.exemptions.grant(Exemption::SoleReplicaSet);
+        let sole_set =
+            workload.kind != Kind::CloneSet && state.exemptions.grant(Exemption::SoleReplicaSet);
         if self.is_new(pod) && !(sole_set && self.release.refilling) {
             let new = self.new_pods().count();
             self.judge_count(state, pod, (new, "new pods"), self.sizes.most);
@@ -130,7 +131,9 @@ impl<'a> Replicas<'a> {
             let staying = self.pods.live().filter(|pod| !leaving(pod)).count();
             let alike = self.pods.live().filter(|other| other.image == pod.image);
             let first = sole_set && alike.count() == 1;
-            let allowed = workload.surge(self.sizes.most).max(first.into());
+            let adding = state.gates.current().filter(|step| step.adds_pods);
+            let added = adding.map_or(0, |step| step.goal(self.sizes.most));
+            let allowed = (workload.surge(self.sizes.most) + added).max(first.into());
             state.judge_surge(pod, staying.saturating_sub(self.sizes.most), allowed);
         }
     }
@@ -179,6 +182,12 @@ impl<'a> Replicas<'a> {
             }
         };
         self.judge_count(state, pod, (gone, "old pods gone"), total);
+        if gone > 0
+            && state.stable == Some(&pod.image)
+            && state.gates.current().is_some_and(|step| step.adds_pods)
+        {
+            state.judge_step(pod, "a stable pod to go".into(), |_, step| !step.adds_pods);
+        }
     }
 
     /// Judges a pod that takes the release to `count` of `total`. No step undoes a head start.

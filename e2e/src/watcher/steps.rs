@@ -11,6 +11,8 @@ pub struct Step {
     pub max_unavailable: Value,
     /// The soak in seconds. Without one, the gate needs an approval.
     pub pause: Option<f64>,
+    /// Whether its pods come on top of the old ones.
+    pub adds_pods: bool,
 }
 
 /// A Rollout's duration, in seconds.
@@ -28,9 +30,21 @@ pub fn span(written: &Value) -> Option<f64> {
 
 impl Step {
     /// The steps as written, and one more that covers whatever they leave.
-    pub fn read_all(steps: &Value) -> Vec<Self> {
-        let rest = json!({"replicas": "100%"});
-        items(steps).iter().chain([&rest]).map(Self::read).collect()
+    pub fn read_all(canary: &Value) -> Vec<Self> {
+        let adds_pods = canary["enableExtraWorkloadForCanary"] == true;
+        let read = |step| Self {
+            adds_pods,
+            ..Self::read(step)
+        };
+        let mut steps: Vec<_> = items(&canary["steps"]).iter().map(read).collect();
+        if let Some(last) = steps
+            .last_mut()
+            .filter(|last| adds_pods && last.replicas == "100%")
+        {
+            last.pause = last.pause.or(Some(0.0));
+        }
+        steps.push(Self::read(&json!({"replicas": "100%"})));
+        steps
     }
 
     pub fn takes_the_same_as(&self, other: &Self) -> bool {
@@ -43,7 +57,7 @@ impl Step {
     }
 
     pub fn takes_all(&self, total: usize) -> bool {
-        self.node_selector.is_null() && self.goal(total) >= total
+        self.node_selector.is_null() && !self.adds_pods && self.goal(total) >= total
     }
 
     pub fn covers(&self, node_labels: &Value) -> bool {
@@ -71,6 +85,7 @@ impl Step {
             node_selector: step["nodeSelector"].clone(),
             max_unavailable: step["maxUnavailable"].clone(),
             pause: span(&step["pause"]["duration"]),
+            adds_pods: false,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What the watcher keeps of a DaemonSet, a Deployment or a StatefulSet.
+//! What the watcher keeps of a workload.
 
 use serde_json::{Value, json};
 
@@ -40,6 +40,7 @@ impl Workload {
             Kind::DaemonSet => &spec["updateStrategy"]["rollingUpdate"],
             Kind::Deployment => &asked["strategy"]["rollingUpdate"],
             Kind::StatefulSet => &json!({"maxUnavailable": 1}),
+            Kind::CloneSet => &spec["updateStrategy"],
         };
         Self {
             kind,
@@ -60,7 +61,14 @@ impl Workload {
             first_ordinal: count(&spec["ordinals"]["start"]),
             paused: asked["paused"] == true,
             recreate: asked["strategy"]["type"] == "Recreate",
-            partition: count(&asked["updateStrategy"]["rollingUpdate"]["partition"]),
+            partition: match kind {
+                Kind::CloneSet => resolve(
+                    &asked["updateStrategy"]["partition"],
+                    count(&spec["replicas"]),
+                )
+                .unwrap_or(0),
+                _ => count(&asked["updateStrategy"]["rollingUpdate"]["partition"]),
+            },
             max_unavailable: limits["maxUnavailable"].clone(),
             max_surge: limits["maxSurge"].clone(),
         }
@@ -71,9 +79,9 @@ impl Workload {
     }
 
     /// How many pods `amount` lets be unavailable. As in Kubernetes, a percentage rounds up for a
-    /// DaemonSet. Otherwise it rounds down, but never stops an update.
+    /// DaemonSet, and for a CloneSet with no surge. Otherwise it rounds down, but never stops an update.
     pub fn budget(&self, amount: &Value, total: usize) -> usize {
-        if self.kind == Kind::DaemonSet {
+        if self.kind == Kind::DaemonSet || self.kind == Kind::CloneSet && self.surge(total) == 0 {
             return resolve(amount, total).unwrap_or(1);
         }
         let percent = |text: &str| text.strip_suffix('%')?.parse::<usize>().ok();

@@ -6,4 +6,5 @@ mod containment;
 mod good_releases;
 mod installation;
 mod kinds;
+mod traffic;
 mod unattended;

@@ -13,7 +13,7 @@ fn respecting(kind: Workload) -> Scenario {
         Workload::Deployment => {
             json!({"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 4}}})
         }
-        Workload::StatefulSet => json!({"podManagementPolicy": "Parallel"}),
+        Workload::StatefulSet | Workload::CloneSet => json!({"podManagementPolicy": "Parallel"}),
         Workload::DaemonSet => rolling_update(json!({"maxUnavailable": 4})),
     };
     s.install(&spec, json!([{"replicas": "100%", "maxUnavailable": 4}]));

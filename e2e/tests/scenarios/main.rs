@@ -44,6 +44,7 @@ mod rollback_window;
 mod safety;
 mod steering;
 mod surge;
+mod traffic;
 mod upgrade;
 mod validation;
 mod verbs;

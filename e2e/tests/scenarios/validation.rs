@@ -135,6 +135,84 @@ fn kruise_fields_that_ask_for_something_else_are_refused_by_name() {
 }
 
 #[test]
+fn what_traffic_cannot_do_is_refused_alike_by_the_cluster_and_in_a_file() {
+    let s = Scenario::new(0);
+    let header = |name| json!({"name": name, "value": "1"});
+    let ingress = json!({"service": "agent", "ingress": {"name": "agent"}});
+    let routed = |routing: Value, step: Value| {
+        let canary = json!({"steps": [merged(json!({"replicas": 1}), step)], "trafficRoutings": [merged(ingress.clone(), routing)]});
+        with_spec(json!({"workloadRef": {"kind": "Deployment"}, "strategy": {"canary": canary}}))
+    };
+    let step = |step| routed(json!({}), step);
+    let clone_set = json!({"apiVersion": "apps.kruise.io/v1alpha1", "kind": "CloneSet"});
+    for (manifest, naming) in [
+        (
+            routed(json!({"ingress": null}), json!({})),
+            "an ingress, a gateway or both",
+        ),
+        (
+            routed(json!({"ingress": {"classType": "aliyun-alb"}}), json!({})),
+            "no Lua providers",
+        ),
+        (
+            routed(
+                json!({"customNetworkRefs": [{"kind": "VirtualService"}]}),
+                json!({}),
+            ),
+            "customNetworkRefs",
+        ),
+        (step(json!({"traffic": "101%"})), "traffic"),
+        (step(json!({"traffic": 5})), "traffic"),
+        (
+            step(json!({"requestHeaderModifier": {"set": [header("a")]}})),
+            "requestHeaderModifier",
+        ),
+        (
+            step(json!({"matches": [{"headers": [header("a")], "queryParams": [header("a")]}]})),
+            "queryParams",
+        ),
+        (
+            step(json!({"matches": [{"headers": [header("a"), header("b")]}]})),
+            "an Ingress takes one header",
+        ),
+        (
+            step(json!({"matches": [{"headers": [header("a")]}, {"headers": [header("b")]}]})),
+            "an Ingress takes one header",
+        ),
+        (
+            step(json!({"replicas": null, "weight": 20})),
+            "write weight: 20 as replicas: 20%",
+        ),
+        (
+            merged(
+                step(json!({})),
+                json!({"spec": {"workloadRef": {"kind": "DaemonSet"}}}),
+            ),
+            "no traffic to a DaemonSet",
+        ),
+        (
+            with_spec(json!({"workloadRef": null, "objectRef": {"workloadRef": clone_set}})),
+            "as spec.workloadRef",
+        ),
+        (
+            with_spec(json!({"workloadRef": {"kind": "CloneSet"}})),
+            "apps.kruise.io/v1alpha1 for a CloneSet",
+        ),
+        (
+            with_spec(json!({"workloadRef": clone_set, "stageConfig": {}})),
+            "remove stageConfig",
+        ),
+    ] {
+        let said = s
+            .tranche(&format!("plan -f {}", s.file(&manifest)))
+            .failed(1);
+        assert!(said.contains(naming), "{said}");
+        assert_refused(&s, manifest, naming);
+    }
+    s.apply(&step(json!({"traffic": "0%", "matches": [{"headers": [header("a")]}, {"headers": [header("canary-by-cookie")]}]})));
+}
+
+#[test]
 fn a_partition_style_kruise_rollout_works_once_its_api_version_is_changed() {
     let kruise = "
         apiVersion: rollouts.kruise.io/v1beta1

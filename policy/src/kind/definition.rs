@@ -1,6 +1,7 @@
 //! What the hold table needs to know about a kind of workload.
 
 use serde_json::Value;
+use tranche_rollout::amount::Amount;
 
 use crate::decision::Refusal;
 use crate::saved_strategy::{Path, SavedStrategy};
@@ -30,7 +31,7 @@ pub struct HeldWrite<'w, 'a> {
     /// The stored object, if the write leaves its release going: held, with the same template.
     pub ongoing: Option<&'w Workload<'a>>,
     /// The partition that a valid marker asks for.
-    pub partition: Option<u32>,
+    pub partition: Option<Amount>,
     /// The user's values, unless the hold annotation is unreadable.
     pub saved: Option<&'w SavedStrategy>,
 }

@@ -1,5 +1,6 @@
 //! The kinds of workload that can be held.
 
+mod clone_set;
 mod daemon_set;
 pub mod definition;
 mod deployment;
@@ -13,6 +14,7 @@ pub fn named(group: &str, name: &str) -> Option<&'static Kind> {
         ("apps", "DaemonSet") => Some(&daemon_set::KIND),
         ("apps", "Deployment") => Some(&deployment::KIND),
         ("apps", "StatefulSet") => Some(&stateful_set::KIND),
+        ("apps.kruise.io", "CloneSet") => Some(&clone_set::KIND),
         _ => None,
     }
 }

@@ -2,6 +2,7 @@
 //! is `OnDelete` holds itself, and may have no partition.
 
 use serde_json::Value;
+use tranche_rollout::amount::Amount;
 
 use super::definition::{HeldWrite, Kind, Override};
 use crate::decision::Refusal;
@@ -31,15 +32,15 @@ fn held(write: &HeldWrite) -> Option<Value> {
         .ongoing
         .and_then(|old| old.get(PARTITION).ok()?)
         .unwrap_or(HIGHEST);
+    let asked = match write.partition {
+        Some(Amount::Count(count)) => count,
+        _ => HIGHEST,
+    };
     let floor = write
         .saved
         .and_then(|saved| saved.get(PARTITION)?.as_u64())
         .unwrap_or(0);
-    Some(
-        u64::from(stored.min(write.partition.unwrap_or(HIGHEST)))
-            .max(floor)
-            .into(),
-    )
+    Some(u64::from(stored.min(asked)).max(floor).into())
 }
 
 fn check(saved: &mut SavedStrategy, workload: &Workload) -> Result<(), Refusal> {

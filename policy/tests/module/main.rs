@@ -1,5 +1,6 @@
 //! Tests of `dist/policy.wasm`, called over waPC. They share one binary, to compile it once.
 
+mod clone_set;
 mod config;
 mod deployment;
 mod guard;
@@ -11,6 +12,7 @@ mod pinning;
 mod placement;
 mod protocol;
 mod releasing;
+mod routes;
 mod sequences;
 mod size;
 mod stateful_set;

@@ -126,8 +126,12 @@ fn patched(mut object: Value, operation: Value) -> Value {
 }
 
 pub fn create(new: &Value) -> Value {
+    let (group, version) = new["apiVersion"]
+        .as_str()
+        .and_then(|it| it.split_once('/'))
+        .unwrap_or(("apps", "v1"));
     json!({
-        "kind": {"group": "apps", "version": "v1", "kind": new["kind"].as_str().unwrap_or("DaemonSet")},
+        "kind": {"group": group, "version": version, "kind": new["kind"].as_str().unwrap_or("DaemonSet")},
         "operation": "CREATE",
         "object": new,
         "oldObject": null,

@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
 use super::span::Span;
-use super::spec::Spec;
+use super::spec::{Spec, WRITE_REPLICAS, WRITE_WORKLOAD_REF};
 use super::status::Status;
 use crate::amount::Amount;
 use crate::names;
@@ -16,6 +16,9 @@ use crate::names;
 const STRATEGY: &str = "/properties/strategy";
 const CANARY: &str = "/properties/strategy/properties/canary";
 const STEP: &str = "/properties/strategy/properties/canary/properties/steps/items";
+const ROUTING: &str = "/properties/strategy/properties/canary/properties/trafficRoutings/items";
+const MATCH: &str =
+    "/properties/strategy/properties/canary/properties/steps/items/properties/matches/items";
 
 /// The definition, ready to be written as YAML.
 pub fn definition() -> Value {
@@ -25,6 +28,10 @@ pub fn definition() -> Value {
     }
     for (place, pattern) in patterns() {
         at(&mut spec, &place)["pattern"] = pattern.into();
+    }
+    for (rule, message) in RULES_ACROSS_FIELDS {
+        let rule = format!("!has(self.workloadRef) || !has(self.strategy.canary) || {rule}");
+        add_rule(&mut spec, "", &rule, message);
     }
     refuse_kruise_fields(&mut spec);
     let column = |name, kind, path| json!({"name": name, "type": kind, "jsonPath": path});
@@ -93,6 +100,42 @@ fn patterns() -> [(String, &'static str); 7] {
     ]
 }
 
+/// The rules of the whole spec, for one that has a workload and a canary, each with what it tells the user.
+const RULES_ACROSS_FIELDS: [(&str, &str); 8] = [
+    (
+        "self.workloadRef.kind == 'DaemonSet' || self.strategy.canary.steps.all(step, !has(step.nodeSelector))",
+        "remove nodeSelector: only a DaemonSet's pods belong to nodes",
+    ),
+    (
+        "self.workloadRef.kind == 'DaemonSet' || !has(self.strategy.canary.spreadBy)",
+        "remove spreadBy: only a DaemonSet's pods belong to nodes",
+    ),
+    (
+        "self.workloadRef.kind == 'DaemonSet' || !self.strategy.canary.?preflight.orValue(false)",
+        "remove preflight: only a DaemonSet's pods belong to nodes",
+    ),
+    (
+        "self.workloadRef.kind == 'Deployment' || !self.strategy.canary.?enableExtraWorkloadForCanary.orValue(false)",
+        "remove enableExtraWorkloadForCanary: only a Deployment can have extra pods",
+    ),
+    (
+        "self.workloadRef.kind != 'DaemonSet' || size(self.strategy.canary.?trafficRoutings.orValue([])) == 0",
+        "remove trafficRoutings: Tranche routes no traffic to a DaemonSet",
+    ),
+    (
+        "self.workloadRef.kind != 'CloneSet' || !has(self.stageConfig)",
+        "remove stageConfig: a CloneSet may update a pod in place, and leave it its old config",
+    ),
+    (
+        "size(self.strategy.canary.?trafficRoutings.orValue([])) > 0 || self.strategy.canary.steps.all(step, !has(step.traffic) && (!has(step.matches) || size(step.matches) == 0))",
+        "add trafficRoutings, or remove each step's traffic and matches",
+    ),
+    (
+        "!has(self.strategy.canary.trafficRoutings) || !self.strategy.canary.trafficRoutings.exists(routing, has(routing.ingress)) || self.strategy.canary.steps.all(step, !has(step.matches) || step.matches.all(it, has(it.headers) && size(it.headers) == 1) && (size(step.matches) < 2 || size(step.matches) == 2 && step.matches.exists_one(it, it.headers[0].name == 'canary-by-cookie')))",
+        "an Ingress takes one header and one canary-by-cookie: give each in a match of its own",
+    ),
+];
+
 /// Where each CEL rule goes, the rule, and what it tells the user.
 fn rules() -> Vec<(String, &'static str, &'static str)> {
     const SHARE: &str = "type(self) in [int] ? self >= 1 && self <= 1000000 : self.endsWith('%')";
@@ -108,19 +151,19 @@ fn rules() -> Vec<(String, &'static str, &'static str)> {
             "create another Rollout for another workload: workloadRef cannot be changed",
         ),
         (
-            String::new(),
-            "self.workloadRef.kind == 'DaemonSet' || !has(self.strategy.canary) || self.strategy.canary.steps.all(step, !has(step.nodeSelector))",
-            "remove nodeSelector: only a DaemonSet's pods belong to nodes",
+            "/properties/workloadRef".into(),
+            "(self.kind == 'CloneSet') == (self.apiVersion != 'apps/v1')",
+            "write workloadRef.apiVersion as apps/v1, or as apps.kruise.io/v1alpha1 for a CloneSet",
         ),
         (
-            String::new(),
-            "self.workloadRef.kind == 'DaemonSet' || !has(self.strategy.canary) || !has(self.strategy.canary.spreadBy)",
-            "remove spreadBy: only a DaemonSet's pods belong to nodes",
+            ROUTING.into(),
+            "has(self.ingress) || has(self.gateway)",
+            "give trafficRoutings an ingress, a gateway or both",
         ),
         (
-            String::new(),
-            "self.workloadRef.kind == 'DaemonSet' || !has(self.strategy.canary) || !has(self.strategy.canary.preflight) || !self.strategy.canary.preflight",
-            "remove preflight: only a DaemonSet's pods belong to nodes",
+            format!("{ROUTING}/properties/ingress/properties/classType"),
+            "self in ['', 'nginx']",
+            "write classType as nginx: Tranche has no Lua providers",
         ),
         (
             format!("{CANARY}/properties/checks/items"),
@@ -205,40 +248,82 @@ fn refuse_kruise_fields(spec: &mut Value) {
         json!({"type": "string"}),
     );
     let (never, empty, off) = ("false", "size(self) == 0", "!self");
-    let (traffic, in_place) = (
-        "Tranche does not route traffic",
-        "Tranche replaces the workload's own pods",
+    let (number, headers_only) = (
+        json!({"type": "integer"}),
+        "a step's matches take headers only",
     );
-    for (parent, field, shape, harmless, why) in [
-        (STRATEGY, "blueGreen", &object, never, in_place),
-        (CANARY, "enableExtraWorkloadForCanary", &flag, off, in_place),
-        (CANARY, "patchPodTemplateMetadata", &object, never, in_place),
-        (CANARY, "trafficRoutings", &list, empty, traffic),
-        (CANARY, "trafficRoutingRef", &text, empty, traffic),
-        (CANARY, "disableGenerateCanaryService", &flag, off, traffic),
-        (STEP, "traffic", &text, never, traffic),
-        (STEP, "matches", &list, empty, traffic),
-        (STEP, "requestHeaderModifier", &object, never, traffic),
+    let remove = |field, why| (field, format!("remove {field}: {why}"));
+    for (parent, shape, harmless, (field, message)) in [
+        ("", &object, never, ("objectRef", WRITE_WORKLOAD_REF.into())),
+        (STEP, &number, never, ("weight", WRITE_REPLICAS.into())),
+        (
+            STRATEGY,
+            &object,
+            never,
+            remove(
+                "blueGreen",
+                "the nearest is a canary with enableExtraWorkloadForCanary",
+            ),
+        ),
+        (
+            CANARY,
+            &object,
+            never,
+            remove(
+                "patchPodTemplateMetadata",
+                "the new pods have the workload's own template",
+            ),
+        ),
+        (
+            CANARY,
+            &text,
+            empty,
+            remove(
+                "trafficRoutingRef",
+                "there is no TrafficRouting object; use trafficRoutings",
+            ),
+        ),
+        (
+            CANARY,
+            &flag,
+            off,
+            remove(
+                "disableGenerateCanaryService",
+                "traffic always goes through Services that the release adds",
+            ),
+        ),
+        (
+            ROUTING,
+            &list,
+            empty,
+            remove("customNetworkRefs", "Tranche has no mesh or Lua providers"),
+        ),
+        (
+            STEP,
+            &object,
+            never,
+            remove("requestHeaderModifier", "Tranche does not change requests"),
+        ),
+        (MATCH, &object, never, remove("path", headers_only)),
+        (MATCH, &list, empty, remove("queryParams", headers_only)),
     ] {
         let place = format!("{parent}/properties");
         at(spec, &place)[field] = shape.clone();
-        at(spec, &place)[field]["description"] =
-            format!("An OpenKruise field that is refused: {why}.").into();
-        add_rule(
-            spec,
-            &format!("{place}/{field}"),
-            harmless,
-            &format!("remove {field}: {why}"),
-        );
+        at(spec, &place)[field]["description"] = "An OpenKruise field that is refused.".into();
+        add_rule(spec, &format!("{place}/{field}"), harmless, &message);
     }
-    // A blue-green Rollout has no canary, and a missing required field would hide the rule above.
-    at(spec, STRATEGY)["required"] = json!([]);
-    add_rule(
-        spec,
-        STRATEGY,
-        "has(self.canary)",
-        "add canary, with its steps",
-    );
+    // Such a Rollout lacks a field of ours, and a missing required field would hide the rules above.
+    for (parent, field, message) in [
+        ("", "workloadRef", "add workloadRef"),
+        (STRATEGY, "canary", "add canary, with its steps"),
+        (STEP, "replicas", "give each step its replicas"),
+        (MATCH, "headers", "give each of a step's matches a header"),
+    ] {
+        if let Value::Array(required) = &mut at(spec, parent)["required"] {
+            required.retain(|name| name != field);
+        }
+        add_rule(spec, parent, &format!("has(self.{field})"), message);
+    }
 }
 
 fn add_rule(schema: &mut Value, place: &str, rule: &str, message: &str) {

@@ -13,6 +13,7 @@ pub(crate) mod salvage;
 mod span;
 mod spec;
 mod status;
+mod traffic;
 mod window;
 
 pub use check::*;
@@ -25,4 +26,5 @@ pub use rollout::Rollout;
 pub use span::Span;
 pub use spec::*;
 pub use status::*;
+pub use traffic::*;
 pub use window::*;

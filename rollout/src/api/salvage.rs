@@ -13,14 +13,14 @@ const MOST_STEPS: usize = 51;
 /// The fields that say what is happening. They are all that is written to a damaged status.
 pub(crate) const SUMMARY: [&str; 4] = ["observedGeneration", "phase", "message", "conditions"];
 
-/// Of a damaged status, this keeps the summary and the way to any lent pod, and says what is wrong.
+/// Of a damaged status, this keeps the summary and the way to any lent pod or route, and says what is wrong.
 pub(super) fn status<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Status, D::Error> {
     let stored = Value::deserialize(deserializer)?;
     Ok(read(&stored).unwrap_or_else(|fault| {
         let readable = |field: &&str| read(&serde_json::json!({*field: stored[field]})).is_ok();
         let fields = SUMMARY
             .into_iter()
-            .chain(["selector", "workloadUID"])
+            .chain(["selector", "workloadUID", "traffic"])
             .filter(readable);
         let kept = fields.map(|field| (field, stored[field].clone())).collect();
         Status {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::check::Check;
 use super::config::StageConfig;
 use super::span::Span;
+use super::traffic::{RequestMatch, TrafficRouting};
 use super::window::Window;
 use crate::amount::Amount;
 use crate::selector::Selector;
@@ -58,8 +59,8 @@ pub struct Spec {
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct WorkloadRef {
-    /// Always apps/v1.
-    #[cfg_attr(feature = "crd", schemars(extend("enum" = ["apps/v1"])))]
+    /// apps/v1, or apps.kruise.io/v1alpha1 for a CloneSet.
+    #[cfg_attr(feature = "crd", schemars(extend("enum" = ["apps/v1", "apps.kruise.io/v1alpha1"])))]
     pub api_version: String,
     /// The workload's kind.
     pub kind: Kind,
@@ -85,6 +86,7 @@ pub enum Kind {
     DaemonSet,
     Deployment,
     StatefulSet,
+    CloneSet,
 }
 
 impl std::str::FromStr for Kind {
@@ -96,19 +98,40 @@ impl std::str::FromStr for Kind {
             "daemonset" | "daemonsets" | "ds" => Ok(Self::DaemonSet),
             "deployment" | "deployments" | "deploy" => Ok(Self::Deployment),
             "statefulset" | "statefulsets" | "sts" => Ok(Self::StatefulSet),
-            _ => Err("expected DaemonSet, Deployment or StatefulSet"),
+            "cloneset"
+            | "clonesets"
+            | "clone"
+            | "cloneset.apps.kruise.io"
+            | "clonesets.apps.kruise.io" => Ok(Self::CloneSet),
+            _ => Err("expected DaemonSet, Deployment, StatefulSet or CloneSet"),
         }
     }
 }
 
 impl Kind {
+    /// The kinds that every cluster has.
     pub const ALL: [Self; 3] = [Self::DaemonSet, Self::Deployment, Self::StatefulSet];
+    /// Those, and the ones that need a CRD.
+    pub const KNOWN: [Self; 4] = [
+        Self::DaemonSet,
+        Self::Deployment,
+        Self::StatefulSet,
+        Self::CloneSet,
+    ];
+
+    pub fn api_version(self) -> &'static str {
+        match self {
+            Self::DaemonSet | Self::Deployment | Self::StatefulSet => "apps/v1",
+            Self::CloneSet => "apps.kruise.io/v1alpha1",
+        }
+    }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::DaemonSet => "DaemonSet",
             Self::Deployment => "Deployment",
             Self::StatefulSet => "StatefulSet",
+            Self::CloneSet => "CloneSet",
         }
     }
 
@@ -120,7 +143,7 @@ impl Kind {
     /// The kind of the objects that record this kind's revisions.
     pub fn revisions(self) -> &'static str {
         match self {
-            Self::DaemonSet | Self::StatefulSet => "ControllerRevision",
+            Self::DaemonSet | Self::StatefulSet | Self::CloneSet => "ControllerRevision",
             Self::Deployment => "ReplicaSet",
         }
     }
@@ -187,6 +210,13 @@ pub struct Canary {
     /// Takes a ready pod away only if each PodDisruptionBudget that covers it allows.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub respect_disruption_budgets: bool,
+    /// Adds the new pods beside the full set of stable ones, until the last gate. For a Deployment only.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub enable_extra_workload_for_canary: bool,
+    /// The route by which steps send requests to the new pods. Not for a DaemonSet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "crd", schemars(length(max = 1)))]
+    pub traffic_routings: Vec<TrafficRouting>,
     /// What else to judge the new pods by. A gate stays shut until each has passed within its step.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(feature = "crd", schemars(length(max = 10)))]
@@ -224,6 +254,18 @@ pub struct Step {
     /// How many pods may be unavailable during this step, in place of the workload's own budget.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_unavailable: Option<Amount>,
+    /// The percentage of requests that the new pods get once they are available. With neither this
+    /// nor matches, every pod gets its share.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(
+        feature = "crd",
+        schemars(with = "Option<String>", regex(pattern = r"^([1-9]?[0-9]|100)%$"))
+    )]
+    pub traffic: Option<Amount>,
+    /// The new pods get the requests that have any of these. On an HTTPRoute, traffic is then ignored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "crd", schemars(length(max = 16)))]
+    pub matches: Option<Vec<RequestMatch>>,
     /// The gate after this step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pause: Option<Pause>,
@@ -235,8 +277,19 @@ impl Step {
         replicas: Amount::Percent(100),
         node_selector: None,
         max_unavailable: None,
+        traffic: None,
+        matches: None,
         pause: None,
     };
+
+    /// Whether it says which requests the new pods get.
+    pub fn routes_traffic(&self) -> bool {
+        self.traffic.is_some() || !self.matches().is_empty()
+    }
+
+    pub fn matches(&self) -> &[RequestMatch] {
+        self.matches.as_deref().unwrap_or_default()
+    }
 
     /// How long the gate after this step stays shut, if time opens it.
     pub fn soak(&self) -> Option<Span> {
@@ -252,3 +305,7 @@ pub struct Pause {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration: Option<Span>,
 }
+
+/// What to tell someone who has written OpenKruise's v1alpha1.
+pub const WRITE_WORKLOAD_REF: &str = "write spec.objectRef.workloadRef as spec.workloadRef, or have kubectl tranche convert -f do it";
+pub const WRITE_REPLICAS: &str = "write weight: 20 as replicas: 20% and, with trafficRoutings, traffic: 20%, or have kubectl tranche convert -f do it";

@@ -9,6 +9,7 @@ use super::history::{PastRelease, PreviousStable};
 use super::notice::Notice;
 use super::release::{Ended, Release};
 use super::span::Span;
+use super::traffic::TrafficStatus;
 
 /// What the controller last saw and decided. A restarted controller goes on from it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -25,7 +26,7 @@ pub struct Status {
     /// What is happening, or why nothing is.
     pub message: String,
     /// Protected, Ready, Reconciling and Stalled, ConfigStaged with spec.stageConfig, Notifying with
-    /// spec.notify, Ordered with spec.after, Supported with Jobs or endpoints, and Guarded after a rollback.
+    /// spec.notify, Ordered with spec.after, Supported with Jobs, endpoints or traffic, and Guarded after a rollback.
     pub conditions: Vec<Condition>,
     /// The UID of the workload.
     #[serde(rename = "workloadUID")]
@@ -72,6 +73,9 @@ pub struct Status {
     /// The staging of ConfigMaps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config: Option<ConfigStatus>,
+    /// The routing of requests, while a release uses it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traffic: Option<TrafficStatus>,
     /// Since when Kubernetes has been awaited to record a revision, or the policy to end a hold.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]
@@ -169,6 +173,7 @@ impl Status {
             last_release,
             failed_revisions,
             config,
+            traffic,
             previous_stable,
             history,
             notices,
@@ -190,6 +195,7 @@ impl Status {
             && *last_release == other.last_release
             && *failed_revisions == other.failed_revisions
             && *config == other.config
+            && *traffic == other.traffic
             && *previous_stable == other.previous_stable
             && *history == other.history
             && *notices == other.notices

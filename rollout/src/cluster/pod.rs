@@ -142,9 +142,20 @@ impl From<Wire> for Pod {
             .iter()
             .find(|owner| owner.controller && owner.api_version == names::API_VERSION);
         let owner = owners.iter().find(|owner| {
-            owner.api_version == "apps/v1" && (owner.controller || borrower.is_some())
+            (owner.api_version == "apps/v1" || owner.api_version.starts_with("apps.kruise.io/"))
+                && (owner.controller || borrower.is_some())
         });
         let created = metadata.creation_timestamp.unwrap_or_default();
+        // OpenKruise relabels a pod that it updates in place, a moment before its kubelet finds it unready.
+        let is_updating = condition(&status.conditions, "InPlaceUpdateReady", "False").is_some();
+        let updated_in_place = metadata
+            .annotation("apps.kruise.io/inplace-update-state")
+            .and_then(|state| {
+                serde_json::from_str::<serde_json::Value>(state).ok()?["updateTimestamp"]
+                    .as_str()?
+                    .parse()
+                    .ok()
+            });
         Self {
             owner: owner.map(|owner| owner.uid.clone()),
             lent_to: borrower.map(|owner| owner.uid.clone()),
@@ -168,8 +179,12 @@ impl From<Wire> for Pod {
             node: spec.only_node().map(String::from),
             terminating: metadata.deletion_timestamp.is_some(),
             ready_since: condition(&status.conditions, "Ready", "True")
+                .filter(|_| !is_updating)
                 .map(|ready| ready.last_transition_time.unwrap_or(created)),
-            restarts: status.restarts(),
+            restarts: updated_in_place.map_or_else(
+                || status.restarts(),
+                |time| status.restarts_since_update(time),
+            ),
             last_exit: status.last_exit(),
             trouble: status.trouble(),
             ahead_of_watch: false,

@@ -43,6 +43,7 @@ struct Detail {
     reason: String,
     message: String,
     exit_code: i32,
+    started_at: Option<Timestamp>,
     finished_at: Option<Timestamp>,
 }
 
@@ -59,6 +60,23 @@ impl Status {
 
     pub fn restarts(&self) -> u32 {
         let counts = self.containers().map(|container| container.restart_count);
+        counts.max().unwrap_or(0)
+    }
+
+    /// An update in place is a restart, and keeps the count of the earlier ones. So a container's count
+    /// only once it has ended again.
+    pub fn restarts_since_update(&self, update: Timestamp) -> u32 {
+        let has_ended_again = |container: &&Container| {
+            container
+                .last_state
+                .terminated
+                .iter()
+                .any(|exit| exit.started_at >= Some(update))
+        };
+        let counts = self
+            .containers()
+            .filter(has_ended_again)
+            .map(|it| it.restart_count.saturating_sub(1).max(1));
         counts.max().unwrap_or(0)
     }
 

@@ -17,6 +17,19 @@ pub enum Shape {
         recreate: bool,
     },
     StatefulSet(Ordinals),
+    CloneSet(Partitioned),
+}
+
+/// A CloneSet's partition is how many pods stay old.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Partitioned {
+    /// The partition in force, and the user's own.
+    pub partition: Amount,
+    pub floor: Amount,
+    pub paused: bool,
+    /// The revisions that OpenKruise gives to an old pod and to a new one.
+    pub current: String,
+    pub update: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -62,11 +75,11 @@ impl Budget {
 }
 
 impl Shape {
-    /// The partition in force, if the workload has one.
+    /// The partition in force, if it is a StatefulSet that has one.
     pub fn partition(&self) -> Option<usize> {
         match self {
             Self::StatefulSet(ordinals) => ordinals.partition,
-            Self::DaemonSet | Self::Deployment { .. } => None,
+            Self::DaemonSet | Self::Deployment { .. } | Self::CloneSet(_) => None,
         }
     }
 }
@@ -124,10 +137,31 @@ pub(super) fn read(object: &Value, saved: &Value) -> Reading {
             // A partition that the policy did not set looks like one that it did.
             rolls_natively: false,
         },
+        Kind::CloneSet => {
+            let partition =
+                |of: &Value| Amount::deserialize(&of["partition"]).unwrap_or(Amount::Count(0));
+            let revision = |field: &str| hash_of(status[field].as_str().unwrap_or_default());
+            Reading {
+                shape: Shape::CloneSet(Partitioned {
+                    partition: partition(update),
+                    floor: partition(&saved["updateStrategy"]),
+                    paused: update["paused"] == true,
+                    current: revision("currentRevision"),
+                    update: revision("updateRevision"),
+                }),
+                budget: Budget {
+                    max_unavailable: Amount::Percent(20),
+                    ..Budget::default()
+                }
+                .with(update),
+                desired: replicas,
+                rolls_natively: false,
+            }
+        }
     }
 }
 
-/// The items of a list do not name their kind, but each kind has a field that is always defaulted.
+/// The items of a list do not name a built-in kind, but each kind has a field that is always defaulted.
 fn kind(object: &Value) -> Kind {
     Kind::deserialize(&object["kind"]).unwrap_or_else(|_| {
         let has = |field| object["spec"].get(field).is_some();

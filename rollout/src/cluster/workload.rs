@@ -59,6 +59,7 @@ impl Workload {
             Shape::DaemonSet => self.rolls_natively,
             Shape::Deployment { paused, .. } => !paused,
             Shape::StatefulSet(ordinals) => ordinals.partition.is_some(),
+            Shape::CloneSet(set) => !set.paused,
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod allowance;
 mod budget;
+mod clone_set;
 mod daemon_set;
 mod deployment;
 mod order;
@@ -19,6 +20,7 @@ pub(crate) fn of(shape: &Shape) -> Box<dyn WorkloadKind + '_> {
         Shape::Deployment { paused, recreate } => {
             Box::new(deployment::Deployment { paused, recreate })
         }
+        Shape::CloneSet(ref set) => Box::new(clone_set::CloneSet(set)),
         Shape::StatefulSet(ref ordinals) => Box::new(stateful_set::StatefulSet(ordinals)),
     }
 }

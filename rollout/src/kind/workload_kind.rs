@@ -35,15 +35,13 @@ pub(crate) struct CurrentStep<'p, 'a> {
     pub now: Timestamp,
     /// If PodDisruptionBudgets are respected, the namespace's, once they have been listed.
     pub budgets: Option<Option<&'a Store<DisruptionBudget>>>,
+    pub routes_traffic: bool,
 }
 
 impl<'a> CurrentStep<'_, 'a> {
-    pub fn disruptions(&self) -> Disruptions<'a> {
-        let Some(budgets) = self.budgets else {
-            return Disruptions::default();
-        };
-        // During a surge, some of a ReplicaSet's pods are in no slot.
-        let pods: Vec<_> = match self.history.replica_sets.as_slice() {
+    /// The running pods. Some of a ReplicaSet's may be in no slot.
+    pub fn pods(&self) -> Vec<&'a Pod> {
+        match self.history.replica_sets.as_slice() {
             [] => self
                 .states
                 .all
@@ -54,7 +52,26 @@ impl<'a> CurrentStep<'_, 'a> {
                 .iter()
                 .flat_map(|set| set.pods.iter().copied())
                 .collect(),
+        }
+    }
+
+    /// The old pods that new ones can be compared with.
+    pub fn old_pods(&self) -> Vec<&'a Pod> {
+        match self.steps.adds_pods(self.release.step) {
+            true => self
+                .pods()
+                .into_iter()
+                .filter(|pod| !self.states.is_new(pod))
+                .collect(),
+            false => self.states.old().map(|(_, pod)| pod).collect(),
+        }
+    }
+
+    pub fn disruptions(&self) -> Disruptions<'a> {
+        let Some(budgets) = self.budgets else {
+            return Disruptions::default();
         };
+        let pods = self.pods();
         let is_settled = |pod: &Pod| pod.ready_since.is_some() || !self.states.is_new(pod);
         let is_given_up = |entry: &&SlotState<'_>| {
             (entry.excused || matches!(entry.state, State::Skipped))
@@ -154,6 +171,11 @@ pub(crate) trait WorkloadKind: Debug {
     /// How many pods are replaced at once.
     fn at_once(&self, step: &CurrentStep<'_, '_>) -> usize {
         self.allowance(step).limit()
+    }
+
+    /// Whether moving so would take the last old pod.
+    fn leaves_no_old_pod(&self, step: &CurrentStep<'_, '_>, motion: Motion) -> bool {
+        motion == Motion::Advancing && step.counts.goal >= step.workload.desired
     }
 
     /// Whether a step starts each new pod beside the old one in its slot.

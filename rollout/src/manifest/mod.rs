@@ -6,6 +6,7 @@ mod config;
 mod error;
 mod file;
 mod json;
+pub mod kruise;
 mod memory;
 mod rollout;
 mod size;
@@ -30,6 +31,8 @@ pub struct Manifests {
     pub workloads: Vec<(Workload, Value)>,
     pub nodes: Vec<Node>,
     pub config: Vec<ConfigObject>,
+    /// If this is `Some`, OpenKruise's Rollouts go here. Otherwise they are refused.
+    pub kruise: Option<Vec<Value>>,
     memory: Memory,
 }
 
@@ -131,6 +134,17 @@ impl Manifests {
                     "{api_version} has no kind {kind:?}; write Rollout"
                 )));
             }
+            (_, "Rollout") if kruise::API_VERSIONS.contains(&api_version) => {
+                let object = with_type(object);
+                self.memory.keep_whole(&object)?;
+                let advice = || {
+                    Fault::Rule(format!(
+                        "this Rollout's apiVersion is {api_version:?}; write {}, or have kubectl tranche convert -f do it",
+                        names::API_VERSION
+                    ))
+                };
+                self.kruise.as_mut().ok_or_else(advice)?.push(object);
+            }
             (_, "Rollout") => {
                 return Err(Fault::Rule(format!(
                     "this Rollout's apiVersion is {api_version:?}; write {}",
@@ -141,7 +155,10 @@ impl Manifests {
                 self.memory.keep_node(&object)?;
                 self.nodes.push(typed(&object)?);
             }
-            ("apps/v1", kind) if Kind::ALL.iter().any(|known| known.name() == kind) => {
+            _ if Kind::KNOWN
+                .iter()
+                .any(|known| (known.api_version(), known.name()) == (api_version, kind)) =>
+            {
                 if !object["spec"]["template"]["spec"]["containers"].is_array() {
                     return Err(Fault::Rule(format!(
                         "this {kind} has no spec.template.spec.containers"

@@ -122,7 +122,7 @@ pub(super) fn report_order(
     set_or_remove(rollout, "Ordered", truth, now, status);
 }
 
-/// Whether the chart's values allow the Jobs and the endpoints that the Rollout asks for.
+/// Whether the chart's values allow the Jobs, the routing and the endpoints that the Rollout asks for.
 pub(super) fn report_support(
     rollout: &Rollout,
     snapshot: &Snapshot<'_>,
@@ -131,6 +131,7 @@ pub(super) fn report_support(
 ) {
     let (canary, installed) = (&rollout.spec.strategy.canary, snapshot.installed);
     let needs_jobs = canary.preflight || canary.checks.iter().any(|check| check.job.is_some());
+    let routes = !canary.traffic_routings.is_empty();
     let endpoints = || {
         canary
             .checks
@@ -145,6 +146,12 @@ pub(super) fn report_support(
             "JobsNotEnabled",
             "Pre-flight and Job checks need the chart value jobs.enabled.".into(),
         ))
+    } else if routes && snapshot.network.is_none() {
+        Some((
+            Some(false),
+            "TrafficNotEnabled",
+            "trafficRoutings needs the chart value traffic.enabled.".into(),
+        ))
     } else if let Some(unknown) = some_of(unknown) {
         Some((
             Some(false),
@@ -152,7 +159,7 @@ pub(super) fn report_support(
             format!("There is no endpoint {unknown}. Add it to the chart value endpoints."),
         ))
     } else {
-        (needs_jobs || endpoints().next().is_some()).then(|| {
+        (needs_jobs || routes || endpoints().next().is_some()).then(|| {
             (
                 Some(true),
                 "Installed",

@@ -97,6 +97,7 @@ fn leg(rollout: &Rollout, fleet: &Fleet<'_>, slots: &[Slot<'_>], release: &Relea
         error_grace: rollout.spec.strategy.canary.error_grace(),
         refusal: None,
         budgets: None,
+        routes_traffic: false,
         now,
     };
     let untested = counts.goal == 0 && states.total > 0;
@@ -110,8 +111,10 @@ fn leg(rollout: &Rollout, fleet: &Fleet<'_>, slots: &[Slot<'_>], release: &Relea
             .map(|(entry, _)| entry.name().into())
             .collect(),
         at_once: fleet.kind.at_once(&step),
-        needs_approval: release.step < steps.len()
-            && (spec.soak().is_none() || untested)
-            && !counts.is_all_of_at_most_one(release, workload),
+        needs_approval: (spec.soak().is_none() || untested)
+            && !steps.needs_no_approval(
+                release.step,
+                counts.is_all_of_at_most_one(release, workload),
+            ),
     }
 }

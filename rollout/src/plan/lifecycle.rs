@@ -36,7 +36,7 @@ pub(super) fn decide(
         let message = format!(
             "The status cannot be read ({fault}), so nothing is released. Mend it, or delete this Rollout and create it again; {subject} stays held if it is."
         );
-        return degraded("UnreadableStatus", message);
+        return degraded("UnreadableStatus", message).leaving_traffic();
     }
     if snapshot.unmanaged {
         let kind = subject.kind.name();
@@ -63,7 +63,8 @@ pub(super) fn decide(
         return disable(rollout, snapshot, fleet, now, status, events);
     }
     let mut decision = match fault(rollout, fleet.workload) {
-        Some((reason, message)) => degraded(reason, message),
+        Some((reason, message)) if fleet.workload.rolls_natively => degraded(reason, message),
+        Some((reason, message)) => degraded(reason, message).leaving_traffic(),
         None => staging::decide(rollout, snapshot, fleet, now, status, events),
     };
     // A workload takes one write per pass, and its upkeep can wait for the next.

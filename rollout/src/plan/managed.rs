@@ -43,14 +43,18 @@ pub(super) fn decide(
         && fleet.workload.hold.is_some()
         && !fleet.target.is_some_and(goes_on)
     {
-        return await_revision(rollout, fleet, status).with_actions(end_loans(&snapshot.loans));
+        return await_revision(rollout, fleet, status)
+            .with_actions(end_loans(&snapshot.loans))
+            .leaving_traffic();
     }
     // Pods are watched by the stored selector, which a re-created workload may not share.
     let watched = &rollout.status.selector;
     let in_view = watched.is_empty() || *watched == fleet.workload.selector.to_string();
     let Some(target) = fleet.target.filter(|_| in_view) else {
         let record = create_revision(fleet, snapshot.taken_hashes).filter(|_| in_view);
-        return await_revision(rollout, fleet, status).with_actions(record);
+        return await_revision(rollout, fleet, status)
+            .with_actions(record)
+            .leaving_traffic();
     };
     stable::migrate(fleet, status);
     let lifted = lifting::take(rollout, fleet, now, status, events);

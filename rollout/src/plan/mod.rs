@@ -10,6 +10,7 @@ mod native_update;
 mod notices;
 mod outage;
 mod staging;
+mod traffic;
 mod waits;
 
 use jiff::Timestamp;
@@ -56,6 +57,7 @@ pub fn plan_from(
 ) -> Plan {
     let (mut status, mut events) = (status.clone(), Vec::new());
     let mut decision = lifecycle::decide(rollout, snapshot, now, &mut status, &mut events);
+    traffic::drive(rollout, snapshot, now, &mut status, &mut decision);
     waits::enforce(rollout, now, &mut status, &mut decision);
     if rollout.status.unreadable.is_some() {
         // Only its summary is written.

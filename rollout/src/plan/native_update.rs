@@ -34,7 +34,7 @@ pub(super) fn decide(
         .replica_sets
         .iter()
         .flat_map(|set| set.pods.iter().copied());
-    let pods: Vec<&Pod> = match fleet.chooses_slots() {
+    let pods: Vec<&Pod> = match fleet.history.replica_sets.is_empty() {
         true => slots.flat_map(|slot| slot.running()).collect(),
         false => in_sets.collect(),
     };

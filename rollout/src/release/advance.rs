@@ -3,7 +3,7 @@
 use super::gates::{self, Gate};
 use super::intent::Intent;
 use super::progress::Progress;
-use super::{down_nodes, listing, position, preflight, restarts, signals};
+use super::{down_nodes, listing, position, preflight, restarts, signals, traffic};
 use crate::api::{Stage, Step};
 use crate::decision::Event;
 use crate::kind::Motion;
@@ -34,6 +34,9 @@ pub(super) fn advance<'a>(
     }
     loop {
         progress = note_coverage(progress);
+        if let Gate::Wait(routing) = traffic::gate(&progress) {
+            return (progress, Intent::Pause(routing));
+        }
         let (number, done) = (progress.release().step, progress.counts().is_done());
         if progress.release().stage == Stage::Replacing {
             if !done {

@@ -37,6 +37,7 @@ pub(super) fn queries(progress: &Progress<'_>) -> Vec<MetricQuery> {
                 namespace,
                 revision,
                 progress.states(),
+                &progress.current().old_pods(),
             ),
             check: check.name.clone(),
             round: round(progress, check),
@@ -121,7 +122,7 @@ fn waiver(progress: &Progress<'_>, check: &Check) -> Option<&'static str> {
     let states = progress.states();
     if progress.release().overridden.contains(&cause(&check.name)) {
         Some("overridden by retry")
-    } else if compares && states.old().next().is_none() {
+    } else if compares && progress.current().old_pods().is_empty() {
         Some("no old pod is left to compare with")
     } else if check.other_pods.is_some() && questions::other_nodes(progress).is_empty() {
         Some("no node without a new pod is left to compare with")

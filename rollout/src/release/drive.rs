@@ -3,8 +3,10 @@
 use super::intent::Intent;
 use super::progress::Progress;
 use super::rollback::{self, Rollback};
+use super::traffic;
 use crate::action::Action;
 use crate::kind::Motion;
+use crate::traffic::Routing;
 
 pub(super) fn drive(progress: &Progress<'_>, intent: &Intent) -> Vec<Action> {
     let (mut actions, motion) = match intent {
@@ -18,6 +20,17 @@ pub(super) fn drive(progress: &Progress<'_>, intent: &Intent) -> Vec<Action> {
         },
     };
     let loans = &progress.scope.snapshot.loans;
-    actions.extend(progress.kind().maintain(&progress.current(), motion, loans));
+    let mut upkeep = progress.kind().maintain(&progress.current(), motion, loans);
+    // A workload takes one write per pass.
+    upkeep.retain(|action| action.moves_pods() || actions.iter().all(Action::moves_pods));
+    actions.extend(upkeep);
     actions
+}
+
+pub(super) fn route(progress: &Progress<'_>, intent: &Intent) -> Routing {
+    let split = match intent {
+        Intent::Restore => None,
+        _ => traffic::split(progress, matches!(intent, Intent::Stop(_))),
+    };
+    split.map_or(Routing::Restored, |split| Routing::Divided(Box::new(split)))
 }

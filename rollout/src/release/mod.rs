@@ -28,6 +28,7 @@ mod restarts;
 mod rollback;
 pub(crate) mod signals;
 pub(crate) mod stable;
+mod traffic;
 mod verdict;
 
 pub(crate) use progress::Scope;
@@ -62,7 +63,15 @@ pub(crate) fn reconcile(
 
     // Drive: the intent is settled, and only now becomes actions.
     let actions = drive::drive(&progress, &intent);
+    let routing = drive::route(&progress, &intent);
 
     // Report: what is happening, or why nothing is.
-    report::report(progress, &intent, actions)
+    let (release, decision) = report::report(progress, &intent, actions);
+    (
+        release,
+        Decision {
+            routing,
+            ..decision
+        },
+    )
 }

@@ -175,6 +175,7 @@ impl<'a> Progress<'a> {
             error_grace: self.canary().error_grace(),
             refusal: self.scope.snapshot.refusal,
             now: self.scope.now,
+            routes_traffic: !self.canary().traffic_routings.is_empty(),
             budgets: self
                 .canary()
                 .respect_disruption_budgets

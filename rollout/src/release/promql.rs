@@ -1,6 +1,7 @@
 //! Filling in a check's query.
 
-use crate::slot_states::{SlotStates, State};
+use crate::cluster::Pod;
+use crate::slot_states::SlotStates;
 
 /// A regular expression that matches nothing, where an empty one would match a missing label.
 const NOTHING: &str = r"[^\\s\\S]";
@@ -10,34 +11,29 @@ pub(super) fn render(
     namespace: &str,
     revision: &str,
     states: &SlotStates<'_>,
+    old: &[&Pod],
 ) -> String {
-    let pods = |updated: bool| {
-        let slots = states.all.iter().filter(move |entry| match entry.state {
-            State::Updated => updated,
-            State::Old(_) => !updated,
-            _ => false,
-        });
-        slots.flat_map(|entry| entry.slot.running())
-    };
+    let slots = states.all.iter().filter(|entry| entry.is_updated());
+    let new: Vec<_> = slots.flat_map(|entry| entry.slot.running()).collect();
     let mut query = query
         .replace("{{namespace}}", &quote(namespace))
         .replace("{{revision}}", &quote(revision));
-    for (side, updated) in [("updated", true), ("other", false)] {
+    for (side, pods) in [("updated", new.as_slice()), ("other", old)] {
         let [nodes, names, revisions] =
             ["Nodes", "Pods", "Revisions"].map(|of| format!("{{{{{side}{of}}}}}"));
         if query.contains(&revisions) {
             // A StatefulSet's pod has its name before the hash.
-            let hashes = any_of(pods(updated).map(|pod| pod.revision.as_str()));
+            let hashes = any_of(pods.iter().map(|pod| pod.revision.as_str()));
             query = query.replace(&revisions, &format!("(.+-)?({hashes})"));
         }
         if query.contains(&nodes) {
             query = query.replace(
                 &nodes,
-                &any_of(pods(updated).filter_map(|pod| pod.node.as_deref())),
+                &any_of(pods.iter().filter_map(|pod| pod.node.as_deref())),
             );
         }
         if query.contains(&names) {
-            query = query.replace(&names, &any_of(pods(updated).map(|pod| pod.name.as_str())));
+            query = query.replace(&names, &any_of(pods.iter().map(|pod| pod.name.as_str())));
         }
     }
     query

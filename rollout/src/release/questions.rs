@@ -130,8 +130,11 @@ fn updated_nodes(progress: &Progress<'_>) -> Vec<UpdatedNode> {
 /// The nodes that are up, and have old pods and no new one.
 pub(super) fn other_nodes<'a>(progress: &Progress<'a>) -> Vec<&'a str> {
     let states = progress.states();
-    let old = states.old().filter(|(entry, _)| !entry.slot.is_down());
-    let mut nodes: BTreeSet<_> = old.filter_map(|(_, pod)| pod.node.as_deref()).collect();
+    let old = progress.current().old_pods().into_iter();
+    let mut nodes: BTreeSet<_> = old.filter_map(|pod| pod.node.as_deref()).collect();
+    for entry in states.all.iter().filter(|entry| entry.slot.is_down()) {
+        nodes.remove(entry.name());
+    }
     for node in states
         .all
         .iter()

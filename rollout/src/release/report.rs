@@ -10,7 +10,7 @@ use super::{blockers, checks, deadline, grace, listing, preflight, verdict};
 use crate::action::Action;
 use crate::api::{FailedRevision, Phase, Release};
 use crate::cautions;
-use crate::decision::{ConfigStaged, Decision, StatusSummary};
+use crate::decision::{Decision, StatusSummary};
 use crate::kind::Batch;
 use crate::question::Question;
 use crate::slot_states::{SlotState, State};
@@ -21,13 +21,11 @@ pub(super) fn report(
     intent: &Intent,
     actions: Vec<Action>,
 ) -> (Release, Decision) {
+    let summary = match intent {
+        Intent::Restore => summary(&progress, intent).awaiting_restore(progress.scope.snapshot),
+        _ => summary(&progress, intent),
+    };
     let decision = Decision {
-        summary: match intent {
-            Intent::Restore => summary(&progress, intent).awaiting_restore(progress.scope.snapshot),
-            _ => summary(&progress, intent),
-        },
-        actions,
-        config_staged: ConfigStaged::Absent,
         needs_fresh_view: matches!(intent, Intent::Wait(wait) if wait.awaited == Awaited::FreshView),
         wakes: wakes(&progress, intent),
         queries: match intent {
@@ -40,6 +38,7 @@ pub(super) fn report(
             Intent::Restore if !progress.kind().can_be_staged() => gates::presumed_idle(&progress),
             _ => Vec::new(),
         },
+        ..summary.with_actions(actions)
     };
     (to_store(progress), decision)
 }
@@ -49,7 +48,7 @@ fn questions(progress: &Progress<'_>, intent: &Intent) -> Vec<Question> {
         Intent::Stop(_) => return Vec::new(),
         Intent::Replace(batch) => preflight::questions(progress, batch),
         // A budget's status lags for a moment after each pod, and pre-flight is not to start over then.
-        Intent::Wait(wait) if wait.reason == gates::disruption_budgets::REASON => {
+        Intent::Wait(wait) if wait.awaited == Awaited::Obstacle => {
             let mut batch = Batch::default();
             preflight::hold_back(progress, &mut batch);
             preflight::questions(progress, &batch)
@@ -86,7 +85,10 @@ fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
             (Phase::Degraded, wait.reason)
         }
         Intent::Wait(wait) | Intent::Pause(wait)
-            if matches!(wait.awaited, Awaited::Settling(_) | Awaited::Others) =>
+            if matches!(
+                wait.awaited,
+                Awaited::Settling(_) | Awaited::Others | Awaited::Obstacle
+            ) =>
         {
             (moving, wait.reason)
         }
@@ -137,7 +139,12 @@ fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
         reason,
         message,
         blockers,
-        stalls_as: Some(reason).filter(|it| *it == gates::disruption_budgets::REASON),
+        stalls_as: match intent {
+            Intent::Wait(wait) | Intent::Pause(wait) if wait.awaited == Awaited::Obstacle => {
+                Some(reason)
+            }
+            _ => None,
+        },
     }
 }
 

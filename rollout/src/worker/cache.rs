@@ -1,5 +1,7 @@
 //! What one watch has delivered, and which of its changes are news.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::store::{Object, Store};
 
 /// A change as a watch reports it.
@@ -57,6 +59,19 @@ impl<T: Object> Cache<T> {
         }
         news
     }
+}
+
+/// Keeps the caches of these watches and no others. Says whether that is a change.
+pub(super) fn keep<K: Ord + Clone, T>(
+    caches: &mut BTreeMap<K, Cache<T>>,
+    watches: &BTreeSet<K>,
+) -> bool {
+    let changed = !caches.keys().eq(watches);
+    caches.retain(|watch, _| watches.contains(watch));
+    for watch in watches {
+        caches.entry(watch.clone()).or_default();
+    }
+    changed
 }
 
 #[cfg(test)]

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::config_caches::ConfigWatch;
 use crate::action::Action;
 use crate::api::{Rollout, Status, WorkloadRef};
-use crate::cluster::{ConfigMap, Pod, Revision, Workload};
+use crate::cluster::{ConfigMap, NetworkObject, Pod, Revision, Workload};
 use crate::decision::{Event, MetricQuery};
 use crate::question::Question;
+use crate::traffic::NetworkWatch;
 
 #[derive(Debug)]
 pub enum Command {
@@ -16,6 +17,8 @@ pub enum Command {
     List(String),
     /// Make these the watches of ConfigMaps. One that is already open goes on.
     WatchConfig(BTreeSet<ConfigWatch>),
+    /// Likewise for Services and routes.
+    WatchNetwork(BTreeSet<NetworkWatch>),
     /// Make these the questions that are asked of Prometheus.
     Query(Vec<MetricQuery>),
     /// Make these the other questions that are asked.
@@ -51,6 +54,7 @@ pub enum Reply {
     Workload(Box<Workload>),
     Rollout(Arc<Rollout>),
     Snapshot(ConfigMap),
+    Network(NetworkWatch, Box<NetworkObject>),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

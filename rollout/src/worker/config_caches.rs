@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::cache::Cache;
+use super::cache::{self, Cache};
 use crate::cluster::{ConfigMap, Pod, Store};
 use crate::snapshot::{ConfigMaps, ConfigView};
 
@@ -26,11 +26,7 @@ pub(super) struct ConfigCaches {
 impl ConfigCaches {
     /// Keeps these and no others. Says whether that is a change.
     pub fn follow(&mut self, watches: &BTreeSet<ConfigWatch>, now: Duration) -> bool {
-        let changed = !self.caches.keys().eq(watches);
-        self.caches.retain(|watch, _| watches.contains(watch));
-        for watch in watches {
-            self.caches.entry(watch.clone()).or_default();
-        }
+        let changed = cache::keep(&mut self.caches, watches);
         let listing = self.caches.values().any(|cache| !cache.synced);
         self.overdue_at = listing.then(|| self.overdue_at.unwrap_or(now + PATIENCE));
         changed

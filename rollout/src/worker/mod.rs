@@ -22,6 +22,7 @@ mod command;
 mod config_caches;
 mod deferred_status;
 mod freshness;
+mod network_caches;
 mod rest;
 mod state;
 

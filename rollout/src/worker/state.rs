@@ -17,15 +17,17 @@ use super::command::{Command, Failure, Reply, Request};
 use super::config_caches::{ConfigCaches, ConfigWatch};
 use super::deferred_status::{DeferredStatus, Due};
 use super::freshness::Freshness;
+use super::network_caches::NetworkCaches;
 use super::rest::{self, Rest};
 use crate::action::Action;
 use crate::api::{Notice, Release, Rollout};
-use crate::cluster::{ConfigMap, DisruptionBudget, Pod, Revision, Workload};
+use crate::cluster::{ConfigMap, DisruptionBudget, NetworkObject, Pod, Revision, Workload};
 use crate::config::staged;
 use crate::plan::{Plan, plan_from};
 use crate::predecessors::Predecessor;
 use crate::question::Answer;
 use crate::snapshot::{ConfigView, Installed, Snapshot, Webhooks};
+use crate::traffic::NetworkWatch;
 
 /// A large batch is cut here, so that it still notices a pause or an abort.
 pub const WRITES_PER_PASS: usize = 128;
@@ -42,6 +44,8 @@ pub struct Worker {
     caches: Caches,
     /// `None` unless we may read ConfigMaps.
     config: Option<ConfigCaches>,
+    /// `None` unless we may route traffic.
+    network: Option<NetworkCaches>,
     webhooks: Webhooks,
     installed: Installed,
     answers: Answers,
@@ -87,6 +91,7 @@ impl Worker {
                 revisions: Cache::empty(),
             },
             config: None,
+            network: None,
             webhooks: Webhooks::default(),
             installed: Installed::default(),
             answers: Answers::default(),
@@ -112,6 +117,14 @@ impl Worker {
     pub fn staging_config(self, installed: bool) -> Self {
         Self {
             config: installed.then(ConfigCaches::default),
+            ..self
+        }
+    }
+
+    /// Has it route traffic for a Rollout that asks for that.
+    pub fn routing_traffic(self, installed: bool) -> Self {
+        Self {
+            network: installed.then(NetworkCaches::default),
             ..self
         }
     }
@@ -227,6 +240,14 @@ impl Worker {
         self.wake_for(news);
     }
 
+    pub fn network_changed(&mut self, watch: &NetworkWatch, change: Change<NetworkObject>) {
+        let news = self
+            .network
+            .as_mut()
+            .is_some_and(|it| it.apply(watch, change));
+        self.wake_for(news);
+    }
+
     /// Something in [`Shared`] has changed.
     pub fn notify(&mut self) {
         self.wake_at(Duration::ZERO);
@@ -279,6 +300,7 @@ impl Worker {
             installed: Some(&self.installed),
             answers: self.answers.all(),
             predecessors: &self.predecessors,
+            network: self.network.as_ref().map(NetworkCaches::view),
             disruption_budgets: self
                 .budgets
                 .as_ref()
@@ -319,6 +341,12 @@ impl Worker {
         {
             self.commands.push_back(Command::WatchConfig(watches));
         }
+        let workload = self.caches.workload();
+        let watches = self
+            .network
+            .as_mut()
+            .and_then(|it| it.follow(&self.rollout, workload));
+        self.commands.extend(watches.map(Command::WatchNetwork));
         let respects = self.rollout.spec.strategy.canary.respect_disruption_budgets
             && self.workload().is_some_and(|it| it.hold.is_some());
         if respects != self.budgets.is_some() {
@@ -504,6 +532,7 @@ impl Worker {
         match (&failure, action) {
             // Its watch will say that it has gone.
             (None, Action::DeleteSnapshot(_) | Action::DeleteRevision(_)) => return,
+            (None, Action::Route(write)) if write.is_deletion() => return,
             (Some(Failure::Stale), _) => return,
             (Some(Failure::Unknown(_)), _) if action.moves_pods() => self.selector = None,
             // The namesake may be our own, which a list would show.
@@ -534,6 +563,7 @@ impl Worker {
             Reply::Snapshot(snapshot) => {
                 self.config_changed(&ConfigWatch::Snapshots, Change::Apply(snapshot))
             }
+            Reply::Network(watch, object) => self.network_changed(&watch, Change::Apply(*object)),
             // A Rollout that has taken our name has a worker of its own.
             Reply::Rollout(rollout) if rollout.metadata.uid != self.rollout.metadata.uid => {
                 self.assigned = false

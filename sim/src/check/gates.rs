@@ -220,6 +220,9 @@ impl Gates {
                 waited >= soak
                     && !(restarts_count && record.restarted(known, known.pass.at - soak).is_some())
             }
+            None if known.adds_pods(number) => {
+                number == known.steps().len() && known.step(number).replicas == Step::REST.replicas
+            }
             None => known.is_last(number) || known.wanted(&Step::REST) <= 1,
         };
         let promoted = given(names::PROMOTED, Shapes::new());

@@ -105,10 +105,17 @@ impl<'a> Knowledge<'a> {
         nodes.filter(|node| node.taints.is_empty()).count()
     }
 
+    /// Whether the step's pods come on top of the stable ones.
+    pub fn adds_pods(self, number: usize) -> bool {
+        let canary = &self.pass.rollout.spec.strategy.canary;
+        canary.enable_extra_workload_for_canary && (1..=self.steps().len()).contains(&number)
+    }
+
     /// Whether no step follows this one.
     pub fn is_last(self, number: usize) -> bool {
         let (step, all) = (self.step(number), self.wanted(&Step::REST));
         number >= self.steps().len()
+            && !self.adds_pods(number)
             && step.node_selector.is_none()
             && share(step.replicas, all) >= all
     }

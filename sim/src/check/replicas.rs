@@ -15,7 +15,7 @@ impl<'a> Knowledge<'a> {
         let (form, seen) = (self.pass.form, &self.pass.seen);
         let pods = self.ledger.places.values().flat_map(|place| &place.pods);
         pods.filter(move |life| match form.kind {
-            Kind::DaemonSet => false,
+            Kind::DaemonSet | Kind::CloneSet => false,
             Kind::Deployment => life.creator.split('/').next() == Some(&seen.uid),
             Kind::StatefulSet => {
                 life.creator == seen.uid && form.index(&life.name) < Some(seen.desired)

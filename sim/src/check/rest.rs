@@ -195,9 +195,19 @@ pub(super) fn check_size(api: &Api, slack: Second) -> Checked {
             }
             _ => 0,
         };
+        let adds_pods = api.rollout.iter().zip(release).any(|(rollout, release)| {
+            let canary = &rollout.spec.strategy.canary;
+            canary.enable_extra_workload_for_canary
+                && !release.rollback
+                && release.step <= canary.steps.len()
+        });
+        let added = api
+            .all_pods()
+            .filter(|pod| adds_pods && pod.revision == api.manifest.image.name)
+            .count();
         require!(
             Budget,
-            (replicas..=replicas + surge).contains(&pods),
+            (replicas..=replicas + surge + added).contains(&pods),
             "the Deployment rests with {pods} pods of {replicas}"
         );
     }

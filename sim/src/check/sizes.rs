@@ -16,22 +16,55 @@ pub(super) fn check(known: Knowledge<'_>, record: &Record, resize: &Resize) -> C
     for (_, set) in this {
         let before = set.size.truth().copied().unwrap_or(0);
         if resize.replicas > before {
-            check_surge(known, &others, before, resize.replicas)?;
+            check_surge(known, record, &others, before, resize.replicas)?;
             if set.revision == record.release.revision {
                 check_bound(known, record, &others, resize.replicas)?;
             }
         } else if resize.replicas < before {
+            let is_stable = known.pass.rollout.status.stable_revision.as_ref()
+                == Some(&set.revision)
+                && set.revision != record.release.revision;
+            require!(
+                Step,
+                !(is_stable && adds_pods(known, record))
+                    || resize.replicas >= known.pass.seen.desired,
+                "the stable set shrinks to {} before the last gate",
+                resize.replicas
+            );
             check_budget(known, record, set, &others, resize.replicas)?;
         }
     }
     Ok(())
 }
 
-fn check_surge(known: Knowledge<'_>, others: &[&Set], before: usize, after: usize) -> Checked {
+fn adds_pods(known: Knowledge<'_>, record: &Record) -> bool {
+    !record.release.rollback && known.adds_pods(record.release.step)
+}
+
+/// The most new pods that the steps so far allow.
+fn most_new(known: Knowledge<'_>, record: &Record) -> usize {
+    let (new, of) = record.head_start;
+    let head_start = (new * known.pass.seen.desired).checked_div(of).unwrap_or(0);
+    let passed = (1..record.release.step).map(|number| known.quota(known.step(number)));
+    passed.fold(known.quota(record.step(known)).max(head_start), usize::max)
+}
+
+fn check_surge(
+    known: Knowledge<'_>,
+    record: &Record,
+    others: &[&Set],
+    before: usize,
+    after: usize,
+) -> Checked {
     let workload = &known.pass.seen;
     let surge = share(workload.budget.max_surge, workload.desired);
     let first = Exemption::FirstPodAboveReplicas.applies(before == 0 && after == 1);
-    let most = workload.desired + surge.max(first.into());
+    let added = if adds_pods(known, record) {
+        most_new(known, record)
+    } else {
+        0
+    };
+    let most = workload.desired + (surge + added).max(first.into());
     let asked = after + others.iter().map(|set| set.least()).sum::<usize>();
     require!(
         Budget,
@@ -49,10 +82,7 @@ fn check_bound(known: Knowledge<'_>, record: &Record, old: &[&Set], after: usize
         return Ok(());
     }
     moves::check_running(known, record)?;
-    let (new, of) = record.head_start;
-    let head_start = (new * known.pass.seen.desired).checked_div(of).unwrap_or(0);
-    let passed = (1..record.release.step).map(|number| known.quota(known.step(number)));
-    let most = passed.fold(known.quota(record.step(known)).max(head_start), usize::max);
+    let most = most_new(known, record);
     require!(
         Step,
         after <= most,

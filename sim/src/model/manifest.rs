@@ -41,6 +41,7 @@ impl Manifest {
             }
         };
         let particular = match form.kind {
+            Kind::CloneSet => unreachable!("the world has no CloneSet"),
             Kind::DaemonSet => json!({"updateStrategy": strategy("OnDelete")}),
             Kind::Deployment => {
                 json!({"replicas": form.replicas, "paused": form.paused.then_some(true), "strategy": strategy("Recreate")})

@@ -154,6 +154,7 @@ impl<C: Conditions> World<C> {
         api.schedule_pending();
         let workload = api.workload.clone()?;
         match &workload.shape {
+            Shape::CloneSet(_) => unreachable!("the world has no CloneSet"),
             Shape::DaemonSet => return daemonset::sync(api),
             Shape::Deployment { .. } => {
                 replicaset::sync(api, &workload);

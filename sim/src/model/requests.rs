@@ -65,6 +65,7 @@ fn perform(api: &mut Api, action: &Action, rollout: &Rollout, seen: Option<&Work
         Action::KeepHistory => patch_workload(api, &patch::revisit(planned()?)),
         Action::Restore => patch_workload(api, &patch::release(planned()?)),
         Action::Partition(to) => patch_workload(api, &patch::partition(planned()?, *to)),
+        Action::KeepOld(_) | Action::Route(_) => unreachable!("the world has no CloneSet or route"),
         Action::SetCurrentRevision(name) => set_current_revision(api, planned()?, name),
         Action::Revert(stable) => confirm(api, seen).and_then(|()| revert(api, stable, false)),
         Action::TransferFields => {

@@ -330,7 +330,7 @@ impl Driver {
             Command::Ask(questions) => self.asked.ask(questions, now),
             // The world has no PodDisruptionBudget.
             Command::WatchBudgets(_) => self.worker.budget_changed(worker::Change::InitDone),
-            Command::Probe => {}
+            Command::Probe | Command::WatchNetwork(_) => {}
             Command::Send(requests) => {
                 api.notes
                     .extend((requests.len() == WRITES_PER_PASS).then_some("cap on writes"));

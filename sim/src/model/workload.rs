@@ -71,7 +71,7 @@ fn as_a_hold_sees_it(api: &Api, mut manifest: Manifest, mut form: Form) -> (Mani
         Kind::StatefulSet if held.shape.partition() == Some(form.partition) => {
             form.partition = api.form.partition
         }
-        Kind::StatefulSet => {}
+        Kind::StatefulSet | Kind::CloneSet => {}
     }
     (manifest, form)
 }

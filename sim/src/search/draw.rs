@@ -60,7 +60,7 @@ pub(super) fn replicas(rng: &mut Rng) -> usize {
 pub(super) fn form(rng: &mut Rng, kind: Kind) -> Form {
     match kind {
         Kind::DaemonSet => Form::default(),
-        Kind::Deployment => Form {
+        Kind::Deployment | Kind::CloneSet => Form {
             kind,
             replicas: replicas(rng),
             ..Form::default()
@@ -123,6 +123,7 @@ pub(super) fn steps(rng: &mut Rng, kind: Kind) -> Vec<Step> {
         pause: rng.bool().then(|| Pause {
             duration: Some(Span::seconds(one_of(rng, &[0, 30, 120]))),
         }),
+        ..Step::REST
     };
     sizes.iter().map(step).collect()
 }
@@ -150,6 +151,8 @@ pub(super) fn spec(rng: &mut Rng, kind: Kind) -> Spec {
         failure_limit: rng.u32(..2),
         ..Check::default()
     }));
+    canary.enable_extra_workload_for_canary =
+        kind == Kind::Deployment && one_in(&mut rng.clone(), 4);
     spec
 }
 

@@ -177,6 +177,11 @@ fn needs(kinds: &[Kind], stages_config: bool) -> Vec<(&'static str, &'static str
                 ("apps", "deployments", "get list watch patch"),
                 ("apps", "replicasets", "get list watch create patch"),
             ],
+            Kind::CloneSet => vec![
+                ("apps.kruise.io", "clonesets", "get list watch patch"),
+                ("apps.kruise.io", "clonesets/status", "patch"),
+                revisions,
+            ],
             Kind::StatefulSet => vec![
                 ("apps", "statefulsets", "get list watch patch"),
                 ("apps", "statefulsets/status", "patch"),
@@ -217,9 +222,26 @@ pub async fn rbac(session: &Session) -> Result<Vec<Finding>> {
             ("batch", "cronjobs", "get"),
         ]
     });
+    let of_traffic = variable(deployment, "TRANCHE_TRAFFIC").map(|_| {
+        [
+            ("", "services", "list watch create patch delete"),
+            (
+                "networking.k8s.io",
+                "ingresses",
+                "list watch create patch delete",
+            ),
+            (
+                "gateway.networking.k8s.io",
+                "httproutes",
+                "list watch patch",
+            ),
+            ("discovery.k8s.io", "endpointslices", "list watch"),
+        ]
+    });
     for (group, path, verbs) in needs(&kinds, stages_config)
         .into_iter()
         .chain(of_jobs.into_iter().flatten())
+        .chain(of_traffic.into_iter().flatten())
     {
         let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
         for verb in verbs.split(' ') {

@@ -29,14 +29,13 @@ struct Webhook {
 pub async fn after_the_policy(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
     let webhooks = later_webhooks(session).await?;
     let (mut findings, mut not_seen_editing) = (Vec::new(), BTreeMap::<String, usize>::new());
-    for kind in Kind::ALL {
+    for kind in Kind::KNOWN {
         let for_kind: Vec<_> = webhooks.iter().filter(|it| it.updates(kind)).collect();
         if for_kind.is_empty() {
             continue;
         }
         let opted_in = ListParams::default().labels(names::ROLLOUT_LABEL);
-        let workloads = session.collection(scope, "apps/v1", kind.name());
-        for workload in workloads.list::<Value>(opted_in).await? {
+        for workload in session.all_of::<Value>(kind, scope, opted_in).await? {
             let meta = ObjectMeta::deserialize(&workload["metadata"])?;
             let (name, namespace) = (
                 meta.name.unwrap_or_default(),
@@ -135,7 +134,7 @@ async fn is_edited_unheld(
     let version = &stored["metadata"]["resourceVersion"];
     let nothing = Patch::Merge(json!({"metadata": {"resourceVersion": version}}));
     let reply = session
-        .collection(Some(namespace), "apps/v1", kind.name())
+        .collection(Some(namespace), kind.api_version(), kind.name())
         .patch_with::<Value>(name, PatchParams::default().dry_run(), &nothing)
         .await;
     match reply {
@@ -159,14 +158,15 @@ pub fn is_refused_as_unheld(error: &kube::Error) -> bool {
 impl Webhook {
     fn updates(&self, kind: Kind) -> bool {
         let resource = format!("{}s", kind.name().to_lowercase());
+        let (group, version) = kind.api_version().split_once('/').unwrap_or_default();
         let lists = |list: &Option<Vec<String>>, wanted: &[&str]| {
             let mut items = list.iter().flatten();
             items.any(|item| item == "*" || wanted.contains(&item.as_str()))
         };
         let covers = |rule: &RuleWithOperations| {
             lists(&rule.operations, &["UPDATE"])
-                && lists(&rule.api_groups, &["apps"])
-                && lists(&rule.api_versions, &["v1"])
+                && lists(&rule.api_groups, &[group])
+                && lists(&rule.api_versions, &[version])
                 && lists(
                     &rule.resources,
                     &[&resource, "*/*", &format!("{resource}/*")],

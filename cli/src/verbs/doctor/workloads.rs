@@ -170,11 +170,10 @@ async fn policy_fault(session: &Session) -> Result<Option<Finding>> {
 pub async fn holds(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
     let rollouts = rollouts::list(session, scope).await?;
     let mut findings = Vec::new();
-    for kind in Kind::ALL {
+    for kind in Kind::KNOWN {
         // Not by label: with the policy gone, a held workload can lose it.
         for object in session
-            .collection(scope, "apps/v1", kind.name())
-            .list::<Value>(ListParams::default())
+            .all_of::<Value>(kind, scope, ListParams::default())
             .await?
         {
             let (Meta { namespace, .. }, workload) = (

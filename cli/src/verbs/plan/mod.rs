@@ -173,13 +173,23 @@ fn describe(leg: &Leg) -> String {
         .as_ref()
         .map(|selector| format!(" of {selector}"))
         .unwrap_or_default();
+    let traffic = leg
+        .step
+        .traffic
+        .map(|share| format!(", with {share} of the traffic"))
+        .unwrap_or_default();
+    let matches = if leg.step.matches().is_empty() {
+        ""
+    } else {
+        ", with the matching requests"
+    };
     let gate = match leg.step.soak() {
         _ if leg.needs_approval => "; then approval".into(),
         Some(soak) => format!("; then {soak}"),
         None => String::new(),
     };
     format!(
-        "{}{scope}: {} more, {} at a time{gate}",
+        "{}{scope}: {} more, {} at a time{matches}{traffic}{gate}",
         leg.step.replicas,
         leg.takes.len(),
         leg.at_once

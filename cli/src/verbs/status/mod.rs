@@ -108,7 +108,8 @@ async fn watch(session: &Session, args: &Args, first: Rollout) -> Result<()> {
     );
     let subject = &first.spec.workload_ref;
     let named = Config::default().fields(&format!("metadata.name={}", subject.name));
-    let mut workloads = session.reflector::<Workload>("apps/v1", subject.kind.name(), named);
+    let mut workloads =
+        session.reflector::<Workload>(subject.kind.api_version(), subject.kind.name(), named);
     let (mut leaderless, mut lease_due, mut fresh_at) = (false, Instant::now(), Instant::now());
     let (mut selector, mut shown) = (String::new(), String::new());
     let mut releasing = first.status.release.is_some();

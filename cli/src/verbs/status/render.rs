@@ -84,6 +84,12 @@ pub fn frame(rollout: &Rollout, census: &Census, stale: Option<&str>, now: Times
             status.updated_replicas
         ),
     ));
+    lines.extend(
+        status
+            .traffic
+            .iter()
+            .map(|it| field("Traffic", &format!("The new pods get {}.", it.canary))),
+    );
     let mut section = |title: &str, rows: Vec<String>| {
         lines.extend(
             rows.iter()

@@ -1,8 +1,10 @@
-//! The three kinds of workload: what they share, and what is particular to the two with replicas.
+//! The kinds of workload: what they share, and what is particular to those with replicas.
 
 mod alike;
 mod chart;
+mod clone_set;
 mod deployment;
+mod extra_canary;
 mod stateful_set;
 
 use serde_json::{Value, json};

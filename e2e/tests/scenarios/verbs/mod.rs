@@ -1,6 +1,7 @@
 //! The plugin's verbs for the person on call, and for pipelines.
 
 mod completion;
+mod convert;
 mod doctor;
 mod every_phase;
 mod init;

@@ -81,8 +81,16 @@ impl WorkloadKind for Deployment {
     }
 
     fn at_once(&self, step: &CurrentStep<'_, '_>) -> usize {
+        if step.steps.adds_pods(step.release.step) {
+            return step.counts.goal.max(1);
+        }
         let surge = step.workload.budget.max_surge.ceil(step.states.total);
         (step.max_unavailable().floor(step.size()) + surge).max(1)
+    }
+
+    fn leaves_no_old_pod(&self, step: &CurrentStep<'_, '_>, motion: Motion) -> bool {
+        let goal = goal(step, motion);
+        goal.total == 0 || goal.new >= goal.total && !goal.adds_pods
     }
 
     fn chooses_slots(&self) -> bool {
@@ -161,24 +169,25 @@ fn goal<'p>(step: &CurrentStep<'p, 'p>, motion: Motion) -> Goal<'p> {
     let head_start = release.head_start.map_or(0, |[new, of]| {
         new.saturating_mul(total).checked_div(of).unwrap_or(0)
     });
-    // Among few replicas a percentage can be less than an earlier count, and takes nothing back.
-    let passed = (1..release.step).map(|number| step.steps.get(number).replicas.ceil(total));
-    let new = passed
-        .fold(step.counts.goal.max(head_start), usize::max)
-        .min(total);
+    let passed = step.steps.most_before(release.step, total);
+    let new = step.counts.goal.max(head_start).max(passed).min(total);
     let surge = step.workload.budget.max_surge.ceil(total);
+    let new = if motion == Motion::Advancing {
+        new
+    } else {
+        new.min(present)
+    };
+    let adds_pods = step.steps.adds_pods(release.step);
     Goal {
         target: &release.revision,
         stable: step.stable,
         total,
-        new: if motion == Motion::Advancing {
-            new
-        } else {
-            new.min(present)
-        },
+        new,
+        adds_pods,
+        only_stable: adds_pods || step.routes_traffic,
         keep_old: motion == Motion::Failed,
         disruptions: step.disruptions().of_any(),
-        surge,
+        surge: if adds_pods { surge + new } else { surge },
         unavailable: step
             .max_unavailable()
             .floor(step.size())

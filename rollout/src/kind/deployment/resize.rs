@@ -16,6 +16,10 @@ pub(super) struct Goal<'a> {
     pub new: usize,
     /// Whether old pods stay even where new ones could take their place, as those have failed.
     pub keep_old: bool,
+    /// Whether the new pods come on top of the total. They then count in the surge.
+    pub adds_pods: bool,
+    /// Whether the pods of an abandoned revision make way for stable ones, which are to do all the rest.
+    pub only_stable: bool,
     pub surge: usize,
     pub unavailable: usize,
     /// How many of the pods that are ready now the PodDisruptionBudgets let go.
@@ -55,11 +59,18 @@ impl Goal<'_> {
             .filter(|set| !is_new(set))
             .map(|set| set.size.replicas)
             .sum();
-        let kept = if self.keep_old {
-            old.min(self.total)
-        } else {
-            0
+        let kept = match (self.adds_pods, self.keep_old) {
+            (true, _) => self.total,
+            (false, true) => old.min(self.total),
+            (false, false) => 0,
         };
+        let is_stable =
+            |set: &ReplicaSet<'_>| !is_new(set) && Some(set.revision.hash.as_str()) == self.stable;
+        let drops_abandoned = self.only_stable
+            && sets
+                .iter()
+                .any(|set| is_stable(set) && set.size.replicas > 0);
+        let stays = |set: &ReplicaSet<'_>| is_stable(set) || !is_new(set) && !drops_abandoned;
         let new = self.new.min(self.total + self.surge.max(1) - kept);
         let mut left = (self.total - new).max(kept);
         let mut shares: Vec<_> = sets
@@ -68,7 +79,7 @@ impl Goal<'_> {
             .collect();
         // An unready pod that stayed could use up the budget that a ready one needs in order to go.
         for only_ready in [true, false] {
-            let old = sets.iter().zip(&mut shares).filter(|(set, _)| !is_new(set));
+            let old = sets.iter().zip(&mut shares).filter(|(set, _)| stays(set));
             for (set, share) in old.rev() {
                 let claim = match only_ready {
                     true => ready(set).min(set.size.replicas),
@@ -80,10 +91,9 @@ impl Goal<'_> {
             }
         }
         // With no old set left to grow, the new one has to carry the load.
-        let keeper = sets.iter().rposition(|set| {
-            !is_new(set)
-                && (Some(set.revision.hash.as_str()) == self.stable || set.size.replicas > 0)
-        });
+        let keeper = sets
+            .iter()
+            .rposition(|set| is_stable(set) || stays(set) && set.size.replicas > 0);
         if let Some(share) = keeper
             .or(sets.iter().position(|set| is_new(set)))
             .and_then(|index| shares.get_mut(index))
@@ -119,10 +129,15 @@ impl Goal<'_> {
     }
 
     /// The `desired-replicas` to note on a set of this size. Kubernetes empties the old sets for as
-    /// long as the new one has every replica and notes as many, so one that must shrink notes its share.
+    /// long as the new one has every replica and notes as many, so one that must shrink notes its share, and
+    /// one that stands beside them notes another count.
     fn note(&self, set: &ReplicaSet<'_>, size: usize, share: usize) -> usize {
         let full = set.revision.hash == self.target && size == self.total;
-        if full { share } else { self.total }
+        match (full, self.adds_pods) {
+            (true, true) => self.total + 1,
+            (true, false) => share,
+            (false, _) => self.total,
+        }
     }
 
     /// Kubernetes reads a stale `desired-replicas` as scaling under way, and starts no later update.

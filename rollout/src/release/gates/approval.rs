@@ -7,7 +7,10 @@ use crate::release::progress::Progress;
 pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     let needed = match progress.step().soak() {
         Some(_) => progress.is_untested(),
-        None => !progress.is_last_step() && !progress.leaves_nothing_to_protect(),
+        None => !progress.steps().needs_no_approval(
+            progress.release().step,
+            progress.leaves_nothing_to_protect(),
+        ),
     };
     if !needed || is_given(progress) {
         return Gate::Open;

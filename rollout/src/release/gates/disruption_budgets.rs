@@ -4,8 +4,6 @@ use super::gate::{Awaited, Gate};
 use crate::kind::{Batch, Motion};
 use crate::release::progress::Progress;
 
-pub(in crate::release) const REASON: &str = "DisruptionBudget";
-
 pub(in crate::release) fn gate(progress: &Progress<'_>, batch: &Batch) -> Gate {
     let is_idle = || {
         let loans = &progress.scope.snapshot.loans;
@@ -18,7 +16,7 @@ pub(in crate::release) fn gate(progress: &Progress<'_>, batch: &Batch) -> Gate {
     };
     let may_block = progress.canary().respect_disruption_budgets && is_idle();
     match may_block.then(|| obstacle(progress)).flatten() {
-        Some(detail) => Gate::wait(Awaited::Others, REASON, detail),
+        Some(detail) => Gate::wait(Awaited::Obstacle, "DisruptionBudget", detail),
         None => Gate::Open,
     }
 }

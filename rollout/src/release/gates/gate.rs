@@ -26,6 +26,8 @@ pub(crate) enum Awaited {
     Settling(Timestamp),
     /// Other workloads, which may take any time.
     Others,
+    /// Something outside that is no fault of the revision. Past the deadline, the Rollout is Degraded.
+    Obstacle,
     /// Pods or metrics, which the progress deadline gives only so long.
     Cluster,
     /// A list of the pods, which the worker makes at once.

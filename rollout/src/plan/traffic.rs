@@ -1,0 +1,70 @@
+//! Routes the requests as a decision wants, and holds back what must come after that.
+
+use jiff::Timestamp;
+
+use crate::action::Action;
+use crate::api::{Phase, Rollout, Status, TrafficStatus};
+use crate::decision::{Decision, StatusSummary};
+use crate::snapshot::Snapshot;
+use crate::traffic::{Routing, Split, assess};
+
+pub(super) fn drive(
+    rollout: &Rollout,
+    snapshot: &Snapshot<'_>,
+    now: Timestamp,
+    status: &mut Status,
+    decision: &mut Decision,
+) {
+    let stored = rollout.status.traffic.as_ref();
+    let split = match &decision.routing {
+        Routing::Unchanged => return status.traffic = stored.cloned(),
+        Routing::Restored => None,
+        Routing::Divided(split) => Some(&**split),
+    };
+    let assessment = assess(rollout, snapshot.network.as_ref(), split, now);
+    status.traffic = assessment.routing.map(|routing| TrafficStatus {
+        routing,
+        canary: match (&assessment.obstacle, split) {
+            (None, Some(split)) => split.describe(),
+            _ => stored.map_or_else(|| Split::default().describe(), |it| it.canary.clone()),
+        },
+    });
+    let is_routed = status.traffic.is_some();
+    decision.actions.retain(|action| match action {
+        Action::Restore | Action::Finalize => !is_routed,
+        Action::Revert(_) | Action::Partition(_) | Action::KeepOld(_) => !assessment.is_draining,
+        _ => !action.moves_pods() || !assessment.is_draining,
+    });
+    let writes = assessment
+        .writes
+        .into_iter()
+        .map(|write| Action::Route(Box::new(write)));
+    decision.actions.splice(0..0, writes);
+    decision.wakes.extend(assessment.wakes);
+
+    let Some(obstacle) = assessment.obstacle else {
+        return;
+    };
+    let summary = &mut decision.summary;
+    match (split, summary.phase) {
+        (None, Phase::Degraded) => {
+            summary.message += &format!(" Restoring the route: {}.", obstacle.detail())
+        }
+        (Some(_), Phase::Degraded) if assessment.is_draining => {
+            summary.message += &format!(" First the traffic moves: {}.", obstacle.detail());
+        }
+        (None, phase) if is_routed => {
+            let phase = if phase == Phase::RollingBack {
+                phase
+            } else {
+                Phase::Progressing
+            };
+            let message = format!("Restoring the route: {}.", obstacle.detail());
+            *summary = StatusSummary {
+                stalls_as: Some("RoutingStalled"),
+                ..StatusSummary::new(phase, "RestoringRoute", message)
+            };
+        }
+        _ => {}
+    }
+}
