@@ -284,7 +284,9 @@ fn failure(request: &Request, error: Error) -> Failure {
         },
         Error::Request(cause) => Failure::Unknown(describe(cause)),
         Error::Unreadable(cause) => Failure::Refused(excerpt(&cause.to_string())),
-        Error::NotAnswered | Error::NameTaken(_) => Failure::Refused(error.to_string()),
+        Error::NotAnswered | Error::NotRouted | Error::NameTaken(_) => {
+            Failure::Refused(error.to_string())
+        }
     }
 }
 

@@ -9,7 +9,8 @@ use tranche_rollout::cluster::NetworkObject;
 use tranche_rollout::names;
 use tranche_rollout::traffic::{Change, NetworkKind, NetworkWatch, Write, rules};
 use tranche_rollout::worker::Reply;
-use tranche_watch::collection::{Collection, managed_by};
+use tranche_watch::collection::{Collection, is_status, managed_by};
+use tranche_watch::lean::api;
 use tranche_watch::reflector::Changes;
 use tranche_watch::writer::Error;
 
@@ -21,7 +22,13 @@ pub fn watch(client: &Client, rollout: &Rollout, watch: &NetworkWatch) -> Change
         || by_name(&watch.name),
         |labels| Config::default().labels(&labels),
     );
-    follow(client, rollout, api_version, kind, config)
+    match watch.kind {
+        NetworkKind::HttpRoute => Changes::optional(
+            api(client, Some(&rollout.metadata.namespace), api_version, kind),
+            config,
+        ),
+        _ => follow(client, rollout, api_version, kind, config),
+    }
 }
 
 pub async fn write(client: &Client, rollout: &Rollout, write: &Write) -> Result<Reply, Error> {
@@ -46,7 +53,7 @@ pub async fn write(client: &Client, rollout: &Rollout, write: &Write) -> Result<
                 .patch_with(&target.name, managed_by(names::MANAGER).dry_run(), &patch())
                 .await?;
             if !rehearsed.has_share(namespace, service, share) {
-                return Err(Error::NotAnswered);
+                return Err(Error::NotRouted);
             }
             objects
                 .patch(&target.name, names::MANAGER, &patch())
@@ -68,7 +75,11 @@ pub async fn write(client: &Client, rollout: &Rollout, write: &Write) -> Result<
                 .collect::<Vec<_>>()
             {
                 let named = ListParams::default().fields(&format!("metadata.name={}", route.name));
-                let live: Vec<NetworkObject> = collection(route.kind).list_at_once(&named).await?;
+                let live: Vec<NetworkObject> =
+                    match collection(route.kind).list_at_once(&named).await {
+                        Err(error) if is_status(&error, 404) => Vec::new(),
+                        listed => listed?,
+                    };
                 if live
                     .iter()
                     .any(|it| rules::lead_to_own(it.rules(), service))

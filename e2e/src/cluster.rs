@@ -103,7 +103,7 @@ impl Cluster {
         self.kubewarden.install(&self.plane);
         let values: String = values
             .iter()
-            .map(|value| format!(" --set {value}"))
+            .map(|value| format!(" --set '{value}'"))
             .collect();
         self.sh(&format!(
             "helm install tranche {} -n {NAMESPACE} --create-namespace \

@@ -1,5 +1,8 @@
 //! The admission request, read in one pass over the payload.
 
+use serde_json::Value;
+use tranche_rollout::cluster::Template;
+
 use crate::decision::Refusal;
 use crate::json::{Json, Outline};
 use crate::kind::{self, definition::Kind};
@@ -69,6 +72,23 @@ impl<'a> Request<'a> {
             old: old.transpose()?,
             new,
         }))
+    }
+
+    /// Takes a template that lacks only its defaults for the stored one.
+    pub fn restore_defaults(&mut self) -> Result<(), Refusal> {
+        const TEMPLATE: &[&str] = &["spec", "template"];
+        let Some(old) = self.old.as_ref().filter(|_| self.kind.is_defaulted_later) else {
+            return Ok(());
+        };
+        let (stored, written) = (
+            old.get(TEMPLATE)?.unwrap_or_default(),
+            self.new.get(TEMPLATE)?.unwrap_or_default(),
+        );
+        let bare = |template: &Value| Template::new(template.clone()).without_defaults();
+        if stored != written && bare(&stored).is_some_and(|stored| Some(stored) == bare(&written)) {
+            self.new.overwrite(TEMPLATE, stored)?;
+        }
+        Ok(())
     }
 }
 

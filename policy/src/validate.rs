@@ -30,6 +30,7 @@ fn decide(payload: Json<'_>, payload_size: usize) -> Result<Decision<'_>, Refusa
     let markers = markers::Markers::take(&mut request.new)?;
     markers::answer_probe(&mut request.new, request.dry_run)?;
     stamp::apply(&mut request, &markers)?;
+    request.restore_defaults()?;
     let mut warnings = Vec::from_iter(guard::apply(&mut request)?);
     warnings.extend(hold::apply(&mut request, &markers)?);
     if size::may_exceed(payload_size) {

@@ -15,6 +15,7 @@ use tracing::warn;
 use tranche_rollout::cluster::Object;
 use tranche_rollout::worker::{Backoff, Cache, Change};
 
+use crate::collection::is_status;
 use crate::lean::Lean;
 use crate::pacing::{turn, uptime};
 
@@ -43,12 +44,17 @@ pub struct Changes<T>(BoxStream<'static, Change<T>>);
 
 impl<T: Watched> Changes<T> {
     pub fn new(api: Api<Lean<T>>, config: watcher::Config) -> Self {
-        Self(changes(api, config, None))
+        Self(changes(api, config, None, false))
     }
 
     /// One of many watches, whose lists take turns.
     pub fn queued(api: Api<Lean<T>>, config: watcher::Config) -> Self {
-        Self(changes(api, config, Some(&LISTS)))
+        Self(changes(api, config, Some(&LISTS), false))
+    }
+
+    /// Likewise for a kind whose CRD may be missing. There are then no such objects.
+    pub fn optional(api: Api<Lean<T>>, config: watcher::Config) -> Self {
+        Self(changes(api, config, Some(&LISTS), true))
     }
 
     /// A watch of nothing.
@@ -69,6 +75,7 @@ fn changes<T: Watched>(
     api: Api<Lean<T>>,
     config: watcher::Config,
     queue: Option<&'static Semaphore>,
+    optional: bool,
 ) -> BoxStream<'static, Change<T>> {
     let url = api.resource_url().to_owned();
     let start = move |delay: Duration| {
@@ -93,21 +100,27 @@ fn changes<T: Watched>(
         url,
         Backoff::up_to(Duration::from_secs(10)),
     );
-    stream::unfold(state, |(mut events, start, url, mut backoff)| async move {
-        let event = match events.next().await? {
-            Ok(Event::Init) => Change::Init,
-            Ok(Event::InitApply(lean)) => Change::InitApply(lean.object),
-            Ok(Event::InitDone) => Change::InitDone,
-            Ok(Event::Apply(lean)) => Change::Apply(lean.object),
-            Ok(Event::Delete(lean)) => Change::Delete(lean.object.name().into()),
-            Err(error) => {
-                warn!(%error, url, "watch failed");
-                events = start(backoff.extend(uptime()));
-                Change::Init
-            }
-        };
-        Some((event, (events, start, url, backoff)))
-    })
+    stream::unfold(
+        state,
+        move |(mut events, start, url, mut backoff)| async move {
+            let event = match events.next().await? {
+                Ok(Event::Init) => Change::Init,
+                Ok(Event::InitApply(lean)) => Change::InitApply(lean.object),
+                Ok(Event::InitDone) => Change::InitDone,
+                Ok(Event::Apply(lean)) => Change::Apply(lean.object),
+                Ok(Event::Delete(lean)) => Change::Delete(lean.object.name().into()),
+                Err(error) => {
+                    warn!(%error, url, "watch failed");
+                    let none = (optional && is_status(&error, 404)).then_some(Ok(Event::InitDone));
+                    events = stream::iter(none)
+                        .chain(start(backoff.extend(uptime())))
+                        .boxed();
+                    Change::Init
+                }
+            };
+            Some((event, (events, start, url, backoff)))
+        },
+    )
     .boxed()
 }
 

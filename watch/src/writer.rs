@@ -5,7 +5,7 @@ use kube::api::{DeleteParams, Patch, Preconditions};
 use serde::Deserialize;
 use serde_json::Value;
 use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::{Guard, Pod, Revision, Workload};
+use tranche_rollout::cluster::{Guard, Pod, Revision, Shape, Workload};
 use tranche_rollout::{names, ownership, patch};
 
 use crate::collection::{Collection, is_status, managed_by};
@@ -20,6 +20,10 @@ pub enum Error {
     Changed,
     #[error("the policy did not answer; see the Protected condition")]
     NotAnswered,
+    #[error(
+        "the ClusterAdmissionPolicy tranche-routes did not rewrite it; check that it is active"
+    )]
+    NotRouted,
     #[error("the ConfigMap {0} has a snapshot's name and other content; delete it")]
     NameTaken(String),
 }
@@ -127,7 +131,11 @@ impl Writer {
         unchanged: impl Fn(&Workload) -> bool,
     ) -> Result<Workload, Error> {
         let guard = |live: &Workload| {
-            Guard::new(&live.template, &stable.template, live.generation, aborted)
+            let guard = Guard::new(&live.template, &stable.template, live.generation, aborted)?;
+            Some(match live.shape {
+                Shape::CloneSet(_) => guard.ignoring_defaults(&live.template),
+                _ => guard,
+            })
         };
         let is_held = |live: &Workload| live.hold.is_some() && unchanged(live);
         self.put_back(stable, names::REVERT_MANAGER, is_held, guard)

@@ -12,6 +12,9 @@ struct Args {
     /// Install neither Tranche nor the stand-in for Kubewarden.
     #[arg(long)]
     empty: bool,
+    /// A chart value to install with, as helm takes it.
+    #[arg(long)]
+    set: Vec<String>,
     /// A command line to run in place of the shell.
     #[arg(default_value = "exec sh -i")]
     command: String,
@@ -22,7 +25,7 @@ fn main() {
     contained_program(|sandbox| {
         let cluster = Cluster::with_real_nodes(sandbox, args.nodes.into());
         if !args.empty {
-            cluster.helm_install(&[]);
+            cluster.helm_install(&Vec::from_iter(args.set.iter().map(String::as_str)));
         }
         println!(
             "kubectl, helm and oras are on PATH. The registry is http://registry.example.com."

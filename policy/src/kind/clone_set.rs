@@ -17,6 +17,7 @@ pub const KIND: Kind = Kind {
     // Any partition may be a release's.
     looks_held: |_| true,
     check: |saved, _| limit(PARTITION, saved.get(PARTITION), u32::MAX).map(drop),
+    is_defaulted_later: true,
     warning: |_, _| None,
 };
 

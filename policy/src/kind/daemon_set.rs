@@ -20,6 +20,7 @@ pub const KIND: Kind = Kind {
     }],
     looks_held: |workload| workload.has(TYPE, "OnDelete"),
     check,
+    is_defaulted_later: false,
     warning,
 };
 

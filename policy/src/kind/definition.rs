@@ -15,6 +15,8 @@ pub struct Kind {
     /// Refuses saved values that Kubernetes would refuse once they are restored into this workload, and
     /// drops those that no longer apply to it.
     pub check: fn(&mut SavedStrategy, &Workload) -> Result<(), Refusal>,
+    /// Whether its template gets its defaults only after the policy has seen the write.
+    pub is_defaulted_later: bool,
     /// Says what part of a template change, from old to new, takes effect despite a hold.
     pub warning: fn(&Workload, &Workload) -> Option<String>,
 }

@@ -36,6 +36,7 @@ pub const KIND: Kind = Kind {
     ],
     looks_held: |workload| workload.has(PAUSED, true) && workload.has(TYPE, "Recreate"),
     check,
+    is_defaulted_later: false,
     warning: |_, _| None,
 };
 

@@ -21,6 +21,7 @@ pub const KIND: Kind = Kind {
     // Any partition may be a release's.
     looks_held: |_| true,
     check,
+    is_defaulted_later: false,
     warning: |_, _| None,
 };
 

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use tranche_rollout::cluster::{Guard, Template};
 
-const KEPT: &str = "/spec/updateStrategy/partition";
+use crate::support::*;
 
 fn idle() -> Value {
     let typed = idle_stateful_set()
@@ -53,5 +53,40 @@ fn the_users_partition_comes_back_and_must_be_one() {
     assert_refused(
         review(&update(&held(0), &held("most"))),
         "partition must be a count",
+    );
+}
+
+#[test]
+fn a_manifest_that_lacks_only_the_defaults_is_no_change_and_stays_kept_out() {
+    const CONTAINER: &str = "/spec/template/spec/containers/0";
+    let mutated = |request: Value| call(payload(&request).as_bytes()).mutated_object.unwrap();
+    let defaulted = |set: Value| {
+        let set = set
+            .with(&format!("{CONTAINER}/imagePullPolicy"), "IfNotPresent")
+            .with(&format!("{CONTAINER}/resources"), json!({}));
+        set.with("/spec/template/spec/dnsPolicy", "ClusterFirst")
+    };
+    for manifest in [idle(), held("50%")] {
+        let live = defaulted(manifest.clone());
+        assert_eq!(mutated(update(&live, &manifest)), live);
+        let pulling = manifest.with(&format!("{CONTAINER}/imagePullPolicy"), "Always");
+        assert_eq!(
+            stored(&update(&live, &pulling)).pointer(KEPT),
+            Some(&json!("100%"))
+        );
+    }
+
+    let template = |set: Value| Template::new(defaulted(set)["spec"]["template"].take());
+    let failed = idle().with(IMAGE, "agent:2");
+    let guard = Guard::new(&template(failed.clone()), &template(idle()), 3, false)
+        .unwrap()
+        .ignoring_defaults(&template(failed.clone()));
+    let guarded = defaulted(idle()).with(
+        "/metadata/annotations/tranche.dev~1guard",
+        guard.annotation(),
+    );
+    assert_eq!(
+        mutated(by("gitops", update(&guarded, &failed)))["spec"],
+        guarded["spec"]
     );
 }

@@ -5,9 +5,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const SHARES: &str = "/metadata/annotations/tranche.dev~1traffic";
-const RULES: &str = "/spec/rules";
-
 fn route(rules: Value) -> Value {
     let metadata = json!({"name": "web", "annotations": {"team": "edge"}});
     json!({"apiVersion": "gateway.networking.k8s.io/v1", "kind": "HTTPRoute", "metadata": metadata, "spec": {"rules": rules}})

@@ -20,6 +20,9 @@ pub const STRATEGY: &str = "/spec/updateStrategy";
 pub const TYPE: &str = "/spec/updateStrategy/type";
 pub const LIMITS: &str = "/spec/updateStrategy/rollingUpdate";
 pub const PARTITION: &str = "/spec/updateStrategy/rollingUpdate/partition";
+pub const KEPT: &str = "/spec/updateStrategy/partition";
+pub const RULES: &str = "/spec/rules";
+pub const SHARES: &str = "/metadata/annotations/tranche.dev~1traffic";
 pub const PAUSED: &str = "/spec/paused";
 pub const DEPLOYMENT_STRATEGY: &str = "/spec/strategy";
 pub const HISTORY_LIMIT: &str = "/spec/revisionHistoryLimit";
@@ -187,6 +190,8 @@ fn users_part(object: &Value) -> Value {
     let overridden: &[&str] = match object["kind"].as_str() {
         Some("Deployment") => &[PAUSED, DEPLOYMENT_STRATEGY],
         Some("StatefulSet") => &[PARTITION],
+        Some("CloneSet") => &[KEPT],
+        Some("HTTPRoute") => &[RULES, SHARES],
         _ => &[TYPE],
     };
     for pointer in [

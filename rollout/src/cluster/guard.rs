@@ -17,6 +17,9 @@ pub struct Guard {
     /// A digest of that template laid over the stable one, which is what a writer makes of it that
     /// does not know to remove the stable one's own fields.
     hybrid: String,
+    /// For a CloneSet, a digest of it without its defaults.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    undefaulted: Option<String>,
     /// A digest of it exactly as it was stored, as a verdict has.
     pub revision: String,
     /// The workload's generation when it was removed.
@@ -44,12 +47,21 @@ impl Guard {
             version: FORMAT,
             template: authored.digest(),
             hybrid: digest_of(hybrid),
+            undefaulted: None,
             revision: removed.digest(),
             generation,
             aborted,
             reapplied: false,
             reverted: false,
         })
+    }
+
+    /// Has it know that template without its defaults too.
+    pub fn ignoring_defaults(self, removed: &Template) -> Self {
+        Self {
+            undefaulted: undefaulted(removed),
+            ..self
+        }
     }
 
     /// Reads the annotation's value. One that cannot be read guards nothing.
@@ -68,6 +80,7 @@ impl Guard {
         template
             .as_authored()
             .is_some_and(|authored| authored.digest() == self.template)
+            || self.undefaulted.is_some() && self.undefaulted == undefaulted(template)
     }
 
     /// Whether it is that template, with the fields left in that only the stable one has.
@@ -76,6 +89,10 @@ impl Guard {
             .as_authored()
             .is_some_and(|authored| digest_of(authored.fields()) == self.hybrid)
     }
+}
+
+fn undefaulted(template: &Template) -> Option<String> {
+    Some(template.as_authored()?.without_defaults()?.digest())
 }
 
 fn digest_of(fields: Map<String, Value>) -> String {

@@ -2,6 +2,7 @@
 
 mod condition;
 mod config_map;
+mod defaults;
 mod disruption_budget;
 mod event;
 mod guard;

@@ -27,6 +27,7 @@ pub struct Partitioned {
     pub partition: Amount,
     pub floor: Amount,
     pub paused: bool,
+    pub on_delete: bool,
     /// The revisions that OpenKruise gives to an old pod and to a new one.
     pub current: String,
     pub update: String,
@@ -146,6 +147,7 @@ pub(super) fn read(object: &Value, saved: &Value) -> Reading {
                     partition: partition(update),
                     floor: partition(&saved["updateStrategy"]),
                     paused: update["paused"] == true,
+                    on_delete: update["type"] == "OnDelete",
                     current: revision("currentRevision"),
                     update: revision("updateRevision"),
                 }),

@@ -76,18 +76,7 @@ impl WorkloadKind for CloneSet<'_> {
     fn maintain(&self, step: &CurrentStep<'_, '_>, motion: Motion, _: &[Loan<'_>]) -> Vec<Action> {
         let (total, counts) = (step.workload.desired, step.counts);
         let asked = total - kept(self.0.partition, total);
-        let open = step
-            .states
-            .all
-            .iter()
-            .filter(|entry| !entry.slot.frozen)
-            .count();
-        let goal = step
-            .steps
-            .most_before(step.release.step, total)
-            .min(open)
-            .max(counts.goal)
-            .min(total);
+        let goal = goal(step);
         let disruptable = step
             .disruptions()
             .of_any()
@@ -108,6 +97,23 @@ impl WorkloadKind for CloneSet<'_> {
             0 => limit.ceil(size).max(1),
             surge => limit.floor(size) + surge,
         }
+    }
+
+    /// OpenKruise chooses among the old pods whatever their revisions.
+    fn may_take_all(&self, step: &CurrentStep<'_, '_>, motion: Motion, revision: &str) -> bool {
+        let others = step
+            .states
+            .old()
+            .filter(|(_, pod)| pod.revision != revision)
+            .count();
+        let staying = step.workload.desired - goal(step);
+        motion == Motion::Advancing && staying <= others && step.states.old().count() > staying
+    }
+
+    fn unsupported(&self) -> Option<&'static str> {
+        self.0
+            .on_delete
+            .then_some("OpenKruise ignores the partition of one that is OnDelete")
     }
 
     fn chooses_slots(&self) -> bool {
@@ -150,6 +156,23 @@ impl WorkloadKind for CloneSet<'_> {
             workload.hold.is_some() && self.0.floor.is_zero() && !is_current(history.target?);
         (is_ours && !is_current(stable)).then(|| Action::SetCurrentRevision(stable.name.clone()))
     }
+}
+
+/// How many pods are to be new.
+fn goal(step: &CurrentStep<'_, '_>) -> usize {
+    let (total, open) = (
+        step.workload.desired,
+        step.states
+            .all
+            .iter()
+            .filter(|entry| !entry.slot.frozen)
+            .count(),
+    );
+    step.steps
+        .most_before(step.release.step, total)
+        .min(open)
+        .max(step.counts.goal)
+        .min(total)
 }
 
 /// How many of `total` pods a partition keeps old. A percentage short of 100 lets at least one go.

@@ -173,9 +173,16 @@ pub(crate) trait WorkloadKind: Debug {
         self.allowance(step).limit()
     }
 
-    /// Whether moving so would take the last old pod.
-    fn leaves_no_old_pod(&self, step: &CurrentStep<'_, '_>, motion: Motion) -> bool {
-        motion == Motion::Advancing && step.counts.goal >= step.workload.desired
+    /// Whether moving so may take the last pod of this old revision.
+    fn may_take_all(&self, step: &CurrentStep<'_, '_>, motion: Motion, revision: &str) -> bool {
+        let is_of_it = |(_, pod): &OldPod<'_>| pod.revision == revision;
+        let due = self.due(step).into_iter().filter(is_of_it).count();
+        motion == Motion::Advancing && due >= step.states.old().filter(is_of_it).count()
+    }
+
+    /// Why a workload with this strategy cannot be released, if it cannot.
+    fn unsupported(&self) -> Option<&'static str> {
+        None
     }
 
     /// Whether a step starts each new pod beside the old one in its slot.

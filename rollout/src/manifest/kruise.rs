@@ -172,6 +172,10 @@ impl Conversion {
         );
         let is_routed = each(canary, "trafficRoutings").next().is_some();
         for routing in each(canary, "trafficRoutings") {
+            // OpenKruise reads 0 as its default.
+            if let Some(grace) = take(routing, "gracePeriodSeconds").filter(|it| *it != 0) {
+                set(routing, "gracePeriodSeconds", grace);
+            }
             self.refuse(
                 routing,
                 "customNetworkRefs",

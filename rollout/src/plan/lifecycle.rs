@@ -62,7 +62,7 @@ pub(super) fn decide(
     if rollout.spec.disabled {
         return disable(rollout, snapshot, fleet, now, status, events);
     }
-    let mut decision = match fault(rollout, fleet.workload) {
+    let mut decision = match fault(rollout, fleet) {
         Some((reason, message)) if fleet.workload.rolls_natively => degraded(reason, message),
         Some((reason, message)) => degraded(reason, message).leaving_traffic(),
         None => staging::decide(rollout, snapshot, fleet, now, status, events),
@@ -79,9 +79,13 @@ pub(super) fn decide(
 }
 
 /// Why the workload cannot be released: a reason and a message.
-fn fault(rollout: &Rollout, workload: &Workload) -> Option<(&'static str, String)> {
-    let subject = &rollout.spec.workload_ref;
+fn fault(rollout: &Rollout, fleet: &Fleet<'_>) -> Option<(&'static str, String)> {
+    let (subject, workload) = (&rollout.spec.workload_ref, fleet.workload);
     Some(match &workload.hold {
+        _ if let Some(why) = fleet.kind.unsupported() => (
+            "UnsupportedStrategy",
+            format!("{subject} cannot be released in steps: {why}."),
+        ),
         Some(Err(error)) => ("UnreadableHold", format!("{subject} stays held: {error}.")),
         _ if workload.desired > MOST_PODS => (
             "TooLarge",

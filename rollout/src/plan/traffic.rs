@@ -29,9 +29,22 @@ pub(super) fn drive(
             _ => stored.map_or_else(|| Split::default().describe(), |it| it.canary.clone()),
         },
     });
+    let is_release = status.release.iter().any(|it| !it.rollback);
+    let canary = snapshot
+        .fleet
+        .as_ref()
+        .and_then(|fleet| fleet.target)
+        .filter(|_| is_release)
+        .map(|it| &it.name);
     let is_routed = status.traffic.is_some();
     decision.actions.retain(|action| match action {
         Action::Restore | Action::Finalize => !is_routed,
+        // An autoscaler does not wait for the proxy.
+        Action::Resize(resize)
+            if resize.replicas > resize.from.replicas && Some(&resize.name) != canary =>
+        {
+            true
+        }
         Action::Revert(_) | Action::Partition(_) | Action::KeepOld(_) => !assessment.is_draining,
         _ => !action.moves_pods() || !assessment.is_draining,
     });

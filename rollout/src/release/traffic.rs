@@ -1,7 +1,10 @@
 //! Which pods a release wants the requests to go to.
 
+use std::collections::BTreeMap;
+
 use super::gates::{self, Awaited, Gate};
 use super::progress::Progress;
+use crate::amount::Amount;
 use crate::api::{Release, Stage};
 use crate::cluster::Pod;
 use crate::kind::Motion;
@@ -25,6 +28,15 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     {
         return shut;
     }
+    if let Some(service) =
+        unselecting_service(progress).filter(|_| split.is_some() && !release.rollback)
+    {
+        return Gate::wait(
+            Awaited::Intervention,
+            "ServiceUnusable",
+            format!("the Service {service} does not select the new pods"),
+        );
+    }
     let assessment = assess(
         scope.rollout,
         scope.snapshot.network.as_ref(),
@@ -39,6 +51,18 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
         Some(Obstacle::Pending(detail)) => Gate::wait(Awaited::Obstacle, "RoutingTraffic", detail),
         None => Gate::Open,
     }
+}
+
+/// Its shares would test nothing.
+fn unselecting_service<'a>(progress: &Progress<'a>) -> Option<&'a str> {
+    let routing = progress.canary().traffic_routings.first()?;
+    let service = progress.scope.snapshot.network.as_ref()?.model(routing)?;
+    let new = progress
+        .current()
+        .pods()
+        .into_iter()
+        .find(|pod| progress.states().is_new(pod))?;
+    (!service.selects(new)).then_some(&routing.service)
 }
 
 /// `None` if it leaves the route as the user wrote it. A release that `has_failed` takes its share back.
@@ -73,18 +97,31 @@ pub(super) fn split(progress: &Progress<'_>, has_failed: bool) -> Option<Split> 
         let takes_all = |pod: &&Pod| is_pinned || pod.created < release.started_at;
         return Some(Split::only(Side::like(new.into_iter().find(takes_all))));
     }
-    let stable = Side::like(stable_pod(progress, &old));
+    let stable_pod = stable_pod(progress, &old);
+    let stable = Side::like(stable_pod);
     if has_failed {
         return Some(Split::only(stable));
     }
 
-    let step = progress.step();
+    let (step, steps) = (progress.step(), progress.steps());
+    let previous = (release.step > 1).then(|| steps.get(release.step - 1));
+    // Pods that were added and have had every request keep them, while the stable ones go.
+    let removes_stable =
+        steps.adds_pods(release.step.saturating_sub(1)) && !steps.adds_pods(release.step);
+    if removes_stable
+        && previous.is_some_and(|it| it.traffic == Some(Amount::Percent(100)))
+        && new.len() >= progress.scope.fleet.workload.desired
+    {
+        return Some(Split::only(Side::like(new.first().copied())));
+    }
     let stands_still =
         gates::pause(progress) != Gate::Open || gates::before_replacing(progress) != Gate::Open;
     let leaves_none = |motion| {
-        progress
-            .kind()
-            .leaves_no_old_pod(&progress.current(), motion)
+        stable_pod.is_none_or(|pod| {
+            progress
+                .kind()
+                .may_take_all(&progress.current(), motion, &pod.revision)
+        })
     };
     let is_open_to_all = !step.routes_traffic() || leaves_none(Motion::Advancing);
     let waits_to_open = stands_still && is_pinned && release.stage == Stage::Replacing;
@@ -96,7 +133,7 @@ pub(super) fn split(progress: &Progress<'_>, has_failed: bool) -> Option<Split> 
         release.stage != Stage::Replacing || progress.counts().is_done() && !stands_still;
     let in_force = match is_reached || !step.routes_traffic() && !waits_to_open {
         true => Some(step),
-        false => (release.step > 1).then(|| progress.steps().get(release.step - 1)),
+        false => previous,
     };
     Some(match in_force.zip(new.first()) {
         Some((step, pod)) => Split::of(step, stable, Side::like(Some(pod))),
@@ -104,14 +141,21 @@ pub(super) fn split(progress: &Progress<'_>, has_failed: bool) -> Option<Split> 
     })
 }
 
-/// A pod of the stable revision or, if none is left, of the latest other one.
+/// A pod of the stable revision or, if none is left, of the commonest one that has not failed.
 fn stable_pod<'a>(progress: &Progress<'_>, old: &[&'a Pod]) -> Option<&'a Pod> {
-    let history = &progress.scope.fleet.history;
-    old.iter().copied().max_by_key(|pod| {
-        let is_stable = progress
-            .scope
+    let (scope, mut revisions) = (progress.scope, BTreeMap::new());
+    for pod in old {
+        revisions.entry(&pod.revision).or_insert((0, *pod)).0 += 1;
+    }
+    let best = revisions.into_iter().max_by_key(|(hash, (pods, _))| {
+        let is_stable = scope
             .stable
-            .is_some_and(|it| history.are_same(it, &pod.revision));
-        (is_stable, history.get(&pod.revision).map(|it| it.number))
-    })
+            .is_some_and(|it| scope.fleet.history.are_same(it, hash));
+        (
+            is_stable,
+            scope.rollout.status.verdict_on(hash).is_none(),
+            *pods,
+        )
+    });
+    best.map(|(_, (_, pod))| pod)
 }

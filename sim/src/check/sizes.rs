@@ -21,14 +21,17 @@ pub(super) fn check(known: Knowledge<'_>, record: &Record, resize: &Resize) -> C
                 check_bound(known, record, &others, resize.replicas)?;
             }
         } else if resize.replicas < before {
-            let is_stable = known.pass.rollout.status.stable_revision.as_ref()
-                == Some(&set.revision)
+            let serves = known
+                .replicas()
+                .any(|it| it.revision == set.revision && known.is_surely_available(it));
+            let is_stable = serves
+                && known.pass.rollout.status.stable_revision.as_ref() == Some(&set.revision)
                 && set.revision != record.release.revision;
             require!(
                 Step,
                 !(is_stable && adds_pods(known, record))
                     || resize.replicas >= known.pass.seen.desired,
-                "the stable set shrinks to {} before the last gate",
+                "the stable set serves, and shrinks to {} before the last gate",
                 resize.replicas
             );
             check_budget(known, record, set, &others, resize.replicas)?;

@@ -42,10 +42,12 @@ fn a_bad_image_reaches_one_pod_and_is_rolled_back() {
     s.judge_by(json!({"onFailure": "Rollback"}));
     let stable = s.uids_with(V1);
     s.kubelets.image(V2, Behaviour::ImagePullBackOff);
-    s.set_image(V2);
+    s.apply(&s.agent(V2, &json!({})));
     s.await_rolled_back();
     s.await_mix(&[(V1, 10)]);
     assert_eq!(s.uids_with(V1).intersection(&stable).count(), 9);
+    s.apply(&s.agent(V2, &json!({})));
+    assert_eq!((s.image().as_str(), s.is_held()), (V1, false));
 }
 
 #[test]
@@ -110,6 +112,16 @@ fn its_own_partition_and_pause_are_kept() {
     });
     s.await_mix(&[(V1, 3), (V2, 7)]);
     assert_eq!(s.strategy()["partition"], 3);
+}
+
+#[test]
+fn one_that_is_on_delete_says_that_it_cannot_be_released() {
+    let s = installed("clone-on-delete", &json!({}));
+    s.apply(&s.agent(V1, &json!({"updateStrategy": {"type": "OnDelete"}})));
+    assert_says(
+        text(&s.await_stalled("UnsupportedStrategy")["message"]),
+        &["OnDelete"],
+    );
 }
 
 #[test]

@@ -2,12 +2,12 @@
 
 use serde_json::json;
 use tranche_e2e::api::{condition, text};
-use tranche_e2e::manifests::{V1, V2, canary_then_all, merged};
+use tranche_e2e::manifests::{V1, V2, V3, canary_then_all, merged};
 use tranche_e2e::terminal::assert_says;
 use tranche_e2e::traffic::{self, Route};
 use tranche_e2e::{Behaviour, Scenario, Workload, wait};
 
-use super::{Routed, five_fifty_all};
+use super::{CLUSTER, Routed, five_fifty_all};
 
 /// Fails the release at its gate, while its pods stay ready.
 fn fail(s: &Scenario) {
@@ -193,4 +193,89 @@ fn a_rollout_says_which_chart_value_it_needs() {
     assert_eq!(s.count(V2), 0);
     s.tranche("abort agent").ok();
     s.await_rolled_back();
+}
+
+#[test]
+fn a_revert_leaves_an_extra_canary_until_its_share_has_gone() {
+    let routed = Routed::exclusive(Route::Gateway);
+    routed
+        .s
+        .judge_by(json!({"enableExtraWorkloadForCanary": true}));
+    let routed = routed.at_first_gate();
+    let s = &routed.s;
+    s.cluster().take_controller().terminate();
+    s.set_image(V1);
+    s.revision();
+    s.await_mix(&[(V1, 4), (V2, 1)]);
+    s.cluster().start_controller(&[]);
+    s.await_rolled_back();
+    assert_eq!(routed.judge.history(V2), [0, 5, 0]);
+
+    // Without its CRD there is no route, which must not keep the Rollout from going.
+    routed.s.set_image(V3);
+    routed.s.await_gate(1);
+    let Routed { judge, s, .. } = routed;
+    drop(judge);
+    s.kubectl(&["delete", "crd/httproutes.gateway.networking.k8s.io"])
+        .expect("delete the CRD");
+    s.cluster().start_controller(&[]);
+    s.delete_rollout();
+    assert_eq!(s.api().list(&s.path("/api/v1", "services")).len(), 1);
+}
+
+#[test]
+fn with_no_stable_pod_left_a_fix_is_set_against_the_revision_that_has_not_failed() {
+    let routed = Routed::new("no-stable", Workload::StatefulSet, Route::Gateway);
+    let s = &routed.s;
+    s.judge_by(json!({"steps": [{"replicas": 1, "traffic": "5%"}, {"replicas": "100%", "pause": {"duration": "1h"}}]}));
+    s.set_image(V2);
+    s.await_gate(1);
+    s.approve();
+    s.await_gate(2);
+    s.set_image(V3);
+    s.await_gate(1);
+    s.set_image("registry.example/agent:4");
+    s.await_gate(1);
+    assert_eq!(
+        (routed.judge.history(V3), routed.judge.share(V2)),
+        (vec![0, 5, 0], 95)
+    );
+}
+
+#[test]
+fn no_gate_opens_on_pods_that_the_service_does_not_select() {
+    let s = Scenario::on(&CLUSTER, "unselected", Workload::Deployment, 4);
+    s.install(
+        &json!({"template": {"metadata": {"labels": {"tier": "web"}}}}),
+        canary_then_all(),
+    );
+    s.route_through(
+        Route::Gateway,
+        five_fifty_all(),
+        json!({"gracePeriodSeconds": 0}),
+    );
+    s.apply(&merged(
+        traffic::service(),
+        json!({"spec": {"selector": {"tier": "web"}}}),
+    ));
+    s.apply(&s.agent(V2, &json!({})));
+    assert_says(
+        text(&s.await_stalled("ServiceUnusable")["message"]),
+        &["does not select the new pods"],
+    );
+}
+
+#[test]
+fn a_fix_is_released_over_a_stable_revision_that_is_broken() {
+    let Routed { judge, s, .. } =
+        Routed::new("broken-stable", Workload::Deployment, Route::Gateway).at_first_gate();
+    drop(judge);
+    s.approve();
+    s.await_gate(2);
+    s.kubelets.image(V1, Behaviour::Unready);
+    s.await_status("the new pods to get everything", |status| {
+        status["traffic"]["canary"] != "50%"
+    });
+    s.set_image(V3);
+    s.await_gate(1);
 }

@@ -87,7 +87,7 @@ fn an_extra_canary_of_one_replica_gets_only_its_share() {
     routed.s.await_mix(&[(V1, 1), (V2, 1)]);
     routed.s.approve();
     routed.s.await_healthy();
-    assert_eq!(routed.judge.history(V2)[..4], [0, 5, 50, 100]);
+    assert_eq!(routed.judge.history(V2), [0, 5, 50, 100]);
     routed.assert_as_written();
 }
 

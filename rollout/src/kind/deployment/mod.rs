@@ -88,9 +88,8 @@ impl WorkloadKind for Deployment {
         (step.max_unavailable().floor(step.size()) + surge).max(1)
     }
 
-    fn leaves_no_old_pod(&self, step: &CurrentStep<'_, '_>, motion: Motion) -> bool {
-        let goal = goal(step, motion);
-        goal.total == 0 || goal.new >= goal.total && !goal.adds_pods
+    fn may_take_all(&self, step: &CurrentStep<'_, '_>, motion: Motion, revision: &str) -> bool {
+        goal(step, motion).empties(self.sets(step), revision)
     }
 
     fn chooses_slots(&self) -> bool {

@@ -69,7 +69,7 @@ impl Goal<'_> {
         let drops_abandoned = self.only_stable
             && sets
                 .iter()
-                .any(|set| is_stable(set) && set.size.replicas > 0);
+                .any(|set| is_stable(set) && set.size.replicas > 0 && ready(set) > 0);
         let stays = |set: &ReplicaSet<'_>| is_stable(set) || !is_new(set) && !drops_abandoned;
         let new = self.new.min(self.total + self.surge.max(1) - kept);
         let mut left = (self.total - new).max(kept);
@@ -98,7 +98,7 @@ impl Goal<'_> {
             .or(sets.iter().position(|set| is_new(set)))
             .and_then(|index| shares.get_mut(index))
         {
-            *share += left;
+            *share = (*share + left).min(self.total);
         }
         shares
     }
@@ -118,6 +118,17 @@ impl Goal<'_> {
         sets
     }
 
+    /// Whether the set of this revision is to end up with no pod, by our doing or by Kubernetes'.
+    pub fn empties(&self, sets: &[ReplicaSet<'_>], revision: &str) -> bool {
+        let sets = self.order(sets);
+        sets.iter().zip(self.shares(&sets)).any(|(set, share)| {
+            match set.revision.hash == self.target {
+                true => set.size.replicas == self.total && set.size.of_total == Some(self.total),
+                false => set.revision.hash == revision && share == 0,
+            }
+        })
+    }
+
     /// Whether every set has its share, and no pod beyond it.
     pub fn is_met(&self, sets: &[ReplicaSet<'_>]) -> bool {
         let sets = self.order(sets);
@@ -129,14 +140,13 @@ impl Goal<'_> {
     }
 
     /// The `desired-replicas` to note on a set of this size. Kubernetes empties the old sets for as
-    /// long as the new one has every replica and notes as many, so one that must shrink notes its share, and
-    /// one that stands beside them notes another count.
+    /// long as the new one has every replica and notes as many, so one that must shrink notes its share. Beside
+    /// added pods every full set notes another count, as a revert makes the stable one the new one.
     fn note(&self, set: &ReplicaSet<'_>, size: usize, share: usize) -> usize {
-        let full = set.revision.hash == self.target && size == self.total;
-        match (full, self.adds_pods) {
-            (true, true) => self.total + 1,
-            (true, false) => share,
-            (false, _) => self.total,
+        match size == self.total {
+            true if self.adds_pods && self.new > 0 => self.total + 1,
+            true if set.revision.hash == self.target => share,
+            _ => self.total,
         }
     }
 
@@ -166,7 +176,8 @@ impl Goal<'_> {
             });
         let mut members: Vec<_> = members.collect();
         let saturated = members.iter().any(|member| {
-            self.note(member.set, member.size, member.wanted) != self.total
+            member.set.revision.hash == self.target
+                && self.note(member.set, member.size, member.wanted) != self.total
                 && self.is_mislabelled(member.set, member.wanted)
         });
         if !saturated {
