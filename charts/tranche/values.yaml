@@ -84,6 +84,8 @@ controller:
   apiServer:
     host: ""
     port: 6443
+    # Speaks HTTP/1, for a server that takes fewer than 100 streams on a connection.
+    http1: false
   # The port for metrics and probes. On the host's network, it must be free on the node.
   port: 9478
   # error, warn, info or debug.

@@ -12,6 +12,7 @@ use tranche_rollout::worker::{Failure, Reply, Request};
 use tranche_rollout::{names, patch};
 use tranche_watch::collection::{Collection, is_status};
 use tranche_watch::lean::api;
+use tranche_watch::versions;
 use tranche_watch::writer::{Error, Writer};
 
 use crate::config_maps::Snapshots;
@@ -91,6 +92,16 @@ impl Executor {
                     .pop()
                     .ok_or(Error::Changed)?;
                 Ok(Reply::Rollout(Arc::new(live)))
+            }
+            Request::ListVersions(selector) => {
+                let namespace = &rollout.metadata.namespace;
+                let list = |kind| versions::list(&self.client, namespace, kind, selector);
+                let revisions = ("apps/v1", rollout.spec.workload_ref.kind.revisions());
+                let (pods, revisions) = tokio::try_join!(list(("v1", "Pod")), list(revisions))?;
+                Ok(Reply::Versions {
+                    pods: pods.into(),
+                    revisions: revisions.into(),
+                })
             }
             Request::Confirm => self.confirm(workload.ok_or(Error::Changed)?).await,
             Request::ConfirmIdle(other) => {
@@ -284,7 +295,7 @@ fn failure(request: &Request, error: Error) -> Failure {
         },
         Error::Request(cause) => Failure::Unknown(describe(cause)),
         Error::Unreadable(cause) => Failure::Refused(excerpt(&cause.to_string())),
-        Error::NotAnswered | Error::NotRouted | Error::NameTaken(_) => {
+        Error::NotAnswered | Error::NotRouted | Error::NameTaken(_) | Error::Versions(_) => {
             Failure::Refused(error.to_string())
         }
     }
@@ -303,7 +314,7 @@ fn record(request: &Request, failure: Option<&Failure>) {
         Request::Perform(action) => (action.name(), action.pod()),
         Request::StoreStatus(_) => ("status", None),
         Request::AddFinalizer => ("add_finalizer", None),
-        Request::ReadRollout => ("read", None),
+        Request::ReadRollout | Request::ListVersions(_) => ("read", None),
         Request::Confirm | Request::ConfirmIdle(_) => ("confirm", None),
     };
     let (node, pod) = (

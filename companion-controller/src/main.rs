@@ -1,5 +1,6 @@
 //! Tranche's controller: it watches, asks the planner, and writes.
 
+mod api_client;
 mod checker;
 mod config_maps;
 mod critical_nodes;
@@ -45,7 +46,7 @@ async fn main() -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
 
-    // Each Rollout has three watches, and each watch a connection. A container may start with 1,024.
+    // Under HTTP/1, each of a Rollout's three watches has a connection. A container may start with 1,024.
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         warn!(%error, "cannot raise the limit on open files");
     }
@@ -55,7 +56,12 @@ async fn main() -> anyhow::Result<()> {
         .context("no cluster to connect to")?;
     // A request that was decided on an earlier view must not be repeated; the next pass decides.
     config.default_retry = false;
-    let client = kube::Client::try_from(config)?;
+    // The Lease has connections of its own, and so waits for nothing else.
+    let plain = kube::Client::try_from(config.clone())?;
+    let client = match settings.http1 {
+        true => plain.clone(),
+        false => api_client::connect(config)?,
+    };
     let prometheus = Arc::new(Prometheus::new(&settings.prometheus, &client)?);
     let listener = server::listen(settings.listen)
         .with_context(|| format!("cannot listen on {}", settings.listen))?;
@@ -67,7 +73,7 @@ async fn main() -> anyhow::Result<()> {
     );
     info!(version = env!("CARGO_PKG_VERSION"), identity, "starting");
 
-    let election = Arc::new(Election::new(client.clone(), &settings, identity));
+    let election = Arc::new(Election::new(plain, &settings, identity));
     let lead = async {
         loop {
             election.win().await;

@@ -27,6 +27,9 @@ pub struct Settings {
     /// Route traffic for Rollouts that ask for it. It needs the route policy, and access to Services and routes
     #[arg(long, env = "TRANCHE_TRAFFIC")]
     pub traffic: bool,
+    /// Speak HTTP/1 to the API server, for one that takes fewer than 100 streams on a connection
+    #[arg(long, env = "TRANCHE_HTTP1")]
+    pub http1: bool,
     /// error, warn, info or debug
     #[arg(long, env = "TRANCHE_LOG_LEVEL", default_value = "info")]
     pub log_level: tracing::Level,

@@ -61,6 +61,16 @@ impl Audit {
         spans.iter().map(|span| open(span.start)).max().unwrap_or(0)
     }
 
+    /// The resource of each list in a namespace. Each page is one.
+    pub fn lists(&self, namespace: &str) -> Vec<String> {
+        let lists = self.mentioning(r#""verb":"list""#);
+        let objects = lists.iter().map(|list| &list["objectRef"]);
+        objects
+            .filter(|object| object["namespace"] == namespace)
+            .map(|object| text(&object["resource"]).into())
+            .collect()
+    }
+
     /// The verb and path of each write in a namespace, dry runs aside.
     pub fn writes(&self, namespace: &str) -> Vec<String> {
         self.writes_in(&HashSet::from([namespace.into()]))

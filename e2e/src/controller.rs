@@ -113,6 +113,16 @@ impl Replica {
         self.process.process_file(name)
     }
 
+    /// How many sockets it has open, the few that are no connection included.
+    pub fn sockets(&self) -> usize {
+        let files =
+            std::fs::read_dir(format!("/proc/{}/fd", self.process.id())).expect("list open files");
+        let targets = files.filter_map(|file| std::fs::read_link(file.ok()?.path()).ok());
+        targets
+            .filter(|target| target.to_string_lossy().starts_with("socket:"))
+            .count()
+    }
+
     pub fn exited(&mut self) -> Option<ExitStatus> {
         self.process.exited()
     }

@@ -6,4 +6,5 @@ pub mod connection;
 pub mod lean;
 pub mod pacing;
 pub mod reflector;
+pub mod versions;
 pub mod writer;

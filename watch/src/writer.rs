@@ -26,6 +26,8 @@ pub enum Error {
     NotRouted,
     #[error("the ConfigMap {0} has a snapshot's name and other content; delete it")]
     NameTaken(String),
+    #[error("cannot list versions: {0}")]
+    Versions(#[from] crate::versions::Error),
 }
 
 pub struct Writer {

@@ -68,6 +68,9 @@ spec:
             {{- if (.Values.jobs).enabled }}
             - {name: TRANCHE_JOBS, value: "true"}
             {{- end }}
+            {{- if .Values.controller.apiServer.http1 }}
+            - {name: TRANCHE_HTTP1, value: "true"}
+            {{- end }}
             {{- if (.Values.traffic).enabled }}
             - {name: TRANCHE_TRAFFIC, value: "true"}
             {{- end }}

@@ -120,6 +120,44 @@ pub fn with_other_pods() -> Figure {
     )
 }
 
+/// The sockets of a controller that starts on 1,000 Rollouts: at most, and once all are reported on.
+pub fn connections() -> Vec<Figure> {
+    let rig = Rig::start(Layout {
+        kind: "DaemonSet",
+        nodes: 1,
+        workloads: 1000,
+        namespaces: 50,
+        replicas: 1,
+        limits: json!({}),
+        padded: false,
+        startup: Duration::ZERO,
+    });
+    let controller = rig.cluster.take_controller();
+    let most = std::thread::scope(|scope| {
+        let (protecting, mut most) = (scope.spawn(|| rig.protect(&json!([{"replicas": 1}]))), 0);
+        while !protecting.is_finished() {
+            most = most.max(controller.sockets());
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        most
+    });
+    vec![
+        Figure::new(
+            "Connections, 1,000 Rollouts in 50 namespaces",
+            vec![controller.sockets() as f64],
+            "",
+            Some(200.0),
+        ),
+        Figure::new(
+            "↳ the most while all are created at once",
+            vec![most as f64],
+            "",
+            Some(200.0),
+        ),
+        Figure::new("↳ peak memory", vec![peak(&controller)], " MiB", None),
+    ]
+}
+
 fn rig(nodes: usize) -> Rig {
     Rig::start(Layout {
         kind: "DaemonSet",
@@ -129,6 +167,7 @@ fn rig(nodes: usize) -> Rig {
         replicas: nodes,
         limits: json!({"maxUnavailable": "10%"}),
         padded: true,
+        startup: Duration::ZERO,
     })
 }
 

@@ -13,7 +13,7 @@ use crate::follow::{Change, follow};
 use crate::kubelet::Kubelets;
 use crate::nodes::Nodes;
 use crate::runtime::{Task, block_on};
-use crate::{Cluster, manifests, wait};
+use crate::{Behaviour, Cluster, manifests, wait};
 
 /// The first workload's namespace, and the name of the fleet of nodes.
 pub const NAMESPACE: &str = "default";
@@ -33,6 +33,8 @@ pub struct Layout {
     pub limits: Value,
     /// Whether pods are filled out to about 10 KB.
     pub padded: bool,
+    /// How long a new pod takes to become ready.
+    pub startup: Duration,
 }
 
 impl Layout {
@@ -55,6 +57,7 @@ pub struct Rig {
     pub layout: Layout,
     stopwatch: watch::Sender<Stopwatch>,
     releases: usize,
+    kubelets: Kubelets,
     _pods: Task,
     pub cluster: Cluster,
 }
@@ -85,6 +88,7 @@ impl Rig {
             layout,
             stopwatch,
             releases: 0,
+            kubelets,
             _pods: pods,
             cluster,
         };
@@ -167,6 +171,10 @@ impl Rig {
     pub fn push(&mut self) -> Instant {
         self.releases += 1;
         let image = format!("registry.example/agent:{}", self.releases);
+        if self.releases > 1 && !self.layout.startup.is_zero() {
+            self.kubelets
+                .image(&image, Behaviour::Slow(self.layout.startup));
+        }
         self.stopwatch.send_replace(Stopwatch {
             image: image.clone(),
             ..Stopwatch::default()

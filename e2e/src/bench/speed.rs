@@ -65,7 +65,7 @@ pub fn measure(name: &str, layout: Layout, target: f64, rounds: usize) -> Vec<Fi
             " s",
             None,
         ));
-        figures.push(Figure::new("↳ peak memory", memory, " MiB", None));
+        figures.push(Figure::new("↳ peak memory", memory, " MiB", Some(40.0)));
     }
     figures
 }

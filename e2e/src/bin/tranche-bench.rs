@@ -7,7 +7,7 @@ use tranche_e2e::bench::{self, Case};
 struct Args {
     /// The cases to run [default: all]
     cases: Vec<Case>,
-    /// How often each side is measured [default: 5, or 3 for the longest cases]
+    /// How often each side is measured [default: 5]
     #[arg(long, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: Option<u8>,
 }

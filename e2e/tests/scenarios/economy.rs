@@ -32,7 +32,26 @@ fn a_gate_with_no_pause_costs_one_event_which_tells_of_both_steps() {
 }
 
 #[test]
-fn forty_rollouts_start_together_with_few_lists_at_once_and_a_low_limit_on_open_files() {
+fn a_gate_lists_versions_and_leaves_the_watches_as_they_are() {
+    // One more than a page.
+    let s = Scenario::exclusive(501);
+    let steps = json!([{"replicas": 1}, {"replicas": 2}]);
+    s.install(&rolling_update(json!({"maxUnavailable": 1})), steps);
+    s.set_image(V2);
+    s.await_gate(1);
+    s.settle();
+    let before = s.cluster().audit.lists(&s.namespace).len();
+
+    s.tranche("approve agent").ok();
+    s.await_gate(2);
+
+    let mut lists = s.cluster().audit.lists(&s.namespace).split_off(before);
+    lists.sort();
+    assert_eq!(lists, ["controllerrevisions", "pods", "pods"]);
+}
+
+#[test]
+fn forty_rollouts_start_together_with_few_lists_at_once_and_few_connections() {
     let s = Scenario::exclusive(0);
     let stopped = s.cluster().take_controller().kill();
     let names: Vec<_> = (0..40).map(|index| format!("agent-{index}")).collect();
@@ -47,7 +66,7 @@ fn forty_rollouts_start_together_with_few_lists_at_once_and_a_low_limit_on_open_
         ));
     }
 
-    let _controller = stopped.start();
+    let controller = stopped.start();
 
     for name in &names {
         s.await_rollout(name, "protection", |rollout| {
@@ -55,6 +74,9 @@ fn forty_rollouts_start_together_with_few_lists_at_once_and_a_low_limit_on_open_
                 && condition(rollout, "Protected")["status"] == "True"
         });
     }
+    wait::until("their 120 watches to share a few connections", || {
+        controller.sockets() <= 15
+    });
     // Four take turns, and the API server may note the end of each after the next has begun.
     let most = s.cluster().audit.most_lists_at_once();
     assert!((1..=8).contains(&most), "{most} lists at once");

@@ -74,6 +74,19 @@ fn a_missing_image_replaces_no_pod_and_a_retry_goes_on_without_preflight() {
 }
 
 #[test]
+fn it_runs_five_batches_ahead_once_a_new_pod_is_available() {
+    let s = with_preflight("further", 8, &json!({}), json!([{"replicas": 7}]));
+    for node in 1..8 {
+        s.kubelets.node(&s.nodes.name(node), PULLING);
+    }
+
+    s.set_image(V2);
+
+    await_preflight_on(&s, &[1, 2, 3, 4, 5]);
+    assert_eq!(s.nodes_with(V2), [0]);
+}
+
+#[test]
 fn it_runs_one_batch_ahead_and_never_beyond_the_step_or_for_a_rollback() {
     let s = with_preflight(
         "ahead",

@@ -1,4 +1,4 @@
-//! A node's old pod goes only once pre-flight has run there. It runs one batch ahead, within the step.
+//! A node's old pod goes only once pre-flight has run there. It runs ahead, within the step.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -17,6 +17,8 @@ use crate::text::digest;
 const CAUSE: &str = "PreflightFailed";
 /// The Jobs that run at once.
 const MOST_NODES: usize = 100;
+/// How many batches it runs ahead once a new pod is available. A pull takes several times as long as a restart.
+const BATCHES_AHEAD: usize = 5;
 
 fn applies(progress: &Progress<'_>) -> bool {
     progress.canary().preflight
@@ -70,13 +72,12 @@ pub(super) fn hold_back(progress: &Progress<'_>, batch: &mut Batch) {
         .collect();
     let mut next = progress.kind().due(&step);
     next.sort_by_key(|(_, pod)| !in_batch.contains(&pod.uid));
-    next.truncate(
-        progress
-            .kind()
-            .at_once(&step)
-            .max(in_batch.len())
-            .min(MOST_NODES),
-    );
+    let batches = match progress.counts().updated {
+        0 => 1,
+        _ => BATCHES_AHEAD,
+    };
+    let ahead = progress.kind().at_once(&step).saturating_mul(batches);
+    next.truncate(ahead.max(in_batch.len()).min(MOST_NODES));
     let is_clear = |(entry, pod): &&OldPod<'_>| {
         !is_needed(progress, entry)
             || matches!(

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::cache::Cache;
+use super::cache::{Cache, Change};
 use super::deferred_status::RateLimiter;
+use super::versions::{Delivered, Versions};
 use crate::adapter::{self, Objects};
 use crate::api::Rollout;
 use crate::cluster::{Node, Pod, Refusal, Revision, Store, Workload};
@@ -25,9 +26,44 @@ pub(super) struct Caches {
     pub workload: Cache<Workload>,
     pub pods: Cache<Pod>,
     pub revisions: Cache<Revision>,
+    pods_delivered: Delivered,
+    revisions_delivered: Delivered,
 }
 
 impl Caches {
+    /// The pods and the revisions are not watched until the workload's selector is known.
+    pub fn new(watches_workload: bool) -> Self {
+        Self {
+            workload: match watches_workload {
+                true => Cache::default(),
+                false => Cache::empty(),
+            },
+            pods: Cache::empty(),
+            revisions: Cache::empty(),
+            pods_delivered: Delivered::default(),
+            revisions_delivered: Delivered::default(),
+        }
+    }
+
+    /// Says whether it is news.
+    pub fn pod_changed(&mut self, change: Change<Pod>) -> bool {
+        self.pods_delivered.note(&change);
+        self.pods.apply(change)
+    }
+
+    pub fn revision_changed(&mut self, change: Change<Revision>) -> bool {
+        self.revisions_delivered.note(&change);
+        self.revisions.apply(change)
+    }
+
+    /// Whether they are at least as new as these lists.
+    pub fn cover(&self, pods: &Versions, revisions: &Versions) -> bool {
+        self.pods_delivered.covers(pods, &self.pods.store)
+            && self
+                .revisions_delivered
+                .covers(revisions, &self.revisions.store)
+    }
+
     pub fn workload(&self) -> Option<&Workload> {
         self.workload.store.iter().next()
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::config_caches::ConfigWatch;
+use super::versions::Versions;
 use crate::action::Action;
 use crate::api::{Rollout, Status, WorkloadRef};
 use crate::cluster::{ConfigMap, NetworkObject, Pod, Revision, Workload};
@@ -38,6 +39,8 @@ pub enum Request {
     AddFinalizer,
     StoreStatus(Box<Status>),
     ReadRollout,
+    /// List the names and versions of the pods and the revisions that match this selector.
+    ListVersions(String),
     /// Read whether the workload [is as it was planned for](Workload::is_at).
     Confirm,
     /// Read whether this other workload has no hold.
@@ -49,6 +52,10 @@ pub enum Request {
 #[derive(Debug)]
 pub enum Reply {
     Confirmed,
+    Versions {
+        pods: Box<Versions>,
+        revisions: Box<Versions>,
+    },
     Pod(Box<Pod>),
     Revision(Box<Revision>),
     Workload(Box<Workload>),

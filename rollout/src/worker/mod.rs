@@ -11,7 +11,7 @@
 //! 3. Before a pod is touched, the workload is confirmed to be at the planned generation, and those
 //!    that release before it to have no hold.
 //! 4. A plan that [needs a fresh view](crate::plan::Plan::needs_fresh_view) is dropped, and made again
-//!    once the pods have been listed. A watch that has gone silent looks like one with nothing to say.
+//!    once a list bears out the view. A watch that has gone silent looks like one with nothing to say.
 
 mod answers;
 mod assignment;
@@ -25,6 +25,7 @@ mod freshness;
 mod network_caches;
 mod rest;
 mod state;
+mod versions;
 
 pub use assignment::{Assignment, assignments};
 pub use backoff::Backoff;
@@ -34,3 +35,4 @@ pub use command::{Command, Failure, Reply, Request};
 pub use config_caches::ConfigWatch;
 pub use deferred_status::RateLimiter;
 pub use state::{WRITES_PER_PASS, Worker};
+pub use versions::Versions;

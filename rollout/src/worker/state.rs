@@ -16,7 +16,7 @@ use super::caches::{Caches, Shared};
 use super::command::{Command, Failure, Reply, Request};
 use super::config_caches::{ConfigCaches, ConfigWatch};
 use super::deferred_status::{DeferredStatus, Due};
-use super::freshness::Freshness;
+use super::freshness::{Freshness, Lacking};
 use super::network_caches::NetworkCaches;
 use super::rest::{self, Rest};
 use crate::action::Action;
@@ -81,15 +81,7 @@ impl Worker {
             rival: None,
             assigned: false,
             managed,
-            caches: Caches {
-                workload: if managed {
-                    Cache::default()
-                } else {
-                    Cache::empty()
-                },
-                pods: Cache::empty(),
-                revisions: Cache::empty(),
-            },
+            caches: Caches::new(managed),
             config: None,
             network: None,
             webhooks: Webhooks::default(),
@@ -222,12 +214,12 @@ impl Worker {
     }
 
     pub fn revision_changed(&mut self, change: Change<Revision>) {
-        let news = self.caches.revisions.apply(change);
+        let news = self.caches.revision_changed(change);
         self.wake_for(news);
     }
 
     pub fn pod_changed(&mut self, change: Change<Pod>) {
-        let news = self.caches.pods.apply(change);
+        let news = self.caches.pod_changed(change);
         self.wake_for(news);
     }
 
@@ -331,7 +323,7 @@ impl Worker {
         }
         let selector = self.wanted_selector();
         if self.selector.as_ref() != Some(&selector) {
-            self.list(selector.clone());
+            self.list(selector.clone(), now);
         }
         let watches = self.config_watches();
         if self
@@ -357,12 +349,22 @@ impl Worker {
         if let Some(due) = overdue_at.filter(|due| *due > now) {
             self.wake_at(due);
         }
+        if let Some(lacking) = self.freshness.compare(&self.caches, now) {
+            match lacking {
+                Lacking::Changes(until) => self.wake_at(until),
+                Lacking::WholeList => self.list(selector, now),
+            }
+            return false;
+        }
         let Some(plan) = self.plan(shared, clock, now) else {
             return false;
         };
         self.freshness.planned(plan.needs_fresh_view, now);
         if plan.needs_fresh_view {
-            self.list(selector);
+            match self.is_watched(&selector) {
+                true => self.send(vec![Request::ListVersions(selector)]),
+                false => self.list(selector, now),
+            }
             return false;
         }
         if let Some(wake) = plan.wake {
@@ -412,11 +414,17 @@ impl Worker {
 
     /// Takes in what became of a request.
     pub fn complete(&mut self, request: &Request, outcome: Result<Reply, Failure>, now: Duration) {
-        let failure = outcome.map(|reply| self.learn(reply)).err();
+        let failure = match outcome {
+            Ok(Reply::Versions { pods, revisions }) => {
+                self.freshness.versions_listed(*pods, *revisions, now);
+                None
+            }
+            outcome => outcome.map(|reply| self.learn(reply)).err(),
+        };
         self.outdated |= failure == Some(Failure::Stale);
         match (request, failure) {
             (Request::Perform(action), failure) => self.performed(action, failure, now),
-            (Request::AddFinalizer, None) => self.notify(),
+            (Request::AddFinalizer, None) | (Request::ListVersions(_), _) => self.notify(),
             (Request::ReadRollout, None) => {
                 self.status_in_doubt = false;
                 self.notify();
@@ -454,7 +462,7 @@ impl Worker {
     }
 
     fn wake_for(&mut self, news: bool) {
-        if news || self.outdated {
+        if news || self.outdated || self.freshness.awaits_changes() {
             self.notify();
         }
     }
@@ -492,9 +500,15 @@ impl Worker {
         live.chain([ConfigWatch::Snapshots]).collect()
     }
 
-    fn list(&mut self, selector: String) {
-        if self.managed && !selector.is_empty() {
-            (self.caches.pods, self.caches.revisions) = Default::default();
+    fn is_watched(&self, selector: &str) -> bool {
+        self.managed && !selector.is_empty()
+    }
+
+    fn list(&mut self, selector: String, now: Duration) {
+        self.freshness.whole_list_begun(now);
+        if self.is_watched(&selector) {
+            self.caches.pod_changed(Change::Init);
+            self.caches.revision_changed(Change::Init);
             self.commands.push_back(Command::List(selector.clone()));
         }
         self.selector = Some(selector);
@@ -581,7 +595,7 @@ impl Worker {
                 }
                 self.rollout = rollout;
             }
-            Reply::Rollout(_) | Reply::Confirmed => {}
+            Reply::Rollout(_) | Reply::Confirmed | Reply::Versions { .. } => {}
         }
     }
 }

@@ -11,7 +11,8 @@ use tranche_rollout::cluster::Store;
 use tranche_rollout::names;
 use tranche_rollout::predecessors::{Predecessor, Standing};
 use tranche_rollout::worker::{
-    Assignment, Cache, Change, Command, Failure, RateLimiter, Reply, Request, Shared, Worker,
+    Assignment, Cache, Change, Command, Failure, RateLimiter, Reply, Request, Shared, Versions,
+    Worker,
 };
 
 use crate::world::{World, soak, store};
@@ -23,6 +24,7 @@ struct Rig {
     status_writes: RateLimiter,
     /// What becomes of the next status write, if it does not succeed.
     failure: Option<Failure>,
+    refuses_versions: bool,
 }
 
 fn list<T: Clone>(objects: &[T]) -> impl Iterator<Item = Change<T>> {
@@ -59,6 +61,7 @@ impl Rig {
             worker,
             status_writes: RateLimiter::default(),
             failure: None,
+            refuses_versions: false,
         };
         assert_eq!([rig.pass(0), rig.pass(0)], ["list", "status"]);
         rig
@@ -117,6 +120,15 @@ impl Rig {
                 ("status", stored(rollout))
             }
             Request::ReadRollout | Request::AddFinalizer => ("read", stored(rollout)),
+            Request::ListVersions(_) if self.refuses_versions => (
+                "versions",
+                Err(Failure::Refused("too many requests".into())),
+            ),
+            Request::ListVersions(_) => {
+                let pods = Versions::of(u64::MAX, self.world.pods.iter()).into();
+                let revisions = Versions::of(u64::MAX, self.world.revisions.iter()).into();
+                ("versions", Ok(Reply::Versions { pods, revisions }))
+            }
             Request::Confirm => ("confirm", Ok(Reply::Confirmed)),
             Request::ConfirmIdle(_) => ("held", Err(Failure::Stale)),
             Request::Perform(action) => (action.name(), Ok(Reply::Confirmed)),
@@ -138,8 +150,51 @@ fn a_gate_opens_after_a_list_and_is_stored_before_any_pod_goes() {
 
     assert_eq!(
         [rig.pass(99), rig.pass(100), rig.pass(100)],
-        ["", "list", "status confirm delete"]
+        ["", "versions", "status confirm delete"]
     );
+}
+
+#[test]
+fn a_gate_waits_for_a_watch_that_is_late() {
+    let mut rig = Rig::new(soak(), |_| {});
+    rig.world.pods[0].version += 1000;
+    assert_eq!([rig.pass(100), rig.pass(100)], ["versions", ""]);
+
+    rig.worker
+        .pod_changed(Change::Apply(rig.world.pods[0].clone()));
+
+    assert_eq!(rig.worker.next_pass(), Some(Duration::ZERO));
+    assert_eq!(rig.pass(101), "status confirm delete");
+}
+
+#[test]
+fn a_gate_stays_shut_for_what_a_silent_watch_has_missed() {
+    let crash: fn(&mut World) = |world| {
+        world.pods[0].version += 1000;
+        world.pods[0].ready_since = None;
+    };
+    for missed in [crash, |world| drop(world.pods.remove(0))] {
+        let mut rig = Rig::new(soak(), |_| {});
+        missed(&mut rig.world);
+
+        let passes = [100, 100, 101, 102].map(|second| rig.pass(second));
+
+        assert_eq!(passes, ["versions", "", "", "list"]);
+        assert!(!rig.pass(102).contains("delete"));
+    }
+}
+
+#[test]
+fn everything_is_listed_if_the_revisions_are_behind_or_the_versions_cannot_be() {
+    let mut rig = Rig::new(soak(), |_| {});
+    rig.world.revisions[0].version += 1000;
+    let passes = [100, 102, 102].map(|second| rig.pass(second));
+    assert_eq!(passes, ["versions", "list", "status confirm delete"]);
+
+    let mut rig = Rig::new(soak(), |_| {});
+    rig.refuses_versions = true;
+    let passes = [100; 3].map(|second| rig.pass(second));
+    assert_eq!(passes, ["versions", "list", "status confirm delete"]);
 }
 
 #[test]
@@ -158,7 +213,7 @@ fn no_pod_goes_if_a_predecessor_that_looks_idle_turns_out_to_be_held() {
 
     assert_eq!(
         [rig.pass(100), rig.pass(100), rig.pass(101)],
-        ["list", "status held", "held"]
+        ["versions", "status held", "held"]
     );
 }
 
@@ -166,7 +221,7 @@ fn no_pod_goes_if_a_predecessor_that_looks_idle_turns_out_to_be_held() {
 fn a_list_that_was_left_waiting_is_no_fresh_view() {
     let mut rig = Rig::new(soak(), |_| {});
 
-    assert_eq!([rig.pass(100), rig.pass(200)], ["list", "list"]);
+    assert_eq!([rig.pass(100), rig.pass(200)], ["versions", "versions"]);
     assert_eq!(
         rig.pass(300),
         "status confirm delete",
@@ -177,8 +232,8 @@ fn a_list_that_was_left_waiting_is_no_fresh_view() {
 #[test]
 fn no_pod_goes_unless_the_status_is_known_to_be_stored() {
     for (failure, next) in [
-        (Failure::Stale, "list"),
-        (Failure::Refused("too many requests".into()), "list"),
+        (Failure::Stale, "versions"),
+        (Failure::Refused("too many requests".into()), "versions"),
         (Failure::Unknown("no answer".into()), "read"),
     ] {
         let mut rig = Rig::new(soak(), |_| {});
@@ -186,7 +241,7 @@ fn no_pod_goes_unless_the_status_is_known_to_be_stored() {
 
         assert_eq!(
             [rig.pass(100), rig.pass(100), rig.pass(101)],
-            ["list", "status", next]
+            ["versions", "status", next]
         );
     }
 }
@@ -202,7 +257,10 @@ fn progress_that_is_not_stored_yet_still_puts_the_deadline_back() {
     rig.pass(55);
     assert_eq!(rig.world.rollout.status.phase, Some(Phase::Progressing));
 
-    assert_eq!([rig.pass(45 + 50), rig.pass(45 + 50)], ["list", "status"]);
+    assert_eq!(
+        [rig.pass(45 + 50), rig.pass(45 + 50)],
+        ["versions", "status"]
+    );
     assert_eq!(rig.world.rollout.status.phase, Some(Phase::Degraded));
     assert_eq!(
         rig.pass(200),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tranche_rollout::api::Rollout;
 use tranche_rollout::cluster::{Guard, Pod, Revision, Shape, Size, Template, Workload};
 use tranche_rollout::plan::{Action, Resize};
-use tranche_rollout::worker::{Failure, Reply, Request};
+use tranche_rollout::worker::{Failure, Reply, Request, Versions};
 use tranche_rollout::{names, ownership, patch};
 
 use super::admission::{Refused, Sender};
@@ -37,6 +37,10 @@ pub(super) fn serve(
             let live = api.rollouts.get(&rollout.metadata.name);
             live.cloned().map(Reply::Rollout).ok_or(Failure::Stale)
         }
+        Request::ListVersions(_) => Ok(Reply::Versions {
+            pods: Versions::of(api.version, api.all_pods()).into(),
+            revisions: Versions::of(api.version, api.revisions.iter()).into(),
+        }),
         Request::Confirm => confirm(api, seen).map(|()| Reply::Confirmed),
         // The world has no second workload.
         Request::ConfirmIdle(_) => Err(Failure::Stale),

@@ -1,0 +1,125 @@
+//! The client of the API server. It speaks HTTP/2, which `kube`'s own does not, so that a watch costs
+//! a stream and no connection, and one that is begun again needs no handshake.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use http::{Request, Response, Version};
+use http_body_util::BodyExt;
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use hyper_timeout::TimeoutConnector;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::{self, Builder};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kube::client::{Body, ConfigExt};
+use kube::{Client, Config};
+use tower::{BoxError, ServiceBuilder, service_fn};
+
+/// A server takes at least 100 streams on a connection. One more would wait for a watch to end.
+const STREAMS: usize = 90;
+/// What a stream may hold unread. A connection has room for that of all its streams, so a worker that
+/// is not reading holds up no other.
+const WINDOW: u32 = 256 * 1024;
+/// A connection that has said nothing for this long is pinged, and has as long again to answer.
+const PING_AFTER: Duration = Duration::from_secs(10);
+
+type Connector = TimeoutConnector<HttpsConnector<HttpConnector>>;
+/// It keeps one connection, and makes another when that is lost.
+type Transport = legacy::Client<Connector, Body>;
+
+/// Through a proxy, it is `kube`'s own client.
+pub fn connect(config: Config) -> anyhow::Result<Client> {
+    if config.proxy_url.is_some() {
+        return Ok(config.try_into()?);
+    }
+    let connector = connector(&config)?;
+    // Apart, so that no write queues behind a flood of events.
+    let (watches, others) = (Pool::new(connector.clone()), Pool::new(connector));
+    let speaks_http2 = Arc::new(AtomicBool::new(false));
+    let send = move |request: Request<Body>| {
+        let is_watch = request
+            .uri()
+            .query()
+            .is_some_and(|query| query.split('&').any(|it| it == "watch=true"));
+        let transport = if is_watch { &watches } else { &others }
+            .with_room(speaks_http2.load(Ordering::Relaxed));
+        let speaks_http2 = speaks_http2.clone();
+        async move {
+            let response = transport.request(request).await?;
+            speaks_http2.store(response.version() == Version::HTTP_2, Ordering::Relaxed);
+            let counted = |body: hyper::body::Incoming| {
+                body.map_err(move |error| {
+                    let _until_the_body_is_dropped = &transport;
+                    error
+                })
+            };
+            Ok::<Response<_>, BoxError>(response.map(counted))
+        }
+    };
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .service(service_fn(send));
+    Ok(Client::new(service, config.default_namespace))
+}
+
+fn connector(config: &Config) -> anyhow::Result<Connector> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    let mut tls = HttpsConnectorBuilder::new()
+        .with_tls_config(config.rustls_client_config()?)
+        .https_or_http();
+    if let Some(name) = &config.tls_server_name {
+        tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name.clone().try_into()?));
+    }
+    let mut connector = TimeoutConnector::new(tls.enable_all_versions().wrap_connector(tcp));
+    connector.set_connect_timeout(config.connect_timeout);
+    connector.set_read_timeout(config.read_timeout);
+    connector.set_write_timeout(config.write_timeout);
+    Ok(connector)
+}
+
+/// Each open stream holds a reference to its transport, which so counts them.
+#[derive(Clone)]
+struct Pool {
+    connector: Connector,
+    transports: Arc<Mutex<Vec<Arc<Transport>>>>,
+}
+
+impl Pool {
+    fn new(connector: Connector) -> Self {
+        Self {
+            connector,
+            transports: Arc::default(),
+        }
+    }
+
+    /// Unless the server is known to speak HTTP/2, requests that find no connection each begin one.
+    fn with_room(&self, speaks_http2: bool) -> Arc<Transport> {
+        let mut transports = self
+            .transports
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if let Some(transport) = transports
+            .iter()
+            .find(|it| Arc::strong_count(it) <= STREAMS)
+        {
+            return transport.clone();
+        }
+        let transport = Builder::new(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .http2_only(speaks_http2)
+            .http2_keep_alive_interval(PING_AFTER)
+            .http2_keep_alive_timeout(PING_AFTER)
+            .http2_keep_alive_while_idle(true)
+            .http2_initial_stream_window_size(WINDOW)
+            .http2_initial_connection_window_size(WINDOW * (STREAMS as u32 + 1))
+            .build(self.connector.clone());
+        let transport = Arc::new(transport);
+        transports.push(transport.clone());
+        transport
+    }
+}
