@@ -81,13 +81,14 @@ HISTORIES ?= 1000000
 simulate:
 	cargo run --locked --release -p tranche-sim -- $(if $(SEED),replay $(SEED),explore 0 $(HISTORIES))
 
-# make bench ONLY="surge many"
-bench: $(TOOLS) build
+# make bench ONLY="surge many" [KRUISE_MANAGER=rollouts/manager KRUISE_MANIFESTS=rollouts/config/default]
+KRUISE := $(if $(KRUISE_MANAGER),--kruise-manager "$(KRUISE_MANAGER)" --kruise-manifests "$(KRUISE_MANIFESTS)")
+bench: $(TOOLS) $(DEBIAN_TOOLS) $(NODE_TOOLS) image
 	cargo build --locked -p tranche-baseline-policy --target $(WASM) --profile policy
 	$(TARGET)/debug/examples/annotate \
 		$(TARGET)/$(WASM)/policy/tranche_baseline_policy.wasm metadata.yml dist/baseline.wasm
 	cargo build --locked --release -p tranche-e2e --bin tranche-bench
-	TRANCHE_E2E_BIN_DIR=dist $(TARGET)/release/tranche-bench $(ONLY)
+	TRANCHE_E2E_BIN_DIR=dist $(TARGET)/release/tranche-bench $(KRUISE) $(ONLY)
 
 demo: $(TOOLS) dev
 	$(TARGET)/debug/tranche-demo

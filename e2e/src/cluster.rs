@@ -132,6 +132,10 @@ impl Cluster {
         deployment.expect("a cluster whose controller is a local process")
     }
 
+    pub(crate) fn plane(&self) -> &ControlPlane {
+        &self.plane
+    }
+
     pub fn api(&self) -> &Api {
         &self.plane.api
     }

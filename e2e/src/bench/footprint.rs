@@ -2,16 +2,14 @@
 
 use std::time::Duration;
 
-use http::Method;
 use serde_json::json;
 
 use super::report::Figure;
 use super::rig::{Layout, PODS, Rig};
 use crate::controller::Replica;
-use crate::{api, nodes};
 
 const STEPS: usize = 5;
-const UNRELATED: usize = 20_000;
+pub const UNRELATED: usize = 20_000;
 /// How long a paused and an idle controller are each watched for writes.
 const QUIET: Duration = Duration::from_secs(10);
 
@@ -30,12 +28,7 @@ pub fn measure(rounds: usize) -> Vec<Figure> {
     );
 
     let alone: Vec<_> = (0..rounds).map(|_| peak_from_cold(&rig)).collect();
-    let unrelated = |index| json!({"metadata": {"name": format!("other-{index}"), "labels": {"app": "other"}}, "spec": {"containers": [{"name": "app", "image": "app"}]}});
-    rig.send_all(
-        Method::POST,
-        api::JSON,
-        (0..UNRELATED).map(|index| (PODS.into(), unrelated(index))),
-    );
+    rig.add_unrelated_pods(UNRELATED);
     let crowded: Vec<_> = (0..rounds).map(|_| peak_from_cold(&rig)).collect();
     vec![
         Figure {
@@ -82,93 +75,15 @@ pub fn measure(rounds: usize) -> Vec<Figure> {
     ]
 }
 
-/// Up to the gate after a tenth of the nodes, by when the check has looked at its full sample.
-pub fn with_other_pods() -> Figure {
-    const NODES: usize = 5000;
-    let mut rig = rig(NODES);
-    let pod = |index: usize| {
-        let spec = json!({"nodeName": nodes::name("default", index % NODES), "containers": [{"name": "app", "image": "app"}]});
-        (
-            "/api/v1/namespaces/kube-public/pods".into(),
-            json!({"metadata": {"name": format!("other-{index}")}, "spec": spec}),
-        )
-    };
-    rig.send_all(Method::POST, api::JSON, (0..NODES * 30).map(pod));
-    rig.protect(&json!([{"replicas": "10%"}]));
-    let checks = json!([{"name": "other-pods", "otherPods": {}, "interval": 1}]);
-    let path = "/apis/tranche.dev/v1beta1/namespaces/default/rollouts/agent-0";
-    rig.cluster
-        .api()
-        .patch(
-            path,
-            api::MERGE,
-            &json!({"spec": {"strategy": {"canary": {"checks": checks}}}}),
-        )
-        .expect("add the check");
-    let controller = rig.cluster.take_controller();
-    rig.push();
-    rig.await_rollouts("to pass the check", |rollout| {
-        let release = &rollout["status"]["release"];
-        release["stage"] == "Gate" && release["checks"][0]["result"] == "Passed"
-    });
-    std::thread::sleep(QUIET);
-    Figure::new(
-        "Peak memory with otherPods, 5,000 nodes of 30 other pods",
-        vec![peak(&controller)],
-        " MiB",
-        Some(40.0),
-    )
-}
-
-/// The sockets of a controller that starts on 1,000 Rollouts: at most, and once all are reported on.
-pub fn connections() -> Vec<Figure> {
-    let rig = Rig::start(Layout {
-        kind: "DaemonSet",
-        nodes: 1,
-        workloads: 1000,
-        namespaces: 50,
-        replicas: 1,
-        limits: json!({}),
-        padded: false,
-        startup: Duration::ZERO,
-    });
-    let controller = rig.cluster.take_controller();
-    let most = std::thread::scope(|scope| {
-        let (protecting, mut most) = (scope.spawn(|| rig.protect(&json!([{"replicas": 1}]))), 0);
-        while !protecting.is_finished() {
-            most = most.max(controller.sockets());
-            std::thread::sleep(Duration::from_millis(50));
-        }
-        most
-    });
-    vec![
-        Figure::new(
-            "Connections, 1,000 Rollouts in 50 namespaces",
-            vec![controller.sockets() as f64],
-            "",
-            Some(200.0),
-        ),
-        Figure::new(
-            "↳ the most while all are created at once",
-            vec![most as f64],
-            "",
-            Some(200.0),
-        ),
-        Figure::new("↳ peak memory", vec![peak(&controller)], " MiB", None),
-    ]
-}
-
 fn rig(nodes: usize) -> Rig {
-    Rig::start(Layout {
-        kind: "DaemonSet",
-        nodes,
-        workloads: 1,
-        namespaces: 1,
-        replicas: nodes,
-        limits: json!({"maxUnavailable": "10%"}),
+    Rig::start(layout(nodes))
+}
+
+pub fn layout(nodes: usize) -> Layout {
+    Layout {
         padded: true,
-        startup: Duration::ZERO,
-    })
+        ..Layout::daemon_set(nodes, json!({"maxUnavailable": "10%"}))
+    }
 }
 
 #[derive(Default)]
@@ -223,7 +138,7 @@ fn writes_when_quiet(rig: &Rig) -> f64 {
 }
 
 /// The peak of a controller that starts, lists everything, and reports on a changed Rollout.
-fn peak_from_cold(rig: &Rig) -> f64 {
+pub fn peak_from_cold(rig: &Rig) -> f64 {
     let controller = rig.cluster.start_replica(&[]);
     rig.protect(&json!([{"replicas": fastrand::u32(1..1_000_000)}]));
     rig.await_rollouts("to be observed", |rollout| {
@@ -241,13 +156,12 @@ fn cpu(controller: &Replica) -> f64 {
 
 /// The highest resident set size, in MiB.
 pub fn peak(controller: &Replica) -> f64 {
-    first_number(
-        controller
-            .process_file("status")
-            .split_once("VmHWM:")
-            .expect("a peak")
-            .1,
-    ) / 1024.0
+    peak_in(&controller.process_file("status"))
+}
+
+/// Likewise, from any process's `status` file.
+pub fn peak_in(status: &str) -> f64 {
+    first_number(status.split_once("VmHWM:").expect("a peak").1) / 1024.0
 }
 
 fn first_number(text: &str) -> f64 {

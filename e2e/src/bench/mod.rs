@@ -1,131 +1,110 @@
 //! Benchmarks. Every time is a ratio to a baseline that is measured in turn with it.
 
 mod admission;
+mod cases;
 mod config;
 mod footprint;
+mod kruise;
+mod memory;
 mod profile;
+mod real_nodes;
 mod report;
 mod rig;
 mod speed;
+mod stopwatch;
 
-use std::time::Duration;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::{env, fs, io};
 
-use clap::ValueEnum;
-use serde_json::json;
+use clap::{Parser, ValueEnum};
 
+pub use self::cases::Case;
+use self::kruise::Kruise;
 use self::report::Figure;
-use self::rig::Layout;
 use crate::paths;
+use crate::real::contained_program;
 
-#[derive(Debug, Clone, Copy, ValueEnum)]
-pub enum Case {
-    Policy,
-    OneAtATime,
-    Unavailable,
-    Surge,
-    Deployment,
-    Many,
-    Crowded,
-    SlowSurge,
-    SlowMany,
-    SlowCrowded,
-    Connections,
-    Footprint,
-    OtherPods,
-    Config,
+/// Measures Tranche. Real nodes and OpenKruise need root, as they run in a sandbox.
+#[derive(Parser)]
+pub struct Options {
+    /// The cases to run [default: all]
+    cases: Vec<Case>,
+    /// How often each side is measured
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: u8,
+    /// The manager of OpenKruise Rollouts, to run as a third side
+    #[arg(long, requires = "kruise_manifests")]
+    kruise_manager: Option<PathBuf>,
+    /// The folder config/default of its source
+    #[arg(long, requires = "kruise_manager")]
+    kruise_manifests: Option<PathBuf>,
+    /// Runs just this case, in a sandbox, and prints its figures as JSON
+    #[arg(long, hide = true)]
+    contained: Option<Case>,
 }
 
 /// Prints each figure as a table row. The plot goes to `dist/bench.svg`, and where the time went
 /// to `dist/profile.md`.
-pub fn run(cases: &[Case], rounds: impl Into<Option<usize>>) -> std::io::Result<()> {
-    let rounds = rounds.into().unwrap_or(5);
-    let cases = if cases.is_empty() {
-        Case::value_variants()
-    } else {
-        cases
-    };
+pub fn run(options: &Options) -> io::Result<()> {
+    let (rounds, kruise) = (options.rounds.into(), options.kruise()?);
+    if let Some(case) = options.contained {
+        contained_program(|sandbox| {
+            let kruise =
+                kruise.map(|[manager, manifests]| Kruise::new(sandbox, manager, manifests));
+            let figures = case.measure(rounds, Some(sandbox), kruise.as_ref());
+            println!("{}", serde_json::json!(figures));
+            0
+        });
+    }
+    let mut cases = options.cases.clone();
+    if cases.is_empty() {
+        let can_run = |case: &&Case| kruise.is_some() || **case != Case::KruiseMemory;
+        cases.extend(Case::value_variants().iter().filter(can_run));
+    }
     let mut figures = Vec::new();
     println!("| Measure | Median | Range | Target | Detail |\n|---|---|---|---|---|");
     for case in cases {
-        let measured = case.measure(rounds);
+        let measured =
+            match case == Case::RealNodes || kruise.is_some() && case.has_a_side_for_kruise() {
+                true => measure_contained(case)?,
+                false => case.measure(rounds, None, None),
+            };
         measured.iter().for_each(|figure| println!("{figure}"));
         figures.extend(measured);
         let profiles: String = figures
             .iter()
             .map(|figure| figure.profile.as_str())
             .collect();
-        std::fs::write(paths::repository("dist/profile.md"), profiles)?;
-        std::fs::write(paths::repository("dist/bench.svg"), report::plot(&figures))?;
+        fs::write(paths::repository("dist/profile.md"), profiles)?;
+        fs::write(paths::repository("dist/bench.svg"), report::plot(&figures))?;
     }
     Ok(())
 }
 
-impl Case {
-    fn measure(self, rounds: usize) -> Vec<Figure> {
-        let daemon_sets = |nodes, workloads, limits| Layout {
-            kind: "DaemonSet",
-            nodes,
-            workloads,
-            namespaces: 1,
-            replicas: nodes,
-            limits,
-            padded: false,
-            startup: Duration::ZERO,
+impl Options {
+    fn kruise(&self) -> io::Result<Option<[PathBuf; 2]>> {
+        let Some((manager, manifests)) = self
+            .kruise_manager
+            .as_ref()
+            .zip(self.kruise_manifests.as_ref())
+        else {
+            return Ok(None);
         };
-        let tenth = || json!({"maxUnavailable": "10%"});
-        let (name, layout, target) = match self {
-            Self::Policy => return admission::measure(rounds),
-            Self::Config => return config::measure(rounds),
-            Self::Footprint => return footprint::measure(rounds),
-            Self::OtherPods => return vec![footprint::with_other_pods()],
-            Self::Connections => return footprint::connections(),
-            Self::OneAtATime => (
-                "DaemonSet, 100 nodes, one at a time",
-                daemon_sets(100, 1, json!({"maxUnavailable": 1})),
-                1.05,
-            ),
-            Self::Unavailable => (
-                "DaemonSet, 1,000 nodes, maxUnavailable 10%",
-                daemon_sets(1000, 1, tenth()),
-                1.05,
-            ),
-            Self::Deployment => (
-                "Deployment, 1,000 replicas",
-                Layout {
-                    kind: "Deployment",
-                    replicas: 1000,
-                    ..daemon_sets(50, 1, json!({}))
-                },
-                1.05,
-            ),
-            Self::Surge | Self::SlowSurge => (
-                "DaemonSet, 1,000 nodes, maxSurge 10%",
-                daemon_sets(1000, 1, json!({"maxUnavailable": 0, "maxSurge": "10%"})),
-                1.2,
-            ),
-            Self::Many | Self::SlowMany => (
-                "200 DaemonSets of 20 pods, in 20 namespaces",
-                Layout {
-                    namespaces: 20,
-                    ..daemon_sets(20, 200, tenth())
-                },
-                1.2,
-            ),
-            Self::Crowded | Self::SlowCrowded => (
-                "200 DaemonSets of 5 pods, in one namespace",
-                daemon_sets(5, 200, tenth()),
-                1.3,
-            ),
-        };
-        match self {
-            Self::SlowSurge | Self::SlowMany | Self::SlowCrowded => {
-                let layout = Layout {
-                    startup: Duration::from_secs(5),
-                    ..layout
-                };
-                speed::measure(&format!("{name}, 5 s to start"), layout, 1.05, rounds)
-            }
-            _ => speed::measure(name, layout, target, rounds),
-        }
+        Ok(Some([manager.canonicalize()?, manifests.canonicalize()?]))
+    }
+}
+
+/// In a process of its own, as nothing can be written from a sandbox.
+fn measure_contained(case: Case) -> io::Result<Vec<Figure>> {
+    let name = case.to_possible_value().expect("a case's name");
+    let output = Command::new(env::current_exe()?)
+        .args(["--contained", name.get_name()])
+        .args(env::args_os().skip(1))
+        .stderr(Stdio::inherit())
+        .output()?;
+    match output.status.success() {
+        true => Ok(serde_json::from_slice(&output.stdout)?),
+        false => Err(io::Error::other(format!("{} failed", name.get_name()))),
     }
 }

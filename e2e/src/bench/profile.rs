@@ -42,18 +42,30 @@ impl Profile {
     }
 }
 
-/// The medians of both sides, as a table.
-pub fn table(name: &str, staged: &[Profile], native: &[Profile]) -> String {
-    let mut table = format!("| {name}, per pod | Tranche | Native |\n|---|---|---|\n");
+/// The medians of each side that has had a turn, as a table.
+pub fn table(name: &str, sides: &[(&str, &[Profile])]) -> String {
+    let (heads, sides): (Vec<_>, Vec<_>) = sides
+        .iter()
+        .copied()
+        .filter(|(_, side)| !side.is_empty())
+        .unzip();
+    let mut table = format!(
+        "| {name}, per pod | {} |\n|---|{}\n",
+        heads.join(" | "),
+        "---|".repeat(heads.len())
+    );
     let mut rows = |unit: &str, counters: fn(&Profile) -> &BTreeMap<String, f64>| {
-        let names = staged.iter().chain(native).flat_map(counters);
+        let names = sides.iter().copied().flatten().flat_map(counters);
         for name in names.collect::<BTreeMap<_, _>>().into_keys() {
-            let [staged, native] = [staged, native].map(|side| {
-                let count = |profile| *counters(profile).get(name).unwrap_or(&0.0);
-                median(&side.iter().map(count).collect::<Vec<_>>())
-            });
-            if staged.max(native) >= RARE {
-                table += &format!("| {name}{unit} | {staged:.2} | {native:.2} |\n");
+            let count = |profile| *counters(profile).get(name).unwrap_or(&0.0);
+            let medians = Vec::from_iter(
+                sides
+                    .iter()
+                    .map(|side| median(&Vec::from_iter(side.iter().map(count)))),
+            );
+            if medians.iter().any(|median| *median >= RARE) {
+                let cells = Vec::from_iter(medians.iter().map(|median| format!("{median:.2}")));
+                table += &format!("| {name}{unit} | {} |\n", cells.join(" | "));
             }
         }
     };

@@ -2,12 +2,15 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 pub const RATIO: &str = "×";
 
+#[derive(Serialize, Deserialize)]
 pub struct Figure {
     pub name: String,
     pub samples: Vec<f64>,
-    pub unit: &'static str,
+    pub unit: String,
     pub target: Option<f64>,
     pub detail: String,
     /// A table that shows where the time went, if there is one.
@@ -21,11 +24,11 @@ pub fn median(samples: &[f64]) -> f64 {
 }
 
 impl Figure {
-    pub fn new(name: &str, samples: Vec<f64>, unit: &'static str, target: Option<f64>) -> Self {
+    pub fn new(name: &str, samples: Vec<f64>, unit: &str, target: Option<f64>) -> Self {
         Self {
             name: name.into(),
             samples,
-            unit,
+            unit: unit.into(),
             target,
             detail: String::new(),
             profile: String::new(),
@@ -33,7 +36,13 @@ impl Figure {
     }
 
     /// Each measurement over the baseline that was taken beside it.
-    pub fn ratio(name: &str, measured: &[f64], baseline: &[f64], unit: &str, target: f64) -> Self {
+    pub fn ratio(
+        name: &str,
+        measured: &[f64],
+        baseline: &[f64],
+        unit: &str,
+        target: impl Into<Option<f64>>,
+    ) -> Self {
         let ratios = measured
             .iter()
             .zip(baseline)
@@ -46,7 +55,7 @@ impl Figure {
         );
         Self {
             detail,
-            ..Self::new(name, ratios, RATIO, Some(target))
+            ..Self::new(name, ratios, RATIO, target.into())
         }
     }
 
@@ -61,7 +70,7 @@ impl Figure {
 
 impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (median, (low, high), unit) = (median(&self.samples), self.range(), self.unit);
+        let (median, (low, high), unit) = (median(&self.samples), self.range(), &self.unit);
         let digits = if median < 10.0 { 2 } else { 0 };
         let target = self
             .target
@@ -91,7 +100,7 @@ pub fn plot(figures: &[Figure]) -> String {
         .map(|figure| figure.range().1)
         .fold(1.6, f64::max);
     let (x, height) = (
-        |ratio: f64| 330.0 + ratio / widest * 400.0,
+        |ratio: f64| 430.0 + ratio / widest * 300.0,
         30 * ratios.len() + 44,
     );
     let mut svg = format!(
@@ -100,7 +109,7 @@ pub fn plot(figures: &[Figure]) -> String {
     for (index, figure) in ratios.iter().enumerate() {
         let (y, median, (low, high)) = (30 * index + 22, median(&figure.samples), figure.range());
         svg += &format!(
-            "\n<text x=\"322\" y=\"{}\" text-anchor=\"end\">{}</text><path d=\"M330 {y}H{:.0}\" stroke=\"#8db4dd\" stroke-width=\"18\"/><path d=\"M{:.0} {y}H{:.0}\" stroke=\"#000\" stroke-width=\"2\"/><path d=\"M{:.0} {}v24\" stroke=\"#c22\" stroke-width=\"2\"/><text x=\"742\" y=\"{0}\">{median:.2}×</text>",
+            "\n<text x=\"422\" y=\"{}\" text-anchor=\"end\">{}</text><path d=\"M430 {y}H{:.0}\" stroke=\"#8db4dd\" stroke-width=\"18\"/><path d=\"M{:.0} {y}H{:.0}\" stroke=\"#000\" stroke-width=\"2\"/><path d=\"M{:.0} {}v{}\" stroke=\"#c22\" stroke-width=\"2\"/><text x=\"742\" y=\"{0}\">{median:.2}×</text>",
             y + 4,
             figure.name,
             x(median),
@@ -108,6 +117,7 @@ pub fn plot(figures: &[Figure]) -> String {
             x(high),
             x(figure.target.unwrap_or(1.0)),
             y - 12,
+            figure.target.map_or(0, |_| 24),
         );
     }
     svg + &format!(

@@ -1,6 +1,5 @@
 //! A cluster with workloads on it, and a stopwatch on their pods.
 
-use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -8,11 +7,13 @@ use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
+use super::stopwatch::Stopwatch;
 use crate::api::{self, condition};
-use crate::follow::{Change, follow};
+use crate::follow::follow;
 use crate::kubelet::Kubelets;
 use crate::nodes::Nodes;
 use crate::runtime::{Task, block_on};
+use crate::scenario::config::settings;
 use crate::{Behaviour, Cluster, manifests, wait};
 
 /// The first workload's namespace, and the name of the fleet of nodes.
@@ -31,26 +32,31 @@ pub struct Layout {
     pub replicas: usize,
     /// The `rollingUpdate`.
     pub limits: Value,
-    /// Whether pods are filled out to about 10 KB.
+    /// Whether pods are filled out to about 10 KB, and mount the ConfigMap `tuning`.
     pub padded: bool,
     /// How long a new pod takes to become ready.
     pub startup: Duration,
 }
 
 impl Layout {
+    /// One, whose pods start at once.
+    pub fn daemon_set(nodes: usize, limits: Value) -> Self {
+        Self {
+            kind: "DaemonSet",
+            nodes,
+            workloads: 1,
+            namespaces: 1,
+            replicas: nodes,
+            limits,
+            padded: false,
+            startup: Duration::ZERO,
+        }
+    }
+
     fn namespaces(&self) -> impl Iterator<Item = String> + Clone + use<> {
         let others = (1..self.namespaces).map(|index| format!("team-{index}"));
         [NAMESPACE.into()].into_iter().chain(others)
     }
-}
-
-#[derive(Default)]
-struct Stopwatch {
-    image: String,
-    /// The UIDs of the ready pods that have that image.
-    ready: HashSet<String>,
-    last_ready: Option<Instant>,
-    first_deletion: Option<Instant>,
 }
 
 pub struct Rig {
@@ -58,14 +64,24 @@ pub struct Rig {
     stopwatch: watch::Sender<Stopwatch>,
     releases: usize,
     kubelets: Kubelets,
-    _pods: Task,
+    _pods: [Task; 2],
     pub cluster: Cluster,
 }
 
 impl Rig {
     /// Returns once every pod runs.
     pub fn start(layout: Layout) -> Self {
-        let cluster = Cluster::start(&[]);
+        Self::start_with(&[], layout)
+    }
+
+    /// Likewise, with these chart values.
+    pub fn start_with(values: &[&str], layout: Layout) -> Self {
+        let cluster = Cluster::start(values);
+        let tuning = cluster.api().post(
+            "/api/v1/namespaces/default/configmaps",
+            &settings("tuning", "one"),
+        );
+        tuning.expect("make a ConfigMap");
         for name in layout.namespaces().skip(1) {
             let made = cluster
                 .api()
@@ -84,12 +100,17 @@ impl Rig {
                 drive(change);
             },
         );
+        let job_pods = follow(
+            cluster.api(),
+            format!("{PODS}?labelSelector=tranche.dev/job&"),
+            kubelets.driver(),
+        );
         let mut rig = Self {
             layout,
             stopwatch,
             releases: 0,
             kubelets,
-            _pods: pods,
+            _pods: [pods, job_pods],
             cluster,
         };
         rig.push();
@@ -128,18 +149,21 @@ impl Rig {
         let own = json!({"kind": kind, "metadata": {"name": name}, "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}});
         let mut manifest = manifests::merged(manifests::agent(NAMESPACE, image, &strategy), own);
         if *padded {
-            manifest["spec"]["template"]["spec"]["containers"][1]["env"] = variables(24);
+            let pod = &mut manifest["spec"]["template"]["spec"];
+            pod["containers"][1]["env"] = variables(24);
+            pod["volumes"][1] = json!({"name": "run", "configMap": {"name": "tuning"}});
         }
         manifest
     }
 
-    /// Applies one object for each workload, by its name.
+    /// Applies one object for each workload, by its name. It takes back the fields that OpenKruise has written.
     fn apply_each(&self, group: &str, resource: &str, object: impl Fn(&str) -> Value) {
         let places = (0..self.layout.workloads).zip(self.layout.namespaces().cycle());
         let requests = places.map(|(index, namespace)| {
             let name = format!("agent-{index}");
-            let path =
-                format!("{group}/namespaces/{namespace}/{resource}/{name}?fieldManager=gitops");
+            let path = format!(
+                "{group}/namespaces/{namespace}/{resource}/{name}?fieldManager=gitops&force=true"
+            );
             (path, object(&name))
         });
         self.send_all(Method::PATCH, api::APPLY, requests);
@@ -175,10 +199,7 @@ impl Rig {
             self.kubelets
                 .image(&image, Behaviour::Slow(self.layout.startup));
         }
-        self.stopwatch.send_replace(Stopwatch {
-            image: image.clone(),
-            ..Stopwatch::default()
-        });
+        self.stopwatch.send_replace(Stopwatch::start(&image));
         let start = Instant::now();
         self.apply_each("/apis/apps/v1", &self.resource(), |name| {
             self.manifest(name, &image)
@@ -209,6 +230,21 @@ impl Rig {
         self.stopwatch
             .send_modify(|stopwatch| first = stopwatch.first_deletion.take());
         first.expect("a deletion")
+    }
+
+    /// For how long since the last push no pod was being replaced.
+    pub fn idle(&self) -> Duration {
+        self.stopwatch.borrow().idle
+    }
+
+    /// Adds pods that belong to no workload, and are on no node.
+    pub fn add_unrelated_pods(&self, count: usize) {
+        let pod = |index| json!({"metadata": {"name": format!("other-{index}"), "labels": {"app": "other"}}, "spec": {"containers": [{"name": "app", "image": "app"}]}});
+        self.send_all(
+            Method::POST,
+            api::JSON,
+            (0..count).map(|index| (PODS.into(), pod(index))),
+        );
     }
 
     /// Waits until Kubernetes and Tranche have nothing left to do.
@@ -288,19 +324,4 @@ impl Rig {
 /// Environment variables, to make a template larger.
 pub fn variables(count: usize) -> Value {
     (0..count).map(|index| json!({"name": format!("AGENT_SETTING_{index}"), "value": format!("https://config.example/settings/{index}")})).collect()
-}
-
-impl Stopwatch {
-    fn note(&mut self, change: &Change) {
-        let Some(pod) = change.object else { return };
-        if pod["metadata"]["deletionTimestamp"].is_string() {
-            self.first_deletion.get_or_insert_with(Instant::now);
-            self.ready.remove(change.uid);
-        } else if pod["spec"]["containers"][0]["image"] == *self.image
-            && condition(pod, "Ready")["status"] == "True"
-            && self.ready.insert(change.uid.into())
-        {
-            self.last_ready = Some(Instant::now());
-        }
-    }
 }

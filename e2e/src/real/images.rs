@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -28,28 +28,15 @@ pub const POLICY: &str = concat!(
 );
 pub(super) const PAUSE: &str = "registry.example/pause:1";
 
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 pub(super) fn push_all(plane: &ControlPlane) {
-    let script = |name: &str| {
-        let tools = paths::tool("oras").with_file_name("");
-        let mut script = plane.command(&paths::repository(&format!("scripts/{name}")));
-        script
-            .env("PATH", format!("{SYSTEM_PATH}:{}", tools.display()))
-            .env("PLAIN_HTTP", "1");
-        script
-    };
-    let run = |command: &mut Command| process::run(command).expect("push to the registry");
-    run(script("push-policy.sh")
+    run(script(plane, "push-policy.sh")
         .arg(paths::module())
         .env("POLICY_REF", POLICY));
-    let version = env!("CARGO_PKG_VERSION");
-    let push = |archive: &Path, image: &str| {
-        run(script("push-image.sh").arg(archive).env("IMAGE_REF", image));
-    };
-    push(&paths::image(), &format!("{CONTROLLER}:{version}"));
+    push(plane, &paths::image(), &format!("{CONTROLLER}:{VERSION}"));
 
-    let (root, archive) = (plane.scratch.path("agent"), plane.scratch.path("agent.tar"));
-    lay_out_agent(&root).expect("lay out the agent's files");
-    let agent = |mode: &str| json!({"Entrypoint": ["/bin/agent"], "Env": ["PATH=/bin", format!("MODE={mode}")]});
+    lay_out_agent(&plane.scratch.path("agent")).expect("lay out the agent's files");
     let pause = json!({"Entrypoint": ["/bin/busybox", "sleep", "2147483647"], "User": "65535"});
     let images: [(&[&str], Value); 7] = [
         (&[PAUSE, APP], pause),
@@ -61,12 +48,49 @@ pub(super) fn push_all(plane: &ControlPlane) {
         (&[BREAKING_THE_NETWORK], agent("breaking-the-network")),
     ];
     for (names, settings) in images {
-        run(script("oci-image.sh")
-            .arg(&root)
-            .args([&settings.to_string(), version])
-            .arg(&archive));
-        names.iter().for_each(|name| push(&archive, name));
+        let archive = pack(plane, &settings);
+        names.iter().for_each(|name| push(plane, &archive, name));
     }
+}
+
+/// Pushes a working agent with a layer of its own, and gives that layer's size in bytes, or a little more.
+pub(super) fn push_new_agent(plane: &ControlPlane, name: &str) -> u64 {
+    plane.scratch.write("agent/name", name);
+    let archive = pack(plane, &agent("working"));
+    push(plane, &archive, name);
+    fs::metadata(archive).expect("an image's archive").len()
+}
+
+fn agent(mode: &str) -> Value {
+    json!({"Entrypoint": ["/bin/agent"], "Env": ["PATH=/bin", format!("MODE={mode}")]})
+}
+
+fn pack(plane: &ControlPlane, settings: &Value) -> PathBuf {
+    let archive = plane.scratch.path("agent.tar");
+    run(script(plane, "oci-image.sh")
+        .arg(plane.scratch.path("agent"))
+        .args([&settings.to_string(), VERSION])
+        .arg(&archive));
+    archive
+}
+
+fn push(plane: &ControlPlane, archive: &Path, name: &str) {
+    run(script(plane, "push-image.sh")
+        .arg(archive)
+        .env("IMAGE_REF", name));
+}
+
+fn script(plane: &ControlPlane, name: &str) -> Command {
+    let tools = paths::tool("oras").with_file_name("");
+    let mut script = plane.command(&paths::repository(&format!("scripts/{name}")));
+    script
+        .env("PATH", format!("{SYSTEM_PATH}:{}", tools.display()))
+        .env("PLAIN_HTTP", "1");
+    script
+}
+
+fn run(command: &mut Command) {
+    process::run(command).expect("push to the registry");
 }
 
 fn lay_out_agent(root: &Path) -> std::io::Result<()> {

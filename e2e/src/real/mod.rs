@@ -8,6 +8,7 @@ mod network;
 mod node;
 mod sandbox;
 mod settings;
+mod slow_registry;
 
 use std::path::Path;
 use std::process::Command;
@@ -15,6 +16,7 @@ use std::process::Command;
 pub(crate) use network::{API_SERVER, GATEWAY, SERVICES};
 pub use node::Node;
 pub use sandbox::{Sandbox, contained, contained_program};
+pub(crate) use slow_registry::SlowRegistry;
 
 use crate::control_plane::ControlPlane;
 use crate::process::Process;

@@ -11,6 +11,8 @@ pub const SERVICES: &str = "10.79.0.0/24";
 pub const ALL: &str = "10.76.0.0/14";
 /// The names that the registry answers to.
 pub const REGISTRIES: [&str; 2] = ["registry.example", "registry.example.com"];
+/// Where the first of them is slow, in the benchmark.
+pub const SLOW_PORT: u16 = 5000;
 
 pub fn node(index: usize) -> String {
     format!("10.77.0.{}", 10 + index)

@@ -42,7 +42,8 @@ impl Node {
             &format!("{cni}/10-bridge.conflist"),
             settings::cni(index).to_string(),
         );
-        for host in network::REGISTRIES {
+        let slow = format!("{}:{}", network::REGISTRIES[0], network::SLOW_PORT);
+        for host in network::REGISTRIES.into_iter().chain([slow.as_str()]) {
             write(
                 &format!("registries/{host}/hosts.toml"),
                 settings::registry(host),

@@ -1,0 +1,135 @@
+//! What is measured, and the target of each.
+
+use std::time::Duration;
+
+use clap::ValueEnum;
+use serde_json::json;
+
+use super::kruise::Kruise;
+use super::report::Figure;
+use super::rig::Layout;
+use super::speed::Targets;
+use super::{admission, config, footprint, memory, real_nodes, speed};
+use crate::real::Sandbox;
+
+/// How long a pod takes to start in the slow cases.
+const STARTUP: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Case {
+    Policy,
+    OneAtATime,
+    Unavailable,
+    Deployment,
+    Surge,
+    Many,
+    Crowded,
+    SlowUnavailable,
+    SlowSurge,
+    SlowMany,
+    SlowCrowded,
+    Connections,
+    Footprint,
+    OtherPods,
+    EveryFeature,
+    Config,
+    KruiseMemory,
+    RealNodes,
+}
+
+impl Case {
+    pub(super) fn has_a_side_for_kruise(self) -> bool {
+        use Case::*;
+        matches!(
+            self,
+            OneAtATime | Unavailable | Deployment | SlowUnavailable | KruiseMemory
+        )
+    }
+
+    pub(super) fn measure(
+        self,
+        rounds: usize,
+        sandbox: Option<&Sandbox>,
+        kruise: Option<&Kruise>,
+    ) -> Vec<Figure> {
+        let tenth = |nodes| Layout::daemon_set(nodes, json!({"maxUnavailable": "10%"}));
+        let against_both = |kruise| Targets {
+            native: Some(1.05),
+            kruise: Some(kruise),
+        };
+        let against_native = |native| Targets {
+            native: Some(native),
+            kruise: None,
+        };
+        let (name, layout, targets) = match self {
+            Self::Policy => return admission::measure(rounds),
+            Self::Config => return config::measure(rounds),
+            Self::Footprint => return footprint::measure(rounds),
+            Self::OtherPods => return vec![memory::with_other_pods()],
+            Self::EveryFeature => return vec![memory::with_every_feature()],
+            Self::Connections => return memory::connections(),
+            Self::KruiseMemory => {
+                let kruise = kruise.expect("--kruise-manager and --kruise-manifests");
+                return vec![memory::against_kruise(kruise, rounds)];
+            }
+            Self::RealNodes => return real_nodes::measure(sandbox.expect("a sandbox"), rounds),
+            Self::OneAtATime => (
+                "DaemonSet, 100 nodes, one at a time",
+                Layout::daemon_set(100, json!({"maxUnavailable": 1})),
+                against_both(0.2),
+            ),
+            Self::Unavailable | Self::SlowUnavailable => (
+                "DaemonSet, 1,000 nodes, maxUnavailable 10%",
+                tenth(1000),
+                against_both(0.25),
+            ),
+            Self::Deployment => (
+                "Deployment, 1,000 replicas",
+                Layout {
+                    kind: "Deployment",
+                    replicas: 1000,
+                    ..Layout::daemon_set(50, json!({}))
+                },
+                against_both(0.35),
+            ),
+            Self::Surge | Self::SlowSurge => (
+                "DaemonSet, 1,000 nodes, maxSurge 10%",
+                Layout::daemon_set(1000, json!({"maxUnavailable": 0, "maxSurge": "10%"})),
+                against_native(1.2),
+            ),
+            Self::Many | Self::SlowMany => (
+                "200 DaemonSets of 20 pods, in 20 namespaces",
+                Layout {
+                    workloads: 200,
+                    namespaces: 20,
+                    ..tenth(20)
+                },
+                against_native(1.2),
+            ),
+            Self::Crowded | Self::SlowCrowded => (
+                "200 DaemonSets of 5 pods, in one namespace",
+                Layout {
+                    workloads: 200,
+                    ..tenth(5)
+                },
+                against_native(1.3),
+            ),
+        };
+        let targets = match self {
+            Self::SlowUnavailable => Targets::default(),
+            Self::SlowSurge | Self::SlowMany | Self::SlowCrowded => against_native(1.05),
+            _ => return speed::measure(name, layout, targets, kruise, rounds),
+        };
+        let layout = Layout {
+            startup: STARTUP,
+            ..layout
+        };
+        speed::measure(
+            &format!("{name}, 5 s to start"),
+            layout,
+            targets,
+            kruise,
+            rounds,
+        )
+    }
+}
