@@ -14,16 +14,28 @@ install: |
   policy holds a labelled workload's changes and nothing releases them.
 annotations:
   kubewarden/mutation: "true"
-  kubewarden/resources: DaemonSet, Deployment, StatefulSet
+  kubewarden/resources: DaemonSet, Deployment, StatefulSet, CloneSet
   kubewarden/rules: |
     - apiGroups: [apps]
       apiVersions: [v1]
       resources: [daemonsets, deployments, statefulsets]
       operations: [CREATE, UPDATE]
+    - apiGroups: [apps.kruise.io]
+      apiVersions: [v1alpha1]
+      resources: [clonesets]
+      operations: [CREATE, UPDATE]
     - apiGroups: [""]
       apiVersions: [v1]
       resources: [pods]
       operations: [CREATE]
+    - apiGroups: [gateway.networking.k8s.io]
+      apiVersions: [v1]
+      resources: [httproutes]
+      operations: [CREATE, UPDATE]
+    - apiGroups: [networking.k8s.io]
+      apiVersions: [v1]
+      resources: [ingresses]
+      operations: [CREATE, UPDATE]
   kubewarden/contextAwareResources: |
     - {apiVersion: apps/v1, kind: DaemonSet}
     - {apiVersion: apps/v1, kind: ControllerRevision}

@@ -1,12 +1,12 @@
 //! The client of the API server. It speaks HTTP/2, which `kube`'s own does not, so that a watch costs
 //! a stream and no connection, and one that is begun again needs no handshake.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use http::{Request, Response, Version};
+use http::{Request, Response};
 use http_body_util::BodyExt;
+use hyper::body::Bytes;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_timeout::TimeoutConnector;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -14,7 +14,10 @@ use hyper_util::client::legacy::{self, Builder};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config};
+use tokio::time::timeout;
 use tower::{BoxError, ServiceBuilder, service_fn};
+use tower_http::timeout::TimeoutBody;
+use tranche_watch::reflector::LONGEST_SILENCE;
 
 /// A server takes at least 100 streams on a connection. One more would wait for a watch to end.
 const STREAMS: usize = 90;
@@ -36,26 +39,12 @@ pub fn connect(config: Config) -> anyhow::Result<Client> {
     let connector = connector(&config)?;
     // Apart, so that no write queues behind a flood of events.
     let (watches, others) = (Pool::new(connector.clone()), Pool::new(connector));
-    let speaks_http2 = Arc::new(AtomicBool::new(false));
     let send = move |request: Request<Body>| {
-        let is_watch = request
-            .uri()
-            .query()
-            .is_some_and(|query| query.split('&').any(|it| it == "watch=true"));
-        let transport = if is_watch { &watches } else { &others }
-            .with_room(speaks_http2.load(Ordering::Relaxed));
-        let speaks_http2 = speaks_http2.clone();
-        async move {
-            let response = transport.request(request).await?;
-            speaks_http2.store(response.version() == Version::HTTP_2, Ordering::Relaxed);
-            let counted = |body: hyper::body::Incoming| {
-                body.map_err(move |error| {
-                    let _until_the_body_is_dropped = &transport;
-                    error
-                })
-            };
-            Ok::<Response<_>, BoxError>(response.map(counted))
-        }
+        let query = request.uri().query().unwrap_or_default();
+        let is_watch = query.split('&').any(|it| it == "watch=true");
+        if is_watch { &watches } else { &others }
+            .clone()
+            .send(request)
     };
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
@@ -97,21 +86,41 @@ impl Pool {
         }
     }
 
-    /// Unless the server is known to speak HTTP/2, requests that find no connection each begin one.
-    fn with_room(&self, speaks_http2: bool) -> Arc<Transport> {
-        let mut transports = self
-            .transports
+    /// A server can answer pings and nothing else, so each request has a timeout of its own.
+    async fn send(
+        self,
+        request: Request<Body>,
+    ) -> Result<Response<impl hyper::body::Body<Data = Bytes, Error = BoxError>>, BoxError> {
+        let transport = self.with_room();
+        let answer = timeout(LONGEST_SILENCE, transport.request(request)).await;
+        // A new connection may lead to another server. The streams that are open run to their ends.
+        let retire = move |error: BoxError| {
+            self.transports().retain(|it| !Arc::ptr_eq(it, &transport));
+            error
+        };
+        let response = answer
+            .map_err(|late| retire(late.into()))?
+            .map_err(|error| retire(error.into()))?;
+        Ok(response.map(|body| TimeoutBody::new(LONGEST_SILENCE, body).map_err(retire)))
+    }
+
+    fn transports(&self) -> MutexGuard<'_, Vec<Arc<Transport>>> {
+        self.transports
             .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn with_room(&self) -> Arc<Transport> {
+        let mut transports = self.transports();
         if let Some(transport) = transports
             .iter()
             .find(|it| Arc::strong_count(it) <= STREAMS)
         {
             return transport.clone();
         }
+        // Not `http2_only`, under which all wait for a connection that a busy worker has begun.
         let transport = Builder::new(TokioExecutor::new())
             .timer(TokioTimer::new())
-            .http2_only(speaks_http2)
             .http2_keep_alive_interval(PING_AFTER)
             .http2_keep_alive_timeout(PING_AFTER)
             .http2_keep_alive_while_idle(true)

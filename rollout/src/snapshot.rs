@@ -32,7 +32,7 @@ pub struct Snapshot<'a> {
     pub refusal: Option<&'a str>,
     /// Why the last pass's actions failed.
     pub last_error: Option<&'a str>,
-    /// Whether the pods were listed for this very pass, so that no silent watch can hide a change.
+    /// Whether a list for this very pass bears the pods out, so that no silent watch can hide a change.
     pub fresh: bool,
     /// The hashes under which a ReplicaSet could not be created, as the name was taken.
     pub taken_hashes: &'a [String],
@@ -43,6 +43,8 @@ pub struct Snapshot<'a> {
     pub installed: Option<&'a Installed>,
     /// The latest answer to each question.
     pub answers: &'a [Answer],
+    /// Whether one of this release's Jobs has been refused, as far as this process has seen.
+    pub job_was_refused: bool,
     pub predecessors: &'a [Predecessor],
     /// The namespace's PodDisruptionBudgets, once they have been listed.
     pub disruption_budgets: Option<&'a Store<DisruptionBudget>>,

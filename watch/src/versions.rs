@@ -11,6 +11,7 @@ use kube::core::{Request, Resource};
 use prost::Message;
 use prost::bytes::Bytes;
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 use tranche_rollout::worker::Versions;
 
 use crate::lean::resource;
@@ -25,6 +26,8 @@ const PAGE: u32 = 500;
 /// These lists mostly wait for the API server's cache to be known as current, so many run at once.
 static LISTS: Semaphore = Semaphore::const_new(32);
 const LONGEST_TURN: Duration = Duration::from_secs(5);
+/// With the wait for a turn. Its worker can do nothing else meanwhile.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -36,6 +39,8 @@ pub enum Error {
     Decode(#[from] prost::DecodeError),
     #[error("the answer is no list of metadata")]
     Unexpected,
+    #[error("it took too long")]
+    Late,
 }
 
 // The fields that are read of apimachinery's messages of the same names.
@@ -77,6 +82,16 @@ struct ObjectMeta {
 
 /// Lists the objects of a built-in kind that match `selector`, as they are now.
 pub async fn list(
+    client: &Client,
+    namespace: &str,
+    kind: (&str, &str),
+    selector: &str,
+) -> Result<Versions, Error> {
+    let listed = timeout(PATIENCE, list_in_turn(client, namespace, kind, selector));
+    listed.await.map_err(|_| Error::Late)?
+}
+
+async fn list_in_turn(
     client: &Client,
     namespace: &str,
     (api_version, kind): (&str, &str),

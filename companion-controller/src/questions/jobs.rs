@@ -106,10 +106,10 @@ impl Jobs {
                 Ok(Err(refusal)) => observer.refused(&refusal, Timestamp::now()),
                 Err(why) => Reading::Error(format!("its Job cannot be made: {why}")),
             };
-            match reading {
-                Reading::Pending(_) => tell(reading),
-                _ => return reading,
+            if reading.is_final() {
+                return reading;
             }
+            tell(reading);
             sleep(RETRY).await;
         };
         let (reading, uid) = (
@@ -169,12 +169,11 @@ impl Jobs {
         let (mut seen, mut told) = (false, None);
         loop {
             match self.look(made, &mut seen, &mut observer) {
-                Some(pending @ Reading::Pending(_)) if told.as_ref() != Some(&pending) => {
+                Some(reading) if reading.is_final() => return reading,
+                Some(pending) if told.as_ref() != Some(&pending) => {
                     tell(told.insert(pending).clone())
                 }
-                Some(Reading::Pending(_)) => {}
-                Some(reading) => return reading,
-                None => {}
+                _ => {}
             }
             tokio::select! {
                 Ok(()) = jobs.changed() => {}

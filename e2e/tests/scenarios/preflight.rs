@@ -87,6 +87,35 @@ fn it_runs_five_batches_ahead_once_a_new_pod_is_available() {
 }
 
 #[test]
+fn under_a_quota_it_goes_back_to_one_batch_and_skips_no_node() {
+    let s = with_preflight("cramped", 7, &json!({}), json!([{"replicas": "100%"}]));
+    let quota = json!({"hard": {"count/jobs.batch": 2}});
+    s.apply(&json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "jobs"}, "spec": quota}));
+    wait::until("the quota to apply", || {
+        s.api()
+            .get(&s.path("/api/v1", "resourcequotas/jobs"))
+            .unwrap()["status"]["used"]
+            .is_object()
+    });
+    for node in 1..7 {
+        s.kubelets.node(&s.nodes.name(node), PULLING);
+    }
+    s.set_image(V2);
+    s.await_nodes_with(V2, &[0]);
+
+    await_preflight_on(&s, &[1]);
+    s.settle();
+
+    assert_eq!(s.jobs().len(), 1);
+    assert!(
+        s.events("Rollout")
+            .iter()
+            .all(|it| it["reason"] != "PreflightSkipped")
+    );
+    assert_eq!(s.nodes_with(V2), [0]);
+}
+
+#[test]
 fn it_runs_one_batch_ahead_and_never_beyond_the_step_or_for_a_rollback() {
     let s = with_preflight(
         "ahead",

@@ -14,6 +14,8 @@ pub enum Reading {
     Failed(String),
     /// It is too early to say.
     Pending(String),
+    /// Likewise, as its Job or that Job's pod has been refused so far.
+    Refused(String),
     /// The question could not be asked, or what came back says nothing of the revision.
     Error(String),
     /// Likewise, and that is no reason to wait.
@@ -21,12 +23,16 @@ pub enum Reading {
 }
 
 impl Reading {
+    pub fn is_final(&self) -> bool {
+        !matches!(self, Self::Pending(_) | Self::Refused(_))
+    }
+
     /// Of several, the one that matters most.
     pub fn worst(readings: impl IntoIterator<Item = Self>) -> Self {
         let rank = |reading: &Self| match reading {
             Self::Failed(_) => 0,
             Self::Error(_) => 1,
-            Self::Pending(_) => 2,
+            Self::Pending(_) | Self::Refused(_) => 2,
             Self::Passed => 3,
             Self::Waived(_) => 4,
         };

@@ -168,7 +168,7 @@ impl Observer for Run<'_> {
     fn refused(&mut self, why: &str, now: Timestamp) -> Reading {
         match PATIENCE.after(*self.first_refused.get_or_insert(now)) <= now {
             true => Reading::Waived(why.into()),
-            false => Reading::Pending(why.into()),
+            false => Reading::Refused(why.into()),
         }
     }
 
@@ -216,7 +216,10 @@ impl Observer for Run<'_> {
             (None, Some(Err(_))) if pod.is_none_or(|pod| pod.finished || pod.terminating) => {
                 Reading::Error("its Job ended before the images were pulled".into())
             }
-            _ => Reading::Pending("pulling the images".into()),
+            _ => match warning.filter(|_| pod.is_none()) {
+                Some(refusal) => Reading::Refused(refusal.message.to_string()),
+                None => Reading::Pending("pulling the images".into()),
+            },
         }
     }
 }

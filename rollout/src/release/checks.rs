@@ -190,7 +190,7 @@ fn note(reading: Reading, taken: Timestamp, status: &mut CheckStatus) {
     (status.result, status.message) = match reading {
         Reading::Passed => (CheckResult::Passed, String::new()),
         Reading::Failed(why) => (CheckResult::Failed, why),
-        Reading::Pending(why) => (CheckResult::Pending, why),
+        Reading::Pending(why) | Reading::Refused(why) => (CheckResult::Pending, why),
         Reading::Error(why) | Reading::Waived(why) => (CheckResult::Error, why),
     };
     if status.result == CheckResult::Failed && status.failed_at != Some(taken) {

@@ -72,9 +72,11 @@ pub(super) fn hold_back(progress: &Progress<'_>, batch: &mut Batch) {
         .collect();
     let mut next = progress.kind().due(&step);
     next.sort_by_key(|(_, pod)| !in_batch.contains(&pod.uid));
-    let batches = match progress.counts().updated {
-        0 => 1,
-        _ => BATCHES_AHEAD,
+    // Under a quota, more Jobs would crowd out the next batch's, and the new pods too.
+    let (counts, is_cramped) = (progress.counts(), progress.scope.snapshot.job_was_refused);
+    let batches = match counts.updated > 0 && counts.canaries > 0 && !is_cramped {
+        true => BATCHES_AHEAD,
+        false => 1,
     };
     let ahead = progress.kind().at_once(&step).saturating_mul(batches);
     next.truncate(ahead.max(in_batch.len()).min(MOST_NODES));
@@ -175,7 +177,7 @@ pub(super) fn faults(progress: &Progress<'_>) -> Vec<Fault> {
 pub(super) fn awaited(progress: &Progress<'_>, batch: &Batch) -> Vec<Finding> {
     let finding = |(entry, pod): OldPod<'_>| match reading(progress, pod) {
         None => Some(entry.finding(None, "pre-flight".into())),
-        Some(Reading::Pending(why) | Reading::Error(why)) => {
+        Some(Reading::Pending(why) | Reading::Refused(why) | Reading::Error(why)) => {
             Some(entry.finding(None, format!("pre-flight: {why}")))
         }
         Some(_) => None,

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use crate::question::{Answer, Question};
+use crate::question::{Answer, Question, Reading};
 
 #[derive(Default)]
 pub(super) struct Answers {
     rounds: BTreeSet<String>,
     latest: Vec<Answer>,
+    /// It outlasts the question, and is cleared between releases.
+    pub job_was_refused: bool,
 }
 
 impl Answers {
@@ -24,6 +26,7 @@ impl Answers {
     /// Says whether it was asked for.
     pub fn take_in(&mut self, answer: Answer) -> bool {
         let asked = self.rounds.contains(&answer.round);
+        self.job_was_refused |= asked && matches!(answer.reading, Reading::Refused(_));
         self.latest.retain(|it| it.round != answer.round);
         self.latest.extend(asked.then_some(answer));
         asked

@@ -32,7 +32,7 @@ enum Unproven {
     },
 }
 
-/// What has to come before a plan.
+/// What a fresh view still needs.
 pub(super) enum Lacking {
     /// The watches' changes, which have until this time.
     Changes(Duration),

@@ -291,6 +291,7 @@ impl Worker {
             webhooks: Some(&self.webhooks),
             installed: Some(&self.installed),
             answers: self.answers.all(),
+            job_was_refused: self.answers.job_was_refused,
             predecessors: &self.predecessors,
             network: self.network.as_ref().map(NetworkCaches::view),
             disruption_budgets: self
@@ -321,6 +322,7 @@ impl Worker {
             self.send(vec![Request::ReadRollout]);
             return false;
         }
+        self.answers.job_was_refused &= self.rollout.status.release.is_some();
         let selector = self.wanted_selector();
         if self.selector.as_ref() != Some(&selector) {
             self.list(selector.clone(), now);
@@ -349,16 +351,18 @@ impl Worker {
         if let Some(due) = overdue_at.filter(|due| *due > now) {
             self.wake_at(due);
         }
-        if let Some(lacking) = self.freshness.compare(&self.caches, now) {
-            match lacking {
-                Lacking::Changes(until) => self.wake_at(until),
-                Lacking::WholeList => self.list(selector, now),
-            }
+        let lacking = self.freshness.compare(&self.caches, now);
+        if let Some(Lacking::WholeList) = lacking {
+            self.list(selector, now);
             return false;
         }
         let Some(plan) = self.plan(shared, clock, now) else {
             return false;
         };
+        if let Some(Lacking::Changes(until)) = lacking.filter(|_| plan.needs_fresh_view) {
+            self.wake_at(until);
+            return false;
+        }
         self.freshness.planned(plan.needs_fresh_view, now);
         if plan.needs_fresh_view {
             match self.is_watched(&selector) {

@@ -168,6 +168,24 @@ fn a_gate_waits_for_a_watch_that_is_late() {
 }
 
 #[test]
+fn a_pause_does_not_wait_for_a_watch_that_is_late() {
+    let mut rig = Rig::new(soak(), |_| {});
+    rig.world.pods[0].version += 1000;
+    assert_eq!(rig.pass(100), "versions");
+
+    rig.world.rollout.spec.strategy.paused = true;
+    rig.world.rollout.metadata.resource_version += 1;
+    rig.world.rollout.metadata.generation += 1;
+    let rollout = Arc::new(rig.world.rollout.clone());
+    rig.worker.assign(Some(Assignment {
+        rollout,
+        rival: None,
+    }));
+
+    assert_eq!(rig.pass(100), "status");
+}
+
+#[test]
 fn a_gate_stays_shut_for_what_a_silent_watch_has_missed() {
     let crash: fn(&mut World) = |world| {
         world.pods[0].version += 1000;
