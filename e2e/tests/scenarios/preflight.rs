@@ -83,7 +83,7 @@ fn it_runs_five_batches_ahead_once_a_new_pod_is_available() {
     s.set_image(V2);
 
     await_preflight_on(&s, &[1, 2, 3, 4, 5]);
-    assert_eq!(s.nodes_with(V2), [0]);
+    assert_eq!(s.nodes_with(V1), [1, 2, 3, 4, 5, 6, 7]);
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn under_a_quota_it_goes_back_to_one_batch_and_skips_no_node() {
         s.kubelets.node(&s.nodes.name(node), PULLING);
     }
     s.set_image(V2);
-    s.await_nodes_with(V2, &[0]);
+    s.await_nodes_with(V1, &[1, 2, 3, 4, 5, 6]);
 
     await_preflight_on(&s, &[1]);
     s.settle();
@@ -112,7 +112,7 @@ fn under_a_quota_it_goes_back_to_one_batch_and_skips_no_node() {
             .iter()
             .all(|it| it["reason"] != "PreflightSkipped")
     );
-    assert_eq!(s.nodes_with(V2), [0]);
+    assert_eq!(s.nodes_with(V1), [1, 2, 3, 4, 5, 6]);
 }
 
 #[test]
