@@ -38,6 +38,11 @@ pub enum Case {
 }
 
 impl Case {
+    pub(super) fn name(self) -> String {
+        let value = self.to_possible_value().expect("a case's name");
+        value.get_name().into()
+    }
+
     pub(super) fn has_a_side_for_kruise(self) -> bool {
         use Case::*;
         matches!(

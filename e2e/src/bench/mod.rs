@@ -44,8 +44,7 @@ pub struct Options {
     contained: Option<Case>,
 }
 
-/// Prints each figure as a table row. The plot goes to `dist/bench.svg`, and where the time went
-/// to `dist/profile.md`.
+/// Prints each figure as a table row, and keeps it in `dist/bench/`.
 pub fn run(options: &Options) -> io::Result<()> {
     let (rounds, kruise) = (options.rounds.into(), options.kruise()?);
     if let Some(case) = options.contained {
@@ -62,24 +61,33 @@ pub fn run(options: &Options) -> io::Result<()> {
         let can_run = |case: &&Case| kruise.is_some() || **case != Case::KruiseMemory;
         cases.extend(Case::value_variants().iter().filter(can_run));
     }
-    let mut figures = Vec::new();
     println!("| Measure | Median | Range | Target | Detail |\n|---|---|---|---|---|");
     for case in cases {
-        let measured =
+        let figures =
             match case == Case::RealNodes || kruise.is_some() && case.has_a_side_for_kruise() {
                 true => measure_contained(case)?,
                 false => case.measure(rounds, None, None),
             };
-        measured.iter().for_each(|figure| println!("{figure}"));
-        figures.extend(measured);
-        let profiles: String = figures
-            .iter()
-            .map(|figure| figure.profile.as_str())
-            .collect();
-        fs::write(paths::repository("dist/profile.md"), profiles)?;
-        fs::write(paths::repository("dist/bench.svg"), report::plot(&figures))?;
+        figures.iter().for_each(|figure| println!("{figure}"));
+        keep(case, &figures)?;
     }
     Ok(())
+}
+
+/// The plot and the profiles are of each case's latest run, so the cases can be run one by one.
+fn keep(case: Case, figures: &[Figure]) -> io::Result<()> {
+    let folder = paths::repository("dist/bench");
+    let file = |case: Case| folder.join(case.name()).with_extension("json");
+    fs::create_dir_all(&folder)?;
+    fs::write(file(case), serde_json::to_vec(figures)?)?;
+    let mut all = Vec::new();
+    let files = Case::value_variants().iter().copied().map(file);
+    for file in files.filter(|file| file.exists()) {
+        all.extend(serde_json::from_slice::<Vec<Figure>>(&fs::read(file)?)?);
+    }
+    let profiles = String::from_iter(all.iter().map(|figure| figure.profile.as_str()));
+    fs::write(folder.join("profile.md"), profiles)?;
+    fs::write(folder.join("plot.svg"), report::plot(&all))
 }
 
 impl Options {
@@ -97,14 +105,14 @@ impl Options {
 
 /// In a process of its own, as nothing can be written from a sandbox.
 fn measure_contained(case: Case) -> io::Result<Vec<Figure>> {
-    let name = case.to_possible_value().expect("a case's name");
+    let name = case.name();
     let output = Command::new(env::current_exe()?)
-        .args(["--contained", name.get_name()])
+        .args(["--contained", &name])
         .args(env::args_os().skip(1))
         .stderr(Stdio::inherit())
         .output()?;
     match output.status.success() {
         true => Ok(serde_json::from_slice(&output.stdout)?),
-        false => Err(io::Error::other(format!("{} failed", name.get_name()))),
+        false => Err(io::Error::other(format!("{name} failed"))),
     }
 }
