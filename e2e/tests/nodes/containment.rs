@@ -46,7 +46,9 @@ fn ctrl_c_ends_every_process_and_leaves_the_machine_as_it_was() {
     let before = machine();
     let script = "kubectl run web --image registry.example/agent:1 --command -- sh -c 'sleep 3600' \
                   && kubectl wait pod/web --for=condition=Ready --timeout=200s && echo running && sleep 3600";
-    let mut cluster = Command::new(PROGRAM)
+    // Tests that were started in the background inherit a shell's order to ignore the signal.
+    let mut cluster = Command::new("env")
+        .args(["--default-signal=INT", PROGRAM])
         .args(["--empty", "--nodes=1", script])
         .process_group(0)
         .stdout(Stdio::piped())
