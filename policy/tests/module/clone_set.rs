@@ -62,14 +62,14 @@ fn a_manifest_that_lacks_only_the_defaults_is_no_change_and_stays_kept_out() {
     let mutated = |request: Value| call(payload(&request).as_bytes()).mutated_object.unwrap();
     let defaulted = |set: Value| {
         let set = set
-            .with(&format!("{CONTAINER}/imagePullPolicy"), "IfNotPresent")
+            .with(&format!("{CONTAINER}/imagePullPolicy"), "Always")
             .with(&format!("{CONTAINER}/resources"), json!({}));
         set.with("/spec/template/spec/dnsPolicy", "ClusterFirst")
     };
     for manifest in [idle(), held("50%")] {
         let live = defaulted(manifest.clone());
         assert_eq!(mutated(update(&live, &manifest)), live);
-        let pulling = manifest.with(&format!("{CONTAINER}/imagePullPolicy"), "Always");
+        let pulling = manifest.with(&format!("{CONTAINER}/imagePullPolicy"), "IfNotPresent");
         assert_eq!(
             stored(&update(&live, &pulling)).pointer(KEPT),
             Some(&json!("100%"))

@@ -63,15 +63,12 @@ impl Template {
                         .split('@')
                         .next()
                         .is_some_and(|it| it.ends_with(":latest"));
-                remove(
-                    container,
-                    "imagePullPolicy",
-                    if is_latest {
-                        r#""Always""#
-                    } else {
-                        r#""IfNotPresent""#
-                    },
-                );
+                // For its updates in place, OpenKruise departs from Kubernetes here.
+                let pull_policy = match is_latest || list == "containers" {
+                    true => r#""Always""#,
+                    false => r#""IfNotPresent""#,
+                };
+                remove(container, "imagePullPolicy", pull_policy);
                 for probe in ["livenessProbe", "readinessProbe", "startupProbe"] {
                     container
                         .get_mut(probe)
