@@ -12,7 +12,7 @@ use tranche_rollout::worker::{Failure, Reply, Request};
 use tranche_rollout::{names, patch};
 use tranche_watch::collection::{Collection, is_status};
 use tranche_watch::lean::api;
-use tranche_watch::versions;
+use tranche_watch::versions::Lists;
 use tranche_watch::writer::{Error, Writer};
 
 use crate::config_maps::Snapshots;
@@ -24,6 +24,7 @@ use crate::routes;
 pub struct Executor {
     client: Client,
     election: Arc<Election>,
+    lists: Arc<Lists>,
     rollouts: Collection,
     workloads: Api<DynamicObject>,
     writer: Writer,
@@ -31,7 +32,12 @@ pub struct Executor {
 }
 
 impl Executor {
-    pub fn new(client: &Client, election: Arc<Election>, rollout: &Rollout) -> Self {
+    pub fn new(
+        client: &Client,
+        election: Arc<Election>,
+        lists: Arc<Lists>,
+        rollout: &Rollout,
+    ) -> Self {
         let (namespace, kind) = (
             Some(rollout.metadata.namespace.as_str()),
             rollout.spec.workload_ref.kind,
@@ -39,6 +45,7 @@ impl Executor {
         Self {
             client: client.clone(),
             election,
+            lists,
             rollouts: Collection::new(client, namespace, names::API_VERSION, "Rollout"),
             workloads: api(client, namespace, kind.api_version(), kind.name()),
             writer: Writer::new(client, rollout),
@@ -95,7 +102,7 @@ impl Executor {
             }
             Request::ListVersions(selector) => {
                 let namespace = &rollout.metadata.namespace;
-                let list = |kind| versions::list(&self.client, namespace, kind, selector);
+                let list = |kind| self.lists.versions(&self.client, namespace, kind, selector);
                 let revisions = ("apps/v1", rollout.spec.workload_ref.kind.revisions());
                 let (pods, revisions) = tokio::try_join!(list(("v1", "Pod")), list(revisions))?;
                 Ok(Reply::Versions {

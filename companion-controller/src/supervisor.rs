@@ -101,6 +101,7 @@ pub async fn run(
         critical_nodes: critical_nodes.subscribe(),
         refusals: refusals.subscribe(),
         status_writes: Arc::default(),
+        lists: Arc::default(),
     };
     let on_nodes = kinds.iter().any(|kind| kind.has_a_pod_per_node());
     let found =

@@ -25,6 +25,7 @@ use tranche_rollout::worker::{
 };
 use tranche_watch::pacing::uptime;
 use tranche_watch::reflector::Changes;
+use tranche_watch::versions::Lists;
 
 use crate::checker::Checker;
 use crate::events::announce;
@@ -58,6 +59,7 @@ pub struct Context {
     pub critical_nodes: watch::Receiver<BTreeSet<String>>,
     pub refusals: watch::Receiver<Cache<Refusal>>,
     pub status_writes: Arc<RateLimiter>,
+    pub lists: Arc<Lists>,
 }
 
 /// A Rollout, and those that release before it.
@@ -105,7 +107,12 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
     };
     inbox.mark_changed();
     let mut driver = Driver {
-        executor: Executor::new(&context.client, context.election.clone(), &rollout),
+        executor: Executor::new(
+            &context.client,
+            context.election.clone(),
+            context.lists.clone(),
+            &rollout,
+        ),
         workload: match managed {
             true => follow(
                 &context.client,

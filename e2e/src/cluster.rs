@@ -212,6 +212,12 @@ impl Cluster {
         self.start_controller(&[]);
     }
 
+    /// Makes requests under the controller's account, so with its rights and in the audit log.
+    pub fn as_controller<T>(&self, requests: impl AsyncFnOnce(&kube::Client) -> T) -> T {
+        let api = Api::connect(&self.deployment().kubeconfig);
+        crate::runtime::block_on(requests(&api.client))
+    }
+
     /// Gives later replicas a new token, as a ServiceAccount that was made again needs.
     pub fn renew_controller_token(&self) {
         self.plane.kubeconfig_of(NAMESPACE, "tranche-controller");

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use tranche_e2e::api::{condition, text};
 use tranche_e2e::manifests::{self, V1, V2, merged, rolling_update};
 use tranche_e2e::{Scenario, wait};
+use tranche_watch::versions::Lists;
 
 #[test]
 fn a_gate_with_no_pause_costs_one_event_which_tells_of_both_steps() {
@@ -48,6 +49,40 @@ fn a_gate_lists_versions_and_leaves_the_watches_as_they_are() {
     let mut lists = s.cluster().audit.lists(&s.namespace).split_off(before);
     lists.sort();
     assert_eq!(lists, ["controllerrevisions", "pods", "pods"]);
+}
+
+#[test]
+fn twenty_selectors_in_a_namespace_share_two_lists_and_each_gets_its_own_pods() {
+    let s = Scenario::exclusive(0);
+    let add = |name: String, app: usize, tier: usize| {
+        let labels = json!({"app": app.to_string(), "tier": tier.to_string()});
+        let spec = json!({"containers": [{"name": "app", "image": V1}]});
+        let pod = json!({"metadata": {"name": name, "labels": labels}, "spec": spec});
+        let pod = s.api().post(&s.path("/api/v1", "pods"), &pod).unwrap();
+        let version: u64 = text(&pod["metadata"]["resourceVersion"]).parse().unwrap();
+        (name, version)
+    };
+    let own = Vec::from_iter((0..20).map(|app| add(format!("own-{app}"), app, app % 2)));
+    add("between-two-selectors".into(), 2, 1);
+
+    let lists = Lists::default();
+    let listed = s.cluster().as_controller(async |client| {
+        let list = async |app: usize| {
+            let selector = format!("app={app},tier={}", app % 2);
+            let versions = lists.versions(client, &s.namespace, ("v1", "Pod"), &selector);
+            versions.await.unwrap()
+        };
+        futures::future::join_all((0..20).map(list)).await
+    });
+
+    for (versions, pod) in listed.iter().zip(own) {
+        assert_eq!(versions.names, [pod.0].into());
+        assert_eq!(versions.newest, pod.1);
+    }
+    let made = wait::value("the audit log", || {
+        Some(s.cluster().audit.lists(&s.namespace)).filter(|it| !it.is_empty())
+    });
+    assert!(made.len() <= 2, "{made:?}");
 }
 
 #[test]

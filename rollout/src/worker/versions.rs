@@ -10,8 +10,8 @@ use crate::store::{Object, Store};
 pub struct Versions {
     /// The version of the list itself.
     listed_at: u64,
-    newest: u64,
-    names: HashSet<String>,
+    pub newest: u64,
+    pub names: HashSet<String>,
 }
 
 impl Versions {

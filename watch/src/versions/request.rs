@@ -1,21 +1,17 @@
-//! A list of names and versions alone. It is read as protobuf, which the API server writes in a small
-//! part of the time that JSON takes.
+//! A list of metadata alone. It is read as protobuf, which the API server writes in a small part of
+//! the time that JSON takes.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
 
 use futures::AsyncReadExt;
 use http::header::{ACCEPT, HeaderValue};
 use kube::Client;
-use kube::api::{DynamicObject, ListParams};
-use kube::core::{Request, Resource};
+use kube::api::ListParams;
+use kube::core::Request;
 use prost::Message;
 use prost::bytes::Bytes;
-use tokio::sync::Semaphore;
-use tokio::time::timeout;
-use tranche_rollout::worker::Versions;
 
-use crate::lean::resource;
-use crate::pacing::turn;
+use super::Error;
 
 const METADATA_ONLY: HeaderValue = HeaderValue::from_static(
     "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1",
@@ -23,25 +19,6 @@ const METADATA_ONLY: HeaderValue = HeaderValue::from_static(
 const MAGIC: &[u8] = b"k8s\0";
 /// A page is in memory whole, with each object's `managedFields`.
 const PAGE: u32 = 500;
-/// These lists mostly wait for the API server's cache to be known as current, so many run at once.
-static LISTS: Semaphore = Semaphore::const_new(32);
-const LONGEST_TURN: Duration = Duration::from_secs(5);
-/// With the wait for a turn. Its worker can do nothing else meanwhile.
-const PATIENCE: Duration = Duration::from_secs(10);
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Request(#[from] kube::Error),
-    #[error(transparent)]
-    Read(#[from] std::io::Error),
-    #[error(transparent)]
-    Decode(#[from] prost::DecodeError),
-    #[error("the answer is no list of metadata")]
-    Unexpected,
-    #[error("it took too long")]
-    Late,
-}
 
 // The fields that are read of apimachinery's messages of the same names.
 #[derive(Message)]
@@ -78,28 +55,18 @@ struct ObjectMeta {
     name: String,
     #[prost(string, tag = "6")]
     resource_version: String,
+    #[prost(btree_map = "string, string", tag = "11")]
+    labels: BTreeMap<String, String>,
 }
 
-/// Lists the objects of a built-in kind that match `selector`, as they are now.
-pub async fn list(
+/// Gives `note` each object's name, version and labels, and returns the list's own version.
+pub(super) async fn list(
     client: &Client,
-    namespace: &str,
-    kind: (&str, &str),
+    path: &str,
     selector: &str,
-) -> Result<Versions, Error> {
-    let listed = timeout(PATIENCE, list_in_turn(client, namespace, kind, selector));
-    listed.await.map_err(|_| Error::Late)?
-}
-
-async fn list_in_turn(
-    client: &Client,
-    namespace: &str,
-    (api_version, kind): (&str, &str),
-    selector: &str,
-) -> Result<Versions, Error> {
-    let _turn = turn(&LISTS, LONGEST_TURN).await;
-    let path = DynamicObject::url_path(&resource(api_version, kind), Some(namespace));
-    let (requests, mut objects) = (Request::new(path), Vec::new());
+    mut note: impl FnMut(String, u64, BTreeMap<String, String>),
+) -> Result<u64, Error> {
+    let requests = Request::new(path);
     let mut params = ListParams::default().labels(selector).limit(PAGE);
     loop {
         let mut request = requests.list(&params).map_err(kube::Error::BuildRequest)?;
@@ -110,13 +77,14 @@ async fn list_in_turn(
             .await?;
         let page = decode(body.into())?;
         for PartialObjectMetadata { metadata } in page.items {
-            objects.push((metadata.name, version(&metadata.resource_version)?));
+            note(
+                metadata.name,
+                version(&metadata.resource_version)?,
+                metadata.labels,
+            );
         }
         if page.metadata.continue_token.is_empty() {
-            return Ok(Versions::new(
-                version(&page.metadata.resource_version)?,
-                objects,
-            ));
+            return version(&page.metadata.resource_version);
         }
         params.continue_token = Some(page.metadata.continue_token);
     }
