@@ -79,7 +79,7 @@ scenarios: $(TOOLS) $(DEBIAN_TOOLS) dev
 # make simulate SEED=42 replays one history, with a trace.
 HISTORIES ?= 1000000
 simulate:
-	cargo run --locked --release -p tranche-sim -- $(if $(SEED),replay $(SEED),explore 0 $(HISTORIES))
+	cargo run --locked --profile bench -p tranche-sim -- $(if $(SEED),replay $(SEED),explore 0 $(HISTORIES))
 
 # make bench ONLY="surge many" [KRUISE_MANAGER=rollouts/manager KRUISE_MANIFESTS=rollouts/config/default]
 KRUISE := $(if $(KRUISE_MANAGER),--kruise-manager "$(KRUISE_MANAGER)" --kruise-manifests "$(KRUISE_MANIFESTS)")
@@ -87,7 +87,7 @@ bench: $(TOOLS) $(DEBIAN_TOOLS) $(NODE_TOOLS) image
 	cargo build --locked -p tranche-baseline-policy --target $(WASM) --profile policy
 	$(TARGET)/debug/examples/annotate \
 		$(TARGET)/$(WASM)/policy/tranche_baseline_policy.wasm metadata.yml dist/baseline.wasm
-	cargo build --locked --release -p tranche-e2e --bin tranche-bench
+	cargo build --locked --profile bench -p tranche-e2e --bin tranche-bench
 	TRANCHE_E2E_BIN_DIR=dist $(TARGET)/release/tranche-bench $(KRUISE) $(ONLY)
 
 demo: $(TOOLS) dev
