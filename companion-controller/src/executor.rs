@@ -24,7 +24,7 @@ use crate::routes;
 pub struct Executor {
     client: Client,
     election: Arc<Election>,
-    lists: Arc<Lists>,
+    lists: Lists,
     rollouts: Collection,
     workloads: Api<DynamicObject>,
     writer: Writer,
@@ -32,12 +32,7 @@ pub struct Executor {
 }
 
 impl Executor {
-    pub fn new(
-        client: &Client,
-        election: Arc<Election>,
-        lists: Arc<Lists>,
-        rollout: &Rollout,
-    ) -> Self {
+    pub fn new(client: &Client, election: Arc<Election>, lists: Lists, rollout: &Rollout) -> Self {
         let (namespace, kind) = (
             Some(rollout.metadata.namespace.as_str()),
             rollout.spec.workload_ref.kind,

@@ -19,6 +19,7 @@ use tranche_rollout::worker::{Cache, assignments};
 use tranche_rollout::{names, predecessors};
 use tranche_watch::lean::api;
 use tranche_watch::reflector::{Changes, Reflector};
+use tranche_watch::versions::Lists;
 
 use crate::critical_nodes::CriticalNodes;
 use crate::leader::Election;
@@ -101,7 +102,7 @@ pub async fn run(
         critical_nodes: critical_nodes.subscribe(),
         refusals: refusals.subscribe(),
         status_writes: Arc::default(),
-        lists: Arc::default(),
+        lists: Lists::default(),
     };
     let on_nodes = kinds.iter().any(|kind| kind.has_a_pod_per_node());
     let found =

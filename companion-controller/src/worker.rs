@@ -59,7 +59,7 @@ pub struct Context {
     pub critical_nodes: watch::Receiver<BTreeSet<String>>,
     pub refusals: watch::Receiver<Cache<Refusal>>,
     pub status_writes: Arc<RateLimiter>,
-    pub lists: Arc<Lists>,
+    pub lists: Lists,
 }
 
 /// A Rollout, and those that release before it.

@@ -1,5 +1,6 @@
 //! What the controller asks of the API server. How long things take is for the benchmarks.
 
+use futures::FutureExt;
 use serde_json::{Value, json};
 use tranche_e2e::api::{condition, text};
 use tranche_e2e::manifests::{self, V1, V2, merged, rolling_update};
@@ -72,6 +73,8 @@ fn twenty_selectors_in_a_namespace_share_two_lists_and_each_gets_its_own_pods() 
             let versions = lists.versions(client, &s.namespace, ("v1", "Pod"), &selector);
             versions.await.unwrap()
         };
+        // The first to ask gives up, which the others must not notice.
+        assert!(list(0).now_or_never().is_none());
         futures::future::join_all((0..20).map(list)).await
     });
 

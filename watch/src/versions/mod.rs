@@ -8,7 +8,7 @@ mod request;
 mod selectors;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use kube::Client;
@@ -20,10 +20,11 @@ use tranche_rollout::worker::Versions;
 
 use self::selectors::{Form, Values};
 use crate::lean::resource;
-use crate::pacing::{turn, uptime};
+use crate::pacing::uptime;
 
 /// These lists mostly wait for the API server's cache to be known as current, so many run at once.
 static LISTS: Semaphore = Semaphore::const_new(32);
+/// A list that takes longer than this goes on, but no longer keeps another waiting.
 const LONGEST_TURN: Duration = Duration::from_secs(5);
 /// With the wait for a turn. Its worker can do nothing else meanwhile.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -44,20 +45,18 @@ pub enum Error {
     Unexpected,
     #[error("it took too long")]
     Late,
-    #[error("a list that it shared with another Rollout failed")]
-    Shared,
+    #[error(transparent)]
+    Shared(Arc<Error>),
 }
 
-/// The queues that someone waits in, by the collection's path and the selector's form.
-#[derive(Default)]
-pub struct Lists(Mutex<BTreeMap<(String, Form), Weak<Queue>>>);
+type Answer = Result<Versions, Arc<Error>>;
+type Waiter = (Values, oneshot::Sender<Answer>);
+/// A collection's path, and the form of the selectors.
+type Key = (String, Form);
 
-#[derive(Default)]
-struct Queue {
-    waiting: Mutex<Vec<(Values, oneshot::Sender<Versions>)>>,
-    /// When the next list may begin. Whoever holds it lists for those who are waiting by then.
-    next_list: tokio::sync::Mutex<Duration>,
-}
+/// Who waits for a list. Each queue has a task of its own, so a caller that gives up harms no other.
+#[derive(Clone, Default)]
+pub struct Lists(Arc<Mutex<BTreeMap<Key, Vec<Waiter>>>>);
 
 impl Lists {
     /// The objects of a built-in kind that match `selector`, by a list that begins after this call.
@@ -70,65 +69,83 @@ impl Lists {
     ) -> Result<Versions, Error> {
         let path = DynamicObject::url_path(&resource(api_version, kind), Some(namespace));
         let (form, values) = selectors::split(selector);
-        let (queue, (reply, mut answer)) = (self.queue(&path, &form), oneshot::channel());
-        locked(&queue.waiting).push((values, reply));
+        let ask = || self.ask(client, (path.clone(), form.clone()), values.clone());
+        // Twice, as one failure would otherwise send all who shared it to lists of their own.
         let answered = async {
-            loop {
-                tokio::select! {
-                    biased;
-                    versions = &mut answer => return versions.map_err(|_| Error::Shared),
-                    mut next_list = queue.next_list.lock() => {
-                        if let Some(rest) = next_list.checked_sub(uptime()) {
-                            sleep(rest).await;
-                        }
-                        let start = uptime();
-                        queue.serve(client, &path, &form).await?;
-                        *next_list = uptime() + ((uptime() - start) * REST_FACTOR).min(LONGEST_REST);
-                    }
-                }
+            match ask().await {
+                Ok(Err(_)) => ask().await,
+                answer => answer,
             }
         };
-        timeout(PATIENCE, answered).await.map_err(|_| Error::Late)?
-    }
-
-    fn queue(&self, path: &str, form: &Form) -> Arc<Queue> {
-        let mut queues = locked(&self.0);
-        queues.retain(|_, queue| queue.strong_count() > 0);
-        let known = queues.entry((path.into(), form.clone())).or_default();
-        let queue = known.upgrade().unwrap_or_default();
-        *known = Arc::downgrade(&queue);
-        queue
-    }
-}
-
-impl Queue {
-    async fn serve(&self, client: &Client, path: &str, form: &Form) -> Result<(), Error> {
-        let _turn = turn(&LISTS, LONGEST_TURN).await;
-        let served = {
-            let mut waiting = locked(&self.waiting);
-            waiting.retain(|(_, reply)| !reply.is_closed());
-            let count = selectors::fitting(waiting.iter().map(|(values, _)| values));
-            Vec::from_iter(waiting.drain(..count))
-        };
-        let wanted = Vec::from_iter(served.iter().map(|(values, _)| values));
-        let mut found: HashMap<_, _> = wanted
-            .iter()
-            .map(|it| ((*it).clone(), Vec::new()))
-            .collect();
-        let note = |name, version, labels| {
-            if let Some(objects) = found.get_mut(&form.values_in(labels)) {
-                objects.push((name, version));
-            }
-        };
-        let listed_at = request::list(client, path, &form.selecting(&wanted), note).await?;
-        for (values, reply) in served {
-            let objects = found.get(&values).into_iter().flatten().cloned();
-            drop(reply.send(Versions::new(listed_at, objects)));
+        match timeout(PATIENCE, answered).await {
+            Ok(Ok(answer)) => answer.map_err(Error::Shared),
+            _ => Err(Error::Late),
         }
-        Ok(())
+    }
+
+    fn ask(&self, client: &Client, key: Key, values: Values) -> oneshot::Receiver<Answer> {
+        let (reply, answer) = oneshot::channel();
+        let mut queues = self.queues();
+        let waiting = queues.entry(key).or_insert_with_key(|key| {
+            tokio::spawn(self.clone().serve(client.clone(), key.clone()));
+            Vec::new()
+        });
+        waiting.push((values, reply));
+        answer
+    }
+
+    async fn serve(self, client: Client, key: Key) {
+        loop {
+            let turn = LISTS.acquire().await;
+            let (start, waiters) = (uptime(), self.take(&key));
+            let list = tokio::spawn(answer(client.clone(), key.clone(), waiters));
+            drop(timeout(LONGEST_TURN, list).await);
+            drop(turn);
+            if self.close_if_empty(&key) {
+                return;
+            }
+            sleep(((uptime() - start) * REST_FACTOR).min(LONGEST_REST)).await;
+        }
+    }
+
+    /// The first who still wait, as far as one list can serve them.
+    fn take(&self, key: &Key) -> Vec<Waiter> {
+        let mut queues = self.queues();
+        let waiting = queues.entry(key.clone()).or_default();
+        waiting.retain(|(_, reply)| !reply.is_closed());
+        let count = selectors::fitting(waiting.iter().map(|(values, _)| values));
+        waiting.drain(..count).collect()
+    }
+
+    fn close_if_empty(&self, key: &Key) -> bool {
+        let mut queues = self.queues();
+        queues.get(key).is_some_and(Vec::is_empty) && queues.remove(key).is_some()
+    }
+
+    fn queues(&self) -> MutexGuard<'_, BTreeMap<Key, Vec<Waiter>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+async fn answer(client: Client, (path, form): Key, waiters: Vec<Waiter>) {
+    if waiters.is_empty() {
+        return;
+    }
+    let wanted = Vec::from_iter(waiters.iter().map(|(values, _)| values));
+    let mut found: HashMap<_, _> = wanted
+        .iter()
+        .map(|it| ((*it).clone(), Vec::new()))
+        .collect();
+    let note = |name, version, labels| {
+        if let Some(objects) = found.get_mut(&form.values_in(labels)) {
+            objects.push((name, version));
+        }
+    };
+    let selector = form.selecting(&wanted);
+    let listed = timeout(PATIENCE, request::list(&client, &path, &selector, note)).await;
+    let listed = listed.unwrap_or(Err(Error::Late)).map_err(Arc::new);
+    for (values, reply) in waiters {
+        let objects = found.get(&values).into_iter().flatten().cloned();
+        drop(reply.send(listed.clone().map(|at| Versions::new(at, objects))));
+    }
 }
