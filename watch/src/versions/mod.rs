@@ -4,6 +4,7 @@
 //! 1.31, or with an etcd that cannot report a watch's progress, it reads and decodes all of it from etcd.
 //! With a list for each, the cost of many releases in one namespace would grow as their square.
 
+mod error;
 mod request;
 mod selectors;
 
@@ -18,6 +19,7 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{sleep, timeout};
 use tranche_rollout::worker::Versions;
 
+pub use self::error::Error;
 use self::selectors::{Form, Values};
 use crate::lean::resource;
 use crate::pacing::uptime;
@@ -32,22 +34,6 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// with its last list, so a lone release never waits.
 const REST_FACTOR: u32 = 8;
 const LONGEST_REST: Duration = Duration::from_millis(1500);
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Request(#[from] kube::Error),
-    #[error(transparent)]
-    Read(#[from] std::io::Error),
-    #[error(transparent)]
-    Decode(#[from] prost::DecodeError),
-    #[error("the answer is no list of metadata")]
-    Unexpected,
-    #[error("it took too long")]
-    Late,
-    #[error(transparent)]
-    Shared(Arc<Error>),
-}
 
 type Answer = Result<Versions, Arc<Error>>;
 type Waiter = (Values, oneshot::Sender<Answer>);

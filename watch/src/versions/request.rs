@@ -11,7 +11,7 @@ use kube::core::Request;
 use prost::Message;
 use prost::bytes::Bytes;
 
-use super::Error;
+use super::error::Error;
 
 const METADATA_ONLY: HeaderValue = HeaderValue::from_static(
     "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1",
