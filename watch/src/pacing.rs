@@ -6,6 +6,9 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{Instant, timeout};
 
+/// A list that takes longer than this goes on, but no longer keeps another waiting.
+pub(crate) const LONGEST_TURN: Duration = Duration::from_secs(5);
+
 /// The time since this was first asked. No change of the wall clock moves it.
 pub fn uptime() -> Duration {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);

@@ -17,7 +17,7 @@ use tranche_rollout::worker::{Backoff, Cache, Change};
 
 use crate::collection::is_status;
 use crate::lean::Lean;
-use crate::pacing::{turn, uptime};
+use crate::pacing::{LONGEST_TURN, turn, uptime};
 
 /// Each watch is renewed this often. One that says nothing for five seconds more is given up.
 const WATCH_SECONDS: u32 = 30;
@@ -32,8 +32,6 @@ const PAGE: u32 = 100;
 /// How many [queued](Changes::queued) lists run at once. To answer one, the API server may have to read every object in
 /// the namespace, and it throttles a client that asks for hundreds together.
 static LISTS: Semaphore = Semaphore::const_new(4);
-/// A list that takes longer than this goes on, but no longer keeps another waiting.
-const LONGEST_TURN: Duration = Duration::from_secs(5);
 
 pub trait Watched: Object + DeserializeOwned + Clone + Debug + Send + Sync + 'static {}
 impl<T: Object + DeserializeOwned + Clone + Debug + Send + Sync + 'static> Watched for T {}

@@ -22,12 +22,10 @@ use tranche_rollout::worker::Versions;
 pub use self::error::Error;
 use self::selectors::{Form, Values};
 use crate::lean::resource;
-use crate::pacing::uptime;
+use crate::pacing::{LONGEST_TURN, uptime};
 
 /// These lists mostly wait for the API server's cache to be known as current, so many run at once.
 static LISTS: Semaphore = Semaphore::const_new(32);
-/// A list that takes longer than this goes on, but no longer keeps another waiting.
-const LONGEST_TURN: Duration = Duration::from_secs(5);
 /// With the wait for a turn. Its worker can do nothing else meanwhile.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Those who ask during a list wait a multiple of its time, so that more can join them. A queue ends
@@ -123,7 +121,7 @@ async fn answer(client: Client, (path, form): Key, waiters: Vec<Waiter>) {
         .map(|it| ((*it).clone(), Vec::new()))
         .collect();
     let note = |name, version, labels| {
-        if let Some(objects) = found.get_mut(&form.values_in(labels)) {
+        if let Some(objects) = found.get_mut(&form.values_in(&labels)) {
             objects.push((name, version));
         }
     };

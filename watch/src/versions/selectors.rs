@@ -7,7 +7,7 @@ const LONGEST: usize = 4096;
 const ENCODED_COMMA: usize = 3;
 
 /// What such selectors have in common.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Form {
     keys: Vec<String>,
     /// The other requirements.
@@ -57,7 +57,7 @@ impl Form {
         Vec::from_iter(listings.chain(rest)).join(",")
     }
 
-    pub fn values_in(&self, labels: BTreeMap<String, String>) -> Values {
+    pub fn values_in(&self, labels: &BTreeMap<String, String>) -> Values {
         let value = |key| labels.get(key).cloned().unwrap_or_default();
         self.keys.iter().map(value).collect()
     }
