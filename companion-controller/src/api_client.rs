@@ -1,10 +1,11 @@
 //! The client of the API server. It speaks HTTP/2, which `kube`'s own does not, so that a watch costs
 //! a stream and no connection, and one that is begun again needs no handshake.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use http::{Request, Response};
+use http::{Request, Response, Version};
 use http_body_util::BodyExt;
 use hyper::body::Bytes;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
@@ -15,6 +16,7 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config};
 use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
 use tower::{BoxError, ServiceBuilder, service_fn};
 use tower_http::timeout::TimeoutBody;
 use tranche_watch::reflector::LONGEST_SILENCE;
@@ -76,6 +78,9 @@ fn connector(config: &Config) -> anyhow::Result<Connector> {
 struct Pool {
     connector: Connector,
     transports: Arc<Mutex<Vec<Arc<Transport>>>>,
+    /// Whether the last answer came by HTTP/2, with no failure since. A transport that does not know
+    /// this makes a connection for each request that comes before its first handshake is over.
+    has_http2: Arc<AtomicBool>,
 }
 
 impl Pool {
@@ -83,6 +88,7 @@ impl Pool {
         Self {
             connector,
             transports: Arc::default(),
+            has_http2: Arc::default(),
         }
     }
 
@@ -92,15 +98,22 @@ impl Pool {
         request: Request<Body>,
     ) -> Result<Response<impl hyper::body::Body<Data = Bytes, Error = BoxError>>, BoxError> {
         let transport = self.with_room();
-        let answer = timeout(LONGEST_SILENCE, transport.request(request)).await;
+        // In a task, as others wait for the connection that it makes, and its caller may be busy.
+        let answer = AbortOnDropHandle::new(tokio::spawn(transport.request(request)));
+        let (answer, has_http2) = (
+            timeout(LONGEST_SILENCE, answer).await,
+            self.has_http2.clone(),
+        );
         // A new connection may lead to another server. The streams that are open run to their ends.
         let retire = move |error: BoxError| {
             self.transports().retain(|it| !Arc::ptr_eq(it, &transport));
+            self.has_http2.store(false, Ordering::Relaxed);
             error
         };
         let response = answer
-            .map_err(|late| retire(late.into()))?
+            .map_err(|late| retire(late.into()))??
             .map_err(|error| retire(error.into()))?;
+        has_http2.store(response.version() == Version::HTTP_2, Ordering::Relaxed);
         Ok(response.map(|body| TimeoutBody::new(LONGEST_SILENCE, body).map_err(retire)))
     }
 
@@ -118,9 +131,9 @@ impl Pool {
         {
             return transport.clone();
         }
-        // Not `http2_only`, under which all wait for a connection that a busy worker has begun.
         let transport = Builder::new(TokioExecutor::new())
             .timer(TokioTimer::new())
+            .http2_only(self.has_http2.load(Ordering::Relaxed))
             .http2_keep_alive_interval(PING_AFTER)
             .http2_keep_alive_timeout(PING_AFTER)
             .http2_keep_alive_while_idle(true)

@@ -54,6 +54,11 @@ impl Proxy {
         self.address
     }
 
+    /// How many connections were ever made.
+    pub fn accepted(&self) -> usize {
+        self.connections.lock().unwrap().silent.len()
+    }
+
     /// Silences every open connection but the one that carried the latest request. They stay open,
     /// and pass nothing more in either direction. New connections work.
     pub fn silence_idle_connections(&self) {

@@ -119,3 +119,38 @@ fn forty_rollouts_start_together_with_few_lists_at_once_and_few_connections() {
     let most = s.cluster().audit.most_lists_at_once();
     assert!((1..=8).contains(&most), "{most} lists at once");
 }
+
+#[test]
+fn a_burst_of_requests_makes_a_connection_for_each_ninety_and_not_for_each_one() {
+    let s = Scenario::exclusive(0);
+    let proxy = s
+        .cluster()
+        .put_controller_behind_proxy(&[("TRANCHE_LEASE_SECONDS", "3600")]);
+    let add = |index: usize| {
+        let name = format!("agent-{index}");
+        let own = json!({"metadata": {"name": name}, "spec": {"workloadRef": {"name": name}}});
+        s.apply(&merged(
+            manifests::rollout(manifests::canary_then_all()),
+            own,
+        ));
+    };
+    let await_reports = || {
+        wait::until("a status on each Rollout", || {
+            let rollouts = s
+                .api()
+                .list(&s.path("/apis/tranche.dev/v1beta1", "rollouts"));
+            rollouts.iter().all(|it| it["status"]["phase"].is_string())
+        })
+    };
+    add(0);
+    await_reports();
+    let (mut controller, before) = (s.cluster().take_controller(), proxy.accepted());
+
+    controller.freeze();
+    (1..200).for_each(add);
+    controller.thaw();
+
+    await_reports();
+    let made = proxy.accepted() - before;
+    assert!((1..=10).contains(&made), "{made} connections");
+}
