@@ -96,12 +96,15 @@ fn unprotected(reason: &'static str, message: String) -> Protection {
 impl Target {
     async fn probe(self, delay: Duration) -> Protection {
         sleep(delay).await;
-        timeout(PATIENCE, self.ask()).await.unwrap_or_else(|_| {
-            unprotected(
-                "ProbeFailed",
-                "The API server did not answer the probe.".into(),
-            )
-        })
+        // Boxed, so that it takes no memory between probes.
+        timeout(PATIENCE, self.ask().boxed())
+            .await
+            .unwrap_or_else(|_| {
+                unprotected(
+                    "ProbeFailed",
+                    "The API server did not answer the probe.".into(),
+                )
+            })
     }
 
     async fn ask(&self) -> Protection {

@@ -266,7 +266,7 @@ impl Driver {
         let (rollout, workload) = (self.worker.rollout(), self.worker.workload());
         let sends = requests
             .iter()
-            .map(|request| self.executor.send(request, rollout, workload));
+            .map(|request| self.executor.send(request, rollout, workload).boxed());
         let sends = stream::iter(sends.collect::<Vec<_>>());
         let outcomes: Vec<_> = sends.buffered(CONCURRENT_WRITES).collect().await;
         for (request, outcome) in requests.iter().zip(outcomes) {

@@ -23,7 +23,8 @@ pub trait Object {
 /// ignored, so the next pass sees what this one did however late the watch is.
 #[derive(Debug, Clone)]
 pub struct Store<T> {
-    objects: BTreeMap<Box<str>, T>,
+    /// Boxed, as a map has room for eleven however few it holds.
+    objects: BTreeMap<Box<str>, Box<T>>,
 }
 
 impl<T> Default for Store<T> {
@@ -39,8 +40,8 @@ impl<T: Object> Store<T> {
     pub fn apply(&mut self, object: T) {
         match self.objects.get_mut(object.name()) {
             Some(known) if object.predates(known) => {}
-            Some(known) => *known = object,
-            None => drop(self.objects.insert(object.name().into(), object)),
+            Some(known) => **known = object,
+            None => drop(self.objects.insert(object.name().into(), object.into())),
         }
     }
 
@@ -49,12 +50,12 @@ impl<T: Object> Store<T> {
     }
 
     pub fn get(&self, name: &str) -> Option<&T> {
-        self.objects.get(name)
+        self.objects.get(name).map(Box::as_ref)
     }
 
     /// The objects, in order of name.
     pub fn iter(&self) -> impl Iterator<Item = &T> + Clone {
-        self.objects.values()
+        self.objects.values().map(Box::as_ref)
     }
 }
 

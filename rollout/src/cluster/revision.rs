@@ -34,7 +34,8 @@ impl Template {
             }
         }
         template.sort_all_objects();
-        Self(template.to_string())
+        // A copy has no spare capacity, and one is kept for each revision.
+        Self(template.to_string().as_str().into())
     }
 
     /// The same with another stamp.
