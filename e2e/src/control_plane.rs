@@ -215,7 +215,7 @@ fn start_etcd(address: SocketAddr, scratch: &Scratch) -> Process {
         format!("http://{address}"),
         format!("http://{}", ports::free()),
     );
-    let mut command = Command::new(paths::tool("etcd"));
+    let mut command = Command::new(paths::etcd());
     command
         .args([
             "--data-dir=etcd",

@@ -14,6 +14,11 @@ pub fn tool(name: &str) -> PathBuf {
     existing(repository(".tools/env/bin").join(name), "make tools")
 }
 
+/// conda-forge's etcd, or the one that `TRANCHE_E2E_ETCD` names.
+pub fn etcd() -> PathBuf {
+    env::var_os("TRANCHE_E2E_ETCD").map_or_else(|| tool("etcd"), PathBuf::from)
+}
+
 /// A server of the oldest Kubernetes that the chart allows.
 pub fn oldest_tool(name: &str) -> PathBuf {
     existing(repository(".tools/env-oldest/bin").join(name), "make tools")

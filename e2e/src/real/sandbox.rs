@@ -81,6 +81,7 @@ fn this_program() -> Command {
         "RUST_BACKTRACE",
         "TERM",
         "TRANCHE_E2E_BIN_DIR",
+        "TRANCHE_E2E_ETCD",
     ] {
         command.envs(env::var_os(name).map(|value| (name, value)));
     }
