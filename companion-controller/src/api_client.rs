@@ -1,22 +1,21 @@
 //! The client of the API server. It speaks HTTP/2, which `kube`'s own does not, so that a watch costs
 //! a stream and no connection, and one that is begun again needs no handshake.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use http::{Request, Response, Version};
+use http::{Request, Response};
 use http_body_util::BodyExt;
-use hyper::body::Bytes;
+use hyper::body::{Bytes, Incoming};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_timeout::TimeoutConnector;
-use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::{HttpConnector, capture_connection};
 use hyper_util::client::legacy::{self, Builder};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config};
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
-use tokio_util::task::AbortOnDropHandle;
 use tower::{BoxError, ServiceBuilder, service_fn};
 use tower_http::timeout::TimeoutBody;
 use tranche_watch::reflector::LONGEST_SILENCE;
@@ -28,10 +27,10 @@ const STREAMS: usize = 90;
 const WINDOW: u32 = 256 * 1024;
 /// A connection that has said nothing for this long is pinged, and has as long again to answer.
 const PING_AFTER: Duration = Duration::from_secs(10);
+/// How long a request waits for a transport's first connection before it makes one of its own.
+const HANDSHAKE: Duration = Duration::from_secs(1);
 
 type Connector = TimeoutConnector<HttpsConnector<HttpConnector>>;
-/// It keeps one connection, and makes another when that is lost.
-type Transport = legacy::Client<Connector, Body>;
 
 /// Through a proxy, it is `kube`'s own client.
 pub fn connect(config: Config) -> anyhow::Result<Client> {
@@ -78,9 +77,6 @@ fn connector(config: &Config) -> anyhow::Result<Connector> {
 struct Pool {
     connector: Connector,
     transports: Arc<Mutex<Vec<Arc<Transport>>>>,
-    /// Whether the last answer came by HTTP/2, with no failure since. A transport that does not know
-    /// this makes a connection for each request that comes before its first handshake is over.
-    has_http2: Arc<AtomicBool>,
 }
 
 impl Pool {
@@ -88,7 +84,6 @@ impl Pool {
         Self {
             connector,
             transports: Arc::default(),
-            has_http2: Arc::default(),
         }
     }
 
@@ -98,22 +93,15 @@ impl Pool {
         request: Request<Body>,
     ) -> Result<Response<impl hyper::body::Body<Data = Bytes, Error = BoxError>>, BoxError> {
         let transport = self.with_room();
-        // In a task, as others wait for the connection that it makes, and its caller may be busy.
-        let answer = AbortOnDropHandle::new(tokio::spawn(transport.request(request)));
-        let (answer, has_http2) = (
-            timeout(LONGEST_SILENCE, answer).await,
-            self.has_http2.clone(),
-        );
+        let answer = timeout(LONGEST_SILENCE, transport.request(request)).await;
         // A new connection may lead to another server. The streams that are open run to their ends.
         let retire = move |error: BoxError| {
             self.transports().retain(|it| !Arc::ptr_eq(it, &transport));
-            self.has_http2.store(false, Ordering::Relaxed);
             error
         };
         let response = answer
-            .map_err(|late| retire(late.into()))??
+            .map_err(|late| retire(late.into()))?
             .map_err(|error| retire(error.into()))?;
-        has_http2.store(response.version() == Version::HTTP_2, Ordering::Relaxed);
         Ok(response.map(|body| TimeoutBody::new(LONGEST_SILENCE, body).map_err(retire)))
     }
 
@@ -131,17 +119,51 @@ impl Pool {
         {
             return transport.clone();
         }
-        let transport = Builder::new(TokioExecutor::new())
+        let transport = Arc::new(Transport::new(self.connector.clone()));
+        transports.push(transport.clone());
+        transport
+    }
+}
+
+/// It keeps one connection, and makes another when that is lost.
+struct Transport {
+    client: legacy::Client<Connector, Body>,
+    /// Closed once there has been a connection. Until then, each request would make its own.
+    connecting: Semaphore,
+}
+
+impl Transport {
+    fn new(connector: Connector) -> Self {
+        // Not `http2_only`, under which a handshake that hangs or is given up fails all who wait.
+        let client = Builder::new(TokioExecutor::new())
             .timer(TokioTimer::new())
-            .http2_only(self.has_http2.load(Ordering::Relaxed))
             .http2_keep_alive_interval(PING_AFTER)
             .http2_keep_alive_timeout(PING_AFTER)
             .http2_keep_alive_while_idle(true)
             .http2_initial_stream_window_size(WINDOW)
             .http2_initial_connection_window_size(WINDOW * (STREAMS as u32 + 1))
-            .build(self.connector.clone());
-        let transport = Arc::new(transport);
-        transports.push(transport.clone());
-        transport
+            .build(connector);
+        Self {
+            client,
+            connecting: Semaphore::new(1),
+        }
+    }
+
+    async fn request(
+        &self,
+        mut request: Request<Body>,
+    ) -> Result<Response<Incoming>, legacy::Error> {
+        let _turn = timeout(HANDSHAKE, self.connecting.acquire()).await;
+        let mut connection = capture_connection(&mut request);
+        let connected = async {
+            connection.wait_for_connection_metadata().await;
+            self.connecting.close();
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            never = connected => never,
+            answer = self.client.request(request) => answer,
+        }
     }
 }

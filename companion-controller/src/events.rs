@@ -6,7 +6,6 @@ use k8s_openapi::api::events::v1::Event as ApiEvent;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
-use tokio::sync::Semaphore;
 use tracing::{info, warn};
 use tranche_rollout::api::Rollout;
 use tranche_rollout::cluster::Meta;
@@ -17,8 +16,6 @@ use crate::metrics::METRICS;
 
 /// The API server's limit on an event's note, in bytes.
 const LONGEST_NOTE: usize = 1024;
-/// Events queue for these, so that a busy API server has the releases' own requests to do first.
-static WRITES: Semaphore = Semaphore::const_new(16);
 
 pub fn reference(api_version: &str, kind: &str, meta: &Meta) -> ObjectReference {
     ObjectReference {
@@ -46,11 +43,7 @@ pub fn publish(client: &Client, regarding: &ObjectReference, events: Vec<Event>)
         METRICS.events.get_or_create(&[("reason", reason)]).inc();
     }
     for event in fold(events) {
-        let (client, regarding, time) = (client.clone(), regarding.clone(), Timestamp::now());
-        tokio::spawn(async move {
-            let _turn = WRITES.acquire().await;
-            Box::pin(send(client, regarding, event, time)).await;
-        });
+        send(client, regarding.clone(), event);
     }
 }
 
@@ -68,21 +61,24 @@ fn fold(mut events: Vec<Event>) -> Vec<Event> {
 }
 
 /// `kube`'s recorder is not used, as it folds events of one reason into the first one's message.
-async fn send(client: Client, regarding: ObjectReference, event: Event, time: Timestamp) {
+fn send(client: &Client, regarding: ObjectReference, event: Event) {
     let Event {
         warning,
         reason,
         mut message,
     } = event;
     message.truncate(message.floor_char_boundary(LONGEST_NOTE));
-    let api = Api::namespaced(client, regarding.namespace.as_deref().unwrap_or_default());
+    let api = Api::namespaced(
+        client.clone(),
+        regarding.namespace.as_deref().unwrap_or_default(),
+    );
     let event = ApiEvent {
         metadata: ObjectMeta {
             generate_name: Some("tranche-".into()),
             ..ObjectMeta::default()
         },
         action: Some("Reconcile".into()),
-        event_time: Some(MicroTime(time)),
+        event_time: Some(MicroTime(Timestamp::now())),
         note: Some(message),
         reason: Some(reason.into()),
         regarding: Some(regarding),
@@ -91,9 +87,11 @@ async fn send(client: Client, regarding: ObjectReference, event: Event, time: Ti
         type_: Some(if warning { "Warning" } else { "Normal" }.into()),
         ..ApiEvent::default()
     };
-    if let Err(error) = api.create(&PostParams::default(), &event).await {
-        warn!(%error, reason, "cannot record an event");
-    }
+    tokio::spawn(async move {
+        if let Err(error) = api.create(&PostParams::default(), &event).await {
+            warn!(%error, reason, "cannot record an event");
+        }
+    });
 }
 
 pub fn announce(client: &Client, rollout: &Rollout, events: Vec<Event>) {
