@@ -15,7 +15,8 @@ use crate::tasks::Tasks;
 pub struct Checker {
     prometheus: Arc<Prometheus>,
     asking: Tasks<MetricQuery>,
-    answers: (mpsc::Sender<Sample>, mpsc::Receiver<Sample>),
+    /// Boxed, as a channel keeps room for 32 from the start, and most Rollouts have no checks.
+    answers: (mpsc::Sender<Box<Sample>>, mpsc::Receiver<Box<Sample>>),
     samples: Vec<Sample>,
 }
 
@@ -48,7 +49,7 @@ impl Checker {
     pub async fn advance(&mut self) {
         if let Some(sample) = self.answers.1.recv().await {
             self.samples.retain(|earlier| earlier.check != sample.check);
-            self.samples.push(sample);
+            self.samples.push(*sample);
         }
     }
 }
@@ -56,7 +57,7 @@ impl Checker {
 async fn repeat(
     prometheus: Arc<Prometheus>,
     question: watch::Receiver<MetricQuery>,
-    answers: mpsc::Sender<Sample>,
+    answers: mpsc::Sender<Box<Sample>>,
 ) {
     loop {
         let MetricQuery {
@@ -69,16 +70,13 @@ async fn repeat(
             .query(&query)
             .await
             .map_err(|error| error.to_string());
-        if answers
-            .send(Sample {
-                check,
-                round,
-                taken: Timestamp::now(),
-                value,
-            })
-            .await
-            .is_err()
-        {
+        let sample = Sample {
+            check,
+            round,
+            taken: Timestamp::now(),
+            value,
+        };
+        if answers.send(sample.into()).await.is_err() {
             return;
         }
         sleep(Duration::from_secs(interval.seconds)).await;

@@ -46,9 +46,10 @@ pub struct Questions {
     jobs: Option<Arc<Jobs>>,
     other_pods: Option<Arc<OtherPods>>,
     asking: Tasks<Question>,
+    /// Boxed, as a channel keeps room for 32 from the start.
     answers: (
-        mpsc::UnboundedSender<Answer>,
-        mpsc::UnboundedReceiver<Answer>,
+        mpsc::UnboundedSender<Box<Answer>>,
+        mpsc::UnboundedReceiver<Box<Answer>>,
     ),
 }
 
@@ -58,7 +59,7 @@ struct Asker {
     rollout: Arc<Rollout>,
     jobs: Option<Arc<Jobs>>,
     other_pods: Option<Arc<OtherPods>>,
-    answers: mpsc::UnboundedSender<Answer>,
+    answers: mpsc::UnboundedSender<Box<Answer>>,
 }
 
 impl Questions {
@@ -108,7 +109,7 @@ impl Questions {
 
     /// If cancelled, it has taken nothing.
     pub async fn next(&mut self) -> Option<Answer> {
-        self.answers.1.recv().await
+        self.answers.1.recv().await.map(|answer| *answer)
     }
 }
 
@@ -121,11 +122,11 @@ impl Asker {
                 interval,
             } = question.borrow().clone();
             let tell = |reading| {
-                drop(self.answers.send(Answer {
+                drop(self.answers.send(Box::new(Answer {
                     round: round.clone(),
                     taken: Timestamp::now(),
                     reading,
-                }))
+                })))
             };
             let reading = self
                 .read(&subject, &tell)
