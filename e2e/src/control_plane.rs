@@ -270,7 +270,8 @@ fn api_server(
             "audit-policy-file",
             &paths::repository("e2e/fixtures/audit.yaml"),
         ))
-        .args(["--audit-log-path=audit.log", "--audit-log-maxsize=0"])
+        // The log must never be rotated, and a size of 0 can mean 100 MB.
+        .args(["--audit-log-path=audit.log", "--audit-log-maxsize=1000000"])
         .arg("--allow-privileged")
         // Trades memory for start-up time.
         .env("GOGC", "400");
