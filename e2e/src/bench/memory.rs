@@ -50,6 +50,13 @@ pub fn with_every_feature() -> Figure {
     ] {
         chart::store(rig.cluster.api(), &object);
     }
+    let healthy =
+        json!({"status": {"conditions": [{"type": "KernelDeadlock", "status": "False"}]}});
+    let report = |index| {
+        let path = format!("/api/v1/nodes/{}/status", nodes::name(NAMESPACE, index));
+        (path, healthy.clone())
+    };
+    rig.send_all(Method::PATCH, api::STRATEGIC, (0..NODES).map(report));
     let checks = json!([
         {"name": "other-pods", "otherPods": {}, "interval": 1},
         {"name": "kernel", "nodeConditions": ["KernelDeadlock"], "interval": 1},
