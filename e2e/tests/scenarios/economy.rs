@@ -88,6 +88,12 @@ fn twenty_selectors_in_a_namespace_share_two_lists_and_each_gets_its_own_pods() 
     assert!(made.len() <= 2, "{made:?}");
 }
 
+/// A Rollout with the name of its workload.
+fn rollout_of(name: &str) -> Value {
+    let own = json!({"metadata": {"name": name}, "spec": {"workloadRef": {"name": name}}});
+    merged(manifests::rollout(manifests::canary_then_all()), own)
+}
+
 #[test]
 fn forty_rollouts_start_together_with_few_lists_at_once_and_few_connections() {
     let s = Scenario::exclusive(0);
@@ -97,11 +103,7 @@ fn forty_rollouts_start_together_with_few_lists_at_once_and_few_connections() {
         let labels = json!({"app.kubernetes.io/name": name});
         let own = json!({"metadata": {"name": name}, "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}});
         s.apply(&merged(s.agent(V1, &json!({})), own));
-        let own = json!({"metadata": {"name": name}, "spec": {"workloadRef": {"name": name}}});
-        s.apply(&merged(
-            manifests::rollout(manifests::canary_then_all()),
-            own,
-        ));
+        s.apply(&rollout_of(name));
     }
 
     let controller = stopped.start();
@@ -127,12 +129,7 @@ fn a_burst_of_requests_makes_a_connection_for_each_ninety_and_not_for_each_one()
         .cluster()
         .put_controller_behind_proxy(&[("TRANCHE_LEASE_SECONDS", "3600")]);
     let add = |index: usize| {
-        let name = format!("agent-{index}");
-        let own = json!({"metadata": {"name": name}, "spec": {"workloadRef": {"name": name}}});
-        s.apply(&merged(
-            manifests::rollout(manifests::canary_then_all()),
-            own,
-        ));
+        s.apply(&rollout_of(&format!("agent-{index}")));
     };
     let await_reports = || {
         wait::until("a status on each Rollout", || {
