@@ -71,6 +71,17 @@ impl Audit {
             .collect()
     }
 
+    /// The status code of each request to create this resource in a namespace.
+    pub fn creations(&self, namespace: &str, resource: &str) -> Vec<u64> {
+        let requests = self.mentioning(r#""verb":"create""#);
+        requests
+            .iter()
+            .filter(|it| it["objectRef"]["namespace"] == namespace)
+            .filter(|it| it["objectRef"]["resource"] == resource)
+            .filter_map(|it| it["responseStatus"]["code"].as_u64())
+            .collect()
+    }
+
     /// The verb and path of each write in a namespace, dry runs aside.
     pub fn writes(&self, namespace: &str) -> Vec<String> {
         self.writes_in(&HashSet::from([namespace.into()]))

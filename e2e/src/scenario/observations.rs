@@ -96,6 +96,11 @@ impl Scenario {
         self.cluster.audit.writes(&self.namespace)
     }
 
+    /// The status code of each of the controller's requests to create this resource.
+    pub fn controller_creations(&self, resource: &str) -> Vec<u64> {
+        self.cluster.audit.creations(&self.namespace, resource)
+    }
+
     /// The hash of the workload's template, once it has been given one.
     pub fn revision(&self) -> String {
         wait::value("the template to be recorded", || {

@@ -34,6 +34,15 @@ fn await_preflight_on(s: &Scenario, nodes: &[usize]) -> Vec<Value> {
     })
 }
 
+/// Starts pre-flight's pods on these nodes, and no other pod. One that has started is no longer pulling.
+#[track_caller]
+fn let_through(s: &Scenario, nodes: &[usize]) {
+    for pod in await_preflight_on(s, nodes) {
+        s.kubelets
+            .pod(text(&pod["metadata"]["name"]), Behaviour::CrashLoop);
+    }
+}
+
 fn set_requests(s: &Scenario, requests: Value) {
     let agent =
         json!({"name": "agent", "image": V2, "resources": {"requests": requests, "limits": null}});
@@ -91,18 +100,29 @@ fn under_a_quota_it_goes_back_to_one_batch_and_skips_no_node() {
     let s = with_preflight("cramped", 7, &json!({}), json!([{"replicas": "100%"}]));
     let quota = json!({"hard": {"count/jobs.batch": 2}});
     s.apply(&json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "jobs"}, "spec": quota}));
-    wait::until("the quota to apply", || {
-        s.api()
-            .get(&s.path("/api/v1", "resourcequotas/jobs"))
-            .unwrap()["status"]["used"]
-            .is_object()
-    });
+    let await_quota_used = |jobs: &str| {
+        wait::until(&format!("the quota to count {jobs}"), || {
+            let quota = s.api().get(&s.path("/api/v1", "resourcequotas/jobs"));
+            quota.unwrap()["status"]["used"]["count/jobs.batch"] == jobs
+        })
+    };
+    await_quota_used("0");
     for node in 1..7 {
         s.kubelets.node(&s.nodes.name(node), PULLING);
     }
+    s.kubelets.image(V2, Behaviour::Unready);
     s.set_image(V2);
+    let_through(&s, &[0]);
     s.await_nodes_with(V1, &[1, 2, 3, 4, 5, 6]);
+    await_preflight_on(&s, &[1]);
+    await_quota_used("1");
 
+    s.kubelets.image(V2, Behaviour::Healthy);
+    wait::until("a third Job to be made, and a fourth refused", || {
+        let codes = s.controller_creations("jobs");
+        codes.iter().filter(|code| **code == 201).count() == 3 && codes.contains(&403)
+    });
+    wait::until("the third Job to go", || s.jobs().len() == 1);
     await_preflight_on(&s, &[1]);
     s.settle();
 
@@ -137,15 +157,8 @@ fn it_runs_one_batch_ahead_and_never_beyond_the_step_or_for_a_rollback() {
     });
     assert_eq!(s.count(V1), 7);
 
-    // A pod that has started is no longer pulling, so only pre-flight's own are let through.
-    let pass = |nodes: &[usize]| {
-        for pod in await_preflight_on(&s, nodes) {
-            s.kubelets
-                .pod(text(&pod["metadata"]["name"]), Behaviour::CrashLoop);
-        }
-    };
-    pass(&[0, 1]);
-    pass(&[2, 3]);
+    let_through(&s, &[0, 1]);
+    let_through(&s, &[2, 3]);
     s.await_no_jobs();
     s.settle();
     assert_eq!((s.nodes_with(V1), s.jobs().len()), (vec![2, 3, 4, 5, 6], 0));
