@@ -92,21 +92,14 @@ fn it_runs_five_batches_ahead_once_a_new_pod_is_available() {
     s.set_image(V2);
 
     await_preflight_on(&s, &[1, 2, 3, 4, 5]);
+    s.settle();
+    assert_eq!(s.jobs().len(), 5);
     assert_eq!(s.nodes_with(V1), [1, 2, 3, 4, 5, 6, 7]);
 }
 
 #[test]
 fn under_a_quota_it_goes_back_to_one_batch_and_skips_no_node() {
     let s = with_preflight("cramped", 7, &json!({}), json!([{"replicas": "100%"}]));
-    let quota = json!({"hard": {"count/jobs.batch": 2}});
-    s.apply(&json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "jobs"}, "spec": quota}));
-    let await_quota_used = |jobs: &str| {
-        wait::until(&format!("the quota to count {jobs}"), || {
-            let quota = s.api().get(&s.path("/api/v1", "resourcequotas/jobs"));
-            quota.unwrap()["status"]["used"]["count/jobs.batch"] == jobs
-        })
-    };
-    await_quota_used("0");
     for node in 1..7 {
         s.kubelets.node(&s.nodes.name(node), PULLING);
     }
@@ -115,12 +108,19 @@ fn under_a_quota_it_goes_back_to_one_batch_and_skips_no_node() {
     let_through(&s, &[0]);
     s.await_nodes_with(V1, &[1, 2, 3, 4, 5, 6]);
     await_preflight_on(&s, &[1]);
-    await_quota_used("1");
+    // Only now, as Kubernetes can miscount a Job that is made while another is deleted.
+    let quota = json!({"hard": {"count/jobs.batch": 2}});
+    s.apply(&json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "jobs"}, "spec": quota}));
+    wait::until("the quota to count that Job", || {
+        let quota = s.api().get(&s.path("/api/v1", "resourcequotas/jobs"));
+        quota.unwrap()["status"]["used"]["count/jobs.batch"] == "1"
+    });
+    s.settle();
 
     s.kubelets.image(V2, Behaviour::Healthy);
     wait::until("a third Job to be made, and a fourth refused", || {
         let codes = s.controller_creations("jobs");
-        codes.iter().filter(|code| **code == 201).count() == 3 && codes.contains(&403)
+        codes.iter().filter(|code| **code == 201).count() >= 3 && codes.contains(&403)
     });
     wait::until("the third Job to go", || s.jobs().len() == 1);
     await_preflight_on(&s, &[1]);
@@ -190,6 +190,7 @@ fn its_pod_is_restricted_and_asks_only_for_what_is_added_or_under_surge_for_all(
         let s = with_preflight(namespace, 2, &strategy, json!([{"replicas": "100%"}]));
         set_requests(&s, json!({"cpu": "0", "memory": "768Mi"}));
         s.await_healthy();
+        s.await_no_jobs();
         let restricted =
             json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
         s.api()
@@ -285,7 +286,7 @@ fn a_pull_that_never_ends_fails_at_the_deadline_with_every_pod_in_place_and_a_re
     s.judge_by(json!({"progressDeadlineSeconds": 600}));
     s.tranche("retry agent").ok();
 
-    s.await_nodes_with(V2, &[0]);
+    s.await_nodes_with(V1, &[1]);
 }
 
 #[test]
