@@ -4,9 +4,10 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use futures::{StreamExt, stream};
 use http::{Request, Response};
-use http_body_util::BodyExt;
-use hyper::body::{Bytes, Incoming};
+use http_body_util::{BodyExt, BodyStream, StreamBody};
+use hyper::body::{Bytes, Frame, Incoming};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_timeout::TimeoutConnector;
 use hyper_util::client::legacy::connect::{HttpConnector, capture_connection};
@@ -72,6 +73,15 @@ fn connector(config: &Config) -> anyhow::Result<Connector> {
     Ok(connector)
 }
 
+/// Follows each frame with an empty one. `kube` keeps the last frame of a watch until the next comes,
+/// and a frame keeps the whole buffer that it was read into.
+fn releasing<B: hyper::body::Body<Data = Bytes>>(
+    body: B,
+) -> impl hyper::body::Body<Data = Bytes, Error = B::Error> {
+    let and_empty = |frame| stream::iter([frame, Ok(Frame::data(Bytes::new()))]);
+    StreamBody::new(BodyStream::new(body).flat_map(and_empty))
+}
+
 /// Each open stream holds a reference to its transport, which so counts them.
 #[derive(Clone)]
 struct Pool {
@@ -102,7 +112,7 @@ impl Pool {
         let response = answer
             .map_err(|late| retire(late.into()))?
             .map_err(|error| retire(error.into()))?;
-        Ok(response.map(|body| TimeoutBody::new(LONGEST_SILENCE, body).map_err(retire)))
+        Ok(response.map(|body| releasing(TimeoutBody::new(LONGEST_SILENCE, body)).map_err(retire)))
     }
 
     fn transports(&self) -> MutexGuard<'_, Vec<Arc<Transport>>> {
@@ -137,6 +147,8 @@ impl Transport {
         // Not `http2_only`, under which a handshake that hangs or is given up fails all who wait.
         let client = Builder::new(TokioExecutor::new())
             .timer(TokioTimer::new())
+            // If it expired, each request of the next burst would connect. Pings find a dead one.
+            .pool_idle_timeout(None)
             .http2_keep_alive_interval(PING_AFTER)
             .http2_keep_alive_timeout(PING_AFTER)
             .http2_keep_alive_while_idle(true)
@@ -153,6 +165,9 @@ impl Transport {
         &self,
         mut request: Request<Body>,
     ) -> Result<Response<Incoming>, legacy::Error> {
+        if self.connecting.is_closed() {
+            return self.client.request(request).await;
+        }
         let _turn = timeout(HANDSHAKE, self.connecting.acquire()).await;
         let mut connection = capture_connection(&mut request);
         let connected = async {
@@ -165,5 +180,33 @@ impl Transport {
             never = connected => never,
             answer = self.client.request(request) => answer,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use futures::FutureExt;
+    use serde_json::Value;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_quiet_watch_keeps_nothing_of_the_connections_buffer() {
+        let buffer = Bytes::from(b"{\"type\":\"ADDED\",\"object\":{}}\n".to_vec());
+        let mut frame = Some(Ok::<_, Infallible>(Frame::data(buffer.clone())));
+        let server = service_fn(move |_: Request<Body>| {
+            let frames = stream::iter(frame.take()).chain(stream::pending());
+            async { Ok::<_, Infallible>(Response::new(releasing(StreamBody::new(frames)))) }
+        });
+        let client = Client::new(server, "default");
+        let events = client.request_events::<Value>(Request::new(Vec::new()));
+        let mut events = events.await.unwrap().boxed();
+
+        assert!(matches!(events.next().await, Some(Ok(_))));
+        assert!(events.next().now_or_never().is_none());
+
+        assert!(buffer.is_unique());
     }
 }
