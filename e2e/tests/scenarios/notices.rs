@@ -39,6 +39,32 @@ fn await_none_pending(s: &Scenario) {
 }
 
 #[test]
+fn a_gate_at_a_step_that_took_no_pod_is_told_too() {
+    let (s, webhooks) = notifying(Workload::Deployment, 10);
+    webhooks.answer("audit", 200);
+    let steps =
+        json!([{"replicas": 1}, {"replicas": 2, "pause": {"duration": 1}}, {"replicas": "100%"}]);
+    s.patch_rollout(
+        json!({"spec": {"notify": ["audit"], "strategy": {"canary": {"steps": steps}}}}),
+    );
+    s.set_image(V2);
+    s.await_gate(1);
+    s.scale(0);
+    s.settle();
+
+    s.approve();
+    s.await_status("a second gate", |status| {
+        text(&status["message"]).starts_with("Step 2 of 3: there is no pod")
+    });
+    await_none_pending(&s);
+
+    assert_eq!(
+        events(&webhooks.bodies("audit", 200)),
+        ["AwaitingApproval"; 2]
+    );
+}
+
+#[test]
 fn a_gate_a_completion_a_failure_and_a_rollback_are_each_told_once_to_the_chosen_webhooks() {
     let (s, webhooks) = notifying(Workload::DaemonSet, 10);
     ["chat", "audit", "team"]

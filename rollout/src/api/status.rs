@@ -122,6 +122,14 @@ impl Status {
         Some(&self.condition("Ready")?.reason)
     }
 
+    /// Whether the release stands at a gate that only a person opens.
+    pub fn awaits_approval(&self) -> bool {
+        matches!(
+            self.reason(),
+            Some("AwaitingApproval" | "NoMatchingNodes" | "NoPods" | "CannotBeStaged")
+        )
+    }
+
     /// The verdict on this revision, if it has failed or was aborted.
     pub fn verdict_on(&self, revision: &str) -> Option<&FailedRevision> {
         self.failed_revisions

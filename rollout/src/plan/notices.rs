@@ -10,8 +10,6 @@ use crate::text::digest;
 
 /// Past so many, the oldest are dropped.
 const MOST: usize = 20;
-/// The reasons of a gate that only a person opens.
-const GATES: [&str; 3] = ["AwaitingApproval", "NoMatchingNodes", "CannotBeStaged"];
 
 /// `status` is what the pass has made of the Rollout's stored one.
 pub(super) fn update(
@@ -142,7 +140,9 @@ fn failed(rollout: &Rollout, status: &Status, events: &[Event]) -> Option<News> 
 }
 
 fn waiting(status: &mut Status) -> Option<News> {
-    status.reason().filter(|reason| GATES.contains(reason))?;
+    if !status.awaits_approval() {
+        return None;
+    }
     let release = status
         .release
         .as_mut()
