@@ -20,7 +20,7 @@ use super::freshness::{Freshness, Lacking};
 use super::network_caches::NetworkCaches;
 use super::rest::{self, Rest};
 use crate::action::Action;
-use crate::api::{Notice, Release, Rollout};
+use crate::api::{Notice, Release, Rollout, Status};
 use crate::cluster::{ConfigMap, DisruptionBudget, NetworkObject, Pod, Revision, Workload};
 use crate::config::staged;
 use crate::plan::{Plan, plan_from};
@@ -174,6 +174,11 @@ impl Worker {
         &self.rollout
     }
 
+    /// The status that it last planned, whether or not it has stored that yet.
+    pub fn planned_status(&self) -> &Status {
+        self.deferred.status().unwrap_or(&self.rollout.status)
+    }
+
     pub fn workload(&self) -> Option<&Workload> {
         self.caches.workload()
     }
@@ -303,7 +308,7 @@ impl Worker {
                 .caches
                 .snapshot(&self.rollout, shared, self.follows_nodes())?
         };
-        let status = self.deferred.status().unwrap_or(&self.rollout.status);
+        let status = self.planned_status();
         Some(plan_from(&self.rollout, status, &snapshot, clock))
     }
 

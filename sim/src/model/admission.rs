@@ -143,10 +143,18 @@ pub(super) fn pod_revision(api: &Api, node: &str) -> String {
         &read,
     );
     let pinned = pinned.ok().flatten().unwrap_or_default();
-    pinned["spec"]["containers"][0]["image"]
-        .as_str()
-        .unwrap_or(asked)
-        .into()
+    let Some(label) = pinned["metadata"]["labels"][names::REVISION_LABEL].as_str() else {
+        return asked.clone();
+    };
+    // The model knows a pod by its revision alone, so that must be what it runs.
+    let revision =
+        read(&json!({"name": format!("{}-{label}", workload.name), "kind": "ControllerRevision"}));
+    assert_eq!(
+        pinned["spec"]["containers"][0]["image"],
+        revision.unwrap_or_default()["data"]["spec"]["template"]["spec"]["containers"][0]["image"],
+        "the image of a pod that is pinned to {label}"
+    );
+    label.into()
 }
 
 /// A pod as the pod policy leaves it.

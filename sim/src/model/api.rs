@@ -8,7 +8,7 @@ use serde_json::Value;
 use tranche_rollout::api::Rollout;
 use tranche_rollout::cluster::{ConfigMap, Node, Pod, Refusal, Revision, Store, Workload};
 
-use super::{Behaviour, Config, Form, Image, Manifest, Second, config, timestamp};
+use super::{Behaviour, Config, Form, Image, Manifest, Names, Second, config, timestamp};
 
 #[derive(Debug, Clone)]
 pub struct Write {
@@ -37,6 +37,7 @@ pub enum Change {
 
 #[derive(Default)]
 pub struct Api {
+    pub names: Names,
     pub other_pods: super::OtherPods,
     pub now: Second,
     /// The version of the last write.
@@ -88,13 +89,24 @@ impl Api {
         self.pods_on(node).iter().find(|pod| pod.uid == uid)
     }
 
-    pub(super) fn is_available(&self, pod: &Pod) -> bool {
+    /// What a pod does, and for how long it has had what makes it so.
+    pub fn behaviour(&self, pod: &Pod) -> Option<(Behaviour, Second)> {
+        let of_image = || {
+            let age = timestamp(self.now).as_second() - pod.created.as_second();
+            Some((self.images.get(&pod.revision)?.behaviour, age))
+        };
+        let of_config = self.config.effect_on(pod);
+        let of_config = of_config.map(|(behaviour, since)| (behaviour, self.now - since));
+        of_config.or_else(of_image)
+    }
+
+    pub fn is_available(&self, pod: &Pod) -> bool {
         let instant = pod.available_at(self.manifest.min_ready);
         instant.is_some_and(|instant| instant <= timestamp(self.now))
     }
 
     /// When the next pod that is ready becomes available.
-    pub(super) fn next_available(&self) -> Option<Second> {
+    pub fn next_available(&self) -> Option<Second> {
         let now = timestamp(self.now);
         let instants = self
             .all_pods()
@@ -103,12 +115,18 @@ impl Api {
         Some(self.now + next.as_second() - now.as_second())
     }
 
-    /// The one metric: 1 while a pod of the current template serves errors, and otherwise 0.
+    /// The one metric: 1 while a pod of the current template, or with such config, serves errors,
+    /// and otherwise 0.
     /// There is none while Prometheus is down.
     pub fn error_rate(&self) -> Option<f64> {
         let image = &self.manifest.image;
         let serves = |pod: &Pod| pod.revision == image.name && pod.ready_since.is_some();
-        let errs = image.behaviour == Behaviour::Errs && self.all_pods().any(serves);
+        let is_misconfigured = |pod: &Pod| {
+            pod.ready_since.is_some()
+                && matches!(self.config.effect_on(pod), Some((Behaviour::Errs, _)))
+        };
+        let errs = image.behaviour == Behaviour::Errs && self.all_pods().any(serves)
+            || self.config.is_used() && self.all_pods().any(is_misconfigured);
         (!self.prometheus_down).then_some(u8::from(errs).into())
     }
 

@@ -11,10 +11,7 @@ use tranche_rollout::names;
 use tranche_rollout::stamp::Stamp;
 use tranche_rollout::worker::{ConfigWatch, Failure};
 
-use super::{Api, Behaviour, Change, Image, admission};
-
-/// The name of the user's ConfigMap.
-pub const SETTINGS: &str = "settings";
+use super::{Api, Behaviour, Change, Image, Second, admission};
 
 #[derive(Default)]
 pub struct Config {
@@ -24,6 +21,10 @@ pub struct Config {
     pub mounts: BTreeMap<String, String>,
     /// Whether a quota refuses new ones.
     pub full: bool,
+    /// What each value does to a pod that has read it, whatever its image.
+    pub(super) effects: BTreeMap<String, Behaviour>,
+    /// The value that each pod last read, and when, by its UID.
+    reads: BTreeMap<String, (String, Second)>,
     templates: BTreeMap<String, Template>,
 }
 
@@ -36,9 +37,29 @@ impl Config {
         self.maps.get(name).map(|(_, value)| value.as_str())
     }
 
-    pub(super) fn list(&self, watch: &ConfigWatch) -> Vec<ConfigMap> {
+    pub fn read_by(&self, pod: &Pod) -> Option<&str> {
+        self.reads.get(&pod.uid).map(|(value, _)| value.as_str())
+    }
+
+    /// What the value that a pod has read does to it, and since when.
+    pub(super) fn effect_on(&self, pod: &Pod) -> Option<(Behaviour, Second)> {
+        let (value, since) = self.reads.get(&pod.uid)?;
+        Some((*self.effects.get(value)?, *since))
+    }
+
+    /// Has a pod read what it has mounted, and says whether that is new to it.
+    pub(super) fn read(&mut self, pod: &Pod, now: Second) -> bool {
+        let value = self.mounts.get(&pod.uid).and_then(|name| self.value(name));
+        let Some(value) = value.filter(|value| self.read_by(pod) != Some(value)) else {
+            return false;
+        };
+        self.reads.insert(pod.uid.clone(), (value.into(), now));
+        true
+    }
+
+    pub(super) fn list(&self, watch: &ConfigWatch, live: &str) -> Vec<ConfigMap> {
         let maps = self.maps.values().map(|(map, _)| map);
-        maps.filter(|map| watch_of(&map.name) == *watch)
+        maps.filter(|map| watch_of(&map.name, live) == *watch)
             .cloned()
             .collect()
     }
@@ -49,10 +70,10 @@ impl Config {
     }
 }
 
-pub(super) fn watch_of(name: &str) -> ConfigWatch {
-    match name {
-        SETTINGS => ConfigWatch::Live(name.into()),
-        _ => ConfigWatch::Snapshots,
+pub(super) fn watch_of(name: &str, live: &str) -> ConfigWatch {
+    match name == live {
+        true => ConfigWatch::Live(name.into()),
+        false => ConfigWatch::Snapshots,
     }
 }
 
@@ -82,7 +103,8 @@ fn digest(value: &str) -> String {
 pub(super) fn mount(api: &Api, spec: &mut Value) {
     if api.config.is_used() {
         spec["template"]["metadata"] = json!({"labels": {"app": "agent"}});
-        spec["template"]["spec"]["volumes"] = json!([{"configMap": {"name": SETTINGS}}]);
+        spec["template"]["spec"]["volumes"] =
+            json!([{"configMap": {"name": api.names.config_map}}]);
     }
 }
 
@@ -96,12 +118,12 @@ pub(super) fn name_revision(api: &mut Api) {
         .unwrap_or_default();
     let value = workload
         .stamp
-        .get(SETTINGS)
+        .get(&api.names.config_map)
         .and_then(|snapshot| api.config.value(snapshot));
     let name = format!("{image}+{}", value.unwrap_or("live"));
     let behaviour = match name.contains("bad") {
         true => Behaviour::CrashLoops,
-        false => Behaviour::Healthy,
+        false => (api.images.get(image)).map_or(Behaviour::Healthy, |it| it.behaviour),
     };
     api.manifest.image = Image::new(&name, behaviour);
     api.images.insert(name.clone(), api.manifest.image.clone());
@@ -126,6 +148,7 @@ pub(super) fn admit(api: &mut Api, pod: &mut Pod) {
     api.config
         .mounts
         .insert(pod.uid.clone(), mounted.unwrap_or_default().into());
+    api.config.read(pod, api.now);
 }
 
 pub(super) fn snapshot(

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tranche_rollout::api::Rollout;
+use tranche_rollout::api::{Rollout, Status};
 use tranche_rollout::cluster::{Node, Object};
 use tranche_rollout::plan::Plan;
 use tranche_rollout::worker::{self, Cache, RateLimiter, assignments};
@@ -101,6 +101,12 @@ impl Controller {
     /// Whether it waits only for instants that its plans named.
     pub fn is_asleep(&self, now: Second) -> bool {
         self.next_own_due().is_none() && self.workers.values().all(|driver| driver.is_asleep(now))
+    }
+
+    /// The status that the worker of the ruling Rollout last planned.
+    pub fn planned_status(&self, api: &Api) -> Option<&Status> {
+        let driver = self.workers.get(&api.rollout.as_ref()?.metadata.uid)?;
+        Some(driver.planned_status())
     }
 
     /// What the worker of the ruling Rollout would plan if it were woken now.

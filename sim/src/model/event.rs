@@ -1,13 +1,14 @@
 //! What users and fate do to the cluster.
 
+use serde_json::json;
 use tranche_rollout::api::{Rollout, Spec};
 use tranche_rollout::cluster::{Meta, Node, Pod, Workload};
 use tranche_rollout::patch;
 
 use super::agenda::Task;
 use super::{
-    Api, Conditions, Delay, Form, Manifest, Moment, OtherPods, Second, Watch, World, requests,
-    timestamp, workload,
+    Api, Behaviour, Conditions, Delay, Form, Manifest, Moment, OtherPods, Second, Watch, World,
+    requests, timestamp, workload,
 };
 
 /// How long the controller takes to give up a connection that has gone silent.
@@ -24,6 +25,8 @@ pub enum Event {
     ApplyAs(Manifest, Form),
     /// The same, sent whole, as `kubectl replace` does.
     Replace(Manifest, Form),
+    /// Sets the replicas, as an autoscaler does.
+    Scale(usize),
     DeleteWorkload,
     /// Ends the hold with the marker, by hand.
     Release,
@@ -72,6 +75,10 @@ pub enum Event {
     RegistryUp(bool),
     /// Writes the one value of the ConfigMap. A workload that is applied after the first of these mounts it.
     EditConfig(String),
+    /// What this value will do to each pod that reads it.
+    ConfigEffect(String, Behaviour),
+    /// Every pod reads what it has mounted again.
+    ReloadConfig,
     ConfigQuotaFull(bool),
     KillController,
     /// Puts other workloads' pods on the nodes.
@@ -86,6 +93,12 @@ impl<C: Conditions> World<C> {
             Event::Apply(manifest) => _ = workload::apply(api, manifest, api.form, false),
             Event::ApplyAs(manifest, form) => _ = workload::apply(api, manifest, form, false),
             Event::Replace(manifest, form) => _ = workload::apply(api, manifest, form, true),
+            Event::Scale(replicas) => {
+                let patch = json!({"spec": {"replicas": replicas}});
+                if api.workload.is_some() && workload::patch(api, &patch, "autoscaler").is_ok() {
+                    api.form.replicas = replicas;
+                }
+            }
             Event::DeleteWorkload => api.remove_workload(),
             Event::Release => {
                 if let Some(held) = api.workload.clone() {
@@ -144,7 +157,17 @@ impl<C: Conditions> World<C> {
                 self.kubelets.dead.insert(name);
             }
             Event::Full(name, pods) => _ = self.kubelets.full.insert(name, pods),
-            Event::EditConfig(value) => _ = super::config::put(api, super::SETTINGS, value, None),
+            Event::EditConfig(value) => {
+                super::config::put(api, &api.names.config_map.clone(), value, None);
+            }
+            Event::ConfigEffect(value, effect) => _ = api.config.effects.insert(value, effect),
+            Event::ReloadConfig => {
+                let pods = api.pods.values().flatten();
+                let changed = pods.filter(|pod| api.config.read(pod, api.now));
+                for task in changed.map(Task::tend).collect::<Vec<_>>() {
+                    self.schedule(Delay::PodStart, task);
+                }
+            }
             Event::ConfigQuotaFull(full) => api.config.full = full,
             Event::Critical(name) => api.critical_nodes = [name].into(),
             Event::RegistryUp(up) => {
@@ -238,13 +261,13 @@ fn abort(api: &mut Api) -> Option<()> {
 
 /// There are two names to be had.
 fn create_rollout(api: &mut Api, spec: Spec) {
-    if let Some(name) = ["agent", "added"]
+    if let Some(name) = [api.names.rollout.clone(), "added".into()]
         .into_iter()
-        .find(|name| !api.rollouts.contains_key(*name))
+        .find(|name| !api.rollouts.contains_key(name))
     {
         let metadata = Meta {
-            name: name.into(),
-            namespace: "default".into(),
+            name,
+            namespace: api.names.namespace.clone(),
             uid: api.unique("rollout"),
             generation: 1,
             creation_timestamp: Some(timestamp(api.now)),

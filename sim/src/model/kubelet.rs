@@ -39,11 +39,12 @@ impl Kubelets {
             api.remove_pod(pod);
             return None;
         }
+        let (behaviour, age) = api.behaviour(&pod)?;
         let behaviour = match self.sick.contains(node) {
             _ if pod.finished => return None,
             _ if node.is_empty() => Behaviour::Unschedulable,
             true => Behaviour::CrashLoops,
-            false => api.images.get(&pod.revision)?.behaviour,
+            false => behaviour,
         };
         if behaviour == Behaviour::Unschedulable {
             return stall(api, pod, "Unschedulable");
@@ -62,7 +63,7 @@ impl Kubelets {
             return stall(api, pod, NO_SUCH_IMAGE);
         }
         pod.unstarted = false;
-        run(api, pod, node, behaviour, skew)
+        run(api, pod, node, behaviour, age, skew)
     }
 }
 
@@ -78,10 +79,10 @@ fn run(
     mut pod: Pod,
     node: &str,
     behaviour: Behaviour,
+    age: Second,
     skew: Second,
 ) -> Option<Second> {
     use Behaviour::*;
-    let age = timestamp(api.now).as_second() - pod.created.as_second();
     let left = match behaviour {
         Healthy | Errs | NeverPulls | Unschedulable => None,
         FailsAfter(life) | KillsNodeAfter(life) | BreaksNetworkAfter(life) if age < life => {

@@ -6,6 +6,29 @@ use tranche_rollout::cluster::{Budget, Node, Template};
 
 use super::Second;
 
+/// What the user's objects are called.
+#[derive(Debug, Clone)]
+pub struct Names {
+    pub namespace: String,
+    pub workload: String,
+    pub rollout: String,
+    pub config_map: String,
+}
+
+impl Default for Names {
+    fn default() -> Self {
+        Self {
+            namespace: "default".into(),
+            workload: "agent".into(),
+            rollout: "agent".into(),
+            config_map: SETTINGS.into(),
+        }
+    }
+}
+
+/// The name of the user's ConfigMap, unless it is given another.
+pub const SETTINGS: &str = "settings";
+
 /// The parts of a workload's spec that matter to a release.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Manifest {

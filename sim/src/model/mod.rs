@@ -26,18 +26,19 @@ mod worker;
 mod workload;
 
 use jiff::Timestamp;
+use tranche_rollout::api::Status;
 use tranche_rollout::cluster::{Node, Shape};
 use tranche_rollout::plan::Plan;
 
 use agenda::{Agenda, Task};
 pub use api::{Api, Change, Write};
 pub use conditions::{Conditions, Delay, Reply, Steady, Watch};
-pub use config::{Config, SETTINGS};
+pub use config::Config;
 use controller::Controller;
 pub use event::Event;
 use kubelet::Kubelets;
 pub use kubelet::NO_SUCH_IMAGE;
-pub use manifest::{Behaviour, Form, Image, Manifest, node};
+pub use manifest::{Behaviour, Form, Image, Manifest, Names, SETTINGS, node};
 pub use other_pods::{Harm, OtherPods};
 pub use worker::{Deed, STATUS_NOT_STORED, Sight};
 
@@ -78,6 +79,17 @@ impl<C: Conditions> World<C> {
             kubelets: Kubelets::default(),
             controller: Controller::starting_at(0),
         }
+    }
+
+    /// Gives the objects that are yet to be created these names.
+    pub fn with_names(mut self, names: Names) -> Self {
+        self.api.names = names;
+        self
+    }
+
+    /// The Rollout's status as the controller knows it. The stored one can be seconds behind in its counts.
+    pub fn planned_status(&self) -> Option<&Status> {
+        self.controller.planned_status(&self.api)
     }
 
     /// The ground truth.

@@ -1,5 +1,5 @@
-//! The controller's other questions. Pre-flight goes by the image, and a check by [`Api::error_rate`],
-//! unless it is about other pods and the world has some.
+//! The controller's other questions. Pre-flight goes by the image, and a Job or a request by
+//! [`Api::error_rate`]. Errors alone harm no other pod, and set no condition of a node.
 
 use tranche_rollout::question::{Answer, Question, Reading, Subject};
 
@@ -60,7 +60,11 @@ impl Asked {
                 Subject::OtherPods(comparison) if !api.other_pods.is_empty() => {
                     api.other_pods.compare(comparison, api)
                 }
-                _ => {
+                Subject::OtherPods(_) | Subject::NodeConditions(_) => {
+                    *dormant = true;
+                    Reading::Passed
+                }
+                Subject::Job(_) | Subject::Http(_) => {
                     *dormant = api.error_rate().is_none_or(|rate| rate == 0.0);
                     match api.error_rate() {
                         None => Reading::Error("it is unreachable".into()),

@@ -1,5 +1,7 @@
 //! Kubernetes' own StatefulSet controller.
 
+use std::collections::BTreeMap;
+
 use tranche_rollout::cluster::{Ordinals, Pod, Shape, Workload};
 
 use super::{Api, history};
@@ -35,7 +37,9 @@ pub(super) fn sync(api: &mut Api, workload: &Workload, ordinals: &Ordinals) {
 /// ends at the first pod that is not available.
 fn move_pods(api: &mut Api, workload: &Workload, ordinals: &Ordinals, pods: &[Pod]) {
     let (form, update) = (api.form, api.manifest.image.name.clone());
-    let at = |index| pods.iter().find(|pod| form.index(&pod.name) == Some(index));
+    let indexed = pods.iter().rev().map(|pod| (form.index(&pod.name), pod));
+    let indexed: BTreeMap<_, _> = indexed.collect();
+    let at = |index| indexed.get(&Some(index)).copied();
     for index in 0..workload.desired {
         let pod = at(index);
         let name = format!("{}-{}", workload.name, ordinals.start + index);

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tranche_rollout::api::Rollout;
+use tranche_rollout::api::{Rollout, Status};
 use tranche_rollout::cluster::{ConfigMap, Node, Pod, Revision, Workload};
 use tranche_rollout::plan::{self, Action, Plan};
 use tranche_rollout::snapshot::Installed;
@@ -80,6 +80,8 @@ pub(super) struct Driver {
     pods: Stream<Pod>,
     revisions: Stream<Revision>,
     config_maps: BTreeMap<ConfigWatch, Stream<ConfigMap>>,
+    /// The name of the user's own ConfigMap.
+    live_config: String,
     questions: Questions,
     asked: Asked,
     /// What is left of the current command, and when the next of them is sent.
@@ -97,6 +99,7 @@ impl Driver {
                     endpoints: Vec::new(),
                 }),
             config_maps: BTreeMap::new(),
+            live_config: api.names.config_map.clone(),
             assignment: None,
             reassigned: false,
             notified: false,
@@ -174,7 +177,10 @@ impl Driver {
                     Change::ConfigMap(it) => Apply(it.clone()),
                     _ => Delete(name.clone()),
                 };
-                if let Some(stream) = self.config_maps.get_mut(&config::watch_of(name)) {
+                if let Some(stream) = self
+                    .config_maps
+                    .get_mut(&config::watch_of(name, &self.live_config))
+                {
                     stream.send(now, at, due(Watch::Nodes), change);
                 }
             }
@@ -203,6 +209,10 @@ impl Driver {
             && self.next_change().is_none()
             && !self.worker.has_work_left()
             && self.next_due().is_none_or(|due| due > now)
+    }
+
+    pub fn planned_status(&self) -> &Status {
+        self.worker.planned_status()
     }
 
     pub fn rehearse(&self, api: &Api, process: Process<'_>) -> Option<Plan> {
@@ -318,8 +328,9 @@ impl Driver {
                 let arrives = now + conditions.delay(Delay::Request);
                 self.config_maps.retain(|watch, _| watches.contains(watch));
                 for watch in watches {
-                    let list =
-                        |watch: &ConfigWatch| Stream::list(api.config.list(watch), now, arrives);
+                    let list = |watch: &ConfigWatch| {
+                        Stream::list(api.config.list(watch, &api.names.config_map), now, arrives)
+                    };
                     self.config_maps.entry(watch).or_insert_with_key(list);
                 }
             }

@@ -18,7 +18,7 @@ pub(super) fn apply(
     let mut object = match &api.workload {
         Some(_) => api.object.clone(),
         None => {
-            json!({"kind": form.kind, "metadata": {"name": "agent", "uid": api.unique("workload")}})
+            json!({"kind": form.kind, "metadata": {"name": api.names.workload, "uid": api.unique("workload")}})
         }
     };
     object["spec"] = manifest.spec(form);
