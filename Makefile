@@ -109,13 +109,14 @@ playground-page: wasm-target
 	$(WITH_NODE) scripts/install-browser.sh node "$(NODE_HOME)"
 	cargo build --locked -p tranche-playground --target $(WASM) --profile playground
 	cargo run $(BINDGEN_BUILD) -- $(TARGET)/$(WASM)/playground/tranche_playground.wasm playground/web/pkg
+	cd playground && export $(WITH_NODE) && npm ci --no-audit --no-fund && npm run bundle
 
 playground-test: playground-page
 	scripts/install-browser.sh chromium
 	cargo fmt $(BINDGEN) --check
 	cargo clippy $(BINDGEN_BUILD) -- -D warnings
 	cargo clippy --locked -p tranche-playground --target $(WASM) --profile playground -- -D warnings
-	cd playground && export $(WITH_NODE) && npm ci --no-audit --no-fund && npm run lint && npm test
+	cd playground && export $(WITH_NODE) && npm run lint && npm test
 
 tools: $(TOOLS) $(DEBIAN_TOOLS)
 

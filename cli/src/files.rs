@@ -17,10 +17,22 @@ pub fn read(paths: &[PathBuf]) -> Result<Manifests> {
     add(paths, Manifests::default())
 }
 
+/// For files that are yet to be applied.
+pub fn read_strictly(paths: &[PathBuf]) -> Result<Manifests> {
+    let mut manifests = Manifests::default();
+    manifests.strict = true;
+    add(paths, manifests)
+}
+
 pub fn add(paths: &[PathBuf], mut manifests: Manifests) -> Result<Manifests> {
     for path in paths {
         for file in files_at(path).with_context(|| path.display().to_string())? {
+            let earlier = manifests.warnings.len();
             read_file(&file, &mut manifests).with_context(|| file.display().to_string())?;
+            for warning in &mut manifests.warnings[earlier..] {
+                warning.message = format!("{}: {warning}", file.display());
+                warning.line = None;
+            }
         }
     }
     Ok(manifests)

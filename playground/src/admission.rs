@@ -4,13 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tranche_rollout::cautions::cautions;
 use tranche_rollout::names;
 
+use crate::change::Change;
 use crate::request::{Field, Problem};
 use crate::subject::Subject;
-
-const IMAGE: &str = "/spec/template/spec/containers/0";
 
 #[derive(Debug, Serialize)]
 pub struct Admission {
@@ -39,10 +37,10 @@ struct Response {
     warnings: Vec<String>,
 }
 
-pub fn admit(subject: &Subject, image: &str) -> Result<Admission, Problem> {
-    let old = stored(subject)
+pub fn admit(subject: &Subject, change: &Change) -> Result<Admission, Problem> {
+    let [old, new] = [&subject.object, &change.object].map(|object| stored(object, subject));
+    let (old, new) = (old.zip(new))
         .ok_or_else(|| Field::Workload.problem("metadata and its labels must be maps"))?;
-    let new = with_image(&old, image)?;
     let payload = json!({"settings": {}, "request": {
         "operation": "UPDATE",
         "kind": {"group": "apps", "version": "v1", "kind": old["kind"]},
@@ -51,13 +49,22 @@ pub fn admit(subject: &Subject, image: &str) -> Result<Admission, Problem> {
     }})
     .to_string();
     let decision = tranche_policy::validate(payload.as_bytes(), &|_| None);
-    let mut response: Response = serde_json::to_vec(&decision)
+    let response: Response = serde_json::to_vec(&decision)
         .and_then(|text| serde_json::from_slice(&text))
         .map_err(|error| Field::Workload.problem(error.to_string()))?;
-    let [before, after] = [&old, &new].map(|object| &object["spec"]["template"]);
-    response.warnings.extend(cautions(Some(before), after));
+    let config = change.config_maps.iter().map(|name| Edit {
+        path: format!("ConfigMap {name}"),
+        before: None,
+        after: None,
+        why: match change.is_staged {
+            true => "The pods read a snapshot of it. The controller stamps a new one on the template, and the policy holds that.",
+            false => "No policy sees this write. It takes effect at once.",
+        },
+    });
     Ok(Admission {
-        change: diff("", &old, &new),
+        change: config
+            .chain(diff("", &old, &new).into_iter().map(by_user))
+            .collect(),
         edits: diff("", &new, response.mutated_object.as_ref().unwrap_or(&new)),
         refusal: response.message,
         warnings: response.warnings,
@@ -65,33 +72,24 @@ pub fn admit(subject: &Subject, image: &str) -> Result<Admission, Problem> {
 }
 
 /// The workload once the API server has stored it and the controller has opted it in.
-fn stored(subject: &Subject) -> Option<Value> {
-    let mut object = subject.object.clone();
+fn stored(written: &Value, subject: &Subject) -> Option<Value> {
+    let mut object = written.clone();
     let metadata = object.get_mut("metadata")?.as_object_mut()?;
     metadata.entry("uid").or_insert(json!("rehearsal"));
     metadata.entry("generation").or_insert(json!(1));
     let labels = metadata.entry("labels").or_insert(json!({}));
-    let name = json!(subject.rollout_name);
+    let name = json!(subject.rollout.metadata.name);
     labels
         .as_object_mut()?
         .insert(names::ROLLOUT_LABEL.into(), name);
     Some(object)
 }
 
-fn with_image(old: &Value, image: &str) -> Result<Value, Problem> {
-    let image = image.trim();
-    if !(1..=512).contains(&image.len()) {
-        return Err(Field::Image.problem("name an image, in at most 512 bytes"));
-    }
-    let mut new = old.clone();
-    let container = new.pointer_mut(IMAGE).and_then(Value::as_object_mut);
-    let container = container.ok_or_else(|| Field::Workload.problem("the pod has no container"))?;
-    match container.insert("image".into(), json!(image)) {
-        Some(running) if running == image => {
-            Err(Field::Image
-                .problem("the workload already runs this image, so nothing is released"))
-        }
-        _ => Ok(new),
+/// Of the user's own edits, only those to the template are Tranche's concern.
+fn by_user(edit: Edit) -> Edit {
+    match edit.path.starts_with("spec.template") {
+        true => edit,
+        false => Edit { why: "", ..edit },
     }
 }
 

@@ -1,14 +1,17 @@
 //! What the page asks for, and what can be wrong with it.
 
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 use tranche_sim::model::Behaviour;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Request {
+    /// The chart as it runs now, rendered.
     pub workload: String,
     pub rollout: String,
-    /// The change to release: a new image for the first container.
+    /// The change to release: a new image for the first container, unless [`Options::next`] is given.
     pub image: String,
     pub fault: Fault,
     /// The size of a fleet that is made up.
@@ -19,7 +22,19 @@ pub struct Request {
     pub interventions: Vec<Intervention>,
 }
 
-/// What is wrong with the new image.
+/// The rest of a question, which has defaults.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Options {
+    /// A second rendering of the chart, as the change to release.
+    pub next: Option<String>,
+    /// The chart value `pinStable.enabled`.
+    pub pinning: bool,
+    /// Whether a running pod takes up a change to its ConfigMap.
+    pub reloads: bool,
+}
+
+/// What is wrong with the change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Fault {
@@ -45,14 +60,14 @@ impl From<Fault> for Behaviour {
     }
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Intervention {
     /// Seconds since the change was applied.
     pub at: u32,
     pub act: Act,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Act {
     Approve,
@@ -74,6 +89,7 @@ pub enum Field {
     Workload,
     Rollout,
     Image,
+    Next,
     Fleet,
     Interventions,
 }
@@ -85,5 +101,19 @@ impl Field {
             line: None,
             message: message.into(),
         }
+    }
+}
+
+impl Problem {
+    pub(crate) fn on(self, line: Option<u64>) -> Self {
+        Self { line, ..self }
+    }
+}
+
+pub fn within(what: &str, value: u32, range: RangeInclusive<u32>) -> Result<u32, Problem> {
+    let (least, most) = (range.start(), range.end());
+    match range.contains(&value) {
+        true => Ok(value),
+        false => Err(Field::Fleet.problem(format!("give between {least} and {most} {what}"))),
     }
 }

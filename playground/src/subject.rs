@@ -1,52 +1,50 @@
-//! The Rollout and its workload, read from the two editors.
+//! The Rollout, and the workload that it names.
 
 use serde_json::Value;
-use tranche_rollout::api::Spec;
+use tranche_rollout::api::{Kind, Rollout};
 use tranche_rollout::cluster::Workload;
-use tranche_rollout::manifest::Manifests;
+use tranche_rollout::manifest::{Manifests, line_of};
 
-use crate::request::{Field, Problem, Request};
-
-pub const LARGEST_MANIFEST: usize = 256 << 10;
+use crate::chart;
+use crate::request::{Field, Problem};
 
 pub struct Subject {
-    pub rollout_name: String,
-    pub spec: Spec,
+    pub rollout: Rollout,
     pub workload: Workload,
     /// The workload as it was written.
     pub object: Value,
 }
 
 impl Subject {
-    pub fn read(request: &Request) -> Result<Self, Problem> {
-        let workloads = manifests(Field::Workload, &request.workload)?;
-        let rollouts = manifests(Field::Rollout, &request.rollout)?;
-        let [(rollout, _)] = &rollouts.rollouts[..] else {
-            let found = rollouts.rollouts.len();
+    pub fn read(text: &str, chart: &Manifests) -> Result<Self, Problem> {
+        let rollouts = chart::read(Field::Rollout, text)?.rollouts;
+        let [(rollout, _)] = &rollouts[..] else {
+            let found = rollouts.len();
             return Err(Field::Rollout.problem(format!("give one Rollout; there are {found}")));
         };
-        let named = &rollout.spec.workload_ref;
-        let (workload, object) = workloads.workload(named).cloned().ok_or_else(|| {
-            Field::Workload.problem(format!("the Rollout names {named}, which is not here"))
-        })?;
+        let Some((workload, object)) = chart.workload_of(rollout).cloned() else {
+            let named = &rollout.spec.workload_ref;
+            let (path, message) = match chart.namespace_fault(rollout) {
+                Some(fault) => (["metadata", "namespace"], fault),
+                None => (
+                    ["spec", "workloadRef"],
+                    format!("the chart has no {named}; pick one of its workloads"),
+                ),
+            };
+            let message = format!("{}: {message}", path.join("."));
+            return Err(Field::Rollout.problem(message).on(line_of(text, &path)));
+        };
+        let mut rollout = rollout.clone();
+        // As the API server does when it is created.
+        rollout.status = Default::default();
         Ok(Self {
-            rollout_name: rollout.metadata.name.clone(),
-            spec: rollout.spec.clone(),
+            rollout,
             workload,
             object,
         })
     }
-}
 
-fn manifests(field: Field, text: &str) -> Result<Manifests, Problem> {
-    if text.len() > LARGEST_MANIFEST {
-        let limit = LARGEST_MANIFEST >> 10;
-        return Err(field.problem(format!("the text is larger than {limit} KiB")));
+    pub fn kind(&self) -> Kind {
+        self.rollout.spec.workload_ref.kind
     }
-    let mut manifests = Manifests::default();
-    manifests.read(text.as_bytes()).map_err(|error| Problem {
-        line: error.line,
-        ..field.problem(error.message)
-    })?;
-    Ok(manifests)
 }

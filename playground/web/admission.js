@@ -16,7 +16,7 @@ function hunk({ path, before, after, why }) {
 /** @param {Admission} admission */
 export function showAdmission({ change, edits, refusal, warnings }) {
   element("#admission").hidden = false;
-  element("#change").replaceChildren(...change.map(hunk));
+  element("#applied").replaceChildren(...change.map(hunk));
   const answer = refusal === null ? edits.map(hunk) : [make("p", `Refused: ${refusal}`, "problem")];
   element("#edits").replaceChildren(...(answer.length > 0 ? answer : ["It accepts the update as it is."]));
   element("#warnings").replaceChildren(...warnings.map((warning) => make("li", `Warning: ${warning}`)));

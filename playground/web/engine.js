@@ -1,6 +1,6 @@
 // The page's side of the worker.
 
-/** @import { Answer, Catalogue, Question } from "./types.js" */
+/** @import { Answer, Question } from "./types.js" */
 
 /**
  * @param {Worker} worker
@@ -19,9 +19,6 @@ function hire() {
 }
 
 let current = hire();
-
-/** @type {Promise<Catalogue>} */
-export const catalogue = current.ready;
 
 /**
  * A large fleet can take many seconds, so a new question replaces a worker that is busy or has

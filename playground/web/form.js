@@ -1,124 +1,129 @@
-// The editors and settings.
+// The editors and settings. They show a draft, and hand each change of it on.
 
-/** @import { Catalogue, Example, Intervention, Problem, Question } from "./types.js" */
-import { element, find, say } from "./dom.js";
+/** @import { Answer, Draft, Offer, Problem } from "./types.js" */
+import { element, find, make, say } from "./dom.js";
+import { SWITCHES, count, secondRendering, withSwitch } from "./draft.js";
+import { Editor } from "./editor.js";
+import { readManifest, readNodeList } from "./module.js";
 
-const editors = { workload: find("#workload", HTMLTextAreaElement), rollout: find("#rollout", HTMLTextAreaElement) };
-const image = find("#image", HTMLInputElement);
-const fault = find("#fault", HTMLSelectElement);
-const nodes = find("#nodes", HTMLInputElement);
-const zones = find("#zones", HTMLInputElement);
-const podStart = find("#pod-start", HTMLInputElement);
-const nodeList = find("#node-list", HTMLInputElement);
+const TEXTS = /** @type {const} */ (["workload", "rollout", "next"]);
+const CHOICES = /** @type {const} */ (["change", "fault"]);
+const COUNTS = /** @type {const} */ (["nodes", "zones", "podStart"]);
+const FLAGS = /** @type {const} */ (["pinning", "reloads"]);
+const FIELDS = [...TEXTS, "image", "fleet"];
 
-/**
- * What is not a count is sent as 0, which the module refuses with the range that it takes.
- * @param {HTMLInputElement} input
- */
-const count = ({ valueAsNumber: value }) => (value === value >>> 0 ? value : 0);
+const input = (/** @type {string} */ id) => find(`#${id}`, HTMLInputElement);
+const select = (/** @type {string} */ id) => find(`#${id}`, HTMLSelectElement);
 
-/**
- * @param {Intervention[]} interventions
- * @returns {Question}
- */
-export function question(interventions) {
-  const request = {
-    workload: editors.workload.value.toWellFormed(),
-    rollout: editors.rollout.value.toWellFormed(),
-    image: image.value.toWellFormed(),
-    fault: fault.value,
-    nodes: count(nodes),
-    zones: count(zones),
-    podStart: count(podStart),
-    interventions,
-  };
-  return { request, nodeList: nodeList.files?.[0] };
-}
+/** @param {Problem} problem */
+export const describe = ({ line, message }) => (line === null ? message : `line ${line}: ${message}`);
 
-/** @param {Example} example */
-export function fill(example) {
-  editors.workload.value = example.workload;
-  editors.rollout.value = example.rollout;
-  image.value = example.image;
-  fault.value = example.fault;
-  nodes.valueAsNumber = example.nodes;
-  say("#story", example.story);
-}
+export class Form {
+  /** @type {Record<string, Editor>} */
+  #editors = {};
+  #adopt;
 
-/**
- * Shows a problem at the top and beside its field, or clears the last one.
- * @param {Problem} [problem]
- */
-export function showProblem(problem) {
-  const text = problem ? `${problem.line === null ? "" : `line ${problem.line}: `}${problem.message}` : "";
-  say("#notice", problem ? `Problem in the ${problem.field}: ${text}` : "");
-  for (const field of ["workload", "rollout", "image", "fleet"]) {
-    say(`#${field}-problem`, field === problem?.field ? text : "");
-    document.getElementById(field)?.setAttribute("aria-invalid", String(field === problem?.field));
-  }
-}
+  /**
+   * @param {(edit: (draft: Draft) => Draft, typed?: boolean) => void} change
+   * @param {(offer: Offer) => void} adopt
+   */
+  constructor(change, adopt) {
+    this.#adopt = adopt;
+    /** @type {(fields: Partial<Draft>, typed?: boolean) => void} */
+    const set = (fields, typed) => change((draft) => ({ ...draft, ...fields }), typed);
 
-/**
- * Refuses a file that is too large, without reading it.
- * @param {File} file
- * @param {number} limit
- * @param {string} field
- */
-function fits(file, limit, field) {
-  const size = limit >= 2 ** 20 ? `${limit / 2 ** 20} MiB` : `${limit / 2 ** 10} KiB`;
-  if (file.size > limit) showProblem({ field, line: null, message: `${file.name} is larger than ${size}` });
-  return file.size <= limit;
-}
+    for (const field of TEXTS) {
+      const edited = (/** @type {string} */ text) => set({ [field]: text }, true);
+      this.#editors[field] = new Editor(element(`#${field}`), edited, async (file) => {
+        const text = await readManifest(file, field);
+        if ("Err" in text) this.#showBeside(field, text.Err);
+        else edited(text.Ok);
+      });
+    }
+    input("image").oninput = () => set({ image: input("image").value.toWellFormed() }, true);
+    for (const id of CHOICES) select(id).onchange = () => set({ [id]: select(id).value });
+    for (const id of COUNTS) input(id).oninput = () => set({ [id]: count(input(id).valueAsNumber) }, true);
+    for (const id of FLAGS) input(id).onchange = () => set({ [id]: input(id).checked });
+    for (const id of SWITCHES) input(id).onchange = () => change((draft) => withSwitch(draft, id, input(id).checked));
 
-function showFleetSource() {
-  nodes.disabled = zones.disabled = Boolean(nodeList.value);
-  element("#unload").hidden = !nodeList.value;
-}
-
-async function copyRollout() {
-  try {
-    await navigator.clipboard.writeText(editors.rollout.value);
-    say("#copied", "Copied.");
-  } catch {
-    editors.rollout.select();
-    say("#copied", "The browser refused. The text is selected for you to copy.");
-  }
-}
-
-/**
- * @param {Catalogue} limits
- * @param {() => void} changed
- */
-export function watchForm({ largestManifest, largestNodeList }, changed) {
-  for (const input of [editors.workload, editors.rollout, image, fault, nodes, zones, podStart]) {
-    input.oninput = changed;
-  }
-  for (const [field, editor] of Object.entries(editors)) {
-    editor.ondragover = (event) => event.preventDefault();
-    editor.ondrop = async (event) => {
-      const file = event.dataTransfer?.files[0];
+    const picker = input("node-list");
+    picker.onchange = async () => {
+      const file = picker.files?.[0];
       if (!file) return;
-      event.preventDefault();
-      if (!fits(file, largestManifest, field)) return;
-      try {
-        editor.value = await file.text();
-        changed();
-      } catch {
-        showProblem({ field, line: null, message: `${file.name} cannot be read` });
-      }
+      const list = await readNodeList(file);
+      picker.value = "";
+      if ("Err" in list) this.#showBeside("fleet", list.Err);
+      else set({ nodeList: { name: file.name, json: list.Ok } });
+    };
+    element("#unload").onclick = () => {
+      picker.focus();
+      set({ nodeList: null });
     };
   }
-  nodeList.onchange = () => {
-    const file = nodeList.files?.[0];
-    if (file && !fits(file, largestNodeList, "fleet")) nodeList.value = "";
-    else changed();
-    showFleetSource();
-  };
-  element("#unload").onclick = () => {
-    nodeList.value = "";
-    showFleetSource();
-    nodeList.focus();
-    changed();
-  };
-  element("#copy").onclick = copyRollout;
+
+  /** Forgets what could be undone, which belongs to the last draft. */
+  clear() {
+    Object.values(this.#editors).forEach((editor) => editor.clear());
+  }
+
+  /** @param {Draft} draft */
+  show(draft) {
+    for (const field of /** @type {const} */ (["workload", "rollout"])) this.#editors[field].show(draft[field]);
+    if (draft.change !== "image") this.#editors.next.show(secondRendering(draft));
+    if (input("image").value !== draft.image) input("image").value = draft.image;
+    for (const id of CHOICES) select(id).value = draft[id];
+    for (const id of COUNTS) if (count(input(id).valueAsNumber) !== draft[id]) input(id).valueAsNumber = draft[id];
+    for (const id of FLAGS) input(id).checked = draft[id];
+    element("#by-image").hidden = draft.change !== "image";
+    element("#by-rendering").hidden = draft.change === "image";
+    input("nodes").disabled = input("zones").disabled = draft.nodeList !== null;
+    element("#unload").hidden = draft.nodeList === null;
+    say("#unload", `Forget ${draft.nodeList?.name}`);
+  }
+
+  /**
+   * @param {Answer} answer
+   * @param {Problem} [problem]
+   */
+  showAnswer({ workloads, picked, switches }, problem) {
+    const list = element("#workloads");
+    const hadFocus = list.contains(document.activeElement);
+    const buttons = workloads.map((offer, index) => {
+      const button = Object.assign(make("button", offer.title), { ariaPressed: String(index === picked) });
+      button.onclick = () => index === picked || this.#adopt(offer);
+      return button;
+    });
+    list.replaceChildren(...buttons);
+    if (hadFocus) buttons[picked ?? 0]?.focus();
+
+    for (const id of SWITCHES) Object.assign(input(id), { checked: switches?.[id] ?? false, indeterminate: !switches });
+    if (switches?.perNode === false) input("pinning").checked = false;
+    input("stageConfig").disabled = !switches;
+    input("preflight").disabled = input("pinning").disabled = !switches?.perNode;
+    for (const field of FIELDS) this.#showBeside(field, problem?.field === field ? problem : undefined);
+  }
+
+  /**
+   * Moves to where a problem can be put right.
+   * @param {Problem} problem
+   */
+  goTo({ field, line }) {
+    if (field in this.#editors) this.#editors[field].goTo(line ?? 1);
+    else if (field === "fleet") input("node-list").focus();
+    else element(element("#by-image").hidden ? "#fault" : "#image").focus();
+  }
+
+  /**
+   * @param {string} field
+   * @param {Problem} [problem]
+   */
+  #showBeside(field, problem) {
+    const place = element(`#${field}-problem`);
+    place.replaceChildren(problem ? describe(problem) : "");
+    if (problem?.line && field in this.#editors) {
+      place.append(Object.assign(make("button", "Go to it"), { onclick: () => this.goTo(problem) }));
+    }
+    document.getElementById(field)?.classList.toggle("invalid", Boolean(problem));
+    this.#editors[field]?.mark(problem);
+  }
 }

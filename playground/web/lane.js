@@ -1,50 +1,46 @@
 // One of the two clusters: its map, and its state in words.
 
-/** @import { Frame, Place, Recording } from "./types.js" */
+/** @import { Frame, Recording, Release } from "./types.js" */
 import { find, say } from "./dom.js";
-import { census } from "./glyphs.js";
 import { layOut } from "./map.js";
+import { watchPointer } from "./pointer.js";
 import { duration, frameAt } from "./time.js";
 
-/** @type {Record<string, string>} */
-const DOING = { Progressing: "replacing pods", Paused: "pausing to watch the new pods", Degraded: "failed" };
-const NATIVE = "Kubernetes replaces the next pods as soon as the last ones are available. It has no steps, and never goes back.";
+const NATIVE =
+  "Kubernetes has no steps, and never goes back. It replaces pods as fast as they become available, and changes a ConfigMap for all of them at once.";
 
-/** @param {Recording} recording */
-function totals({ totals: { duration: seconds, mostWithoutPod, approvalsAssumed, cutShort } }) {
+/**
+ * @param {Recording} recording
+ * @param {string} unit
+ */
+function totals({ totals: { duration: seconds, mostWithoutPod, approvalsAssumed, cutShort } }, unit) {
   const time = `${cutShort ? "Still going after" : "Settles after"} ${duration(seconds)}`;
   const assumption = approvalsAssumed > 0 ? ", if you approve at once" : "";
-  return `${time}${assumption}. Most nodes without a ready pod: ${mostWithoutPod}.`;
+  const lacking = unit === "nodes" ? "nodes" : "replicas";
+  return `${time}${assumption}. Most ${lacking} without a ready pod: ${mostWithoutPod}.`;
 }
 
 /**
  * Returns a function that shows the cluster at a time.
  * @param {"tranche" | "native"} id
- * @param {Recording} recording
- * @param {Place[]} places
+ * @param {Release} release
  */
-export function showLane(id, recording, places) {
-  const draw = layOut(find(`#${id} canvas`, HTMLCanvasElement), places);
-  say(`#${id} .totals`, totals(recording));
-
-  /** @param {Frame} frame */
-  function headline(frame) {
-    if (frame.awaitsApproval) return `Step ${frame.step} waits for your approval.`;
-    if (frame === recording.frames.at(-1)) return recording.ending;
-    if (frame.at === 0) return "The new image has just been applied.";
-    if (id === "native") return "Updating at Kubernetes' own pace.";
-    return frame.step === null ? `${frame.phase}.` : `Step ${frame.step}: ${DOING[frame.phase ?? ""] ?? frame.phase}.`;
-  }
+export function showLane(id, release) {
+  const recording = release[id];
+  const map = layOut(find(`#${id} canvas`, HTMLCanvasElement), release);
+  const showPointed = watchPointer(id, map, release);
+  say(`#${id} .totals`, totals(recording, release.unit));
 
   /** @type {Frame | undefined} */
   let shown;
   return (/** @type {number} */ time) => {
     const frame = frameAt(recording.frames, time);
+    showPointed(frame, time);
     if (frame === shown) return;
     shown = frame;
-    draw(frame.cells);
-    say(`#${id} .headline`, headline(frame));
-    say(`#${id} .census`, census([...frame.cells]));
+    map.draw(frame.cells);
+    say(`#${id} .headline`, frame.headline);
+    say(`#${id} .census`, frame.census);
     say(`#${id} .status`, id === "native" ? NATIVE : frame.message);
   };
 }

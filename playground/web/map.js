@@ -1,6 +1,6 @@
-// The map of nodes, one band for each zone.
+// The map of a fleet, one band for each zone.
 
-/** @import { Place } from "./types.js" */
+/** @import { Release } from "./types.js" */
 import { surface } from "./dom.js";
 import { GREY, census, drawGlyph } from "./glyphs.js";
 
@@ -10,8 +10,12 @@ const USUAL_HEIGHT = 260;
 const SMALLEST_CELL = 7;
 const LARGEST_CELL = 26;
 
-/** @param {Place[]} places */
-function bands(places) {
+/**
+ * @param {Release} release
+ * @returns {[string, number[]][]}
+ */
+function bands({ unit, places }) {
+  if (unit === "pods") return [[unit, [...places.keys()]]];
   const zones = [...new Set(places.map((place) => place.zone))].sort().slice(0, MOST_BANDS);
   /** @type {Map<string, number[]>} */
   const members = new Map();
@@ -23,13 +27,13 @@ function bands(places) {
 }
 
 /**
- * Lays the map out, and returns a function that draws a frame's cells. It redraws only those that changed.
+ * Lays the map out. `draw` takes a frame's cells, and redraws only those that changed.
  * @param {HTMLCanvasElement} canvas
- * @param {Place[]} places
+ * @param {Release} release
  */
-export function layOut(canvas, places) {
+export function layOut(canvas, release) {
   const width = Math.max(canvas.clientWidth, LARGEST_CELL);
-  const zones = bands(places);
+  const zones = bands(release);
   let size = LARGEST_CELL;
   const columns = () => Math.floor(width / size);
   const bandHeight = (/** @type {number[]} */ members) => LABEL_HEIGHT + Math.ceil(members.length / columns()) * size;
@@ -38,7 +42,8 @@ export function layOut(canvas, places) {
 
   const pen = surface(canvas, width, height());
   pen.fillStyle = GREY;
-  const corners = new Array(places.length);
+  /** @type {{x: number, y: number}[]} */
+  const corners = new Array(release.places.length);
   let top = 0;
   for (const [label, members] of zones) {
     pen.fillText(label, 2, top + LABEL_HEIGHT - 4);
@@ -49,7 +54,7 @@ export function layOut(canvas, places) {
   }
 
   let drawn = "";
-  return (/** @type {string} */ cells) => {
+  const draw = (/** @type {string} */ cells) => {
     if (cells === drawn) return;
     corners.forEach((corner, place) => {
       if (cells[place] !== drawn[place]) drawGlyph(pen, cells[place], corner, size);
@@ -58,4 +63,5 @@ export function layOut(canvas, places) {
     const words = zones.map(([label, members]) => `${label}: ${census(members.map((place) => cells[place]))}`);
     canvas.setAttribute("aria-label", words.join("; "));
   };
+  return { canvas, size, corners, order: zones.flatMap(([, members]) => members), draw };
 }

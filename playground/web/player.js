@@ -19,14 +19,31 @@ export class Player {
   /** @type {((time: number) => void)[]} */
   #views = [];
   #animation = 0;
+  #busy = false;
+  #playsWhenReady = false;
   #scrub = find("#scrub", HTMLInputElement);
 
   constructor() {
     element("#play").onclick = () => (this.#animation ? this.pause() : this.#playOrReplay());
-    element("#back").onclick = () => this.seek(this.#instants.findLast((at) => at < this.time) ?? 0);
-    element("#forward").onclick = () => this.seek(this.#instants.find((at) => at > this.time) ?? this.#end);
-    this.#scrub.oninput = () => this.seek(this.#scrub.valueAsNumber);
-    addEventListener("resize", () => this.#layOut());
+    element("#back").onclick = () => this.#move(this.#instants.findLast((at) => at < this.time) ?? 0);
+    element("#forward").onclick = () => this.#move(this.#instants.find((at) => at > this.time) ?? this.#end);
+    this.#scrub.oninput = () => this.#move(this.#scrub.valueAsNumber);
+    // A phone changes the height as it scrolls, and only the width matters.
+    let width = innerWidth;
+    addEventListener("resize", () => {
+      if (width !== innerWidth) this.#layOut();
+      width = innerWidth;
+    });
+  }
+
+  /**
+   * While a newer recording is on its way, this one is neither played nor moved through, and no gate is opened.
+   * @param {boolean} busy
+   */
+  set busy(busy) {
+    this.#busy = busy;
+    this.#draw();
+    if (!busy && this.#playsWhenReady) this.#playOrReplay();
   }
 
   /**
@@ -38,16 +55,16 @@ export class Player {
     this.#release = release;
     element("#stage").hidden = !release;
     if (!release) return;
-    const frames = [...release.tranche.frames, ...release.native.frames];
-    this.#instants = frames.map((frame) => frame.at).sort((a, b) => a - b);
-    this.#end = Math.max(1, time, this.#instants.at(-1) ?? 0);
+    const moments = [...release.tranche.frames, ...release.tranche.marks, ...release.native.frames];
+    this.#instants = moments.map(({ at }) => at).sort((a, b) => a - b);
+    this.#end = Math.max(1, this.#instants.at(-1) ?? 0);
     this.#scrub.max = String(this.#end);
-    this.time = time;
+    this.time = Math.min(time, this.#end);
     this.#layOut();
   }
 
   /** Plays to the end, or to the gate that nobody has approved. */
-  play() {
+  #play() {
     this.pause();
     const frames = this.#release?.tranche.frames ?? [];
     const gate = frames[frames.findLastIndex((frame) => !frame.awaitsApproval) + 1];
@@ -63,6 +80,11 @@ export class Player {
     say("#play", "Pause");
   }
 
+  /** Plays, unless the release stands at a gate. */
+  playOn() {
+    if (!this.#atGate) this.#play();
+  }
+
   pause() {
     cancelAnimationFrame(this.#animation);
     this.#animation = 0;
@@ -76,18 +98,29 @@ export class Player {
     this.#draw();
   }
 
+  get #atGate() {
+    return this.#release !== null && frameAt(this.#release.tranche.frames, this.time).awaitsApproval;
+  }
+
+  /** @param {number} time */
+  #move(time) {
+    this.seek(this.#busy ? this.time : time);
+  }
+
   #playOrReplay() {
+    this.#playsWhenReady = this.#busy;
+    if (this.#busy) return;
     if (this.time >= this.#end) this.time = 0;
-    this.play();
+    this.#play();
   }
 
   #layOut() {
     if (!this.#release) return;
-    const { tranche, native, places } = this.#release;
+    say("#chart-title", this.#release.unit === "nodes" ? "Nodes with a ready pod" : "Ready pods");
     this.#views = [
-      showLane("tranche", tranche, places),
-      showLane("native", native, places),
-      showTimeline(this.#release, this.#end, (time) => this.seek(time)),
+      showLane("tranche", this.#release),
+      showLane("native", this.#release),
+      showTimeline(this.#release, this.#end, (time) => this.#move(time)),
     ];
     this.#draw();
   }
@@ -98,6 +131,6 @@ export class Player {
     this.#scrub.value = String(Math.floor(this.time));
     this.#scrub.ariaValueText = duration(this.time);
     say("#clock", duration(this.time));
-    find("#approve", HTMLButtonElement).disabled = !frameAt(this.#release.tranche.frames, this.time).awaitsApproval;
+    find("#approve", HTMLButtonElement).disabled = this.#busy || !this.#atGate;
   }
 }

@@ -2,11 +2,14 @@
 
 /** @import { Frame } from "./types.js" */
 
-/** @param {number} seconds */
+/**
+ * As a Rollout's messages write it.
+ * @param {number} seconds
+ */
 export function duration(seconds) {
   const parts = { h: seconds / 3600, m: (seconds / 60) % 60, s: seconds % 60 };
   const shown = Object.entries(parts).filter(([, count]) => count >= 1);
-  return shown.map(([unit, count]) => Math.floor(count) + unit).join(" ") || "0s";
+  return shown.map(([unit, count]) => Math.floor(count) + unit).join("") || "0s";
 }
 
 /**

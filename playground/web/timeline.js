@@ -1,8 +1,8 @@
-// Availability over time, and the moments at which Tranche's step or phase changes.
+// Availability over time, the moments at which Tranche's step or phase changes, and what the user did.
 
 /** @import { Frame, Release } from "./types.js" */
 import { element, find, make, surface } from "./dom.js";
-import { BLUE, GREY, RED } from "./glyphs.js";
+import { AMBER, BLUE, GREY, RED } from "./glyphs.js";
 import { duration } from "./time.js";
 
 const HEIGHT = 110;
@@ -12,9 +12,11 @@ const AXIS = 44;
 
 /** @param {Frame[]} frames */
 function milestones(frames) {
-  const name = (/** @type {Frame} */ { step, phase }) => (step === null ? `${phase}` : `step ${step}, ${phase}`);
-  const settled = frames.filter((frame, index) => frame.at !== frames[index + 1]?.at);
-  const changes = settled.filter((frame, index) => index === 0 || name(frame) !== name(settled[index - 1]));
+  const name = (/** @type {Frame} */ { step, phase }) => {
+    if (step !== null) return `step ${step}, ${phase}`;
+    return phase === "Healthy" ? "no release under way" : `${phase}`;
+  };
+  const changes = frames.filter((frame, index) => index === 0 || name(frame) !== name(frames[index - 1]));
   return changes.filter((frame) => frame.at > 0 || frame.step !== null).map((frame) => ({ ...frame, name: name(frame) }));
 }
 
@@ -59,9 +61,14 @@ export function showTimeline({ tranche, native }, end, seek) {
     pen.stroke();
   }
 
+  pen.fillStyle = AMBER;
+  for (const { at } of tranche.marks) pen.fill(new Path2D(`M${x(at)} ${HEIGHT - 10}l6 10h-12z`));
+
+  const acts = tranche.marks.map(({ at, label }) => ({ at, name: label, kind: "act" }));
+  const moments = [...acts, ...marks.map(({ at, name }) => ({ at, name, kind: "" }))].sort((a, b) => a.at - b.at);
   element("#milestones").replaceChildren(
-    ...marks.map(({ at, name }) => {
-      const [item, button] = [make("li", ""), make("button", `${duration(at)}: ${name}`)];
+    ...moments.map(({ at, name, kind }) => {
+      const [item, button] = [make("li", ""), make("button", `${duration(at)}: ${name}`, kind)];
       button.onclick = () => seek(at);
       item.append(button);
       return item;

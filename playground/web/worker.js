@@ -1,21 +1,18 @@
-// Runs the Wasm module off the page's thread. Its first message is the catalogue.
+// Runs rehearsals off the page's thread. Its first message says that it is ready.
 
 /** @import { Question } from "./types.js" */
-import init, { catalogue, rehearse } from "./pkg/tranche_playground.js";
+import init, { answer } from "./pkg/tranche_playground.js";
 
-/** @param {() => Promise<string>} work */
+/** @param {() => Promise<unknown>} work */
 async function reply(work) {
   try {
-    postMessage({ value: JSON.parse(await work()) });
+    postMessage({ value: await work() });
   } catch (error) {
     postMessage({ error: String(error) });
   }
 }
 
-onmessage = (/** @type {MessageEvent<Question>} */ { data: { request, nodeList } }) =>
-  reply(async () => {
-    const bytes = nodeList && new Uint8Array(await nodeList.arrayBuffer());
-    return rehearse(JSON.stringify(request), bytes);
-  });
+onmessage = (/** @type {MessageEvent<Question>} */ { data: { request, options, nodeList } }) =>
+  reply(async () => JSON.parse(answer(JSON.stringify(request), JSON.stringify(options), nodeList)));
 
-reply(() => init().then(catalogue));
+reply(() => init().then(Boolean));

@@ -13,6 +13,26 @@ use crate::text::some_of;
 /// Kubernetes takes 50 s to notice that a kubelet is gone, and looks every 5 s.
 const TIME_TO_SEE_A_NODE_FAIL: Span = Span::seconds(60);
 
+/// Every warning about releasing `template` in place of `old`, where these ConfigMaps are staged.
+pub fn of_release(
+    rollout: &Rollout,
+    fleet: &Fleet<'_>,
+    old: Option<&Value>,
+    template: &Value,
+    staged: &[&str],
+) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if !fleet.can_be_staged() {
+        warnings.push("The strategy Recreate cannot be staged: after one approval, Kubernetes replaces every pod at once.".into());
+    }
+    warnings.extend(with_staged_config(old, template, staged));
+    if !staged.is_empty() {
+        warnings.push("While Kubewarden is down, a new pod reads the live ConfigMaps. What an agent reads through the API is never staged.".into());
+    }
+    warnings.extend(of_steps(rollout, fleet, template));
+    warnings
+}
+
 /// Warnings about releasing `new`. Without `old`, every reference is taken to be unchanged.
 pub fn cautions(old: Option<&Value>, new: &Value) -> Vec<String> {
     with_staged_config(old, new, &[])

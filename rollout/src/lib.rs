@@ -12,6 +12,7 @@ pub mod cluster;
 pub mod config;
 mod decision;
 mod disruptions;
+pub mod first_rollout;
 mod history;
 pub mod hold;
 mod kind;

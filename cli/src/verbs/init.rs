@@ -1,4 +1,4 @@
-//! A first Rollout for a workload, with steps that suit its size.
+//! Prints a first Rollout for workloads in the cluster.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use kube::api::ListParams;
 use tranche_rollout::api::{Kind, Rollout};
 use tranche_rollout::cluster::Workload;
-use tranche_rollout::names;
+use tranche_rollout::first_rollout;
 
 use crate::session::{Session, is_status};
 use crate::terminal::say;
@@ -50,24 +50,18 @@ async fn all(session: &Session) -> Result<()> {
         );
         if subjects.any(|subject| subject.kind == Kind::DaemonSet && subject.name == *name) {
             eprintln!("The DaemonSet {name} has a Rollout already.");
-        } else if !taken.insert(rollout_name(daemon_set)) {
+        } else if !taken.insert(first_rollout::name(daemon_set)) {
             eprintln!(
                 "The DaemonSet {name} is left out: another Rollout has its name. Run init for it alone, and rename the result."
             );
         } else {
             say(&format!(
                 "---\n{}",
-                manifest(&session.namespace, Kind::DaemonSet, daemon_set)
+                first_rollout::manifest(Some(&session.namespace), Kind::DaemonSet, daemon_set)
             ))?;
         }
     }
     Ok(())
-}
-
-/// A Rollout's name becomes a label, which is shorter than a workload's name may be.
-fn rollout_name(workload: &Workload) -> String {
-    let name: String = workload.name.chars().take(63).collect();
-    name.trim_end_matches(['-', '.']).into()
 }
 
 async fn one(session: &Session, workload: &str) -> Result<()> {
@@ -92,67 +86,14 @@ async fn one(session: &Session, workload: &str) -> Result<()> {
             workload,
             session.namespace
         ),
-        [(kind, workload)] => say(&manifest(&session.namespace, *kind, workload)),
+        [(kind, workload)] => say(&first_rollout::manifest(
+            Some(&session.namespace),
+            *kind,
+            workload,
+        )),
         [(kind, _), ..] => bail!(
             "several workloads are named {name}; write it as {}/{name}",
             kind.name().to_lowercase()
         ),
     }
-}
-
-fn manifest(namespace: &str, kind: Kind, workload: &Workload) -> String {
-    let shares: &[u32] = match workload.desired {
-        0..4 => &[],
-        4..20 => &[50],
-        20..500 => &[10, 50],
-        _ => &[1, 10, 50],
-    };
-    let soaks: String = shares
-        .iter()
-        .map(|share| format!("        - replicas: {share}%\n          pause: {{duration: 10m}}\n"))
-        .collect();
-    let spread = match kind {
-        Kind::DaemonSet => format!(
-            "      spreadBy: [kubernetes.io/arch, {}]\n",
-            names::ZONE_LABEL
-        ),
-        _ => String::new(),
-    };
-    let checks = match kind {
-        Kind::DaemonSet => {
-            "      checks:\n        - name: other-pods\n          otherPods: {maxFailing: 1}\n      # preflight: true # pulls the images before a pod is replaced; needs the chart's jobs.enabled\n"
-        }
-        _ => "",
-    };
-    let config = match workload
-        .config_maps
-        .keys()
-        .any(|name| name != names::ROOT_CA && kind != Kind::CloneSet)
-    {
-        true => {
-            "  # stageConfig: {} # releases changes to its ConfigMaps in steps; needs the chart's stageConfig.enabled\n"
-        }
-        false => "",
-    };
-    format!(
-        "apiVersion: {}
-kind: Rollout
-metadata:
-  name: {:?}
-  namespace: {namespace:?}
-spec:
-  workloadRef: {{apiVersion: {}, kind: {}, name: {:?}}}
-{config}  strategy:
-    canary:
-      steps:
-        - replicas: 1 # then waits for an approval
-{soaks}        - replicas: 100%
-{spread}{checks}      onFailure: Pause # or Rollback
-",
-        names::API_VERSION,
-        rollout_name(workload),
-        kind.api_version(),
-        kind.name(),
-        workload.name,
-    )
 }

@@ -16,6 +16,7 @@ mod distribution;
 mod docs;
 mod economy;
 mod edits;
+mod files;
 mod fleet;
 mod gates;
 mod guard;

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tranche_e2e::Scenario;
 use tranche_e2e::manifests::{self, V1, V2};
-use tranche_playground::{Act, Cell, Fault, Intervention, Request, rehearse};
+use tranche_playground::{Act, Cell, Fault, Intervention, Options, Request, answer, rehearse};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 
@@ -48,4 +48,42 @@ fn each_step_takes_the_same_nodes_in_the_model_and_on_the_control_plane() {
         });
     }
     s.await_healthy();
+}
+
+#[test]
+fn the_page_offers_what_init_prints_and_warns_as_plan_does() {
+    let s = Scenario::new(4);
+    let mut agent = s.agent(V1, &json!({}));
+    agent["metadata"]["namespace"] = json!(s.namespace);
+    agent["spec"]["template"]["spec"]["containers"][0]["envFrom"] =
+        json!([{"configMapRef": {"name": "settings", "optional": true}}]);
+    s.apply(&agent);
+    s.await_rolled_out();
+    let mut request = Request {
+        workload: agent.to_string(),
+        rollout: String::new(),
+        image: V2.into(),
+        fault: Fault::None,
+        nodes: 4,
+        zones: 3,
+        pod_start: 10,
+        interventions: Vec::new(),
+    };
+
+    request.rollout = answer(&request, &Options::default(), None)
+        .survey
+        .workloads
+        .remove(0)
+        .rollout;
+
+    assert_eq!(request.rollout.trim(), s.tranche("init agent").ok().trim());
+    let file = s.write("rollout.yaml", &request.rollout);
+    s.sh(&format!("kubectl apply -f {file}")).ok();
+    s.await_protected();
+    let warnings = rehearse(&request, None).unwrap().warnings;
+    assert!(warnings[0].contains("ConfigMap settings"));
+    assert_eq!(
+        json!(warnings),
+        s.tranche("plan agent -o json").json()["warnings"]
+    );
 }

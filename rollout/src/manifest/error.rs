@@ -1,8 +1,11 @@
 //! Why a file cannot be read.
 
+use std::fmt;
+
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::path::{Path, Segment};
 use crate::cluster::excerpt;
 
 /// What is wrong with a file, and where.
@@ -27,13 +30,49 @@ impl From<serde_saphyr::Error> for Error {
 }
 
 /// What is wrong with one object, whose place in the file is not known yet.
-pub enum Fault {
-    /// A field does not have its type.
-    Type(String),
-    Rule(String),
+#[derive(Debug)]
+pub struct Fault {
+    pub path: Path,
+    message: String,
 }
 
-/// Reads an object as a `T`. A fault names the field's path.
+impl Fault {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self {
+            path: Path::default(),
+            message: message.into(),
+        }
+    }
+
+    /// The same fault, seen from an object that has these around it.
+    pub fn under(mut self, outer: impl IntoIterator<Item = Segment>) -> Self {
+        self.path.0.splice(..0, outer);
+        self
+    }
+
+    pub fn at(self, fields: &[&str]) -> Self {
+        self.under(fields.iter().map(|field| (*field).into()))
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.path.0.is_empty() {
+            write!(f, "{}: ", excerpt(&self.path.to_string()))?;
+        }
+        f.write_str(&excerpt(&self.message))
+    }
+}
+
+/// Reads an object as a `T`.
 pub fn typed<T: DeserializeOwned>(object: &Value) -> Result<T, Fault> {
-    serde_path_to_error::deserialize(object).map_err(|error| Fault::Type(error.to_string()))
+    use serde_path_to_error::Segment::{Map, Seq};
+    serde_path_to_error::deserialize(object).map_err(|error| {
+        let path = error.path().iter().map_while(|segment| match segment {
+            Map { key } => Some(key.as_str().into()),
+            Seq { index } => Some(Segment::Item(*index)),
+            _ => None,
+        });
+        Fault::new(error.inner().to_string()).under(path)
+    })
 }

@@ -1,17 +1,14 @@
 //! Parsing a file into its documents.
 
 use std::borrow::Cow;
-use std::marker::PhantomData;
 
 use encoding_rs::{Encoding, UTF_8};
-use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::IgnoredAny;
 use serde_saphyr::Spanned;
 
-use super::error::Error;
+use super::error::{Error, Fault};
 use super::json::Json;
 use super::size::{self, DEEPEST, LARGEST_FILE};
-use crate::api::Canary;
 
 const MOST_DOCUMENTS: usize = 20_000;
 
@@ -67,17 +64,10 @@ impl<'a> File<'a> {
     }
 
     pub fn documents(&self) -> Result<Vec<Spanned<Json>>, Error> {
-        self.parse()
-    }
-
-    /// The line of the first field under a `spec.strategy.canary` that does not have its type.
-    pub fn line_of_mistyped_canary(&self) -> Option<u64> {
-        self.parse::<Discarded<Outline>>().err()?.line
-    }
-
-    fn parse<T: DeserializeOwned>(&self) -> Result<Vec<T>, Error> {
         let options = serde_saphyr::options! {
             with_snippet: false,
+            // As kubectl reads `defaultMode: 0644`.
+            legacy_octal_numbers: true,
             budget: serde_saphyr::budget! {
                 max_depth: DEEPEST,
                 max_documents: MOST_DOCUMENTS,
@@ -90,36 +80,12 @@ impl<'a> File<'a> {
             self.0, options,
         )?)
     }
-}
 
-/// A `T` that is read only to see that it can be.
-#[derive(Deserialize)]
-#[serde(from = "T", bound = "T: Deserialize<'de>")]
-struct Discarded<T>(PhantomData<T>);
-
-impl<T> From<T> for Discarded<T> {
-    fn from(_: T) -> Self {
-        Self(PhantomData)
+    /// Gives a fault its line, in the document that begins on the line `start`.
+    pub fn place(&self, fault: &Fault, start: u64) -> Error {
+        Error {
+            line: fault.path.line(self.0, Some(start)).or(Some(start)),
+            message: fault.to_string(),
+        }
     }
-}
-
-/// Just enough of any document to reach a Rollout's steps, so that a fault in them has a line.
-#[derive(Deserialize)]
-struct Outline {
-    #[serde(rename = "spec")]
-    _spec: Option<OutlineSpec>,
-    #[serde(rename = "items")]
-    _items: Option<Vec<Discarded<Outline>>>,
-}
-
-#[derive(Deserialize)]
-struct OutlineSpec {
-    #[serde(rename = "strategy")]
-    _strategy: Option<OutlineStrategy>,
-}
-
-#[derive(Deserialize)]
-struct OutlineStrategy {
-    #[serde(rename = "canary")]
-    _canary: Option<Canary>,
 }

@@ -25,6 +25,18 @@ pub fn split(json: &[u8]) -> serde_json::Result<(Value, Option<Vec<&RawValue>>)>
     Ok((Value::Object(object), items))
 }
 
+/// Go writes `creationTimestamp: null`, and people leave `annotations:` empty.
+pub fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
 impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut text = Vec::new();
@@ -104,8 +116,12 @@ impl<'de> Visitor<'de> for Writer<'_> {
         self.scalar(value)
     }
 
+    /// `kubectl` sends `2.0` as `2`.
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<(), E> {
-        self.scalar(value)
+        match value as i64 {
+            whole if whole as f64 == value => self.scalar(whole),
+            _ => self.scalar(value),
+        }
     }
 
     fn visit_str<E: de::Error>(self, value: &str) -> Result<(), E> {

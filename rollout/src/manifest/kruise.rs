@@ -2,7 +2,6 @@
 
 use serde_json::{Map, Value, json};
 
-use super::error::Fault;
 use crate::api::Kind;
 use crate::names;
 
@@ -26,11 +25,11 @@ pub fn convert(kruise: &Value) -> Conversion {
         conversion.upgrade(&mut spec, &kruise["metadata"]["annotations"]);
     }
     conversion.review(&mut spec);
-    let rollout = json!({"apiVersion": names::API_VERSION, "kind": "Rollout", "metadata": metadata, "spec": spec});
+    let mut rollout = json!({"apiVersion": names::API_VERSION, "kind": "Rollout", "metadata": metadata, "spec": spec});
     if conversion.obstacles.is_empty() {
-        match super::rollout::read(&rollout) {
+        match super::rollout::read(&mut rollout) {
             Ok(_) => conversion.rollout = Some(rollout),
-            Err(Fault::Type(fault) | Fault::Rule(fault)) => conversion.obstacles.push(fault),
+            Err(fault) => conversion.obstacles.push(fault.to_string()),
         }
     }
     conversion

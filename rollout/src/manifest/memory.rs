@@ -37,7 +37,7 @@ impl Memory {
     fn take(&mut self, bytes: u64) -> Result<(), Fault> {
         self.0 += bytes;
         if self.0 > MOST_BYTES {
-            return Err(Fault::Rule(format!(
+            return Err(Fault::new(format!(
                 "the Rollouts, workloads and Nodes so far are too large: they would take over {} MiB of memory",
                 MOST_BYTES >> 20
             )));

@@ -23,11 +23,13 @@ pub struct Inputs {
     pub critical_nodes: BTreeSet<String>,
     /// The files against the cluster.
     pub upgrade: Option<Upgrade>,
+    /// About the files themselves.
+    pub warnings: Vec<String>,
 }
 
 impl Inputs {
     pub async fn gather(connection: &Connection, args: &Args) -> Result<Self> {
-        let files = files::read(&args.filename)?;
+        let files = files::read_strictly(&args.filename)?;
         let mut named = files
             .rollouts
             .iter()
@@ -49,8 +51,11 @@ impl Inputs {
             }
         };
         let subject = rollout.spec.workload_ref.clone();
+        if let Some(fault) = files.namespace_fault(&rollout) {
+            bail!(fault);
+        }
         let written = files
-            .workload(&subject)
+            .workload_of(&rollout)
             .map(|(workload, _)| workload.clone());
         if written.is_none() && !files.workloads.is_empty() {
             let found: Vec<_> = files
@@ -80,6 +85,7 @@ impl Inputs {
             nodes: files.nodes.into_iter().collect(),
             critical_nodes: BTreeSet::new(),
             upgrade: None,
+            warnings: files.warnings.iter().map(ToString::to_string).collect(),
         };
         // A chart may bring its own Rollout. A name asks for the comparison all the same.
         let compares = args.name.is_some() && !files.config.is_empty();

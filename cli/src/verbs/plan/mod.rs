@@ -50,6 +50,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         nodes,
         critical_nodes,
         upgrade,
+        mut warnings,
     } = Inputs::gather(connection, args).await?;
     if workload.shape == Shape::DaemonSet {
         // A file has no status, and a live one may be about another template.
@@ -93,21 +94,16 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let template = workload.template.to_value()?;
     let staged = staged(&rollout.spec, &workload).filter(|_| config::is_staged(&rollout));
     let staged: Vec<_> = staged.map(|(name, _)| name).collect();
-    let mut warnings = cautions::with_staged_config(
-        earlier
-            .map(|template| template.to_value())
-            .transpose()?
-            .as_ref(),
+    let earlier = earlier.map(|template| template.to_value()).transpose()?;
+    warnings.extend(cautions::of_release(
+        &rollout,
+        &fleet,
+        earlier.as_ref(),
         &template,
         &staged,
-    );
-    if !staged.is_empty() {
-        warnings.push("While Kubewarden is down, a new pod reads the live ConfigMaps. What an agent reads through the API is never staged.".into());
-    }
-    warnings.extend(cautions::of_steps(&rollout, &fleet, &template));
+    ));
     let Forecast { mut legs, left_out } = forecast(&rollout, &fleet, in_flight.unwrap_or(NEXT));
     if !fleet.can_be_staged() {
-        warnings.insert(0, "The strategy Recreate cannot be staged: after one approval, Kubernetes replaces every pod at once.".into());
         legs.clear();
     }
     let startup = args

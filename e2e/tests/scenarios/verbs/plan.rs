@@ -186,13 +186,26 @@ fn a_fault_in_a_file_is_reported_with_its_place() {
         (
             "kind: Rollout",
             "kind: rollout",
-            "db.yaml: line 1",
+            "db.yaml: line 2:",
             "write Rollout",
         ),
         ("50%", "half", "db.yaml: line 10", "steps[1].replicas"),
+        ("50%", "150%", "db.yaml: line 10", "from 1% to 100%"),
+        (
+            "envFrom",
+            "envForm",
+            "db.yaml: line 27",
+            "containers[0].envForm",
+        ),
+        (
+            "{name: db}",
+            "{name: db, namespace: A}",
+            "db.yaml: line 3",
+            "metadata.namespace",
+        ),
         ("10m", "soon", "db.yaml: line 11", "duration"),
         ("  replicas: 4", "\treplicas: 4", "db.yaml: line 17", "tab"),
-        ("pause:", "puase:", "db.yaml: line 1", "steps[1].puase"),
+        ("pause:", "puase:", "db.yaml: line 11", "steps[1].puase"),
         (
             "tranche.dev/",
             "rollouts.kruise.io/",
@@ -211,6 +224,20 @@ fn a_fault_in_a_file_is_reported_with_its_place() {
             &[place, what],
         );
     }
+}
+
+#[test]
+fn a_rollout_is_not_planned_for_a_workload_in_another_namespace() {
+    let within = |namespace| format!("{{name: db, namespace: {namespace}}}");
+    let apart =
+        FILE.replacen("{name: db}", &within("a"), 1)
+            .replacen("{name: db}", &within("b"), 1);
+
+    assert_says(
+        &plan_offline(&apart, "text").failed(1),
+        &["namespace a", "which is in \"b\""],
+    );
+    plan_offline(&FILE.replace("{name: db}", &within("a")), "text").ok();
 }
 
 #[test]

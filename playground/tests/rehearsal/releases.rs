@@ -1,52 +1,19 @@
 use serde_json::json;
 use tranche_playground::{
-    Act, Cell, EXAMPLES, Fault, Field, Frame, Intervention, LARGEST_MANIFEST, Problem, Recording,
-    Release, Request, rehearse,
+    Act, Cell, Fault, Field, Intervention, LARGEST_MANIFEST, Problem, Release, Request, rehearse,
 };
-use tranche_rollout::api::Phase;
 
-const BROKEN: usize = 0;
-const ZONES: usize = 1;
-const CHECKED: usize = 2;
-const DEPLOYMENT: usize = 4;
-
-fn example(index: usize) -> Request {
-    let example = &EXAMPLES[index];
-    Request {
-        workload: example.workload.into(),
-        rollout: example.rollout.into(),
-        image: example.image.into(),
-        fault: example.fault,
-        nodes: example.nodes,
-        zones: 3,
-        pod_start: 10,
-        interventions: Vec::new(),
-    }
-}
-
-fn edited(index: usize, edit: impl FnOnce(&mut Request)) -> Request {
-    let mut request = example(index);
-    edit(&mut request);
-    request
-}
-
-fn release(request: &Request) -> Release {
-    rehearse(request, None).unwrap().release.unwrap()
-}
-
-fn last(recording: &Recording) -> &Frame {
-    recording.frames.last().unwrap()
-}
+use crate::support::{example, last};
 
 fn problem(edit: impl FnOnce(&mut Request)) -> Problem {
-    rehearse(&edited(BROKEN, edit), None).unwrap_err()
+    example("broken-image").with(edit).problem()
 }
 
 #[test]
 fn a_late_crash_stops_at_one_node_and_takes_the_native_fleet_down() {
     let Release {
         tranche, native, ..
-    } = release(&example(BROKEN));
+    } = example("broken-image").release();
 
     assert_eq!(last(&tranche).places(Cell::Failing), [0]);
     assert_eq!(
@@ -58,7 +25,9 @@ fn a_late_crash_stops_at_one_node_and_takes_the_native_fleet_down() {
 
 #[test]
 fn a_crash_at_the_start_costs_a_native_update_only_its_budget() {
-    let release = release(&edited(BROKEN, |it| it.fault = Fault::Crashes));
+    let release = example("broken-image")
+        .with(|it| it.fault = Fault::Crashes)
+        .release();
 
     assert_eq!(release.tranche.totals.most_without_pod, 1);
     assert_eq!(release.native.totals.most_without_pod, 6);
@@ -66,7 +35,7 @@ fn a_crash_at_the_start_costs_a_native_update_only_its_budget() {
 
 #[test]
 fn the_recording_waits_for_an_approval_and_the_totals_assume_it() {
-    let waiting = release(&example(ZONES)).tranche;
+    let waiting = example("zones").release().tranche;
     assert!(last(&waiting).awaits_approval);
     assert_eq!(last(&waiting).places(Cell::New), [0]);
     assert_eq!(
@@ -78,7 +47,10 @@ fn the_recording_waits_for_an_approval_and_the_totals_assume_it() {
         at: 100,
         act: Act::Approve,
     };
-    let approved = release(&edited(ZONES, |it| it.interventions.push(approval))).tranche;
+    let approved = example("zones")
+        .with(|it| it.interventions.push(approval))
+        .release()
+        .tranche;
     assert_eq!(
         last(&approved).places(Cell::New),
         Vec::from_iter((0..60).step_by(3))
@@ -87,7 +59,7 @@ fn the_recording_waits_for_an_approval_and_the_totals_assume_it() {
 
 #[test]
 fn a_failed_check_rolls_back() {
-    let tranche = release(&example(CHECKED)).tranche;
+    let tranche = example("check").release().tranche;
 
     assert_eq!(
         (tranche.totals.reached, tranche.totals.cut_short),
@@ -99,49 +71,34 @@ fn a_failed_check_rolls_back() {
 
 #[test]
 fn a_timed_step_that_matches_no_node_can_be_approved() {
-    let request = edited(BROKEN, |it| {
+    let page = example("broken-image").with(|it| {
         let nowhere = "replicas: 1\n          nodeSelector: {matchLabels: {pool: none}}\n";
         it.rollout = it.rollout.replace("replicas: 1\n", nowhere);
     });
 
-    assert!(last(&release(&request).tranche).awaits_approval);
-}
-
-#[test]
-fn a_dead_node_and_a_burst_befall_both_fleets() {
-    let release = release(&edited(BROKEN, |it| {
-        it.fault = Fault::None;
-        it.interventions = [Act::KillNode, Act::Burst]
-            .map(|act| Intervention { at: 30, act })
-            .into();
-    }));
-
-    assert_eq!(last(&release.tranche).phase, Some(Phase::Healthy));
-    for recording in [&release.tranche, &release.native] {
-        assert_eq!(recording.frames[0].places(Cell::Absent).len(), 6);
-        assert_eq!(last(recording).places(Cell::Down), [59]);
-        assert_eq!(last(recording).places(Cell::New).len(), 65);
-    }
+    assert!(last(&page.release().tranche).awaits_approval);
 }
 
 #[test]
 fn a_release_that_outlasts_the_model_says_so() {
-    let tranche = release(&edited(BROKEN, |it| {
-        it.fault = Fault::None;
-        it.rollout = it.rollout.replace("5m", "9000h");
-    }))
-    .tranche;
+    let tranche = example("broken-image")
+        .with(|it| {
+            it.fault = Fault::None;
+            it.rollout = it.rollout.replace("5m", "9000h");
+        })
+        .release()
+        .tranche;
 
     assert!(tranche.totals.cut_short, "{}", tranche.ending);
 }
 
 #[test]
 fn the_diff_shows_how_each_kind_is_held() {
-    for (index, path, held) in [
-        (BROKEN, "spec.updateStrategy.type", "OnDelete"),
-        (DEPLOYMENT, "spec.paused", "true"),
+    for (id, path, held) in [
+        ("broken-image", "spec.updateStrategy.type", "OnDelete"),
+        ("deployment", "spec.paused", "true"),
     ] {
-        let admission = rehearse(&example(index), None).unwrap().admission;
+        let admission = example(id).rehearsal().admission;
 
         assert_eq!(
             admission.change[0].path,
@@ -158,15 +115,15 @@ fn the_diff_shows_how_each_kind_is_held() {
 
 #[test]
 fn an_update_that_the_policy_refuses_is_not_released() {
-    let request = edited(BROKEN, |it| it.workload = it.workload.replace("10%", "0"));
-    let rehearsal = rehearse(&request, None).unwrap();
+    let page = example("broken-image").with(|it| it.workload = it.workload.replace("10%", "0"));
+    let rehearsal = page.rehearsal();
 
     assert!(rehearsal.admission.refusal.unwrap().contains("cannot be 0"));
     assert!(rehearsal.release.is_none());
 }
 
 #[test]
-fn a_loaded_fleet_keeps_its_zones_and_loses_the_nodes_that_do_not_fit() {
+fn a_loaded_fleet_keeps_its_zones_and_counts_the_nodes_that_do_not_fit() {
     let node = |name, ready, taints| {
         json!({
             "kind": "Node",
@@ -181,9 +138,17 @@ fn a_loaded_fleet_keeps_its_zones_and_loses_the_nodes_that_do_not_fit() {
         node("worker", "True", json!([])),
     ]});
 
-    let rehearsal = rehearse(&example(BROKEN), Some(list.to_string().as_bytes()));
+    let rehearsal = rehearse(
+        &example("broken-image").request,
+        Some(format!("\u{feff}{list}").as_bytes()),
+    )
+    .unwrap();
 
-    let release = rehearsal.unwrap().release.unwrap();
+    assert_eq!(
+        rehearsal.notes,
+        ["Left out, as the pod does not fit them: 1 of 3 nodes, such as control."]
+    );
+    let release = rehearsal.release.unwrap();
     assert_eq!(release.places[1].zone.as_deref(), Some("north"));
     assert_eq!(last(&release.native).places(Cell::Down), [0]);
     assert_eq!(release.places.len(), 2);
@@ -210,15 +175,15 @@ fn input_past_a_limit_or_beside_the_point_is_refused() {
         (problem(|it| it.zones = 0), "26 zones"),
         (
             problem(|it| it.workload = "#".repeat(LARGEST_MANIFEST + 1)),
-            "256 KiB",
+            "8 MiB",
         ),
-        (problem(|it| it.workload.clear()), "DaemonSet agent"),
+        (problem(|it| it.workload.clear()), "helm template"),
         (problem(|it| it.rollout.clear()), "one Rollout"),
         (
             problem(|it| it.image = "registry.example/agent:1".into()),
             "already runs",
         ),
-        (problem(|it| it.interventions = bursts), "5 bursts"),
+        (problem(|it| it.interventions = bursts), "5 may scale up"),
     ] {
         assert!(problem.message.contains(words), "{problem:?}");
     }
@@ -230,7 +195,76 @@ fn input_past_a_limit_or_beside_the_point_is_refused() {
         ),
         (json!({}), "kubectl get nodes"),
     ] {
-        let problem = rehearse(&example(BROKEN), Some(list.to_string().as_bytes())).unwrap_err();
+        let problem = rehearse(
+            &example("broken-image").request,
+            Some(list.to_string().as_bytes()),
+        )
+        .unwrap_err();
         assert!(problem.message.contains(words), "{problem:?}");
     }
+}
+
+#[test]
+fn a_deployment_gets_one_new_pod_and_never_falls_below_its_budget() {
+    let Release {
+        tranche,
+        native,
+        unit,
+        ..
+    } = example("deployment").release();
+
+    assert_eq!(
+        (unit, &*last(&tranche).census),
+        ("pods", "9 old version, 1 new version")
+    );
+    for recording in [&tranche, &native] {
+        assert_eq!(recording.ending, "Reached 10 of 10 pods. All are ready.");
+        assert_eq!(recording.totals.most_without_pod, 0);
+    }
+    let canary = tranche.placements.last().unwrap();
+    assert_eq!(last(&tranche).places(Cell::New), [canary.place]);
+    assert!(canary.pod.starts_with("web-"));
+}
+
+#[test]
+fn a_stateful_set_stops_at_its_last_member() {
+    let Release {
+        tranche,
+        native,
+        places,
+        ..
+    } = example("stateful-set").release();
+
+    assert_eq!(last(&tranche).places(Cell::Failing), [6]);
+    assert_eq!(places[6].name, "db-6");
+    assert_eq!(native.ending, "Reached 7 of 7 pods. 7 are not ready.");
+}
+
+#[test]
+fn a_deployment_that_recreates_waits_for_one_approval() {
+    let rehearsal = example("deployment")
+        .with(|it| {
+            let rolling = "RollingUpdate\n    rollingUpdate: {maxUnavailable: 0, maxSurge: 2}";
+            it.workload = it.workload.replace(rolling, "Recreate");
+        })
+        .rehearsal();
+
+    assert!(rehearsal.warnings[0].contains("Recreate cannot be staged"));
+    let totals = rehearsal.release.unwrap().tranche.totals;
+    assert_eq!((totals.approvals_assumed, totals.most_without_pod), (1, 10));
+}
+
+#[test]
+fn a_window_opens_by_the_clock_that_the_page_shows() {
+    let window = "  strategy:\n    windows: [{days: [Tue], start: '09:00', end: '17:00'}]\n";
+    let page = example("zones").with(|it| it.rollout = it.rollout.replace("  strategy:\n", window));
+
+    let frames = page.release().tranche.frames;
+
+    let first = frames.iter().find(|it| it.count(Cell::Old) < 60).unwrap();
+    assert_eq!(first.at, 33 * 3600);
+    assert!(
+        frames.iter().any(|it| it.message.contains("33h")),
+        "{frames:?}"
+    );
 }

@@ -1,0 +1,17 @@
+apiVersion: tranche.dev/v1beta1
+kind: Rollout
+metadata: {name: agent}
+spec:
+  workloadRef:
+    apiVersion: apps/v1
+    kind: DaemonSet
+    name: agent
+  strategy:
+    canary:
+      steps:
+        - replicas: 1
+          pause: {duration: 5m}
+        - replicas: 20%
+          pause: {duration: 5m}
+        - replicas: 100%
+      preflight: true

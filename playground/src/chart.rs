@@ -1,0 +1,88 @@
+//! A rendered chart, and the Rollout that each of its workloads could start with.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tranche_rollout::api::Kind;
+use tranche_rollout::cluster::{Workload, excerpt};
+use tranche_rollout::first_rollout;
+use tranche_rollout::manifest::{Manifests, namespace_of};
+
+use crate::fleet::Source;
+use crate::request::{Field, Problem};
+
+pub const LARGEST_MANIFEST: usize = 8 << 20;
+const MOST_WORKLOADS: usize = 200;
+
+#[derive(Debug, Serialize)]
+pub struct Offer {
+    pub title: String,
+    /// What `kubectl tranche init` would print.
+    pub rollout: String,
+    /// An image that could follow its first container's.
+    pub image: String,
+}
+
+impl Offer {
+    pub(crate) fn is_for(&self, workload: &Value) -> bool {
+        self.title == title(workload)
+    }
+}
+
+pub fn read(field: Field, text: &str) -> Result<Manifests, Problem> {
+    if text.len() > LARGEST_MANIFEST {
+        let limit = LARGEST_MANIFEST >> 20;
+        return Err(field.problem(format!("the text is larger than {limit} MiB")));
+    }
+    let mut manifests = Manifests::default();
+    manifests.strict = true;
+    // A chart may have OpenKruise's Rollouts. Only one that is meant as ours is a mistake.
+    manifests.kruise = (field != Field::Rollout).then(Vec::new);
+    let read = manifests.read(text.as_bytes());
+    read.map_err(|error| field.problem(error.message).on(error.line))?;
+    Ok(manifests)
+}
+
+pub fn offers(chart: &Manifests, nodes: &Source) -> Result<Vec<Offer>, Problem> {
+    if !(1..=MOST_WORKLOADS).contains(&chart.workloads.len()) {
+        return Err(Field::Workload.problem(format!(
+            "paste what helm template or kustomize build prints, with 1 to {MOST_WORKLOADS} DaemonSets, Deployments or StatefulSets"
+        )));
+    }
+    let of_kind = |kind: Kind| {
+        let workloads = chart.workloads.iter();
+        let workloads = workloads
+            .filter(move |(_, object)| Kind::deserialize(&object["kind"]).ok() == Some(kind));
+        workloads.map(move |(workload, object)| offer(kind, workload, object, nodes))
+    };
+    Ok(Kind::KNOWN.into_iter().flat_map(of_kind).collect())
+}
+
+fn offer(kind: Kind, workload: &Workload, object: &Value, nodes: &Source) -> Offer {
+    let mut workload = workload.clone();
+    if kind.has_a_pod_per_node() {
+        workload.desired = nodes.count_for(&workload);
+    }
+    let image = object["spec"]["template"]["spec"]["containers"][0]["image"].as_str();
+    Offer {
+        title: title(object),
+        rollout: first_rollout::manifest(namespace_of(object), kind, &workload),
+        image: next_image(image.unwrap_or("image")),
+    }
+}
+
+fn title(workload: &Value) -> String {
+    let [kind, name] = [&workload["kind"], &workload["metadata"]["name"]]
+        .map(|text| text.as_str().unwrap_or_default());
+    match namespace_of(workload) {
+        Some(namespace) => excerpt(&format!("{kind} {namespace}/{name}")),
+        None => excerpt(&format!("{kind} {name}")),
+    }
+}
+
+fn next_image(image: &str) -> String {
+    let tagged = image.split('@').next().unwrap_or_default();
+    match tagged.rsplit('/').next().is_some_and(|it| it.contains(':')) {
+        true => format!("{tagged}-next"),
+        false => format!("{tagged}:next"),
+    }
+}

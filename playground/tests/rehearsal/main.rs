@@ -1,0 +1,6 @@
+mod charts;
+mod frames;
+mod interventions;
+mod releases;
+mod support;
+mod switches;
