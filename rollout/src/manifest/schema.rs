@@ -220,7 +220,7 @@ impl Schema {
         }
         let text = value.as_str()?;
         if !self.choices.is_empty() && !self.choices.iter().any(|choice| choice == text) {
-            return Some(format!("write one of {}", self.choices.join(", ")));
+            return Some(format!("{value} is not one of {}", self.choices.join(", ")));
         }
         let Pattern(pattern) = self.pattern.as_ref()?;
         (!pattern.is_match(text)).then(|| format!("{value} does not match {pattern}"))
