@@ -6,7 +6,6 @@ use tranche_rollout::names::ZONE_LABEL;
 
 use crate::node_list::{self, MOST_NODES};
 use crate::request::{Field, Problem, Request, within};
-use crate::subject::Subject;
 
 const MOST_ZONES: u32 = 26;
 
@@ -40,15 +39,15 @@ impl Source {
         }
     }
 
-    pub fn fleet(self, subject: &Subject) -> Result<Fleet, Problem> {
+    pub fn fleet(self, workload: &Workload, object: &Value) -> Result<Fleet, Problem> {
         let all = match self {
             Self::Loaded(nodes) => nodes,
             Self::MadeUp { count, zones } => {
-                make_up(count, zones, &subject.object["spec"]["template"]["spec"])
+                make_up(count, zones, &object["spec"]["template"]["spec"])
             }
         };
         let all = all.into_iter();
-        let (nodes, unfit): (Vec<_>, Vec<_>) = all.partition(|node| fits(&subject.workload, node));
+        let (nodes, unfit): (Vec<_>, Vec<_>) = all.partition(|node| fits(workload, node));
         if nodes.is_empty() {
             return Err(Field::Fleet.problem(
                 "no node fits the workload's nodeSelector, affinity and tolerations; load nodes that do",

@@ -95,7 +95,7 @@ fn work_out(
     survey.picked = (survey.workloads.iter()).position(|it| it.is_for(&subject.object));
 
     let change = Change::read(request, options, &subject, &chart)?;
-    let fleet = source.fleet(&subject)?;
+    let fleet = source.fleet(&subject.workload, &subject.object)?;
     let admission = admission::admit(&subject, &change)?;
     let script = script::write(request, options, &subject, &change, &fleet.nodes)?;
     let script = script.filter(|_| admission.refusal.is_none());

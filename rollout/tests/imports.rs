@@ -1,4 +1,4 @@
-//! No file of the planner, the policy or the controller imports another in a circle.
+//! No file of the planner, the policy, the controller or the playground imports another in a circle.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -64,9 +64,10 @@ fn read(folder: &Path, module: &[String], files: &mut BTreeMap<Module, String>) 
         let stem = path.file_stem().unwrap().to_str().unwrap();
         let own = (!["lib", "main", "mod"].contains(&stem)).then(|| stem.to_owned());
         let module = [module, own.as_slice()].concat();
-        match path.is_dir() {
-            true => read(&path, &module, files),
-            false => drop(files.insert(module, std::fs::read_to_string(&path).unwrap())),
+        if path.is_dir() {
+            read(&path, &module, files);
+        } else if path.extension().is_some_and(|it| it == "rs") {
+            files.insert(module, std::fs::read_to_string(&path).unwrap());
         }
     }
 }
@@ -112,7 +113,13 @@ fn in_circles(files: &BTreeMap<Module, String>) -> Vec<String> {
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {
-    for name in ["rollout", "policy", "companion-controller", "watch"] {
+    for name in [
+        "rollout",
+        "policy",
+        "companion-controller",
+        "watch",
+        "playground",
+    ] {
         let mut files = BTreeMap::new();
         read(
             &Path::new(env!("CARGO_MANIFEST_DIR"))
