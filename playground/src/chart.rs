@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tranche_rollout::api::Kind;
+use tranche_rollout::api::{Kind, Rollout};
 use tranche_rollout::cluster::{Workload, excerpt};
 use tranche_rollout::first_rollout;
 use tranche_rollout::manifest::{Manifests, namespace_of};
@@ -40,6 +40,15 @@ pub fn read(field: Field, text: &str) -> Result<Manifests, Problem> {
     let read = manifests.read(text.as_bytes());
     read.map_err(|error| field.problem(error.message).on(error.line))?;
     Ok(manifests)
+}
+
+/// The one Rollout in a text, and the document that it was read from.
+pub fn read_rollout(text: &str) -> Result<(Rollout, Value), Problem> {
+    let rollouts = read(Field::Rollout, text)?.rollouts;
+    let found = rollouts.len();
+    let [only] = <[_; 1]>::try_from(rollouts)
+        .map_err(|_| Field::Rollout.problem(format!("give one Rollout; there are {found}")))?;
+    Ok(only)
 }
 
 pub fn offers(chart: &Manifests, nodes: &Source) -> Result<Vec<Offer>, Problem> {

@@ -87,11 +87,13 @@ fn work_out(
     node_list: Option<&[u8]>,
     survey: &mut Survey,
 ) -> Result<Rehearsal, Problem> {
-    survey.switches = Switches::of(&request.rollout);
+    // A problem in the chart comes first, and must not hide the switches.
+    let rollout = chart::read_rollout(&request.rollout).map(|(rollout, _)| rollout);
+    survey.switches = rollout.as_ref().ok().map(|it| Switches::of(&it.spec));
     let chart = chart::read(Field::Workload, &request.workload)?;
     let source = Source::new(request, node_list)?;
     survey.workloads = chart::offers(&chart, &source)?;
-    let subject = Subject::read(&request.rollout, &chart)?;
+    let subject = Subject::new(rollout?, &request.rollout, &chart)?;
     survey.picked = (survey.workloads.iter()).position(|it| it.is_for(&subject.object));
 
     let change = Change::read(request, options, &subject, &chart)?;

@@ -5,7 +5,6 @@ use tranche_rollout::api::{Kind, Rollout};
 use tranche_rollout::cluster::Workload;
 use tranche_rollout::manifest::{Manifests, line_of};
 
-use crate::chart;
 use crate::request::{Field, Problem};
 
 pub struct Subject {
@@ -16,15 +15,11 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub fn read(text: &str, chart: &Manifests) -> Result<Self, Problem> {
-        let rollouts = chart::read(Field::Rollout, text)?.rollouts;
-        let [(rollout, _)] = &rollouts[..] else {
-            let found = rollouts.len();
-            return Err(Field::Rollout.problem(format!("give one Rollout; there are {found}")));
-        };
-        let Some((workload, object)) = chart.workload_of(rollout).cloned() else {
+    /// `text` is what the Rollout was read from.
+    pub fn new(mut rollout: Rollout, text: &str, chart: &Manifests) -> Result<Self, Problem> {
+        let Some((workload, object)) = chart.workload_of(&rollout).cloned() else {
             let named = &rollout.spec.workload_ref;
-            let (path, message) = match chart.namespace_fault(rollout) {
+            let (path, message) = match chart.namespace_fault(&rollout) {
                 Some(fault) => (["metadata", "namespace"], fault),
                 None => (
                     ["spec", "workloadRef"],
@@ -34,7 +29,6 @@ impl Subject {
             let message = format!("{}: {message}", path.join("."));
             return Err(Field::Rollout.problem(message).on(line_of(text, &path)));
         };
-        let mut rollout = rollout.clone();
         // As the API server does when it is created.
         rollout.status = Default::default();
         Ok(Self {

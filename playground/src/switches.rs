@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tranche_rollout::api::Rollout;
+use tranche_rollout::api::Spec;
 use tranche_rollout::manifest::line_of;
 
 use crate::chart;
@@ -25,17 +25,12 @@ pub struct Switches {
 }
 
 impl Switches {
-    /// `None` unless the text is one good Rollout.
-    pub(crate) fn of(text: &str) -> Option<Self> {
-        let rollouts = chart::read(Field::Rollout, text).ok()?.rollouts;
-        let [(Rollout { spec, .. }, _)] = &rollouts[..] else {
-            return None;
-        };
-        Some(Self {
+    pub(crate) fn of(spec: &Spec) -> Self {
+        Self {
             stage_config: spec.stage_config.is_some(),
             preflight: spec.strategy.canary.preflight,
             per_node: spec.workload_ref.kind.has_a_pod_per_node(),
-        })
+        }
     }
 }
 
@@ -59,7 +54,7 @@ impl Switch {
         let (parents, name, value, sibling) = self.field();
         // The rest of a Rollout, and whether this is on in it.
         let split = |text: &str| -> Result<_, Problem> {
-            let mut rest = only_rollout(text)?;
+            let (_, mut rest) = chart::read_rollout(text)?;
             let fields = at(&mut rest, parents).as_object_mut();
             let setting = fields.and_then(|fields| fields.remove(name));
             Ok((rest, setting.is_some_and(|it| it != false)))
@@ -93,13 +88,6 @@ fn at<'a>(object: &'a mut Value, path: &[&str]) -> &'a mut Value {
     path.iter().fold(object, |it, field| &mut it[field])
 }
 
-fn only_rollout(text: &str) -> Result<Value, Problem> {
-    let rollouts = chart::read(Field::Rollout, text)?.rollouts;
-    let [(_, object)] =
-        <[_; 1]>::try_from(rollouts).map_err(|_| Field::Rollout.problem("give one Rollout"))?;
-    Ok(object)
-}
-
 fn indent(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches(' ').len()]
 }
@@ -115,19 +103,28 @@ fn insert_before(text: &str, line: Option<u64>, addition: &str) -> String {
     format!("{before}{}{addition}\n{after}", indent(after))
 }
 
+/// Edits the first line of a text, and those after it for as long as they are under it.
+fn edit_field(
+    text: &str,
+    is_under: impl Fn(&str) -> bool,
+    edit: impl Fn(&str) -> String,
+) -> String {
+    let mut lines = text.split_inclusive('\n').peekable();
+    let mut edited = lines.next().map(&edit).unwrap_or_default();
+    while let Some(line) = lines.next_if(|line| is_under(line)) {
+        edited += &edit(line);
+    }
+    edited.extend(lines);
+    edited
+}
+
 /// Makes comments of a field's line, and of those that are indented under it.
 fn comment_out(text: &str, line: Option<u64>) -> String {
     let (before, after) = split_at_line(text, line);
-    let (margin, mut lines) = (indent(after), after.split_inclusive('\n'));
-    let first = lines.next();
-    let is_under = |line: &&str| indent(line).len() > margin.len();
-    let mut edited = before.to_owned();
-    let mut length = 0;
-    for line in first.into_iter().chain(lines.take_while(is_under)) {
-        edited.extend([margin, "# ", &line[margin.len()..]]);
-        length += line.len();
-    }
-    edited + &after[length..]
+    let margin = indent(after);
+    let is_under = |line: &str| indent(line).len() > margin.len();
+    let comment = |line: &str| format!("{margin}# {}", &line[margin.len()..]);
+    before.to_owned() + &edit_field(after, is_under, comment)
 }
 
 /// The reverse, for the first comment that begins with this field.
@@ -137,17 +134,7 @@ fn uncomment(text: &str, name: &str) -> String {
         .zip(text.lines())
         .find(|(_, it)| it.trim_start().starts_with(&start));
     let (before, after) = split_at_line(text, line.map(|(number, _)| number));
-    let (margin, mut lines) = (indent(after), after.split_inclusive('\n'));
-    let first = lines.next();
-    let under = format!("{margin}#  ");
-    let mut edited = before.to_owned();
-    let mut length = 0;
-    for line in first
-        .into_iter()
-        .chain(lines.take_while(|it| it.starts_with(&under)))
-    {
-        edited += &line.replacen("# ", "", 1);
-        length += line.len();
-    }
-    edited + &after[length..]
+    let under = format!("{}#  ", indent(after));
+    let is_under = |line: &str| line.starts_with(&under);
+    before.to_owned() + &edit_field(after, is_under, |line| line.replacen("# ", "", 1))
 }

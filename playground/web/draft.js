@@ -3,6 +3,8 @@
 /** @import { Answer, Draft, Example, Intervention, Offer, Question } from "./types.js" */
 import { catalogue, setSwitch } from "./module.js";
 
+export const COUNTS = /** @type {const} */ (["nodes", "zones", "podStart"]);
+export const FLAGS = /** @type {const} */ (["pinning", "reloads"]);
 /** The switches that are fields of the Rollout. */
 export const SWITCHES = /** @type {const} */ (["stageConfig", "preflight"]);
 
@@ -96,7 +98,7 @@ export function hasExampleText(draft) {
     draft.example !== null &&
     texts.every((key) => draft[key] === example[key]) &&
     secondRendering(draft) === secondRendering(example) &&
-    allOn(draft) === allOn(example)
+    (draft.rollout === example.rollout || allOn(draft) === allOn(example))
   );
 }
 
@@ -106,7 +108,7 @@ export function hasExampleText(draft) {
  */
 export function followsStory(draft) {
   const example = draftOf(exampleNamed(draft.example));
-  const settings = /** @type {const} */ (["fault", "nodes", "zones", "podStart", "reloads"]);
+  const settings = /** @type {const} */ (["fault", ...COUNTS, "reloads"]);
   const happens = (/** @type {Intervention} */ { at, act }) => draft.interventions.some((it) => it.at === at && it.act === act);
   return settings.every((key) => draft[key] === example[key]) && example.interventions.every(happens) && hasExampleText(draft);
 }

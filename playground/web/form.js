@@ -2,14 +2,12 @@
 
 /** @import { Answer, Draft, Offer, Problem } from "./types.js" */
 import { element, find, make, say } from "./dom.js";
-import { SWITCHES, count, secondRendering, withSwitch } from "./draft.js";
+import { COUNTS, FLAGS, SWITCHES, count, secondRendering, withSwitch } from "./draft.js";
 import { Editor } from "./editor.js";
 import { readManifest, readNodeList } from "./module.js";
 
 const TEXTS = /** @type {const} */ (["workload", "rollout", "next"]);
 const CHOICES = /** @type {const} */ (["change", "fault"]);
-const COUNTS = /** @type {const} */ (["nodes", "zones", "podStart"]);
-const FLAGS = /** @type {const} */ (["pinning", "reloads"]);
 const FIELDS = [...TEXTS, "image", "fleet"];
 
 const input = (/** @type {string} */ id) => find(`#${id}`, HTMLInputElement);

@@ -2,10 +2,8 @@
 
 /** @import { Draft, Intervention, Switches } from "./types.js" */
 import { find } from "./dom.js";
-import { SWITCHES, count, draftOf, exampleNamed, withSwitch } from "./draft.js";
+import { COUNTS, FLAGS, SWITCHES, count, draftOf, exampleNamed, withSwitch } from "./draft.js";
 
-const COUNTS = /** @type {const} */ (["nodes", "zones", "podStart"]);
-const FLAGS = /** @type {const} */ (["pinning", "reloads"]);
 const ACT = /(approve|killNode|burst)\.(\d{1,9})/g;
 
 /**
