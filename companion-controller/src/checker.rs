@@ -35,8 +35,11 @@ impl Checker {
         &self.samples
     }
 
-    /// Makes these the questions that are asked.
+    /// Makes these the questions that are asked. An answer goes with its question, so that none is old
+    /// when the question returns.
     pub fn ask(&mut self, queries: Vec<MetricQuery>) {
+        self.samples
+            .retain(|sample| queries.iter().any(|it| it.is_answered_by(sample)));
         let keyed = queries
             .into_iter()
             .map(|query| (format!("{}/{}", query.check, query.round), query));

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::action::Action;
 use crate::api::{Finding, Phase, Span, WorkloadRef};
 use crate::question::Question;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Sample, Snapshot};
 use crate::traffic::Routing;
 
 pub(crate) struct Decision {
@@ -88,6 +88,12 @@ pub struct MetricQuery {
     pub round: String,
     pub query: String,
     pub interval: Span,
+}
+
+impl MetricQuery {
+    pub fn is_answered_by(&self, sample: &Sample) -> bool {
+        self.check == sample.check && self.round == sample.round
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -29,6 +29,7 @@ pub struct Meta {
 #[serde(rename_all = "camelCase", default)]
 pub struct Owner {
     pub api_version: String,
+    pub kind: String,
     pub uid: String,
     pub controller: bool,
 }

@@ -85,11 +85,19 @@ impl<'a> Steps<'a> {
     }
 
     /// Where a release stands among edited steps: at the gate of the furthest one that its own
-    /// canaries already satisfy, and no further on than it was. So an edit skips no gate.
+    /// canaries already satisfy, and no further on than it was. So an edit skips no gate. A surge
+    /// does not count until its old pod is gone, as that may yet be handed back.
     pub fn find_place(&self, states: &SlotStates<'_>, release: &Release) -> (usize, Stage) {
         let satisfied = |number: &usize| {
-            let counts = states.count(self.get(*number), release);
-            counts.goal > 0 && counts.canaries >= counts.goal
+            let step = self.get(*number);
+            let goal = states.count(step, release).goal;
+            let canaries = states.all.iter().filter(|entry| {
+                entry.is_selected_by(step)
+                    && entry.is_reached()
+                    && release.has_chosen(entry.name())
+                    && entry.slot.running().all(|pod| states.is_new(pod))
+            });
+            goal > 0 && canaries.count() >= goal
         };
         match (1..=self.len().min(release.step))
             .take_while(satisfied)

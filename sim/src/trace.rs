@@ -110,9 +110,10 @@ fn rollout(rollout: &Rollout) -> String {
         )
     });
     format!(
-        "{}, stable {}{}: {}",
+        "{}, stable {}{}{}: {}",
         rollout.metadata.uid,
         status.stable_revision.as_deref().unwrap_or("unknown"),
+        flags([(status.stable_guessed == Some(true), "(guessed)")]),
         release.unwrap_or_default(),
         status.message
     )

@@ -188,6 +188,37 @@ fn a_rollback_surges_too() {
 }
 
 #[test]
+fn a_rollback_deletes_the_bad_pod_that_it_has_lent_if_its_node_goes_down() {
+    let s = Scenario::exclusive(3);
+    s.install(&surge(1), canary_then_all());
+    let controller = s.cluster().take_controller();
+    s.set_image(V2);
+    s.await_gate(1);
+    s.await_nodes_with(V1, &[1, 2]);
+    s.let_pods_age();
+    s.kubelets.image(V1, Behaviour::Unschedulable);
+    s.plugin(&["abort", "agent"]).unwrap();
+    wait::until("a stable pod beside the bad one", || s.count(V1) == 3);
+    assert_eq!(s.nodes_lent(), [0]);
+    let stopped = controller.kill();
+    s.kubelets.image(V1, Behaviour::Healthy);
+    s.await_ready_pods(4);
+    let stable = s.names_with(V1);
+
+    s.nodes.break_network(&s.nodes.name(0));
+    let _controller = stopped.start();
+
+    s.await_nodes_with(V2, &[]);
+    s.await_status("the node to be waited for", |status| {
+        status["blockers"][0]["node"] == s.nodes.name(0)
+    });
+    assert!(s.is_held());
+    s.nodes.revive(&s.nodes.name(0));
+    assert_eq!(s.await_healthy()["lastRelease"]["outcome"], "RolledBack");
+    assert_eq!((s.names_with(V1), s.report().outages), (stable, 0));
+}
+
+#[test]
 fn a_third_revision_takes_over_a_surge_without_baring_the_node() {
     let (s, _) = surging();
 

@@ -141,6 +141,13 @@ impl From<serde::de::IgnoredAny> for Ignored {
 }
 
 impl Release {
+    /// Takes back the opening of the last gate, if it has opened.
+    pub(crate) fn return_to_its_last_gate(&mut self) {
+        if self.stage == Stage::Restoring {
+            self.stage = Stage::Gate;
+        }
+    }
+
     /// All but its counts and its clock.
     pub(super) fn decisions(&self) -> impl PartialEq {
         let Self {

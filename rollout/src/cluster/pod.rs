@@ -24,6 +24,8 @@ pub struct Pod {
     pub node: Option<String>,
     /// The UID of the workload or ReplicaSet that it belongs to, lent or not.
     pub owner: Option<String>,
+    /// Whether that is a ReplicaSet of some Deployment.
+    pub in_deployment: bool,
     /// The UID of the Rollout that it is lent to.
     pub lent_to: Option<String>,
     pub terminating: bool,
@@ -158,6 +160,8 @@ impl From<Wire> for Pod {
             });
         Self {
             owner: owner.map(|owner| owner.uid.clone()),
+            in_deployment: owner.is_some_and(|owner| owner.kind == "ReplicaSet")
+                && !metadata.revision().is_empty(),
             lent_to: borrower.map(|owner| owner.uid.clone()),
             deletion_cost: metadata
                 .annotation("controller.kubernetes.io/pod-deletion-cost")

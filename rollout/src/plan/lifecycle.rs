@@ -187,7 +187,7 @@ fn disable(
             .awaiting_restore(snapshot)
             .with_actions(actions);
     }
-    boundaries::end(now, status, events);
+    boundaries::end(rollout, now, status, events);
     // What runs will change unseen, so the stable revision is found again when we are back.
     status.set_stable(None, false);
     status.config = None;

@@ -159,7 +159,7 @@ fn idle(
     status: &mut Status,
     events: &mut Vec<Event>,
 ) -> Decision {
-    boundaries::end(now, status, events);
+    boundaries::end(rollout, now, status, events);
     let hash = &target.hash;
     stable::review_unheld(fleet, target, status);
     let slipped = status

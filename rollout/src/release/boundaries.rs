@@ -51,7 +51,7 @@ pub(crate) fn resume_or_begin(
         .as_ref()
         .is_some_and(|earlier| earlier.stage == Stage::Restoring);
     if finished && !stable::grants_rollback(fleet, status, &target.hash) {
-        end(now, status, events);
+        end(rollout, now, status, events);
     }
     stable::use_rollback_window(rollout, fleet, target, now, status);
     stable::review_held(fleet, target, status);
@@ -169,11 +169,14 @@ fn remember(release: &Release, outcome: PastOutcome, now: Timestamp, status: &mu
 }
 
 /// Closes the record of the release in flight, now that its hold is gone.
-pub(crate) fn end(now: Timestamp, status: &mut Status, events: &mut Vec<Event>) {
-    // An abort can come between the last gate and the restore.
-    if status.standing_verdict().is_some()
-        && status.release.iter().any(|it| it.stage == Stage::Restoring)
-    {
+pub(crate) fn end(rollout: &Rollout, now: Timestamp, status: &mut Status, events: &mut Vec<Event>) {
+    // An abort can come between the last gate and the restore, and its guard can go before we see it.
+    let was_stopped = |release: &Release| {
+        release.stage == Stage::Restoring
+            && (status.standing_verdict().is_some()
+                || rollout.signals(SignalKind::Aborted, &release.id))
+    };
+    if status.release.as_ref().is_some_and(was_stopped) {
         return give_up(now, status);
     }
     let Some(release) = status.release.take() else {

@@ -64,10 +64,13 @@ pub(super) fn questions(progress: &Progress<'_>) -> Vec<Question> {
 
 /// None is asked until a new pod is available.
 fn asked<'a>(progress: &Progress<'a>) -> impl Iterator<Item = &'a Check> {
-    let measurable = || progress.states().all.iter().any(SlotState::is_updated);
     in_force(progress)
         .iter()
-        .filter(move |check| waiver(progress, check).is_none() && measurable())
+        .filter(move |check| waiver(progress, check).is_none() && is_measurable(progress))
+}
+
+fn is_measurable(progress: &Progress<'_>) -> bool {
+    progress.states().all.iter().any(SlotState::is_updated)
 }
 
 fn interval(check: &Check) -> Span {
@@ -159,6 +162,8 @@ fn status(progress: &Progress<'_>, check: &Check) -> CheckStatus {
             answer.map(|it| (it.reading.clone(), it.taken))
         }
     };
+    // The question ends with the last available pod, and a pass goes with it.
+    let latest = latest.filter(|(it, _)| *it != Reading::Passed || is_measurable(progress));
     match (waiver(progress, check), latest) {
         (Some(why), _) => (status.result, status.message) = (CheckResult::Waived, why.into()),
         (None, Some((reading, taken))) => note(reading, taken, &mut status),

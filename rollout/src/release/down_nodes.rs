@@ -4,6 +4,7 @@ use super::faults;
 use super::progress::{Progress, Scope};
 use crate::action::Action;
 use crate::api::Release;
+use crate::cluster::Pod;
 use crate::decision::Event;
 use crate::slot_states::SlotState;
 
@@ -17,7 +18,8 @@ pub(super) fn review(scope: Scope<'_>, release: &mut Release) {
         // A rollback has no later step at which to look again, and must not wait for a node
         // that died with no help from us.
         let started = release.started_at.as_second();
-        let untouched = || slot.running().any(|pod| pod.created.as_second() < started);
+        let is_untouched = |pod: &Pod| pod.lent_to.is_none() && pod.created.as_second() < started;
+        let untouched = || slot.running().any(is_untouched);
         release.skipped.contains(&*slot.name) || release.rollback && untouched()
     });
     release.skipped = skipped.map(|slot| slot.name.to_string()).collect();

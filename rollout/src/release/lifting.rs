@@ -80,6 +80,13 @@ pub(crate) fn take(
         .filter(|(_, verdict)| guard.is_none_or(|guard| guard.revision != verdict.template))
         .find_map(|(index, verdict)| Some((index, rollout.lifts(&verdict.id)?)))?;
     let verdict = status.failed_revisions.remove(index);
+    // An abort can come after the last gate, and a release that it stopped there has not finished.
+    if let Some(release) = &mut status.release
+        && release.revision == verdict.revision
+        && !release.rollback
+    {
+        release.return_to_its_last_gate();
+    }
     signals::note_lifted(rollout, kind, &verdict, now, status, events);
     Some(Lifted { verdict, kind })
 }

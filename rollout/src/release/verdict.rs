@@ -20,10 +20,14 @@ pub(super) fn judge<'a>(
     verdicts: &mut Vec<FailedRevision>,
     events: &mut Vec<Event>,
 ) -> Progress<'a> {
-    if progress.release().rollback || standing(&progress, verdicts).is_some() {
+    if standing(&progress, verdicts).is_some() {
         return progress;
     }
-    let progress = review_forgiven(down_nodes::skip_lost(progress, events));
+    let progress = down_nodes::skip_lost(progress, events);
+    if progress.release().rollback {
+        return progress;
+    }
+    let progress = review_forgiven(progress);
     let progress = evictions::count(progress);
     let tolerated = tolerated(&progress);
     let most = tolerated.saturating_add(LISTED);
@@ -101,11 +105,7 @@ pub(super) fn fail<'a>(
     };
     remember(verdicts, verdict.clone());
     // A release that waits to be restored has not finished if it fails meanwhile.
-    let progress = progress.with(|release, _| {
-        if release.stage == Stage::Restoring {
-            release.stage = Stage::Gate;
-        }
-    });
+    let progress = progress.with(|release, _| release.return_to_its_last_gate());
     (progress, verdict)
 }
 

@@ -132,3 +132,24 @@ fn a_failed_template_stays_failed_under_another_hash() {
         ("ReleaseFailed", vec![])
     );
 }
+
+#[test]
+fn a_revision_does_not_run_in_full_beside_a_pod_whose_replica_set_is_unheard_of() {
+    for (kind, label, guessed) in [
+        ("ReplicaSet", "pod-template-hash", true),
+        ("ReplicaSet", "written-by-hand", false),
+        ("StatefulSet", "controller-revision-hash", false),
+    ] {
+        let mut world = World::deployment(1, soak());
+        (world.rollout.status, world.workload.hold) = (Status::default(), None);
+        let owner = json!({"apiVersion": "apps/v1", "kind": kind, "uid": "v3", "controller": true});
+        let metadata =
+            json!({"name": "other", "labels": {label: "v3"}, "ownerReferences": [owner]});
+        world.pods[1] = from(json!({"metadata": metadata}));
+
+        let status = world.pass().status;
+
+        assert_eq!(status.stable_revision.unwrap(), "v2");
+        assert_eq!(status.stable_guessed, Some(guessed), "{kind}, {label}");
+    }
+}

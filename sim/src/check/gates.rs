@@ -82,6 +82,7 @@ impl Gates {
             api.images[&release.revision].behaviour,
             Behaviour::NeverPulls | Behaviour::Unschedulable
         );
+        record.goes_back = status.stable_revision.as_ref() == Some(&release.revision);
         record.check_lost(known, release)?;
         let was_condemned = record.condemned;
         verdicts::check_status(known, &mut record, status)?;
@@ -123,8 +124,16 @@ impl Gates {
             release.revision
         );
         let before = &known.pass.rollout;
+        // A revision that is past its last gate has replaced the one that is still called stable.
+        let released = before.status.release.iter().any(|earlier| {
+            (&earlier.revision, earlier.stage) == (&release.revision, Stage::Restoring)
+                && before.status.standing_verdict().is_none()
+                && before.metadata.annotation(names::ABORTED) != Some(&earlier.id)
+        });
         let other = before.status.proven_stable().filter(|stable| {
-            *stable != release.revision && before.status.workload_uid == status.workload_uid
+            *stable != release.revision
+                && !released
+                && before.status.workload_uid == status.workload_uid
         });
         let window = before.spec.strategy.canary.rollback_window;
         let in_window = window.is_some_and(|window| {
@@ -172,10 +181,10 @@ impl Gates {
             record.note_head_start(known);
             let satisfied = || match known.on_nodes() {
                 true => record.check_goal(known, to.step).is_ok(),
-                false => record.check_quota(known, to.step).is_ok(),
+                false => record.new_replicas(known).count() >= known.movable_quota(to.step),
             };
-            let passed =
-                to.stage == Stage::Replacing && to.step > 1 && !(record.rechecked && satisfied());
+            let again = record.rechecked && to.step <= record.release.step && satisfied();
+            let passed = to.stage == Stage::Replacing && to.step > 1 && !again;
             record.release.step = to.step - usize::from(passed);
             record.release.stage = Stage::Replacing;
         }

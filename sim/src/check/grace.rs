@@ -11,8 +11,15 @@ use crate::model::Second;
 pub(super) struct Errors {
     /// By slot, the first pass that may have seen one.
     earliest: BTreeMap<String, Second>,
-    /// By the pod's UID, when the cluster was first at rest with it stalled.
-    latest: BTreeMap<String, Second>,
+    /// When the cluster was first at rest with each error.
+    latest: BTreeMap<Error, Second>,
+}
+
+/// A pod's UID, and whether it lacks room. Once it has room, what stalls it is another error.
+type Error = (String, bool);
+
+fn error(life: &Life) -> Error {
+    (life.uid.clone(), life.timeline.may(|it| it.unschedulable))
 }
 
 pub(super) fn grace(known: Knowledge<'_>) -> Second {
@@ -28,7 +35,7 @@ impl Errors {
 
     /// Whether the controller has surely seen this pod stalled for all of its grace.
     pub fn has_lasted(&self, known: Knowledge<'_>, life: &Life, now: Second) -> bool {
-        let since = self.latest.get(&life.uid);
+        let since = self.latest.get(&error(life));
         since.is_some_and(|since| now - since > grace(known) + known.slack)
     }
 
@@ -77,9 +84,9 @@ impl Record {
             .filter(|place| place.node.surely(|node| node.ready));
         let pods = up.flat_map(|place| &place.pods);
         let stalled = pods.filter(|life| life.timeline.surely(|it| it.stalled));
-        let since = |life: &Life| self.errors.latest.get(&life.uid).copied().unwrap_or(now);
+        let since = |error: &Error| self.errors.latest.get(error).copied().unwrap_or(now);
         self.errors.latest = stalled
-            .map(|life| (life.uid.clone(), since(life)))
+            .map(|life| (error(life), since(&error(life))))
             .collect();
     }
 }

@@ -56,6 +56,8 @@ pub(super) struct Running {
     pub cannot_pull: bool,
     /// Whether it cannot start, for a reason that may pass.
     pub stalled: bool,
+    /// Whether that reason is that it fits no node.
+    pub unschedulable: bool,
     /// Whether its kubelet has yet to report on it.
     pub unreported: bool,
     pub unstarted: bool,
@@ -216,6 +218,7 @@ impl Ledger {
                 restarted_at,
                 cannot_pull,
                 stalled: pod.unstarted && pod.trouble.is_some() && !cannot_pull,
+                unschedulable: pod.trouble.as_deref() == Some("Unschedulable"),
                 unreported: pod.unreported,
                 unstarted: pod.unstarted,
             });

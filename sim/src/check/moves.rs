@@ -59,6 +59,8 @@ pub(super) fn check(known: Knowledge<'_>, record: Option<&mut Record>, action: &
                 .seen()
                 .is_some_and(|node| node.complaint.is_some())
             {
+                // Whatever an earlier attempt did there, it was down before this pod came.
+                record.taken.remove(write.node);
                 record.repaired.insert(write.node.into());
             }
             Ok(())
@@ -117,10 +119,9 @@ pub(super) fn check_running(known: Knowledge<'_>, record: &Record) -> Checked {
         return Ok(());
     }
     require!(Step, !known.is_paused(), "a pod is taken while paused");
-    let goes_back = pass.rollout.status.stable_revision.as_ref() == Some(&release.revision);
     require!(
         Window,
-        goes_back || windows::may_be(true, &pass.rollout, pass.at, known.slack),
+        record.goes_back || windows::may_be(true, &pass.rollout, pass.at, known.slack),
         "a pod is taken outside the windows"
     );
     verdicts::check_not_failed(known, record)
@@ -203,12 +204,14 @@ impl<'a> Move<'a> {
                 false => Ok(()),
             };
         }
-        let (spec, status) = (&known.pass.rollout.spec, &known.pass.rollout.status);
-        let forewarned = spec.strategy.canary.preflight
+        let retried_without = ["PreflightFailed", "ProgressDeadlineExceeded"]
+            .iter()
+            .any(|cause| record.overridden.contains(*cause));
+        let forewarned = known.pass.rollout.spec.strategy.canary.preflight
             && record.cannot_start
             && self.place.node.surely(|node| node.ready)
-            && !record.overridden.contains("PreflightFailed")
-            && status.stable_revision.as_ref() != Some(&release.revision);
+            && !retried_without
+            && !record.goes_back;
         require!(
             Verdict,
             !forewarned,

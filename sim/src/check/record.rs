@@ -40,6 +40,8 @@ pub(super) struct Record {
     pub began: Second,
     /// At most this many pods, out of so many, were new before the steps applied.
     pub head_start: (usize, usize),
+    /// Whether the status, as last stored, has its revision for the stable one.
+    pub goes_back: bool,
     /// Whether the revision serves errors.
     pub erred: bool,
     /// Whether its image is missing, or its pod fits no node.

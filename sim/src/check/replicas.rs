@@ -46,6 +46,12 @@ impl<'a> Knowledge<'a> {
         share(step.replicas, total).min(total)
     }
 
+    /// How many the step with this number can have, above the user's own partition.
+    pub fn movable_quota(self, number: usize) -> usize {
+        let movable = self.pass.seen.desired.saturating_sub(self.floor());
+        self.quota(self.step(number)).min(movable)
+    }
+
     /// How many pods may be unavailable. A percentage rounds down, but something must be able to move.
     pub fn most_unavailable(self, step: &Step) -> usize {
         let (budget, total) = (self.pass.seen.budget, self.pass.seen.desired);
@@ -93,8 +99,7 @@ impl Record {
     }
 
     pub fn check_quota(&self, known: Knowledge<'_>, number: usize) -> Checked {
-        let movable = known.pass.seen.desired.saturating_sub(known.floor());
-        let quota = known.quota(known.step(number)).min(movable);
+        let quota = known.movable_quota(number);
         let good = self.new_replicas(known).filter(|life| {
             known.may_be_available(life)
                 || self.is_tolerated(known, &life.name)

@@ -179,6 +179,7 @@ impl Api {
             revision: revision.into(),
             node: node.or_else(|| self.node_for(revision)),
             owner: Some(owner.into()),
+            in_deployment: self.revisions.iter().any(|set| set.uid == owner),
             unreported: true,
             unstarted: true,
             ..Pod::default()

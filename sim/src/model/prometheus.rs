@@ -23,6 +23,8 @@ pub(super) struct Questions {
 impl Questions {
     /// Makes these the questions that are asked.
     pub fn ask(&mut self, queries: Vec<MetricQuery>, now: Second) {
+        self.samples
+            .retain(|sample| queries.iter().any(|it| it.is_answered_by(sample)));
         let asked = std::mem::take(&mut self.questions);
         for query in queries {
             let known = asked

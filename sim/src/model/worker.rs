@@ -42,7 +42,7 @@ pub enum Deed {
 pub struct Sight {
     /// The version up to which it had heard of every write to a pod.
     pub pods: u64,
-    /// How many seconds behind that was.
+    /// How many seconds ago the pods were last as it saw them.
     pub pod_lag: Second,
     /// The version up to which it had heard of every write to a node.
     pub nodes: u64,

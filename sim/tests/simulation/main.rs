@@ -1,3 +1,4 @@
+mod coincidences;
 mod config;
 mod histories;
 mod model;

@@ -76,8 +76,12 @@ impl Story {
         self.trial.settle()
     }
 
+    pub fn approval(&self) -> Event {
+        approval(self.trial.world.api())
+    }
+
     pub fn approve(&mut self) -> Checked {
-        self.then(approval(self.trial.world.api()))
+        self.then(self.approval())
     }
 
     pub fn evict_all(&mut self) -> Checked {

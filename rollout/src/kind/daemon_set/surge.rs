@@ -45,7 +45,9 @@ pub(super) fn settle(
         let replaced =
             !old.ahead_of_watch && new.is_some_and(|new| states.is_available(entry.slot, new));
         let spent = ours && old.ready_since.is_none() && !entry.slot.is_down();
-        if (ours && replaced) || spent {
+        // It may be what took its node down. Handed back, it would evict the stable pod.
+        let suspect = release.rollback && entry.slot.is_down() && !states.is_new(old);
+        if (ours && replaced) || spent || suspect {
             Some(Action::Delete(old.clone()))
         } else {
             (!ours || entry.slot.is_cordoned() || !entry.slot.wanted)
