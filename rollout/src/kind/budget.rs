@@ -27,8 +27,16 @@ pub(super) fn replace(
         ) && !(release.rollback && entry.excused)
     };
     let mut waiting = states.unseen + count(&started);
-    let mut surging =
-        count(&|entry| matches!(entry.state, State::Surging { .. } | State::Crowded(_)));
+    // A node that goes down under the new pod fails a release. All that stops a rollback is its budget.
+    let went_down = |entry: &SlotState<'_>| {
+        let node = entry.slot.node;
+        release.rollback
+            && started(entry)
+            && node.is_some_and(|node| !node.ready && node.created <= release.started_at)
+    };
+    let mut surging = count(&|entry| {
+        matches!(entry.state, State::Surging { .. } | State::Crowded(_)) || went_down(entry)
+    });
     let limit = allowance.limit();
     let mut actions = Vec::new();
     for (entry, pod) in candidates {

@@ -268,7 +268,14 @@ impl<'a> Move<'a> {
             require!(Lending, !cordoned, "a pod is lent on the cordoned {node}");
             let pods = places().flat_map(|(_, place)| known.pods(place));
             let lent = pods.filter(|life| life.timeline.surely(|state| state.lent));
-            let lent = lent.count();
+            // A release fails on a node that goes down under its pod, and a rollback cannot.
+            let down = places().filter(|(name, place)| {
+                record.release.rollback
+                    && record.awaits_node(known, name, place)
+                    && place.node.surely(|node| !node.ready)
+                    && !known.pods(place).any(|it| it.timeline.may(|it| it.lent))
+            });
+            let lent = lent.count() + down.count();
             require!(
                 Budget,
                 lent < surge,

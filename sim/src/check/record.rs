@@ -8,7 +8,7 @@ use tranche_rollout::selector::Selector;
 
 use super::grace::Errors;
 use super::knowledge::{Knowledge, is_up, share};
-use super::ledger::Life;
+use super::ledger::{Life, Place};
 use super::verdicts::failure;
 use super::{Checked, require};
 use crate::model::Second;
@@ -177,15 +177,20 @@ impl Record {
         self.check_canaries(known, self.step(known)).is_err()
     }
 
+    /// Whether it has taken this node, and the new pod there is surely not available.
+    pub fn awaits_node<'a>(&self, known: Knowledge<'a>, name: &str, place: &'a Place) -> bool {
+        self.taken.contains(name)
+            && !self.sick.contains(name)
+            && !self.is_tolerated(known, name)
+            && !known.may_be_unreached(place, &self.release.revision)
+            && known.is_surely_out(place, true)
+    }
+
     pub fn check_canaries(&self, known: Knowledge<'_>, step: &Step) -> Checked {
         for (name, place) in known.places(step) {
-            let watched = self.taken.contains(name)
-                && !self.sick.contains(name)
-                && !self.is_tolerated(known, name)
-                && !known.may_be_unreached(place, &self.release.revision);
             require!(
                 Gate,
-                !(watched && known.is_surely_out(place, true)),
+                !self.awaits_node(known, name, place),
                 "the release moves on while the new pod on {name} is unavailable"
             );
         }

@@ -104,6 +104,44 @@ fn a_rollback_goes_past_a_kubelet_that_was_dead_when_it_came_to_its_node() -> Ch
 }
 
 #[test]
+fn the_stable_pods_that_were_never_replaced_do_not_let_a_rollback_lose_more_nodes() -> Checked {
+    let (stable, canary) = (
+        manifest("v1", unavailable(Count(1))),
+        json!({"steps": [{"replicas": 3}]}),
+    );
+    let mut story = Story::new(Form::default(), stable, 30, canary)?;
+    story.release("v2")?;
+    story.trial.apply(Event::KillKubelet("node-00".into()))?;
+    story.trial.apply(Event::Abort)?;
+    story.trial.wait(45)?;
+
+    story.then(Event::KillKubelet("node-01".into()))?;
+
+    let lost = release(story.trial.world.api()).lost.len();
+    assert_eq!((lost, story.reason()), (1, "RollbackStalled"));
+    Ok(())
+}
+
+#[test]
+fn a_node_that_goes_down_in_the_surge_of_a_rollback_uses_up_that_surge() -> Checked {
+    let canary = json!({"steps": [{"replicas": 3}]});
+    let slow = Manifest {
+        min_ready: Span::seconds(20),
+        ..manifest("v1", ONE_SURGES)
+    };
+    let mut story = Story::new(Form::default(), slow, 4, canary)?;
+    story.push("v2", Behaviour::BreaksNetworkAfter(100))?;
+    story.trial.wait(90)?;
+    story.trial.apply(Event::Abort)?;
+
+    story.trial.wait(25)?;
+
+    // The first node has gone down, and has only its stable pod. The next is left alone.
+    assert_eq!((story.pods("v1"), story.pods("v2")), (2, 2));
+    Ok(())
+}
+
+#[test]
 fn a_rollback_deletes_the_bad_pod_that_it_has_lent_once_that_takes_its_node_down() -> Checked {
     for cordoned in [false, true] {
         let slow = Manifest {
