@@ -8,13 +8,13 @@ pub(crate) struct History<'a> {
     pub revisions: Vec<&'a Revision>,
     /// Those of them that are ReplicaSets.
     pub replica_sets: Vec<ReplicaSet<'a>>,
-    /// Whether a pod runs for a ReplicaSet that their watch has yet to bring, and that may be this Deployment's.
-    pub lacks_a_replica_set: bool,
     /// The revision of the workload's template, once Kubernetes has recorded it.
     pub target: Option<&'a Revision>,
     /// The pairs of hashes that stand for one template. A ControllerRevision's hash is of its text,
     /// which differs between versions of Kubernetes.
     aliases: Vec<(&'a str, &'a str)>,
+    /// All that the selector matches, whoever owns it.
+    watched: (&'a Store<Revision>, &'a Store<Pod>),
 }
 
 #[derive(Debug)]
@@ -42,11 +42,10 @@ impl SameTemplate<'_> {
 impl<'a> History<'a> {
     pub fn new(workload: &Workload, revisions: &'a Store<Revision>, pods: &'a Store<Pod>) -> Self {
         let owned = |revision: &&Revision| revision.owner.as_ref() == Some(&workload.uid);
-        let lacks_a_replica_set = matches!(workload.shape, Shape::Deployment { .. })
-            && pods.iter().any(|pod| is_of_none(pod, revisions));
+        let watched = (revisions, pods);
         let revisions: Vec<_> = revisions.iter().filter(owned).collect();
         Self {
-            lacks_a_replica_set,
+            watched,
             replica_sets: replica_sets(&revisions, pods),
             target: target(workload, &revisions),
             aliases: aliases(&revisions),
@@ -59,6 +58,16 @@ impl<'a> History<'a> {
             .iter()
             .copied()
             .find(|revision| revision.hash == hash)
+    }
+
+    /// Whether a pod runs for a ReplicaSet that their watch has yet to bring, and that may be this Deployment's.
+    pub fn lacks_a_replica_set(&self, workload: &Workload) -> bool {
+        let (replica_sets, pods) = self.watched;
+        let is_of_none = |pod: &Pod| {
+            let owns = |set: &Revision| pod.owner.as_ref() == Some(&set.uid);
+            pod.in_deployment && !pod.terminating && !pod.finished && !replica_sets.iter().any(owns)
+        };
+        matches!(workload.shape, Shape::Deployment { .. }) && pods.iter().any(is_of_none)
     }
 
     /// Whether both hashes stand for one template.
@@ -100,11 +109,6 @@ fn aliases<'a>(revisions: &[&'a Revision]) -> Vec<(&'a str, &'a str)> {
         .filter(|(a, b)| a.hash != b.hash && a.template == b.template)
         .map(|(a, b)| (a.hash.as_str(), b.hash.as_str()))
         .collect()
-}
-
-fn is_of_none(pod: &Pod, replica_sets: &Store<Revision>) -> bool {
-    let owns = |set: &Revision| pod.owner.as_ref() == Some(&set.uid);
-    pod.in_deployment && !pod.terminating && !pod.finished && !replica_sets.iter().any(owns)
 }
 
 fn replica_sets<'a>(revisions: &[&'a Revision], pods: &'a Store<Pod>) -> Vec<ReplicaSet<'a>> {

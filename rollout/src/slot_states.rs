@@ -234,10 +234,7 @@ impl<'a> SlotStates<'a> {
                     && !entry.is_stranded()
                     && (entry.is_new() || !entry.slot.frozen),
             );
-            let (updated, canary) = (
-                matches!(entry.state, State::Updated),
-                entry.is_reached() && release.has_chosen(entry.name()),
-            );
+            let (updated, canary) = (entry.is_updated(), entry.is_canary(release));
             counts.reached += usize::from(entry.is_reached());
             counts.updated += usize::from(updated);
             counts.excused += usize::from(entry.excused);
@@ -278,6 +275,11 @@ impl<'a> SlotState<'a> {
     pub fn is_reached(&self) -> bool {
         !matches!(self.state, State::Skipped | State::Old(_) | State::Missing)
             && (self.is_new() || !self.slot.frozen)
+    }
+
+    /// Whether it is reached, and a step chose it.
+    pub fn is_canary(&self, release: &Release) -> bool {
+        self.is_reached() && release.has_chosen(self.name())
     }
 
     pub fn is_updated(&self) -> bool {

@@ -93,8 +93,7 @@ impl<'a> Steps<'a> {
             let goal = states.count(step, release).goal;
             let canaries = states.all.iter().filter(|entry| {
                 entry.is_selected_by(step)
-                    && entry.is_reached()
-                    && release.has_chosen(entry.name())
+                    && entry.is_canary(release)
                     && entry.slot.running().all(|pod| states.is_new(pod))
             });
             goal > 0 && canaries.count() >= goal

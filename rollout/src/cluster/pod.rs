@@ -70,6 +70,11 @@ impl Pod {
         }
     }
 
+    /// The API server keeps whole seconds, so one from the same second counts.
+    pub(crate) fn was_created_since(&self, instant: Timestamp) -> bool {
+        self.created.as_second() >= instant.as_second()
+    }
+
     /// Whether it was meant to read snapshots, and does not.
     pub fn reads_live_config(&self) -> bool {
         self.stamp.is_some() && !self.staged

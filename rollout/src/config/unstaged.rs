@@ -83,9 +83,7 @@ pub(crate) fn replace(
         return (None, None);
     };
     let in_vain = config.replacement.as_ref().map_or(0, |last| {
-        let again = unstaged
-            .iter()
-            .any(|pod| pod.created.as_second() >= last.at.as_second());
+        let again = unstaged.iter().any(|pod| pod.was_created_since(last.at));
         if again {
             last.in_vain.saturating_add(1)
         } else {

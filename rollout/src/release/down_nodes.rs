@@ -17,7 +17,8 @@ pub(super) fn review(scope: Scope<'_>, release: &mut Release) {
     let skipped = down().filter(|slot| {
         // A rollback has no later step at which to look again, and must not wait for a node
         // that died with no help from us.
-        let is_untouched = |pod: &Pod| pod.lent_to.is_none() && predates(pod, release);
+        let is_untouched =
+            |pod: &Pod| pod.lent_to.is_none() && !pod.was_created_since(release.started_at);
         let untouched = || slot.running().any(is_untouched);
         release.skipped.contains(&*slot.name) || release.rollback && untouched()
     });
@@ -30,10 +31,6 @@ pub(super) fn review(scope: Scope<'_>, release: &mut Release) {
     }
     let repairs = down().filter(|slot| release.repairs.contains(&*slot.name));
     release.repairs = repairs.map(|slot| slot.name.to_string()).collect();
-}
-
-fn predates(pod: &Pod, release: &Release) -> bool {
-    pod.created.as_second() < release.started_at.as_second()
 }
 
 /// Leaves out the nodes whose kubelet fell silent before it took up the new pod. A Node looks Ready
@@ -55,7 +52,7 @@ pub(super) fn skip_lost<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> 
         .map(SlotState::name)
         .collect();
     // A stable pod that was there all along does not show that a node outlives the end of a bad one.
-    let is_ours = |pod: &Pod| !release.rollback || !predates(pod, release);
+    let is_ours = |pod: &Pod| !release.rollback || pod.was_created_since(release.started_at);
     let updated = states.all.iter();
     let updated = updated.filter(|entry| entry.is_updated() && entry.slot.running().all(is_ours));
     if lost.is_empty() || release.lost.len() + lost.len() > 1 + updated.count() / UPDATED_PER_LOST {

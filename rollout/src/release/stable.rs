@@ -114,9 +114,10 @@ pub(crate) fn runs_alone(fleet: &Fleet<'_>, hash: &str) -> bool {
         .replica_sets
         .iter()
         .flat_map(|set| set.pods.iter().copied());
-    let mut pods = in_slots.chain(in_sets);
-    !fleet.history.lacks_a_replica_set
-        && pods.all(|pod| fleet.history.are_same(&pod.revision, hash))
+    in_slots
+        .chain(in_sets)
+        .all(|pod| fleet.history.are_same(&pod.revision, hash))
+        && !fleet.history.lacks_a_replica_set(fleet.workload)
 }
 
 fn is_stable(fleet: &Fleet<'_>, status: &Status, hash: &str) -> bool {

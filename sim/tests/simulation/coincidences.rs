@@ -11,8 +11,8 @@ use crate::story::{Story, form};
 use crate::support::{ONE_SURGES, manifest, release, unavailable};
 
 /// v2 is past its last gate, and waits for the policy to end the hold.
-fn awaiting_restore(kind: Kind) -> Result<Story, Violation> {
-    let mut story = Story::of(form(kind))?;
+fn awaiting_restore() -> Result<Story, Violation> {
+    let mut story = Story::of(form(Kind::DaemonSet))?;
     story.release("v2")?;
     story.trial.apply(Event::PolicyUp(false))?;
     story.trial.apply(story.approval())?;
@@ -23,7 +23,7 @@ fn awaiting_restore(kind: Kind) -> Result<Story, Violation> {
 
 #[test]
 fn a_revision_that_passed_its_last_gate_is_stable_when_it_comes_straight_back() -> Checked {
-    let mut story = awaiting_restore(Kind::DaemonSet)?;
+    let mut story = awaiting_restore()?;
     story.trial.apply(Event::Silence(Watch::Revisions))?;
     story.trial.apply(Event::PolicyUp(true))?;
     story.push("v3", Behaviour::Healthy)?;
@@ -41,7 +41,7 @@ fn a_revision_that_passed_its_last_gate_is_stable_when_it_comes_straight_back() 
 #[test]
 fn a_revision_that_was_aborted_after_its_last_gate_is_judged_afresh_when_it_comes_back() -> Checked
 {
-    let mut story = awaiting_restore(Kind::DaemonSet)?;
+    let mut story = awaiting_restore()?;
     story.trial.apply(Event::Silence(Watch::Revisions))?;
     story.trial.apply(Event::Abort)?;
     story.trial.apply(Event::PolicyUp(true))?;
@@ -64,7 +64,7 @@ fn a_revision_that_was_aborted_after_its_last_gate_is_judged_afresh_when_it_come
 #[test]
 fn an_abort_after_the_last_gate_counts_although_the_next_template_has_lifted_its_guard() -> Checked
 {
-    let mut story = awaiting_restore(Kind::DaemonSet)?;
+    let mut story = awaiting_restore()?;
     let id = release(story.trial.world.api()).id.clone();
     story.trial.apply(Event::Abort)?;
     story.trial.apply(Event::Annotate(names::ABORTED, id))?;

@@ -120,7 +120,7 @@ impl WorkloadKind for Deployment {
             .iter()
             .filter(|set| set.revision.hash == release.revision);
         new.flat_map(|set| set.finished.iter().copied())
-            .filter(|pod| pod.created.as_second() >= release.started_at.as_second())
+            .filter(|pod| pod.was_created_since(release.started_at))
             .collect()
     }
 
