@@ -21,12 +21,13 @@ rules:
     apiVersions: [v1]
     resources: [ingresses]
     operations: [CREATE, UPDATE]
-# Read only with the setting pinStable.
+# Read only with the setting pinStable or refuseNarrowing.
 contextAwareResources:
+  - {apiVersion: v1, kind: Node}
   - {apiVersion: apps/v1, kind: DaemonSet}
   - {apiVersion: apps/v1, kind: ControllerRevision}
   - {apiVersion: tranche.dev/v1beta1, kind: Rollout}
-hostCapabilities: [kubernetes/get_resource]
+hostCapabilities: [kubernetes/get_resource, kubernetes/list_resources_all]
 mutating: true
 executionMode: kubewarden-wapc
 # An audit replays stored objects as creations, which says nothing about a hold.

@@ -12,15 +12,16 @@ policy:
   excludedNamespaces: []
   # Refuses a template change of an opted-in workload that is not held after all mutation, such as
   # one that a later webhook makes. It adds a ValidatingAdmissionPolicy, which needs no server.
-  refuseUnheld: false
+  refuseUnheld: true
 
 # While a DaemonSet is held, gives the stable pod to nodes that the release has not reached.
 pinStable:
-  enabled: false
-  # A pod that the policy has not answered for in this time gets the new revision. A longer time
-  # suits large scale-ups, but a lookup that outlasts the PolicyServer's own limit refuses the pod.
+  enabled: true
+  # A pod that the policy has not answered for in this time is created as it is. Kubewarden takes no
+  # shorter time. Keep the PolicyServer's KUBEWARDEN_POLICY_TIMEOUT at least a second above it.
   timeoutSeconds: 2
-  # The PolicyServer's ServiceAccount, which is given read access to what the policy looks up.
+  # The PolicyServer's ServiceAccount. It is given read access to what pinning and the rule against
+  # narrowing look up.
   serviceAccount:
     name: policy-server
     namespace: kubewarden
@@ -28,11 +29,11 @@ pinStable:
 # Lets a Rollout with spec.stageConfig release changes to ConfigMaps in steps. It adds the pod policy,
 # which waits for pinStable.timeoutSeconds, and lets the controller read and write ConfigMaps.
 stageConfig:
-  enabled: false
+  enabled: true
 
 # Lets a Rollout use pre-flight and Job checks. The controller may then create Jobs in any namespace.
 jobs:
-  enabled: false
+  enabled: true
 
 # Lets a Rollout use trafficRoutings. It adds the route policy, and the controller may then write
 # Services, Ingresses and HTTPRoutes in any namespace.

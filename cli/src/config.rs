@@ -6,6 +6,7 @@ use anyhow::Result;
 use tranche_rollout::api::Rollout;
 use tranche_rollout::cluster::Content;
 use tranche_rollout::config::{Comparison, staged};
+use tranche_rollout::names::AWAITING_RELEASE;
 
 use crate::session::{Session, is_status};
 
@@ -17,10 +18,12 @@ pub async fn content(session: &Session, kind: &str, name: &str) -> kube::Result<
     }
 }
 
-/// Whether the Rollout asks for staged config, and the installation has it.
+/// Whether the Rollout asks for staged config, the installation has it, and it is not put off until
+/// the next release.
 pub fn is_staged(rollout: &Rollout) -> bool {
     let condition = rollout.status.condition("ConfigStaged");
-    rollout.spec.stage_config.is_some() && condition.is_none_or(|it| it.reason != "NotInstalled")
+    let is_off = |reason: &str| ["NotInstalled", AWAITING_RELEASE].contains(&reason);
+    rollout.spec.stage_config.is_some() && condition.is_none_or(|it| !is_off(&it.reason))
 }
 
 /// Whether the live config was rolled back, and the pods do without it.

@@ -100,6 +100,7 @@ pub async fn run(
         routes_traffic: settings.traffic,
         nodes: nodes.subscribe(),
         critical_nodes: critical_nodes.subscribe(),
+        releases: watch::Sender::default(),
         refusals: refusals.subscribe(),
         status_writes: Arc::default(),
         lists: Lists::default(),
@@ -178,10 +179,14 @@ fn assign(context: &Context, rollouts: &Cache<Entry>, workers: &mut HashMap<Stri
             .for_each(|running| drop(running.inbox.send_replace(None)));
     }
     workers.retain(|uid, _| {
-        rollouts
+        let stays = rollouts
             .store
             .get(uid)
-            .is_some_and(|entry| entry.rollout.is_some())
+            .is_some_and(|entry| entry.rollout.is_some());
+        if !stays {
+            context.releases.send_modify(|all| all.forget(uid));
+        }
+        stays
     });
     METRICS
         .rollouts
@@ -211,6 +216,9 @@ fn assign(context: &Context, rollouts: &Cache<Entry>, workers: &mut HashMap<Stri
 }
 
 fn start(context: &Context, rollout: &Arc<Rollout>) -> Running {
+    context
+        .releases
+        .send_modify(|all| all.note(rollout, &rollout.status));
     let (inbox, receiver) = watch::channel(None);
     let (context, rollout) = (context.clone(), rollout.clone());
     let span = info_span!(

@@ -17,6 +17,7 @@ use tranche_rollout::api::{Kind, Rollout};
 use tranche_rollout::cluster::{
     ConfigMap, DisruptionBudget, NetworkObject, Node, Pod, Refusal, Revision, Workload,
 };
+use tranche_rollout::other_releases::Releases;
 use tranche_rollout::predecessors::Predecessor;
 use tranche_rollout::snapshot::Installed;
 use tranche_rollout::traffic::NetworkWatch;
@@ -57,6 +58,8 @@ pub struct Context {
     pub routes_traffic: bool,
     pub nodes: watch::Receiver<Cache<Node>>,
     pub critical_nodes: watch::Receiver<BTreeSet<String>>,
+    /// Each worker keeps its own entry up to date.
+    pub releases: watch::Sender<Releases>,
     pub refusals: watch::Receiver<Cache<Refusal>>,
     pub status_writes: Arc<RateLimiter>,
     pub lists: Lists,
@@ -134,6 +137,7 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
             election: context.election.clone(),
             settings: context.checks.clone(),
             nodes: context.nodes.clone(),
+            releases: context.releases.subscribe(),
         }),
         budgets: Changes::none(),
         notifier: Notifier::new(context.notices.clone()),
@@ -246,9 +250,14 @@ impl Driver {
     fn begin_pass(&mut self) {
         let (nodes, refusals) = (self.context.nodes.borrow(), self.context.refusals.borrow());
         let critical_nodes = self.context.critical_nodes.borrow();
+        let (releases, rollout) = (
+            self.context.releases.borrow(),
+            self.worker.rollout().clone(),
+        );
         let shared = Shared {
             nodes: &nodes,
             critical_nodes: &critical_nodes,
+            other_releases: releases.beside(&rollout.metadata.uid),
             refusals: &refusals.store,
             protection: self.probe.latest.as_ref(),
             samples: self.checker.samples(),
@@ -260,6 +269,12 @@ impl Driver {
             METRICS.planning.observe((end - start).as_secs_f64());
             self.worker.rest_after(end - start, end);
         }
+        drop(releases);
+        // Before the status is stored, or two releases that begin together could choose one node.
+        let status = self.worker.intended_status();
+        self.context
+            .releases
+            .send_modify(|all| all.note(&rollout, status));
     }
 
     async fn send(&mut self, requests: &[Request]) {

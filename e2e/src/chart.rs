@@ -35,6 +35,8 @@ impl Chart {
             text(&version["major"]),
             text(&version["minor"]).trim_end_matches('+')
         ))
+        // On a busy machine, the default would let pods past the pod policy.
+        .arg("--set=pinStable.timeoutSeconds=30")
         .args(values.iter().map(|value| format!("--set={value}")));
         let yaml = process::run(&mut helm).expect("render the chart");
         Self(serde_saphyr::from_multiple(&yaml).expect("read the rendered chart"))

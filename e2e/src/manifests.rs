@@ -33,7 +33,8 @@ fn fill_in(manifest: &str, fleet: &str, image: &str, spec: &Value) -> Value {
     agent
 }
 
-/// The Rollout `agent`, for the DaemonSet of that name.
+/// The Rollout `agent`, for the DaemonSet of that name. A release that fails stays where it is, so
+/// that a test can look at it.
 pub fn rollout(steps: Value) -> Value {
     json!({
         "apiVersion": "tranche.dev/v1beta1",
@@ -41,7 +42,7 @@ pub fn rollout(steps: Value) -> Value {
         "metadata": {"name": "agent"},
         "spec": {
             "workloadRef": {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "agent"},
-            "strategy": {"canary": {"steps": steps}},
+            "strategy": {"canary": {"steps": steps, "onFailure": "Pause"}},
         },
     })
 }

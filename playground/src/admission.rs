@@ -48,7 +48,7 @@ pub fn admit(subject: &Subject, change: &Change) -> Result<Admission, Problem> {
         "object": new,
     }})
     .to_string();
-    let decision = tranche_policy::validate(payload.as_bytes(), &|_| None);
+    let decision = tranche_policy::validate(payload.as_bytes(), &|_, _| None);
     let response: Response = serde_json::to_vec(&decision)
         .and_then(|text| serde_json::from_slice(&text))
         .map_err(|error| Field::Workload.problem(error.to_string()))?;

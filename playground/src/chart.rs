@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tranche_rollout::api::{Kind, Rollout};
 use tranche_rollout::cluster::{Workload, excerpt};
-use tranche_rollout::first_rollout;
+use tranche_rollout::first_rollout::{self, Choices};
 use tranche_rollout::manifest::{Manifests, namespace_of};
 
 use crate::fleet::Source;
@@ -72,9 +72,17 @@ fn offer(kind: Kind, workload: &Workload, object: &Value, nodes: &Source) -> Off
         workload.desired = nodes.count_for(&workload);
     }
     let image = object["spec"]["template"]["spec"]["containers"][0]["image"].as_str();
+    let names = workload.config_maps.keys().map(String::as_str);
+    let choices = Choices {
+        namespace: namespace_of(object),
+        approval: false,
+        live: names
+            .filter(|name| first_rollout::holds_trust(name, None))
+            .collect(),
+    };
     Offer {
         title: title(object),
-        rollout: first_rollout::manifest(namespace_of(object), kind, &workload),
+        rollout: first_rollout::manifest(kind, &workload, &choices),
         image: next_image(image.unwrap_or("image")),
     }
 }

@@ -82,11 +82,7 @@ pub fn of_rehearsal(
     }
     note(
         spec.stage_config.is_some(),
-        "Staged config needs Tranche's chart value stageConfig.enabled. Turning it on is itself a release, which the model takes as done.",
-    );
-    note(
-        spec.strategy.canary.preflight,
-        "Pre-flight needs Tranche's chart value jobs.enabled.",
+        "Config is staged from the first release on. The model takes that release as done.",
     );
     let others = excerpt(&change.others.join(", "));
     note(

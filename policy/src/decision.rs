@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use tranche_rollout::hold::HoldError;
-use tranche_rollout::names::{HOLD, RELEASE_MARKER};
+use tranche_rollout::names::{ALLOW_NARROWING, HOLD, RELEASE_MARKER};
 
 use crate::json::{Json, WrongType};
 
@@ -65,6 +65,22 @@ pub enum Refusal {
          ConfigMap"
     )]
     TooLarge { size_kib: usize, limit_kib: usize },
+    #[error(
+        "the change to {fields} would take the pod off {losing} of the {running} nodes that run it, \
+         which no step can stage. If you mean that, give the DaemonSet the annotation \
+         {ALLOW_NARROWING}: \"true\""
+    )]
+    Narrows {
+        fields: String,
+        losing: usize,
+        running: usize,
+    },
+    #[error(
+        "the change to {fields} may take the pod off nodes that run it, and the nodes could not be \
+         read. Try again, run kubectl tranche doctor, or allow it with the annotation \
+         {ALLOW_NARROWING}: \"true\""
+    )]
+    NodesUnknown { fields: String },
 }
 
 impl From<WrongType> for Refusal {

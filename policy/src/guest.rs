@@ -18,18 +18,18 @@ pub extern "C" fn wapc_init() {
 fn validate(payload: &[u8]) -> CallResult {
     // An update carries two objects and the answer at most one, so this seldom has to grow.
     let mut response = Vec::with_capacity(payload.len());
-    serde_json::to_writer(&mut response, &decide(payload, &get_resource))?;
+    serde_json::to_writer(&mut response, &decide(payload, &read_cluster))?;
     Ok(response)
 }
 
-fn get_resource(request: &Value) -> Option<Value> {
-    let reply = host_call(
+fn read_cluster(operation: &str, request: &Value) -> Option<Vec<u8>> {
+    host_call(
         "kubewarden",
         "kubernetes",
-        "get_resource",
+        operation,
         request.to_string().as_bytes(),
-    );
-    serde_json::from_slice(&reply.ok()?).ok()
+    )
+    .ok()
 }
 
 fn validate_settings(payload: &[u8]) -> CallResult {

@@ -11,7 +11,9 @@ mod history_limit;
 mod hold;
 mod json;
 mod kind;
+mod lookup;
 mod markers;
+mod narrowing;
 mod opt_out;
 mod ownership;
 mod pin;
@@ -27,6 +29,6 @@ mod validate;
 mod workload;
 
 pub use decision::{Decision, Refusal};
-pub use pin::Reader;
+pub use lookup::Reader;
 pub use settings::{InvalidSettings, validate_settings};
 pub use validate::validate;

@@ -6,8 +6,16 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tranche_rollout::names::ALLOW_NARROWING;
 
 use crate::workload::Workload;
+
+/// Whether the stored or the written DaemonSet says that its pod may be taken off nodes.
+pub fn may_narrow(old: &Workload, new: &Workload) -> bool {
+    [old, new]
+        .iter()
+        .any(|it| it.has(&["metadata", "annotations", ALLOW_NARROWING], "true"))
+}
 
 /// The names of the pod spec's fields that exclude a node which they used to admit.
 pub fn narrowed(old: &Workload, new: &Workload) -> Vec<&'static str> {

@@ -7,16 +7,13 @@ use tranche_rollout::names::{SNAPSHOTS, STAGED_LABEL};
 use tranche_rollout::stamp::{REFERRING_LISTS, Stamp, visit_references};
 
 use crate::json::Json;
-use crate::pin::{self, Reader};
-use crate::settings::{PIN_STABLE, STAGE_CONFIG};
+use crate::lookup::Reader;
+use crate::pin;
+use crate::settings::{PIN_STABLE, STAGE_CONFIG, is_on};
 
 /// Whether these settings select this policy, and not the hold.
 pub fn is_selected(payload: &Json<'_>) -> bool {
     is_on(payload, PIN_STABLE) || is_on(payload, STAGE_CONFIG)
-}
-
-fn is_on(payload: &Json<'_>, setting: &str) -> bool {
-    matches!(payload.get(&["settings", setting]), Ok(Some(true)))
 }
 
 /// The pod to create in place of the one that is asked for.

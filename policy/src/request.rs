@@ -6,7 +6,7 @@ use tranche_rollout::cluster::Template;
 use crate::decision::Refusal;
 use crate::json::{Json, Outline};
 use crate::kind::{self, definition::Kind};
-use crate::settings::LEAVE_STATEFUL_SET_HISTORY;
+use crate::settings::{LEAVE_STATEFUL_SET_HISTORY, is_on};
 use crate::workload::{self, Workload};
 
 const PAYLOAD: Outline = Outline(&[(
@@ -58,10 +58,8 @@ impl<'a> Request<'a> {
         };
 
         let dry_run = payload.get(&["request", "dryRun"])?.unwrap_or(false);
-        let history_limit_is_fixed = name == "StatefulSet"
-            && payload
-                .get(&["settings", LEAVE_STATEFUL_SET_HISTORY])
-                .is_ok_and(|flag| flag == Some(true));
+        let history_limit_is_fixed =
+            name == "StatefulSet" && is_on(&payload, LEAVE_STATEFUL_SET_HISTORY);
         let new = take_workload(&mut payload, "object")?;
         let old = (operation == "UPDATE").then(|| take_workload(&mut payload, "oldObject"));
         Ok(Some(Self {

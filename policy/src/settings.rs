@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value};
 
+use crate::json::Json;
+
 /// Either of these two makes this the policy for pods.
 pub const PIN_STABLE: &str = "pinStable";
 pub const STAGE_CONFIG: &str = "stageConfig";
@@ -9,7 +11,20 @@ pub const STAGE_CONFIG: &str = "stageConfig";
 /// change that before 1.33.
 pub const LEAVE_STATEFUL_SET_HISTORY: &str = "leaveStatefulSetHistory";
 
-const FLAGS: [&str; 3] = [PIN_STABLE, STAGE_CONFIG, LEAVE_STATEFUL_SET_HISTORY];
+/// This setting makes it the policy that refuses to take a DaemonSet's pod off its nodes.
+pub const REFUSE_NARROWING: &str = "refuseNarrowing";
+
+const FLAGS: [&str; 4] = [
+    PIN_STABLE,
+    STAGE_CONFIG,
+    LEAVE_STATEFUL_SET_HISTORY,
+    REFUSE_NARROWING,
+];
+
+/// Whether the payload of a `validate` call has this setting on.
+pub fn is_on(payload: &Json<'_>, setting: &str) -> bool {
+    matches!(payload.get(&["settings", setting]), Ok(Some(true)))
+}
 
 /// Why the policy cannot run with the given settings.
 #[derive(Debug, thiserror::Error)]

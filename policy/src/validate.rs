@@ -2,13 +2,14 @@
 
 use crate::decision::{Decision, Refusal};
 use crate::json::Json;
-use crate::pin::Reader;
+use crate::lookup::Reader;
 use crate::request::{self, Request};
-use crate::{guard, hold, markers, pod, route, size, stamp};
+use crate::settings::{REFUSE_NARROWING, is_on};
+use crate::{guard, hold, markers, narrowing, pod, route, size, stamp};
 
 /// Decides on the payload of Kubewarden's `validate` call: `{"request": …, "settings": …}`.
 ///
-/// Only pinning uses `read`.
+/// Only pinning and the rule against narrowing use `read`.
 pub fn validate<'a>(payload: &'a [u8], read: Reader) -> Decision<'a> {
     let payload_size = payload.len();
     let Some(payload) = request::parse_payload(payload) else {
@@ -17,7 +18,17 @@ pub fn validate<'a>(payload: &'a [u8], read: Reader) -> Decision<'a> {
     if pod::is_selected(&payload) {
         return Decision::accept(pod::mutate(payload, read), Vec::new());
     }
+    if is_on(&payload, REFUSE_NARROWING) {
+        return check_narrowing(payload, read).unwrap_or_else(Decision::refuse);
+    }
     decide(payload, payload_size).unwrap_or_else(Decision::refuse)
+}
+
+fn check_narrowing<'a>(payload: Json<'a>, read: Reader) -> Result<Decision<'a>, Refusal> {
+    if let Some(request) = Request::read(payload)? {
+        narrowing::check(&request, read)?;
+    }
+    Ok(Decision::accept(None, Vec::new()))
 }
 
 fn decide(payload: Json<'_>, payload_size: usize) -> Result<Decision<'_>, Refusal> {

@@ -14,7 +14,7 @@ pub enum Action {
     /// Create the ReplicaSet for the workload's template, with this hash.
     Record(String),
     Resize(Resize),
-    /// Have the policy lower the partition.
+    /// Have the policy set a StatefulSet's partition.
     Partition(usize),
     /// Have the policy set a CloneSet's partition.
     KeepOld(Amount),

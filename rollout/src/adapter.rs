@@ -6,6 +6,7 @@ use crate::api::Rollout;
 use crate::cluster::{Node, Pod, Revision, Store, Workload};
 use crate::history::History;
 use crate::kind;
+use crate::other_releases::OtherReleases;
 use crate::snapshot::{Fleet, Loan, Snapshot};
 
 /// The largest workload that is released. A slot is made for each replica, existing or not.
@@ -71,6 +72,7 @@ fn fleet<'a>(workload: &'a Workload, objects: Objects<'a>) -> Fleet<'a> {
         target: history.target,
         slots,
         critical_nodes: &NONE,
+        other_releases: OtherReleases::default(),
         history,
         kind,
     }

@@ -21,6 +21,7 @@ mod loan;
 pub mod manifest;
 mod meta;
 pub mod names;
+pub mod other_releases;
 pub mod ownership;
 pub mod patch;
 pub mod plan;

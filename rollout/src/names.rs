@@ -16,9 +16,11 @@ pub const HOLD: &str = "tranche.dev/hold";
 pub const HELD_HISTORY_LIMIT: u32 = i32::MAX.unsigned_abs();
 /// Annotation on a workload that was rolled back, with the [`crate::cluster::Guard`] as JSON.
 pub const GUARD: &str = "tranche.dev/guard";
+/// Annotation on a DaemonSet. While it is `"true"`, a write may take the pod off nodes that run it.
+pub const ALLOW_NARROWING: &str = "tranche.dev/allow-narrowing";
 /// Marker that ends a hold. Its value is [`crate::hold::marker`].
 pub const RELEASE_MARKER: &str = "tranche.dev/release";
-/// Marker that lowers a held StatefulSet's partition, or sets a CloneSet's: a release marker, a slash and the partition.
+/// Marker that sets a held StatefulSet's or CloneSet's partition: a release marker, a slash and the partition.
 pub const PARTITION_MARKER: &str = "tranche.dev/partition";
 /// Marker that carries a nonce. In a dry run, the policy moves it to [`PROBE_ANSWER`].
 pub const PROBE_MARKER: &str = "tranche.dev/probe";
@@ -104,6 +106,10 @@ pub const NODES_NOT_READY: &str = "NodesNotReady";
 pub const OUTAGES: [&str; 2] = [NO_POD_AVAILABLE, NODES_NOT_READY];
 /// The reason of a Rollout whose workload Kubernetes is updating by itself.
 pub const NATIVE_UPDATE: &str = "NativeUpdate";
+/// The reason of a Rollout whose change stays held because the workload wants no pod to try it on.
+pub const AWAITING_PODS: &str = "AwaitingPods";
+/// The reason of the condition `ConfigStaged` while staging is put off until the next release.
+pub const AWAITING_RELEASE: &str = "AwaitingRelease";
 /// The cause of the verdict on a revision that a person gave up.
 pub const ABORTED_CAUSE: &str = "Aborted";
 /// The cause of a verdict that the progress deadline brought about.

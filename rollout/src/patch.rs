@@ -62,7 +62,7 @@ pub fn release(workload: &Workload) -> Value {
     )
 }
 
-/// Merge patch: asks the policy to lower a StatefulSet's partition, or to set a CloneSet's.
+/// Merge patch: asks the policy to set a StatefulSet's or a CloneSet's partition.
 pub fn partition(workload: &Workload, partition: impl Display) -> Value {
     let marker = format!(
         "{}/{partition}",

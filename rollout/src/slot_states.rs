@@ -247,7 +247,7 @@ impl<'a> SlotStates<'a> {
         } else {
             asked.min(active)
         };
-        if release.every_node {
+        if release.every_node || asked >= wanted && step.node_selector.is_none() {
             counts.unsettled += self.unseen;
         }
         counts

@@ -9,6 +9,7 @@ use crate::cluster::{ConfigMap, DisruptionBudget, Pod, Revision, Store, Workload
 use crate::history::History;
 use crate::kind::WorkloadKind;
 pub use crate::loan::Loan;
+use crate::other_releases::OtherReleases;
 use crate::predecessors::Predecessor;
 use crate::question::Answer;
 pub use crate::slot::Slot;
@@ -119,6 +120,7 @@ pub struct Fleet<'a> {
     pub slots: Vec<Slot<'a>>,
     /// The nodes that Tranche itself depends on, which go last.
     pub critical_nodes: &'a BTreeSet<String>,
+    pub other_releases: OtherReleases<'a>,
     pub(crate) history: History<'a>,
     pub(crate) kind: Box<dyn WorkloadKind + 'a>,
 }

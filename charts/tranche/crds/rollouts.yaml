@@ -93,6 +93,14 @@ spec:
                   If present, a change to a ConfigMap that the pod template refers to is released
                   in steps too.
                 properties:
+                  activation:
+                    description: >-
+                      When staging begins. Immediate, the default, replaces the pods in steps now.
+                      NextRelease restarts nothing, and begins with the next change to the pod template.
+                    enum:
+                    - Immediate
+                    - NextRelease
+                    type: string
                   except:
                     description: The ConfigMaps that stay live. kube-root-ca.crt always does.
                     items:
@@ -270,7 +278,7 @@ spec:
                         minimum: 0
                         type: integer
                       onFailure:
-                        description: "What a failed release does: Pause, the default, or Rollback to the stable revision."
+                        description: "What a failed release does: Rollback to the stable revision, which is the default, or Pause."
                         enum:
                         - Pause
                         - Rollback
@@ -1022,6 +1030,9 @@ spec:
                   automatic:
                     description: Whether it is a rollback that onFailure began.
                     type: boolean
+                  beganEmpty:
+                    description: Whether the workload wanted no pod when this release began.
+                    type: boolean
                   checks:
                     description: The checks of the current step.
                     items:
@@ -1054,6 +1065,21 @@ spec:
                           description: "Identifies the question that the result is for: the check, at this point of the release."
                           type: string
                       type: object
+                    type: array
+                  defaultOnFailure:
+                    description: >-
+                      What a failure does if the spec has no onFailure. A release that an earlier
+                      version began lacks this, and pauses.
+                    enum:
+                    - Pause
+                    - Rollback
+                    type: string
+                  downBefore:
+                    description: >-
+                      The nodes or pods whose old pod was failing when the release began. Once this
+                      revision has cured one, it goes to the others at no gate.
+                    items:
+                      type: string
                     type: array
                   errors:
                     description: The errors that are within errorGraceSeconds.
@@ -1127,6 +1153,31 @@ spec:
                       - reason
                       type: object
                     type: array
+                  flaps:
+                    additionalProperties:
+                      description: How often a new pod has lost its readiness and regained it.
+                      properties:
+                        count:
+                          description: How many times running.
+                          minimum: 0
+                          type: integer
+                        pod:
+                          description: The pod's UID.
+                          type: string
+                        readySince:
+                          description: When the pod last turned ready, by its node's clock.
+                          type: string
+                        restarts:
+                          description: The pod's restarts when the count began. A later restart is no flap.
+                          minimum: 0
+                          type: integer
+                      required:
+                      - count
+                      - pod
+                      - restarts
+                      type: object
+                    description: The new pods that have lost their readiness at a gate, by node or by pod.
+                    type: object
                   forgiven:
                     description: >-
                       The nodes whose new pod a retry no longer waits for, while it fails in the
@@ -1142,8 +1193,8 @@ spec:
                     type: string
                   headStart:
                     description: >-
-                      For a Deployment, how many pods of how many were new before any step asked for
-                      them.
+                      For a Deployment or a CloneSet, how many pods of how many are new with no step
+                      asking for them.
                     items:
                       minimum: 0
                       type: integer
@@ -1272,6 +1323,11 @@ spec:
                     items:
                       type: string
                     type: array
+                  stableDown:
+                    description: >-
+                      Whether the stable revision was failing when the release began, and has worked
+                      nowhere since. Nothing is then rolled back to it, and no node is pinned to it.
+                    type: boolean
                   stableTemplate:
                     description: >-
                       A copy of the stable pod template, which earlier versions wrote. It is neither

@@ -14,9 +14,23 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 module: {{ required "set policy.module to the address of the policy in your registry" .Values.policy.module | quote }}
 policyServer: {{ .Values.policy.server | quote }}
 mode: protect
-mutating: true
 backgroundAudit: false
 {{- include "tranche.namespaceSelector" . }}
+{{- end }}
+
+{{/* The binding that gives the PolicyServer a ClusterRole. It takes a list: the chart's context, and the role's name. */}}
+{{- define "tranche.policyServerBinding" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ last . }}
+  labels:
+    {{- include "tranche.labels" (first .) | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ last . }}}
+subjects:
+  - kind: ServiceAccount
+    name: {{ (first .).Values.pinStable.serviceAccount.name | quote }}
+    namespace: {{ (first .).Values.pinStable.serviceAccount.namespace | quote }}
 {{- end }}
 
 {{/* A StatefulSet's revisionHistoryLimit is immutable before Kubernetes 1.33. */}}

@@ -10,6 +10,7 @@ metadata:
     {{- include "tranche.labels" . | nindent 4 }}
 spec:
   {{- include "tranche.policy" . | nindent 2 }}
+  mutating: true
   # A CNI pod must be created even when Kubewarden is down, and soon.
   failurePolicy: Ignore
   timeoutSeconds: {{ .Values.pinStable.timeoutSeconds }}
@@ -59,15 +60,5 @@ rules:
     resources: [rollouts]
     verbs: [get]
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: tranche-pin-stable
-  labels:
-    {{- include "tranche.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tranche-pin-stable}
-subjects:
-  - kind: ServiceAccount
-    name: {{ .Values.pinStable.serviceAccount.name | quote }}
-    namespace: {{ .Values.pinStable.serviceAccount.namespace | quote }}
+{{ include "tranche.policyServerBinding" (list . "tranche-pin-stable") }}
 {{- end }}

@@ -10,6 +10,7 @@ metadata:
     {{- include "tranche.labels" . | nindent 4 }}
 spec:
   {{- include "tranche.policy" . | nindent 2 }}
+  mutating: true
   failurePolicy: Fail
   timeoutSeconds: {{ .Values.policy.timeoutSeconds }}
   settings: {{ include "tranche.holdSettings" . }}
@@ -76,6 +77,7 @@ metadata:
     {{- include "tranche.labels" . | nindent 4 }}
 spec:
   {{- include "tranche.policy" . | nindent 2 }}
+  mutating: true
   failurePolicy: Ignore
   timeoutSeconds: {{ .Values.policy.timeoutSeconds }}
   settings: {{ include "tranche.holdSettings" . }}

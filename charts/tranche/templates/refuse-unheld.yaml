@@ -15,7 +15,12 @@ spec:
     objectSelector:
       matchExpressions:
         - {key: tranche.dev/rollout, operator: Exists}
-    {{- include "tranche.namespaceSelector" . | nindent 4 }}
+    # Kubewarden calls no policy for its own namespace, so a workload there could never be changed.
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: {{ append (.Values.policy.excludedNamespaces | default list) .Values.pinStable.serviceAccount.namespace | toJson }}
   variables:
     - name: manager
       expression: {{ include "tranche.fieldManager" . | quote }}

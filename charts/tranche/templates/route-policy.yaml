@@ -9,6 +9,7 @@ metadata:
     {{- include "tranche.labels" . | nindent 4 }}
 spec:
   {{- include "tranche.policy" . | nindent 2 }}
+  mutating: true
   failurePolicy: Fail
   timeoutSeconds: {{ .Values.policy.timeoutSeconds }}
   settings: {}

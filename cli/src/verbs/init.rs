@@ -6,8 +6,10 @@ use anyhow::{Result, anyhow, bail, ensure};
 use kube::api::ListParams;
 use tranche_rollout::api::{Kind, Rollout};
 use tranche_rollout::cluster::Workload;
-use tranche_rollout::first_rollout;
 
+use tranche_rollout::first_rollout::{self, Choices};
+
+use crate::config;
 use crate::session::{Session, is_status};
 use crate::terminal::say;
 
@@ -19,16 +21,41 @@ pub struct Args {
     /// Print one for each DaemonSet in the namespace that has none
     #[arg(long, conflicts_with = "workload")]
     all: bool,
+    /// Make the first step wait for a person, in place of a timed pause
+    #[arg(long)]
+    approval: bool,
 }
 
 pub async fn run(session: &Session, args: &Args) -> Result<()> {
     match &args.workload {
-        Some(workload) => one(session, workload).await,
-        None => all(session).await,
+        Some(workload) => one(session, args, workload).await,
+        None => all(session, args).await,
     }
 }
 
-async fn all(session: &Session) -> Result<()> {
+async fn manifest(
+    session: &Session,
+    args: &Args,
+    kind: Kind,
+    workload: &Workload,
+) -> Result<String> {
+    let mut live = Vec::new();
+    for name in workload.config_maps.keys() {
+        let content = match config::content(session, "ConfigMap", name).await {
+            Err(error) if is_status(&error, 403) => None,
+            content => content?,
+        };
+        live.extend(first_rollout::holds_trust(name, content.as_ref()).then_some(name.as_str()));
+    }
+    let choices = Choices {
+        namespace: Some(&session.namespace),
+        approval: args.approval,
+        live,
+    };
+    Ok(first_rollout::manifest(kind, workload, &choices))
+}
+
+async fn all(session: &Session, args: &Args) -> Result<()> {
     let rollouts: Vec<Rollout> = match session.rollouts().list(ListParams::default()).await {
         Err(error) if is_status(&error, 404) => Vec::new(),
         listed => listed?,
@@ -57,14 +84,14 @@ async fn all(session: &Session) -> Result<()> {
         } else {
             say(&format!(
                 "---\n{}",
-                first_rollout::manifest(Some(&session.namespace), Kind::DaemonSet, daemon_set)
+                manifest(session, args, Kind::DaemonSet, daemon_set).await?
             ))?;
         }
     }
     Ok(())
 }
 
-async fn one(session: &Session, workload: &str) -> Result<()> {
+async fn one(session: &Session, args: &Args, workload: &str) -> Result<()> {
     let (kinds, name) = match workload.split_once('/') {
         Some((kind, name)) => (
             vec![kind.parse().map_err(|error| anyhow!("{kind}: {error}"))?],
@@ -86,11 +113,7 @@ async fn one(session: &Session, workload: &str) -> Result<()> {
             workload,
             session.namespace
         ),
-        [(kind, workload)] => say(&first_rollout::manifest(
-            Some(&session.namespace),
-            *kind,
-            workload,
-        )),
+        [(kind, workload)] => say(&manifest(session, args, *kind, workload).await?),
         [(kind, _), ..] => bail!(
             "several workloads are named {name}; write it as {}/{name}",
             kind.name().to_lowercase()

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use tranche_rollout::api::{Outcome, PastOutcome, Phase, Rollout, Span};
 use tranche_rollout::cluster::{Template, Workload};
+use tranche_rollout::names::AWAITING_PODS;
 
 use crate::session::Session;
 use crate::terminal::say;
@@ -14,7 +15,7 @@ use crate::{config, files, freshness};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exit codes: 0 done, 1 error, 2 bad usage, 3 the release failed or was rolled back, 4 timed out, 5 the Rollout is disabled or the hold was ended by hand"
+    after_help = "Exit codes: 0 done, 1 error, 2 bad usage, 3 the release failed or was rolled back, 4 timed out, 5 the Rollout is disabled or the hold was ended by hand, 6 the change stays held because the workload has no pod"
 )]
 pub struct Args {
     /// The Rollout's name
@@ -36,6 +37,7 @@ enum Ending {
     Failed = 3,
     TimedOut = 4,
     Unmanaged = 5,
+    NoPods = 6,
 }
 
 pub async fn run(session: &Session, args: &Args) -> Result<ExitCode> {
@@ -209,6 +211,7 @@ fn ending(
         {
             Ending::Unmanaged
         }
+        (Phase::Paused, _) if status.reason() == Some(AWAITING_PODS) => Ending::NoPods,
         (Phase::Paused, _) if until_paused => Ending::Done,
         (Phase::Paused | Phase::Progressing | Phase::RollingBack, _) => return None,
         (Phase::Healthy, Some(Outcome::RolledBack))

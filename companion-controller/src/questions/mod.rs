@@ -28,6 +28,7 @@ use crate::executor::describe;
 use crate::leader::Election;
 use crate::settings::CheckSettings;
 use crate::tasks::Tasks;
+use tranche_rollout::other_releases::Releases;
 
 /// When a question with no interval is asked again after an error.
 const RETRY: Duration = Duration::from_secs(5);
@@ -39,6 +40,7 @@ pub struct Sources {
     pub election: Arc<Election>,
     pub settings: Arc<CheckSettings>,
     pub nodes: watch::Receiver<Cache<Node>>,
+    pub releases: watch::Receiver<Releases>,
 }
 
 pub struct Questions {
@@ -79,6 +81,7 @@ impl Questions {
             client,
             election,
             settings,
+            releases,
             ..
         } = &self.sources;
         let any = |test: fn(&Subject) -> bool| questions.iter().any(|it| test(&it.subject));
@@ -90,9 +93,9 @@ impl Questions {
                 .unwrap_or_else(|| Jobs::new(client, election.clone(), rollout).into())
         });
         self.other_pods = any(|it| matches!(it, Subject::OtherPods(_))).then(|| {
-            self.other_pods
-                .take()
-                .unwrap_or_else(|| OtherPods::new(client).into())
+            self.other_pods.take().unwrap_or_else(|| {
+                OtherPods::new(client, releases.clone(), rollout.metadata.uid.clone()).into()
+            })
         });
         let keyed = questions.into_iter().map(|it| (it.round.clone(), it));
         self.asking.keep(keyed, |question| {

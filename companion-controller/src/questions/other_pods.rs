@@ -6,8 +6,10 @@ use jiff::Timestamp;
 use kube::Client;
 use kube::api::{ListParams, VersionMatch};
 use kube::runtime::watcher::Config;
+use tokio::sync::watch;
 use tokio::time::timeout;
 use tranche_rollout::cluster::{OtherPod, Preemption};
+use tranche_rollout::other_releases::Releases;
 use tranche_rollout::question::other_pods::{Comparison, Tally};
 use tranche_rollout::question::{Reading, UpdatedNode};
 use tranche_watch::collection::Collection;
@@ -22,10 +24,13 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub struct OtherPods {
     pods: Collection,
     preemptions: SharedCache<Preemption>,
+    releases: watch::Receiver<Releases>,
+    /// The UID of the Rollout that asks.
+    own: String,
 }
 
 impl OtherPods {
-    pub fn new(client: &Client) -> Self {
+    pub fn new(client: &Client, releases: watch::Receiver<Releases>, own: String) -> Self {
         let events = Changes::queued(
             api(client, None, "v1", "Event"),
             Config::default().fields(Preemption::SELECTOR),
@@ -33,10 +38,14 @@ impl OtherPods {
         Self {
             pods: Collection::new(client, None, "v1", "Pod"),
             preemptions: SharedCache::new(events),
+            releases,
+            own,
         }
     }
 
     pub async fn compare(&self, comparison: &Comparison) -> Result<Reading, String> {
+        // Another release may have begun since the question was put.
+        let comparison = &comparison.apart_from(self.releases.borrow().beside(&self.own));
         let both = async {
             let updated = self.tally(comparison, &comparison.updated).await?;
             Ok(comparison.read(updated, self.tally(comparison, &comparison.others).await?))
@@ -61,7 +70,7 @@ impl OtherPods {
                 ))
                 .at(&comparison.version.to_string())
                 .matching(VersionMatch::NotOlderThan);
-            let pods: Vec<OtherPod> = self
+            let mut pods: Vec<OtherPod> = self
                 .pods
                 .list_at_once(&params)
                 .await
@@ -70,6 +79,12 @@ impl OtherPods {
                 .wait_for(|it| it.synced)
                 .await
                 .map_err(|error| error.to_string())?;
+            let releases = self.releases.borrow();
+            pods.retain(|pod| {
+                !releases
+                    .beside(&self.own)
+                    .have_the_pod(&pod.namespace, &pod.labels)
+            });
             tallies.push(comparison.tally(node, &pods, &known.store, Timestamp::now()));
         }
         Ok(tallies)

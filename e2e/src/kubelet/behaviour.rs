@@ -21,6 +21,8 @@ pub enum Behaviour {
     Disrupted,
     /// Ready, but it exits after this long and is restarted, again and again.
     CrashAfter(Duration),
+    /// Never restarts, and is ready for one second in four.
+    Flapping,
     /// Cannot start for want of a ConfigMap. A pod that is already ready is not affected.
     ConfigMissing,
     /// Restarts once a second.

@@ -183,6 +183,13 @@ impl Pod {
                 };
                 (state, Some((life * (restarts + 1)).saturating_sub(age)))
             }
+            (Behaviour::Flapping, _) => {
+                let state = match age.as_secs() % 4 {
+                    0 => State::Ready,
+                    _ => State::Unready,
+                };
+                (state, Some(Duration::from_secs(age.as_secs() + 1) - age))
+            }
             (Behaviour::Slow(delay), _) if age < delay => (State::Creating, Some(delay - age)),
             (Behaviour::ConfigMissing, _) => (State::Unconfigured, None),
             (Behaviour::Unready, _) => (State::Unready, None),

@@ -13,13 +13,13 @@ pub struct Lookups {
     allowed: Vec<Value>,
 }
 
-/// The payload of `get_resource`. Nothing is cached here, whatever `disable_cache` says.
+/// The payload of `get_resource` or `list_resources_all`. Nothing is cached here, and no field is masked.
 #[derive(Deserialize)]
 struct Wanted {
     api_version: String,
     kind: String,
-    namespace: String,
-    name: String,
+    namespace: Option<String>,
+    name: Option<String>,
 }
 
 impl Lookups {
@@ -33,7 +33,14 @@ impl Lookups {
     /// Answers the host call `[binding, namespace, operation]`. It blocks.
     pub fn answer(&self, call: [&str; 3], payload: &[u8]) -> Result<Vec<u8>> {
         ensure!(
-            call == ["kubewarden", "kubernetes", "get_resource"],
+            matches!(
+                call,
+                [
+                    "kubewarden",
+                    "kubernetes",
+                    "get_resource" | "list_resources_all"
+                ]
+            ),
             "this host does not offer {}",
             call.join("/")
         );
@@ -52,7 +59,13 @@ impl Lookups {
                 format!("{api_version} {kind} is not among the contextAwareResources")
             })?;
         let plural = kind.to_lowercase() + "s";
-        let path = format!("/apis/{api_version}/namespaces/{namespace}/{plural}/{name}");
+        let root = if api_version == "v1" { "api" } else { "apis" };
+        let path = match namespace.zip(name) {
+            Some((namespace, name)) => {
+                format!("/{root}/{api_version}/namespaces/{namespace}/{plural}/{name}")
+            }
+            None => format!("/{root}/{api_version}/{plural}"),
+        };
         Ok(serde_json::to_vec(&self.api.get(&path)?)?)
     }
 }

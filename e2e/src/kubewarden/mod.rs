@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use self::site::{ACCOUNT, NAMESPACE, Site, id};
 use crate::api::{Api, text};
 use crate::control_plane::ControlPlane;
+use crate::server::Server;
 use crate::{chart, paths, ports, process};
 
 const POLICIES: &str = "/apis/policies.kubewarden.io/v1/clusteradmissionpolicies";
@@ -116,6 +117,15 @@ impl Kubewarden {
     /// Takes the policy server down, and leaves its webhooks registered.
     pub fn stop_server(&self) {
         *self.server.lock().unwrap() = None;
+    }
+
+    /// Puts a server in its place that takes every request and answers none.
+    pub fn hang_server(&self) {
+        self.stop_server();
+        let server = Server::start(self.site.address, Some(&self.site.pki), |_| {
+            std::future::pending()
+        });
+        *self.server.lock().unwrap() = Some(Box::new(server.expect("start a server")));
     }
 
     /// Starts the binary that `POLICY_SERVER` names, or else the thin host.

@@ -37,7 +37,7 @@ pub fn configuration(policy: &Value, site: &Site) -> Value {
     }
     json!({
         "apiVersion": "admissionregistration.k8s.io/v1",
-        "kind": "MutatingWebhookConfiguration",
+        "kind": if spec["mutating"] == true { "MutatingWebhookConfiguration" } else { "ValidatingWebhookConfiguration" },
         "metadata": {"name": id},
         "webhooks": [webhook],
     })

@@ -50,6 +50,20 @@ impl Scenario {
         self.await_protected();
     }
 
+    /// Applies what `kubectl tranche init` prints, with only its pauses changed, and waits until the
+    /// agent is healthy and protected.
+    #[track_caller]
+    pub fn adopt(&self, pause: &str) {
+        self.await_rolled_out();
+        let init = self.tranche_line("init agent");
+        self.sh(&format!(
+            "{init} | sed 's/duration: 10m/duration: {pause}/' | kubectl apply -f -"
+        ))
+        .ok();
+        self.await_protected();
+        self.await_healthy();
+    }
+
     /// A server-side apply of an object in the namespace, as a GitOps tool does it.
     pub fn try_apply(&self, manifest: &Value) -> Result<Value, String> {
         let kind = text(&manifest["kind"]).to_lowercase();

@@ -32,6 +32,8 @@ struct Release<'a> {
     skipped: HashSet<&'a str>,
     /// Replaced, but with no kubelet to run the new pod.
     lost: HashSet<&'a str>,
+    /// The nodes that had no ready pod, or were NotReady, when the template changed.
+    down: HashSet<&'a str>,
 }
 
 impl<'a> Ledger<'a> for DaemonSet<'a> {
@@ -46,6 +48,12 @@ impl<'a> Ledger<'a> for DaemonSet<'a> {
             nodes: Sizes::exactly(state.nodes.len()),
             head_start: ahead.map(|pod| pod.node.as_str()).collect(),
             skipped: dead_nodes(state).collect(),
+            down: self
+                .pods
+                .live()
+                .filter(|pod| is_down(state, pod))
+                .map(|pod| pod.node.as_str())
+                .collect(),
             ..Release::default()
         };
     }
@@ -155,6 +163,10 @@ impl<'a> DaemonSet<'a> {
         let is_old = |other: &Pod| !other.lent && !self.is_updated(state, other);
         let second = self.pods.live_on(&pod.node).any(is_old)
             && state.exemptions.grant(Exemption::SecondPodOnNode);
+        if !self.is_updated(state, pod) && self.is_curable(state, pod) {
+            self.release.replaced.insert(&pod.node);
+            return;
+        }
         if !self.is_updated(state, pod) && !second {
             self.judge_step(state, pod);
         }
@@ -164,6 +176,15 @@ impl<'a> DaemonSet<'a> {
             });
             state.judge_budget(pod, unavailable.count(), self.release.nodes.most);
         }
+    }
+
+    /// A pod that was down before the release, and still is, needs no step once another has been cured.
+    fn is_curable(&self, state: &State<'a>, pod: &Pod) -> bool {
+        let was_down = |pod: &Pod| self.release.down.contains(&*pod.node);
+        let is_cured = |pod: &Pod| {
+            was_down(pod) && self.is_updated(state, pod) && state.available_since(pod).is_some()
+        };
+        was_down(pod) && is_down(state, pod) && self.pods.live().any(is_cured)
     }
 
     /// As in Kubernetes, a second pod beside an old one that is not ready uses up no surge.
@@ -265,6 +286,10 @@ impl<'a> DaemonSet<'a> {
 fn covered<'a>(state: &State<'a>, step: &Step) -> impl Iterator<Item = &'a Node> {
     let nodes = state.nodes.values().copied();
     nodes.filter(|node| step.covers(&node.labels))
+}
+
+fn is_down(state: &State<'_>, pod: &Pod) -> bool {
+    pod.ready_since.is_none() || state.node(&pod.node).is_some_and(|node| !node.ready)
 }
 
 fn dead_nodes<'a>(state: &State<'a>) -> impl Iterator<Item = &'a str> {

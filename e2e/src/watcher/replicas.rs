@@ -30,6 +30,8 @@ struct Release<'a> {
     image: &'a str,
     /// The pods that had the image already.
     head_start: usize,
+    /// The old pods that were not ready. As many new ones need no step, once one is available.
+    down: usize,
     /// Whether it was scaled with no old pod left, and has not settled with old pods since.
     refilling: bool,
     /// The names of the old pods that have gone.
@@ -43,6 +45,8 @@ impl<'a> Ledger<'a> for Replicas<'a> {
             ..Release::default()
         };
         self.release.head_start = self.new_pods().count();
+        let old = self.pods.live().filter(|pod| !self.is_new(pod));
+        self.release.down = old.filter(|pod| pod.ready_since.is_none()).count();
     }
 
     fn note(&mut self, state: &mut State<'a>, record: &'a Record) {
@@ -50,6 +54,12 @@ impl<'a> Ledger<'a> for Replicas<'a> {
             self.emptied.insert(image, *emptied);
         }
         self.note_scaling(state);
+        if self
+            .new_pods()
+            .any(|pod| state.available_since(pod).is_some())
+        {
+            self.release.head_start += std::mem::take(&mut self.release.down);
+        }
         let (Some(change), Some(workload)) = (self.pods.note(record), state.workload()) else {
             return;
         };

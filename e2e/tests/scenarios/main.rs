@@ -1,5 +1,19 @@
 //! Tranche on a real control plane. One binary, so that most scenarios can share one cluster.
 
+/// Makes a test of each story for each kind of workload.
+macro_rules! for_each_kind {
+    ($($story:ident,)+) => {
+        for_each_kind!(daemon_set, DaemonSet: $($story)+);
+        for_each_kind!(deployment, Deployment: $($story)+);
+        for_each_kind!(stateful_set, StatefulSet: $($story)+);
+    };
+    ($module:ident, $kind:ident: $($story:ident)+) => {
+        mod $module {
+            $(#[test] fn $story() { super::$story(tranche_e2e::Workload::$kind) })+
+        }
+    };
+}
+
 mod admission;
 mod adoption;
 mod after;
@@ -11,6 +25,7 @@ mod chart;
 mod checks;
 mod config;
 mod connections;
+mod defaults;
 mod disruption_budgets;
 mod distribution;
 mod docs;

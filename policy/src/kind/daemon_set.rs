@@ -55,10 +55,11 @@ fn invalid(fault: &str) -> Refusal {
     Refusal::Strategy(format!("spec.updateStrategy.{fault}"))
 }
 
-/// Kubernetes removes a DaemonSet's pods from nodes that no longer fit, whatever the strategy.
+/// Kubernetes removes a DaemonSet's pods from nodes that no longer fit, whatever the strategy. Unless
+/// the user has allowed that, a write that would do it is refused.
 fn warning(old: &Workload, new: &Workload) -> Option<String> {
     let fields = placement::narrowed(old, new);
-    (!fields.is_empty()).then(|| {
+    (!fields.is_empty() && placement::may_narrow(old, new)).then(|| {
         format!(
             "the change to {} narrows where the pod may run. A hold cannot stage this: pods on \
              nodes that no longer fit can be removed at once",

@@ -1,5 +1,5 @@
-//! A StatefulSet is held by its partition, which a marker lowers as the release goes on. One that
-//! is `OnDelete` holds itself, and may have no partition.
+//! A StatefulSet is held by its partition, which a marker lowers as the release goes on, and raises
+//! again if it fails. One that is `OnDelete` holds itself, and may have no partition.
 
 use serde_json::Value;
 use tranche_rollout::amount::Amount;
@@ -35,13 +35,13 @@ fn held(write: &HeldWrite) -> Option<Value> {
         .unwrap_or(HIGHEST);
     let asked = match write.partition {
         Some(Amount::Count(count)) => count,
-        _ => HIGHEST,
+        _ => stored,
     };
     let floor = write
         .saved
         .and_then(|saved| saved.get(PARTITION)?.as_u64())
         .unwrap_or(0);
-    Some(u64::from(stored.min(asked)).max(floor).into())
+    Some(u64::from(asked.min(HIGHEST)).max(floor).into())
 }
 
 fn check(saved: &mut SavedStrategy, workload: &Workload) -> Result<(), Refusal> {

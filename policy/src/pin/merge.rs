@@ -9,6 +9,9 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 use tranche_rollout::names::REVISION_LABEL;
 
+/// With this label, Kubernetes counts a pod as updated whatever its hash.
+pub const GENERATION_LABEL: &str = "pod-template-generation";
+
 /// The fields that admission derives from another, which would not fit another value of it.
 const DERIVED: [(&str, &str); 4] = [
     ("priority", "priorityClassName"),
@@ -31,8 +34,7 @@ pub fn pod_from(stable: &Value, current: &Value, pod: &Value, hash: &str) -> Opt
     }
     let labels = metadata.get_mut("labels")?.as_object_mut()?;
     labels.insert(REVISION_LABEL.into(), hash.into());
-    // With this label, Kubernetes would count the pod as updated whatever its hash.
-    labels.remove("pod-template-generation");
+    labels.remove(GENERATION_LABEL);
 
     let (base, ours, theirs) = (&current["spec"], &stable["spec"], &pod["spec"]);
     let Value::Object(mut spec) = merge_fields(base, ours, theirs) else {

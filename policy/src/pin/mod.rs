@@ -5,11 +5,13 @@
 
 mod merge;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tranche_rollout::names::{API_VERSION, HOLD, REVISION_LABEL, ROLLOUT_LABEL};
 
-/// Reads an object for Kubewarden's `get_resource` request, or gives `None`.
-pub type Reader<'a> = &'a dyn Fn(&Value) -> Option<Value>;
+use crate::lookup::{self, Reader};
+
+/// Kubernetes counts a DaemonSet's templates in this annotation, and labels each pod with the count.
+const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
 
 /// The stable pod to create in place of the one that `request` asks for.
 pub fn stable_pod(request: &Value, read: Reader) -> Option<Value> {
@@ -19,11 +21,9 @@ pub fn stable_pod(request: &Value, read: Reader) -> Option<Value> {
     }
     // Never from the cache: a node that was chosen a moment ago would get the stable pod again,
     // and the controller would delete it again.
-    let get = |api_version: &str, kind: &str, name: &str| {
-        read(
-            &json!({"api_version": api_version, "kind": kind, "name": name, "namespace": request["namespace"], "disable_cache": true}),
-        )
-    };
+    let namespace = request["namespace"].as_str()?;
+    let get =
+        |api_version, kind, name: &str| lookup::get(read, [api_version, kind], namespace, name);
     let owners = pod["metadata"]["ownerReferences"].as_array()?;
     let owner = owners
         .iter()
@@ -42,18 +42,26 @@ pub fn stable_pod(request: &Value, read: Reader) -> Option<Value> {
         return None;
     }
 
-    let stable = pinned_revision(
-        status,
-        pod["metadata"]["labels"][REVISION_LABEL].as_str()?,
-        node(pod)?,
-    )?;
+    let labels = &pod["metadata"]["labels"];
+    let asked = labels[REVISION_LABEL].as_str()?;
+    let stable = pinned_revision(status, asked, node(pod)?)?;
     // Only from an object that the DaemonSet owns: whoever may write a Rollout's status must not
     // get to choose what a pod runs.
-    let revision = get("apps/v1", "ControllerRevision", &format!("{name}-{stable}"))?;
-    let owners = revision["metadata"]["ownerReferences"].as_array()?;
-    owners.iter().find(|found| found["uid"] == owner["uid"])?;
-    let template = revision.pointer("/data/spec/template")?;
-    merge::pod_from(template, &daemon_set["spec"]["template"], pod, stable)
+    let template_of = |hash: &str| {
+        let mut revision = get("apps/v1", "ControllerRevision", &format!("{name}-{hash}"))?;
+        let owners = revision["metadata"]["ownerReferences"].as_array()?;
+        owners.iter().find(|found| found["uid"] == owner["uid"])?;
+        revision.pointer_mut("/data/spec/template").map(Value::take)
+    };
+    // Kubernetes may have made the pod from a template that has just been replaced, as by a rollback.
+    // Merged against the new template, the old one's image would pass for another webhook's edit.
+    let made_from = match daemon_set["metadata"]["annotations"][TEMPLATE_GENERATION]
+        == labels[merge::GENERATION_LABEL]
+    {
+        true => daemon_set["spec"]["template"].clone(),
+        false => template_of(asked)?,
+    };
+    merge::pod_from(&template_of(stable)?, &made_from, pod, stable)
 }
 
 /// The node that the DaemonSet controller has tied the pod to.
@@ -69,7 +77,11 @@ fn pinned_revision<'a>(status: &'a Value, asked: &str, node: &str) -> Option<&'a
     let lists = |list: &Value, test: &dyn Fn(&Value) -> bool| {
         list.as_array().is_some_and(|items| items.iter().any(test))
     };
-    let chosen = release["everyNode"] == true || lists(&release["nodes"], &|name| name == node);
+    // A node gains nothing from a stable pod that works nowhere, and that pod may be what takes it down.
+    let chosen = release["everyNode"] == true
+        || release["stage"] == "Restoring"
+        || release["stableDown"] == true
+        || lists(&release["nodes"], &|name| name == node);
     let failed = lists(&status["failedRevisions"], &|failed| {
         failed["revision"] == asked
     });

@@ -6,6 +6,7 @@ mod deployment;
 mod guard;
 mod history_limit;
 mod holding;
+mod narrowing;
 mod opting_out;
 mod ownership;
 mod pinning;

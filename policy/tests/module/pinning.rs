@@ -3,14 +3,21 @@
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use crate::support::{Edit, HOLD, IMAGE, POLICY, Response, cases, held, idle};
+use crate::support::{Edit, HOLD, IMAGE, POLICY, Response, cases, idle};
 
 const POD_IMAGE: &str = "/spec/containers/0/image";
+
+const GENERATION: &str = "/metadata/annotations/deprecated.daemonset.template.generation";
 
 /// A release of `new` that has chosen the node `canary`.
 fn rollout() -> Value {
     let release = json!({"revision": "new", "stage": "Gate", "nodes": ["canary"]});
     json!({"kind": "Rollout", "metadata": {"name": "agent"}, "spec": {}, "status": {"workloadUID": "6f1c", "stableRevision": "old", "release": release}})
+}
+
+/// The held DaemonSet, whose template is the one that [`pod`] is labelled with.
+fn held() -> Value {
+    crate::support::held().with(GENERATION, "4")
 }
 
 fn revision() -> Value {
@@ -69,6 +76,8 @@ cases!(gets {
     a_joining_node_gets_the_stable_pod: "joiner", vec![held(), rollout(), revision()], "agent:1";
     a_chosen_node_gets_the_new_pod: "canary", vec![held(), rollout(), revision()], "agent:2";
     the_last_step_reaches_every_node: "joiner", vec![held(), rollout().with("/status/release/everyNode", true), revision()], "agent:2";
+    a_release_that_is_past_its_last_gate_reaches_every_node: "joiner", vec![held(), rollout().with("/status/release/stage", "Restoring"), revision()], "agent:2";
+    no_node_is_pinned_to_a_revision_that_is_down: "joiner", vec![held(), rollout().with("/status/release/stableDown", true), revision()], "agent:2";
     a_failed_revision_reaches_no_node: "canary", vec![held(), rollout().with("/status/failedRevisions", json!([{"revision": "new"}])), revision()], "agent:1";
     a_node_chosen_for_an_earlier_release_is_not_chosen_now: "canary", vec![held(), rollout().with("/status/release/revision", "earlier"), revision()], "agent:1";
     before_the_release_begins_the_revision_is_read: "joiner", vec![held(), rollout().without("/status/release"), revision()], "agent:1";
@@ -123,4 +132,20 @@ fn a_request_that_makes_no_sense_is_let_through() {
     ] {
         assert_eq!(create(&object, vec![held(), rollout()]), object);
     }
+}
+
+#[test]
+fn a_pod_of_the_template_that_was_just_rolled_back_gets_the_stable_image() {
+    let failed = &held()["spec"]["template"];
+    let reverted = held().with(IMAGE, "agent:1").with(GENERATION, "5");
+    let recorded = revision()
+        .with("/metadata/name", "agent-new")
+        .with("/data/spec/template", failed.clone());
+
+    let created = create(
+        &pod(failed, "joiner"),
+        vec![reverted, rollout(), revision(), recorded],
+    );
+
+    assert_eq!(created.pointer(POD_IMAGE).unwrap(), "agent:1");
 }

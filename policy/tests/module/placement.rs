@@ -1,4 +1,4 @@
-//! The warning for a template change that takes pods off nodes despite the hold.
+//! The warning for a template change that is allowed to take pods off nodes despite the hold.
 
 use serde_json::{Value, json};
 
@@ -10,6 +10,7 @@ const NONE: Value = Value::Null;
 fn warnings(field: &str, old: Value, new: Value) -> Vec<String> {
     let pointer = format!("/spec/template/spec/{field}");
     let [starting, continuing] = [idle(), held()].map(|base| {
+        let base = base.with(ALLOW_NARROWING, "true");
         let before = base.clone().with(&pointer, old.clone());
         let after = base.with(&pointer, new.clone()).with(IMAGE, "agent:3");
         let response = review(&update(&before, &after));

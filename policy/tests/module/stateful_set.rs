@@ -1,4 +1,4 @@
-//! A StatefulSet is held by its partition, which only a marker lowers.
+//! A StatefulSet is held by its partition, which only a marker moves.
 
 use serde_json::{Value, json};
 
@@ -54,7 +54,8 @@ cases!(stores {
 
     a_marker_lowers_the_partition: marked(&held(0, HIGHEST), "6f1c/4/9"), held(0, 9);
     a_marker_stops_at_its_own_partition: marked(&held(4, 7), "6f1c/4/0"), held(4, 4);
-    a_marker_never_raises_the_partition: marked(&held(0, 5), "6f1c/4/9"), held(0, 5);
+    a_marker_raises_the_partition_of_a_failed_release: marked(&held(0, 5), "6f1c/4/2147483647"), held(0, HIGHEST);
+    a_marker_raises_it_no_further_than_kubernetes_allows: marked(&held(0, 5), "6f1c/4/4000000000"), held(0, HIGHEST);
     a_marker_for_an_earlier_generation_is_stripped: marked(&held(0, 7), "6f1c/3/0"), held(0, 7);
     a_marker_for_another_object_is_stripped: marked(&held(0, 7), "77aa/4/0"), held(0, 7);
     a_marker_with_no_partition_is_stripped: marked(&held(0, 7), MARKER), held(0, 7);

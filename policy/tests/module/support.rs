@@ -15,6 +15,7 @@ pub const DIGEST: &str = "/spec/template/metadata/labels/tranche.dev~1config";
 pub const SNAPSHOTS: &str = "/spec/template/metadata/annotations/tranche.dev~1snapshots";
 pub const PROBE: &str = "/metadata/annotations/tranche.dev~1probe";
 pub const ANSWER: &str = "/metadata/annotations/tranche.dev~1probe-answer";
+pub const ALLOW_NARROWING: &str = "/metadata/annotations/tranche.dev~1allow-narrowing";
 pub const MANAGED: &str = "/metadata/managedFields";
 pub const STRATEGY: &str = "/spec/updateStrategy";
 pub const TYPE: &str = "/spec/updateStrategy/type";

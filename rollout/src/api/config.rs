@@ -18,6 +18,17 @@ pub struct StageConfig {
         schemars(length(max = 100), inner(length(min = 1, max = 253)))
     )]
     pub except: Vec<String>,
+    /// When staging begins. Immediate, the default, replaces the pods in steps now. NextRelease restarts
+    /// nothing, and begins with the next change to the pod template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activation: Option<Activation>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+pub enum Activation {
+    Immediate,
+    NextRelease,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -51,6 +51,23 @@ pub struct Evictions {
     pub last: String,
 }
 
+/// How often a new pod has lost its readiness and regained it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Flaps {
+    /// How many times running.
+    pub count: u32,
+    /// The pod's UID.
+    pub pod: String,
+    /// The pod's restarts when the count began. A later restart is no flap.
+    pub restarts: u32,
+    /// When the pod last turned ready, by its node's clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]
+    pub ready_since: Option<Timestamp>,
+}
+
 /// An error that may yet heal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]

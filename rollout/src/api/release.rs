@@ -8,8 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::check::CheckStatus;
-use super::finding::{Evictions, Fault, PendingError};
+use super::finding::{Evictions, Fault, Flaps, PendingError};
 use super::history::Signal;
+use super::spec::{Canary, OnFailure};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
@@ -34,6 +35,10 @@ pub struct Release {
     pub rollback: bool,
     /// Whether it is a rollback that onFailure began.
     pub automatic: bool,
+    /// What a failure does if the spec has no onFailure. A release that an earlier version began lacks
+    /// this, and pauses.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_on_failure: Option<OnFailure>,
     /// When this release began.
     #[cfg_attr(feature = "crd", schemars(with = "String"))]
     pub started_at: Timestamp,
@@ -44,6 +49,9 @@ pub struct Release {
     /// The most pods that the workload has wanted in this release. A last step must cover that many
     /// to need no approval, so a fleet that shrinks opens no gate.
     pub largest_fleet: usize,
+    /// Whether the workload wanted no pod when this release began.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub began_empty: bool,
     /// A digest of the steps up to the current one, to notice an edit.
     pub steps_digest: String,
     /// How far the current step has come.
@@ -92,7 +100,15 @@ pub struct Release {
     /// unready too.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub excused: BTreeSet<String>,
-    /// For a Deployment, how many pods of how many were new before any step asked for them.
+    /// The nodes or pods whose old pod was failing when the release began. Once this revision has
+    /// cured one, it goes to the others at no gate.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub down_before: BTreeSet<String>,
+    /// Whether the stable revision was failing when the release began, and has worked nowhere since.
+    /// Nothing is then rolled back to it, and no node is pinned to it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stable_down: bool,
+    /// For a Deployment or a CloneSet, how many pods of how many are new with no step asking for them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub head_start: Option<[usize; 2]>,
     /// How many pods got this revision without a step choosing them, as on a node that joined.
@@ -103,6 +119,9 @@ pub struct Release {
     /// The evictions of new pods, by node or by a StatefulSet's pod.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub evictions: BTreeMap<String, Evictions>,
+    /// The new pods that have lost their readiness at a gate, by node or by pod.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub flaps: BTreeMap<String, Flaps>,
     /// The errors that are within errorGraceSeconds.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<PendingError>,
@@ -141,6 +160,17 @@ impl From<serde::de::IgnoredAny> for Ignored {
 }
 
 impl Release {
+    /// Whether a failure of this release asks for the stable template to be put back.
+    pub fn rolls_back_on_failure(&self, canary: &Canary) -> bool {
+        canary.on_failure.or(self.default_on_failure) == Some(OnFailure::Rollback)
+    }
+
+    /// How many of `total` pods are new with no step asking for them.
+    pub(crate) fn head_start_of(&self, total: usize) -> usize {
+        let share = |[new, of]: [usize; 2]| new.saturating_mul(total).checked_div(of);
+        self.head_start.and_then(share).unwrap_or(0)
+    }
+
     /// Takes back the opening of the last gate, if it has opened.
     pub(crate) fn return_to_its_last_gate(&mut self) {
         if self.stage == Stage::Restoring {
@@ -185,6 +215,11 @@ impl Release {
             pause_restarts,
             signals,
             notified_gate,
+            default_on_failure,
+            down_before,
+            stable_down,
+            flaps,
+            began_empty,
             images: _,
             stable_template: _,
             updated_outside_steps: _,
@@ -221,6 +256,13 @@ impl Release {
             (failures, checks, attempt, overridden, forgiven),
             (restarts_digest, lost, repairing, repairs, errors),
             (evictions, pause_restarts, signals, notified_gate),
+            (
+                default_on_failure,
+                down_before,
+                stable_down,
+                flaps,
+                began_empty,
+            ),
         )
     }
 

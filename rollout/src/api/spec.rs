@@ -196,7 +196,7 @@ pub struct Canary {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "crd", schemars(range(min = 1, max = 2_147_483_647)))]
     pub progress_deadline_seconds: Option<u32>,
-    /// What a failed release does: Pause, the default, or Rollback to the stable revision.
+    /// What a failed release does: Rollback to the stable revision, which is the default, or Pause.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub on_failure: Option<OnFailure>,
     /// For so long after a release has ended, going back to the revision that was stable before it is

@@ -1,6 +1,7 @@
 //! Staged config. Pods read immutable snapshots, and a [stamp](crate::stamp) on the template says which.
 //! So a change to a ConfigMap is a change to the template, and is released like any other.
 
+mod activation;
 mod compare;
 pub(crate) mod drafts;
 pub(crate) mod drive;

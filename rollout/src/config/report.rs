@@ -2,11 +2,13 @@
 
 use jiff::Timestamp;
 
+use super::compare::staged;
 use super::review::{Review, State};
 use super::unstaged;
 use crate::action::Action;
 use crate::api::{Phase, Stage, Status};
 use crate::decision::{ConfigStaged, Decision, StatusSummary};
+use crate::names::AWAITING_RELEASE;
 use crate::stamp;
 use crate::text::some_of;
 
@@ -99,6 +101,15 @@ fn condition(
     }
     if let Some(message) = unstaged {
         return (false, "UnstagedPods", message.into());
+    }
+    let to_stage = staged(&review.rollout.spec, fleet.workload).map(|(name, _)| name);
+    if let Some(live) = some_of(to_stage).filter(|_| review.deferred) {
+        let meta = &review.rollout.metadata;
+        let message = format!(
+            "Config is staged from the next release on. Until then, an edit to the ConfigMap {live} reaches every pod at once. To stage it now, replace the pods in steps: kubectl tranche restart {} -n {}",
+            meta.name, meta.namespace
+        );
+        return (false, AWAITING_RELEASE, message);
     }
     if let Some(differing) = differing(review) {
         let retry = format!("kubectl tranche retry {}", review.rollout.metadata.name);

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::compare::{Comparison, retry_token, staged};
 use super::snapshots::Snapshots;
-use super::{drafts, unstaged};
+use super::{activation, drafts, unstaged};
 use crate::api::{ConfigStatus, Rollout, Status};
 use crate::cluster::Pod;
 use crate::decision::Event;
@@ -27,6 +27,8 @@ pub(crate) struct Review<'a> {
     pub snapshots: Snapshots<'a>,
     /// Whether there is a pod policy.
     pub installed: bool,
+    /// Whether staging waits for the next release.
+    pub deferred: bool,
     pub state: State,
     pub wanted: Stamp,
     /// The ConfigMaps for which no snapshot can be had.
@@ -53,7 +55,8 @@ impl<'a> Review<'a> {
             fleet,
             config_maps,
         };
-        let names = staged(&rollout.spec, workload).filter(|_| installed);
+        let deferred = activation::is_deferred(&rollout.spec, fleet, status);
+        let names = staged(&rollout.spec, workload).filter(|_| installed && !deferred);
         let comparison = Comparison::new(subject, workload, names, |name| {
             config_maps.live.get(name).copied()
         });
@@ -114,6 +117,7 @@ impl<'a> Review<'a> {
             fleet,
             snapshots,
             installed,
+            deferred,
             state,
             wanted: comparison.wanted,
             missing,

@@ -19,6 +19,8 @@ enum Tier {
     Abandoned,
     Chosen,
     Healthy,
+    /// On a node where another workload is trying a change. Each would be blamed for the other's harm.
+    Shared,
     /// On a node that may be about to leave, which makes a poor canary.
     Cordoned,
     /// On a node that Tranche needs in order to roll back.
@@ -100,6 +102,7 @@ fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
         (false, true) if step.critical_nodes.contains(entry.name()) && !chosen => Tier::Critical,
         (false, true) if chosen => Tier::Chosen,
         (false, true) if entry.slot.is_cordoned() => Tier::Cordoned,
+        (false, true) if step.other_releases.have_a_canary_on(entry.name()) => Tier::Shared,
         (false, true) => Tier::Healthy,
     }
 }

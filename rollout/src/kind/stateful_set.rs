@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::budget;
 use super::order;
-use super::workload_kind::{Batch, CurrentStep, WorkloadKind};
+use super::workload_kind::{Batch, CurrentStep, Motion, WorkloadKind};
 use crate::action::Action;
 use crate::api::{FailedRevision, Span};
 use crate::cluster::{Node, Ordinals, Pod, Revision, Store, Workload};
@@ -17,9 +17,13 @@ use crate::history::History;
 use crate::pod_failure::{DEFAULT_MAX_RESTARTS, UNSCHEDULABLE, pod_failure};
 use crate::slot::Slot;
 use crate::slot_states::{OldPod, SlotState, State};
+use crate::snapshot::Loan;
 
 /// Longer than a quota or an admission webhook usually takes to catch up.
 const STUCK_FOR: Span = Span::seconds(30);
+
+/// The partition under which every pod that Kubernetes creates is an old one.
+const HIGHEST_PARTITION: usize = i32::MAX as usize;
 
 #[derive(Debug)]
 pub(super) struct StatefulSet<'a>(pub &'a Ordinals);
@@ -70,6 +74,37 @@ impl WorkloadKind for StatefulSet<'_> {
             Some(partition) => self.by_partition(step, partition),
             None => self.by_deletion(step),
         }
+    }
+
+    /// A partition cannot pass over a pod that works, so only those above the first such pod are cured.
+    fn cure(&self, step: &CurrentStep<'_, '_>, down: &[OldPod<'_>]) -> Batch {
+        let Some(partition) = self.0.partition else {
+            return Batch::deleting(step, down);
+        };
+        let down: BTreeSet<_> = down.iter().map(|(entry, _)| entry.name()).collect();
+        let top: Vec<_> = candidates(step)
+            .take_while(|it| down.contains(it.entry.name()))
+            .collect();
+        let pods: Vec<_> = top.iter().filter_map(|it| it.old()).collect();
+        match top.last().filter(|lowest| lowest.index < partition) {
+            Some(lowest)
+                if !step
+                    .history
+                    .are_same(&step.release.revision, &self.0.current) =>
+            {
+                Batch::new(&pods, vec![Action::Partition(lowest.index)])
+            }
+            _ => Batch::deleting(step, &pods),
+        }
+    }
+
+    /// Raises the partition of a failed release, so that a pod which is added or evicted comes back old.
+    fn maintain(&self, _: &CurrentStep<'_, '_>, motion: Motion, _: &[Loan<'_>]) -> Vec<Action> {
+        let is_lowered = self.0.partition.is_some_and(|it| it < HIGHEST_PARTITION);
+        Vec::from_iter(
+            (motion == Motion::Failed && is_lowered)
+                .then_some(Action::Partition(HIGHEST_PARTITION)),
+        )
     }
 
     /// A new pod waits for every pod below it, so each of those that comes up counts too.

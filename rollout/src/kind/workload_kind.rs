@@ -13,6 +13,7 @@ use crate::cluster::{DisruptionBudget, Node, Pod, Revision, Store, Workload};
 use crate::disruptions::Disruptions;
 use crate::history::History;
 use crate::loan::Loan;
+use crate::other_releases::OtherReleases;
 use crate::slot::Slot;
 use crate::slot_states::{OldPod, SlotState, SlotStates, State, StepCounts};
 use crate::steps::Steps;
@@ -29,6 +30,7 @@ pub(crate) struct CurrentStep<'p, 'a> {
     pub stable: Option<&'a str>,
     pub spread_by: &'a [String],
     pub critical_nodes: &'a BTreeSet<String>,
+    pub other_releases: OtherReleases<'a>,
     pub error_grace: Span,
     /// Why the API server last refused to create a pod during this release.
     pub refusal: Option<&'a str>,
@@ -119,6 +121,17 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
+    /// Deletes all of these pods at once, but for any that a disruption budget still counts on.
+    pub fn deleting(step: &CurrentStep<'_, '_>, pods: &[OldPod<'_>]) -> Self {
+        let mut disruptions = step.disruptions();
+        let pods: Vec<_> = pods
+            .iter()
+            .copied()
+            .filter(|(_, pod)| disruptions.take(pod))
+            .collect();
+        let actions = pods.iter().map(|(_, pod)| Action::Delete((*pod).clone()));
+        Self::new(&pods, actions.collect())
+    }
     pub fn new(due: &[OldPod<'_>], actions: Vec<Action>) -> Self {
         let chosen = due.iter().map(|(entry, _)| entry.name().into()).collect();
         Self {
@@ -152,6 +165,12 @@ pub(crate) trait WorkloadKind: Debug {
 
     /// Starts on as many old pods as the step and the budget allow.
     fn next_batch(&self, step: &CurrentStep<'_, '_>) -> Batch;
+
+    /// Starts on these old pods, which are down, whatever the step and the budget. A kind whose steps
+    /// name no pods has nothing to do here.
+    fn cure(&self, _step: &CurrentStep<'_, '_>, _down: &[OldPod<'_>]) -> Batch {
+        Batch::default()
+    }
 
     /// What has to be done in every pass of a release, wherever it stands.
     fn maintain(

@@ -94,6 +94,7 @@ fn leg(rollout: &Rollout, fleet: &Fleet<'_>, slots: &[Slot<'_>], release: &Relea
         stable: rollout.status.stable_revision.as_deref(),
         spread_by: &rollout.spec.strategy.canary.spread_by,
         critical_nodes: fleet.critical_nodes,
+        other_releases: fleet.other_releases,
         error_grace: rollout.spec.strategy.canary.error_grace(),
         refusal: None,
         budgets: None,

@@ -13,6 +13,7 @@ use crate::amount::Amount;
 use crate::api::Span;
 use crate::cluster::{OtherPod, Preemption, Store, Trouble};
 use crate::names;
+use crate::other_releases::OtherReleases;
 use crate::selector::Selector;
 use crate::text::{excerpt, some_of};
 
@@ -91,6 +92,18 @@ impl Count {
 }
 
 impl Comparison {
+    /// The same without the nodes where another release has a canary, which may be what harms their
+    /// pods. A side that has no other node keeps them.
+    pub fn apart_from(&self, releases: OtherReleases<'_>) -> Self {
+        let mut apart = self.clone();
+        for nodes in [&mut apart.updated, &mut apart.others] {
+            let is_clear = |node: &UpdatedNode| !releases.have_a_canary_on(&node.name);
+            if nodes.iter().any(is_clear) {
+                nodes.retain(is_clear);
+            }
+        }
+        apart
+    }
     pub fn tally(
         &self,
         node: &UpdatedNode,

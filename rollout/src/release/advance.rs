@@ -3,10 +3,10 @@
 use super::gates::{self, Gate};
 use super::intent::Intent;
 use super::progress::Progress;
-use super::{down_nodes, listing, position, preflight, restarts, signals, traffic};
+use super::{cure, down_nodes, listing, position, preflight, restarts, signals, traffic};
 use crate::api::{Stage, Step};
 use crate::decision::Event;
-use crate::kind::Motion;
+use crate::kind::{Batch, Motion};
 use crate::slot_states::SlotState;
 
 /// How the name ends of the one gate of a workload that cannot be staged.
@@ -37,6 +37,12 @@ pub(super) fn advance<'a>(
         if let Gate::Wait(routing) = traffic::gate(&progress) {
             return (progress, Intent::Pause(routing));
         }
+        if gates::before_replacing(&progress) == Gate::Open {
+            progress = cure::raise_head_start(progress);
+            if let Some(batch) = cure::batch(&progress) {
+                return take(restart_step(progress), batch);
+            }
+        }
         let (number, done) = (progress.release().step, progress.counts().is_done());
         if progress.release().stage == Stage::Replacing {
             if !done {
@@ -46,8 +52,11 @@ pub(super) fn advance<'a>(
             continue;
         }
         if has_lost_its_canaries(&progress) {
-            let message = format!("No pod of step {number} is left, so the step starts again.");
-            events.push(Event::warning("CanaryLost", message));
+            // A step that took no pod, as the workload had none, has lost none.
+            if progress.release().gate_since.is_some() {
+                let message = format!("No pod of step {number} is left, so the step starts again.");
+                events.push(Event::warning("CanaryLost", message));
+            }
             progress = position::go_to(progress, number, Stage::Replacing);
             continue;
         }
@@ -84,7 +93,15 @@ pub(super) fn advance<'a>(
     }
 }
 
-fn replace(mut progress: Progress<'_>) -> (Progress<'_>, Intent) {
+/// Has the current step replace pods again, if it was done.
+fn restart_step(progress: Progress<'_>) -> Progress<'_> {
+    match (progress.release().stage, progress.release().step) {
+        (Stage::Replacing, _) => progress,
+        (_, number) => position::go_to(progress, number, Stage::Replacing),
+    }
+}
+
+fn replace(progress: Progress<'_>) -> (Progress<'_>, Intent) {
     if let Gate::Wait(shut) = gates::before_replacing(&progress) {
         return (progress, Intent::Pause(shut));
     }
@@ -96,6 +113,11 @@ fn replace(mut progress: Progress<'_>) -> (Progress<'_>, Intent) {
         return (progress, Intent::Wait(spent));
     }
     preflight::hold_back(&progress, &mut batch);
+    take(progress, batch)
+}
+
+/// Lists the batch's slots as chosen, so that they are stored before any is touched.
+fn take(mut progress: Progress<'_>, mut batch: Batch) -> (Progress<'_>, Intent) {
     let release = progress.release();
     if !release.every_node && !batch.chosen.iter().all(|name| release.nodes.contains(name)) {
         progress =
@@ -132,8 +154,16 @@ fn release_whole<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> (Progre
 /// fleet grows. The nodes that it has reached by then stay chosen, so that the gate waits for them.
 fn note_coverage(progress: Progress<'_>) -> Progress<'_> {
     let step = progress.step();
+    // A count that covers a DaemonSet's nodes does not cover one that joins, which is then pinned.
+    let on_nodes = progress
+        .scope
+        .rollout
+        .spec
+        .workload_ref
+        .kind
+        .has_a_pod_per_node();
     let every_node = !progress.kind().chooses_slots()
-        || progress.is_last_step()
+        || progress.is_last_step() && !on_nodes
         || step.replicas == Step::REST.replicas && step.node_selector.is_none();
     if every_node == progress.release().every_node {
         return progress;

@@ -68,11 +68,10 @@ pub(crate) fn resume_or_begin(
             .is_some_and(|(guard, verdict)| guard.revision == verdict.template)
     };
     let automatic = rollback
-        && rollout.spec.strategy.canary.on_failure == Some(OnFailure::Rollback)
-        && status
-            .release
-            .as_ref()
-            .is_some_and(|earlier| failed_just_now(earlier) || reverted_again(earlier));
+        && status.release.as_ref().is_some_and(|earlier| {
+            earlier.rolls_back_on_failure(&rollout.spec.strategy.canary)
+                && (failed_just_now(earlier) || reverted_again(earlier))
+        });
     let hash = &target.hash;
     events.push(if rollback {
         Event::normal(
@@ -98,8 +97,11 @@ pub(crate) fn resume_or_begin(
         .max(status.replicas);
     let narrowed =
         rollout.spec.workload_ref.kind.has_a_pod_per_node() && fleet.wanted() <= 1 && !rollback;
+    let stable_down = status.release.as_ref().is_some_and(|it| it.stable_down);
     give_up(now, status);
     Release {
+        stable_down,
+        began_empty: fleet.wanted() == 0,
         largest_fleet: if narrowed { before } else { 0 },
         images: images(target),
         id,
@@ -107,6 +109,7 @@ pub(crate) fn resume_or_begin(
         revision_number: target.number,
         rollback,
         automatic,
+        default_on_failure: Some(OnFailure::Rollback),
         started_at: now,
         ..Release::default()
     }

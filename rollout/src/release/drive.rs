@@ -16,7 +16,9 @@ pub(super) fn drive(progress: &Progress<'_>, intent: &Intent) -> Vec<Action> {
         Intent::Restore => (vec![Action::Restore], Motion::Advancing),
         Intent::Stop(verdict) => match rollback::decide(progress, verdict) {
             Rollback::Automatic(stable) => (vec![Action::Revert(stable.clone())], Motion::Failed),
-            Rollback::Possible | Rollback::Unknown => (Vec::new(), Motion::Failed),
+            Rollback::Pointless | Rollback::Possible | Rollback::Unknown => {
+                (Vec::new(), Motion::Failed)
+            }
         },
     };
     let loans = &progress.scope.snapshot.loans;

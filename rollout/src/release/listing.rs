@@ -59,6 +59,7 @@ pub(super) fn trim(release: &mut Release) {
         &mut release.repairs,
         &mut release.excused,
         &mut release.forgiven,
+        &mut release.down_before,
     ] {
         let mut room = Room(Some(MOST_OTHERS));
         names.retain(|name| room.take(name));

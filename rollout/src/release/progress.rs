@@ -5,8 +5,9 @@ use jiff::Timestamp;
 use crate::api::{
     Canary, CheckStatus, FailedRevision, PendingError, Release, Rollout, SignalKind, Step,
 };
+use crate::cluster::Pod;
 use crate::kind::{CurrentStep, WorkloadKind};
-use crate::slot_states::{SlotStates, StepCounts};
+use crate::slot_states::{SlotState, SlotStates, StepCounts};
 use crate::snapshot::{Fleet, Snapshot};
 use crate::steps::Steps;
 
@@ -151,6 +152,31 @@ impl<'a> Progress<'a> {
     /// Whether the step took none of the pods, so that time alone would prove nothing.
     pub fn is_untested(&self) -> bool {
         self.counts.goal == 0 && self.release.largest_fleet > 0 && !self.is_last_step()
+            || self.awaits_pods()
+    }
+
+    /// Whether the workload wants no pod, so that this revision would be released untried. A last step
+    /// after others needs none, as their gates were passed with pods, or by a person's word.
+    pub fn awaits_pods(&self) -> bool {
+        self.states.total == 0
+            && !self.goes_back()
+            && (self.release.step == 1 || !self.is_last_step())
+    }
+
+    /// The new pods whose steadiness a gate rests on, each with its slot.
+    pub fn watched_pods(&self) -> impl Iterator<Item = (&SlotState<'a>, &'a Pod)> {
+        let release = &self.release;
+        let is_watched = |entry: &&SlotState<'_>| {
+            let (name, node) = (entry.name(), entry.slot.node);
+            let joined = node.is_some_and(|node| node.created > release.started_at);
+            entry.is_reached()
+                && (release.nodes.contains(name) || release.has_chosen(name) && !joined)
+                && !release.excused.contains(name)
+                && !release.forgiven.contains(name)
+                && !release.has_failed(name)
+        };
+        let watched = self.states.all.iter().filter(is_watched);
+        watched.filter_map(|entry| Some((entry, self.states.new_pod(entry.slot)?)))
     }
 
     /// Whether the gate after this step has no pod left to protect.
@@ -172,6 +198,7 @@ impl<'a> Progress<'a> {
             stable: self.scope.stable,
             spread_by: &self.canary().spread_by,
             critical_nodes: self.scope.fleet.critical_nodes,
+            other_releases: self.scope.fleet.other_releases,
             error_grace: self.canary().error_grace(),
             refusal: self.scope.snapshot.refusal,
             now: self.scope.now,

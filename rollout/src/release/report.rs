@@ -6,7 +6,7 @@ use super::gates::{self, Awaited};
 use super::intent::Intent;
 use super::progress::Progress;
 use super::rollback::{self, Rollback};
-use super::{blockers, checks, deadline, grace, listing, preflight, verdict};
+use super::{blockers, checks, cure, deadline, grace, listing, preflight, verdict};
 use crate::action::Action;
 use crate::api::{FailedRevision, Phase, Release};
 use crate::cautions;
@@ -157,6 +157,11 @@ fn failure(progress: &Progress<'_>, verdict: &FailedRevision) -> StatusSummary {
     let again = "recheck judges it afresh, and retry goes on without what failed it";
     let next = match rollback::decide(progress, verdict) {
         Rollback::Automatic(_) => "Putting the stable template back.".into(),
+        Rollback::Pointless => {
+            format!(
+                "It is not rolled back, as the stable revision is failing too. Push a fix, or use kubectl tranche on {name}: abort goes back all the same, {again}."
+            )
+        }
         Rollback::Possible => {
             format!("Push a fix, or use kubectl tranche on {name}: abort goes back, {again}.")
         }
@@ -212,6 +217,7 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
         deadline::due(progress),
         grace::due(progress),
         checks::due(progress),
+        cure::stable_recovers_at(progress),
         next_available,
     ]
     .into_iter()

@@ -1,20 +1,22 @@
-//! A timed pause proves that the new pods stay up for so long, so a restart begins it again.
+//! A timed pause proves that the new pods stay up for so long, so a restart or a loss of readiness
+//! begins it again.
 
-use super::gates;
+use serde_json::json;
+
 use super::position;
 use super::progress::Progress;
+use super::{flapping, gates};
 use crate::api::Stage;
 use crate::cluster::Pod;
 use crate::decision::Event;
 use crate::pod_failure::RESTARTS;
-use crate::slot_states::SlotState;
 use crate::text::{digest, some_of};
 
 /// In a large fleet some pod is always restarting, and no pause would end. So one in this many may.
 const PODS_PER_RESTART: usize = 100;
 
-/// Sends the step back to waiting for its pods, if one has restarted since the pause began.
-/// It compares counts and not times, which would be by each node's own clock.
+/// Sends the step back to waiting for its pods, if one has restarted or been unready since the pause
+/// began. It looks for a change in what the pods report, as their times are by each node's own clock.
 pub(super) fn review<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Progress<'a> {
     let release = progress.release();
     let soaks = progress.step().soak().is_some_and(|soak| soak.seconds > 0)
@@ -26,8 +28,12 @@ pub(super) fn review<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Pro
         return progress;
     }
     let pods = restarted(&progress);
-    let counts: Vec<_> = pods.iter().map(|pod| (&pod.uid, pod.restarts)).collect();
-    let now = digest(&serde_json::json!(counts).to_string());
+    let report = |pod: &&Pod| match flapping::has_lost_readiness(release, pod) {
+        true => json!([pod.uid, pod.restarts, pod.ready_since]),
+        false => json!([pod.uid, pod.restarts]),
+    };
+    let counts: Vec<_> = pods.iter().map(report).collect();
+    let now = digest(&json!(counts).to_string());
     match (
         &release.restarts_digest,
         some_of(pods.iter().map(|pod| &pod.name)),
@@ -35,8 +41,9 @@ pub(super) fn review<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Pro
         (Some(stored), _) if *stored == now => progress,
         (Some(_), Some(names)) if pods.len() > progress.counts().reached / PODS_PER_RESTART => {
             let number = release.step;
-            let message =
-                format!("The pause of step {number} starts again. Restarted or replaced: {names}.");
+            let message = format!(
+                "The pause of step {number} starts again. Restarted, replaced or unready: {names}."
+            );
             events.push(Event::warning("PauseRestarted", message));
             let times = release.pause_restarts.unwrap_or(0).saturating_add(1);
             let progress = progress.with(|release, _| release.pause_restarts = Some(times));
@@ -46,29 +53,22 @@ pub(super) fn review<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Pro
     }
 }
 
-/// The step's new pods that have restarted, or have taken another's place during the pause.
+/// The step's new pods that have restarted, or have been unready or taken another's place during the pause.
 fn restarted<'a>(progress: &Progress<'a>) -> Vec<&'a Pod> {
-    let (release, states) = (progress.release(), progress.states());
+    let release = progress.release();
     let since = release.gate_since.unwrap_or(progress.scope.now);
-    let is_watched = |entry: &&SlotState<'_>| {
-        let name = entry.name();
-        let joined = entry
-            .slot
-            .node
-            .is_some_and(|node| node.created > release.started_at);
-        entry.is_reached()
-            && (release.nodes.contains(name) || release.has_chosen(name) && !joined)
-            && !release.excused.contains(name)
-            && !release.forgiven.contains(name)
-            && !release.has_failed(name)
-    };
+
     // A ReplicaSet's new pod may be an autoscaler's. There it is the one left behind that tells.
     let is_replacement = |pod: &Pod| progress.kind().chooses_slots() && pod.created > since;
     let left_behind = progress.kind().failed_pods(&progress.current());
-    let watched = states.all.iter().filter(is_watched);
-    let mut pods: Vec<_> = watched
-        .filter_map(|entry| states.new_pod(entry.slot))
-        .filter(|pod| pod.restarts > 0 || is_replacement(pod))
+    let was_unready =
+        |pod: &Pod| pod.created <= since && flapping::has_lost_readiness(release, pod);
+    let mut pods: Vec<_> = progress
+        .watched_pods()
+        .filter(|(entry, pod)| {
+            pod.restarts > 0 || is_replacement(pod) || was_unready(pod) && !entry.slot.is_down()
+        })
+        .map(|(_, pod)| pod)
         .chain(left_behind.into_iter().filter(|pod| !pod.unstarted))
         .collect();
     pods.sort_by_key(|pod| &pod.uid);

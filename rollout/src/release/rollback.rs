@@ -2,12 +2,14 @@
 
 use super::progress::Progress;
 use super::verdict;
-use crate::api::{FailedRevision, OnFailure};
+use crate::api::FailedRevision;
 use crate::cluster::Revision;
 
 pub(super) enum Rollback<'a> {
     /// Put this revision's template back now.
     Automatic(&'a Revision),
+    /// It would be automatic, but the stable revision is failing too.
+    Pointless,
     /// A person may ask for it.
     Possible,
     /// There is no stable template to go back to.
@@ -18,7 +20,7 @@ pub(super) enum Rollback<'a> {
 /// a loop. One that comes back after another release had no guard in its way.
 pub(super) fn decide<'a>(progress: &Progress<'a>, verdict: &FailedRevision) -> Rollback<'a> {
     let automatic = (verdict.id == verdict::id(progress.release()) || !progress.scope.repeats)
-        && progress.canary().on_failure == Some(OnFailure::Rollback);
+        && progress.release().rolls_back_on_failure(progress.canary());
     // A template comes only from an object that the workload owns, never from the status.
     let fleet = progress.scope.fleet;
     let stable = progress
@@ -26,6 +28,7 @@ pub(super) fn decide<'a>(progress: &Progress<'a>, verdict: &FailedRevision) -> R
         .stable
         .and_then(|stable| fleet.history.get(stable));
     match stable.filter(|stable| stable.template != fleet.workload.template) {
+        Some(_) if automatic && progress.release().stable_down => Rollback::Pointless,
         Some(stable) if automatic => Rollback::Automatic(stable),
         Some(_) => Rollback::Possible,
         None => Rollback::Unknown,

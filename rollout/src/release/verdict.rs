@@ -2,7 +2,7 @@
 //! that caused it, and the release too.
 
 use super::progress::Progress;
-use super::{checks, down_nodes, evictions, faults, grace, position, preflight};
+use super::{checks, down_nodes, evictions, faults, flapping, grace, position, preflight};
 use crate::amount::Amount;
 use crate::api::{FailedRevision, Release, Stage};
 use crate::decision::Event;
@@ -28,7 +28,7 @@ pub(super) fn judge<'a>(
         return progress;
     }
     let progress = review_forgiven(progress);
-    let progress = evictions::count(progress);
+    let progress = flapping::count(evictions::count(progress));
     let tolerated = tolerated(&progress);
     let most = tolerated.saturating_add(LISTED);
     let progress = note_faults(grace::keep_clocks(progress, most), most);
@@ -128,6 +128,7 @@ fn begin_attempt(release: &mut Release) {
     release.attempt = release.attempt.saturating_add(1);
     release.failures.clear();
     release.errors.clear();
+    release.flaps.clear();
     release.checks.clear();
     release.waiting_since = None;
 }
@@ -202,6 +203,7 @@ fn note_faults(progress: Progress<'_>, most: usize) -> Progress<'_> {
     let mut new: Vec<_> = certain
         .map(|symptom| symptom.fault)
         .chain(evictions::faults(&progress))
+        .chain(flapping::faults(&progress))
         .chain(preflight::faults(&progress))
         .filter(|fault| release.counts(fault))
         .take(most)

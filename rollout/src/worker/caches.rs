@@ -8,6 +8,7 @@ use super::versions::{Delivered, Versions};
 use crate::adapter::{self, Objects};
 use crate::api::Rollout;
 use crate::cluster::{Node, Pod, Refusal, Revision, Store, Workload};
+use crate::other_releases::OtherReleases;
 use crate::snapshot::{Protection, Sample, Snapshot};
 
 /// What a worker reads and does not keep itself.
@@ -15,6 +16,7 @@ use crate::snapshot::{Protection, Sample, Snapshot};
 pub struct Shared<'a> {
     pub nodes: &'a Cache<Node>,
     pub critical_nodes: &'a BTreeSet<String>,
+    pub other_releases: OtherReleases<'a>,
     pub refusals: &'a Store<Refusal>,
     pub protection: Option<&'a Protection>,
     pub samples: &'a [Sample],
@@ -93,6 +95,7 @@ impl Caches {
         let mut snapshot = adapter::snapshot(rollout, objects);
         if let Some(fleet) = &mut snapshot.fleet {
             fleet.critical_nodes = shared.critical_nodes;
+            fleet.other_releases = shared.other_releases;
         }
         Some(Snapshot {
             protection: shared.protection,

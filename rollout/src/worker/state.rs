@@ -179,6 +179,17 @@ impl Worker {
         self.deferred.status().unwrap_or(&self.rollout.status)
     }
 
+    /// The status that the pass is about to store, or else the one that it last planned.
+    pub fn intended_status(&self) -> &Status {
+        let to_store = self.commands.iter().find_map(|command| match command {
+            Command::Send(requests) if let [Request::StoreStatus(status)] = &requests[..] => {
+                Some(&**status)
+            }
+            _ => None,
+        });
+        to_store.unwrap_or(self.planned_status())
+    }
+
     pub fn workload(&self) -> Option<&Workload> {
         self.caches.workload()
     }

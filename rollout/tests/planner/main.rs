@@ -1,3 +1,4 @@
+mod defaults;
 mod gates;
 mod moments;
 mod nodes;

@@ -64,6 +64,19 @@ fn evicted(world: &mut World, times: i64) {
     }
 }
 
+/// The canary turns ready again so many times, with these seconds between, and perhaps by a restart.
+fn flapped(world: &mut World, times: i64, every: i64, restarts: bool) {
+    world.rollout.spec.strategy.canary.max_restarts = Some(100);
+    world.rollout.spec.strategy.canary.steps = vec![from(json!({"replicas": 1}))];
+    world.pass();
+    for time in 1..=times {
+        world.now = time * every;
+        world.pods[0].ready_since = Timestamp::from_second(world.now).ok();
+        world.pods[0].restarts += u32::from(restarts);
+        world.pass();
+    }
+}
+
 /// The scheduler has found no room, and has perhaps preempted pods to make some.
 fn unscheduled(world: &mut World, nominated: &str) {
     let condition = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
@@ -99,6 +112,10 @@ const CASES: &[Case] = &[
     ("nothing", |_| {}, None),
     ("as many restarts as are allowed", |w| w.pods[0].restarts = 2, None),
     ("one more", |w| w.pods[0].restarts = 3, Some("Restarts")),
+    ("readiness is lost three times", |w| flapped(w, 3, 4, false), None),
+    ("and a fourth", |w| flapped(w, 4, 4, false), Some("Flapping")),
+    ("it is lost only now and then", |w| flapped(w, 9, 601, false), None),
+    ("it is lost by restarts that are allowed", |w| flapped(w, 9, 4, true), None),
     ("restarts of an old pod", |w| w.pods[1].restarts = 9, None),
     ("no image", |w| trouble(w, "ImagePullBackOff: not found"), Some("ImagePull")),
     ("a bad image name", |w| trouble(w, "InvalidImageName"), Some("ImagePull")),

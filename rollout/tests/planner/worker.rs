@@ -83,6 +83,7 @@ impl Rig {
         let shared = Shared {
             nodes: &nodes,
             critical_nodes: &BTreeSet::new(),
+            other_releases: Default::default(),
             refusals: &refusals,
             protection: None,
             samples: &[],

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tranche_rollout::adapter::{Objects, snapshot};
 use tranche_rollout::api::{Phase, Release, Rollout};
 use tranche_rollout::cluster::{Node, Object, Pod, Revision, Size, Store, Template, Workload};
+use tranche_rollout::other_releases::Releases;
 use tranche_rollout::plan::{Plan, plan};
 use tranche_rollout::snapshot::{Sample, Snapshot};
 
@@ -17,6 +18,7 @@ pub struct World {
     pub pods: Vec<Pod>,
     pub nodes: Vec<Node>,
     pub samples: Vec<Sample>,
+    pub releases: Releases,
     pub now: i64,
     /// Whether the pods were listed for the pass.
     pub fresh: bool,
@@ -60,6 +62,7 @@ impl World {
             pods: vec![],
             nodes: vec![],
             samples: vec![],
+            releases: Releases::default(),
             now: 0,
             fresh: true,
         };
@@ -127,11 +130,14 @@ impl World {
             pods: &pods,
             nodes: &nodes,
         };
-        let snapshot = Snapshot {
+        let mut snapshot = Snapshot {
             samples: &self.samples,
             fresh: self.fresh,
             ..snapshot(&self.rollout, objects)
         };
+        if let Some(fleet) = &mut snapshot.fleet {
+            fleet.other_releases = self.releases.beside(&self.rollout.metadata.uid);
+        }
         let plan = plan(
             &self.rollout,
             &snapshot,

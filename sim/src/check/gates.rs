@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tranche_rollout::api::{Release, Stage, Status, Step};
 use tranche_rollout::names;
 
+use super::cure::Outage;
 use super::knowledge::Knowledge;
 use super::record::{Identity, Record, Shapes};
 use super::{Checked, Violation, require, verdicts};
@@ -163,10 +164,14 @@ impl Gates {
             shapes: shapes(known, 1),
             since: known.pass.at,
             began: known.pass.at,
+            outage: Outage::as_it_begins(known, release),
             ..Record::default()
         };
-        record.note_sickness(known);
+        record
+            .outage
+            .check_claim(known, status.stable_revision.as_ref())?;
         record.note_head_start(known);
+        record.note_sickness(known);
         if release.rollback {
             record.note_unready_survivors(known);
         }
@@ -179,6 +184,7 @@ impl Gates {
             // The release may resume at the gate of any step that it already satisfies.
             record.taken.clear();
             record.note_head_start(known);
+            record.note_cure(known);
             let satisfied = || match known.on_nodes() {
                 true => record.check_goal(known, to.step).is_ok(),
                 false => record.new_replicas(known).count() >= known.movable_quota(to.step),
@@ -244,7 +250,11 @@ impl Gates {
             promoted || measured,
             "the gate of step {number} is passed before its check"
         );
-        let open = by_itself || promoted || given(names::APPROVED, shapes(known, number));
+        let untried = known.wanted(&Step::REST) == 0
+            && !record.goes_back
+            && (number == 1 || !known.is_last(number));
+        let open =
+            by_itself && !untried || promoted || given(names::APPROVED, shapes(known, number));
         require!(
             Gate,
             open && !known.is_paused(),

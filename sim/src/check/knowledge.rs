@@ -9,7 +9,7 @@ use tranche_rollout::cluster::{Node, Workload};
 
 use super::ledger::{Ledger, Life, Place, Running};
 use super::{Checked, require};
-use crate::model::{Api, Form, Second, Sight};
+use crate::model::{Api, Form, Image, Second, Sight};
 
 /// The circumstances of the controller's latest plan.
 #[derive(Default)]
@@ -23,6 +23,8 @@ pub(super) struct Pass {
     pub target: String,
     /// The last state of the workload that reached the controller.
     pub seen: Rc<Workload>,
+    /// The revision of that state's template.
+    pub seen_target: String,
     pub form: Form,
     /// Whether admission has been refusing pods.
     pub refused: bool,
@@ -40,6 +42,11 @@ impl Pass {
             workload: api.workload.clone().unwrap_or_default(),
             target: api.manifest.image.name.clone(),
             seen: sight.workload.clone().unwrap_or_default(),
+            seen_target: sight
+                .workload
+                .iter()
+                .flat_map(|it| it.template.images())
+                .collect(),
             form: api.form,
             refused: api.refusals.iter().next().is_some(),
             pod_lag: sight.pod_lag,
@@ -90,10 +97,13 @@ impl<'a> Knowledge<'a> {
         self.pass.form.kind == Kind::DaemonSet
     }
 
-    /// The nodes that the controller has heard of and that the step selects. Only a DaemonSet has any.
+    /// The nodes that the controller has heard of, and that the template and the step select.
+    /// Only a DaemonSet has any.
     pub fn places(self, step: &'a Step) -> impl Iterator<Item = (&'a String, &'a Place)> {
         let places = self.ledger.places.iter().filter(move |_| self.on_nodes());
-        places.filter(|(_, place)| place.node.seen().is_some_and(|node| selects(step, node)))
+        let fits =
+            move |node: &Node| selects(step, node) && Image::selects(&self.pass.seen_target, node);
+        places.filter(move |(_, place)| place.node.seen().is_some_and(fits))
     }
 
     /// How many of them should have a pod, or how many replicas there should be.

@@ -50,6 +50,10 @@ impl<T> Timeline<T> {
 pub(super) struct Running {
     /// When it really turned ready, whatever its node's clock said.
     pub ready_at: Option<Second>,
+    pub first_ready_at: Option<Second>,
+    /// When it last lost its readiness, and how often it has.
+    pub unready_at: Option<Second>,
+    pub flaps: u32,
     pub lent: bool,
     pub restarts: u32,
     pub restarted_at: Option<Second>,
@@ -211,7 +215,16 @@ impl Ledger {
                         false => Some(now),
                     });
             let cannot_pull = pod.trouble.as_deref() == Some(NO_SUCH_IMAGE);
+            let (last, flapped) = (
+                life.timeline.truth(),
+                was_ready.is_some() && pod.ready_since.is_none(),
+            );
             let state = exists.then(|| Running {
+                first_ready_at: last
+                    .and_then(|it| it.first_ready_at)
+                    .or(pod.ready_since.map(|_| now)),
+                unready_at: flapped.then_some(now).or(last.and_then(|it| it.unready_at)),
+                flaps: last.map_or(0, |it| it.flaps) + u32::from(flapped),
                 ready_at: pod.ready_since.map(|_| was_ready.unwrap_or(now)),
                 lent: pod.lent_to.is_some(),
                 restarts: pod.restarts,

@@ -4,6 +4,7 @@
 //! planned, and the effects of its own writes. So a rule is broken only if it is broken in every
 //! state that the objects have had since then. That, and every other allowance, is an [`Exemption`].
 
+mod cure;
 mod deadline;
 mod exemptions;
 mod gates;
@@ -14,6 +15,7 @@ mod ledger;
 mod moves;
 mod nodes;
 mod ordinals;
+mod reach;
 mod record;
 mod replicas;
 mod rest;
@@ -34,6 +36,7 @@ use gates::Gates;
 use guard::Guard;
 use knowledge::{Knowledge, Pass};
 use ledger::Ledger;
+use reach::Reach;
 pub use trial::Trial;
 use verdicts::Verdicts;
 
@@ -41,6 +44,10 @@ use verdicts::Verdicts;
 pub enum Rule {
     /// No pod is replaced beyond the current step.
     Step,
+    /// The nodes that run an unreleased revision are no more than its steps allow, whoever made their pods.
+    Reach,
+    /// No write takes a pod off its node, unless the user has allowed that.
+    Placement,
     /// No step begins before its gate opens, and an approval opens only its own gate.
     Gate,
     /// Only a revision that was seen running in full, or was released, skips the gates as a rollback.
@@ -117,6 +124,7 @@ struct Checker {
     verdicts: Verdicts,
     guard: Guard,
     stall: Stall,
+    reach: Reach,
 }
 
 impl Checker {
@@ -176,6 +184,8 @@ impl Checker {
         if moment.notes.contains(&STATUS_NOT_STORED) {
             self.stall.note_unstored();
         }
+        self.reach
+            .check(api, moment, self.gates.record(known).as_deref())?;
         self.gates.note_truth(api);
         self.ledger.absorb(api.now, moment);
         self.guard.check_pods(api, moment)

@@ -198,6 +198,9 @@ impl<'a> Move<'a> {
             self.life.revision != known.pass.target,
             "{pod} is already updated"
         );
+        if !lends && record.may_cure(known, self.life) {
+            return Ok(());
+        }
         if release.rollback {
             return match self.place.node.seen().is_some_and(|node| node.ready) {
                 true => self.check_budget(record, &Step::REST, lends),

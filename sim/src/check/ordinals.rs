@@ -10,7 +10,24 @@ use super::{Checked, Exemption, moves, require};
 
 /// Kubernetes will replace every old pod from `partition` up, so this takes them all.
 pub(super) fn check_partition(known: Knowledge<'_>, record: &Record, partition: usize) -> Checked {
+    // Raising it takes no pod, and keeps a failed revision from the pods that are added.
+    if record.condemned && Some(partition) > known.pass.seen.shape.partition() {
+        return Ok(());
+    }
     moves::check_running(known, record)?;
+    let exposed = |life: &&Life| {
+        life.revision != record.release.revision
+            && known.pass.form.index(&life.name) >= Some(partition)
+            && life.timeline.may(|_| true)
+    };
+    let mut taken = known.replicas().filter(exposed).peekable();
+    if partition >= known.floor()
+        && taken.peek().is_some()
+        && taken.all(|life| record.may_cure(known, life) || !life.timeline.surely(|_| true))
+        && known.replicas().any(|life| record.may_cure(known, life))
+    {
+        return Ok(());
+    }
     let (total, quota) = (known.pass.seen.desired, known.quota(record.step(known)));
     let past_grace = known.pass.at - record.began + known.slack >= grace(known);
     let lasts =
@@ -65,6 +82,9 @@ pub(super) fn check_delete(known: Knowledge<'_>, record: &mut Record, pod: &Pod)
         "{} is deleted below the partition, for nothing",
         pod.name
     );
+    if record.may_cure(known, life) {
+        return Ok(());
+    }
     if ready || ordinals.partition.is_none() {
         let new = record.new_replicas(known);
         let new = new.filter(|life| life.timeline.surely(|_| true)).count();

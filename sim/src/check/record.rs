@@ -6,9 +6,10 @@ use tranche_rollout::amount::Amount;
 use tranche_rollout::api::{Release, Step};
 use tranche_rollout::selector::Selector;
 
+use super::cure::Outage;
 use super::grace::Errors;
 use super::knowledge::{Knowledge, is_up, share};
-use super::ledger::{Life, Place};
+use super::ledger::{Life, Place, Running};
 use super::verdicts::failure;
 use super::{Checked, require};
 use crate::model::Second;
@@ -35,6 +36,7 @@ pub(super) struct Record {
     /// The nodes that may have gone down or whose new pod may have failed, and the replicas that may have.
     pub blemished: BTreeSet<String>,
     pub errors: Errors,
+    pub outage: Outage,
     /// The nodes whose old pod was taken while their kubelet reported NotReady.
     pub repaired: BTreeSet<String>,
     pub began: Second,
@@ -70,9 +72,11 @@ impl Record {
 
     pub fn note_sickness(&mut self, known: Knowledge<'_>) {
         self.note_errors(known);
+        self.note_cure(known);
+        let may_fail = |it: &Running| failure(known, it).is_some() || it.flaps >= 3;
         for life in known.replicas() {
             let new = life.revision == self.release.revision;
-            if new && life.timeline.may(|it| failure(known, it).is_some()) {
+            if new && life.timeline.may(may_fail) {
                 self.blemished.insert(life.name.clone());
             }
             if !new
@@ -90,14 +94,12 @@ impl Record {
             if place.pods.iter().any(unready) && !self.sick.contains(name) {
                 self.sick.insert(name.clone());
             }
-            let failed = |life: &Life| {
-                life.revision == self.release.revision
-                    && life.timeline.may(|it| failure(known, it).is_some())
-            };
+            let failed =
+                |life: &Life| life.revision == self.release.revision && life.timeline.may(may_fail);
             let blemished = place.node.may(|node| !node.ready)
                 || place.pods.iter().any(failed)
                 || place.crowded_out.iter().any(|(_, revision, last)| {
-                    *revision == self.release.revision && failure(known, last).is_some()
+                    *revision == self.release.revision && may_fail(last)
                 });
             if blemished && !self.blemished.contains(name) {
                 self.blemished.insert(name.clone());
@@ -148,8 +150,8 @@ impl Record {
         Ok(())
     }
 
-    /// A pod that the release answers for, and that has surely restarted after `since`, beyond the one
-    /// in a hundred that may.
+    /// A pod that the release answers for, and that has surely restarted or lost its readiness after
+    /// `since`, beyond the one in a hundred that may.
     pub fn restarted<'a>(&self, known: Knowledge<'a>, since: Second) -> Option<&'a String> {
         let watched = |slot: &str| !self.sick.contains(slot) && !self.is_tolerated(known, slot);
         let places = known.places(&Step::REST).filter(|(name, place)| {
@@ -164,9 +166,16 @@ impl Record {
         let pods = places
             .flat_map(|(_, place)| known.pods(place))
             .chain(replicas);
+        let was_unready = |it: &Running| {
+            it.unready_at > Some(since)
+                && it.first_ready_at <= Some(self.since)
+                && !self.overridden.contains("Flapping")
+        };
         let mut restarted = pods.filter(|life| {
             life.revision == self.release.revision
-                && life.timeline.surely(|it| it.restarted_at > Some(since))
+                && life
+                    .timeline
+                    .surely(|it| it.restarted_at > Some(since) || was_unready(it))
         });
         let life = restarted.nth(known.wanted(&Step::REST).max(known.pass.seen.desired) / 100)?;
         Some(&life.name)

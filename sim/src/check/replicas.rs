@@ -31,6 +31,10 @@ impl<'a> Knowledge<'a> {
         }
     }
 
+    pub fn has_replica_sets(self) -> bool {
+        self.pass.form.kind == Kind::Deployment
+    }
+
     pub fn recreates(self) -> bool {
         matches!(self.pass.seen.shape, Shape::Deployment { recreate, .. } if recreate)
     }

@@ -56,7 +56,10 @@ impl<C: Conditions> Trial<C> {
             Event::DeleteWorkload => self.last_applied = None,
             _ => {}
         }
+        let earlier = self.world.api().manifest.image.name.clone();
+        let may_narrow = aborts || writes::may_narrow(self.world.api());
         let moment = self.world.apply(event);
+        writes::check_placement(&earlier, may_narrow, self.world.api())?;
         match aborts && !moment.writes.is_empty() {
             true => self.checker.guard.note_revert(true),
             false => self
@@ -150,14 +153,26 @@ impl<C: Conditions> Trial<C> {
             lines.extend(trace::moment(self.world.now(), moment));
         }
         moment.notes.iter().for_each(|note| self.cover(note));
-        if self
-            .world
-            .api()
-            .rollout
-            .iter()
-            .any(|it| it.status.reason() == Some("OutsideWindow"))
-        {
-            self.cover("outside the windows");
+        if let Some(rollout) = self.world.api().rollout.clone() {
+            let (status, reason) = (&rollout.status, rollout.status.reason());
+            let situations = [
+                (reason == Some("OutsideWindow"), "outside the windows"),
+                (reason == Some("AwaitingPods"), "no pod to try it on"),
+                (
+                    status.release.iter().any(|it| it.stable_down),
+                    "the stable revision is down",
+                ),
+                (
+                    status
+                        .failed_revisions
+                        .iter()
+                        .any(|it| it.causes == ["Flapping"]),
+                    "a pod flaps until it fails",
+                ),
+            ];
+            for (_, situation) in situations.into_iter().filter(|(holds, _)| *holds) {
+                self.cover(situation);
+            }
         }
         if !self.world.api().pods_on("").is_empty() {
             self.cover("pending pods");

@@ -214,7 +214,7 @@ impl Verdicts {
         let rollout = &known.pass.rollout;
         require!(
             Verdict,
-            rollout.spec.strategy.canary.on_failure == Some(OnFailure::Rollback),
+            rollout.spec.strategy.canary.on_failure != Some(OnFailure::Pause),
             "a revert that nobody asked for"
         );
         let stored = api.rollout.as_ref();

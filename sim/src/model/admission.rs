@@ -1,9 +1,11 @@
 //! The API server's calls to the real policy. Only the chart's match conditions are modelled.
 
 use serde_json::{Value, json};
+use tranche_rollout::cluster::{Fit, Node};
 use tranche_rollout::{names, stamp};
 
 use super::Api;
+use super::manifest::ZONE;
 
 /// The policy refused a write, or was needed and is down.
 pub(super) struct Refused(pub String);
@@ -44,7 +46,56 @@ pub(super) fn admit(
         "oldObject": old,
         "object": new,
     }});
-    Ok(call(&payload, &|_| None)?.unwrap_or(new))
+    Ok(call(&payload, &|_, _| None)?.unwrap_or(new))
+}
+
+/// The policy against narrowing, which sees the object as it would be stored.
+pub(super) fn validate(api: &Api, old: &Value, new: &Value, sender: Sender) -> Result<(), Refused> {
+    let either = |pointer: [&str; 2]| {
+        [old, new]
+            .iter()
+            .any(|it| !it["metadata"][pointer[0]][pointer[1]].is_null())
+    };
+    let selector = |object: &Value| object["spec"]["template"]["spec"]["nodeSelector"].clone();
+    if selector(old) == selector(new)
+        || sender.manager == names::REVERT_MANAGER
+        || !either(["labels", names::ROLLOUT_LABEL])
+        || either(["annotations", names::ALLOW_NARROWING])
+    {
+        return Ok(());
+    }
+    if api.policy_down {
+        return Err(Refused("the policy server is down".into()));
+    }
+    let lingers = |node: &&Node| {
+        !api.pods_on(&node.name).is_empty()
+            && api
+                .workload
+                .iter()
+                .any(|it| it.placement.fit(node) != Fit::Wanted)
+    };
+    let mut old = old.clone();
+    old["metadata"]["namespace"] = api.names.namespace.as_str().into();
+    old["status"] = json!({"numberMisscheduled": api.nodes.values().filter(lingers).count()});
+    let payload = json!({"settings": {"refuseNarrowing": true}, "request": {
+    "operation": "UPDATE",
+    "kind": {"group": "apps", "version": "v1", "kind": new["kind"]},
+    "oldObject": old,
+    "object": new,
+    }});
+    let listed = |node: &Node| {
+        let taints = node
+            .taints
+            .iter()
+            .map(|it| json!({"key": it.key, "effect": it.effect}));
+        json!({"metadata": {"name": node.name, "labels": {ZONE: node.labels.get(ZONE)}}, "spec": {"taints": Vec::from_iter(taints)}})
+    };
+    let read = |operation: &str, _: &Value| match operation {
+        "get_resource" => serde_json::to_vec(&old).ok(),
+        _ => serde_json::to_vec(&json!({"items": Vec::from_iter(api.nodes.values().map(listed))}))
+            .ok(),
+    };
+    call(&payload, &read).map(drop)
 }
 
 /// The chart's match condition for the hold.
@@ -116,7 +167,7 @@ pub(super) fn pod_revision(api: &Api, node: &str) -> String {
     let required = json!({"nodeSelectorTerms": [{"matchFields": [{"values": [node]}]}]});
     pod["spec"]["affinity"] =
         json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}});
-    let request = json!({"operation": "CREATE", "kind": {"kind": "Pod"}, "object": pod});
+    let request = json!({"operation": "CREATE", "kind": {"kind": "Pod"}, "namespace": api.names.namespace, "object": pod});
     let read = |query: &Value| {
         let name = query["name"].as_str()?;
         match query["kind"].as_str()? {
@@ -140,7 +191,7 @@ pub(super) fn pod_revision(api: &Api, node: &str) -> String {
     };
     let pinned = call(
         &json!({"settings": {"pinStable": true}, "request": request}),
-        &read,
+        &|_, query| serde_json::to_vec(&read(query)?).ok(),
     );
     let pinned = pinned.ok().flatten().unwrap_or_default();
     let Some(label) = pinned["metadata"]["labels"][names::REVISION_LABEL].as_str() else {
@@ -161,7 +212,7 @@ pub(super) fn pod_revision(api: &Api, node: &str) -> String {
 pub(super) fn staged_pod(api: &Api, pod: Value) -> Value {
     let request = json!({"operation": "CREATE", "kind": {"kind": "Pod"}, "object": pod});
     let payload = json!({"settings": {"stageConfig": true}, "request": request});
-    let staged = (!api.policy_down).then(|| call(&payload, &|_| None).ok()?);
+    let staged = (!api.policy_down).then(|| call(&payload, &|_, _| None).ok()?);
     staged.flatten().unwrap_or(pod)
 }
 

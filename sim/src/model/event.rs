@@ -3,7 +3,7 @@
 use serde_json::json;
 use tranche_rollout::api::{Rollout, Spec};
 use tranche_rollout::cluster::{Meta, Node, Pod, Workload};
-use tranche_rollout::patch;
+use tranche_rollout::{names, patch};
 
 use super::agenda::Task;
 use super::{
@@ -68,6 +68,8 @@ pub enum Event {
     /// The connection of this watch goes silent.
     Silence(Watch),
     Pinning(bool),
+    /// Sets or removes the annotation that lets a write take the pod off nodes.
+    AllowNarrowing(bool),
     /// Whether the pods tolerate every taint. It is set before any node goes down.
     Tolerant(bool),
     PolicyUp(bool),
@@ -234,6 +236,12 @@ impl<C: Conditions> World<C> {
             }
             Event::Silence(watch) => self.controller.silence(watch, api.now + SILENCE),
             Event::Tolerant(on) => api.tolerant = on,
+            Event::AllowNarrowing(on) => {
+                let patch = json!({"metadata": {"annotations": {names::ALLOW_NARROWING: on.then_some("true")}}});
+                if api.workload.is_some() {
+                    _ = workload::patch(api, &patch, "user");
+                }
+            }
             Event::Pinning(on) => api.pinning = on,
             Event::PolicyUp(up) => api.policy_down = !up,
             Event::PrometheusUp(up) => {

@@ -8,6 +8,8 @@ use super::{Api, Behaviour, Second, timestamp};
 
 /// A real crash loop never ends. This one does, so that the world can come to rest.
 const MOST_RESTARTS: u32 = 4;
+/// A pod that flaps does so this often, and then crash-loops.
+const MOST_FLAPS: Second = 8;
 const RESTART_BACKOFF: Second = 10;
 
 pub const NO_SUCH_IMAGE: &str = "ErrImagePull: not found";
@@ -105,7 +107,18 @@ fn run(
             }
             Some(life - age % life)
         }
-        CrashLoops | FailsAfter(_) => return crash_loop(api, pod),
+        Flaps(phase) if age < 2 * phase * MOST_FLAPS => {
+            let left = phase - age % phase;
+            if age / phase % 2 == 1 {
+                pod.ready_since = None;
+                if api.pod(node, &pod.uid) != Some(&pod) {
+                    api.put_pod(pod);
+                }
+                return Some(api.now + left);
+            }
+            Some(left)
+        }
+        CrashLoops | FailsAfter(_) | Flaps(_) => return crash_loop(api, pod),
     };
     if pod.ready_since.is_none() {
         pod.ready_since = Some(timestamp(api.now + skew));

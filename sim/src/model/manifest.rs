@@ -44,7 +44,7 @@ impl Manifest {
     pub fn spec(&self, form: Form) -> Value {
         let mut spec = json!({
             "selector": {"matchLabels": {"app": "agent"}},
-            "template": {"spec": {"containers": [{"image": self.image.name}]}},
+            "template": self.image.template_json(),
             "minReadySeconds": self.min_ready.seconds,
             "revisionHistoryLimit": self.history_limit,
         });
@@ -104,7 +104,11 @@ impl Form {
     }
 }
 
-/// Stands for a whole pod template. Its name is also the hash of its revision.
+/// The label of a node's zone.
+pub const ZONE: &str = "zone";
+
+/// Stands for a whole pod template. Its name is also the hash of its revision. A name such as `v2@a`
+/// gives the template a `nodeSelector` for the zone `a`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Image {
     pub name: String,
@@ -130,6 +134,8 @@ pub enum Behaviour {
     BreaksNetworkAfter(Second),
     /// Exits this often, and is ready again at once.
     RestartsEvery(Second),
+    /// Is ready for so long and then unready for as long, again and again, with no restart.
+    Flaps(Second),
 }
 
 impl Image {
@@ -141,10 +147,21 @@ impl Image {
     }
 
     pub fn template(&self) -> Template {
-        Template(format!(
-            r#"{{"spec":{{"containers":[{{"image":{}}}]}}}}"#,
-            json!(self.name)
-        ))
+        Template::new(self.template_json())
+    }
+
+    fn template_json(&self) -> Value {
+        let mut template = json!({"spec": {"containers": [{"image": self.name}]}});
+        if let Some((_, zone)) = self.name.split_once('@') {
+            template["spec"]["nodeSelector"] = json!({ZONE: zone});
+        }
+        template
+    }
+
+    /// Whether the `nodeSelector` of the template with this name admits the node.
+    pub fn selects(name: &str, node: &Node) -> bool {
+        name.split_once('@')
+            .is_none_or(|(_, zone)| node.labels.get(ZONE) == Some(zone))
     }
 }
 

@@ -38,7 +38,7 @@ use controller::Controller;
 pub use event::Event;
 use kubelet::Kubelets;
 pub use kubelet::NO_SUCH_IMAGE;
-pub use manifest::{Behaviour, Form, Image, Manifest, Names, SETTINGS, node};
+pub use manifest::{Behaviour, Form, Image, Manifest, Names, SETTINGS, ZONE, node};
 pub use other_pods::{Harm, OtherPods};
 pub use worker::{Deed, STATUS_NOT_STORED, Sight};
 

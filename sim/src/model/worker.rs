@@ -381,6 +381,7 @@ fn shared<'a>(api: &'a Api, process: Process<'a>, questions: &'a Questions) -> S
     Shared {
         nodes: process.nodes,
         critical_nodes: &api.critical_nodes,
+        other_releases: Default::default(),
         refusals: &api.refusals,
         protection: None,
         samples: &questions.samples,

@@ -94,6 +94,8 @@ pub(super) fn patch(api: &mut Api, patch: &Value, manager: &'static str) -> Resu
 pub(super) fn write(api: &mut Api, object: Value, sender: Sender) -> Result<(), Refused> {
     let old = api.workload.is_some().then_some(&api.object);
     let mut object = with_defaults(admission::admit(api, old, with_defaults(object), sender)?);
+    let validated = old.map_or(Ok(()), |old| admission::validate(api, old, &object, sender));
+    validated.inspect_err(|_| api.notes.push("narrowing refused"))?;
     if old == Some(&object) {
         return Ok(());
     }

@@ -13,6 +13,10 @@ use crate::model::{Behaviour, Event, Image, Watch};
 pub(super) enum Disturbance {
     Push,
     PushBad,
+    /// Applies a template for one zone, which may have no node.
+    PushToAZone,
+    /// Allows a write to take the pod off nodes, or no longer does.
+    ToggleNarrowing,
     /// Applies an earlier template: the stable one, or any other.
     Undo,
     /// Applies a template that has failed or was aborted.
@@ -109,6 +113,7 @@ impl Disturbance {
         let odds = if kind == Kind::DaemonSet { 4 } else { 6 };
         menu.extend(rare.into_iter().filter(|_| one_in(rng, odds)));
         let particular: &[_] = match kind {
+            Kind::DaemonSet if one_in(rng, 3) => &[Fill, PushToAZone, PushToAZone, ToggleNarrowing],
             Kind::DaemonSet => &[Fill],
             _ => &[Scale, Scale, Restrain],
         };
@@ -133,7 +138,7 @@ impl History {
     pub(super) fn disturb(&mut self, disturbance: Disturbance) -> Checked {
         use Disturbance::*;
         let Some(event) = (match disturbance {
-            Push | PushBad | PushFailed | Undo | EditBudget | Scale | Restrain => {
+            Push | PushBad | PushToAZone | PushFailed | Undo | EditBudget | Scale | Restrain => {
                 self.edit_workload(disturbance)
             }
             TogglePause | ToggleDisabled | EditSteps => self.edit_rollout(disturbance),
@@ -185,6 +190,12 @@ impl History {
                     &mut self.rng,
                     &[Pods, Pods, Pods, Nodes, Workload, Revisions, Rollout],
                 )))
+            }
+            ToggleNarrowing => {
+                let annotations = &self.trial.world.api().object["metadata"]["annotations"];
+                Some(Event::AllowNarrowing(
+                    annotations[names::ALLOW_NARROWING].is_null(),
+                ))
             }
             Abort => Some(Event::Abort),
             ReleaseByHand => Some(Event::Release),
@@ -269,8 +280,13 @@ impl History {
                     Disturbance::PushBad => draw::bad_behaviour(rng, kind),
                     _ => Behaviour::Healthy,
                 };
+                let zone = match disturbance {
+                    Disturbance::PushToAZone => one_of(rng, &["@a", "@b", "@mistyped"]),
+                    _ => "",
+                };
                 self.images_made += 1;
-                self.manifest.image = Image::new(&format!("v{}", self.images_made), behaviour);
+                self.manifest.image =
+                    Image::new(&format!("v{}{zone}", self.images_made), behaviour);
             }
         }
         Some(self.application())

@@ -8,9 +8,8 @@ use tranche_rollout::api::{
 use tranche_rollout::cluster::{Budget, Node};
 use tranche_rollout::selector::Selector;
 
-use crate::model::{self, Behaviour, Form, Image, Manifest};
+use crate::model::{self, Behaviour, Form, Image, Manifest, ZONE};
 
-const ZONE: &str = "zone";
 /// The pods of a large fleet. One step takes more of them than a pass may write to.
 pub(super) const LARGE: usize = 150;
 
@@ -98,6 +97,7 @@ pub(super) fn bad_behaviour(rng: &mut Rng, kind: Kind) -> Behaviour {
             _ => Behaviour::CrashLoops,
         },
         Behaviour::RestartsEvery(age),
+        Behaviour::Flaps(age / 4),
         match kind {
             Kind::DaemonSet => Behaviour::BreaksNetworkAfter(age),
             _ => Behaviour::RestartsEvery(age),
@@ -140,7 +140,15 @@ pub(super) fn spec(rng: &mut Rng, kind: Kind) -> Spec {
     canary.max_restarts = one_of(rng, &[None, Some(0)]);
     canary.error_grace_seconds = one_of(rng, &[None, None, Some(20)]);
     canary.progress_deadline_seconds = one_of(rng, &[None, None, Some(90)]);
-    canary.on_failure = rng.bool().then_some(OnFailure::Rollback);
+    canary.on_failure = one_of(
+        rng,
+        &[
+            None,
+            Some(OnFailure::Rollback),
+            Some(OnFailure::Pause),
+            Some(OnFailure::Pause),
+        ],
+    );
     canary.checks.extend(one_in(rng, 4).then(|| Check {
         name: "errors".into(),
         prometheus: Some(Measure {

@@ -170,7 +170,7 @@ impl History {
     fn run(&mut self) -> Checked {
         let on_nodes = self.form.kind == Kind::DaemonSet;
         self.trial
-            .apply(Event::Pinning(on_nodes && draw::one_in(&mut self.rng, 4)))?;
+            .apply(Event::Pinning(on_nodes && !draw::one_in(&mut self.rng, 4)))?;
         self.trial
             .apply(Event::Tolerant(on_nodes && self.rng.bool()))?;
         let few = self.rng.u32(1..=7) as usize;

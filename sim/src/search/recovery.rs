@@ -38,21 +38,11 @@ impl History {
         }
         // Nodes that are still down or sick must not block a release without being named.
         self.approve_all()?;
-        // No fix would outlast a rollback to a stable revision that keeps the nodes down.
-        let api = self.trial.world.api();
-        let stable = api
-            .rollout
-            .as_ref()
-            .and_then(|it| api.images.get(it.status.stable_revision.as_ref()?));
-        if stable.is_some_and(|image| image.behaviour != Behaviour::Healthy) {
-            self.spec.strategy.canary.on_failure = None;
-            self.apply_spec()?;
-        }
+
         // What was wrong with a node may have failed the release, and brought a bad stable revision back.
         self.apply_or_fix()?;
         self.trial.settle()?;
-        // It would put a bad stable revision back on each node that is repaired.
-        self.trial.apply(Event::Pinning(false))?;
+
         self.repair_nodes()?;
         self.trial.settle()?;
         self.unstick_ordinals()?;

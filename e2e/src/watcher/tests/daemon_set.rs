@@ -482,3 +482,19 @@ fn a_list_gives_the_deletions_before_the_pods_that_made_room_for_them() {
     listed.iter_mut().for_each(|record| record.in_order = false);
     story.history.assert_needs(Exemption::Relisted, &["budget"]);
 }
+
+#[test]
+fn a_pod_that_was_down_needs_no_step_once_another_has_been_cured() {
+    let mut story = Story::canary();
+    for node in ["a", "b"] {
+        story.pod(node, "1", None, false);
+    }
+    story.apply(3, 3, true);
+    story.pod("c", "1", None, false);
+    story.swap("a", "1", "3");
+
+    story.delete_old("b");
+    assert_eq!(story.overruns(), NONE);
+    story.delete_old("c");
+    assert_eq!(story.overruns(), ["step"], "c went down during the release");
+}

@@ -8,19 +8,6 @@ use tranche_e2e::{Behaviour, Scenario, Workload};
 
 use super::one_half_all;
 
-macro_rules! for_each_kind {
-    ($($story:ident,)+) => {
-        for_each_kind!(daemon_set, DaemonSet: $($story)+);
-        for_each_kind!(deployment, Deployment: $($story)+);
-        for_each_kind!(stateful_set, StatefulSet: $($story)+);
-    };
-    ($module:ident, $kind:ident: $($story:ident)+) => {
-        mod $module {
-            $(#[test] fn $story() { super::$story(super::Workload::$kind) })+
-        }
-    };
-}
-
 for_each_kind! {
     each_step_waits_for_its_approval_and_the_spec_comes_back,
     a_timed_pause_opens_by_itself,

@@ -1,19 +1,5 @@
 //! What fleets do to a release that could take it past a gate, past its budget, or into a silent stall.
 
-/// Makes a test of each story for each kind of workload.
-macro_rules! for_each_kind {
-    ($($story:ident,)+) => {
-        for_each_kind!(daemon_set, DaemonSet: $($story)+);
-        for_each_kind!(deployment, Deployment: $($story)+);
-        for_each_kind!(stateful_set, StatefulSet: $($story)+);
-    };
-    ($module:ident, $kind:ident: $($story:ident)+) => {
-        mod $module {
-            $(#[test] fn $story() { super::$story(tranche_e2e::Workload::$kind) })+
-        }
-    };
-}
-
 mod damaged_status;
 mod deadlines;
 mod equal_templates;

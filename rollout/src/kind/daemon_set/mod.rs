@@ -59,6 +59,10 @@ impl WorkloadKind for DaemonSet {
         Batch::new(&due, budget::replace(step, self.allowance(step), &due))
     }
 
+    fn cure(&self, step: &CurrentStep<'_, '_>, down: &[OldPod<'_>]) -> Batch {
+        Batch::deleting(step, down)
+    }
+
     fn maintain(
         &self,
         step: &CurrentStep<'_, '_>,

@@ -165,9 +165,7 @@ fn goal<'p>(step: &CurrentStep<'p, 'p>, motion: Motion) -> Goal<'p> {
     let (release, total) = (step.release, step.workload.desired);
     let size = step.history.target.and_then(|target| target.size.as_ref());
     let present = size.map_or(0, |size| size.replicas);
-    let head_start = release.head_start.map_or(0, |[new, of]| {
-        new.saturating_mul(total).checked_div(of).unwrap_or(0)
-    });
+    let head_start = release.head_start_of(total);
     let passed = step.steps.most_before(release.step, total);
     let new = step.counts.goal.max(head_start).max(passed).min(total);
     let surge = step.workload.budget.max_surge.ceil(total);

@@ -5,7 +5,10 @@ use super::gate::{Awaited, Gate};
 use crate::release::progress::Progress;
 
 pub(super) fn gate(progress: &Progress<'_>) -> Gate {
+    // A StatefulSet that had no pod when the change came has only new ones to start. They are judged
+    // step by step all the same.
     if progress.is_last_step()
+        || progress.release().began_empty
         || progress.leaves_nothing_to_protect()
         || approval::is_given(progress)
         || !progress.kind().has_moved_on(&progress.current())

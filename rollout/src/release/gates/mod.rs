@@ -11,6 +11,7 @@ mod freshness;
 mod gate;
 mod loans;
 mod pause;
+mod pods;
 mod soak;
 mod window;
 
@@ -25,6 +26,7 @@ use super::progress::Progress;
 
 /// The gates after a step. The first that is shut gives the reason.
 const AFTER_STEP: &[fn(&Progress<'_>) -> Gate] = &[
+    pods::gate,
     bypass::gate,
     approval::gate,
     soak::gate,

@@ -1,0 +1,29 @@
+//! Reading the cluster through Kubewarden.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+/// Calls one of Kubewarden's `kubernetes` operations with a request. It gives the reply, or `None` if
+/// the call failed.
+pub type Reader<'a> = &'a dyn Fn(&str, &Value) -> Option<Vec<u8>>;
+
+/// One object, read afresh and not from Kubewarden's cache.
+pub fn get(
+    read: Reader,
+    [api_version, kind]: [&str; 2],
+    namespace: &str,
+    name: &str,
+) -> Option<Value> {
+    let request = json!({"api_version": api_version, "kind": kind, "name": name, "namespace": namespace, "disable_cache": true});
+    serde_json::from_slice(&read("get_resource", &request)?).ok()
+}
+
+/// The list of a kind that has no namespace. Kubewarden keeps only these fields of each object.
+pub fn list<T: DeserializeOwned>(
+    read: Reader,
+    [api_version, kind]: [&str; 2],
+    fields: &[&str],
+) -> Option<T> {
+    let request = json!({"api_version": api_version, "kind": kind, "field_masks": fields});
+    serde_json::from_slice(&read("list_resources_all", &request)?).ok()
+}

@@ -1,0 +1,150 @@
+//! A release that finds pods already down. Steps protect pods that work, so these get the revision as
+//! soon as it has cured one of them.
+//!
+//! What was down is noted as the release begins, before it has touched a pod. A pod that goes down
+//! later may be the revision's victim, and must not draw the revision to its node.
+
+use jiff::Timestamp;
+
+use super::progress::Progress;
+use crate::api::{Release, Span};
+use crate::cluster::{Node, Pod};
+use crate::kind::Batch;
+use crate::pod_failure::{DEFAULT_MAX_RESTARTS, pod_failure};
+use crate::slot_states::OldPod;
+
+/// A pod that is not ready at this age has failed to start. One that has been ready for as long works.
+const SETTLED: Span = Span::seconds(120);
+
+/// Notes which old pods are failing, and whether that is so of the stable revision as a whole.
+pub(super) fn note_outage(progress: Progress<'_>) -> Progress<'_> {
+    let now = progress.scope.now;
+    let (mut stable, mut failing) = (0, 0);
+    for (node, pod) in stable_pods(&progress) {
+        (stable, failing) = (
+            stable + 1,
+            failing + usize::from(is_failing(node, pod, now)),
+        );
+    }
+    // With no stable pod left to look at, what the last release found still stands.
+    let stable_down = match stable {
+        0 => progress.release().stable_down,
+        _ => 2 * failing > stable && works_since(&progress).is_none_or(|since| now < since),
+    };
+    progress.with(|release, states| {
+        release.stable_down = stable_down && !release.rollback;
+        let down = states
+            .old()
+            .filter(|(entry, pod)| is_failing(entry.slot.node, pod, now));
+        if !release.stable_down {
+            release.down_before = down.map(|(entry, _)| entry.name().into()).collect();
+        }
+    })
+}
+
+/// Takes the stable revision for a working one again, once one of its pods has stayed ready.
+pub(super) fn review_outage(progress: Progress<'_>) -> Progress<'_> {
+    match stable_recovers_at(&progress).is_some_and(|at| at <= progress.scope.now) {
+        true => progress.with(|release, _| release.stable_down = false),
+        false => progress,
+    }
+}
+
+/// When that will be, if the stable revision is down and a pod of it is ready.
+pub(super) fn stable_recovers_at(progress: &Progress<'_>) -> Option<Timestamp> {
+    progress
+        .release()
+        .stable_down
+        .then(|| works_since(progress))?
+}
+
+/// The writes that give the revision to the pods that are down, for a kind that names its pods.
+pub(super) fn batch(progress: &Progress<'_>) -> Option<Batch> {
+    let down = curable(progress);
+    let batch = (!down.is_empty()).then(|| progress.kind().cure(&progress.current(), &down))?;
+    (!batch.actions.is_empty()).then_some(batch)
+}
+
+/// A ReplicaSet sheds its unready pods first, so for a Deployment it is enough to ask for more new ones.
+///
+/// Of 10 replicas with 3 down, 7 old pods work, and so 3 new pods need no step.
+pub(super) fn raise_head_start(progress: Progress<'_>) -> Progress<'_> {
+    if progress.kind().chooses_slots() || curable(&progress).is_empty() {
+        return progress;
+    }
+    let (release, total) = (progress.release(), progress.scope.fleet.workload.desired);
+    let stays = |pod: &&Pod| {
+        !progress.states().is_new(pod)
+            && (pod.ready_since.is_some() || !was_down(release, &pod.name))
+    };
+    let new = total.saturating_sub(progress.current().pods().into_iter().filter(stays).count());
+    match new > release.head_start_of(total) {
+        true => progress.with(|release, _| release.head_start = Some([new, total])),
+        false => progress,
+    }
+}
+
+/// The old pods that were down and still are, provided that the revision has cured another.
+fn curable<'a>(progress: &Progress<'a>) -> Vec<OldPod<'a>> {
+    let (release, states) = (progress.release(), progress.states());
+    if !release.stable_down && release.down_before.is_empty() {
+        return Vec::new();
+    }
+    // A ReplicaSet's new pod has no place of its own by which to tell which pod it replaced.
+    let has_cured = states.all.iter().any(|entry| {
+        entry.is_updated() && (was_down(release, entry.name()) || !progress.kind().chooses_slots())
+    });
+    let is_curable = |(entry, pod): &OldPod<'_>| {
+        has_cured
+            && was_down(release, entry.name())
+            && (entry.repairable || pod.ready_since.is_none() && !entry.slot.is_down())
+            && !entry.slot.frozen
+            && !release.has_failed(entry.name())
+    };
+    states.old().filter(is_curable).collect()
+}
+
+fn was_down(release: &Release, name: &str) -> bool {
+    release.stable_down || release.down_before.contains(name)
+}
+
+/// Whether the pod or its node is down, and not merely starting or leaving.
+fn is_failing(node: Option<&Node>, pod: &Pod, now: Timestamp) -> bool {
+    let had_time = SETTLED.after(pod.created) <= now;
+    match (node.filter(|node| !node.ready), pod.ready_since) {
+        (Some(node), _) => {
+            !node.is_leaving() && !pod.unreported && (node.complaint.is_none() || had_time)
+        }
+        (None, None) => {
+            had_time
+                || pod.restarts > 0
+                || pod_failure(pod, u32::MAX).is_some_and(|it| !it.can_heal)
+        }
+        // A pod in a crash loop may be ready between its crashes.
+        (None, Some(since)) => pod.restarts > DEFAULT_MAX_RESTARTS && now < SETTLED.after(since),
+    }
+}
+
+/// The instant from which a stable pod has been ready for long enough to show that the revision works.
+fn works_since(progress: &Progress<'_>) -> Option<Timestamp> {
+    let up = stable_pods(progress).filter(|(node, _)| node.is_none_or(|node| node.ready));
+    up.filter_map(|(_, pod)| Some(SETTLED.after(pod.ready_since?)))
+        .min()
+}
+
+/// The pods of the stable revision, each with its node if it is a DaemonSet's.
+fn stable_pods<'a>(progress: &Progress<'a>) -> impl Iterator<Item = (Option<&'a Node>, &'a Pod)> {
+    let (fleet, stable) = (progress.scope.fleet, progress.scope.stable);
+    // Some of a ReplicaSet's pods may be in no slot.
+    let sets = &fleet.history.replica_sets;
+    let in_sets = sets
+        .iter()
+        .flat_map(|set| &set.pods)
+        .map(|pod| (None, *pod));
+    let slots = fleet.slots.iter().filter(|_| sets.is_empty());
+    let in_slots = slots.flat_map(|slot| slot.running().map(|pod| (slot.node, pod)));
+    in_slots.chain(in_sets).filter(move |(_, pod)| {
+        stable.is_some_and(|stable| fleet.history.are_same(stable, &pod.revision))
+            && !progress.states().is_new(pod)
+    })
+}

@@ -1,0 +1,241 @@
+//! What a Rollout that sets nothing does about failures, outages, an empty fleet and other releases.
+
+use jiff::Timestamp;
+use serde_json::json;
+use tranche_rollout::api::{OnFailure, Stage};
+use tranche_rollout::cluster::{Node, Pod};
+use tranche_rollout::names;
+use tranche_rollout::plan::Action;
+
+use crate::world::{World, pod, soak};
+
+const NODES: [&str; 5] = ["a", "b", "c", "d", "e"];
+
+/// Five nodes that have run the stable pod for an hour, and a release that has yet to begin.
+fn fleet() -> World {
+    let mut world = World::daemon_set(soak());
+    let node = |name: &str| Node {
+        name: name.into(),
+        ready: true,
+        ..Node::default()
+    };
+    world.nodes = NODES.map(node).into();
+    world.pods = NODES.map(|name| pod(name, "v1", "agent")).into();
+    (world.workload.desired, world.now) = (NODES.len(), 3600);
+    world
+}
+
+fn crash(world: &mut World, nodes: &str) {
+    for pod in world
+        .pods
+        .iter_mut()
+        .filter(|pod| nodes.contains(&pod.name))
+    {
+        (pod.ready_since, pod.restarts) = (None, 5);
+    }
+}
+
+/// The nodes whose pod the next pass deletes.
+fn deleted(world: &mut World) -> String {
+    let actions = world.pass().actions;
+    actions
+        .iter()
+        .filter_map(|it| Some(it.pod()?.name.as_str()))
+        .collect()
+}
+
+/// The node's new pod is ready.
+fn update(world: &mut World, node: &str) {
+    let place = world.pods.iter().position(|pod| pod.name == node).unwrap();
+    world.pods[place] = pod(node, "v2", "agent");
+}
+
+fn reverts(world: &mut World) -> bool {
+    world
+        .pass()
+        .actions
+        .iter()
+        .any(|it| matches!(it, Action::Revert(_)))
+}
+
+#[test]
+fn a_failure_rolls_back_unless_the_release_is_from_an_earlier_version() {
+    let (pause, rollback) = (Some(OnFailure::Pause), Some(OnFailure::Rollback));
+    for (written, earlier, expected) in [
+        (None, false, true),
+        (None, true, false),
+        (pause, false, false),
+        (rollback, true, true),
+    ] {
+        let mut world = World::daemon_set(soak());
+        world.rollout.spec.strategy.canary.on_failure = written;
+        world.pass();
+        world
+            .rollout
+            .status
+            .release
+            .as_mut()
+            .unwrap()
+            .default_on_failure
+            .take_if(|_| earlier);
+        crash(&mut world, "a");
+        assert_eq!(reverts(&mut world), expected, "{written:?}, {earlier}");
+    }
+}
+
+#[test]
+fn a_revision_that_has_cured_one_node_goes_to_those_that_were_down_and_no_other() {
+    // Those that crash before the release, those that crash once it has a canary, and those it then takes.
+    for (before, later, cured) in [
+        ("abcde", "", "bcde"),
+        ("ac", "", "c"),
+        ("ac", "de", "c"),
+        ("", "bcde", ""),
+    ] {
+        let mut world = fleet();
+        crash(&mut world, before);
+        assert_eq!(deleted(&mut world), "a", "{before}");
+        update(&mut world, "a");
+        crash(&mut world, later);
+        assert_eq!(deleted(&mut world), cured, "{before}, then {later}");
+        assert_eq!(world.release().step, 1);
+        assert!(
+            cured
+                .chars()
+                .all(|node| world.release().has_chosen(&node.to_string()))
+        );
+    }
+}
+
+#[test]
+fn a_canary_that_is_not_available_or_cured_nothing_draws_the_revision_to_no_other_node() {
+    let mut world = fleet();
+    crash(&mut world, "abcde");
+    world.pass();
+    update(&mut world, "a");
+    world.pods[0].ready_since = None;
+    assert_eq!(deleted(&mut world), "");
+
+    let mut world = fleet();
+    world.workload.budget.max_unavailable = tranche_rollout::amount::Amount::Count(3);
+    crash(&mut world, "de");
+    assert_eq!(deleted(&mut world), "a");
+    update(&mut world, "a");
+    assert_eq!(deleted(&mut world), "");
+}
+
+/// A name, the fleet as the release begins, and whether the stable revision is then taken to be down.
+type Outage = (&'static str, fn(&mut World), bool);
+
+fn just_started(world: &mut World) {
+    let now = Timestamp::from_second(world.now).unwrap();
+    for pod in &mut world.pods {
+        (pod.created, pod.ready_since) = (now, None);
+    }
+}
+
+#[rustfmt::skip]
+const OUTAGES: &[Outage] = &[
+    ("every pod works", |_| {}, false),
+    ("every pod crashes", |w| crash(w, "abcde"), true),
+    ("one pod still works", |w| crash(w, "abcd"), false),
+    ("one is ready between its crashes", |w| { crash(w, "abcde"); w.pods[4].ready_since = Timestamp::from_second(3599).ok() }, true),
+    ("every node is dead", |w| w.nodes.iter_mut().for_each(|node| node.ready = false), true),
+    ("most nodes are dead", |w| w.nodes[1..].iter_mut().for_each(|node| node.ready = false), false),
+    ("every node has just joined", just_started, false),
+];
+
+#[test]
+fn the_stable_revision_is_down_only_if_it_fails_on_most_nodes_and_works_on_none() {
+    for (name, prepare, expected) in OUTAGES {
+        let mut world = fleet();
+        prepare(&mut world);
+        world.pass();
+        assert_eq!(world.release().stable_down, *expected, "{name}");
+    }
+}
+
+#[test]
+fn a_failed_fix_is_rolled_back_only_once_the_stable_revision_works_again() {
+    let mut world = fleet();
+    crash(&mut world, "abcde");
+    world.pass();
+    update(&mut world, "a");
+    world.pods[0] = Pod {
+        trouble: Some("InvalidImageName".into()),
+        ready_since: None,
+        ..world.pods[0].clone()
+    };
+    world.pass();
+    world.now += 601;
+    assert!(!reverts(&mut world));
+    assert_eq!(world.reason(), "ReleaseFailed");
+
+    world.pods[1].ready_since = Timestamp::from_second(world.now).ok();
+    assert_eq!(
+        world.pass().wake,
+        Timestamp::from_second(world.now + 120).ok()
+    );
+    world.now += 120;
+    assert!(reverts(&mut world));
+}
+
+#[test]
+fn a_canary_that_takes_its_peers_down_is_rolled_back() {
+    let mut world = fleet();
+    world.pass();
+    update(&mut world, "a");
+    crash(&mut world, "abcde");
+    assert!(reverts(&mut world));
+}
+
+#[test]
+fn losing_readiness_starts_the_pause_again() {
+    let mut world = World::daemon_set(soak());
+    world.pass();
+    (world.now, world.pods[0].ready_since) = (60, Timestamp::from_second(60).ok());
+    assert_eq!(world.pass().wake, Timestamp::from_second(160).ok());
+    assert_eq!(world.release().pause_restarts, Some(1));
+}
+
+#[test]
+fn a_change_to_an_empty_fleet_is_held_whatever_the_steps_until_it_is_promoted() {
+    for steps in [
+        json!([{"replicas": 1}]),
+        json!([{"replicas": "100%"}]),
+        soak()["steps"].take(),
+    ] {
+        let mut world = World::daemon_set(json!({"steps": steps}));
+        (world.nodes, world.pods, world.workload.desired) = (vec![], vec![], 0);
+        world.pass();
+        world.now = 100_000;
+        assert_eq!(world.reason(), "AwaitingPods", "{steps}");
+        assert!(!world.rollout.status.awaits_approval());
+
+        world.annotate(names::PROMOTED, world.release().id.clone());
+        world.pass();
+        assert_eq!(world.release().stage, Stage::Restoring, "{steps}");
+    }
+}
+
+#[test]
+fn a_release_keeps_off_the_canaries_of_another_while_it_has_a_choice() {
+    let mut other = fleet();
+    other.rollout.metadata.uid = "other".into();
+    assert_eq!(deleted(&mut other), "a");
+
+    let mut world = fleet();
+    world.releases.note(&other.rollout, &other.rollout.status);
+    assert_eq!(deleted(&mut world), "b");
+
+    let mut world = fleet();
+    world.releases.note(&other.rollout, &other.rollout.status);
+    world.nodes.truncate(1);
+    world.workload.desired = 1;
+    assert_eq!(deleted(&mut world), "a");
+
+    let mut world = fleet();
+    world.releases.note(&other.rollout, &other.rollout.status);
+    world.releases.forget("other");
+    assert_eq!(deleted(&mut world), "a");
+}
