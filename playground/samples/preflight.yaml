@@ -15,3 +15,4 @@ spec:
           pause: {duration: 5m}
         - replicas: 100%
       preflight: true
+      onFailure: Pause   # or Rollback

@@ -32,7 +32,7 @@ const BROKEN: Example = Example {
     edit: None,
     fault: Fault::CrashesLater,
     nodes: 60,
-    pinning: false,
+    pinning: true,
     reloads: false,
     interventions: &[],
 };
@@ -98,7 +98,6 @@ pub const EXAMPLES: [Example; 9] = [
         id: "burst",
         title: "An autoscaler burst gets the old image",
         story: "Six nodes join while a broken image is on trial. Switch pinning off, and Kubernetes gives them the broken one.",
-        pinning: true,
         interventions: &[Intervention {
             at: 60,
             act: Act::Burst,

@@ -22,7 +22,7 @@ export const BLANK = {
   zones: 3,
   podStart: 10,
   nodeList: null,
-  pinning: false,
+  pinning: true,
   reloads: false,
   interventions: [],
 };

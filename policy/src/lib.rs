@@ -17,7 +17,7 @@ mod narrowing;
 mod opt_out;
 mod ownership;
 mod pin;
-mod placement;
+
 mod pod;
 mod request;
 mod route;

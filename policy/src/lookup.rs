@@ -1,6 +1,5 @@
 //! Reading the cluster through Kubewarden.
 
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 /// Calls one of Kubewarden's `kubernetes` operations with a request. It gives the reply, or `None` if
@@ -18,12 +17,8 @@ pub fn get(
     serde_json::from_slice(&read("get_resource", &request)?).ok()
 }
 
-/// The list of a kind that has no namespace. Kubewarden keeps only these fields of each object.
-pub fn list<T: DeserializeOwned>(
-    read: Reader,
-    [api_version, kind]: [&str; 2],
-    fields: &[&str],
-) -> Option<T> {
+/// The list of a kind that has no namespace, as JSON. Kubewarden keeps the metadata of each object, and these fields.
+pub fn list(read: Reader, [api_version, kind]: [&str; 2], fields: &[&str]) -> Option<String> {
     let request = json!({"api_version": api_version, "kind": kind, "field_masks": fields});
-    serde_json::from_slice(&read("list_resources_all", &request)?).ok()
+    String::from_utf8(read("list_resources_all", &request)?).ok()
 }

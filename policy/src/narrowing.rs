@@ -3,15 +3,13 @@
 //! Kubernetes removes those pods whatever the update strategy, so no hold can stage such a write.
 //! This policy only validates, and so it sees the object after the guard and every other webhook.
 
-use std::collections::BTreeMap;
-
-use serde::Deserialize;
-use tranche_rollout::cluster::{Fit, Node, Placement, Taint};
+use serde_json::Value;
+use tranche_rollout::cluster::{Fit, Node, Taint};
 use tranche_rollout::names::REVERT_MANAGER;
 
 use crate::decision::Refusal;
+use crate::json::{Json, Outline};
 use crate::lookup::{self, Reader};
-use crate::placement;
 use crate::request::Request;
 use crate::workload::Workload;
 
@@ -19,21 +17,24 @@ pub fn check(request: &Request, read: Reader) -> Result<(), Refusal> {
     let (Some(old), new) = (&request.old, &request.new) else {
         return Ok(());
     };
-    let fields = placement::narrowed(old, new).join(", ");
+    let Some((before, after)) = old.placement().zip(new.placement()) else {
+        return Ok(());
+    };
+    let fields = before.narrowed_by(&after).join(", ");
     // A rollback takes the pod off the nodes that only the failed template had added.
     if fields.is_empty()
-        || placement::may_narrow(old, new)
+        || old.allows_narrowing()
+        || new.allows_narrowing()
         || request.manager.as_deref() == Some(REVERT_MANAGER)
     {
         return Ok(());
     }
     let count = |field| {
-        old.get::<usize>(&["status", field])
-            .map(Option::unwrap_or_default)
+        let count = old.get::<Value>(&["status", field]).ok().flatten();
+        count.and_then(|it| it.as_u64()).unwrap_or(0) as usize
     };
     // A pod stays on a node that was tainted after it came. Kubernetes counts such pods as misscheduled.
-    let some_linger = count("numberMisscheduled")? > 0;
-    let (before, after) = (placement_of(old)?, placement_of(new)?);
+    let some_linger = count("numberMisscheduled") > 0;
     let Some(nodes) = nodes(old, read) else {
         return Err(Refusal::NodesUnknown { fields });
     };
@@ -53,18 +54,12 @@ pub fn check(request: &Request, read: Reader) -> Result<(), Refusal> {
             losing,
             running,
         })
-    } else if running < count("currentNumberScheduled")? {
+    } else if running < count("currentNumberScheduled") {
         // Kubewarden's list of nodes may be of any age, and this one lacks nodes that have a pod.
         Err(Refusal::NodesUnknown { fields })
     } else {
         Ok(())
     }
-}
-
-fn placement_of(workload: &Workload) -> Result<Placement, Refusal> {
-    Ok(workload
-        .get(&["spec", "template", "spec"])?
-        .unwrap_or_default())
 }
 
 fn nodes(daemon_set: &Workload, read: Reader) -> Option<Vec<Node>> {
@@ -77,37 +72,38 @@ fn nodes(daemon_set: &Workload, read: Reader) -> Option<Vec<Node>> {
         &field("namespace")?,
         &field("name")?,
     )?;
-    let list: NodeList = lookup::list(read, ["v1", "Node"], &["spec.taints"])?;
-    let node = |item: ListedNode| Node {
-        name: item.metadata.name,
-        labels: item.metadata.labels.into_iter().collect(),
-        taints: item.spec.taints,
-        ..Node::default()
+    let list = lookup::list(read, ["v1", "Node"], &["spec.taints"])?;
+    let mut list = Json::parse(&list, Outline(&[("items", Outline::SHALLOW)]))?;
+    let Json::Array(items) = list.take(&["items"])? else {
+        return None;
     };
-    Some(list.items.into_iter().map(node).collect())
+    items.iter().map(node).collect()
 }
 
-#[derive(Deserialize)]
-struct NodeList {
-    items: Vec<ListedNode>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ListedNode {
-    metadata: Metadata,
-    spec: Spec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Metadata {
-    name: String,
-    labels: BTreeMap<String, String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Spec {
-    taints: Vec<Taint>,
+/// A derived reader would add to the module's size, and so to the cost of every call.
+fn node(item: &Json<'_>) -> Option<Node> {
+    let field = |name| {
+        item.get::<Value>(&[name])
+            .ok()
+            .map(Option::unwrap_or_default)
+    };
+    let (metadata, spec) = (field("metadata")?, field("spec")?);
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let taint = |it: &Value| Taint {
+        key: text(&it["key"]),
+        value: text(&it["value"]),
+        effect: text(&it["effect"]),
+    };
+    let labels = metadata["labels"].as_object().into_iter().flatten();
+    Some(Node {
+        name: text(&metadata["name"]),
+        labels: labels.map(|(key, value)| (key, text(value))).collect(),
+        taints: spec["taints"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(taint)
+            .collect(),
+        ..Node::default()
+    })
 }

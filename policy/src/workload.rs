@@ -2,7 +2,8 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tranche_rollout::names::ROLLOUT_LABEL;
+use tranche_rollout::cluster::Placement;
+use tranche_rollout::names::{ALLOW_NARROWING, ROLLOUT_LABEL};
 
 use crate::decision::Refusal;
 use crate::json::{Json, Outline};
@@ -127,6 +128,16 @@ impl<'a> Workload<'a> {
         self.object
             .object(&["spec", "template"])
             .ok_or(Refusal::Missing("spec.template"))
+    }
+
+    /// Where its pods may run. It is `None` if that cannot be read, which the API server refuses by itself.
+    pub fn placement(&self) -> Option<Placement> {
+        self.get(&["spec", "template", "spec"]).ok()?
+    }
+
+    /// Whether its user has said that a write may take its pod off nodes.
+    pub fn allows_narrowing(&self) -> bool {
+        self.has(&["metadata", "annotations", ALLOW_NARROWING], "true")
     }
 
     pub fn to_json(&self) -> Result<String, Refusal> {

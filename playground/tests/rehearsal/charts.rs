@@ -52,7 +52,9 @@ fn each_workload_of_a_chart_is_offered_a_rollout_that_can_be_rehearsed() {
                 .with(|it| (it.rollout, it.image) = (offer.rollout, offer.image))
                 .with(|it| it.fault = Fault::None);
             assert_eq!(page.answer().survey.picked, Some(index));
-            assert!(last(&page.release().tranche).awaits_approval);
+            let lane = page.release().tranche;
+            assert!(lane.frames.iter().all(|it| !it.awaits_approval));
+            assert!(lane.ending.starts_with("Released"), "{}", lane.ending);
         }
     }
 }
@@ -65,7 +67,14 @@ fn with_its_offer(chart: String, fault: Fault) -> Page {
 
 #[test]
 fn a_release_that_fails_before_its_approval_assumes_none() {
-    let release = with_its_offer(sample("broken-image"), Fault::CrashesLater).release();
+    let page = with_its_offer(sample("broken-image"), Fault::CrashesLater);
+    let first_waits = |it: &str| {
+        it.replacen("pause: {duration: 10m}", "", 1)
+            .replace("Rollback", "Pause")
+    };
+    let release = page
+        .with(|it| it.rollout = first_waits(&it.rollout))
+        .release();
 
     assert!(release.tranche.frames.iter().any(|it| it.awaits_approval));
     assert_eq!(release.tranche.totals.approvals_assumed, 0);

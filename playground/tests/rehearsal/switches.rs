@@ -114,7 +114,7 @@ fn preflight_keeps_every_pod_from_a_mistyped_image() {
 }
 
 #[test]
-fn a_switch_edits_one_line_and_keeps_the_comments() {
+fn a_switch_edits_only_its_own_lines_and_keeps_the_comments() {
     let offered = example("bad-config")
         .answer()
         .survey
@@ -126,10 +126,10 @@ fn a_switch_edits_one_line_and_keeps_the_comments() {
         (Switch::StageConfig, "stageConfig: {}"),
         (Switch::Preflight, "preflight: true"),
     ] {
-        let on = switch.set(&offered, true).unwrap();
-        assert_eq!(on, offered.replace(&format!("# {setting}"), setting));
-        assert_ne!(on, offered);
-        assert_eq!(switch.set(&on, false).unwrap(), offered);
+        let off = switch.set(&offered, false).unwrap();
+        assert_eq!(off.replace("# ", ""), offered.replace("# ", ""));
+        assert_ne!(off, offered);
+        assert_eq!(switch.set(&off, true).unwrap(), offered);
 
         let added = switch.set(&plain, true).unwrap();
         let others = added.lines().filter(|line| line.trim() != setting);

@@ -7,7 +7,6 @@ use tranche_rollout::amount::Amount;
 use super::definition::{Kind, Override};
 use super::rolling_update;
 use crate::decision::Refusal;
-use crate::placement;
 use crate::saved_strategy::SavedStrategy;
 use crate::workload::Workload;
 
@@ -58,8 +57,11 @@ fn invalid(fault: &str) -> Refusal {
 /// Kubernetes removes a DaemonSet's pods from nodes that no longer fit, whatever the strategy. Unless
 /// the user has allowed that, a write that would do it is refused.
 fn warning(old: &Workload, new: &Workload) -> Option<String> {
-    let fields = placement::narrowed(old, new);
-    (!fields.is_empty() && placement::may_narrow(old, new)).then(|| {
+    if !old.allows_narrowing() && !new.allows_narrowing() {
+        return None;
+    }
+    let fields = old.placement()?.narrowed_by(&new.placement()?);
+    (!fields.is_empty()).then(|| {
         format!(
             "the change to {} narrows where the pod may run. A hold cannot stage this: pods on \
              nodes that no longer fit can be removed at once",

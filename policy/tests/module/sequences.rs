@@ -110,7 +110,7 @@ impl Cluster {
     fn lower_the_partition(&mut self, to: i64) {
         let marker = format!("6f1c/{}/{to}", self.generation());
         let new = self.stored.clone().with(LOWER, marker);
-        self.lowered_to = Some(self.lowered_to.map_or(to, |at| at.min(to)));
+        self.lowered_to = Some(to);
         self.store(stored(&update(&self.stored, &new)));
     }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::node::{Node, Taint};
-use crate::selector::Requirement;
+use crate::selector::{Operator, Requirement};
 
 /// The fields of a pod spec that say where it may run.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -78,12 +78,7 @@ impl Placement {
                 .node_selector
                 .iter()
                 .all(|(key, value)| node.labels.get(key) == Some(value))
-            && terms.is_none_or(|terms| {
-                terms
-                    .node_selector_terms
-                    .iter()
-                    .any(|term| term.admits(node))
-            });
+            && terms.is_none_or(|terms| terms.alternatives().any(|term| term.admits(node)));
         let repelled = |effect| {
             node.taints
                 .iter()
@@ -96,6 +91,45 @@ impl Placement {
         } else {
             Fit::Wanted
         }
+    }
+
+    /// The fields by which `new` may exclude a node that this admits. Each is judged alone, for any
+    /// nodes that could exist.
+    pub fn narrowed_by(&self, new: &Self) -> Vec<&'static str> {
+        let affinity = match (
+            &self.affinity.node_affinity.required,
+            &new.affinity.node_affinity.required,
+        ) {
+            (_, None) => false,
+            (None, Some(_)) => true,
+            (Some(old), Some(new)) => !old
+                .alternatives()
+                .all(|old| new.alternatives().any(|new| old.implies(new))),
+        };
+        let mut required = new.node_selector.iter();
+        let mut tolerated = self
+            .tolerations
+            .iter()
+            .filter(|it| it.effect != "PreferNoSchedule");
+        let fields = [
+            (
+                "nodeName",
+                new.node_name.is_some() && new.node_name != self.node_name,
+            ),
+            (
+                "nodeSelector",
+                required.any(|(key, value)| self.node_selector.get(key) != Some(value)),
+            ),
+            ("affinity", affinity),
+            (
+                "tolerations",
+                tolerated.any(|old| !new.tolerations.iter().any(|new| new.covers(old))),
+            ),
+        ];
+        fields
+            .into_iter()
+            .filter_map(|(field, narrows)| narrows.then_some(field))
+            .collect()
     }
 
     /// The node that a pod is bound to, or that its DaemonSet has tied it to.
@@ -136,13 +170,56 @@ impl Placement {
     }
 }
 
-impl Term {
-    fn admits(&self, node: &Node) -> bool {
-        !(self.match_expressions.is_empty() && self.match_fields.is_empty())
-            && self
-                .match_expressions
+impl Toleration {
+    /// Whether this tolerates every taint that `other` does.
+    fn covers(&self, other: &Self) -> bool {
+        (self.key.is_empty() || self.key == other.key)
+            && (self.effect.is_empty() || self.effect == other.effect)
+            && (self.operator == "Exists"
+                || (other.operator != "Exists" && self.value == other.value))
+    }
+}
+
+impl Terms {
+    /// The terms that a node can match. An empty term matches none.
+    fn alternatives(&self) -> impl Iterator<Item = &Term> {
+        let terms = self.node_selector_terms.iter();
+        terms.filter(|term| !term.match_expressions.is_empty() || !term.match_fields.is_empty())
+    }
+}
+
+/// Whether every node that meets `ours` meets `theirs`.
+fn implies(ours: &Requirement, theirs: &Requirement) -> bool {
+    use Operator::*;
+    let listed = |value: &String| theirs.values.contains(value);
+    ours.key == theirs.key
+        && match (ours.operator, theirs.operator) {
+            (In, In) => ours.values.iter().all(listed),
+            (In, NotIn) => !ours.values.iter().any(listed),
+            (NotIn, NotIn) => theirs
+                .values
                 .iter()
-                .all(|rule| rule.admits(node.labels.get(&rule.key)))
+                .all(|value| ours.values.contains(value)),
+            (In | Gt | Lt, Exists) | (DoesNotExist, NotIn) => true,
+            _ => ours == theirs,
+        }
+}
+
+impl Term {
+    fn implies(&self, other: &Self) -> bool {
+        let all_follow = |ours: &[Requirement], theirs: &[Requirement]| {
+            theirs
+                .iter()
+                .all(|their| ours.iter().any(|our| implies(our, their)))
+        };
+        all_follow(&self.match_expressions, &other.match_expressions)
+            && all_follow(&self.match_fields, &other.match_fields)
+    }
+
+    fn admits(&self, node: &Node) -> bool {
+        self.match_expressions
+            .iter()
+            .all(|rule| rule.admits(node.labels.get(&rule.key)))
             && self
                 .match_fields
                 .iter()

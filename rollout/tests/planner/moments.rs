@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::json;
-use tranche_rollout::api::{CheckResult, Phase, Rollout, Stage};
+use tranche_rollout::api::{CheckResult, OnFailure, Phase, Rollout, Stage};
 use tranche_rollout::cluster::Pod;
 use tranche_rollout::plan::Action;
 use tranche_rollout::snapshot::Sample;
@@ -64,6 +64,7 @@ fn a_pass_from_before_a_restart_opens_no_gate() {
 #[test]
 fn a_failed_deployment_keeps_its_old_pod_though_the_new_one_is_ready_for_now() {
     let mut world = World::deployment(1, soak());
+    world.rollout.spec.strategy.canary.on_failure = Some(OnFailure::Pause);
     world.pods[0].restarts = 9;
 
     let plan = world.pass();

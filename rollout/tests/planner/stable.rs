@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::json;
-use tranche_rollout::api::{FailedRevision, Status};
+use tranche_rollout::api::{FailedRevision, OnFailure, Status};
 use tranche_rollout::cluster::{Node, Revision};
 use tranche_rollout::plan::Action;
 
@@ -122,6 +122,7 @@ fn a_stable_revision_from_format_one_is_trusted_only_where_the_status_bears_it_o
 #[test]
 fn a_failed_template_stays_failed_under_another_hash() {
     let mut world = World::daemon_set(soak());
+    world.rollout.spec.strategy.canary.on_failure = Some(OnFailure::Pause);
     world.pods[0].restarts = 9;
     assert_eq!(world.reason(), "ReleaseFailed");
 

@@ -267,7 +267,7 @@ fn no_pod_goes_unless_the_status_is_known_to_be_stored() {
 
 #[test]
 fn progress_that_is_not_stored_yet_still_puts_the_deadline_back() {
-    let canary = json!({"steps": [{"replicas": "100%"}], "progressDeadlineSeconds": 50});
+    let canary = json!({"steps": [{"replicas": "100%"}], "progressDeadlineSeconds": 50, "onFailure": "Pause"});
     let mut rig = Rig::new(canary, |world| world.pods[0].ready_since = None);
     rig.set_ready(true);
     assert_eq!(rig.pass(45), "confirm delete");

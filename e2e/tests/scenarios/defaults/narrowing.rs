@@ -9,17 +9,10 @@ fn place(s: &Scenario, spec: Value) -> Result<Value, String> {
     s.try_patch_agent(json!({"spec": {"template": {"spec": spec}}}))
 }
 
-fn label_nodes(s: &Scenario, count: usize) {
-    for index in 0..count {
-        let labels = json!({"metadata": {"labels": {"kubernetes.io/os": "linux"}}});
-        s.nodes.patch(&s.nodes.name(index), labels);
-    }
-}
-
 #[test]
 fn a_mistyped_selector_is_refused_mid_hold_too_and_one_that_every_node_has_passes() {
     let s = Scenario::new(3);
-    label_nodes(&s, 3);
+
     s.install(&json!({}), canary_then_all());
     let select = |os| place(&s, json!({"nodeSelector": {"kubernetes.io/os": os}}));
     let assert_refused = || {
@@ -61,9 +54,14 @@ fn dropping_a_toleration_that_a_node_needs_is_refused() {
 #[test]
 fn the_annotation_allows_it_with_no_policy_server_and_a_rollback_needs_neither() {
     let s = Scenario::exclusive(3);
-    label_nodes(&s, 2);
-    let linux = json!({"nodeSelector": {"kubernetes.io/os": "linux"}});
-    s.apply(&s.agent(V1, &json!({"template": {"spec": linux}})));
+    for index in 0..2 {
+        s.nodes.patch(
+            &s.nodes.name(index),
+            json!({"metadata": {"labels": {"pool": "old"}}}),
+        );
+    }
+    let one_pool = json!({"nodeSelector": {"pool": "old"}});
+    s.apply(&s.agent(V1, &json!({"template": {"spec": one_pool}})));
     s.await_ready_pods(2);
     s.add_rollout(canary_then_all());
     s.release_to_gate(|| drop(s.apply(&s.agent(V2, &json!({})))));
@@ -72,12 +70,12 @@ fn the_annotation_allows_it_with_no_policy_server_and_a_rollback_needs_neither()
     s.cluster().kubewarden.stop_server();
 
     assert_says(
-        &place(&s, linux.clone()).unwrap_err(),
+        &place(&s, one_pool.clone()).unwrap_err(),
         &["tranche-refuse-narrowing"],
     );
     let allowed = json!({
         "metadata": {"annotations": {"tranche.dev/allow-narrowing": "true"}},
-        "spec": {"template": {"spec": linux}},
+        "spec": {"template": {"spec": one_pool}},
     });
     let dry_run = format!("{}?dryRun=All", s.workload_path());
     s.api()

@@ -40,15 +40,17 @@ fn a_fix_goes_to_every_pod_that_is_down_at_no_gate(kind: Workload) {
 #[test]
 fn a_fix_that_fails_is_not_rolled_back_to_a_revision_that_is_down_and_no_node_is_pinned_to_that() {
     let s = all_crashing(Workload::DaemonSet);
+    s.judge_by(json!({"progressDeadlineSeconds": 2}));
     s.kubelets.image(V2, Behaviour::ImagePullBackOff);
     s.set_image(V2);
     assert_says(
-        &s.await_failure("ImagePull"),
+        &s.await_failure("ProgressDeadlineExceeded"),
         &["stable revision is failing too"],
     );
     s.settle();
     assert_eq!((s.image().as_str(), s.count(V2)), (V2, 1));
 
+    s.judge_by(json!({"progressDeadlineSeconds": null}));
     s.kubelets.image(V3, Behaviour::Unready);
     s.set_image(V3);
     s.await_canary(V3);
