@@ -17,7 +17,7 @@ pub fn excerpt(text: &str) -> String {
     line
 }
 
-/// Likewise for a chain of errors or the tail of a log, whose cause comes last.
+/// Likewise for a chain of errors, whose cause comes last.
 pub(crate) fn ends_of(text: &str) -> String {
     const HEAD: usize = 80;
     let length = text.chars().count();

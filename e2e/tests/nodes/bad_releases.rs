@@ -57,12 +57,9 @@ fn an_agent_that_crashes_after_thirty_seconds_is_rolled_back_at_one_node() {
 
         assert_says(
             &verdict,
-            &[
-                "3 restarts",
-                "container agent exited with 7",
-                "the flow table is full",
-            ],
+            &["3 restarts", "container agent exited with 7, Error"],
         );
+        assert!(!verdict.contains("the flow table is full"), "{verdict}");
     });
 }
 
@@ -98,7 +95,7 @@ fn a_pod_that_cannot_start_is_rolled_back_with_the_kubelets_own_words() {
             (
                 "Restarts",
                 json!({"image": CRASHING}),
-                "no such option: --fast",
+                "exited with 7, Error",
             ),
         ] {
             let verdict = rolled_back_at_one_node(&s, cause, || change_agent(fields));

@@ -26,10 +26,8 @@ fn is_released_in_steps_and_rolled_back(kind: Workload) {
         let good = s.uids_with(V2);
         s.set_image(CRASHING);
         let status = s.await_rolled_back();
-        assert_says(
-            &status["message"].to_string(),
-            &["exited with 7", "no such option"],
-        );
+        assert_says(&status["message"].to_string(), &["exited with 7, Error"]);
+        assert!(!status.to_string().contains("no such option"), "{status}");
         s.await_mix(&[(V2, 3)]);
         assert!(s.uids_with(V2).intersection(&good).count() >= 2);
         assert_eq!(s.strategy(), strategy);

@@ -133,6 +133,29 @@ fn a_gate_a_completion_a_failure_and_a_rollback_are_each_told_once_to_the_chosen
 }
 
 #[test]
+fn a_crash_is_told_by_its_exit_code_and_reason_and_not_in_the_containers_own_words() {
+    const OWN_WORDS: &str = "the flow table is full";
+    let (s, webhooks) = notifying(Workload::DaemonSet, 10);
+    webhooks.answer("audit", 200);
+    s.judge_by(json!({"onFailure": "Pause"}));
+    s.kubelets.image(V2, Behaviour::CrashLoop);
+
+    s.set_image(V2);
+
+    s.await_failure("Restarts");
+    assert_says(&s.pods_with(V2)[0].to_string(), &[OWN_WORDS]);
+    let notice = wait::value("the notice of the failure", || {
+        let mut told = webhooks.bodies("audit", 200).into_iter();
+        told.find(|notice| notice["event"] == "Failed")
+    });
+    s.await_event("Rollout", "ReleaseFailed");
+    for told in [notice, s.status(), json!(s.events("Rollout"))].map(|it| it.to_string()) {
+        assert_says(&told, &["exited with 7, Error"]);
+        assert!(!told.contains(OWN_WORDS), "{told}");
+    }
+}
+
+#[test]
 fn a_webhook_that_hangs_delays_nothing_and_its_notices_outlast_a_crash() {
     let (s, webhooks) = notifying(Workload::DaemonSet, 100);
     webhooks.answer("audit", SILENCE);

@@ -52,6 +52,7 @@ fn a_job_runs_on_the_updated_node_and_only_its_own_failure_is_the_releases() {
         s.set_image(V3);
         let (message, (_, node)) = (s.await_failure("CheckFailed/dns"), s.await_canary(V3));
         assert_says(&message, &[&node, "exited with 7"]);
+        assert!(!message.contains("the flow table is full"), "{message}");
         s.await_no_jobs();
     }
 }

@@ -42,7 +42,7 @@ fn a_canary_that_cannot_start_stops_the_release_naming_pod_node_and_reason() {
             "agent:crashing",
             Behaviour::CrashLoop,
             "Restarts",
-            "exited with 7, Error: the flow table is full",
+            "exited with 7, Error",
         ),
         (
             "agent:unreachable",

@@ -46,7 +46,7 @@ pub struct Pod {
     pub restarts: u32,
     /// Why it is not running, in Kubernetes' words: a reason, then a colon and any message.
     pub trouble: Option<String>,
-    /// How a container last ended: its name, exit code, reason and termination message.
+    /// How a container last ended: its name, exit code and reason.
     pub last_exit: Option<String>,
     /// Whether this version is known only from the reply to our own patch. Until the watch brings
     /// it too, what we see of other pods may be from before that patch, and before earlier ones.

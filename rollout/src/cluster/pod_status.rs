@@ -125,7 +125,11 @@ impl Status {
                     "" | "PodInitializing" | "ContainerCreating"
                 )
             })
-            .map(|waiting| explain(&waiting.reason, &waiting.message))
+            .map(|waiting| match waiting.reason.as_str() {
+                // Its message can quote what the hook printed.
+                "PostStartHookError" => waiting.reason.clone(),
+                reason => explain(reason, &waiting.message),
+            })
     }
 
     /// Why each image that could not be pulled was not.
@@ -144,7 +148,8 @@ impl Status {
     }
 
     /// Of the container that has restarted most. An init container that has since succeeded tells
-    /// of its last failure.
+    /// of its last failure. The termination message is left out: the container writes it, it may be
+    /// the tail of its log, and this text reaches people who may read neither.
     pub fn last_exit(&self) -> Option<String> {
         let exits = self.containers().filter_map(|container| {
             let failed = container
@@ -162,7 +167,7 @@ impl Status {
             "container {} exited with {}, {}",
             excerpt(&container.name),
             exit.exit_code,
-            explain(&exit.reason, &exit.message)
+            excerpt(&exit.reason)
         ))
     }
 }

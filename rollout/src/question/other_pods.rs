@@ -107,13 +107,13 @@ impl Comparison {
         for preempted in preemptions.iter().filter(is_gone) {
             tally.all.add(
                 &Health::Failing("was preempted"),
-                || preempted.pod.clone(),
+                || self.name_for_readers(&preempted.pod),
                 &node.name,
             );
         }
         for pod in pods {
             if let Some(health) = self.health(pod, node.since, now) {
-                let name = || format!("{}/{}", pod.namespace, pod.name);
+                let name = || self.name_for_readers(&format!("{}/{}", pod.namespace, pod.name));
                 tally.all.add(&health, name, &node.name);
                 if pod.bound >= node.since {
                     tally.new.add(&health, name, &node.name);
@@ -121,6 +121,15 @@ impl Comparison {
             }
         }
         tally
+    }
+
+    /// What to call the pod `NAMESPACE/NAME`. The readers of a Rollout may have no right to the pods of
+    /// another namespace, so those go unnamed.
+    fn name_for_readers(&self, pod: &str) -> String {
+        match pod.split_once('/') {
+            Some((namespace, _)) if namespace == self.namespace => pod.into(),
+            _ => "a pod of another namespace".into(),
+        }
     }
 
     /// `None` for a pod that says nothing of what has happened on its node `since`.

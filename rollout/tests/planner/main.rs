@@ -1,3 +1,4 @@
+mod disclosure;
 mod gates;
 mod moments;
 mod nodes;
