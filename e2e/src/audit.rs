@@ -23,9 +23,11 @@ impl Audit {
     }
 
     /// What the API server said each time it answered 403, which means that the chart's RBAC is
-    /// short of something. A namespace that is being deleted, and a quota, answer so too, and are left out.
+    /// short of something, or that its confinement is too tight. A namespace that is being deleted, and
+    /// a quota, answer so too, and are left out. An error in the confinement's CEL answers 422, and counts.
     pub fn refusals(&self) -> Vec<String> {
-        self.mentioning(r#""code":403"#)
+        const CONFINED: &str = "ValidatingAdmissionPolicy 'tranche-confine-controller'";
+        self.matching(|line| line.contains(r#""code":403"#) || line.contains(CONFINED))
             .iter()
             .map(|request| text(&request["responseStatus"]["message"]).to_owned())
             .filter(|message| !message.contains("because it is being terminated"))

@@ -82,3 +82,8 @@ but its format differs only by a space after each comma, and by not escaping <, 
 {{- define "tranche.jsonSize" -}}
 ['%s'.format([{{ . }}])].map(text, size(bytes(text)) + 5 * size(text.findAll('[<>&]')))[0]
 {{- end }}
+
+{{/* CEL: whether a request comes from the controller's account. */}}
+{{- define "tranche.isController" -}}
+request.userInfo.?username.orValue('') == 'system:serviceaccount:{{ .Release.Namespace }}:tranche-controller'
+{{- end }}

@@ -6,6 +6,7 @@ metadata:
   labels:
     {{- include "tranche.labels" . | nindent 4 }}
 ---
+# The policy tranche-confine-controller narrows the writes that this allows.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

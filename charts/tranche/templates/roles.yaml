@@ -18,6 +18,9 @@ rules:
   - apiGroups: [""]
     resources: [pods, nodes, events]
     verbs: [get, list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch]
   {{- if has "CloneSet" $.Values.kinds }}
   - apiGroups: [apps.kruise.io]
     resources: [clonesets]
@@ -33,6 +36,18 @@ rules:
     resourceNames: [tranche-controller]
     verbs: [list]
 {{- end }}
+---
+# Kubernetes has no right that stands for reading Prometheus, so the policy tranche-author-rights asks for this verb.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-querier
+  labels:
+    {{- include "tranche.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [tranche.dev]
+    resources: [rollouts]
+    verbs: [query]
 ---
 # RBAC cannot grant a patch of some fields only. The API server runs this itself, with Kubewarden down too.
 apiVersion: admissionregistration.k8s.io/v1
@@ -53,7 +68,7 @@ spec:
     # have that by way of a group.
     - name: isApprover
       expression: >-
-        request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:tranche-controller'
+        !({{ include "tranche.isController" . }})
         && variables.rollout.check('approve').allowed() && !variables.rollout.check('update').allowed()
     - name: new
       expression: dyn(object).metadata.?annotations.orValue({})

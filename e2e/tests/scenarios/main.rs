@@ -39,6 +39,7 @@ mod preflight;
 mod probes;
 mod protection;
 mod release;
+mod rights;
 mod roles;
 mod rollback;
 mod rollback_window;

@@ -1,0 +1,124 @@
+{{- /*
+Each row is one right, and the writes that need it. `when` is CEL over the variables below. `to` ends
+the sentence "only someone who may ... may". A right is in the Rollout's namespace, unless its row has
+`clusterWide`. The API server's budget for one policy allows 28 calls of the authorizer.
+*/}}
+{{- $rows := `
+- {when: "variables.creates", verb: list, resource: pods, what: list pods, to: "create a Rollout, whose status names them"}
+- {when: "variables.stages", verb: get, resource: configmaps, what: get ConfigMaps, to: set or change stageConfig}
+- {when: "'preflight' in variables.turnedOn", verb: create, group: batch, resource: jobs, what: create Jobs, to: turn preflight on}
+- {when: "variables.newChecks.exists(it, has(it.job))", verb: create, group: batch, resource: jobs, what: create Jobs, to: add a Job check}
+- {when: "variables.newChecks.exists(it, has(it.nodeConditions))", verb: get, resource: nodes, clusterWide: true, what: get nodes, to: add a nodeConditions check}
+- {when: "variables.newChecks.exists(it, has(it.prometheus))", verb: query, group: tranche.dev, resource: rollouts, what: "use the verb query on Rollouts", to: add or change a Prometheus query. The role tranche-querier has that verb}
+- {when: "'respectDisruptionBudgets' in variables.turnedOn", verb: list, group: policy, resource: poddisruptionbudgets, what: list PodDisruptionBudgets, to: turn respectDisruptionBudgets on}
+- {when: "variables.followsAnother", verb: get, group: tranche.dev, resource: rollouts, what: get every Rollout, to: add to spec.after}
+- {when: "variables.routes", verb: get, resource: services, name: "variables.routing.service", what: get the Service, to: route traffic}
+- {when: "variables.routes", verb: create, resource: services, what: create Services, to: route traffic}
+- {when: "variables.routes && has(variables.routing.ingress)", verb: patch, group: networking.k8s.io, resource: ingresses, name: "variables.routing.ingress.name", what: patch the Ingress, to: route traffic through it}
+- {when: "variables.routes && has(variables.routing.ingress)", verb: create, group: networking.k8s.io, resource: ingresses, what: create Ingresses, to: route traffic through an Ingress}
+- {when: "variables.routes && has(variables.routing.gateway)", verb: patch, group: gateway.networking.k8s.io, resource: httproutes, name: "variables.routing.gateway.httpRouteName", what: patch the HTTPRoute, to: route traffic through it}
+` | fromYamlArray }}
+# The controller acts on a Rollout with its own rights, so the API server first checks those of whoever
+# writes one. Only what a write adds or changes is checked, so anyone may apply an unchanged Rollout again.
+# This does not depend on the chart's values, so that nothing unchecked is waiting when a feature is turned on.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tranche-author-rights
+  labels:
+    {{- include "tranche.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [tranche.dev], apiVersions: ["*"], resources: [rollouts, rollouts/status], operations: [CREATE, UPDATE]}
+  # The policy tranche-confine-controller keeps the controller from editing a spec.
+  matchConditions:
+    - name: not-the-controller
+      expression: {{ printf "!(%s)" (include "tranche.isController" .) | quote }}
+  variables:
+    - name: creates
+      expression: oldObject == null
+    - name: spec
+      expression: dyn(object).spec
+    - name: oldSpec
+      expression: "variables.creates ? dyn({}) : dyn(oldObject).spec"
+    - name: canary
+      expression: variables.spec.strategy.canary
+    - name: oldCanary
+      expression: variables.oldSpec.?strategy.?canary.orValue(dyn({}))
+    - name: oldSteps
+      expression: variables.oldCanary.?steps.orValue([])
+    - name: turnedOn
+      expression: >-
+        ['preflight', 'respectDisruptionBudgets', 'enableExtraWorkloadForCanary'].filter(field,
+          variables.canary[?field].orValue(false) == true && variables.oldCanary[?field].orValue(false) == false)
+    - name: changesStaging
+      expression: variables.spec.?stageConfig != variables.oldSpec.?stageConfig
+    - name: stages
+      expression: variables.changesStaging && has(variables.spec.stageConfig)
+    - name: followsAnother
+      expression: variables.spec.?after.orValue([]).exists(name, !(name in variables.oldSpec.?after.orValue([])))
+    # The checks that ask something new. A check's name, interval and bounds are no part of what it asks.
+    - name: newChecks
+      expression: >-
+        variables.canary.?checks.orValue([]).filter(check, !variables.oldCanary.?checks.orValue([]).exists(old,
+          old.?job == check.?job && old.?nodeConditions == check.?nodeConditions
+          && old.?prometheus.?query == check.?prometheus.?query))
+    # A step's budget was allowed for that step's pods, so it is new if the step takes other pods.
+    - name: setsBudget
+      expression: >-
+        variables.canary.steps.exists(step, has(step.maxUnavailable) && !variables.oldSteps.exists(old,
+          old.?maxUnavailable == step.?maxUnavailable && old.replicas == step.replicas
+          && old.?nodeSelector == step.?nodeSelector))
+    - name: routing
+      expression: variables.canary.trafficRoutings[0]
+    - name: routes
+      expression: >-
+        size(variables.canary.?trafficRoutings.orValue([])) > 0
+        && (variables.canary.?trafficRoutings != variables.oldCanary.?trafficRoutings
+          || variables.canary.steps.exists(step, (has(step.traffic) || has(step.matches)) && !variables.oldSteps.exists(old,
+            old.replicas == step.replicas && old.?traffic == step.?traffic && old.?matches == step.?matches)))
+    # What this write does that has the controller change the workload or take its pods down, if anything.
+    - name: workloadChange
+      expression: >-
+        variables.creates ? 'create a Rollout for it'
+        : dyn(object).?status != dyn(oldObject).?status ? 'write the status of its Rollout'
+        : variables.spec.?disabled.orValue(false) != variables.oldSpec.?disabled.orValue(false) ? 'change spec.disabled'
+        : variables.changesStaging ? 'change stageConfig'
+        : variables.setsBudget ? 'add or change a step that has maxUnavailable'
+        : 'enableExtraWorkloadForCanary' in variables.turnedOn ? 'turn enableExtraWorkloadForCanary on'
+        : variables.canary.?onFailure.orValue('') != 'Pause' && variables.oldCanary.?onFailure.orValue('') == 'Pause'
+        ? 'turn automatic rollback on' : ''
+    - name: workload
+      expression: variables.spec.workloadRef
+  validations:
+    - expression: >-
+        variables.workloadChange == ''
+        || authorizer.group(variables.workload.apiVersion.split('/')[0]).resource(variables.workload.kind.lowerAscii() + 's')
+          .namespace(request.namespace).name(variables.workload.name).check('patch').allowed()
+      reason: Forbidden
+      messageExpression: >-
+        'only someone who may patch the ' + variables.workload.kind + ' ' + variables.workload.name + ' may ' + variables.workloadChange
+    {{- range $rows }}
+    - expression: >-
+        !({{ .when }}) || authorizer.group('{{ .group | default "" }}').resource('{{ .resource }}')
+        {{- if not .clusterWide }}.namespace(request.namespace){{ end }}
+        {{- with .name }}.name({{ . }}){{ end }}.check('{{ .verb }}').allowed()
+      reason: Forbidden
+      {{- if .name }}
+      messageExpression: {{ printf "'only someone who may %s ' + %s + ' may %s'" .what .name .to | quote }}
+      {{- else }}
+      message: {{ printf "only someone who may %s%s may %s" .what (.clusterWide | empty | ternary " in this namespace" "") .to | quote }}
+      {{- end }}
+    {{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tranche-author-rights
+  labels:
+    {{- include "tranche.labels" . | nindent 4 }}
+spec:
+  policyName: tranche-author-rights
+  validationActions: [Deny]
