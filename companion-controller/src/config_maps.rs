@@ -5,6 +5,7 @@ use kube::api::Patch;
 use kube::runtime::watcher::Config;
 use serde::Deserialize;
 use serde_json::Value;
+use tokio::sync::Semaphore;
 use tranche_rollout::api::{Rollout, WorkloadRef};
 use tranche_rollout::cluster::{ConfigMap, Content, Workload};
 use tranche_rollout::config::{snapshot_label, snapshot_name};
@@ -12,6 +13,7 @@ use tranche_rollout::stamp::Stamp;
 use tranche_rollout::worker::ConfigWatch;
 use tranche_rollout::{names, patch};
 use tranche_watch::collection::{Collection, is_status};
+use tranche_watch::pacing::{LONGEST_TURN, turn};
 use tranche_watch::reflector::Changes;
 use tranche_watch::writer::Error;
 
@@ -28,6 +30,9 @@ pub fn watch(client: &Client, rollout: &Rollout, watch: &ConfigWatch) -> Changes
     };
     follow(client, rollout, "v1", "ConfigMap", config)
 }
+
+/// How many workers read or copy content at once, as each then holds a few copies of a whole ConfigMap.
+static READERS: Semaphore = Semaphore::const_new(4);
 
 pub struct Snapshots {
     config_maps: Collection,
@@ -54,6 +59,7 @@ impl Snapshots {
         name: &str,
         source: Option<&str>,
     ) -> Result<ConfigMap, Error> {
+        let _turn = turn(&READERS, LONGEST_TURN).await;
         let content = match source {
             Some(source) => self.config_maps.get(source).await?,
             None => Content::default(),
@@ -84,6 +90,7 @@ impl Snapshots {
     /// Reads afresh whether the stamp is of the live content, as a silent watch looks like a quiet one.
     pub async fn confirm(&self, stamp: &Stamp) -> Result<(), Error> {
         for (name, snapshot) in stamp {
+            let _turn = turn(&READERS, LONGEST_TURN).await;
             // The cache may still have one that was pruned a moment ago.
             self.config_maps.get::<ConfigMap>(snapshot).await?;
             match self.config_maps.get::<ConfigMap>(name).await {

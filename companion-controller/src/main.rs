@@ -11,6 +11,7 @@ mod leader;
 mod metrics;
 mod notifier;
 mod orphans;
+mod policy_account;
 mod probe;
 mod prometheus;
 mod questions;

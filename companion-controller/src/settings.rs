@@ -5,6 +5,7 @@ use anyhow::Context as _;
 use http::{HeaderName, HeaderValue};
 use serde::Deserialize;
 use tranche_rollout::api::Kind;
+use tranche_rollout::policy_account::Account;
 
 /// Releases template changes in steps. The cluster comes from KUBECONFIG, or from the pod.
 #[derive(Debug, clap::Parser)]
@@ -27,6 +28,13 @@ pub struct Settings {
     /// Route traffic for Rollouts that ask for it. It needs the route policy, and access to Services and routes
     #[arg(long, env = "TRANCHE_TRAFFIC")]
     pub traffic: bool,
+    /// The PolicyServer that runs the policy
+    #[arg(long, env = "TRANCHE_POLICY_SERVER", default_value = "default")]
+    pub policy_server: String,
+    /// The ServiceAccount that is given the policy's read access, as NAMESPACE/NAME. A DaemonSet's Rollout
+    /// reports it if the PolicyServer has another
+    #[arg(long, env = "TRANCHE_POLICY_ACCOUNT")]
+    pub policy_account: Option<Account>,
     /// Speak HTTP/1 to the API server, for one that takes fewer than 100 streams on a connection
     #[arg(long, env = "TRANCHE_HTTP1")]
     pub http1: bool,

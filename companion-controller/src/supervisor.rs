@@ -25,6 +25,7 @@ use crate::critical_nodes::CriticalNodes;
 use crate::leader::Election;
 use crate::metrics::METRICS;
 use crate::orphans::{Labelled, Reported};
+use crate::policy_account::AccountCheck;
 use crate::prometheus::Prometheus;
 use crate::restart;
 use crate::settings::Settings;
@@ -89,6 +90,7 @@ pub async fn run(
     let kinds = &settings.kinds;
     let (nodes, refusals) = (watch::Sender::default(), watch::Sender::default());
     let critical_nodes = watch::Sender::default();
+    let account = AccountCheck::new(&client, settings);
     let context = Context {
         client: client.clone(),
         election,
@@ -103,10 +105,12 @@ pub async fn run(
         refusals: refusals.subscribe(),
         status_writes: Arc::default(),
         lists: Lists::default(),
+        wrong_policy_account: account.subscribe(),
     };
     let on_nodes = kinds.iter().any(|kind| kind.has_a_pod_per_node());
-    let found =
-        OptionFuture::from(on_nodes.then(|| CriticalNodes::find(&client, &critical_nodes))).await;
+    let find = OptionFuture::from(on_nodes.then(|| CriticalNodes::find(&client, &critical_nodes)));
+    // Before any worker starts, or each would drop its condition about the account and then set it again.
+    let (found, ()) = tokio::join!(find, account.check());
     let follow_nodes = on_nodes.then(|| {
         share(
             Changes::new(api(&client, None, "v1", "Node"), Config::default()),
@@ -121,6 +125,7 @@ pub async fn run(
         OptionFuture::from(follow_nodes),
         OptionFuture::from(found.map(|found| found.follow(&critical_nodes))),
         share(events, &refusals),
+        account.repeat(),
         supervise(context)
     );
 }

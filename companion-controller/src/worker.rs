@@ -59,6 +59,7 @@ pub struct Context {
     pub critical_nodes: watch::Receiver<BTreeSet<String>>,
     pub refusals: watch::Receiver<Cache<Refusal>>,
     pub status_writes: Arc<RateLimiter>,
+    pub wrong_policy_account: watch::Receiver<Option<String>>,
     pub lists: Lists,
 }
 
@@ -104,6 +105,8 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
             .iter()
             .map(|it| it.name.clone())
             .collect(),
+        prometheus: context.prometheus.is_set(),
+        wrong_policy_account: context.wrong_policy_account.borrow().clone(),
     };
     inbox.mark_changed();
     let mut driver = Driver {
@@ -193,6 +196,9 @@ impl Driver {
             (watch, change) = self.network.next() => worker.network_changed(&watch, change),
             Ok(()) = context.nodes.changed(), if worker.follows_nodes() => worker.notify(),
             Ok(()) = context.refusals.changed(), if worker.follows_refusals() => worker.notify(),
+            Ok(()) = context.wrong_policy_account.changed() => {
+                worker.policy_account_changed(context.wrong_policy_account.borrow().clone());
+            }
             () = self.checker.advance() => worker.notify(),
             Some(answer) = self.questions.next() => worker.answered(answer),
             change = self.budgets.next() => worker.budget_changed(change),

@@ -25,6 +25,7 @@ pub mod ownership;
 pub mod patch;
 pub mod plan;
 mod pod_failure;
+pub mod policy_account;
 pub mod predecessors;
 pub mod question;
 mod release;

@@ -98,6 +98,8 @@ pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 /// The nonce of a probe that the policy answers with its version.
 pub const VERSION_PROBE: &str = "version";
 
+/// The reason of `Supported` while the PolicyServer has another account than the chart assumes.
+pub const WRONG_POLICY_ACCOUNT: &str = "WrongPolicyAccount";
 pub const NO_POD_AVAILABLE: &str = "NoPodAvailable";
 pub const NODES_NOT_READY: &str = "NodesNotReady";
 /// The reasons of a Rollout whose workload is failing with no release in flight.

@@ -52,11 +52,14 @@ pub struct Snapshot<'a> {
     pub network: Option<Network<'a>>,
 }
 
-/// What the controller's settings let a check or pre-flight use.
+/// What the installation lets a release use.
 #[derive(Debug, Clone, Default)]
 pub struct Installed {
     pub jobs: bool,
     pub endpoints: Vec<String>,
+    pub prometheus: bool,
+    /// Why the policy cannot read the cluster, if the PolicyServer has another account than the chart assumes.
+    pub wrong_policy_account: Option<String>,
 }
 
 /// The webhooks that the controller can tell.

@@ -46,8 +46,17 @@ pub(crate) fn some_of(items: impl Iterator<Item = impl ToString>) -> Option<Stri
 
 /// A short digest of `text` that is the same in every build, as it is stored.
 pub(crate) fn digest(text: &str) -> String {
+    digest_of_hash(hash(text))
+}
+
+pub(crate) fn digest_of_hash(hash: u64) -> String {
+    format!("{:010x}", hash >> 24)
+}
+
+/// The whole hash, of which a digest is the first part.
+pub(crate) fn hash(text: &str) -> u64 {
     use std::hash::Hasher;
     let mut hasher = fnv::FnvHasher::default();
     hasher.write(text.as_bytes());
-    format!("{:010x}", hasher.finish() >> 24)
+    hasher.finish()
 }

@@ -4,7 +4,10 @@
 pub mod collection;
 pub mod connection;
 pub mod lean;
+mod list_reader;
 pub mod pacing;
+pub mod policy_account;
 pub mod reflector;
 pub mod versions;
+mod watcher;
 pub mod writer;

@@ -7,7 +7,7 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{Instant, timeout};
 
 /// A list that takes longer than this goes on, but no longer keeps another waiting.
-pub(crate) const LONGEST_TURN: Duration = Duration::from_secs(5);
+pub const LONGEST_TURN: Duration = Duration::from_secs(5);
 
 /// The time since this was first asked. No change of the wall clock moves it.
 pub fn uptime() -> Duration {
@@ -17,7 +17,7 @@ pub fn uptime() -> Duration {
 
 /// Waits for one of `turns`, which lasts until the result is dropped, or for `longest`. A task of
 /// its own keeps it, so a holder that hangs or is not polled delays the others no longer than that.
-pub(crate) async fn turn(turns: &'static Semaphore, longest: Duration) -> impl Send + Sync + use<> {
+pub async fn turn(turns: &'static Semaphore, longest: Duration) -> impl Send + Sync + use<> {
     let (grant, granted) = oneshot::channel();
     tokio::spawn(async move {
         let _turn = turns.acquire().await;

@@ -7,7 +7,8 @@ use futures::future::OptionFuture;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt};
 use kube::Api;
-use kube::runtime::watcher::{self, Event};
+use kube::api::DynamicObject;
+use kube::runtime::watcher::Config;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
@@ -16,18 +17,13 @@ use tranche_rollout::cluster::Object;
 use tranche_rollout::worker::{Backoff, Cache, Change};
 
 use crate::collection::is_status;
-use crate::lean::Lean;
 use crate::pacing::{LONGEST_TURN, turn, uptime};
+use crate::watcher::list_and_watch;
 
-/// Each watch is renewed this often. One that says nothing for five seconds more is given up.
-const WATCH_SECONDS: u32 = 30;
 /// The read timeout for a client, after which a connection that has gone silent is not used again.
 /// It is longer than a watch lasts. Time in the pool counts too, so now and then a request fails
 /// on a connection that was about to expire, and is tried again like any other.
 pub const LONGEST_SILENCE: Duration = Duration::from_secs(40);
-
-/// Objects per page of a list. A page is in memory whole, as JSON.
-const PAGE: u32 = 100;
 
 /// How many [queued](Changes::queued) lists run at once. To answer one, the API server may have to read every object in
 /// the namespace, and it throttles a client that asks for hundreds together.
@@ -41,17 +37,17 @@ impl<T: Object + DeserializeOwned + Clone + Debug + Send + Sync + 'static> Watch
 pub struct Changes<T>(BoxStream<'static, Change<T>>);
 
 impl<T: Watched> Changes<T> {
-    pub fn new(api: Api<Lean<T>>, config: watcher::Config) -> Self {
+    pub fn new(api: Api<DynamicObject>, config: Config) -> Self {
         Self(changes(api, config, None, false))
     }
 
     /// One of many watches, whose lists take turns.
-    pub fn queued(api: Api<Lean<T>>, config: watcher::Config) -> Self {
+    pub fn queued(api: Api<DynamicObject>, config: Config) -> Self {
         Self(changes(api, config, Some(&LISTS), false))
     }
 
     /// Likewise for a kind whose CRD may be missing. There are then no such objects.
-    pub fn optional(api: Api<Lean<T>>, config: watcher::Config) -> Self {
+    pub fn optional(api: Api<DynamicObject>, config: Config) -> Self {
         Self(changes(api, config, Some(&LISTS), true))
     }
 
@@ -70,22 +66,19 @@ impl<T: Watched> Changes<T> {
 }
 
 fn changes<T: Watched>(
-    api: Api<Lean<T>>,
-    config: watcher::Config,
+    api: Api<DynamicObject>,
+    config: Config,
     queue: Option<&'static Semaphore>,
     optional: bool,
 ) -> BoxStream<'static, Change<T>> {
     let url = api.resource_url().to_owned();
     let start = move |delay: Duration| {
-        let events = watcher::watcher(
-            api.clone(),
-            config.clone().page_size(PAGE).timeout(WATCH_SECONDS),
-        );
+        let events = list_and_watch::<T>(&api, &config);
         let in_turn = async move {
             sleep(delay).await;
             let mut turn = OptionFuture::from(queue.map(|queue| turn(queue, LONGEST_TURN))).await;
             events.inspect(move |event| {
-                if matches!(event, Ok(Event::InitDone)) {
+                if matches!(event, Ok(Change::InitDone)) {
                     drop(turn.take());
                 }
             })
@@ -102,14 +95,10 @@ fn changes<T: Watched>(
         state,
         move |(mut events, start, url, mut backoff)| async move {
             let event = match events.next().await? {
-                Ok(Event::Init) => Change::Init,
-                Ok(Event::InitApply(lean)) => Change::InitApply(lean.object),
-                Ok(Event::InitDone) => Change::InitDone,
-                Ok(Event::Apply(lean)) => Change::Apply(lean.object),
-                Ok(Event::Delete(lean)) => Change::Delete(lean.object.name().into()),
+                Ok(change) => change,
                 Err(error) => {
                     warn!(%error, url, "watch failed");
-                    let none = (optional && is_status(&error, 404)).then_some(Ok(Event::InitDone));
+                    let none = (optional && is_status(&error, 404)).then_some(Ok(Change::InitDone));
                     events = stream::iter(none)
                         .chain(start(backoff.extend(uptime())))
                         .boxed();
@@ -129,7 +118,7 @@ pub struct Reflector<T> {
 }
 
 impl<T: Watched> Reflector<T> {
-    pub fn new(api: Api<Lean<T>>, config: watcher::Config) -> Self {
+    pub fn new(api: Api<DynamicObject>, config: Config) -> Self {
         Self {
             cache: Cache::default(),
             changes: Changes::new(api, config),

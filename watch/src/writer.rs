@@ -5,7 +5,7 @@ use kube::api::{DeleteParams, Patch, Preconditions};
 use serde::Deserialize;
 use serde_json::Value;
 use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::{Guard, Pod, Revision, Shape, Workload};
+use tranche_rollout::cluster::{Guard, Pod, Revision, Shape, Template, Workload};
 use tranche_rollout::{names, ownership, patch};
 
 use crate::collection::{Collection, is_status, managed_by};
@@ -122,7 +122,8 @@ impl Writer {
         manager: &str,
         unchanged: impl Fn(&Workload) -> bool,
     ) -> Result<Workload, Error> {
-        self.put_back(revision, manager, unchanged, |_| None).await
+        self.put_back(revision, manager, unchanged, |_, _| None)
+            .await
     }
 
     /// Likewise for a held workload and its stable revision, with a guard against the template that goes.
@@ -132,8 +133,8 @@ impl Writer {
         aborted: bool,
         unchanged: impl Fn(&Workload) -> bool,
     ) -> Result<Workload, Error> {
-        let guard = |live: &Workload| {
-            let guard = Guard::new(&live.template, &stable.template, live.generation, aborted)?;
+        let guard = |live: &Workload, stable: &Template| {
+            let guard = Guard::new(&live.template, stable, live.generation, aborted)?;
             Some(match live.shape {
                 Shape::CloneSet(_) => guard.ignoring_defaults(&live.template),
                 _ => guard,
@@ -149,17 +150,20 @@ impl Writer {
         revision: &Revision,
         manager: &str,
         unchanged: impl Fn(&Workload) -> bool,
-        guard: impl Fn(&Workload) -> Option<Guard>,
+        guard: impl Fn(&Workload, &Template) -> Option<Guard>,
     ) -> Result<Workload, Error> {
         let recorded: Value = self.revisions.get(&revision.name).await?;
         let object: Value = self.workloads.get(&self.name).await?;
         let live = Workload::deserialize(&object)?;
-        if revision.owner.as_ref() != Some(&live.uid) || !unchanged(&live) {
+        // A worker may have kept only an outline of the template.
+        let template = Revision::deserialize(&recorded)?.template;
+        let is_its_own = revision.owner.as_ref() == Some(&live.uid);
+        if !is_its_own || template != revision.template || !unchanged(&live) {
             return Err(Error::Changed);
         }
-        let operations = patch::revert(&object, &revision.template.to_value()?, Some(&recorded));
+        let operations = patch::revert(&object, &template.to_value()?, Some(&recorded));
         let mut operations = Vec::<Value>::deserialize(operations)?;
-        operations.extend(guard(&live).as_ref().map(patch::set_guard));
+        operations.extend(guard(&live, &template).as_ref().map(patch::set_guard));
         let send = async |operations: Vec<Value>| {
             let patch = Patch::Json(serde_json::from_value(operations.into())?);
             Ok::<Workload, Error>(self.workloads.patch(&self.name, manager, &patch).await?)

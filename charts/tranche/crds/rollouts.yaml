@@ -694,8 +694,8 @@ spec:
               conditions:
                 description: >-
                   Protected, Ready, Reconciling and Stalled, ConfigStaged with spec.stageConfig,
-                  Notifying with spec.notify, Ordered with spec.after, Supported with Jobs,
-                  endpoints or traffic, and Guarded after a rollback.
+                  Notifying with spec.notify, Ordered with spec.after, Supported with what needs a
+                  chart value, and Guarded after a rollback.
                 items:
                   properties:
                     lastTransitionTime:

@@ -62,6 +62,10 @@ spec:
             - {name: TRANCHE_KINDS, value: {{ join "," .Values.kinds | quote }}}
             - {name: TRANCHE_LOG_LEVEL, value: {{ $controller.logLevel | quote }}}
             - {name: TRANCHE_LEASE_NAMESPACE, value: {{ .Release.Namespace | quote }}}
+            {{- if has "DaemonSet" .Values.kinds }}
+            - {name: TRANCHE_POLICY_SERVER, value: {{ .Values.policy.server | quote }}}
+            - {name: TRANCHE_POLICY_ACCOUNT, value: "{{ .Values.pinStable.serviceAccount.namespace }}/{{ .Values.pinStable.serviceAccount.name }}"}
+            {{- end }}
             {{- if include "tranche.stagesConfig" . }}
             - {name: TRANCHE_STAGE_CONFIG, value: "true"}
             {{- end }}

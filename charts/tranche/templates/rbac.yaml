@@ -46,6 +46,15 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
+  # To see whether the PolicyServer has the account that is given the policy's read access.
+  - apiGroups: [policies.kubewarden.io]
+    resources: [policyservers]
+    resourceNames: [{{ .Values.policy.server | quote }}]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [{{ .Values.pinStable.serviceAccount.name | quote }}]
+    verbs: [get]
   {{- end }}
   {{- if has "StatefulSet" .Values.kinds }}
   # To keep currentRevision at the stable revision, which Kubernetes does not do under OnDelete.

@@ -70,6 +70,11 @@ impl Server {
 }
 
 impl Prometheus {
+    /// Whether the settings name one.
+    pub fn is_set(&self) -> bool {
+        self.server.is_some()
+    }
+
     pub fn new(settings: &PrometheusSettings, cluster: &Client) -> anyhow::Result<Self> {
         let connect = |url| {
             let mut config = Config::new(url);

@@ -20,6 +20,7 @@ use std::{env, fs, io};
 use clap::{Parser, ValueEnum};
 
 pub use self::cases::Case;
+pub use self::footprint::peak;
 use self::kruise::Kruise;
 use self::report::Figure;
 use crate::paths;

@@ -26,7 +26,7 @@ pub struct Status {
     /// What is happening, or why nothing is.
     pub message: String,
     /// Protected, Ready, Reconciling and Stalled, ConfigStaged with spec.stageConfig, Notifying with
-    /// spec.notify, Ordered with spec.after, Supported with Jobs, endpoints or traffic, and Guarded after a rollback.
+    /// spec.notify, Ordered with spec.after, Supported with what needs a chart value, and Guarded after a rollback.
     pub conditions: Vec<Condition>,
     /// The UID of the workload.
     #[serde(rename = "workloadUID")]

@@ -1,12 +1,12 @@
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::meta::Meta;
 use crate::names;
 use crate::stamp::{self, Stamp};
 use crate::store::Object;
-use crate::text::digest;
+use crate::text::{digest_of_hash, excerpt, hash};
 
 /// The fields by which Kubernetes merges the lists of a template. The first that an item has is its key.
 const MERGE_KEYS: [&str; 6] = [
@@ -18,11 +18,43 @@ const MERGE_KEYS: [&str; 6] = [
     "name",
 ];
 
+/// A revision's template that has more bytes than this is [abridged](Revision::abridged).
+const LARGEST_KEPT_WHOLE: usize = 16 * 1024;
+/// What an abridged template keeps of each container: enough for its image and its requests.
+const KEPT_OF_A_CONTAINER: [&str; 3] = ["image", "resources", "restartPolicy"];
+
 /// A pod template as canonical JSON: equal templates have equal text, whatever fields they use.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Template(pub String);
+#[derive(Debug, Clone, Default, Eq)]
+pub struct Template {
+    text: String,
+    /// Of the whole text, if `text` is only an [outline](Self::outline).
+    abridged: Option<Fingerprint>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Fingerprint {
+    length: usize,
+    hash: u64,
+}
+
+impl PartialEq for Template {
+    fn eq(&self, other: &Self) -> bool {
+        match self.abridged.or(other.abridged) {
+            None => self.text == other.text,
+            Some(_) => self.length() == other.length() && self.hash() == other.hash(),
+        }
+    }
+}
 
 impl Template {
+    /// From JSON that is canonical already.
+    pub fn from_text(text: String) -> Self {
+        Self {
+            text,
+            abridged: None,
+        }
+    }
+
     pub fn new(mut template: Value) -> Self {
         for (parent, key) in [
             ("", "$patch"),
@@ -35,7 +67,7 @@ impl Template {
         }
         template.sort_all_objects();
         // A copy has no spare capacity, and one is kept for each revision.
-        Self(template.to_string().as_str().into())
+        Self::from_text(template.to_string().as_str().into())
     }
 
     /// The same with another stamp.
@@ -53,12 +85,53 @@ impl Template {
     }
 
     pub fn digest(&self) -> String {
-        digest(&self.0)
+        digest_of_hash(self.hash())
+    }
+
+    /// The text of a workload's template. A revision's may be abridged.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    fn length(&self) -> usize {
+        self.abridged.map_or(self.text.len(), |whole| whole.length)
+    }
+
+    fn hash(&self) -> u64 {
+        self.abridged
+            .map_or_else(|| hash(&self.text), |whole| whole.hash)
+    }
+
+    /// At least the containers' images and what the pod requests, even if it is abridged.
+    pub fn outline(&self) -> Value {
+        serde_json::from_str(&self.text).unwrap_or_default()
+    }
+
+    fn abridged(self) -> Self {
+        if self.text.len() <= LARGEST_KEPT_WHOLE {
+            return self;
+        }
+        let whole = self.outline();
+        let mut spec = json!({"resources": whole["spec"]["resources"]});
+        for list in ["containers", "initContainers"] {
+            let containers = whole["spec"][list].as_array().into_iter().flatten();
+            let kept = |it: &Value| {
+                Value::from_iter(KEPT_OF_A_CONTAINER.map(|field| (field, it[field].clone())))
+            };
+            spec[list] = containers.map(kept).collect();
+        }
+        Self {
+            abridged: Some(Fingerprint {
+                length: self.length(),
+                hash: self.hash(),
+            }),
+            ..Self::new(json!({"spec": spec}))
+        }
     }
 
     /// The images of its containers, and then of its init containers.
     pub fn images(&self) -> Vec<String> {
-        let template = self.to_value().unwrap_or_default();
+        let template = self.outline();
         let lists = ["containers", "initContainers"].map(|list| template["spec"][list].as_array());
         let containers = lists.into_iter().flatten().flatten();
         containers
@@ -94,8 +167,14 @@ impl Template {
         fields
     }
 
+    /// The whole template. It fails for an abridged one, which must never be written anywhere.
     pub fn to_value(&self) -> serde_json::Result<Value> {
-        serde_json::from_str(&self.0)
+        match self.abridged {
+            None => serde_json::from_str(&self.text),
+            Some(_) => Err(serde::de::Error::custom(
+                "only an outline of this template is known",
+            )),
+        }
     }
 }
 
@@ -125,6 +204,18 @@ pub struct Size {
     pub available: usize,
     /// The Deployment's replicas when it was last sized.
     pub of_total: Option<usize>,
+}
+
+impl Revision {
+    /// The revision as a worker keeps it, at a size that does not grow with its template's. An abridged
+    /// template still has its digest and its images, and equals the whole one.
+    pub fn abridged(self) -> Self {
+        Self {
+            template: self.template.abridged(),
+            change_cause: self.change_cause.as_deref().map(excerpt),
+            ..self
+        }
+    }
 }
 
 impl Object for Revision {

@@ -9,7 +9,6 @@ use crate::decision::Event;
 use crate::slot::Slot;
 use crate::snapshot::Fleet;
 use crate::stamp::{self, Stamp};
-use crate::text::digest;
 
 const QUIET: Span = Span::seconds(5);
 const LONGEST_WAIT: Span = Span::seconds(60);
@@ -23,14 +22,8 @@ pub(crate) fn quiet_at(
     now: Timestamp,
     config: &mut ConfigStatus,
 ) -> Timestamp {
-    let digest = digest(
-        &fleet
-            .workload
-            .template
-            .stamped(wanted)
-            .unwrap_or_default()
-            .0,
-    );
+    let stamped = fleet.workload.template.stamped(wanted);
+    let digest = stamped.unwrap_or_default().digest();
     let since = config.pending.as_ref().map_or(now, |pending| pending.since);
     config.pending.take_if(|pending| pending.digest != digest);
     end_of_quiet(config.pending.get_or_insert(PendingStamp {

@@ -7,7 +7,7 @@ use crate::decision::{ConfigStaged, StatusSummary};
 use crate::release::lifting;
 use crate::snapshot::{Snapshot, Webhooks};
 use crate::text::some_of;
-use crate::{names, predecessors};
+use crate::{names, policy_account, predecessors};
 
 pub(super) fn report(
     rollout: &Rollout,
@@ -122,7 +122,7 @@ pub(super) fn report_order(
     set_or_remove(rollout, "Ordered", truth, now, status);
 }
 
-/// Whether the chart's values allow the Jobs, the routing and the endpoints that the Rollout asks for.
+/// Whether the chart's values allow all that the Rollout asks for, and the lookups that protect a DaemonSet.
 pub(super) fn report_support(
     rollout: &Rollout,
     snapshot: &Snapshot<'_>,
@@ -140,6 +140,11 @@ pub(super) fn report_support(
     };
     let unknown =
         endpoints().filter(|name| !installed.is_some_and(|it| it.endpoints.contains(name)));
+    let queries =
+        !rollout.spec.disabled && canary.checks.iter().any(|check| check.prometheus.is_some());
+    let wrong_account = installed
+        .and_then(|it| it.wrong_policy_account.as_ref())
+        .filter(|_| rollout.spec.workload_ref.kind.has_a_pod_per_node());
     let truth = if needs_jobs && !installed.is_some_and(|it| it.jobs) {
         Some((
             Some(false),
@@ -158,8 +163,14 @@ pub(super) fn report_support(
             "UnknownEndpoint",
             format!("There is no endpoint {unknown}. Add it to the chart value endpoints."),
         ))
+    } else if queries && !installed.is_some_and(|it| it.prometheus) {
+        let message = "The controller has no Prometheus, so a Prometheus check can never pass. Set the chart value prometheus.url.";
+        Some((Some(false), "PrometheusNotSet", message.into()))
+    } else if let Some(why) = wrong_account {
+        let message = format!("{why} {}", policy_account::REMEDY);
+        Some((Some(false), names::WRONG_POLICY_ACCOUNT, message))
     } else {
-        (needs_jobs || routes || endpoints().next().is_some()).then(|| {
+        (needs_jobs || routes || queries || endpoints().next().is_some()).then(|| {
             (
                 Some(true),
                 "Installed",

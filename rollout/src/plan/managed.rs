@@ -144,8 +144,8 @@ fn create_revision(fleet: &Fleet<'_>, taken: &[String]) -> Option<Action> {
     }
     // The first hash is of the template alone, so that a revision that failed is known when it returns.
     let hashes = (0_u32..).map(|collisions| match collisions {
-        0 => digest(&workload.template.0),
-        _ => digest(&format!("{collisions}{}", workload.template.0)),
+        0 => workload.template.digest(),
+        _ => digest(&format!("{collisions}{}", workload.template.text())),
     });
     let mut free = hashes.filter(|hash| fleet.history.get(hash).is_none() && !taken.contains(hash));
     free.next().map(Action::Record)

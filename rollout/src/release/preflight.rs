@@ -117,14 +117,8 @@ pub(super) fn questions(progress: &Progress<'_>, batch: &Batch) -> Vec<Question>
         return Vec::new();
     }
     let fleet = progress.scope.fleet;
-    let spec_of = |template: &Template| {
-        template
-            .to_value()
-            .unwrap_or_default()
-            .get("spec")
-            .cloned()
-            .unwrap_or_default()
-    };
+    // An old revision's template may be abridged, and the workload's own never is.
+    let spec_of = |template: &Template| template.outline()["spec"].clone();
     let (pod_spec, mut requests) = (Arc::new(spec_of(&fleet.workload.template)), BTreeMap::new());
     let surges = progress.kind().surges(fleet.workload, progress.step());
     let ask = |(entry, pod): OldPod<'_>| {

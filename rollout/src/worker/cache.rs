@@ -16,6 +16,16 @@ pub enum Change<T> {
     Delete(String),
 }
 
+impl<T> Change<T> {
+    pub(super) fn map(self, change: impl FnOnce(T) -> T) -> Self {
+        match self {
+            Self::InitApply(object) => Self::InitApply(change(object)),
+            Self::Apply(object) => Self::Apply(change(object)),
+            other => other,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Cache<T> {
     pub store: Store<T>,

@@ -53,7 +53,7 @@ impl Caches {
 
     pub fn revision_changed(&mut self, change: Change<Revision>) -> bool {
         self.revisions_delivered.note(&change);
-        self.revisions.apply(change)
+        self.revisions.apply(change.map(Revision::abridged))
     }
 
     /// Whether they are at least as new as these lists.

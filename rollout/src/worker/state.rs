@@ -132,6 +132,12 @@ impl Worker {
         Self { installed, ..self }
     }
 
+    /// Takes in why the PolicyServer's account is the wrong one, or that it is not.
+    pub fn policy_account_changed(&mut self, wrong: Option<String>) {
+        self.installed.wrong_policy_account = wrong;
+        self.notify();
+    }
+
     /// Takes in the Rollouts that release first. They come with each assignment.
     pub fn follow(&mut self, predecessors: Vec<Predecessor>) {
         self.predecessors = predecessors;
@@ -581,7 +587,7 @@ impl Worker {
     fn learn(&mut self, reply: Reply) {
         match reply {
             Reply::Pod(pod) => self.caches.pods.store.apply(*pod),
-            Reply::Revision(revision) => self.caches.revisions.store.apply(*revision),
+            Reply::Revision(revision) => self.caches.revisions.store.apply(revision.abridged()),
             Reply::Workload(workload) => self.caches.workload.store.apply(*workload),
             Reply::Snapshot(snapshot) => {
                 self.config_changed(&ConfigWatch::Snapshots, Change::Apply(snapshot))

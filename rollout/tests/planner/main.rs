@@ -3,6 +3,7 @@ mod gates;
 mod moments;
 mod nodes;
 mod queries;
+mod revisions;
 mod stable;
 mod status;
 mod verdicts;

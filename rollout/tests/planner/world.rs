@@ -103,7 +103,7 @@ impl World {
     }
 
     pub fn push(&mut self, hash: &str) {
-        self.workload.template = Template(hash.into());
+        self.workload.template = Template::from_text(hash.into());
         self.revisions.push(Revision {
             name: hash.into(),
             uid: hash.into(),

@@ -141,7 +141,7 @@ impl Image {
     }
 
     pub fn template(&self) -> Template {
-        Template(format!(
+        Template::from_text(format!(
             r#"{{"spec":{{"containers":[{{"image":{}}}]}}}}"#,
             json!(self.name)
         ))

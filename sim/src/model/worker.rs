@@ -95,6 +95,8 @@ impl Driver {
             worker: Worker::new(rollout.clone(), true)
                 .staging_config(api.config.is_used())
                 .with(Installed {
+                    prometheus: true,
+                    wrong_policy_account: None,
                     jobs: true,
                     endpoints: Vec::new(),
                 }),

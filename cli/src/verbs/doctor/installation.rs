@@ -3,17 +3,19 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tranche_rollout::api::Kind;
 use tranche_rollout::names;
+use tranche_rollout::policy_account::Account;
 
+use super::access;
 use super::finding::{Finding, fault};
 use crate::session::{Session, is_status};
 
 const CONTROLLER: &str = "tranche-controller";
 /// The longest time between renewals: a fifth of the longest term.
 const LONGEST_WAIT: Duration = Duration::from_secs(720);
-const UPGRADE: &str = "helm upgrade --install the chart again, with your values";
+pub const UPGRADE: &str = "helm upgrade --install the chart again, with your values";
 
 pub async fn crd(session: &Session) -> Result<Vec<Finding>> {
     match session
@@ -199,13 +201,16 @@ pub async fn rbac(session: &Session) -> Result<Vec<Finding>> {
         return Ok(Vec::new());
     };
     let pod = &deployment["spec"]["template"]["spec"];
-    let account = format!(
-        "system:serviceaccount:{}:{}",
-        deployment["metadata"]["namespace"]
+    let account = Account {
+        namespace: deployment["metadata"]["namespace"]
             .as_str()
-            .unwrap_or_default(),
-        pod["serviceAccountName"].as_str().unwrap_or("default")
-    );
+            .unwrap_or_default()
+            .into(),
+        name: pod["serviceAccountName"]
+            .as_str()
+            .unwrap_or("default")
+            .into(),
+    };
     let stages_config = variable(deployment, "TRANCHE_STAGE_CONFIG").is_some();
     let listed = variable(deployment, "TRANCHE_KINDS").filter(|kinds| !kinds.is_empty());
     let kinds: Vec<Kind> = listed.map_or(Kind::ALL.to_vec(), |listed| {
@@ -214,8 +219,6 @@ pub async fn rbac(session: &Session) -> Result<Vec<Finding>> {
             .filter_map(|kind| kind.parse().ok())
             .collect()
     });
-    let reviews = session.collection(None, "authorization.k8s.io/v1", "SubjectAccessReview");
-    let mut missing = std::collections::BTreeSet::new();
     let of_jobs = variable(deployment, "TRANCHE_JOBS").map(|_| {
         [
             ("batch", "jobs", "list watch create delete"),
@@ -238,26 +241,15 @@ pub async fn rbac(session: &Session) -> Result<Vec<Finding>> {
             ("discovery.k8s.io", "endpointslices", "list watch"),
         ]
     });
-    for (group, path, verbs) in needs(&kinds, stages_config)
+    let needs = needs(&kinds, stages_config)
         .into_iter()
         .chain(of_jobs.into_iter().flatten())
-        .chain(of_traffic.into_iter().flatten())
-    {
-        let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
-        for verb in verbs.split(' ') {
-            let attributes = json!({"group": group, "resource": resource, "subresource": subresource, "verb": verb});
-            let review: Value = reviews
-                .create(&json!({"spec": {"user": account, "resourceAttributes": attributes}}))
-                .await?;
-            if review["status"]["allowed"] != true {
-                missing.insert(format!("{verb} {path}"));
-            }
-        }
-    }
+        .chain(of_traffic.into_iter().flatten());
+    let missing = access::lacking(session, &account, needs).await?;
     Ok(vec![match missing.is_empty() {
         true => Finding::Fine("the controller may do what it needs to".into()),
         false => fault(
-            format!("{account} may not: {}", Vec::from_iter(missing).join(", ")),
+            format!("{} may not: {}", account.user_name(), missing.join(", ")),
             UPGRADE,
         ),
     }])

@@ -1,7 +1,9 @@
 //! Checks an installation, and says how to fix each fault. It changes nothing.
 
+mod access;
 mod finding;
 mod installation;
+mod policy_account;
 mod rollouts;
 mod webhooks;
 mod workloads;
@@ -54,6 +56,7 @@ pub async fn run(session: &Session, scope: Option<&str>) -> Result<ExitCode> {
     report("controller", installation::controller(session).await)?;
     report("RBAC", installation::rbac(session).await)?;
     report("policy", workloads::policy(session, scope).await)?;
+    report("PolicyServer", policy_account::check(session).await)?;
     report("webhooks", webhooks::after_the_policy(session, scope).await)?;
     report("holds", workloads::holds(session, scope).await)?;
     report("Rollouts", rollouts::check(session, scope).await)?;

@@ -6,9 +6,7 @@ use tranche_rollout::api::{Phase, Rollout};
 use tranche_rollout::names;
 
 use super::finding::{Finding, fault};
-use super::installation::{deployments, variable};
 use crate::session::{Session, is_status};
-use crate::terminal::explain;
 
 pub async fn list(session: &Session, scope: Option<&str>) -> Result<Vec<Rollout>> {
     match session
@@ -24,39 +22,6 @@ pub async fn list(session: &Session, scope: Option<&str>) -> Result<Vec<Rollout>
 pub async fn check(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
     let rollouts = list(session, scope).await?;
     let mut findings: Vec<_> = rollouts.iter().flat_map(of_status).collect();
-    let checked = rollouts.iter().filter(|it| {
-        !it.spec.disabled
-            && it
-                .spec
-                .strategy
-                .canary
-                .checks
-                .iter()
-                .any(|check| check.prometheus.is_some())
-    });
-    let checked: Vec<_> = checked.map(name).collect();
-    if !checked.is_empty() {
-        match deployments(session).await {
-            Ok(found)
-                if found
-                    .iter()
-                    .any(|it| variable(it, "TRANCHE_PROMETHEUS_URL").is_none()) =>
-            {
-                findings.push(fault(
-                    format!(
-                        "the controller has no Prometheus, so no check can pass in {}",
-                        checked.join(", ")
-                    ),
-                    "set the chart value prometheus.url",
-                ))
-            }
-            Ok(_) => {}
-            Err(error) => findings.push(Finding::Unchecked(format!(
-                "whether checks have a Prometheus: {}",
-                explain(&error.into())
-            ))),
-        }
-    }
     if findings.is_empty() {
         findings.push(Finding::Fine("none needs attention".into()));
     }
@@ -79,7 +44,10 @@ fn of_status(rollout: &Rollout) -> Vec<Finding> {
     };
     let look = format!("kubectl tranche status {} -n {}", meta.name, meta.namespace);
     let amiss = |kind, advice| {
-        let condition = status.condition(kind).filter(|it| it.status == "False")?;
+        // The PolicyServer's account is reported once, and not for each Rollout.
+        let condition = status
+            .condition(kind)
+            .filter(|it| it.status == "False" && it.reason != names::WRONG_POLICY_ACCOUNT)?;
         Some(fault(format!("{name}: {}", condition.message), advice))
     };
     [

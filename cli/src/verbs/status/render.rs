@@ -2,7 +2,9 @@
 
 use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
-use tranche_rollout::api::{FailedRevision, Phase, Release, Rollout, Span, Stage, Status, Step};
+use tranche_rollout::api::{
+    Condition, FailedRevision, Phase, Release, Rollout, Span, Stage, Status, Step,
+};
 
 use super::census::Census;
 use crate::terminal::{field, plain};
@@ -61,8 +63,10 @@ pub fn frame(rollout: &Rollout, census: &Census, stale: Option<&str>, now: Times
         ("Protected", "Protected"),
         ("ConfigStaged", "Config"),
         ("Notifying", "Notices"),
+        ("Supported", "Setup"),
     ] {
-        if let Some(condition) = status.condition(kind) {
+        let is_worth_a_line = |it: &&Condition| kind != "Supported" || it.status == "False";
+        if let Some(condition) = status.condition(kind).filter(is_worth_a_line) {
             let said = match (kind, condition.status.as_str()) {
                 ("Protected", "True") => "True".into(),
                 ("Protected", other) => format!("{other}: {}", condition.message),

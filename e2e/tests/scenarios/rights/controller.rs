@@ -267,3 +267,15 @@ fn a_webhook_that_edits_the_template_in_answer_to_the_first_label_does_not_stop_
 
     assert!(s.is_held());
 }
+
+#[test]
+fn a_workload_that_the_plugin_has_restarted_can_still_be_stamped() {
+    let s = Scenario::owning(Cluster::start(&[STAGES_CONFIG]), "fleet", 1);
+    s.install_staged(json!([{"replicas": "100%"}]));
+    s.tranche("restart agent").ok();
+    s.await_healthy();
+
+    s.set_config("two");
+
+    s.await_readers(&[("two", 1)]);
+}
