@@ -54,7 +54,7 @@ fn each_workload_of_a_chart_is_offered_a_rollout_that_can_be_rehearsed() {
             assert_eq!(page.answer().survey.picked, Some(index));
             let lane = page.release().tranche;
             assert!(lane.frames.iter().all(|it| !it.awaits_approval));
-            assert!(lane.ending.starts_with("Released"), "{}", lane.ending);
+            assert!(lane.ending.starts_with("Reached"), "{}", lane.ending);
         }
     }
 }

@@ -1,8 +1,10 @@
 mod defaults;
+mod disclosure;
 mod gates;
 mod moments;
 mod nodes;
 mod queries;
+mod revisions;
 mod stable;
 mod status;
 mod verdicts;
