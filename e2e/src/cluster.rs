@@ -204,12 +204,16 @@ impl Cluster {
 
     /// Stores these objects exactly as they are, in order. Kubernetes' controllers and Tranche's are
     /// stopped meanwhile, so each of them first sees the whole.
-    pub(crate) fn restore<'a>(&self, objects: impl Iterator<Item = &'a Value>) {
+    pub(crate) fn restore<'a>(
+        &self,
+        objects: impl Iterator<Item = &'a Value>,
+        extra_env: &[(&str, &str)],
+    ) {
         self.take_controller().terminate();
         self.plane.stop_manager();
         objects.for_each(|object| self.plane.restore(object));
         self.plane.start_manager();
-        self.start_controller(&[]);
+        self.start_controller(extra_env);
     }
 
     /// Makes requests under the controller's account, so with its rights and in the audit log.

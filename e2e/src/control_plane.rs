@@ -12,7 +12,7 @@ use crate::pki::Pki;
 use crate::process::Process;
 use crate::real::{self, Sandbox};
 use crate::scratch::Scratch;
-use crate::{paths, ports, process};
+use crate::{chart, paths, ports, process};
 
 const CONTROLLERS: &str = "daemonset,deployment,replicaset,statefulset,garbagecollector,podgc,namespace,serviceaccount,resourcequota,job,disruption,endpointslice";
 /// Turns on a pod field that is newer than the types that Tranche is built with.
@@ -149,19 +149,20 @@ impl ControlPlane {
     pub fn restore(&self, object: &Value) {
         let (metadata, version) = (&object["metadata"], text(&object["apiVersion"]));
         let (namespace, name) = (text(&metadata["namespace"]), text(&metadata["name"]));
-        let plural = text(&object["kind"]).to_lowercase() + "s";
+        let path = chart::path_of(&self.api, object);
+        let plural = path.rsplit('/').nth(1).expect("a resource in the path");
         // Only custom resources have their group in the key.
-        let (api, folder) = match version.split_once('/') {
-            None => ("api", plural.clone()),
-            Some(("apps", _)) => ("apis", plural.clone()),
-            Some((group, _)) => ("apis", format!("{group}/{plural}")),
+        let folder = match (plural, version.split_once('/')) {
+            ("services", _) => "services/specs".into(),
+            ("ingresses", _) => "ingress".into(),
+            ("rollouts" | "httproutes", Some((group, _))) => format!("{group}/{plural}"),
+            _ => plural.into(),
         };
         let mut put = self.command(&paths::tool("etcdctl"));
         put.arg(format!("--endpoints=http://{}", self.etcd_address))
             .args(["put", &format!("/registry/{folder}/{namespace}/{name}")])
             .arg(object.to_string());
         process::run(&mut put).expect("write to etcd");
-        let path = format!("/{api}/{version}/namespaces/{namespace}/{plural}/{name}");
         self.api.get(&path).expect(&path);
     }
 

@@ -2,67 +2,40 @@
 //!
 //! A recording is a file with one object on each line, in the order in which they are restored.
 
+mod case;
+mod drive;
 mod record;
 mod restore;
 
+use std::sync::Arc;
 use std::time::Duration;
 
+pub use case::{Case, State};
 pub use record::record;
 pub use restore::{Restored, restore};
 
-use crate::{Behaviour, Workload};
+use crate::scenario::config::STAGES_CONFIG;
+use crate::{Behaviour, Cluster};
 
 /// How many pods each recorded workload wants.
 pub const PODS: usize = 3;
+/// The webhook for which the notice of [`State::NoticePending`] waits.
+pub const WEBHOOK: &str = "audit";
 
 /// A pod that does not start until it is told to.
 const STARTING: Behaviour = Behaviour::Slow(Duration::from_secs(3600));
+/// The controller's variable that says where the webhooks' Secrets are.
+const WEBHOOK_FOLDER: &str = "TRANCHE_WEBHOOK_FOLDER";
 
-/// Where a release from `V1` to `V2` stands. Its steps are one pod, two pods and the rest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum State {
-    /// Waiting for the second approval.
-    AtAGate,
-    /// The first new pod is starting: beside an old one, unless the workload is a StatefulSet.
-    MidStep,
-    /// The first new pod is in a crash loop.
-    Failed,
-    /// It failed at the second gate, and the first pod of its automatic rollback is starting.
-    RollingBack,
-}
-
-/// One recording.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Case {
-    pub kind: Workload,
-    pub state: State,
-}
-
-impl Case {
-    fn all() -> impl Iterator<Item = Self> {
-        let states = [
-            State::AtAGate,
-            State::MidStep,
-            State::Failed,
-            State::RollingBack,
-        ];
-        let of_kind = move |kind| states.map(|state| Self { kind, state });
-        Workload::ALL.into_iter().flat_map(of_kind)
-    }
-
-    /// Also its namespace, which its nodes are named after.
-    fn name(self) -> String {
-        let state = match (self.state, self.kind) {
-            (State::AtAGate, _) => "at-a-gate",
-            (State::MidStep, Workload::StatefulSet) => "mid-step",
-            (State::MidStep, _) => "mid-surge",
-            (State::Failed, _) => "failed",
-            (State::RollingBack, _) => "rolling-back",
-        };
-        format!("{}-{state}", self.kind.kind().to_lowercase())
-    }
-
-    fn file(self) -> String {
-        self.name() + ".jsonl"
-    }
+/// A cluster with the chart's defaults, and with each feature that a recording uses.
+fn start_cluster() -> Arc<Cluster> {
+    Arc::new(Cluster::start(&[
+        STAGES_CONFIG,
+        "pinStable.timeoutSeconds=30",
+        "traffic.enabled=true",
+        &format!("notifications.webhooks[0].name={WEBHOOK}"),
+        &format!("notifications.webhooks[0].secret={WEBHOOK}"),
+        "notifications.webhooks[0].format=json",
+        "notifications.webhooks[0].default=false",
+    ]))
 }

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::{Case, PODS, STARTING, State};
+use super::{Case, PODS, STARTING, State, WEBHOOK, WEBHOOK_FOLDER, start_cluster};
 use crate::api::{condition, text};
-use crate::{Behaviour, Cluster, Scenario};
+use crate::webhooks::Webhooks;
+use crate::{Behaviour, Scenario, Workload};
 
 /// How long before it is restored a recording seems to have been made.
 const DOWNTIME: SignedDuration = SignedDuration::from_secs(30);
@@ -19,16 +20,22 @@ const DOWNTIME: SignedDuration = SignedDuration::from_secs(30);
 pub struct Restored {
     pub case: Case,
     pub scenario: Scenario,
+    /// They take every notice.
+    pub webhooks: Arc<Webhooks>,
     objects: Vec<Value>,
 }
 
 /// Restores every recording in `folder` into one new cluster, which runs the built product.
 pub fn restore(folder: &Path) -> Vec<Restored> {
-    let cluster = Arc::new(Cluster::start(&[]));
-    let all = Vec::from_iter(Case::all().map(|case| Restored {
+    let (cluster, webhooks) = (start_cluster(), Arc::new(Webhooks::start()));
+    webhooks.answer(WEBHOOK, 200);
+    // An earlier format has no recording of a later feature.
+    let cases = Case::all().filter(|case| folder.join(case.file()).exists());
+    let all = Vec::from_iter(cases.map(|case| Restored {
         case,
+        webhooks: webhooks.clone(),
         scenario: Scenario::on(&cluster, &case.name(), case.kind, PODS),
-        objects: read(&folder.join(case.file())),
+        objects: read(&folder.join(case.file()), case.kind),
     }));
     for restored in &all {
         restored.set_unready_pods(match restored.case.state {
@@ -36,7 +43,10 @@ pub fn restore(folder: &Path) -> Vec<Restored> {
             _ => STARTING,
         });
     }
-    cluster.restore(all.iter().flat_map(|restored| &restored.objects));
+    cluster.restore(
+        all.iter().flat_map(|restored| &restored.objects),
+        &[(WEBHOOK_FOLDER, &webhooks.folder())],
+    );
     all
 }
 
@@ -62,7 +72,7 @@ impl Restored {
 }
 
 /// Moves every time by the same amount, or each progress deadline would have passed long ago.
-fn read(file: &Path) -> Vec<Value> {
+fn read(file: &Path, kind: Workload) -> Vec<Value> {
     let lines = fs::read_to_string(file).expect("read a recording");
     let parse = |line| serde_json::from_str(line).expect("an object on each line");
     let mut objects: Vec<Value> = lines.lines().map(parse).collect();
@@ -70,7 +80,7 @@ fn read(file: &Path) -> Vec<Value> {
     // watcher would not take a template for stable beside pods of another.
     let first = objects
         .iter()
-        .position(|object| !object["spec"]["selector"].is_null() && object["kind"] != "ReplicaSet");
+        .position(|object| object["kind"] == kind.kind());
     objects[..=first.expect("a workload")].rotate_right(1);
     let times: Vec<_> = objects.iter_mut().flat_map(times).collect();
     let latest = times.iter().map(|(time, _)| *time).max();

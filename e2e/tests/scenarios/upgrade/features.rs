@@ -1,0 +1,199 @@
+//! What format 2 stores beyond a plain release.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use tranche_e2e::api::{condition, is_lent, items, text};
+use tranche_e2e::manifests::{V1, V2, V3};
+use tranche_e2e::recording::{PODS, Restored, WEBHOOK};
+use tranche_e2e::terminal::assert_says;
+use tranche_e2e::traffic::Judge;
+use tranche_e2e::{Behaviour, Scenario};
+
+use super::checks::{assert_ends_as, assert_keeps, assert_taken_up, recorded_uids};
+
+fn approve_both_gates(s: &Scenario) {
+    for step in [1, 2] {
+        s.await_gate(step);
+        s.approve();
+    }
+}
+
+fn recorded_status(restored: &Restored) -> &Value {
+    &restored.recorded("Rollout").pop().unwrap()["status"]
+}
+
+/// The snapshots are the very objects that were recorded, and there is no other.
+#[track_caller]
+fn assert_same_snapshots(restored: &Restored) {
+    let uid = |object: &Value| text(&object["metadata"]["uid"]).to_owned();
+    let mut recorded = restored.recorded("ConfigMap");
+    recorded.retain(|it| it["metadata"]["labels"]["tranche.dev/snapshot"].is_string());
+    assert_eq!(recorded.len(), 2);
+    assert_eq!(
+        BTreeSet::from_iter(restored.scenario.snapshots().iter().map(uid)),
+        BTreeSet::from_iter(recorded.into_iter().map(uid))
+    );
+}
+
+pub fn a_release_that_began_with_no_on_failure_is_not_rolled_back_when_it_fails(
+    restored: &Restored,
+) {
+    let s = &restored.scenario;
+    assert_taken_up(restored, "Paused");
+    assert!(s.rollout()["spec"]["strategy"]["canary"]["onFailure"].is_null());
+    let pods = s.pod_names();
+
+    s.kubelets.image(V2, Behaviour::CrashLoop);
+
+    s.await_failure("Restarts");
+    s.settle();
+    assert_eq!(s.status()["phase"], "Degraded");
+    assert_eq!((s.image(), s.pod_names()), (V2.into(), pods));
+}
+
+pub fn a_lent_pod_is_handed_back_by_an_abort(restored: &Restored) {
+    let s = &restored.scenario;
+    assert_taken_up(restored, "Progressing");
+    assert_eq!(s.nodes_lent().len(), 1);
+
+    s.tranche("abort agent").ok();
+
+    s.await_rolled_back();
+    assert_ends_as(restored, V1, "RolledBack", &recorded_uids(restored, V1));
+    assert!(!s.pods().iter().any(is_lent));
+}
+
+pub fn a_guard_keeps_its_template_out_until_a_recheck(restored: &Restored) {
+    let s = &restored.scenario;
+    assert_taken_up(restored, "Healthy");
+    let mut failed =
+        json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "agent"}});
+    failed["spec"] = restored.recorded("DaemonSet")[0]["spec"].clone();
+    failed["spec"]["template"]["spec"]["containers"][0]["image"] = V2.into();
+
+    s.apply(&failed);
+
+    s.await_rollout("agent", "the template to be kept out", |rollout| {
+        condition(rollout, "Guarded")["reason"] == "Reapplied"
+    });
+    assert_eq!(s.image(), V1);
+    assert_eq!(s.uids_with(V1), recorded_uids(restored, V1));
+
+    s.tranche("recheck agent").ok();
+    s.await_status("the verdict to be lifted", |status| {
+        status["failedRevisions"].is_null()
+    });
+    s.apply(&failed);
+    s.await_gate(1);
+    s.await_mix(&[(V2, 1), (V1, PODS - 1)]);
+}
+
+pub fn a_release_of_config_goes_on_with_its_stamp_and_snapshots(restored: &Restored) {
+    let s = &restored.scenario;
+    assert_taken_up(restored, "Paused");
+    assert_same_snapshots(restored);
+    s.await_readers(&[("two", 1), ("one", PODS - 1)]);
+    let (revision, recorded) = (s.revision(), recorded_uids(restored, V1));
+
+    approve_both_gates(s);
+
+    assert_eq!(s.await_healthy()["stableRevision"], revision);
+    s.await_config("Staged");
+    s.await_readers(&[("two", PODS)]);
+    assert_eq!(s.uids_with(V1).intersection(&recorded).count(), 1);
+}
+
+pub fn config_that_was_rolled_back_stays_out_and_a_fix_is_released(restored: &Restored) {
+    let s = &restored.scenario;
+    assert_taken_up(restored, "Healthy");
+    assert_same_snapshots(restored);
+    s.await_config("ConfigNotReleased");
+
+    s.release_to_gate(|| s.set_config("mended"));
+
+    s.await_readers(&[("mended", 1), ("one", PODS - 1)]);
+    assert_eq!(s.kubelets.readers_of("bad"), BTreeSet::new());
+}
+
+pub fn a_split_keeps_its_share_and_ends_with_the_route_as_written(restored: &Restored) {
+    let (s, route) = (&restored.scenario, restored.case.route().unwrap());
+    let judge = Judge::start(s, route);
+    assert_taken_up(restored, "Paused");
+    for (kind, (group, resource)) in [
+        ("Service", ("/api/v1", "services")),
+        (text(&route.manifest()["kind"]), route.resource()),
+    ] {
+        let stored = s.api().list(&s.path(group, resource));
+        let recorded = restored.recorded(kind);
+        assert_eq!(stored.len(), recorded.len(), "{resource}");
+        for (now, then) in stored.iter().zip(recorded) {
+            assert_keeps(&now["metadata"]["uid"], &then["metadata"]["uid"], kind);
+            assert_keeps(
+                &now["metadata"]["annotations"],
+                &then["metadata"]["annotations"],
+                kind,
+            );
+            assert_keeps(&now["spec"], &then["spec"], kind);
+        }
+    }
+    assert_eq!(judge.share(V2), 5);
+    let shares_so_far = judge.history(V2).len();
+
+    s.approve();
+    s.await_gate(2);
+    assert_eq!(judge.history(V2)[shares_so_far..], [50]);
+    s.approve();
+
+    assert_ends_as(restored, V2, "Completed", &recorded_uids(restored, V2));
+    assert_eq!(judge.share(V2), 100);
+    let names = |(group, resource)| {
+        let objects = s.api().list(&s.path(group, resource));
+        Vec::from_iter(objects.iter().map(|it| it["metadata"]["name"].clone()))
+    };
+    assert_eq!(names(("/api/v1", "services")), ["agent"]);
+    assert_eq!(names(route.resource()), ["agent"]);
+    let (group, resource) = route.resource();
+    let stored = s.api().list(&s.path(group, resource)).remove(0);
+    assert_keeps(&stored, &route.manifest(), "the route");
+    assert!(stored["metadata"]["annotations"].is_null(), "{stored}");
+}
+
+pub fn a_pending_notice_is_sent_once_with_its_id(restored: &Restored) {
+    let s = &restored.scenario;
+    let pending = &recorded_status(restored)["notices"][0];
+    assert_taken_up(restored, "Paused");
+
+    s.await_status("the notice to be sent", |status| {
+        status["notices"].is_null()
+    });
+
+    let told = restored.webhooks.bodies(WEBHOOK, 200);
+    assert_eq!(told.len(), 1, "{told:?}");
+    assert_eq!(told[0]["event"], "AwaitingApproval");
+    for field in ["id", "revision", "images", "message"] {
+        assert_eq!(told[0][field], pending[field], "{field}");
+    }
+}
+
+pub fn the_history_is_kept_and_added_to(restored: &Restored) {
+    let s = &restored.scenario;
+    let recorded = &recorded_status(restored)["history"];
+    assert_taken_up(restored, "Healthy");
+    assert_says(
+        &s.tranche("history agent").ok(),
+        &[
+            "approved at step 2 by admin",
+            "aborted at step 1 by admin",
+            V3,
+        ],
+    );
+
+    s.set_image("registry.example/agent:4");
+    approve_both_gates(s);
+
+    let status = s.await_healthy();
+    let (newest, earlier) = items(&status["history"]).split_first().unwrap();
+    assert_eq!(newest["outcome"], "Completed");
+    assert_keeps(&json!(earlier), recorded, "history");
+}
