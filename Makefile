@@ -20,14 +20,14 @@ build: policy
 image: build
 	scripts/image.sh dist/tranche-controller $(TARGET)/release/examples/ca-bundle dist
 
-# make push-image IMAGE_REF=registry.example.com/tranche-controller:0.1.0 [PLAIN_HTTP=1]
+# make push-image IMAGE_REF=registry.example.com/tranche-controller:0.2.0 [PLAIN_HTTP=1]
 push-image: image $(call tools-for,oras)
 	$(WITH_TOOLS) scripts/push-image.sh dist/tranche-controller.oci.tar
 
 package: build $(if $(filter Linux,$(shell uname -s)),image) $(call tools-for,helm)
 	$(WITH_TOOLS) scripts/package.sh dist/package
 
-# make push-policy POLICY_REF=registry.example.com/tranche-policy:0.1.0 [PLAIN_HTTP=1]
+# make push-policy POLICY_REF=registry.example.com/tranche-policy:0.2.0 [PLAIN_HTTP=1]
 push-policy: policy $(call tools-for,oras)
 	$(WITH_TOOLS) scripts/push-policy.sh dist/policy.wasm
 

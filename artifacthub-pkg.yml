@@ -1,5 +1,5 @@
 # Describes the policy to Artifact Hub. Before listing it, set `image` to where it was pushed.
-version: 0.1.0
+version: 0.2.0
 name: tranche-hold
 displayName: Tranche hold
 createdAt: "2026-12-25T00:00:00Z"
@@ -7,7 +7,7 @@ description: Holds a workload's template change, so that Tranche can release it 
 license: Apache-2.0
 containersImages:
   - name: policy
-    image: registry.example.com/tranche-policy:0.1.0
+    image: registry.example.com/tranche-policy:0.2.0
 keywords: [rollout, canary, daemonset]
 install: |
   Install this policy with Tranche's Helm chart, which also runs the controller. On its own, the

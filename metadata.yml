@@ -33,7 +33,7 @@ executionMode: kubewarden-wapc
 backgroundAudit: false
 annotations:
   io.kubewarden.policy.title: tranche-hold
-  io.kubewarden.policy.version: 0.1.0
+  io.kubewarden.policy.version: 0.2.0
   io.kubewarden.policy.description: Holds a workload's template change, so that Tranche can release it in steps
   io.kubewarden.policy.license: Apache-2.0
   io.artifacthub.displayName: Tranche hold

@@ -5,6 +5,7 @@ set -eu
 
 archive="${1:?usage: IMAGE_REF=REGISTRY/NAME:TAG push-image.sh ARCHIVE}"
 scripts="$(dirname "$0")"
+version="$("$scripts/version.sh")"
 reference="$("$scripts/reference.sh" IMAGE_REF tranche-controller "${IMAGE_REF:-}")"
 
 case "${PLAIN_HTTP:-0}" in
@@ -12,5 +13,8 @@ case "${PLAIN_HTTP:-0}" in
     *) set -- --to-plain-http ;;
 esac
 
-oras copy "$@" --from-oci-layout "$archive:$("$scripts/version.sh")" "$reference"
-echo "Install the chart with --set controller.image.repository=${reference%:*} --set-string controller.image.tag=${reference##*:}"
+oras copy "$@" --from-oci-layout "$archive:$version" "$reference"
+# A tag that is set outlasts `helm upgrade`, so it is advised only where the chart's own would be wrong.
+tag=" --set-string controller.image.tag=${reference##*:}"
+[ "${reference##*:}" != "$version" ] || tag=
+echo "Install the chart with --set controller.image.repository=${reference%:*}$tag"

@@ -20,5 +20,9 @@ check artifacthub-pkg.yml 'version: '
 check artifacthub-pkg.yml '    image: .*:'
 check charts/tranche/Chart.yaml 'version: '
 check charts/tranche/Chart.yaml 'appVersion: '
+if ! grep -qxF "## $version" CHANGELOG.md; then
+    echo "CHANGELOG.md has no section for $version" >&2
+    status=1
+fi
 
 [ "$status" = 0 ] && echo "$version"

@@ -3,7 +3,7 @@
 kinds: [DaemonSet, Deployment, StatefulSet]
 
 policy:
-  # Where Kubewarden pulls the module from, such as registry://registry.example.com/tranche-policy:0.1.0.
+  # Where Kubewarden pulls the module from, such as registry://registry.example.com/tranche-policy:0.2.0.
   module: ""
   # The PolicyServer that runs it.
   server: default

@@ -29,6 +29,7 @@ use anyhow::Context as _;
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
+use tranche_rollout::names;
 
 use crate::leader::Election;
 use crate::prometheus::Prometheus;
@@ -66,10 +67,13 @@ async fn main() -> anyhow::Result<()> {
     let listener = server::listen(settings.listen)
         .with_context(|| format!("cannot listen on {}", settings.listen))?;
     // No two running processes share a host and a port, so a restarted one can resume its lease.
+    // `kubectl tranche doctor` reads the leader's version from this name.
     let identity = format!(
-        "{}_{}",
+        "{}_{}{}{}",
         gethostname::gethostname().to_string_lossy(),
-        listener.local_addr()?
+        listener.local_addr()?,
+        names::LEADER_VERSION_SEPARATOR,
+        env!("CARGO_PKG_VERSION")
     );
     info!(version = env!("CARGO_PKG_VERSION"), identity, "starting");
 

@@ -95,6 +95,9 @@ pub const ROOT_CA: &str = "kube-root-ca.crt";
 /// Kubernetes' label for a node's zone.
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 
+/// What comes before the controller's version, at the end of its name in the Lease.
+pub const LEADER_VERSION_SEPARATOR: char = '@';
+
 /// The nonce of a probe that the policy answers with its version.
 pub const VERSION_PROBE: &str = "version";
 

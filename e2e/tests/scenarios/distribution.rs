@@ -115,7 +115,7 @@ fn a_version_that_drifts_is_reported_with_its_file() {
     ];
     for file in followers
         .into_iter()
-        .chain(["Cargo.toml", "scripts/version.sh"])
+        .chain(["Cargo.toml", "CHANGELOG.md", "scripts/version.sh"])
     {
         fs::create_dir_all(copy.path().join(file).parent().unwrap()).unwrap();
         fs::copy(paths::repository(file), copy.path().join(file)).unwrap();

@@ -12,7 +12,7 @@ fn pages() -> Vec<PathBuf> {
         .unwrap()
         .map(|entry| entry.unwrap().path());
     docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"))
-        .chain([paths::repository("README.md")])
+        .chain(["README.md", "CHANGELOG.md"].map(paths::repository))
         .collect()
 }
 

@@ -8,6 +8,7 @@ use tranche_rollout::api::Kind;
 use tranche_rollout::names;
 
 use super::finding::{Finding, fault};
+use super::version;
 use crate::session::{Session, is_status};
 
 const CONTROLLER: &str = "tranche-controller";
@@ -117,8 +118,15 @@ pub async fn controller(session: &Session) -> Result<Vec<Finding>> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     Ok(vec![
         match (leaders.as_slice(), deployments(session).await?.first()) {
-            ([lease], _) => {
-                Finding::Fine(format!("{} leads", text(&lease["spec"]["holderIdentity"])))
+            ([lease], deployment) => {
+                let holder = text(&lease["spec"]["holderIdentity"]);
+                let mut findings = vec![Finding::Fine(format!("{holder} leads"))];
+                findings.extend(
+                    deployment
+                        .into_iter()
+                        .flat_map(|it| version::compare(&holder, it)),
+                );
+                return Ok(findings);
             }
             ([], Some(deployment)) if deployment["spec"]["replicas"] == 0 => fault(
                 "it is scaled to 0, so no release moves",

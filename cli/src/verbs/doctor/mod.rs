@@ -3,6 +3,7 @@
 mod finding;
 mod installation;
 mod rollouts;
+mod version;
 mod webhooks;
 mod workloads;
 
