@@ -100,15 +100,19 @@ impl Cluster {
 
     /// Installs Tranche on real nodes as its manual says, from the registry, and waits for its pods.
     pub fn helm_install(&self, values: &[&str]) {
+        self.helm_install_from(&quoted("charts/tranche"), images::VERSION, values);
+    }
+
+    /// Installs the chart that the shell word `chart` names, with the module of `version`.
+    pub(crate) fn helm_install_from(&self, chart: &str, version: &str, values: &[&str]) {
         self.kubewarden.install(&self.plane);
         let values: String = values
             .iter()
             .map(|value| format!(" --set '{value}'"))
             .collect();
         self.sh(&format!(
-            "helm install tranche {} -n {NAMESPACE} --create-namespace \
-             --set policy.module=registry://{} --set controller.image.repository={}{values}",
-            quoted("charts/tranche"),
+            "helm install tranche {chart} -n {NAMESPACE} --create-namespace \
+             --set policy.module=registry://{}:{version} --set controller.image.repository={}{values}",
             images::POLICY,
             images::CONTROLLER,
         ))

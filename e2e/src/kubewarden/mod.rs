@@ -56,7 +56,7 @@ impl Kubewarden {
     }
 
     /// Serves the policies that somebody else has stored, with their modules from the registry.
-    pub(crate) fn serve_stored_policies(&self) {
+    pub fn serve_stored_policies(&self) {
         let mut policies = self.api.list(POLICIES);
         for policy in &mut policies {
             let module = &mut policy["spec"]["module"];

@@ -22,19 +22,22 @@ pub const BREAKING_THE_NETWORK: &str = "registry.example/agent:breaking-the-netw
 /// It is ready and so is its node, but a new pod there gets no network. Any of [`V1`] to [`V3`] mends that.
 pub const BREAKING_NEW_PODS: &str = "registry.example/agent:breaking-new-pods";
 pub const CONTROLLER: &str = "registry.example.com/tranche-controller";
-pub const POLICY: &str = concat!(
-    "registry.example.com/tranche-policy:",
-    env!("CARGO_PKG_VERSION")
-);
+pub const POLICY: &str = "registry.example.com/tranche-policy";
 pub(super) const PAUSE: &str = "registry.example/pause:1";
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The tag of the controller's image and of the module.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-pub(super) fn push_all(plane: &ControlPlane) {
+/// Pushes the built module and the built image with this tag.
+pub(super) fn push_product(plane: &ControlPlane, tag: &str) {
     run(script(plane, "push-policy.sh")
         .arg(paths::module())
-        .env("POLICY_REF", POLICY));
-    push(plane, &paths::image(), &format!("{CONTROLLER}:{VERSION}"));
+        .env("POLICY_REF", format!("{POLICY}:{tag}")));
+    push(plane, &paths::image(), &format!("{CONTROLLER}:{tag}"));
+}
+
+pub(super) fn push_all(plane: &ControlPlane) {
+    push_product(plane, VERSION);
 
     lay_out_agent(&plane.scratch.path("agent")).expect("lay out the agent's files");
     let pause = json!({"Entrypoint": ["/bin/busybox", "sleep", "2147483647"], "User": "65535"});

@@ -3,6 +3,7 @@
 //! They need root, and run only inside a [`Sandbox`]. They have no cgroups, cluster DNS or kube-proxy,
 //! so they show no resource limit, OOM kill or Service address but the API server's.
 
+pub mod earlier_version;
 pub mod images;
 mod network;
 mod node;

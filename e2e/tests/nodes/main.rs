@@ -8,3 +8,4 @@ mod installation;
 mod kinds;
 mod traffic;
 mod unattended;
+mod upgrade;
