@@ -119,6 +119,11 @@ pub fn config_that_was_rolled_back_stays_out_and_a_fix_is_released(restored: &Re
 pub fn a_split_keeps_its_share_and_ends_with_the_route_as_written(restored: &Restored) {
     let (s, route) = (&restored.scenario, restored.case.route().unwrap());
     let judge = Judge::start(s, route);
+    // A controller that has just started can report Progressing for a moment, while it reads the routes.
+    s.settle();
+    s.await_status("the release to be paused", |status| {
+        status["phase"] == "Paused"
+    });
     assert_taken_up(restored, "Paused");
     for (kind, (group, resource)) in [
         ("Service", ("/api/v1", "services")),
