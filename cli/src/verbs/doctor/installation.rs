@@ -10,6 +10,7 @@ use tranche_rollout::policy_account::Account;
 
 use super::access;
 use super::finding::{Finding, fault};
+use super::version;
 use crate::session::{Session, is_status};
 
 const CONTROLLER: &str = "tranche-controller";
@@ -119,8 +120,15 @@ pub async fn controller(session: &Session) -> Result<Vec<Finding>> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     Ok(vec![
         match (leaders.as_slice(), deployments(session).await?.first()) {
-            ([lease], _) => {
-                Finding::Fine(format!("{} leads", text(&lease["spec"]["holderIdentity"])))
+            ([lease], deployment) => {
+                let holder = text(&lease["spec"]["holderIdentity"]);
+                let mut findings = vec![Finding::Fine(format!("{holder} leads"))];
+                findings.extend(
+                    deployment
+                        .into_iter()
+                        .flat_map(|it| version::compare(&holder, it)),
+                );
+                return Ok(findings);
             }
             ([], Some(deployment)) if deployment["spec"]["replicas"] == 0 => fault(
                 "it is scaled to 0, so no release moves",

@@ -5,6 +5,7 @@ mod finding;
 mod installation;
 mod policy_account;
 mod rollouts;
+mod version;
 mod webhooks;
 mod workloads;
 
