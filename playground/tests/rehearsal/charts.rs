@@ -2,7 +2,7 @@
 
 use tranche_playground::{Fault, Field};
 
-use crate::support::{Page, example, last};
+use crate::support::{Page, example};
 
 const ARGO: &str = "apiVersion: argoproj.io/v1alpha1\nkind: Rollout\nmetadata: {name: web}\nspec: {strategy: {canary: {steps: [{setWeight: 20}]}}}\n";
 
