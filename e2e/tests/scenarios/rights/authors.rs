@@ -78,11 +78,14 @@ fn check(fields: Value) -> Value {
     canary(json!({"checks": [merged(json!({"name": "check"}), fields)]}))
 }
 
-/// The Rollout `agent` for a workload of this kind, with `spec` merged into its own.
+/// The Rollout `agent` for a workload of this kind and with no `onFailure`, with `spec` merged into its own.
 fn rollout(kind: Workload, spec: &Value) -> Value {
-    let subject = json!({"spec": {"workloadRef": {"kind": kind.kind()}}});
-    let plain = merged(manifests::rollout(canary_then_all()), subject);
-    merged(plain, json!({"spec": spec}))
+    let subject = json!({"workloadRef": {"kind": kind.kind()}});
+    [subject, canary(json!({"onFailure": null})), spec.clone()]
+        .into_iter()
+        .fold(manifests::rollout(canary_then_all()), |rollout, spec| {
+            merged(rollout, json!({"spec": spec}))
+        })
 }
 
 /// For each row, stores the first spec. Someone who may only patch that Rollout can apply it again, and
@@ -287,6 +290,7 @@ fn an_editor_steers_and_deletes_a_rollout_and_cannot_have_its_pods_taken_down() 
 
     s.tranche("pause agent --as editor").ok();
     s.tranche("resume agent --as editor").ok();
+    s.apply(&rollout(Workload::DaemonSet, &json!({})));
     let budgets = canary(json!({"respectDisruptionBudgets": true}));
     apply_as(&s, "editor", &rollout(Workload::DaemonSet, &budgets)).ok();
     let query = check(json!({"prometheus": {"query": "up", "min": 1}}));
