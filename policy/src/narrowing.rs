@@ -80,7 +80,7 @@ fn nodes(daemon_set: &Workload, read: Reader) -> Option<Vec<Node>> {
     items.iter().map(node).collect()
 }
 
-/// A derived reader would add to the module's size, and so to the cost of every call.
+/// One node at a time is parsed, so that the list of a large cluster takes little memory.
 fn node(item: &Json<'_>) -> Option<Node> {
     let field = |name| {
         item.get::<Value>(&[name])
