@@ -37,6 +37,7 @@ annotations:
       resources: [ingresses]
       operations: [CREATE, UPDATE]
   kubewarden/contextAwareResources: |
+    - {apiVersion: v1, kind: Node}
     - {apiVersion: apps/v1, kind: DaemonSet}
     - {apiVersion: apps/v1, kind: ControllerRevision}
     - {apiVersion: tranche.dev/v1beta1, kind: Rollout}

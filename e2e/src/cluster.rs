@@ -167,6 +167,12 @@ impl Cluster {
             .collect()
     }
 
+    /// Stores the chart again with these `values`, and serves its policies. The controller stays as it is.
+    pub fn install_chart(&self, values: &[&str]) {
+        Chart::render(&self.plane, values).install(self.api());
+        self.kubewarden.deploy(self.policies(values));
+    }
+
     /// Adds someone else's mutating webhook under this name, with `fields` merged into it.
     pub fn start_injector(&self, configuration: &str, fields: &Value) -> Injector {
         Injector::start(&self.plane, configuration, fields)

@@ -68,10 +68,12 @@ pub enum Refusal {
     #[error(
         "the change to {fields} would take the pod off {losing} of the {running} nodes that run it, \
          which no step can stage. If you mean that, give the DaemonSet the annotation \
-         {ALLOW_NARROWING}: \"true\""
+         {ALLOW_NARROWING}: \"true\"{}",
+if *.held { ". To go back, use kubectl tranche abort" } else { "" }
     )]
     Narrows {
         fields: String,
+        held: bool,
         losing: usize,
         running: usize,
     },

@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 use tranche_rollout::cluster::{Fit, Node, Taint};
-use tranche_rollout::names::REVERT_MANAGER;
+use tranche_rollout::names::{HOLD, REVERT_MANAGER};
 
 use crate::decision::Refusal;
 use crate::json::{Json, Outline};
@@ -51,6 +51,7 @@ pub fn check(request: &Request, read: Reader) -> Result<(), Refusal> {
     if losing > 0 {
         Err(Refusal::Narrows {
             fields,
+            held: old.annotation(HOLD)?.is_some(),
             losing,
             running,
         })

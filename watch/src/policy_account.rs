@@ -28,7 +28,8 @@ pub async fn check(
     Ok(why_wrong(server, assumed, &observed))
 }
 
-async fn find(collection: &Collection, name: &str) -> kube::Result<Option<Value>> {
+/// The object of this name, if there is one.
+pub async fn find(collection: &Collection, name: &str) -> kube::Result<Option<Value>> {
     match collection.get(name).await {
         Err(error) if is_status(&error, 404) => Ok(None),
         found => found.map(Some),

@@ -82,13 +82,16 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, patch, delete]
-  # To replace a pod that reads the live ConfigMaps, and to drop the revision of a draft.
+  # To replace a pod that reads the live ConfigMaps.
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]
+  {{- if without .Values.kinds "Deployment" "CloneSet" }}
+  # To drop the revision of a draft.
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [delete]
+  {{- end }}
   {{- end }}
   {{- if include "tranche.findsService" . }}
   # To find Prometheus without the cluster's DNS.

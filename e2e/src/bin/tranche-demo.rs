@@ -6,7 +6,6 @@ use clap::Parser;
 use serde_json::json;
 use tranche_e2e::api::{condition, node_of, text};
 use tranche_e2e::manifests::{self, V2, V3};
-use tranche_e2e::scenario::config::STAGES_CONFIG;
 use tranche_e2e::{Behaviour, Cluster, Scenario, paths, wait};
 
 const NODES: usize = 30;
@@ -25,11 +24,7 @@ fn main() {
     heading(&format!(
         "Starting a control plane with {NODES} simulated nodes, and installing Tranche"
     ));
-    let mut demo = Scenario::owning(
-        Cluster::start(&[STAGES_CONFIG, "pinStable.timeoutSeconds=30"]),
-        "demo",
-        NODES,
-    );
+    let mut demo = Scenario::owning(Cluster::start(&[]), "demo", NODES);
     for image in [V2, V3] {
         demo.kubelets
             .image(image, Behaviour::Slow(Duration::from_millis(700)));

@@ -32,7 +32,7 @@ struct Release<'a> {
     skipped: HashSet<&'a str>,
     /// Replaced, but with no kubelet to run the new pod.
     lost: HashSet<&'a str>,
-    /// The nodes that had no ready pod, or were NotReady, when the template changed.
+    /// The nodes whose pod was failing, or that were NotReady, when the template changed.
     down: HashSet<&'a str>,
 }
 
@@ -289,7 +289,7 @@ fn covered<'a>(state: &State<'a>, step: &Step) -> impl Iterator<Item = &'a Node>
 }
 
 fn is_down(state: &State<'_>, pod: &Pod) -> bool {
-    pod.ready_since.is_none() || state.node(&pod.node).is_some_and(|node| !node.ready)
+    pod.failing || state.node(&pod.node).is_some_and(|node| !node.ready)
 }
 
 fn dead_nodes<'a>(state: &State<'a>) -> impl Iterator<Item = &'a str> {

@@ -54,6 +54,8 @@ pub struct Pod {
     pub image: String,
     pub template_generation: String,
     pub ready_since: Option<f64>,
+    /// Whether it is not ready although it has started, or has been kept from starting.
+    pub failing: bool,
     /// Whether a kubelet has reported on its containers.
     pub reported: bool,
     /// Whether it is being deleted, or is a failed pod that its ReplicaSet keeps and no longer counts.
@@ -99,6 +101,10 @@ impl Object {
                 node: api::node_of(object).unwrap_or_default().into(),
                 template_generation: text(&metadata["labels"]["pod-template-generation"]).into(),
                 ready_since: ready.map(|ready| seconds(&ready["lastTransitionTime"])),
+                failing: ready.is_none()
+                    && items(&status["containerStatuses"])
+                        .iter()
+                        .any(|it| it["state"]["waiting"]["reason"] != "ContainerCreating"),
                 reported: status["containerStatuses"].is_array(),
                 terminating: metadata["deletionTimestamp"].is_string()
                     || status["phase"] == "Failed"

@@ -30,7 +30,7 @@ struct Release<'a> {
     image: &'a str,
     /// The pods that had the image already.
     head_start: usize,
-    /// The old pods that were not ready. As many new ones need no step, once one is available.
+    /// The old pods that were failing, and still are. As many new ones need no step, once one is available.
     down: usize,
     /// Whether it was scaled with no old pod left, and has not settled with old pods since.
     refilling: bool,
@@ -46,7 +46,7 @@ impl<'a> Ledger<'a> for Replicas<'a> {
         };
         self.release.head_start = self.new_pods().count();
         let old = self.pods.live().filter(|pod| !self.is_new(pod));
-        self.release.down = old.filter(|pod| pod.ready_since.is_none()).count();
+        self.release.down = old.filter(|pod| pod.failing).count();
     }
 
     fn note(&mut self, state: &mut State<'a>, record: &'a Record) {
@@ -54,6 +54,15 @@ impl<'a> Ledger<'a> for Replicas<'a> {
             self.emptied.insert(image, *emptied);
         }
         self.note_scaling(state);
+        if let Some(Object::Pod(pod)) = &record.object
+            && pod.ready_since.is_some()
+            && self
+                .pods
+                .live()
+                .any(|it| it.name == pod.name && it.failing && !self.is_new(it))
+        {
+            self.release.down = self.release.down.saturating_sub(1);
+        }
         if self
             .new_pods()
             .any(|pod| state.available_since(pod).is_some())

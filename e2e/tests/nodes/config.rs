@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tranche_e2e::api::text;
 use tranche_e2e::manifests::V1;
 use tranche_e2e::real::contained;
-use tranche_e2e::scenario::config::{STAGES_CONFIG, settings};
+use tranche_e2e::scenario::config::settings;
 use tranche_e2e::terminal::assert_says;
 use tranche_e2e::{Scenario, wait};
 
@@ -38,7 +38,7 @@ fn readings(s: &Scenario) -> Vec<String> {
 #[test]
 fn a_bad_value_is_read_on_one_node_which_goes_back_to_the_old_one() {
     contained(|sandbox| {
-        let s = Scenario::real(sandbox, 3, &[STAGES_CONFIG, "pinStable.timeoutSeconds=30"]);
+        let s = Scenario::real(sandbox, 3, &["pinStable.timeoutSeconds=30"]);
         s.helm_upgrade(&chart(&s, "good")).unwrap();
         s.protect(json!([{"replicas": 1, "pause": {"duration": "60s"}}]));
         s.stage_config(json!({"except": ["live"]}));

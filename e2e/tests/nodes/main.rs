@@ -3,6 +3,7 @@
 mod bad_releases;
 mod config;
 mod containment;
+mod defaults;
 mod good_releases;
 mod installation;
 mod kinds;

@@ -9,8 +9,6 @@ use tranche_e2e::scenario::APP;
 use tranche_e2e::terminal::assert_says;
 use tranche_e2e::{Scenario, wait};
 
-const WITH_JOBS: &[&str] = &["jobs.enabled=true"];
-
 fn canary_for(pause: &str) -> Value {
     json!([{"replicas": 1, "pause": {"duration": pause}}, {"replicas": "100%"}])
 }
@@ -40,7 +38,7 @@ fn rolled_back(s: &Scenario, cause: &str, nodes: usize, change: impl FnOnce()) -
 #[test]
 fn preflight_keeps_a_mistyped_image_from_every_node_and_pulls_a_good_one_before_the_agent_stops() {
     contained(|sandbox| {
-        let s = Scenario::real(sandbox, 3, WITH_JOBS);
+        let s = Scenario::real(sandbox, 3, &[]);
         s.install(&json!({}), canary_for("1s"));
         s.judge_by(json!({"onFailure": "Rollback", "preflight": true}));
 
@@ -92,11 +90,7 @@ fn preflight_keeps_a_mistyped_image_from_every_node_and_pulls_a_good_one_before_
 fn a_critical_agent_that_wants_its_whole_node_is_stopped_by_preflight_at_none_and_by_other_pods_at_one()
  {
     contained(|sandbox| {
-        let s = Scenario::real(
-            sandbox,
-            3,
-            &["jobs.enabled=true", "controller.resources.requests.cpu=0"],
-        );
+        let s = Scenario::real(sandbox, 3, &["controller.resources.requests.cpu=0"]);
         s.install(&json!({}), canary_for("60s"));
         let scope = json!({"scopeName": "PriorityClass", "operator": "In", "values": ["system-node-critical"]});
         let quota = json!({"hard": {"pods": 100}, "scopeSelector": {"matchExpressions": [scope]}});
@@ -156,7 +150,7 @@ fn a_ready_agent_under_which_new_pods_get_no_network_is_rolled_back_at_one_node_
 #[test]
 fn a_job_check_finds_that_with_no_other_pod_and_passes_a_good_release() {
     contained(|sandbox| {
-        let s = Scenario::real(sandbox, 3, WITH_JOBS);
+        let s = Scenario::real(sandbox, 3, &[]);
         s.install(&json!({}), canary_for("1s"));
         s.apply_probe(json!({"jobTemplate": {"spec": {"activeDeadlineSeconds": 30}}}));
         s.judge_by(json!({"onFailure": "Rollback", "preflight": true, "checks": [{"name": "network", "job": {"cronJob": "probe"}}]}));

@@ -1,9 +1,11 @@
 //! Dead nodes, sick pods, and nodes that come and go.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use tranche_e2e::api::{items, text};
 use tranche_e2e::manifests::{V1, V2, V3, canary_then_all, rolling_update};
-use tranche_e2e::{Behaviour, Scenario, wait};
+use tranche_e2e::{Behaviour, Scenario, Workload, wait};
 
 /// The end of a release that leaves some node without an available pod.
 fn await_last_release(s: &Scenario) -> Value {
@@ -137,9 +139,12 @@ fn broken_revisions_in_a_row_replace_each_other_and_spare_the_healthy_pods() {
 
     for attempt in 1..=3 {
         let image = format!("registry.example/agent:broken-{attempt}");
-        s.kubelets.image(&image, Behaviour::ImagePullBackOff);
+        // After a verdict, a node that is still without its pod would get the stable one.
+        s.kubelets
+            .image(&image, Behaviour::Slow(Duration::from_secs(3600)));
         s.set_image(&image);
         s.await_nodes_with(&image, &[0, 1]);
+        s.kubelets.image(&image, Behaviour::ImagePullBackOff);
         s.await_status("a verdict", |status| {
             items(&status["failedRevisions"]).len() == attempt
         });
@@ -187,8 +192,8 @@ fn a_fix_rolls_over_a_stable_revision_that_is_crash_looping() {
     s.await_ready_pods(0);
 
     s.set_image(V2);
+    s.await_mix(&[(V2, 3)]);
     s.await_gate(1);
-    assert_eq!(s.count(V2), 1);
     s.approve();
 
     assert_eq!(s.await_healthy()["lastRelease"]["outcome"], "Completed");
@@ -196,7 +201,7 @@ fn a_fix_rolls_over_a_stable_revision_that_is_crash_looping() {
 
 #[test]
 fn a_steps_goal_follows_the_nodes_that_join_and_leave_during_it() {
-    let s = Scenario::new(4);
+    let s = unpinned(4);
     s.install(&json!({}), json!([{"replicas": "50%"}]));
     s.kubelets
         .node(&s.nodes.name(0), Behaviour::StuckTerminating);
@@ -215,7 +220,7 @@ fn a_steps_goal_follows_the_nodes_that_join_and_leave_during_it() {
 
 #[test]
 fn nodes_that_join_and_leave_during_a_pause_delete_nothing_and_open_no_gate() {
-    let s = Scenario::new(4);
+    let s = unpinned(4);
     s.install(&json!({}), json!([{"replicas": "50%"}]));
     s.set_image(V2);
     let gate = s.await_gate(1)["release"]["gate"].take();
@@ -281,9 +286,10 @@ fn a_quota_that_refuses_the_new_pods_stops_deletion_at_the_budget_and_is_quoted(
 }
 
 #[test]
-fn a_template_that_narrows_where_the_pod_runs_gets_a_warning() {
+fn a_template_that_is_allowed_to_narrow_where_the_pod_runs_gets_a_warning() {
     let s = Scenario::new(3);
     s.install(&json!({}), canary_then_all());
+    allow_narrowing(&s);
     let zone =
         json!({"template": {"spec": {"nodeSelector": {"topology.kubernetes.io/zone": "a"}}}});
     let file = s.file(&s.agent(V1, &zone));
@@ -306,10 +312,25 @@ fn a_template_that_narrows_where_the_pod_runs_gets_a_warning() {
     );
 }
 
+/// A node that joins gets the new pod, as it does while Kubewarden is down.
+fn unpinned(nodes: usize) -> Scenario {
+    Scenario::exclusive_of(Workload::DaemonSet, nodes, &["pinStable.enabled=false"])
+}
+
+fn allow_narrowing(s: &Scenario) {
+    s.kubectl(&[
+        "annotate",
+        "daemonset/agent",
+        "tranche.dev/allow-narrowing=true",
+    ])
+    .unwrap();
+}
+
 #[test]
 fn a_template_that_fits_no_node_waits_at_its_gate_and_then_finishes() {
     let s = Scenario::new(2);
     s.install(&json!({}), canary_then_all());
+    allow_narrowing(&s);
     let original = s.strategy();
 
     for image in [V2, V3] {
@@ -320,7 +341,7 @@ fn a_template_that_fits_no_node_waits_at_its_gate_and_then_finishes() {
         s.excuse_release();
         s.await_gate(1);
     }
-    assert!(text(&s.await_gate(1)["message"]).contains("nothing was tested"));
+    assert!(text(&s.await_gate(1)["message"]).contains("wants no pod"));
     s.approve();
 
     s.await_status("the end", |status| {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tranche_e2e::bench::peak;
 use tranche_e2e::controller::Replica;
 use tranche_e2e::manifests::{V1, V2, merged};
-use tranche_e2e::scenario::config::{STAGES_CONFIG, settings};
+use tranche_e2e::scenario::config::settings;
 use tranche_e2e::{Behaviour, Scenario, Workload};
 
 const RELEASES: usize = 10;
@@ -24,7 +24,7 @@ fn assert_peaks(controller: Replica, before: f64, allowed: f64, work: impl FnOnc
 
 #[test]
 fn ten_releases_of_ten_large_config_maps_add_little_to_it() {
-    let s = Scenario::exclusive_of(Workload::DaemonSet, 1, &[STAGES_CONFIG]);
+    let s = Scenario::exclusive_of(Workload::DaemonSet, 1, &[]);
     let names = Vec::from_iter((0..10).map(|index| format!("large-{index}")));
     let write = |release: usize, bytes: usize| {
         for name in &names {

@@ -40,21 +40,18 @@ fn await_none_pending(s: &Scenario) {
 
 #[test]
 fn a_gate_at_a_step_that_took_no_pod_is_told_too() {
-    let (s, webhooks) = notifying(Workload::Deployment, 10);
+    let (s, webhooks) = notifying(Workload::DaemonSet, 10);
     webhooks.answer("audit", 200);
-    let steps =
-        json!([{"replicas": 1}, {"replicas": 2, "pause": {"duration": 1}}, {"replicas": "100%"}]);
+    let nowhere = json!({"matchLabels": {"pool": "none"}});
+    let steps = json!([{"replicas": 1}, {"replicas": 2, "nodeSelector": nowhere, "pause": {"duration": 1}}, {"replicas": "100%"}]);
     s.patch_rollout(
         json!({"spec": {"notify": ["audit"], "strategy": {"canary": {"steps": steps}}}}),
     );
     s.set_image(V2);
     s.await_gate(1);
-    s.scale(0);
-    s.settle();
-
     s.approve();
     s.await_status("a second gate", |status| {
-        text(&status["message"]).starts_with("Step 2 of 3: there is no pod")
+        text(&status["message"]).starts_with("Step 2 of 3: it matches no node")
     });
     await_none_pending(&s);
 

@@ -9,10 +9,7 @@ use tranche_e2e::{Behaviour, Cluster, Scenario, Workload};
 
 #[test]
 fn each_kind_is_released_and_rolled_back_with_every_policy_on() {
-    let cluster = Arc::new(Cluster::start_oldest(&[
-        "policy.refuseUnheld=true",
-        "pinStable.enabled=true",
-    ]));
+    let cluster = Arc::new(Cluster::start_oldest(&[]));
     let minor = &cluster.api().get("/version").unwrap()["minor"];
     let minor: u32 = minor
         .as_str()

@@ -1,15 +1,9 @@
-//! With `pinStable.enabled`, a node that the release has not reached gets the stable pod.
+//! A node that the release has not reached gets the stable pod.
 
 use serde_json::{Value, json};
 use tranche_e2e::api::{items, node_of, text};
 use tranche_e2e::manifests::{V1, V2, V3, canary_then_all, rolling_update};
-use tranche_e2e::{Behaviour, Cluster, Scenario, wait};
-
-fn pinning(nodes: usize) -> Scenario {
-    // On a busy machine the default timeout would let pods through unpinned.
-    let values = ["pinStable.enabled=true", "pinStable.timeoutSeconds=30"];
-    Scenario::owning(Cluster::start(&values), "fleet", nodes)
-}
+use tranche_e2e::{Behaviour, Scenario, wait};
 
 #[track_caller]
 fn await_pod_on(s: &Scenario, node: &str) -> Value {
@@ -28,7 +22,7 @@ fn image_of_a_new_node(s: &Scenario) -> String {
 
 #[test]
 fn nodes_that_join_and_pods_that_are_evicted_during_a_pause_leave_one_new_pod() {
-    let s = pinning(11);
+    let s = Scenario::new(11);
     s.install(
         &rolling_update(json!({"maxUnavailable": "25%"})),
         canary_then_all(),
@@ -72,7 +66,7 @@ fn likeness(pod: &Value) -> Value {
 
 #[test]
 fn a_pinned_pod_is_what_kubernetes_would_have_made_of_the_stable_template() {
-    let s = pinning(2);
+    let s = Scenario::exclusive(2);
     let tolerations = json!([{"key": "dedicated", "operator": "Exists"}]);
     let spec = json!({"template": {"spec": {"tolerations": tolerations}}});
     s.install(&spec, canary_then_all());
@@ -122,7 +116,7 @@ fn a_pinned_pod_is_what_kubernetes_would_have_made_of_the_stable_template() {
 
 #[test]
 fn pinning_fails_open_and_keeps_a_failed_revision_off_new_nodes() {
-    let s = pinning(2);
+    let s = Scenario::exclusive(2);
     s.install(&json!({}), canary_then_all());
     s.set_image(V2);
     s.await_gate(1);

@@ -3,7 +3,9 @@
 use serde_json::json;
 use tranche_e2e::Scenario;
 use tranche_e2e::manifests::{self, V1, V2};
-use tranche_playground::{Act, Cell, Fault, Intervention, Options, Request, answer, rehearse};
+use tranche_playground::{
+    Act, Cell, Fault, Intervention, Options, Request, Switch, answer, rehearse,
+};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 
@@ -77,6 +79,8 @@ fn the_page_offers_what_init_prints_and_warns_as_plan_does() {
         .rollout;
 
     assert_eq!(request.rollout.trim(), s.tranche("init agent").ok().trim());
+    // The page takes the release that begins staging as done, and this cluster has had none.
+    request.rollout = Switch::StageConfig.set(&request.rollout, false).unwrap();
     let file = s.write("rollout.yaml", &request.rollout);
     s.sh(&format!("kubectl apply -f {file}")).ok();
     s.await_protected();

@@ -1,20 +1,17 @@
 //! Pre-flight, with the real Job controller. Real nodes show the pull and the scheduler.
 
-use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use tranche_e2e::api::{MERGE, condition, items, node_of, text};
 use tranche_e2e::manifests::{V1, V2, V3, canary_then_all, rolling_update, surge};
 use tranche_e2e::terminal::assert_says;
-use tranche_e2e::{Behaviour, Cluster, Scenario, Workload, wait};
+use tranche_e2e::{Behaviour, Scenario, Workload, wait};
 
 const PULLING: Behaviour = Behaviour::Slow(Duration::from_secs(3600));
 
-fn with_preflight(namespace: &str, nodes: usize, spec: &Value, steps: Value) -> Scenario {
-    static CLUSTER: LazyLock<Arc<Cluster>> =
-        LazyLock::new(|| Arc::new(Cluster::start(&["jobs.enabled=true"])));
-    let s = Scenario::on(&CLUSTER, namespace, Workload::DaemonSet, nodes);
+fn with_preflight(nodes: usize, spec: &Value, steps: Value) -> Scenario {
+    let s = Scenario::new(nodes);
     s.install(spec, steps);
     s.judge_by(json!({"preflight": true}));
     s
@@ -53,7 +50,6 @@ fn set_requests(s: &Scenario, requests: Value) {
 #[test]
 fn a_missing_image_replaces_no_pod_and_a_retry_goes_on_without_preflight() {
     let s = with_preflight(
-        "missing",
         4,
         &rolling_update(json!({"maxUnavailable": 3})),
         json!([{"replicas": 3}]),
@@ -84,7 +80,7 @@ fn a_missing_image_replaces_no_pod_and_a_retry_goes_on_without_preflight() {
 
 #[test]
 fn it_runs_five_batches_ahead_once_a_new_pod_is_available() {
-    let s = with_preflight("further", 8, &json!({}), json!([{"replicas": 7}]));
+    let s = with_preflight(8, &json!({}), json!([{"replicas": 7}]));
     for node in 1..8 {
         s.kubelets.node(&s.nodes.name(node), PULLING);
     }
@@ -99,7 +95,7 @@ fn it_runs_five_batches_ahead_once_a_new_pod_is_available() {
 
 #[test]
 fn under_a_quota_it_goes_back_to_one_batch_and_skips_no_node() {
-    let s = with_preflight("cramped", 7, &json!({}), json!([{"replicas": "100%"}]));
+    let s = with_preflight(7, &json!({}), json!([{"replicas": "100%"}]));
     for node in 1..7 {
         s.kubelets.node(&s.nodes.name(node), PULLING);
     }
@@ -138,7 +134,6 @@ fn under_a_quota_it_goes_back_to_one_batch_and_skips_no_node() {
 #[test]
 fn it_runs_one_batch_ahead_and_never_beyond_the_step_or_for_a_rollback() {
     let s = with_preflight(
-        "ahead",
         7,
         &rolling_update(json!({"maxUnavailable": 2})),
         json!([{"replicas": 5}]),
@@ -184,10 +179,8 @@ fn it_runs_one_batch_ahead_and_never_beyond_the_step_or_for_a_rollback() {
 
 #[test]
 fn its_pod_is_restricted_and_asks_only_for_what_is_added_or_under_surge_for_all() {
-    for (namespace, strategy, memory) in
-        [("added", json!({}), "256Mi"), ("beside", surge(1), "1Gi")]
-    {
-        let s = with_preflight(namespace, 2, &strategy, json!([{"replicas": "100%"}]));
+    for (strategy, memory) in [(json!({}), "256Mi"), (surge(1), "1Gi")] {
+        let s = with_preflight(2, &strategy, json!([{"replicas": "100%"}]));
         set_requests(&s, json!({"cpu": "0", "memory": "768Mi"}));
         s.await_healthy();
         s.await_no_jobs();
@@ -195,7 +188,7 @@ fn its_pod_is_restricted_and_asks_only_for_what_is_added_or_under_surge_for_all(
             json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
         s.api()
             .patch(
-                &format!("/api/v1/namespaces/{namespace}"),
+                &format!("/api/v1/namespaces/{}", s.namespace),
                 MERGE,
                 &restricted,
             )
@@ -228,7 +221,6 @@ fn its_pod_is_restricted_and_asks_only_for_what_is_added_or_under_surge_for_all(
 #[test]
 fn an_answer_that_says_nothing_of_the_revision_is_no_failure() {
     let s = with_preflight(
-        "nothing",
         3,
         &json!({"template": {"spec": {"priorityClassName": "system-node-critical"}}}),
         json!([{"replicas": 1}, {"replicas": 2}]),
@@ -273,7 +265,7 @@ fn an_answer_that_says_nothing_of_the_revision_is_no_failure() {
 
 #[test]
 fn a_pull_that_never_ends_fails_at_the_deadline_with_every_pod_in_place_and_a_retry_goes_on() {
-    let s = with_preflight("endless", 2, &json!({}), canary_then_all());
+    let s = with_preflight(2, &json!({}), canary_then_all());
     s.judge_by(json!({"progressDeadlineSeconds": 5}));
     s.kubelets.image(V2, PULLING);
     s.set_image(V2);
@@ -291,7 +283,7 @@ fn a_pull_that_never_ends_fails_at_the_deadline_with_every_pod_in_place_and_a_re
 
 #[test]
 fn without_the_chart_value_it_says_which_and_replaces_nothing() {
-    let s = Scenario::new(2);
+    let s = Scenario::exclusive_of(Workload::DaemonSet, 2, &["jobs.enabled=false"]);
     s.install(&json!({}), canary_then_all());
     s.judge_by(json!({"preflight": true}));
     assert_eq!(condition(&s.rollout(), "Supported")["status"], "False");

@@ -27,7 +27,7 @@ fn await_error(s: &Scenario, words: &str) {
 
 #[test]
 fn a_job_runs_on_the_updated_node_and_only_its_own_failure_is_the_releases() {
-    let cluster = Arc::new(Cluster::start(&["jobs.enabled=true"]));
+    let cluster = Arc::new(Cluster::start(&[]));
     for kind in Workload::ALL {
         let s = Scenario::on(&cluster, &kind.plural(), kind, 3);
         s.install(&json!({}), canary_then_all());
@@ -59,7 +59,7 @@ fn a_job_runs_on_the_updated_node_and_only_its_own_failure_is_the_releases() {
 
 #[test]
 fn a_full_node_is_no_answer_and_the_others_may_answer_for_it() {
-    let s = Scenario::exclusive_of(Workload::DaemonSet, 3, &["jobs.enabled=true"]);
+    let s = Scenario::exclusive_of(Workload::DaemonSet, 3, &[]);
     s.install(&json!({}), json!([{"replicas": 1}, {"replicas": 2}]));
     s.apply_probe(json!({}));
     s.set_image(V2);
@@ -76,7 +76,7 @@ fn a_full_node_is_no_answer_and_the_others_may_answer_for_it() {
 
 #[test]
 fn a_job_goes_after_a_crash_of_the_controller_and_with_its_rollout() {
-    let s = Scenario::exclusive_of(Workload::DaemonSet, 2, &["jobs.enabled=true"]);
+    let s = Scenario::exclusive_of(Workload::DaemonSet, 2, &[]);
     s.install(&json!({}), canary_then_all());
     s.apply_probe(json!({}));
     s.kubelets.image(PROBE, FOR_EVER);
@@ -105,7 +105,7 @@ fn a_job_goes_after_a_crash_of_the_controller_and_with_its_rollout() {
 
 #[test]
 fn only_someone_who_may_create_jobs_may_add_a_job_check() {
-    let s = Scenario::new(1);
+    let s = Scenario::exclusive_of(Workload::DaemonSet, 1, &["jobs.enabled=false"]);
     s.install(&json!({}), canary_then_all());
     crate::roles::bind(&s, "editor");
     let edit = |cron_job: &str, interval: u32| {

@@ -62,10 +62,7 @@ fn a_prometheus_check_with_no_prometheus_is_reported_while_idle() {
 
 #[test]
 fn an_account_that_does_not_exist_is_reported_while_idle() {
-    let values = [
-        "pinStable.enabled=true",
-        "pinStable.serviceAccount.namespace=elsewhere",
-    ];
+    let values = ["pinStable.serviceAccount.namespace=elsewhere"];
     let s = Scenario::exclusive_of(Workload::DaemonSet, 1, &values);
 
     s.install(&json!({}), canary_then_all());
@@ -84,7 +81,7 @@ fn an_account_that_does_not_exist_is_reported_while_idle() {
 
 #[test]
 fn a_policy_server_that_changes_its_account_or_loses_its_rights_is_reported() {
-    let s = Scenario::exclusive_of(Workload::DaemonSet, 1, &["pinStable.enabled=true"]);
+    let s = Scenario::exclusive_of(Workload::DaemonSet, 1, &[]);
     s.install(&json!({}), canary_then_all());
     assert_eq!(*condition(&s.rollout(), "Supported"), Value::Null);
 
@@ -97,7 +94,16 @@ fn a_policy_server_that_changes_its_account_or_loses_its_rights_is_reported() {
     store_policy_server(&s, "policy-server");
     assert_says(
         &s.tranche("doctor").ok(),
-        &["may read what the policy looks up"],
+        &[
+            "may read what the policy looks up",
+            "Set KUBEWARDEN_POLICY_TIMEOUT to 31",
+        ],
+    );
+    s.sh(r#"kubectl patch policyserver default --type=merge -p '{"spec":{"env":[{"name":"KUBEWARDEN_POLICY_TIMEOUT","value":"31"}]}}'"#).ok();
+    assert!(
+        !s.tranche("doctor")
+            .ok()
+            .contains("KUBEWARDEN_POLICY_TIMEOUT")
     );
     s.sh("kubectl delete clusterrolebinding tranche-pin-stable")
         .ok();

@@ -42,6 +42,10 @@ pub struct ConfigStatus {
     /// ConfigMap is edited again.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub proven: Vec<String>,
+    /// Whether the Rollout asked for staging before the chart allowed it. Unless activation is set, staging
+    /// then begins with the next release, so that upgrading the chart restarts no pod.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub predates_support: bool,
     /// A change that has yet to be stamped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending: Option<PendingStamp>,

@@ -1,13 +1,23 @@
 //! With `activation: NextRelease`, the first stamp waits for a change that replaces the pods anyway.
 
-use crate::api::{Activation, Spec, Status};
+use crate::api::{Activation, ConfigStatus, Spec, Status};
 use crate::snapshot::Fleet;
 use crate::stamp::Stamp;
 
 /// Whether the template is to have no stamp for now.
-pub(super) fn is_deferred(spec: &Spec, fleet: &Fleet<'_>, status: &Status) -> bool {
-    let activation = spec.stage_config.as_ref().and_then(|it| it.activation);
-    if activation != Some(Activation::NextRelease) {
+pub(super) fn is_deferred(
+    spec: &Spec,
+    fleet: &Fleet<'_>,
+    status: &Status,
+    config: &ConfigStatus,
+) -> bool {
+    let default = config.predates_support.then_some(Activation::NextRelease);
+    if spec
+        .stage_config
+        .as_ref()
+        .and_then(|it| it.activation.or(default))
+        != Some(Activation::NextRelease)
+    {
         return false;
     }
     let workload = fleet.workload;

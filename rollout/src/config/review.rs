@@ -55,7 +55,7 @@ impl<'a> Review<'a> {
             fleet,
             config_maps,
         };
-        let deferred = activation::is_deferred(&rollout.spec, fleet, status);
+        let deferred = activation::is_deferred(&rollout.spec, fleet, status, config);
         let names = staged(&rollout.spec, workload).filter(|_| installed && !deferred);
         let comparison = Comparison::new(subject, workload, names, |name| {
             config_maps.live.get(name).copied()

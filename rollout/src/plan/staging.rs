@@ -42,6 +42,9 @@ pub(super) fn decide(
         ConfigView::NotInstalled => None,
     };
     let mut config = status.config.take().unwrap_or_default();
+    config.predates_support |= status
+        .condition("ConfigStaged")
+        .is_some_and(|it| it.reason == "NotInstalled");
     let review = Review::new(
         rollout,
         fleet,

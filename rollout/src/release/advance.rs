@@ -108,6 +108,15 @@ fn replace(progress: Progress<'_>) -> (Progress<'_>, Intent) {
     if let Gate::Wait(lacking) = preflight::installed(&progress) {
         return (progress, Intent::Pause(lacking));
     }
+    if let wake @ Some(_) = cure::first_pods_settle_at(&progress) {
+        return (
+            progress,
+            Intent::Replace(Batch {
+                wake,
+                ..Batch::default()
+            }),
+        );
+    }
     let mut batch = progress.kind().next_batch(&progress.current());
     if let Gate::Wait(spent) = gates::disruption_budgets::gate(&progress, &batch) {
         return (progress, Intent::Wait(spent));

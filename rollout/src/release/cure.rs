@@ -6,8 +6,8 @@
 
 use jiff::Timestamp;
 
-use super::progress::Progress;
-use crate::api::{Release, Span};
+use super::progress::{Progress, Scope};
+use crate::api::Span;
 use crate::cluster::{Node, Pod};
 use crate::kind::Batch;
 use crate::pod_failure::{DEFAULT_MAX_RESTARTS, pod_failure};
@@ -36,9 +36,7 @@ pub(super) fn note_outage(progress: Progress<'_>) -> Progress<'_> {
         let down = states
             .old()
             .filter(|(entry, pod)| is_failing(entry.slot.node, pod, now));
-        if !release.stable_down {
-            release.down_before = down.map(|(entry, _)| entry.name().into()).collect();
-        }
+        release.down_before = down.map(|(entry, _)| entry.name().into()).collect();
     })
 }
 
@@ -58,6 +56,25 @@ pub(super) fn stable_recovers_at(progress: &Progress<'_>) -> Option<Timestamp> {
         .then(|| works_since(progress))?
 }
 
+/// Whether going back would gain nothing. If no stable pod is left to tell and no other pod serves
+/// either, the stable revision is worth trying again, as its outage may have had another cause.
+pub(super) fn has_nothing_to_go_back_to(progress: &Progress<'_>) -> bool {
+    let serves = || progress.states().all.iter().any(|entry| entry.serving);
+    progress.release().stable_down && (stable_pods(progress).next().is_some() || serves())
+}
+
+/// Until when to leave the first pods of a fleet that was empty alone. The stable revision has to be
+/// seen running before a canary replaces one of them, or going back to it would take steps.
+pub(super) fn first_pods_settle_at(progress: &Progress<'_>) -> Option<Timestamp> {
+    let is_guessed = progress.scope.rollout.status.proven_stable().is_none();
+    if !progress.release().began_empty || !is_guessed || !progress.release().nodes.is_empty() {
+        return None;
+    }
+    let starting = stable_pods(progress).filter(|(_, pod)| pod.ready_since.is_none());
+    let until = SETTLED.after(starting.map(|(_, pod)| pod.created).min()?);
+    (progress.scope.now < until).then_some(until)
+}
+
 /// The writes that give the revision to the pods that are down, for a kind that names its pods.
 pub(super) fn batch(progress: &Progress<'_>) -> Option<Batch> {
     let down = curable(progress);
@@ -69,15 +86,19 @@ pub(super) fn batch(progress: &Progress<'_>) -> Option<Batch> {
 ///
 /// Of 10 replicas with 3 down, 7 old pods work, and so 3 new pods need no step.
 pub(super) fn raise_head_start(progress: Progress<'_>) -> Progress<'_> {
-    if progress.kind().chooses_slots() || curable(&progress).is_empty() {
+    if progress.kind().chooses_slots() {
+        return progress;
+    }
+    let down = curable(&progress).len();
+    if down == 0 {
         return progress;
     }
     let (release, total) = (progress.release(), progress.scope.fleet.workload.desired);
-    let stays = |pod: &&Pod| {
-        !progress.states().is_new(pod)
-            && (pod.ready_since.is_some() || !was_down(release, &pod.name))
-    };
-    let new = total.saturating_sub(progress.current().pods().into_iter().filter(stays).count());
+    let pods = progress.current().pods().into_iter();
+    let (new, mut staying): (Vec<_>, Vec<_>) = pods.partition(|pod| progress.states().is_new(pod));
+    staying.retain(|pod| pod.ready_since.is_some() || !was_down(&progress, &pod.name, pod));
+    // A replica that does not exist yet has not been down.
+    let new = total.saturating_sub(staying.len()).min(new.len() + down);
     match new > release.head_start_of(total) {
         true => progress.with(|release, _| release.head_start = Some([new, total])),
         false => progress,
@@ -87,16 +108,17 @@ pub(super) fn raise_head_start(progress: Progress<'_>) -> Progress<'_> {
 /// The old pods that were down and still are, provided that the revision has cured another.
 fn curable<'a>(progress: &Progress<'a>) -> Vec<OldPod<'a>> {
     let (release, states) = (progress.release(), progress.states());
-    if !release.stable_down && release.down_before.is_empty() {
+    if release.down_before.is_empty() {
         return Vec::new();
     }
     // A ReplicaSet's new pod has no place of its own by which to tell which pod it replaced.
     let has_cured = states.all.iter().any(|entry| {
-        entry.is_updated() && (was_down(release, entry.name()) || !progress.kind().chooses_slots())
+        entry.is_updated()
+            && (release.down_before.contains(entry.name()) || !progress.kind().chooses_slots())
     });
     let is_curable = |(entry, pod): &OldPod<'_>| {
         has_cured
-            && was_down(release, entry.name())
+            && was_down(progress, entry.name(), pod)
             && (entry.repairable || pod.ready_since.is_none() && !entry.slot.is_down())
             && !entry.slot.frozen
             && !release.has_failed(entry.name())
@@ -104,8 +126,16 @@ fn curable<'a>(progress: &Progress<'a>) -> Vec<OldPod<'a>> {
     states.old().filter(is_curable).collect()
 }
 
-fn was_down(release: &Release, name: &str) -> bool {
-    release.stable_down || release.down_before.contains(name)
+/// The list has a limit in size, and may lack a pod that was ready between two crashes.
+fn was_down(progress: &Progress<'_>, slot: &str, pod: &Pod) -> bool {
+    let release = progress.release();
+    release.down_before.contains(slot) || release.stable_down && is_stable(progress, pod)
+}
+
+fn is_stable(progress: &Progress<'_>, pod: &Pod) -> bool {
+    let Scope { fleet, stable, .. } = progress.scope;
+    stable.is_some_and(|stable| fleet.history.are_same(stable, &pod.revision))
+        && !progress.states().is_new(pod)
 }
 
 /// Whether the pod or its node is down, and not merely starting or leaving.
@@ -134,7 +164,7 @@ fn works_since(progress: &Progress<'_>) -> Option<Timestamp> {
 
 /// The pods of the stable revision, each with its node if it is a DaemonSet's.
 fn stable_pods<'a>(progress: &Progress<'a>) -> impl Iterator<Item = (Option<&'a Node>, &'a Pod)> {
-    let (fleet, stable) = (progress.scope.fleet, progress.scope.stable);
+    let fleet = progress.scope.fleet;
     // Some of a ReplicaSet's pods may be in no slot.
     let sets = &fleet.history.replica_sets;
     let in_sets = sets
@@ -143,8 +173,7 @@ fn stable_pods<'a>(progress: &Progress<'a>) -> impl Iterator<Item = (Option<&'a 
         .map(|pod| (None, *pod));
     let slots = fleet.slots.iter().filter(|_| sets.is_empty());
     let in_slots = slots.flat_map(|slot| slot.running().map(|pod| (slot.node, pod)));
-    in_slots.chain(in_sets).filter(move |(_, pod)| {
-        stable.is_some_and(|stable| fleet.history.are_same(stable, &pod.revision))
-            && !progress.states().is_new(pod)
-    })
+    in_slots
+        .chain(in_sets)
+        .filter(|(_, pod)| is_stable(progress, pod))
 }

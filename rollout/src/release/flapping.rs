@@ -11,7 +11,7 @@ use crate::cluster::Pod;
 pub(super) const CAUSE: &str = "Flapping";
 /// How many times running a pod may lose its readiness and regain it.
 const TOLERATED: u32 = 3;
-/// The count starts again if a pod has stayed ready for this long, and for the whole of the step's pause.
+/// The count starts again if so long has passed since the last time, as at a gate that waits for days.
 const STEADY: Span = Span::seconds(600);
 /// The pods that are kept track of. A revision that flaps everywhere fails in these.
 const MOST_PODS: usize = 100;
@@ -30,7 +30,8 @@ pub(super) fn count(progress: Progress<'_>) -> Progress<'_> {
     if release.flaps.is_empty() && release.gate_since.is_none() {
         return progress;
     }
-    let steady = STEADY.max(progress.step().soak().unwrap_or_default());
+    // A pod that keeps starting the pause again has to fail in the end, however slowly it flaps.
+    let forgets = release.pause_restarts.is_none();
     let up = progress
         .watched_pods()
         .filter(|(entry, _)| !entry.slot.is_down());
@@ -41,7 +42,7 @@ pub(super) fn count(progress: Progress<'_>) -> Progress<'_> {
                 .get(entry.name())
                 .filter(|it| it.pod == pod.uid);
             let flaps = match known {
-                Some(known) => follow(known, pod, steady),
+                Some(known) => follow(known, pod, forgets),
                 None => has_lost_readiness(release, pod).then(|| first(pod))?,
             };
             Some((entry.name().to_owned(), flaps))
@@ -64,10 +65,10 @@ fn first(pod: &Pod) -> Flaps {
     }
 }
 
-fn follow(known: &Flaps, pod: &Pod, steady: Span) -> Flaps {
+fn follow(known: &Flaps, pod: &Pod, forgets: bool) -> Flaps {
     match (known.ready_since, pod.ready_since) {
         (before, now) if now.is_none() || now == before => known.clone(),
-        (Some(before), Some(now)) if steady.after(before) < now => first(pod),
+        (Some(before), Some(now)) if forgets && STEADY.after(before) < now => first(pod),
         (_, ready_since) => Flaps {
             count: known.count.saturating_add(1),
             ready_since,

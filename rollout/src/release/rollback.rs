@@ -1,7 +1,7 @@
 //! What a failed release does about its template.
 
 use super::progress::Progress;
-use super::verdict;
+use super::{cure, verdict};
 use crate::api::FailedRevision;
 use crate::cluster::Revision;
 
@@ -28,7 +28,7 @@ pub(super) fn decide<'a>(progress: &Progress<'a>, verdict: &FailedRevision) -> R
         .stable
         .and_then(|stable| fleet.history.get(stable));
     match stable.filter(|stable| stable.template != fleet.workload.template) {
-        Some(_) if automatic && progress.release().stable_down => Rollback::Pointless,
+        Some(_) if automatic && cure::has_nothing_to_go_back_to(progress) => Rollback::Pointless,
         Some(stable) if automatic => Rollback::Automatic(stable),
         Some(_) => Rollback::Possible,
         None => Rollback::Unknown,

@@ -239,3 +239,67 @@ fn a_release_keeps_off_the_canaries_of_another_while_it_has_a_choice() {
     world.releases.forget("other");
     assert_eq!(deleted(&mut world), "a");
 }
+
+#[test]
+fn a_release_that_follows_a_fix_takes_none_of_the_fixed_pods_for_down() {
+    let mut world = fleet();
+    crash(&mut world, "abcde");
+    world.pass();
+    NODES.into_iter().for_each(|node| update(&mut world, node));
+    world.push("v3");
+    assert_eq!(deleted(&mut world), "a");
+
+    world.pods[0] = pod("a", "v3", "agent");
+    crash(&mut world, "bc");
+    assert_eq!(deleted(&mut world), "");
+    crash(&mut world, "a");
+    assert!(
+        !reverts(&mut world),
+        "the fixed pods work, and the stable ones did not"
+    );
+}
+
+#[test]
+fn a_fix_that_fails_on_every_node_is_rolled_back_as_the_outage_may_have_passed() {
+    let mut world = fleet();
+    crash(&mut world, "abcde");
+    world.pass();
+    NODES.into_iter().for_each(|node| update(&mut world, node));
+    world.pass();
+    crash(&mut world, "abcde");
+    assert!(reverts(&mut world));
+}
+
+#[test]
+fn a_canary_that_flaps_slowly_fails_and_does_not_start_its_pause_again_for_ever() {
+    let mut world =
+        World::daemon_set(json!({"steps": [{"replicas": 1, "pause": {"duration": 600}}]}));
+    for cycle in 0..4 {
+        assert!(!reverts(&mut world));
+        (world.now, world.pods[0].ready_since) = (cycle * 660 + 540, None);
+        world.pass();
+        world.now += 120;
+        world.pods[0].ready_since = Timestamp::from_second(world.now).ok();
+    }
+    assert!(reverts(&mut world));
+}
+
+#[test]
+fn the_first_pods_of_an_empty_fleet_prove_the_stable_revision_before_one_is_replaced() {
+    let mut world = fleet();
+    let joined = (
+        std::mem::take(&mut world.nodes),
+        std::mem::take(&mut world.pods),
+    );
+    (world.workload.desired, world.rollout.status.stable_guessed) = (0, Some(true));
+    world.pass();
+    ((world.nodes, world.pods), world.workload.desired) = (joined, NODES.len());
+    just_started(&mut world);
+    assert_eq!(deleted(&mut world), "");
+
+    for pod in &mut world.pods {
+        pod.ready_since = Some(pod.created);
+    }
+    assert_eq!(deleted(&mut world), "a");
+    assert_eq!(world.rollout.status.proven_stable(), Some("v1"));
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tranche_rollout::api::{Release, Step};
+use tranche_rollout::api::{Release, Status, Step};
 
 use super::knowledge::Knowledge;
 use super::ledger::{Life, Running};
@@ -16,8 +16,8 @@ const SETTLED: i64 = 120;
 pub(super) struct Outage {
     /// The nodes or replicas whose old pod may have been down as the release began.
     down: BTreeSet<String>,
-    /// Whether the status has said that the stable revision is down as a whole.
-    whole: bool,
+    /// The stable revision, while the status says that it is down as a whole.
+    stable: Option<String>,
 }
 
 impl Outage {
@@ -28,35 +28,46 @@ impl Outage {
         });
         Self {
             down: down.map(|(name, ..)| name.clone()).collect(),
-            whole: release.stable_down,
+            stable: None,
         }
     }
 
     /// The claim that the stable revision is down turns rollback and pinning off, so it must be true.
-    pub fn check_claim(&self, known: Knowledge<'_>, stable: Option<&String>) -> Checked {
+    pub fn check_claim(&mut self, known: Knowledge<'_>, status: &Status) -> Checked {
+        let claims = |status: &Status| status.release.iter().any(|it| it.stable_down);
+        let stable = status.stable_revision.as_ref().filter(|_| claims(status));
+        self.stable = stable.cloned();
+        let Some(stable) = stable else {
+            return Ok(());
+        };
+        let pods = || slots(known).filter(|(_, life, _)| life.revision == *stable);
         let lasts = |it: &Running| {
             it.ready_at
                 .is_some_and(|at| at + SETTLED + known.slack <= known.pass.at)
         };
-        let mut pods = slots(known).filter(|(_, life, _)| Some(&life.revision) == stable);
-        let works = pods.find(|(_, life, may_be_down)| !may_be_down && life.timeline.surely(lasts));
-        let inherited = known
-            .pass
-            .rollout
-            .status
-            .release
-            .iter()
-            .any(|it| it.stable_down);
+        let works =
+            pods().find(|(_, life, may_be_down)| !may_be_down && life.timeline.surely(lasts));
         require!(
             Verdict,
-            !self.whole || works.is_none() && (inherited || !self.down.is_empty()),
-            "the stable revision is taken to be down, although it works"
+            works.is_none(),
+            "{stable} is taken to be down, although it works"
+        );
+        let (down, up): (Vec<_>, Vec<_>) = pods().partition(|(name, ..)| self.down.contains(*name));
+        let up = up
+            .iter()
+            .filter(|(_, life, _)| life.timeline.surely(|_| true))
+            .count();
+        require!(
+            Verdict,
+            claims(&known.pass.rollout.status) || down.len() > up,
+            "{stable} is taken to be down, although most of its pods were not"
         );
         Ok(())
     }
 
-    pub fn covers(&self, slot: &str) -> bool {
-        self.whole || self.down.contains(slot)
+    /// Whether a pod that is made for this node takes the place of none that works.
+    pub fn covers(&self, node: &str) -> bool {
+        self.stable.is_some() || self.down.contains(node)
     }
 }
 
@@ -74,17 +85,16 @@ impl Record {
     pub fn may_cure(&self, known: Knowledge<'_>, pod: &Life) -> bool {
         let is_down = |(name, life, may_be_down): (&String, &Life, bool)| {
             life.uid == pod.uid
-                && self.outage.covers(name)
+                && (self.outage.down.contains(name)
+                    || self.outage.stable.as_ref() == Some(&life.revision))
                 && (may_be_down || life.timeline.may(|it| it.ready_at.is_none()))
         };
         let is_cured = |(name, life, _): (&String, &Life, bool)| {
             life.revision == self.release.revision
                 && known.may_be_available(life)
-                && (self.outage.covers(name) || known.has_replica_sets())
+                && (self.outage.down.contains(name) || known.has_replica_sets())
         };
-        (self.outage.whole || !self.outage.down.is_empty())
-            && slots(known).any(is_down)
-            && slots(known).any(is_cured)
+        !self.outage.down.is_empty() && slots(known).any(is_down) && slots(known).any(is_cured)
     }
 
     /// A Deployment may keep as many new pods as it has had replicas with no working old pod.

@@ -85,6 +85,7 @@ impl Gates {
         );
         record.goes_back = status.stable_revision.as_ref() == Some(&release.revision);
         record.check_lost(known, release)?;
+        record.outage.check_claim(known, status)?;
         let was_condemned = record.condemned;
         verdicts::check_status(known, &mut record, status)?;
         let stays_condemned = was_condemned && record.condemned;
@@ -167,9 +168,7 @@ impl Gates {
             outage: Outage::as_it_begins(known, release),
             ..Record::default()
         };
-        record
-            .outage
-            .check_claim(known, status.stable_revision.as_ref())?;
+        record.outage.check_claim(known, status)?;
         record.note_head_start(known);
         record.note_sickness(known);
         if release.rollback {

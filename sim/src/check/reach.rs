@@ -49,7 +49,9 @@ impl Reach {
         }
         for write in &moment.writes {
             match &write.change {
-                Change::Node(node) if !is_up(node) => _ = self.uncounted.insert(node.name.clone()),
+                Change::Node(node) if !is_up(node) && self.given.contains(&node.name) => {
+                    _ = self.uncounted.insert(node.name.clone())
+                }
                 Change::Pod(pod) if self.pods.insert(pod.uid.clone()) => {
                     self.check_new_pod(api, pod, record)?
                 }
@@ -68,6 +70,9 @@ impl Reach {
         let had_no_working_pod = record.is_some_and(|it| it.outage.covers(node));
         if had_no_working_pod || !self.given.insert(node.clone()) {
             return Ok(());
+        }
+        if !api.nodes.get(node).is_some_and(is_up) {
+            self.uncounted.insert(node.clone());
         }
         let runs_it = |node: &&String| {
             let mut pods = api.pods_on(node).iter();

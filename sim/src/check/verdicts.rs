@@ -8,7 +8,7 @@ use tranche_rollout::cluster::Template;
 use tranche_rollout::names;
 
 use super::guard::Guard;
-use super::knowledge::{Knowledge, share};
+use super::knowledge::{Knowledge, is_up, share};
 use super::ledger::{Life, Running};
 use super::record::Record;
 use super::{Checked, require};
@@ -216,6 +216,24 @@ impl Verdicts {
             Verdict,
             rollout.spec.strategy.canary.on_failure != Some(OnFailure::Pause),
             "a revert that nobody asked for"
+        );
+        let serves =
+            |life: &Life| life.timeline.surely(|_| true) && known.is_surely_available(life);
+        let up = known
+            .places(&Step::REST)
+            .filter(|(_, place)| place.node.surely(is_up));
+        let mut pods = up
+            .flat_map(|(_, place)| known.pods(place))
+            .chain(known.replicas());
+        let stable_is_down = api
+            .rollout
+            .iter()
+            .flat_map(|it| &it.status.release)
+            .any(|it| it.stable_down);
+        require!(
+            Verdict,
+            !stable_is_down || !pods.any(serves),
+            "a pod that works is given up for a stable revision that is down"
         );
         let stored = api.rollout.as_ref();
         let Some(stored) = stored.filter(|it| it.metadata.uid == rollout.metadata.uid) else {

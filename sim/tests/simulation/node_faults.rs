@@ -129,3 +129,33 @@ fn a_critical_node_goes_last() -> Checked {
     assert_eq!(Vec::from_iter(chosen), ["node-01", "node-02", "node-03"]);
     Ok(())
 }
+
+#[test]
+fn the_cure_for_a_stable_revision_that_keeps_the_nodes_down_is_released() -> Checked {
+    for behaviour in [
+        Behaviour::KillsNodeAfter(200),
+        Behaviour::BreaksNetworkAfter(200),
+    ] {
+        let mut story = unattended(10)?;
+        story.then(Event::Pinning(true))?;
+        story.push("v2", behaviour)?;
+        story.trial.settle()?;
+        assert_eq!(story.status().stable_revision.as_deref(), Some("v2"));
+
+        story.release("v3")?;
+        // A node that is dead is mended by hand: its pod is removed, and it is started again.
+        let nodes = story.trial.world.api().nodes.values();
+        for dead in Vec::from_iter(nodes.filter(|it| !it.ready).map(|it| it.name.clone())) {
+            story.trial.apply(Event::Evict(dead.clone()))?;
+            story.then(Event::NodeReady(dead, true))?;
+        }
+
+        assert!(story.status().failed_revisions.is_empty());
+        assert!(story.trial.world.api().nodes.values().all(|it| it.ready));
+        assert_eq!(
+            (outcome(&story), story.pods("v3")),
+            (Some(Outcome::Completed), 4)
+        );
+    }
+    Ok(())
+}

@@ -5,6 +5,7 @@ mod finding;
 mod installation;
 mod policy_account;
 mod rollouts;
+mod time_limit;
 mod version;
 mod webhooks;
 mod workloads;
@@ -58,6 +59,7 @@ pub async fn run(session: &Session, scope: Option<&str>) -> Result<ExitCode> {
     report("RBAC", installation::rbac(session).await)?;
     report("policy", workloads::policy(session, scope).await)?;
     report("PolicyServer", policy_account::check(session).await)?;
+    report("PolicyServer", time_limit::check(session).await)?;
     report("webhooks", webhooks::after_the_policy(session, scope).await)?;
     report("holds", workloads::holds(session, scope).await)?;
     report("Rollouts", rollouts::check(session, scope).await)?;

@@ -123,6 +123,7 @@ impl Story {
             node: node.into(),
             template_generation: generation.into(),
             ready_since,
+            failing: ready_since.is_none(),
             reported: ready_since.is_some(),
             lent,
             terminating: false,

@@ -39,7 +39,7 @@ fn inject(s: &Scenario, injector: &Injector, value: &str) {
 fn refuse_unheld_refuses_the_webhooks_change_and_lets_releases_and_rollbacks_through(
     kind: Workload,
 ) {
-    let s = Scenario::exclusive_of(kind, 2, &["policy.refuseUnheld=true"]);
+    let s = Scenario::exclusive_of(kind, 2, &[]);
     let injector = s.cluster().start_injector(LATER, &json!({}));
     inject(&s, &injector, "1");
     s.install(&json!({}), canary_then_all());
@@ -71,7 +71,7 @@ fn refuse_unheld_refuses_the_webhooks_change_and_lets_releases_and_rollbacks_thr
 }
 
 fn refuse_unheld_lets_a_hold_end_though_the_webhook_edits_that_write(kind: Workload) {
-    let s = Scenario::exclusive_of(kind, 1, &["policy.refuseUnheld=true"]);
+    let s = Scenario::exclusive_of(kind, 1, &[]);
     let injector = s.cluster().start_injector(LATER, &json!({}));
     inject(&s, &injector, "1");
     s.install(
@@ -95,10 +95,7 @@ fn refuse_unheld_lets_a_hold_end_though_the_webhook_edits_that_write(kind: Workl
 
 #[test]
 fn refuse_unheld_refuses_a_change_while_the_policy_is_absent_but_not_in_an_excluded_namespace() {
-    let values = [
-        "policy.refuseUnheld=true",
-        "policy.excludedNamespaces={default}",
-    ];
+    let values = ["policy.excludedNamespaces={default}"];
     let s = Scenario::exclusive_of(Workload::DaemonSet, 1, &values);
     s.install(&json!({}), canary_then_all());
     s.cluster().kubewarden.deploy(vec![]);
@@ -116,7 +113,7 @@ fn refuse_unheld_refuses_a_change_while_the_policy_is_absent_but_not_in_an_exclu
 
 #[test]
 fn doctor_names_a_later_webhook_and_fails_only_once_it_changes_a_template() {
-    let s = Scenario::exclusive(1);
+    let s = Scenario::exclusive_of(Workload::DaemonSet, 1, &["policy.refuseUnheld=false"]);
     let cluster = s.cluster();
     s.install(&json!({}), canary_then_all());
     let policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";

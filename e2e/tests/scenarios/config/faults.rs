@@ -1,16 +1,13 @@
 use serde_json::json;
 use tranche_e2e::api::{MERGE, items, text};
 use tranche_e2e::manifests::{V1, canary_then_all};
-use tranche_e2e::scenario::config::STAGES_CONFIG;
 use tranche_e2e::terminal::assert_says;
 use tranche_e2e::{Cluster, Scenario, Workload, wait};
 
 use super::staged;
 
-const VALUES: &[&str] = &[STAGES_CONFIG, "pinStable.timeoutSeconds=30"];
-
 fn exclusive(steps: serde_json::Value) -> Scenario {
-    let s = Scenario::owning(Cluster::start(VALUES), "fleet", 3);
+    let s = Scenario::owning(Cluster::start(&[]), "fleet", 3);
     s.install_staged(steps);
     s
 }
@@ -98,7 +95,7 @@ fn with_no_webhook_an_edit_changes_no_template() {
 
     await_message(&s, "the policy did not answer");
     assert_eq!(s.workload(), before);
-    s.release_to_gate(|| s.cluster().kubewarden.deploy(s.cluster().policies(VALUES)));
+    s.release_to_gate(|| s.cluster().kubewarden.deploy(s.cluster().policies(&[])));
 }
 
 #[test]

@@ -124,8 +124,8 @@ fn a_copy_of_a_stamped_workload_has_no_stamp_and_the_runbooks_marker_removes_one
 }
 
 #[test]
-fn without_the_chart_value_nothing_is_staged_and_a_rollback_says_so() {
-    let s = Scenario::new(2);
+fn without_the_chart_value_nothing_is_staged_and_turning_it_on_restarts_no_pod() {
+    let s = Scenario::exclusive_of(Workload::DaemonSet, 2, &["stageConfig.enabled=false"]);
     s.set_config("one");
     s.apply(&s.agent_reading(V1, json!({"name": "settings"})));
     s.protect(canary_then_all());
@@ -138,4 +138,13 @@ fn without_the_chart_value_nothing_is_staged_and_a_rollback_says_so() {
     assert_says(&s.tranche("abort agent").ok(), &note);
     assert_says(text(&s.await_rolled_back()["message"]), &note);
     s.tranche("wait agent").ok();
+
+    // An upgrade of the chart turns the value on.
+    let pods = s.pod_names();
+    let cluster = s.cluster();
+    cluster.install_chart(&[]);
+    cluster.start_controller(&[("TRANCHE_STAGE_CONFIG", "true")]);
+    s.await_config("AwaitingRelease");
+    s.settle();
+    assert!(s.pod_names() == pods && !s.is_held());
 }

@@ -11,7 +11,7 @@ fn wait_does_not_mistake_the_status_from_before_an_edit_and_history_shows_the_ed
     let s = staged(Workload::DaemonSet);
     assert_says(
         &s.tranche("init daemonset/agent").ok(),
-        &["# stageConfig: {}"],
+        &["activation: NextRelease"],
     );
 
     s.set_config("two");

@@ -239,7 +239,7 @@ fn scaling_to_zero_opens_no_gate_and_the_step_applies_once_there_are_pods() {
     s.await_gate(1);
     s.scale(0);
     s.await_status("an empty step", |status| {
-        text(&status["message"]).contains("nothing was tested")
+        text(&status["message"]).contains("wants no pod")
     });
     let message = s.await_gate(1)["message"].take();
     assert!(!text(&message).contains("node"), "{message}");

@@ -5,12 +5,12 @@ use http::{Method, Request};
 use serde_json::{Value, json};
 use tranche_e2e::api::{JSON, MERGE, text};
 use tranche_e2e::manifests::{V1, V2, canary_then_all, merged};
-use tranche_e2e::scenario::config::{STAGES_CONFIG, settings};
+use tranche_e2e::scenario::config::settings;
 use tranche_e2e::terminal::assert_says;
 use tranche_e2e::traffic::{self, Route};
 use tranche_e2e::{Cluster, Scenario, wait};
 
-const VALUES: [&str; 3] = [STAGES_CONFIG, "jobs.enabled=true", "traffic.enabled=true"];
+const VALUES: [&str; 1] = ["traffic.enabled=true"];
 const APPS: &str = "/apis/apps/v1";
 
 /// Makes a request with the controller's own token and field manager, and returns why it was refused.
@@ -270,7 +270,7 @@ fn a_webhook_that_edits_the_template_in_answer_to_the_first_label_does_not_stop_
 
 #[test]
 fn a_workload_that_the_plugin_has_restarted_can_still_be_stamped() {
-    let s = Scenario::owning(Cluster::start(&[STAGES_CONFIG]), "fleet", 1);
+    let s = Scenario::owning(Cluster::start(&[]), "fleet", 1);
     s.install_staged(json!([{"replicas": "100%"}]));
     s.tranche("restart agent").ok();
     s.await_healthy();

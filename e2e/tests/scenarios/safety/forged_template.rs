@@ -56,9 +56,7 @@ fn abort_refuses_once_the_real_stable_template_is_gone(kind: Workload) {
 
 #[test]
 fn a_node_that_joins_is_pinned_to_the_real_stable_template() {
-    // On a busy machine the default timeout would let pods through unpinned.
-    let values = ["pinStable.enabled=true", "pinStable.timeoutSeconds=30"];
-    let s = Scenario::exclusive_of(Workload::DaemonSet, 2, &values);
+    let s = Scenario::exclusive(2);
     s.install(&json!({}), canary_then_all());
     s.set_image(V2);
     s.await_gate(1);

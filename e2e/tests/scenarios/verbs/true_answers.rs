@@ -415,7 +415,7 @@ fn a_manifest_is_no_success_if_it_was_undone_or_has_reached_no_pod() {
 
 #[test]
 fn a_release_that_waits_for_its_config_is_not_called_stale() {
-    let s = Scenario::exclusive_of(Workload::DaemonSet, 2, &["stageConfig.enabled=true"]);
+    let s = Scenario::exclusive_of(Workload::DaemonSet, 2, &[]);
     s.install_staged(canary_then_all());
     s.apply(&s.agent_reading(V2, json!({"name": "missing"})));
     s.await_status("the cause", |status| {
