@@ -1,4 +1,4 @@
-//! Someone else's mutating webhook, which sets an annotation in the pod template of each workload.
+//! Someone else's mutating webhook, which edits the pod template of each workload.
 
 use std::sync::{Arc, Mutex};
 
@@ -14,17 +14,23 @@ use crate::{chart, ports};
 /// The template annotation that it sets.
 pub const ANNOTATION: &str = "injected";
 
+#[derive(Clone)]
+enum Edit {
+    Annotation(String),
+    Image(String),
+}
+
 /// Serves until dropped. It fails open, so its configuration may outlive it.
 pub struct Injector {
-    value: Arc<Mutex<Option<String>>>,
+    edit: Arc<Mutex<Option<Edit>>>,
     _server: Server,
 }
 
 impl Injector {
     /// Registers the webhook `inject.example.com`, with `fields` merged in, as `configuration`.
     pub(crate) fn start(plane: &ControlPlane, configuration: &str, fields: &Value) -> Self {
-        let (address, value) = (ports::free(), Arc::new(Mutex::new(None)));
-        let shared = value.clone();
+        let (address, edit) = (ports::free(), Arc::new(Mutex::new(None)));
+        let shared = edit.clone();
         let server = Server::start(address, Some(&plane.pki), move |request| {
             std::future::ready(answer(request.body(), shared.lock().unwrap().clone()))
         });
@@ -50,24 +56,35 @@ impl Injector {
         });
         chart::store(&plane.api, &configuration);
         Self {
-            value,
+            edit,
             _server: server.expect("serve the webhook"),
         }
     }
 
     /// Sets the annotation to `value` from now on. Until then, the webhook edits nothing.
     pub fn inject(&self, value: &str) {
-        *self.value.lock().unwrap() = Some(value.into());
+        *self.edit.lock().unwrap() = Some(Edit::Annotation(value.into()));
+    }
+
+    /// Sets the first container's image from now on, in place of the annotation.
+    pub fn swap_image(&self, image: &str) {
+        *self.edit.lock().unwrap() = Some(Edit::Image(image.into()));
     }
 }
 
-fn answer(body: &[u8], value: Option<String>) -> Result<Response<String>> {
+fn answer(body: &[u8], edit: Option<Edit>) -> Result<Response<String>> {
     let review: Value = serde_json::from_slice(body)?;
     let request = &review["request"];
     let mut response = json!({"uid": request["uid"], "allowed": true});
-    if let Some(value) = value {
+    if let Some(edit) = edit {
         let mut edited = request["object"].clone();
-        edited["spec"]["template"]["metadata"]["annotations"][ANNOTATION] = value.into();
+        let template = &mut edited["spec"]["template"];
+        match edit {
+            Edit::Annotation(value) => {
+                template["metadata"]["annotations"][ANNOTATION] = value.into()
+            }
+            Edit::Image(image) => template["spec"]["containers"][0]["image"] = image.into(),
+        }
         let patch = json_patch::diff(&request["object"], &edited);
         response["patchType"] = json!("JSONPatch");
         response["patch"] = json!(ByteString(serde_json::to_vec(&patch)?));

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::kubelet::SETTINGS_VOLUME;
 use crate::nodes::FLEET_LABEL;
 use crate::real;
 
@@ -45,6 +46,19 @@ pub fn rollout(steps: Value) -> Value {
             "strategy": {"canary": {"steps": steps, "onFailure": "Pause"}},
         },
     })
+}
+
+/// Gives a pod's `spec` the volume that the agent reads its settings from. `source` is such as `{"configMap": …}`.
+pub fn mount_settings(pod: &mut Value, source: Value) {
+    let push = |list: &mut Value, item| list.as_array_mut().expect("a list").push(item);
+    push(
+        &mut pod["volumes"],
+        merged(source, json!({"name": SETTINGS_VOLUME})),
+    );
+    push(
+        &mut pod["containers"][0]["volumeMounts"],
+        json!({"name": SETTINGS_VOLUME, "mountPath": "/settings"}),
+    );
 }
 
 /// One node, an approval, and then the rest.

@@ -6,10 +6,10 @@ use clap::ValueEnum;
 use serde_json::json;
 
 use super::kruise::Kruise;
-use super::report::Figure;
+use super::report::Measured;
 use super::rig::Layout;
 use super::speed::Targets;
-use super::{admission, config, footprint, memory, real_nodes, speed};
+use super::{admission, config, footprint, memory, reach, real_nodes, speed};
 use crate::real::Sandbox;
 
 /// How long a pod takes to start in the slow cases.
@@ -17,6 +17,7 @@ const STARTUP: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Case {
+    Reach,
     Policy,
     OneAtATime,
     Unavailable,
@@ -47,7 +48,7 @@ impl Case {
         use Case::*;
         matches!(
             self,
-            OneAtATime | Unavailable | Deployment | SlowUnavailable | KruiseMemory
+            Reach | OneAtATime | Unavailable | Deployment | SlowUnavailable | KruiseMemory
         )
     }
 
@@ -56,7 +57,7 @@ impl Case {
         rounds: usize,
         sandbox: Option<&Sandbox>,
         kruise: Option<&Kruise>,
-    ) -> Vec<Figure> {
+    ) -> Measured {
         let tenth = |nodes| Layout::daemon_set(nodes, json!({"maxUnavailable": "10%"}));
         let against_both = |kruise| Targets {
             native: Some(1.05),
@@ -67,17 +68,20 @@ impl Case {
             kruise: None,
         };
         let (name, layout, targets) = match self {
-            Self::Policy => return admission::measure(rounds),
-            Self::Config => return config::measure(rounds),
-            Self::Footprint => return footprint::measure(rounds),
-            Self::OtherPods => return vec![memory::with_other_pods()],
-            Self::EveryFeature => return vec![memory::with_every_feature()],
-            Self::Connections => return memory::connections(),
+            Self::Reach => return Measured::Table(reach::measure(kruise)),
+            Self::Policy => return admission::measure(rounds).into(),
+            Self::Config => return config::measure(rounds).into(),
+            Self::Footprint => return footprint::measure(rounds).into(),
+            Self::OtherPods => return vec![memory::with_other_pods()].into(),
+            Self::EveryFeature => return vec![memory::with_every_feature()].into(),
+            Self::Connections => return memory::connections().into(),
             Self::KruiseMemory => {
                 let kruise = kruise.expect("--kruise-manager and --kruise-manifests");
-                return vec![memory::against_kruise(kruise, rounds)];
+                return vec![memory::against_kruise(kruise, rounds)].into();
             }
-            Self::RealNodes => return real_nodes::measure(sandbox.expect("a sandbox"), rounds),
+            Self::RealNodes => {
+                return real_nodes::measure(sandbox.expect("a sandbox"), rounds).into();
+            }
             Self::OneAtATime => (
                 "DaemonSet, 100 nodes, one at a time",
                 Layout::daemon_set(100, json!({"maxUnavailable": 1})),
@@ -123,7 +127,7 @@ impl Case {
         let targets = match self {
             Self::SlowUnavailable => Targets::default(),
             Self::SlowSurge | Self::SlowMany | Self::SlowCrowded => against_native(1.05),
-            _ => return speed::measure(name, layout, targets, kruise, rounds),
+            _ => return speed::measure(name, layout, targets, kruise, rounds).into(),
         };
         let layout = Layout {
             startup: STARTUP,
@@ -136,5 +140,6 @@ impl Case {
             kruise,
             rounds,
         )
+        .into()
     }
 }

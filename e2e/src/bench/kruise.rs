@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 
 use super::footprint::peak_in;
 use super::rig::{NAMESPACE, Rig};
-use crate::api::{code, condition, text};
+use crate::api::{Api, code, condition, text};
 use crate::process::{self, Process};
 use crate::real::Sandbox;
-use crate::{chart, paths, ports, wait};
+use crate::{Cluster, chart, paths, ports, wait};
 
-const ROLLOUT: &str = "/apis/rollouts.kruise.io/v1beta1/namespaces/default/rollouts/agent-0";
+/// The name of a rig's first workload.
+pub const FIRST_WORKLOAD: &str = "agent-0";
 
 pub struct Kruise {
     manager: PathBuf,
@@ -32,28 +33,17 @@ impl Kruise {
 
     /// Starts the manager, and gives the rig's only workload a Rollout with these steps.
     pub fn protect(&self, rig: &Rig, steps: &Value) -> Manager {
-        let (manager, api) = (self.start(rig), rig.cluster.api());
-        let rollout = json!({
-            "apiVersion": "rollouts.kruise.io/v1beta1",
-            "kind": "Rollout",
-            "metadata": {"name": "agent-0", "namespace": NAMESPACE},
-            "spec": {
-                "workloadRef": {"apiVersion": "apps/v1", "kind": rig.layout.kind, "name": "agent-0"},
-                "strategy": {"canary": {"steps": steps}},
-            },
-        });
-        wait::value("OpenKruise's webhook to answer", || {
-            match api.apply(ROLLOUT, &rollout) {
-                Err(error) if code(&error) == Some(500) => None,
-                outcome => Some(outcome.expect("apply OpenKruise's Rollout")),
-            }
-        });
-        manager.await_rollout(rig, |_| true);
+        let manager = self.start(&rig.cluster);
+        manager.protect(
+            rig.cluster.api(),
+            [NAMESPACE, rig.layout.kind, FIRST_WORKLOAD],
+            steps,
+        );
         manager
     }
 
-    fn start(&self, rig: &Rig) -> Manager {
-        let (cluster, address) = (&rig.cluster, ports::free());
+    pub fn start(&self, cluster: &Cluster) -> Manager {
+        let address = ports::free();
         let mut kustomize = cluster.command(&paths::tool("kubectl"));
         let yaml = process::run(kustomize.arg("kustomize").arg(&self.manifests));
         let objects: Vec<Value> = serde_saphyr::from_multiple(&yaml.expect("render its manifests"))
@@ -108,18 +98,43 @@ fn point_at(address: SocketAddr, value: &mut Value) {
     }
 }
 
+fn rollout_path(namespace: &str, name: &str) -> String {
+    format!("/apis/rollouts.kruise.io/v1beta1/namespaces/{namespace}/rollouts/{name}")
+}
+
+fn await_healthy(api: &Api, path: &str, holds: impl Fn(&Value) -> bool) {
+    wait::until("OpenKruise's Rollout to be healthy", || {
+        let rollout = api.get(path).expect(path);
+        rollout["status"]["phase"] == "Healthy" && holds(&rollout)
+    });
+}
+
 impl Manager {
-    /// Fails unless it was OpenKruise that made the release.
-    pub fn await_released(&self, rig: &Rig) {
-        self.await_rollout(rig, |rollout| {
-            condition(rollout, "Succeeded")["status"] == "True"
+    /// Gives a workload a Rollout of the same name, with these steps.
+    pub fn protect(&self, api: &Api, [namespace, kind, name]: [&str; 3], steps: &Value) {
+        let rollout = json!({
+            "apiVersion": "rollouts.kruise.io/v1beta1",
+            "kind": "Rollout",
+            "metadata": {"name": name, "namespace": namespace},
+            "spec": {
+                "workloadRef": {"apiVersion": "apps/v1", "kind": kind, "name": name},
+                "strategy": {"canary": {"steps": steps}},
+            },
         });
+        let path = rollout_path(namespace, name);
+        wait::value("OpenKruise's webhook to answer", || {
+            match api.apply(&path, &rollout) {
+                Err(error) if code(&error) == Some(500) => None,
+                outcome => Some(outcome.expect("apply OpenKruise's Rollout")),
+            }
+        });
+        await_healthy(api, &path, |_| true);
     }
 
-    fn await_rollout(&self, rig: &Rig, holds: impl Fn(&Value) -> bool) {
-        wait::until("OpenKruise's Rollout to be healthy", || {
-            let rollout = rig.cluster.api().get(ROLLOUT).expect(ROLLOUT);
-            rollout["status"]["phase"] == "Healthy" && holds(&rollout)
+    /// Fails unless it was OpenKruise that made the release.
+    pub fn await_released(&self, api: &Api, namespace: &str, name: &str) {
+        await_healthy(api, &rollout_path(namespace, name), |rollout| {
+            condition(rollout, "Succeeded")["status"] == "True"
         });
     }
 
@@ -130,10 +145,10 @@ impl Manager {
 
     /// Its webhooks fail closed, so they go with it.
     pub fn unprotect(self, rig: &Rig) {
-        let api = rig.cluster.api();
-        api.delete(ROLLOUT).expect(ROLLOUT);
+        let (api, rollout) = (rig.cluster.api(), rollout_path(NAMESPACE, FIRST_WORKLOAD));
+        api.delete(&rollout).expect(&rollout);
         wait::until("OpenKruise's Rollout to go", || {
-            api.get(ROLLOUT)
+            api.get(&rollout)
                 .is_err_and(|error| code(&error) == Some(404))
         });
         for path in &self.webhook_configurations {

@@ -7,6 +7,7 @@ mod footprint;
 mod kruise;
 mod memory;
 mod profile;
+mod reach;
 mod real_nodes;
 mod report;
 mod rig;
@@ -22,16 +23,18 @@ use clap::{Parser, ValueEnum};
 pub use self::cases::Case;
 pub use self::footprint::peak;
 use self::kruise::Kruise;
-use self::report::Figure;
+use self::report::{Figure, Measured};
 use crate::paths;
 use crate::real::contained_program;
+
+const FOLDER: &str = "dist/bench";
 
 /// Measures Tranche. Real nodes and OpenKruise need root, as they run in a sandbox.
 #[derive(Parser)]
 pub struct Options {
     /// The cases to run [default: all]
     cases: Vec<Case>,
-    /// How often each side is measured
+    /// How often each side is timed
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
     /// The manager of OpenKruise Rollouts, to run as a third side
@@ -52,8 +55,8 @@ pub fn run(options: &Options) -> io::Result<()> {
         contained_program(|sandbox| {
             let kruise =
                 kruise.map(|[manager, manifests]| Kruise::new(sandbox, manager, manifests));
-            let figures = case.measure(rounds, Some(sandbox), kruise.as_ref());
-            println!("{}", serde_json::json!(figures));
+            let measured = case.measure(rounds, Some(sandbox), kruise.as_ref());
+            println!("{}", serde_json::json!(measured));
             0
         });
     }
@@ -62,24 +65,38 @@ pub fn run(options: &Options) -> io::Result<()> {
         let can_run = |case: &&Case| kruise.is_some() || **case != Case::KruiseMemory;
         cases.extend(Case::value_variants().iter().filter(can_run));
     }
-    println!("| Measure | Median | Range | Target | Detail |\n|---|---|---|---|---|");
+    fs::create_dir_all(paths::repository(FOLDER))?;
+    let mut is_in_table = false;
     for case in cases {
-        let figures =
+        let measured =
             match case == Case::RealNodes || kruise.is_some() && case.has_a_side_for_kruise() {
                 true => measure_contained(case)?,
                 false => case.measure(rounds, None, None),
             };
-        figures.iter().for_each(|figure| println!("{figure}"));
-        keep(case, &figures)?;
+        match measured {
+            Measured::Figures(figures) => {
+                if !std::mem::replace(&mut is_in_table, true) {
+                    println!(
+                        "| Measure | Median | Range | Target | Detail |\n|---|---|---|---|---|"
+                    );
+                }
+                figures.iter().for_each(|figure| println!("{figure}"));
+                keep(case, &figures)?;
+            }
+            Measured::Table(table) => {
+                is_in_table = false;
+                println!("\n{table}");
+                fs::write(paths::repository(FOLDER).join(case.name() + ".md"), table)?;
+            }
+        }
     }
     Ok(())
 }
 
 /// The plot and the profiles are of each case's latest run, so the cases can be run one by one.
 fn keep(case: Case, figures: &[Figure]) -> io::Result<()> {
-    let folder = paths::repository("dist/bench");
+    let folder = paths::repository(FOLDER);
     let file = |case: Case| folder.join(case.name()).with_extension("json");
-    fs::create_dir_all(&folder)?;
     fs::write(file(case), serde_json::to_vec(figures)?)?;
     let mut all = Vec::new();
     let files = Case::value_variants().iter().copied().map(file);
@@ -105,7 +122,7 @@ impl Options {
 }
 
 /// In a process of its own, as nothing can be written from a sandbox.
-fn measure_contained(case: Case) -> io::Result<Vec<Figure>> {
+fn measure_contained(case: Case) -> io::Result<Measured> {
     let name = case.name();
     let output = Command::new(env::current_exe()?)
         .args(["--contained", &name])

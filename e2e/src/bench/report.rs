@@ -6,6 +6,21 @@ use serde::{Deserialize, Serialize};
 
 pub const RATIO: &str = "×";
 
+/// What one case gives.
+#[derive(Serialize, Deserialize)]
+pub enum Measured {
+    /// Rows of the table that the cases share.
+    Figures(Vec<Figure>),
+    /// A Markdown table of its own.
+    Table(String),
+}
+
+impl From<Vec<Figure>> for Measured {
+    fn from(figures: Vec<Figure>) -> Self {
+        Self::Figures(figures)
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Figure {
     pub name: String,

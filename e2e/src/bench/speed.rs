@@ -5,10 +5,10 @@ use std::time::Instant;
 use serde_json::json;
 
 use super::footprint::peak;
-use super::kruise::Kruise;
+use super::kruise::{FIRST_WORKLOAD, Kruise};
 use super::profile::{self, Profile};
 use super::report::{Figure, median};
-use super::rig::{Layout, Rig};
+use super::rig::{Layout, NAMESPACE, Rig};
 
 /// The greatest ratio to each baseline.
 #[derive(Default)]
@@ -67,7 +67,7 @@ pub fn measure(
                 Turn::Kruise(kruise) => {
                     let manager = kruise.protect(&rig, &steps);
                     theirs.release(&mut rig);
-                    manager.await_released(&rig);
+                    manager.await_released(rig.cluster.api(), NAMESPACE, FIRST_WORKLOAD);
                     manager.unprotect(&rig);
                 }
             }

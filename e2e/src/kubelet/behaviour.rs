@@ -44,6 +44,8 @@ pub struct Script {
     pub nodes: BTreeMap<String, Behaviour>,
     pub images: HashMap<String, Behaviour>,
     pub pods: HashMap<String, Behaviour>,
+    /// How often the pods have been told to read their settings again.
+    pub reloads: u64,
 }
 
 impl Script {

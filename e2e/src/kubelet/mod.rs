@@ -2,6 +2,7 @@
 
 mod behaviour;
 mod pod;
+mod settings;
 mod status;
 
 use std::collections::{BTreeSet, HashMap};
@@ -17,7 +18,7 @@ use crate::api::Api;
 use crate::follow::Change;
 use crate::runtime::Task;
 
-/// A pod reads this key of the ConfigMap in this volume as it starts. It crashes if the value is "bad".
+/// A pod reads this key of the ConfigMap or the Secret in this volume as it starts. It crashes if the value is "bad".
 pub const SETTINGS_VOLUME: &str = "settings";
 pub const SETTINGS_KEY: &str = "level";
 
@@ -65,7 +66,12 @@ impl Kubelets {
         });
     }
 
-    /// The UID of each pod that has started with this value as its setting.
+    /// Has every pod read its settings again, as an agent does that watches its files.
+    pub fn reload_settings(&self) {
+        self.script.send_modify(|script| script.reloads += 1);
+    }
+
+    /// The UID of each pod that has read this value as its setting.
     pub fn readers_of(&self, value: &str) -> BTreeSet<String> {
         self.readers
             .lock()

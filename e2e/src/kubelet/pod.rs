@@ -6,8 +6,9 @@ use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
+use super::settings::Source;
 use super::status::{self, State};
-use super::{Behaviour, Kubelets, SETTINGS_KEY, SETTINGS_VOLUME};
+use super::{Behaviour, Kubelets};
 use crate::api::{self, items, text};
 
 const RESTART_EVERY: Duration = Duration::from_secs(1);
@@ -22,8 +23,9 @@ pub struct Pod {
     images: Vec<String>,
     node: Option<String>,
     bound: bool,
-    /// The path of the ConfigMap that it has yet to read, and whether that is optional.
-    unread: Option<(String, bool)>,
+    settings: Option<Source>,
+    /// The script's count of reloads when it last read its settings.
+    read_at: Option<u64>,
     misconfigured: bool,
     /// For the pod of a Job, its exit code if nothing goes wrong.
     exit: Option<u8>,
@@ -41,21 +43,9 @@ impl Pod {
                 .collect()
         };
         let name = text(&metadata["name"]);
-        let mut volumes = items(&pod["spec"]["volumes"]).iter();
-        let settings = volumes
-            .find(|volume| volume["name"] == SETTINGS_VOLUME)
-            .map(|volume| &volume["configMap"]);
-        let path = |source: &Value| {
-            format!(
-                "/api/v1/namespaces/{}/configmaps/{}",
-                text(&metadata["namespace"]),
-                text(&source["name"])
-            )
-        };
         Self {
-            unread: settings
-                .filter(|source| source.is_object())
-                .map(|source| (path(source), source["optional"] == true)),
+            settings: Source::of(pod),
+            read_at: None,
             misconfigured: false,
             exit: (pod["spec"]["restartPolicy"] == "Never").then(|| {
                 match pod["spec"]["containers"][0]["command"][0] == "/dev/null" {
@@ -136,26 +126,16 @@ impl Pod {
 
     /// Whether its volume could be mounted.
     async fn read_settings(&mut self) -> kube::Result<bool> {
-        let Some((path, optional)) = &self.unread else {
+        let reloads = Some(self.kubelets.script.borrow().reloads);
+        let Some(source) = self.settings.as_ref().filter(|_| self.read_at != reloads) else {
             return Ok(true);
         };
-        let settings = match self
-            .kubelets
-            .api
-            .send(Method::GET, path, api::JSON, &Value::Null)
-            .await
-        {
-            Err(error) if api::code(&error) == Some(404) && !optional => return Ok(false),
-            Err(error) if api::code(&error) == Some(404) => Value::Null,
-            settings => settings?,
+        let Some(value) = source.read(&self.kubelets.api).await? else {
+            return Ok(self.read_at.is_some());
         };
-        let value = text(&settings["data"][SETTINGS_KEY]);
+        (self.read_at, self.misconfigured) = (reloads, value == "bad");
         let mut readers = self.kubelets.readers.lock().unwrap();
-        readers
-            .entry(value.into())
-            .or_default()
-            .insert(self.uid.clone());
-        (self.unread, self.misconfigured) = (None, value == "bad");
+        readers.entry(value).or_default().insert(self.uid.clone());
         Ok(true)
     }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Scenario;
 use crate::api::{condition, items, text};
 use crate::kubelet::{SETTINGS_KEY, SETTINGS_VOLUME};
-use crate::manifests::V1;
+use crate::manifests::{V1, mount_settings};
 use crate::wait;
 
 /// The chart value that staged config needs.
@@ -22,15 +22,9 @@ impl Scenario {
     /// The agent's manifest, with this source for its settings volume.
     pub fn agent_reading(&self, image: &str, source: Value) -> Value {
         let mut agent = self.agent(image, &json!({}));
-        let pod = &mut agent["spec"]["template"]["spec"];
-        let push = |list: &mut Value, item| list.as_array_mut().expect("a list").push(item);
-        push(
-            &mut pod["volumes"],
-            json!({"name": SETTINGS_VOLUME, "configMap": source}),
-        );
-        push(
-            &mut pod["containers"][0]["volumeMounts"],
-            json!({"name": SETTINGS_VOLUME, "mountPath": "/settings"}),
+        mount_settings(
+            &mut agent["spec"]["template"]["spec"],
+            json!({"configMap": source}),
         );
         agent
     }
