@@ -40,6 +40,8 @@ pub struct Census {
     pods: HashMap<String, Pod>,
     /// The nodes that have had a working agent. A node that has just joined has lost nothing.
     served: BTreeSet<String>,
+    /// The nodes that are not meant to have the agent. Any pod there is a bad one, and losing it is no loss.
+    pub unfit: BTreeSet<String>,
     ever_without_agent: BTreeSet<String>,
     most_without_agent: usize,
     /// When a pod was last created or removed.
@@ -51,18 +53,20 @@ impl Census {
         Self {
             pods: HashMap::new(),
             served: BTreeSet::new(),
+            unfit: BTreeSet::new(),
             ever_without_agent: BTreeSet::new(),
             most_without_agent: 0,
             last_turnover: Instant::now(),
         }
     }
 
-    /// Forgets all but the pods that exist now.
+    /// Forgets the pods that are gone, and every count.
     pub fn begin_again(&mut self) {
         self.pods.retain(|_, pod| pod.exists);
         *self = Self {
             served: self.nodes_where(|_, pod| pod.works),
             pods: std::mem::take(&mut self.pods),
+            unfit: std::mem::take(&mut self.unfit),
             ..Self::new()
         };
     }
@@ -77,15 +81,18 @@ impl Census {
             (None, Some(pod)) => (pod.exists, pod.works) = (false, false),
             (None, None) => {}
         }
-        self.served.extend(self.nodes_where(|_, pod| pod.works));
+        let served = self.nodes_where(|_, pod| pod.works && !self.unfit.contains(&pod.node));
+        self.served.extend(served);
         let without_agent = self.without_agent();
         self.most_without_agent = self.most_without_agent.max(without_agent.len());
         self.ever_without_agent.extend(without_agent);
     }
 
-    /// The reach of the pods that have `image`, or whose UID is among `readers`.
+    /// The reach of the pods that have `image`, whose UID is among `readers`, or whose node is unfit.
     pub fn reach(&self, image: &str, readers: &BTreeSet<String>) -> Reach {
-        let is_bad = |uid: &str, pod: &Pod| pod.image == image || readers.contains(uid);
+        let is_bad = |uid: &str, pod: &Pod| {
+            pod.image == image || readers.contains(uid) || self.unfit.contains(&pod.node)
+        };
         Reach {
             ran: self.nodes_where(is_bad).len(),
             still_run: self
@@ -180,6 +187,12 @@ mod tests {
             census.reach("bad", &["b1".into()].into()).to_string(),
             "2 / 1 / 2"
         );
+        assert_eq!(census.reach_of_removal().to_string(), "2 / 1 / 2");
+
+        census.unfit.insert("d".into());
+        census.note("d1", Some(&pod("d", "good", "True", 0)));
+        assert_eq!(reach(&census), "2 / 1 / 2");
+        census.note("d1", None);
         assert_eq!(census.reach_of_removal().to_string(), "2 / 1 / 2");
     }
 }

@@ -63,7 +63,9 @@ impl Change {
             Self::LaterWebhook => "A later webhook swaps in a bad image",
             Self::BadSecret => "A bad Secret",
             Self::FirstInstall => "A first install of a bad image",
-            Self::WiderSelector => "A bad image, with a selector that takes in ten more nodes",
+            Self::WiderSelector => {
+                "A wider selector, which takes in ten nodes where the agent crashes"
+            }
             Self::EveryPodDeleted => "A bad image, from an operator that then deletes every pod",
             Self::Recreated => "A bad image, by deleting and re-creating the DaemonSet",
         }
@@ -80,7 +82,7 @@ impl Change {
                 nodes
                     .iter()
                     .for_each(|node| trial.nodes.patch(node, in_pool.clone()));
-                trial.nodes.join(MORE_NODES);
+                trial.join_unfit_nodes(MORE_NODES, self.behaviour());
             }
             Self::LaterWebhook => {
                 let own = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": trial.namespace}}});
@@ -148,7 +150,7 @@ impl Change {
                 trial.apply(bad);
                 trial.protect();
             }
-            Self::WiderSelector => trial.apply(selecting(bad, json!({POOL: null}))),
+            Self::WiderSelector => trial.apply(selecting(good, json!({POOL: null}))),
             Self::EveryPodDeleted => {
                 trial.apply(bad);
                 trial.delete(

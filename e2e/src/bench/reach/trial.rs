@@ -12,7 +12,7 @@ use crate::injector::Injector;
 use crate::kubelet::Kubelets;
 use crate::nodes::Nodes;
 use crate::runtime::Task;
-use crate::{Cluster, chart, wait};
+use crate::{Behaviour, Cluster, chart, wait};
 
 /// The image of every bad change that has one. Each kind of change says how it behaves.
 pub const BAD_IMAGE: &str = "registry.example/agent:bad";
@@ -87,6 +87,14 @@ impl<'a> Trial<'a> {
     pub fn delete(&self, group: &str, rest: &str) {
         let path = format!("{group}/namespaces/{}/{rest}", self.namespace);
         self.cluster.api().delete(&path).expect(&path);
+    }
+
+    /// Adds nodes that are not meant to have the agent, and on which any pod behaves like this.
+    pub fn join_unfit_nodes(&self, count: usize, behaviour: Behaviour) {
+        for node in self.nodes.join(count) {
+            self.kubelets.node(&node, behaviour);
+            self.census().unfit.insert(node);
+        }
     }
 
     pub fn protect(&self) {
