@@ -50,6 +50,12 @@ pub fn a_release_that_began_with_no_on_failure_is_not_rolled_back_when_it_fails(
     s.settle();
     assert_eq!(s.status()["phase"], "Degraded");
     assert_eq!((s.image(), s.pod_names()), (V2.into(), pods));
+
+    // The next release begins after the upgrade, and so has the new default.
+    s.kubelets.image(V3, Behaviour::CrashLoop);
+    s.set_image(V3);
+    assert_eq!(s.await_rolled_back()["lastRelease"]["automatic"], true);
+    s.await_mix(&[(V1, PODS)]);
 }
 
 pub fn a_lent_pod_is_handed_back_by_an_abort(restored: &Restored) {
@@ -159,7 +165,10 @@ pub fn a_split_keeps_its_share_and_ends_with_the_route_as_written(restored: &Res
     assert_eq!(names(("/api/v1", "services")), ["agent"]);
     assert_eq!(names(route.resource()), ["agent"]);
     let (group, resource) = route.resource();
-    let stored = s.api().list(&s.path(group, resource)).remove(0);
+    let stored = s
+        .api()
+        .get(&s.path(group, &format!("{resource}/agent")))
+        .unwrap();
     assert_keeps(&stored, &route.manifest(), "the route");
     assert!(stored["metadata"]["annotations"].is_null(), "{stored}");
 }
