@@ -167,6 +167,13 @@ impl Cluster {
             .collect()
     }
 
+    /// The policy of this name, as the chart renders it by default.
+    pub fn policy(&self, name: &str) -> Value {
+        let mut policies = self.policies(&[]).into_iter();
+        let named = policies.find(|policy| policy["metadata"]["name"] == name);
+        named.expect("a policy of the chart")
+    }
+
     /// Stores the chart again with these `values`, and serves its policies. The controller stays as it is.
     pub fn install_chart(&self, values: &[&str]) {
         Chart::render(&self.plane, values).install(self.api());

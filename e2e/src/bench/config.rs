@@ -10,13 +10,13 @@ use super::report::Figure;
 use super::rig::variables;
 use crate::manifests::canary_then_all;
 use crate::runtime::block_on;
-use crate::scenario::config::{STAGES_CONFIG, settings};
+use crate::scenario::config::settings;
 use crate::{Cluster, Scenario, api};
 
 const UNRELATED: usize = 5_000;
 
 pub fn measure(rounds: usize) -> Vec<Figure> {
-    let s = Scenario::owning(Cluster::start(&[STAGES_CONFIG]), "fleet", 3);
+    let s = Scenario::owning(Cluster::start(&[]), "fleet", 3);
     s.install_staged(canary_then_all());
     let mut figures = vec![memory(&s, rounds)];
 
@@ -27,12 +27,11 @@ pub fn measure(rounds: usize) -> Vec<Figure> {
         "uid": "1", "kind": {"group": "", "version": "v1", "kind": "Pod"}, "resource": {"group": "", "version": "v1", "resource": "pods"},
         "namespace": "fleet", "operation": "CREATE", "userInfo": {"username": "admin"}, "object": pod, "dryRun": false,
     }});
-    let mut policies = s.cluster().policies(&[STAGES_CONFIG]).into_iter();
-    let policy = policies.find(|policy| policy["spec"]["settings"]["stageConfig"] == true);
-    deploy_beside_baseline(s.cluster(), policy.expect("the pod policy"));
+    let policy = "tranche-pin-stable";
+    deploy_beside_baseline(s.cluster(), s.cluster().policy(policy));
     figures.extend(against_baseline(
         s.cluster(),
-        "tranche-stage-config",
+        policy,
         "Staging a pod of",
         &review,
         1.5,

@@ -34,9 +34,6 @@ pub fn with_every_feature() -> Figure {
     let passes = |_| async { Ok(Response::new(json!({"pass": true}).to_string())) };
     let _endpoint = Server::start(endpoint, None, passes).expect("serve the HTTP check");
     let values = [
-        "jobs.enabled=true",
-        "stageConfig.enabled=true",
-        "pinStable.enabled=true",
         "traffic.enabled=true",
         &format!("prometheus.url={}", prometheus.url()),
         &format!("endpoints[0].name=up,endpoints[0].url=http://{endpoint}"),

@@ -17,7 +17,7 @@ const NODES: usize = 4;
 const PULL: Duration = Duration::from_secs(10);
 
 pub fn measure(sandbox: &Sandbox, rounds: usize) -> Vec<Figure> {
-    let s = Scenario::real(sandbox, NODES, &["jobs.enabled=true"]);
+    let s = Scenario::real(sandbox, NODES, &[]);
     let mut registry = SlowRegistry::start(sandbox, PULL);
     s.apply(&s.agent(V1, &json!({})));
     s.await_rolled_out();

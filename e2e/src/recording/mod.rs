@@ -14,7 +14,6 @@ pub use case::{Case, State};
 pub use record::record;
 pub use restore::{Restored, restore};
 
-use crate::scenario::config::STAGES_CONFIG;
 use crate::{Behaviour, Cluster};
 
 /// How many pods each recorded workload wants.
@@ -30,8 +29,6 @@ const WEBHOOK_FOLDER: &str = "TRANCHE_WEBHOOK_FOLDER";
 /// A cluster with the chart's defaults, and with each feature that a recording uses.
 fn start_cluster() -> Arc<Cluster> {
     Arc::new(Cluster::start(&[
-        STAGES_CONFIG,
-        "pinStable.timeoutSeconds=30",
         "traffic.enabled=true",
         &format!("notifications.webhooks[0].name={WEBHOOK}"),
         &format!("notifications.webhooks[0].secret={WEBHOOK}"),

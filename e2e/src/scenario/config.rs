@@ -10,9 +10,6 @@ use crate::kubelet::{SETTINGS_KEY, SETTINGS_VOLUME};
 use crate::manifests::{V1, mount_settings};
 use crate::wait;
 
-/// The chart value that staged config needs.
-pub const STAGES_CONFIG: &str = "stageConfig.enabled=true";
-
 /// The ConfigMap `name`, with one value. An agent that reads "bad" crashes.
 pub fn settings(name: &str, value: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "labels": {"team": "network"}}, "data": {SETTINGS_KEY: value}})

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use tranche_e2e::manifests::{V1, V2, V3, canary_then_all, merged};
-use tranche_e2e::{Scenario, wait};
+use tranche_e2e::{Scenario, Workload, wait};
 
 #[test]
 fn protected_is_false_with_the_cause_until_the_policy_answers_again() {
@@ -18,7 +18,7 @@ fn protected_is_false_with_the_cause_until_the_policy_answers_again() {
     );
 
     kubewarden.deploy(vec![merged(
-        policies[0].clone(),
+        cluster.policy("tranche-hold"),
         json!({"spec": {"mode": "monitor"}}),
     )]);
     assert!(s.await_unprotected("MonitorMode").contains("monitor"));
@@ -36,8 +36,8 @@ fn protected_is_false_with_the_cause_until_the_policy_answers_again() {
 }
 
 #[test]
-fn a_change_made_while_the_policy_is_absent_is_reported_and_becomes_stable() {
-    let s = Scenario::exclusive(3);
+fn a_change_that_the_chart_lets_through_unheld_is_reported_and_becomes_stable() {
+    let s = Scenario::exclusive_of(Workload::DaemonSet, 3, &["policy.refuseUnheld=false"]);
     s.install(&json!({}), canary_then_all());
     s.cluster().kubewarden.deploy(vec![]);
     s.await_unprotected("PolicyMissing");

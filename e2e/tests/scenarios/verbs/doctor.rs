@@ -118,7 +118,7 @@ fn doctor_finds_each_fault_of_the_policy_and_of_the_controller() {
     assert_says(&await_fault(&s, "tranche-hold is missing")[0], &["chart"]);
 
     kubewarden.deploy(vec![merged(
-        policies[0].clone(),
+        cluster.policy("tranche-hold"),
         json!({"spec": {"mode": "monitor"}}),
     )]);
     s.sh(&await_fault(&s, "in monitor mode")[0]).ok();
