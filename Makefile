@@ -82,7 +82,7 @@ HISTORIES ?= 1000000
 simulate:
 	cargo run --locked --profile bench -p tranche-sim -- $(if $(SEED),replay $(SEED),explore 0 $(HISTORIES))
 
-# make bench ONLY="surge many" [KRUISE_MANAGER=rollouts/manager KRUISE_MANIFESTS=rollouts/config/default]
+# make bench ONLY="reach surge" [KRUISE_MANAGER=rollouts/manager KRUISE_MANIFESTS=rollouts/config/default]
 KRUISE := $(if $(KRUISE_MANAGER),--kruise-manager "$(KRUISE_MANAGER)" --kruise-manifests "$(KRUISE_MANIFESTS)")
 bench: $(TOOLS) $(DEBIAN_TOOLS) $(NODE_TOOLS) image
 	cargo build --locked -p tranche-baseline-policy --target $(WASM) --profile policy

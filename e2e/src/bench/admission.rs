@@ -17,7 +17,9 @@ const REQUESTS: usize = 300;
 
 pub fn measure(rounds: usize) -> Vec<Figure> {
     let cluster = Cluster::start(&[]);
-    deploy_beside_baseline(&cluster, cluster.policies(&[]).remove(0));
+    let mut policies = cluster.policies(&[]).into_iter();
+    let hold = policies.find(|policy| policy["metadata"]["name"] == "tranche-hold");
+    deploy_beside_baseline(&cluster, hold.expect("the hold policy"));
     let review = review(&cluster);
     let payload = json!({"request": review["request"], "settings": {}}).to_string();
     let mut figures = against_baseline(&cluster, "tranche-hold", "Holding", &review, 1.35, rounds);

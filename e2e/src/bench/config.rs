@@ -7,7 +7,7 @@ use serde_json::json;
 use super::admission::{against_baseline, deploy_beside_baseline};
 use super::footprint::peak;
 use super::report::Figure;
-use super::rig::variables;
+use super::rig::{NO_PINNING, variables};
 use crate::manifests::canary_then_all;
 use crate::runtime::block_on;
 use crate::scenario::config::{STAGES_CONFIG, settings};
@@ -27,7 +27,10 @@ pub fn measure(rounds: usize) -> Vec<Figure> {
         "uid": "1", "kind": {"group": "", "version": "v1", "kind": "Pod"}, "resource": {"group": "", "version": "v1", "resource": "pods"},
         "namespace": "fleet", "operation": "CREATE", "userInfo": {"username": "admin"}, "object": pod, "dryRun": false,
     }});
-    let mut policies = s.cluster().policies(&[STAGES_CONFIG]).into_iter();
+    let mut policies = s
+        .cluster()
+        .policies(&[STAGES_CONFIG, NO_PINNING])
+        .into_iter();
     let policy = policies.find(|policy| policy["spec"]["settings"]["stageConfig"] == true);
     deploy_beside_baseline(s.cluster(), policy.expect("the pod policy"));
     figures.extend(against_baseline(

@@ -7,6 +7,7 @@ use serde_json::json;
 use tokio::sync::watch;
 
 use super::report::{Figure, median};
+use super::rig::NO_PINNING;
 use crate::api::{condition, node_of};
 use crate::follow::{Change, follow};
 use crate::manifests::V1;
@@ -17,7 +18,7 @@ const NODES: usize = 4;
 const PULL: Duration = Duration::from_secs(10);
 
 pub fn measure(sandbox: &Sandbox, rounds: usize) -> Vec<Figure> {
-    let s = Scenario::real(sandbox, NODES, &["jobs.enabled=true"]);
+    let s = Scenario::real(sandbox, NODES, &[NO_PINNING]);
     let mut registry = SlowRegistry::start(sandbox, PULL);
     s.apply(&s.agent(V1, &json!({})));
     s.await_rolled_out();

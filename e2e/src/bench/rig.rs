@@ -19,6 +19,8 @@ use crate::{Behaviour, Cluster, manifests, wait};
 /// The first workload's namespace, and the name of the fleet of nodes.
 pub const NAMESPACE: &str = "default";
 pub const PODS: &str = "/api/v1/namespaces/default/pods";
+/// The chart value under which a native update calls no policy, and so is a fair baseline.
+pub const NO_PINNING: &str = "pinStable.enabled=false";
 const TRANCHE: &str = "/apis/tranche.dev/v1beta1";
 const PATIENCE: Duration = Duration::from_secs(1200);
 
@@ -71,10 +73,10 @@ pub struct Rig {
 impl Rig {
     /// Returns once every pod runs.
     pub fn start(layout: Layout) -> Self {
-        Self::start_with(&[], layout)
+        Self::start_with(&[NO_PINNING], layout)
     }
 
-    /// Likewise, with these chart values.
+    /// Likewise, with these chart values and otherwise the defaults.
     pub fn start_with(values: &[&str], layout: Layout) -> Self {
         let cluster = Cluster::start(values);
         let tuning = cluster.api().post(
