@@ -1,8 +1,11 @@
 //! What is wrong with a pod, and whether waiting could cure it.
 
+use crate::api::Span;
 use crate::cluster::{Pod, names_no_such_image};
 
 pub(crate) const DEFAULT_MAX_RESTARTS: u32 = 2;
+/// Longer than a quota or an admission webhook usually takes to catch up.
+pub(crate) const STUCK_FOR: Span = Span::seconds(30);
 pub(crate) const POD_FAILED: &str = "PodFailed";
 pub(crate) const RESTARTS: &str = "Restarts";
 pub(crate) const UNSCHEDULABLE: &str = "Unschedulable";

@@ -763,6 +763,12 @@ spec:
                     - changedAt
                     - since
                     type: object
+                  predatesSupport:
+                    description: >-
+                      Whether the Rollout asked for staging before the chart allowed it. Unless
+                      activation is set, staging then begins with the next release, so that upgrading the
+                      chart restarts no pod.
+                    type: boolean
                   proven:
                     description: >-
                       The last ten stable revisions, newest first. Each stands with its own snapshots
@@ -1257,6 +1263,11 @@ spec:
                       Passing it is progress.
                     minimum: 0
                     type: integer
+                  refusedSince:
+                    description: >-
+                      Since when a node that the release has not chosen has had no pod, while
+                      Kubernetes is refusing pods.
+                    type: string
                   repairing:
                     description: >-
                       Whether most kubelets reported NotReady when a step began. Such nodes are then

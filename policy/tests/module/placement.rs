@@ -9,10 +9,15 @@ const NONE: Value = Value::Null;
 /// The warnings at the start of a hold, which must equal those in the middle of one.
 fn warnings(field: &str, old: Value, new: Value) -> Vec<String> {
     let pointer = format!("/spec/template/spec/{field}");
+    // The API server leaves out a field that has no value.
+    let set = |object: Value, value: &Value| match value {
+        Value::Null => object.with(&pointer, NONE).without(&pointer),
+        _ => object.with(&pointer, value.clone()),
+    };
     let [starting, continuing] = [idle(), held()].map(|base| {
         let base = base.with(ALLOW_NARROWING, "true");
-        let before = base.clone().with(&pointer, old.clone());
-        let after = base.with(&pointer, new.clone()).with(IMAGE, "agent:3");
+        let before = set(base.clone(), &old);
+        let after = set(base, &new).with(IMAGE, "agent:3");
         let response = review(&update(&before, &after));
         assert!(response.accepted, "{response:?}");
         response.warnings

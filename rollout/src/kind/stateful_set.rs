@@ -11,16 +11,13 @@ use super::budget;
 use super::order;
 use super::workload_kind::{Batch, CurrentStep, Motion, WorkloadKind};
 use crate::action::Action;
-use crate::api::{FailedRevision, Span};
+use crate::api::FailedRevision;
 use crate::cluster::{Node, Ordinals, Pod, Revision, Store, Workload};
 use crate::history::History;
-use crate::pod_failure::{DEFAULT_MAX_RESTARTS, UNSCHEDULABLE, pod_failure};
+use crate::pod_failure::{DEFAULT_MAX_RESTARTS, STUCK_FOR, UNSCHEDULABLE, pod_failure};
 use crate::slot::Slot;
 use crate::slot_states::{OldPod, SlotState, State};
 use crate::snapshot::Loan;
-
-/// Longer than a quota or an admission webhook usually takes to catch up.
-const STUCK_FOR: Span = Span::seconds(30);
 
 /// The partition under which every pod that Kubernetes creates is an old one.
 const HIGHEST_PARTITION: usize = i32::MAX as usize;

@@ -3,7 +3,9 @@
 use super::gates::{self, Gate};
 use super::intent::Intent;
 use super::progress::Progress;
-use super::{cure, down_nodes, listing, position, preflight, restarts, signals, traffic};
+use super::{
+    cure, down_nodes, listing, position, preflight, refused_pods, restarts, signals, traffic,
+};
 use crate::api::{Stage, Step};
 use crate::decision::Event;
 use crate::kind::{Batch, Motion};
@@ -38,7 +40,7 @@ pub(super) fn advance<'a>(
             return (progress, Intent::Pause(routing));
         }
         if gates::before_replacing(&progress) == Gate::Open {
-            progress = cure::raise_head_start(progress);
+            progress = cure::raise_head_start(refused_pods::review(progress));
             if let Some(batch) = cure::batch(&progress) {
                 return take(restart_step(progress), batch);
             }

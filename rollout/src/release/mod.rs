@@ -25,6 +25,7 @@ mod preflight;
 mod progress;
 mod promql;
 mod questions;
+mod refused_pods;
 mod report;
 mod restarts;
 mod rollback;

@@ -6,7 +6,7 @@ use super::gates::{self, Awaited};
 use super::intent::Intent;
 use super::progress::Progress;
 use super::rollback::{self, Rollback};
-use super::{blockers, checks, cure, deadline, grace, listing, preflight, verdict};
+use super::{blockers, checks, cure, deadline, grace, listing, preflight, refused_pods, verdict};
 use crate::action::Action;
 use crate::api::{FailedRevision, Phase, Release};
 use crate::cautions;
@@ -218,6 +218,7 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
         grace::due(progress),
         checks::due(progress),
         cure::stable_recovers_at(progress),
+        refused_pods::due(progress),
         next_available,
     ]
     .into_iter()

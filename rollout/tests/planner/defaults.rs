@@ -303,3 +303,33 @@ fn the_first_pods_of_an_empty_fleet_prove_the_stable_revision_before_one_is_repl
     assert_eq!(deleted(&mut world), "a");
     assert_eq!(world.rollout.status.proven_stable(), Some("v1"));
 }
+
+/// A name, what happens while nodes `d` and `e` have no pod, and which of them are chosen 30 s later.
+type Refusal = (&'static str, fn(&mut World), &'static str);
+
+#[rustfmt::skip]
+const REFUSALS: &[Refusal] = &[
+    ("pods are refused all along", |_| {}, "de"),
+    ("no pod is refused", |w| w.refusal = None, ""),
+    ("one gets its stable pod after all", |w| w.pods.push(pod("d", "v1", "agent")), "e"),
+    ("one has only just joined", |w| w.nodes[4].created = Timestamp::from_second(3620).unwrap(), "d"),
+];
+
+#[test]
+fn nodes_that_are_refused_the_stable_pod_are_chosen_once_that_has_lasted() {
+    let chosen = |world: &mut World, now| {
+        world.now = now;
+        world.pass();
+        let nodes = world.release().nodes.iter();
+        String::from_iter(nodes.filter(|name| "de".contains(*name)).cloned())
+    };
+    for (name, happen, expected) in REFUSALS {
+        let mut world = fleet();
+        world.pods.truncate(3);
+        world.refusal = Some("this image is not signed");
+        assert_eq!(chosen(&mut world, 3600), "", "{name}");
+        happen(&mut world);
+        assert_eq!(chosen(&mut world, 3629), "", "{name}");
+        assert_eq!(chosen(&mut world, 3630), *expected, "{name}");
+    }
+}

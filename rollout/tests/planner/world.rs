@@ -19,6 +19,8 @@ pub struct World {
     pub nodes: Vec<Node>,
     pub samples: Vec<Sample>,
     pub releases: Releases,
+    /// What Kubernetes last said on failing to create a pod.
+    pub refusal: Option<&'static str>,
     pub now: i64,
     /// Whether the pods were listed for the pass.
     pub fresh: bool,
@@ -63,6 +65,7 @@ impl World {
             nodes: vec![],
             samples: vec![],
             releases: Releases::default(),
+            refusal: None,
             now: 0,
             fresh: true,
         };
@@ -133,6 +136,7 @@ impl World {
         let mut snapshot = Snapshot {
             samples: &self.samples,
             fresh: self.fresh,
+            refusal: self.refusal,
             ..snapshot(&self.rollout, objects)
         };
         if let Some(fleet) = &mut snapshot.fleet {

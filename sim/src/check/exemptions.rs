@@ -28,6 +28,7 @@ pub enum Exemption {
     OrderedRollback,
     /// No StatefulSet creates a pod above one that is refused, and no ordered one above one that
     /// fails. Where the stable revision got no further, new pods have to start from the bottom.
+    /// A DaemonSet stops creating pods at the first that is refused, so no node may be pinned to such a pod.
     NoWorkingStablePod,
     /// With no hold in force, a StatefulSet replaces no broken pod, and an ordered one does not scale
     /// down past two of them.

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use tranche_rollout::api::{Release, Rollout, Stage, Step};
 use tranche_rollout::cluster::Pod;
 
+use super::exemptions::Exemption;
 use super::knowledge::{is_up, selects, share};
 use super::record::Record;
 use super::{Checked, require};
@@ -25,6 +26,8 @@ pub(super) struct Reach {
     /// takes others, and those that were given it under steps which have since been edited.
     uncounted: BTreeSet<String>,
     steps: Vec<Step>,
+    /// The nodes that had no pod while admission refused the stable one.
+    refused: BTreeSet<String>,
 }
 
 impl Reach {
@@ -42,6 +45,15 @@ impl Reach {
         }
         if let Some((rollout, release)) = release_of(api, revision) {
             self.allowed = self.allowed.max(allowed(api, rollout, release));
+            if rollout
+                .status
+                .stable_revision
+                .as_ref()
+                .is_some_and(|it| api.refused.contains(it))
+            {
+                let bare = api.nodes.keys().filter(|node| api.pods_on(node).is_empty());
+                self.refused.extend(bare.cloned());
+            }
             if self.steps != rollout.spec.strategy.canary.steps {
                 self.steps.clone_from(&rollout.spec.strategy.canary.steps);
                 self.uncounted.extend(self.given.clone());
@@ -67,7 +79,8 @@ impl Reach {
             return Ok(());
         };
         // Steps protect pods that work. `cure.rs` holds the planner to when they do not.
-        let had_no_working_pod = record.is_some_and(|it| it.outage.covers(node));
+        let had_no_working_pod = record.is_some_and(|it| it.outage.covers(node))
+            || Exemption::NoWorkingStablePod.applies(self.refused.contains(node));
         if had_no_working_pod || !self.given.insert(node.clone()) {
             return Ok(());
         }

@@ -120,6 +120,21 @@ fn a_fix_is_released_when_admission_refuses_the_stable_pods() -> Checked {
     Ok(())
 }
 
+#[test]
+fn nodes_that_are_refused_the_stable_pod_are_not_pinned_to_it_for_long() -> Checked {
+    let mut story = Story::of(Form::default())?;
+    story.trial.apply(Event::Pinning(true))?;
+    story.trial.apply(Event::Refuse("v1".into(), true))?;
+    story.evict_all()?;
+
+    story.release("v2")?;
+
+    assert_eq!(story.reason(), "AwaitingApproval");
+    assert_eq!(story.pods("v2"), 4);
+    story.approve()?;
+    story.trial.check_ending()
+}
+
 fn scaled_to_zero_at_a_gate_and_back(kind: Kind) -> Result<Story, Violation> {
     let no_history = Manifest {
         history_limit: 0,

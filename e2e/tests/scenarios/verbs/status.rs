@@ -101,7 +101,7 @@ fn a_piped_watch_logs_each_change_names_what_blocks_and_ends_with_the_release() 
 
 #[test]
 fn a_watch_ends_after_a_release_that_is_over_between_two_frames() {
-    let s = Scenario::new(0);
+    let s = Scenario::new(1);
     s.install(&json!({}), json!([{"replicas": "100%"}]));
     let mut watch = s.start_tranche("status agent --watch");
     watch.await_words("Healthy");

@@ -349,7 +349,7 @@ fn plan_warns_of_an_operator_and_of_a_selector_that_matches_no_node() {
 }
 
 #[test]
-fn a_workload_with_one_pod_or_none_waits_for_no_approval() {
+fn a_workload_with_one_pod_waits_for_no_approval_and_one_with_none_for_a_pod() {
     for (kind, pods) in Workload::ALL
         .into_iter()
         .flat_map(|kind| [(kind, 0), (kind, 1)])
@@ -359,7 +359,11 @@ fn a_workload_with_one_pod_or_none_waits_for_no_approval() {
         assert_says(&s.tranche("plan agent").ok(), &["0 approval"]);
 
         s.set_image(V2);
-        s.tranche("wait agent --timeout 90").ok();
+        let waited = s.tranche("wait agent --timeout 90");
+        match pods {
+            0 => assert_says(&waited.failed(6), &["wants no pod"]),
+            _ => _ = waited.ok(),
+        }
         assert_eq!(s.count(V2), pods);
     }
 }
