@@ -189,6 +189,7 @@ impl Executor {
                 writer.roll_back(stable, false, unchanged).await?
             }
             Action::LiftGuard => writer.patch(patch::lift_guard(workload()?)).await?,
+            Action::RetryPods(at) => writer.patch(patch::retry_pods(workload()?, *at)).await?,
             Action::KeepHistory => {
                 let raised = |after: &Workload| !after.may_prune_history;
                 writer

@@ -14,7 +14,7 @@
 //! A stored object is held if it has the hold annotation, whatever its label says.
 
 use tranche_rollout::hold::HoldError;
-use tranche_rollout::names::{HOLD, RELEASE_MARKER};
+use tranche_rollout::names::{HOLD, PODS_RETRIED_AT, RELEASE_MARKER};
 
 use crate::decision::Refusal;
 use crate::history_limit::SavedHistoryLimit;
@@ -189,6 +189,7 @@ impl<'a> Write<'_, 'a> {
     fn restore(&mut self, mut saved: SavedStrategy) -> Result<(), Refusal> {
         (self.kind.check)(&mut saved, self.new)?;
         saved.restore(self.new)?;
+        self.new.set_annotation(PODS_RETRIED_AT, None)?;
         self.new.set_annotation(HOLD, None)
     }
 }

@@ -1,5 +1,7 @@
 //! The writes that a plan can ask for.
 
+use jiff::Timestamp;
+
 use crate::amount::Amount;
 use crate::cluster::{ConfigMap, Pod, Revision, Size};
 use crate::stamp::Stamp;
@@ -11,6 +13,8 @@ pub enum Action {
     /// Take the pod from its DaemonSet, which then starts a new one beside it.
     Lend(Pod),
     HandBack(Pod),
+    /// Touch a DaemonSet, with this time, so that Kubernetes tries again to create its pods.
+    RetryPods(Timestamp),
     /// Create the ReplicaSet for the workload's template, with this hash.
     Record(String),
     Resize(Resize),
@@ -58,6 +62,7 @@ impl Action {
             Self::Delete(_) => "delete",
             Self::Lend(_) => "lend",
             Self::HandBack(_) => "hand_back",
+            Self::RetryPods(_) => "retry_pods",
             Self::Record(_) => "record",
             Self::Resize(_) => "resize",
             Self::Partition(_) | Self::KeepOld(_) => "partition",

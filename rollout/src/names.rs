@@ -18,6 +18,8 @@ pub const HELD_HISTORY_LIMIT: u32 = i32::MAX.unsigned_abs();
 pub const GUARD: &str = "tranche.dev/guard";
 /// Annotation on a DaemonSet. While it is `"true"`, a write may take the pod off nodes that run it.
 pub const ALLOW_NARROWING: &str = "tranche.dev/allow-narrowing";
+/// Annotation on a held DaemonSet, with the time at which it was last made to retry its refused pods.
+pub const PODS_RETRIED_AT: &str = "tranche.dev/pods-retried-at";
 /// Marker that ends a hold. Its value is [`crate::hold::marker`].
 pub const RELEASE_MARKER: &str = "tranche.dev/release";
 /// Marker that sets a held StatefulSet's or CloneSet's partition: a release marker, a slash and the partition.

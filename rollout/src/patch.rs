@@ -32,6 +32,15 @@ pub fn lift_guard(workload: &Workload) -> Value {
     metadata(workload.version, "annotations", json!({names::GUARD: null}))
 }
 
+/// Merge patch: wakes the DaemonSet controller, as any change to the object does. It needs no policy.
+pub fn retry_pods(workload: &Workload, at: jiff::Timestamp) -> Value {
+    metadata(
+        workload.version,
+        "annotations",
+        json!({names::PODS_RETRIED_AT: at.to_string()}),
+    )
+}
+
 /// Merge patch: has every pod replaced, as `kubectl rollout restart` does.
 pub fn restart(workload: &Workload, now: jiff::Timestamp) -> Value {
     let template = json!({"metadata": {"annotations": {names::RESTARTED_AT: now.to_string()}}});

@@ -34,6 +34,7 @@ pub struct Workload {
     pub owes_handover: bool,
     pub hold: Option<Result<Hold, HoldError>>,
     pub guard: Option<Guard>,
+    pub pods_retried_at: Option<jiff::Timestamp>,
     /// The kind and name of the object that controls it, such as an operator's.
     pub controller: Option<String>,
     /// Whether Kubernetes replaces old pods by itself, as it does with no hold in force.
@@ -112,6 +113,9 @@ impl TryFrom<Value> for Workload {
         let controller = owners.find(|owner| owner["controller"] == true);
         Ok(Self {
             guard: meta.annotation(names::GUARD).and_then(Guard::parse),
+            pods_retried_at: meta
+                .annotation(names::PODS_RETRIED_AT)
+                .and_then(|it| it.parse().ok()),
             controller: controller.and_then(|owner| {
                 Some(format!(
                     "{} {}",

@@ -219,7 +219,7 @@ impl StatefulSet<'_> {
     }
 
     /// Kubernetes creates no pod above one that is refused, nor if ordered above one that fails. So a
-    /// StatefulSet whose stable revision got no further than that can only be mended from the bottom.
+    /// StatefulSet with no working pod above that one can only be mended from the bottom.
     /// That passes the step, so it takes a fault that lasts. Gives the time from which it may.
     fn starts_from_the_bottom(&self, step: &CurrentStep<'_, '_>) -> Option<Timestamp> {
         let (bottom, above) = step.states.all.split_last()?;
@@ -234,23 +234,24 @@ impl StatefulSet<'_> {
             }
             _ => return None,
         };
-        let empty = above
-            .iter()
-            .all(|entry| entry.slot.running().next().is_none());
+        let is_down =
+            |pod: &Pod| self.0.ordered && step.release.stable_down && pod.ready_since.is_none();
+        let empty = above.iter().all(|entry| entry.slot.running().all(is_down));
         let since = step.release.waiting_since.unwrap_or(step.now);
         (empty && self.0.floor == 0).then(|| wait.after(since))
     }
 
     fn by_partition(&self, step: &CurrentStep<'_, '_>, partition: usize) -> Batch {
         let from_the_bottom = self.starts_from_the_bottom(step);
-        let most = match from_the_bottom.is_some_and(|instant| instant <= step.now) {
+        let takes_all = from_the_bottom.is_some_and(|instant| instant <= step.now);
+        let most = match takes_all {
             true => usize::MAX,
             false => step.remaining(),
         };
         let due: Vec<_> = candidates(step).take(most).collect();
         Batch {
             chosen: due.iter().map(|due| due.entry.name().into()).collect(),
-            actions: self.take(step, &due, partition),
+            actions: self.take(step, &due, partition, takes_all),
             wake: from_the_bottom,
             ..Batch::default()
         }
@@ -264,16 +265,18 @@ impl StatefulSet<'_> {
         step: &CurrentStep<'_, '_>,
         due: &[Candidate<'_>],
         partition: usize,
+        from_the_bottom: bool,
     ) -> Vec<Action> {
         let is_current = |hash: &str| step.history.are_same(hash, &self.0.current);
         let broken = |pod: &Pod| pod.ready_since.is_none() && !is_current(&pod.revision);
         let needs_partition = !is_current(&step.release.revision);
 
         if let Some((index, (_, pod))) = self.blocking_pod(step) {
-            // Only a rollback, which nothing stops, may leave the pods above it to Kubernetes.
+            // The pods above it are left to Kubernetes only if none works, or in a rollback, which nothing stops.
             let mut down_to_it = due.iter().skip_while(|due| due.pod.is_none());
-            let next =
-                step.release.rollback || down_to_it.next().is_some_and(|due| due.index == index);
+            let next = step.release.rollback
+                || from_the_bottom
+                || down_to_it.next().is_some_and(|due| due.index == index);
             return if next && index < partition && needs_partition {
                 vec![Action::Partition(index)]
             } else if index >= partition || broken(pod) {

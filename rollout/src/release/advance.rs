@@ -41,6 +41,9 @@ pub(super) fn advance<'a>(
         }
         if gates::before_replacing(&progress) == Gate::Open {
             progress = cure::raise_head_start(refused_pods::review(progress));
+            if let Some(retry) = refused_pods::retry(&progress) {
+                return take(restart_step(progress), Batch::new(&[], vec![retry]));
+            }
             if let Some(batch) = cure::batch(&progress) {
                 return take(restart_step(progress), batch);
             }

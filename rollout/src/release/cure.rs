@@ -31,8 +31,9 @@ pub(super) fn note_outage(progress: Progress<'_>) -> Progress<'_> {
         0 => progress.release().stable_down,
         _ => 2 * failing > stable && works_since(&progress).is_none_or(|since| now < since),
     };
+    let goes_back = progress.goes_back();
     progress.with(|release, states| {
-        release.stable_down = stable_down && !release.rollback;
+        release.stable_down = stable_down && !goes_back;
         let down = states
             .old()
             .filter(|(entry, pod)| is_failing(entry.slot.node, pod, now));
@@ -59,8 +60,17 @@ pub(super) fn stable_recovers_at(progress: &Progress<'_>) -> Option<Timestamp> {
 /// Whether going back would gain nothing. If no stable pod is left to tell and no other pod serves
 /// either, the stable revision is worth trying again, as its outage may have had another cause.
 pub(super) fn has_nothing_to_go_back_to(progress: &Progress<'_>) -> bool {
-    let serves = || progress.states().all.iter().any(|entry| entry.serving);
-    progress.release().stable_down && (stable_pods(progress).next().is_some() || serves())
+    let serves = || {
+        let sets = progress.scope.fleet.history.replica_sets.iter();
+        progress.states().all.iter().any(|entry| entry.serving)
+            || sets
+                .flat_map(|set| &set.pods)
+                .any(|pod| pod.ready_since.is_some())
+    };
+    // Scaling to zero is the way out for a StatefulSet that is stuck, and must not undo the fix.
+    let is_empty = progress.states().total == 0;
+    progress.release().stable_down
+        && (stable_pods(progress).next().is_some() || is_empty || serves())
 }
 
 /// Until when to leave the first pods of a fleet that was empty alone. The stable revision has to be

@@ -65,9 +65,13 @@ impl Outage {
         Ok(())
     }
 
+    pub fn is_total(&self) -> bool {
+        self.stable.is_some()
+    }
+
     /// Whether a pod that is made for this node takes the place of none that works.
     pub fn covers(&self, node: &str) -> bool {
-        self.stable.is_some() || self.down.contains(node)
+        self.is_total() || self.down.contains(node)
     }
 }
 

@@ -27,7 +27,7 @@ pub enum Exemption {
     /// the partition past it. Kubernetes then takes a pod only while all are available.
     OrderedRollback,
     /// No StatefulSet creates a pod above one that is refused, and no ordered one above one that
-    /// fails. Where the stable revision got no further, new pods have to start from the bottom.
+    /// fails. Where the stable revision works no further up, new pods have to start from the bottom.
     /// A DaemonSet stops creating pods at the first that is refused, so no node may be pinned to such a pod.
     NoWorkingStablePod,
     /// With no hold in force, a StatefulSet replaces no broken pod, and an ordered one does not scale

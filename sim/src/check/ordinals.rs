@@ -38,8 +38,14 @@ pub(super) fn check_partition(known: Knowledge<'_>, record: &Record, partition: 
             && !known.pass.form.parallel
             && life.timeline.may(lasts)
     };
+    let is_down = |life: &Life| {
+        record.outage.is_total()
+            && !known.pass.form.parallel
+            && life.timeline.may(|state| state.ready_at.is_none())
+    };
     let mut pods = known.replicas().filter(running);
-    let stuck = pods.all(failing) && (known.pass.refused || known.replicas().any(failing));
+    let stuck = pods.all(|life| failing(life) || is_down(life))
+        && (known.pass.refused || known.replicas().any(failing));
     let from_the_bottom = Exemption::NoWorkingStablePod.applies(stuck);
     require!(
         Step,

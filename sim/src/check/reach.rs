@@ -23,7 +23,7 @@ pub(super) struct Reach {
     /// The nodes that were given it while the policy could have kept it from them.
     given: BTreeSet<String>,
     /// The nodes that the steps do not count: those that have been down since, in whose place a step
-    /// takes others, and those that were given it under steps which have since been edited.
+    /// takes others, and those that were chosen under steps which have since been edited.
     uncounted: BTreeSet<String>,
     steps: Vec<Step>,
     /// The nodes that had no pod while admission refused the stable one.
@@ -55,6 +55,8 @@ impl Reach {
                 self.refused.extend(bare.cloned());
             }
             if self.steps != rollout.spec.strategy.canary.steps {
+                let chosen = release.nodes.iter().filter(|_| !self.steps.is_empty());
+                self.uncounted.extend(chosen.cloned());
                 self.steps.clone_from(&rollout.spec.strategy.canary.steps);
                 self.uncounted.extend(self.given.clone());
             }

@@ -65,6 +65,7 @@ fn perform(api: &mut Api, action: &Action, rollout: &Rollout, seen: Option<&Work
             patch_workload(api, &patch::label(planned()?, Some(&rollout.metadata.name)))
         }
         Action::LiftGuard => patch_workload(api, &patch::lift_guard(planned()?)),
+        Action::RetryPods(at) => patch_workload(api, &patch::retry_pods(planned()?, *at)),
         Action::Unlabel => patch_workload(api, &patch::label(planned()?, None)),
         Action::KeepHistory => patch_workload(api, &patch::revisit(planned()?)),
         Action::Restore => patch_workload(api, &patch::release(planned()?)),

@@ -82,7 +82,8 @@ fn a_step_waits_for_the_nodes_it_took_when_the_fleet_outgrows_it() -> Checked {
 #[test]
 fn a_node_whose_surge_failed_uses_up_budget_while_its_old_pod_is_unready() -> Checked {
     let steps = json!([{"replicas": 2}, {"replicas": "100%", "maxUnavailable": 1}]);
-    let canary = json!({"steps": steps, "failureThreshold": 1, "maxRestarts": 0});
+    let canary =
+        json!({"steps": steps, "failureThreshold": 1, "maxRestarts": 0, "onFailure": "Pause"});
     let mut trial = given(&["a", "b", "c", "d"], ONE_SURGES, canary)?;
     trial.apply(push("v2", ONE_SURGES))?;
     trial.wait(0)?;

@@ -40,8 +40,7 @@ fn a_rollout_that_is_created_again_does_not_take_the_canary_for_stable() -> Chec
 #[test]
 fn a_gate_stays_shut_when_the_canary_fails_behind_a_silent_watch() -> Checked {
     for form in every_form() {
-        let canary =
-            json!({"steps": [{"replicas": 1, "pause": {"duration": 25}}], "maxRestarts": 0});
+        let canary = json!({"steps": [{"replicas": 1, "pause": {"duration": 25}}], "maxRestarts": 0, "onFailure": "Pause"});
         let mut story = Story::new(form, manifest("v1", unavailable(Count(1))), 4, canary)?;
         story.push("v2", Behaviour::FailsAfter(15))?;
         story.trial.wait(12)?;
@@ -132,6 +131,35 @@ fn nodes_that_are_refused_the_stable_pod_are_not_pinned_to_it_for_long() -> Chec
     assert_eq!(story.reason(), "AwaitingApproval");
     assert_eq!(story.pods("v2"), 4);
     story.approve()?;
+    story.trial.check_ending()
+}
+
+/// An ordered StatefulSet whose four pods all started, and then crashed.
+fn ordered_outage() -> Result<Story, Violation> {
+    let canary =
+        json!({"steps": [{"replicas": 1, "pause": {"duration": 60}}, {"replicas": "100%"}]});
+    let mut story = Story::new(
+        form(Kind::StatefulSet),
+        manifest("v0", unavailable(Count(1))),
+        4,
+        canary,
+    )?;
+    story.push("crashes", Behaviour::FailsAfter(600))?;
+    story.trial.settle()?;
+    assert_eq!(story.pods("crashes"), 4);
+    Ok(story)
+}
+
+#[test]
+fn an_ordered_stateful_set_whose_pods_all_crash_takes_a_fix_and_a_bad_one_on_one_pod() -> Checked {
+    let mut story = ordered_outage()?;
+    story.push("v2", Behaviour::NeverPulls)?;
+    story.trial.settle()?;
+    assert_eq!((story.pods("crashes"), story.pods("v2")), (3, 1));
+
+    let mut story = ordered_outage()?;
+    story.release("v2")?;
+    assert_eq!(story.pods("v2"), 4);
     story.trial.check_ending()
 }
 
@@ -274,7 +302,7 @@ fn an_aborted_revision_does_not_stay_the_current_one_below_the_users_partition()
 
 #[test]
 fn no_threshold_lets_a_revision_that_fails_preflight_everywhere_be_released() -> Checked {
-    let canary = json!({"steps": [{"replicas": "100%"}], "failureThreshold": 1, "preflight": true});
+    let canary = json!({"steps": [{"replicas": "100%"}], "failureThreshold": 1, "preflight": true, "onFailure": "Pause"});
     let mut story = Story::new(
         form(Kind::DaemonSet),
         manifest("v1", unavailable(Count(1))),

@@ -52,6 +52,7 @@ fn the_fix_is_released(kind: Workload, spec: &Value) {
     assert_eq!(status["lastRelease"]["outcome"], "Completed");
     assert_eq!(status["failedRevisions"], Value::Null);
     s.await_mix(&[(V2, 4)]);
+    assert_eq!(s.our_annotations(), [""; 0]);
 }
 
 #[test]
