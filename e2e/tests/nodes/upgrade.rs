@@ -61,8 +61,11 @@ fn the_documented_upgrade_replaces_the_controller_and_no_pod_of_a_release_in_fli
             if command.contains("deployment/policy-server-default") {
                 // The harness stands in for Kubewarden's controller, which restarts that Deployment.
                 s.cluster().kubewarden.serve_stored_policies();
-                await_controller(&s, images::VERSION);
             } else {
+                if command.ends_with("doctor") {
+                    // A person does not type faster than the Lease changes hands.
+                    await_controller(&s, images::VERSION);
+                }
                 s.sh(&format!("cd {} && {command}", quoted(""))).ok();
             }
         }

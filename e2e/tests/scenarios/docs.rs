@@ -27,6 +27,21 @@ pub fn blocks(page: &Path, language: &str) -> Vec<String> {
 }
 
 #[test]
+fn the_readmes_example_is_what_init_prints() {
+    let s = Scenario::new(20);
+    s.apply(&s.agent(V1, &json!({})));
+    s.await_rolled_out();
+
+    let printed = s.tranche("init daemonset/agent").ok();
+
+    let examples = blocks(&paths::repository("README.md"), "yaml");
+    assert_eq!(
+        printed.replace(&s.namespace, "default").trim(),
+        examples[0].trim()
+    );
+}
+
+#[test]
 fn the_first_release_goes_as_its_page_says() {
     let s = Scenario::new(4);
     s.apply(&s.agent(V1, &json!({})));

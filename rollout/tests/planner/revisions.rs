@@ -20,7 +20,8 @@ fn a_large_template_is_kept_small_and_still_tells_all_that_a_release_asks_of_it(
     let kept = whole.clone().abridged().template;
 
     assert!(kept.text().len() < 500, "{}", kept.text());
-    assert!(kept == whole.template && whole.template == kept);
+    assert!(kept == whole.template);
+    assert!(whole.template == kept);
     assert!(kept != other.template && kept != other.abridged().template);
     assert_eq!(kept.digest(), whole.template.digest());
     assert_eq!(kept.images(), ["agent:1", "proxy:1"]);
