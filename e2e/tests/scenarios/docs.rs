@@ -88,7 +88,8 @@ fn the_api_server_accepts_every_rollout_in_the_docs() {
         .filter(|object| object["kind"] == "Rollout")
         .collect();
     assert!(rollouts.len() >= 4);
-    for rollout in rollouts {
+    for mut rollout in rollouts {
+        rollout["metadata"]["namespace"] = s.namespace.as_str().into();
         s.kubectl(&[
             "create",
             "--dry-run=server",

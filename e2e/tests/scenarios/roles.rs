@@ -63,7 +63,6 @@ fn a_viewer_looks_an_approver_opens_gates_and_an_editor_edits_with_kubewarden_do
     let steps = json!({"spec": {"strategy": {"canary": {"steps": [{"replicas": "100%"}]}}}});
     for edit in [
         steps.clone(),
-        json!({"spec": {"disabled": true}}),
         json!({"metadata": {"finalizers": null}}),
         json!({"metadata": {"labels": {"team": "mine"}}}),
         json!({"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "gone", "uid": "1"}]}}),
@@ -75,6 +74,10 @@ fn a_viewer_looks_an_approver_opens_gates_and_an_editor_edits_with_kubewarden_do
             &["an approver may only approve"],
         );
     }
+    // Two policies refuse this, and the API server names whichever it asks first.
+    let refusal = patch_as(&s, "approver", &json!({"spec": {"disabled": true}})).failed(1);
+    let causes = ["an approver may only approve", "may change spec.disabled"];
+    assert!(causes.iter().any(|it| refusal.contains(it)), "{refusal}");
     let forged = json!({"metadata": {"annotations": {"tranche.dev/approved": gate, "tranche.dev/approved-by": format!("{} viewer", text(&gate))}}});
     for user in ["approver", "editor"] {
         assert_says(

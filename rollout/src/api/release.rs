@@ -108,10 +108,11 @@ pub struct Release {
     /// Nothing is then rolled back to it, and no node is pinned to it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub stable_down: bool,
-    /// Since when a node that the release has not chosen has had no pod, while Kubernetes is refusing pods.
+    /// When the release began, for as long as a node that had no pod then may still have none. If
+    /// admission is refusing pods, such nodes get this revision.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]
-    pub refused_since: Option<Timestamp>,
+    pub bare_since: Option<Timestamp>,
     /// For a Deployment or a CloneSet, how many pods of how many are new with no step asking for them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub head_start: Option<[usize; 2]>,
@@ -222,7 +223,7 @@ impl Release {
             default_on_failure,
             down_before,
             stable_down,
-            refused_since,
+            bare_since,
             flaps,
             began_empty,
             images: _,
@@ -265,7 +266,7 @@ impl Release {
                 default_on_failure,
                 down_before,
                 stable_down,
-                refused_since,
+                bare_since,
                 flaps,
                 began_empty,
             ),

@@ -96,10 +96,14 @@ impl WorkloadKind for StatefulSet<'_> {
     }
 
     /// Raises the partition of a failed release, so that a pod which is added or evicted comes back old.
-    fn maintain(&self, _: &CurrentStep<'_, '_>, motion: Motion, _: &[Loan<'_>]) -> Vec<Action> {
-        let is_lowered = self.0.partition.is_some_and(|it| it < HIGHEST_PARTITION);
+    /// Also raises one that was lowered for pods that were down, if they have recovered by themselves.
+    fn maintain(&self, step: &CurrentStep<'_, '_>, motion: Motion, _: &[Loan<'_>]) -> Vec<Action> {
+        let lowered = self.0.partition.filter(|it| *it < HIGHEST_PARTITION);
+        let must_rise =
+            |partition| motion == Motion::Failed || exposes_recovered_pods(step, partition);
         Vec::from_iter(
-            (motion == Motion::Failed && is_lowered)
+            lowered
+                .is_some_and(must_rise)
                 .then_some(Action::Partition(HIGHEST_PARTITION)),
         )
     }
@@ -185,6 +189,16 @@ fn candidates<'a>(step: &CurrentStep<'_, 'a>) -> impl Iterator<Item = Candidate<
         }),
         _ => None,
     })
+}
+
+/// Whether Kubernetes would replace more working pods than the step has left to take.
+fn exposes_recovered_pods(step: &CurrentStep<'_, '_>, partition: usize) -> bool {
+    if step.release.rollback || step.release.down_before.is_empty() {
+        return false;
+    }
+    let exposed = candidates(step).filter(|it| it.index >= partition);
+    let working = exposed.filter(|it| it.pod.is_some_and(|pod| pod.ready_since.is_some()));
+    working.count() > step.remaining()
 }
 
 impl StatefulSet<'_> {

@@ -23,6 +23,13 @@ pub(super) fn decide(
     let (workload, asked) = (fleet.workload, rollout.spec.stage_config.is_some());
     let installed = !matches!(snapshot.config, ConfigView::NotInstalled);
     let leaving = !workload.stamp.is_empty() || status.config.is_some() && workload.hold.is_some();
+    // The condition that tells this is overwritten if the ConfigMaps cannot be listed at once.
+    if status
+        .condition("ConfigStaged")
+        .is_some_and(|it| it.reason == "NotInstalled")
+    {
+        status.config.get_or_insert_default().predates_support = true;
+    }
     let config_maps = match &snapshot.config {
         _ if !(asked && installed || leaving) => {
             status.config = None;
@@ -42,9 +49,7 @@ pub(super) fn decide(
         ConfigView::NotInstalled => None,
     };
     let mut config = status.config.take().unwrap_or_default();
-    config.predates_support |= status
-        .condition("ConfigStaged")
-        .is_some_and(|it| it.reason == "NotInstalled");
+
     let review = Review::new(
         rollout,
         fleet,

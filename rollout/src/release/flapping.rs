@@ -56,6 +56,12 @@ pub(super) fn count(progress: Progress<'_>) -> Progress<'_> {
     }
 }
 
+/// Drops the counts of the pods that have since stayed ready, as through the pause of a step.
+pub(super) fn forget_steady(release: &mut Release, now: Timestamp) {
+    let is_recent = |it: &Flaps| it.ready_since.is_none_or(|since| now < STEADY.after(since));
+    release.flaps.retain(|_, it| is_recent(it));
+}
+
 fn first(pod: &Pod) -> Flaps {
     Flaps {
         count: pod.ready_since.is_some().into(),

@@ -1,7 +1,7 @@
 //! Brings a stored release up to date with the nodes, the steps and what people have said.
 
 use super::progress::{Progress, Scope};
-use super::{cure, down_nodes, position, signals, verdict};
+use super::{cure, down_nodes, position, refused_pods, signals, verdict};
 use crate::api::{FailedRevision, Release, SignalKind, Step};
 use crate::decision::Event;
 
@@ -18,7 +18,8 @@ pub(super) fn observe<'a>(
         .filter(|lifted| release.step > 0 && lifted.verdict.revision == release.revision);
     let progress = if release.step == 0 {
         release.head_start = head_start(scope, &release);
-        let progress = position::enter(cure::note_outage(Progress::new(scope, release)), 1);
+        let progress = cure::note_outage(Progress::new(scope, release));
+        let progress = position::enter(refused_pods::note(progress), 1);
         if verdict::standing(&progress, verdicts).is_none() {
             events.extend(position::step_started(&progress));
         }

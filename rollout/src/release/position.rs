@@ -1,7 +1,7 @@
 //! Moving a release to another step or stage.
 
 use super::progress::Progress;
-use super::{checks, listing};
+use super::{checks, flapping, listing};
 use crate::api::{Release, Stage, Step};
 use crate::decision::Event;
 use crate::slot_states::SlotStates;
@@ -31,6 +31,7 @@ pub(super) fn enter(progress: Progress<'_>, number: usize) -> Progress<'_> {
     let step = progress.steps().get(number);
     let progress = progress.with(|release, states| {
         release.pause_restarts = None;
+        flapping::forget_steady(release, scope.now);
         release.repairing |= !release.rollback && scope.fleet.needs_repair();
         for entry in &states.all {
             let slot = entry.slot;

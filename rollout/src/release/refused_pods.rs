@@ -1,7 +1,10 @@
-//! Nodes that have no pod because admission refuses the stable one, to which they are pinned.
+//! Nodes that have no pod as a release begins, because admission refuses the stable one.
 //!
-//! They use up the budget, and a DaemonSet stops creating pods at the first that is refused, so the
-//! fix could reach no node. They have no agent to lose, and once that has lasted they are all chosen.
+//! They use up the budget, and a DaemonSet stops creating pods at the first that is refused, so while
+//! they are pinned the fix can reach no node. Once that has lasted, they are all chosen.
+//!
+//! A refusal does not say which revision it is for. So a node that loses its pod or joins later stays
+//! pinned, or a webhook's outage would give a bad change to every such node.
 
 use jiff::Timestamp;
 
@@ -16,32 +19,38 @@ use crate::slot_states::{SlotState, State};
 /// hour, and at first the policy may still pin the nodes by a status that it has cached.
 const RETRIES: [Span; 3] = [Span::seconds(0), Span::seconds(10), Span::seconds(20)];
 
+/// Starts the clock if the release begins with a node that has no pod.
+pub(super) fn note(progress: Progress<'_>) -> Progress<'_> {
+    let now = progress.scope.now;
+    match !progress.goes_back() && progress.states().all.iter().any(is_bare) {
+        true => progress.with(|release, _| release.bare_since = Some(now)),
+        false => progress,
+    }
+}
+
+/// Chooses the nodes when the time has come, or stops the clock for good.
 pub(super) fn review(progress: Progress<'_>) -> Progress<'_> {
-    let (now, release) = (progress.scope.now, progress.release());
-    let any = |test: &dyn Fn(&SlotState<'_>) -> bool| {
-        progress.scope.snapshot.refusal.is_some() && progress.states().all.iter().any(test)
+    let Some(since) = progress.release().bare_since else {
+        return progress;
     };
-    let is_pinned = any(&|entry| is_pinned(release, entry));
-    let Some(since) = release.refused_since else {
-        return match is_pinned {
-            true => progress.with(|release, _| release.refused_since = Some(now)),
-            false => progress,
-        };
+    let is_left = |entry: &&SlotState<'_>| {
+        is_bare(entry) && entry.slot.node.is_some_and(|node| node.created <= since)
     };
-    let has_lasted = STUCK_FOR.after(since) <= now;
-    let is_retrying =
-        has_lasted && any(&is_bare) && last_retry(&progress) < retries(release).last();
-    match (is_pinned, has_lasted) {
-        (true, true) if is_retrying => progress.with(|release, states| {
-            // A node that joined since then may be about to get its stable pod.
-            let was_there =
-                |entry: &&SlotState<'_>| entry.slot.node.is_some_and(|node| node.created <= since);
-            let bare = states.all.iter().filter(|entry| is_bare(entry));
-            listing::choose(release, bare.filter(was_there).map(SlotState::name));
+    let has_lasted = STUCK_FOR.after(since) <= progress.scope.now;
+    if !progress.states().all.iter().any(|entry| is_left(&entry))
+        || has_lasted && progress.scope.snapshot.refusal.is_none()
+        || last_retry(&progress) >= retries(progress.release()).last()
+    {
+        return progress.with(|release, _| release.bare_since = None);
+    }
+    match has_lasted {
+        true => progress.with(|release, states| {
+            listing::choose(
+                release,
+                states.all.iter().filter(is_left).map(SlotState::name),
+            );
         }),
-        (true, true) => progress.with(|release, _| release.refused_since = Some(now)),
-        (false, _) if !is_retrying => progress.with(|release, _| release.refused_since = None),
-        _ => progress,
+        false => progress,
     }
 }
 
@@ -58,7 +67,7 @@ pub(super) fn due(progress: &Progress<'_>) -> Option<Timestamp> {
 }
 
 fn retries(release: &Release) -> impl Iterator<Item = Timestamp> {
-    let chosen = release.refused_since.map(|since| STUCK_FOR.after(since));
+    let chosen = release.bare_since.map(|since| STUCK_FOR.after(since));
     (chosen.into_iter()).flat_map(|chosen| RETRIES.map(|wait| wait.after(chosen)))
 }
 
@@ -69,9 +78,4 @@ fn last_retry(progress: &Progress<'_>) -> Option<Timestamp> {
 /// Whether this is a node that has no pod at all.
 fn is_bare(entry: &SlotState<'_>) -> bool {
     matches!(entry.state, State::Vacant) && entry.slot.node.is_some() && entry.slot.pods.is_empty()
-}
-
-/// Likewise, and it would be given the stable one.
-fn is_pinned(release: &Release, entry: &SlotState<'_>) -> bool {
-    is_bare(entry) && !release.has_chosen(entry.name())
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 use tranche_rollout::api::{OnFailure, Stage};
-use tranche_rollout::cluster::{Node, Pod};
+use tranche_rollout::cluster::{Node, Pod, Shape};
 use tranche_rollout::names;
 use tranche_rollout::plan::Action;
 
@@ -316,6 +316,19 @@ const REFUSALS: &[Refusal] = &[
 ];
 
 #[test]
+fn nodes_that_lose_their_pod_in_a_release_stay_pinned_while_pods_are_refused() {
+    let mut world = fleet();
+    world.pass();
+    world.pods.truncate(3);
+    world.refusal = Some("failed calling webhook");
+    for now in [3610, 3640, 3700] {
+        world.now = now;
+        world.pass();
+        assert_eq!(Vec::from_iter(&world.release().nodes), ["a"]);
+    }
+}
+
+#[test]
 fn nodes_that_are_refused_the_stable_pod_are_chosen_once_that_has_lasted() {
     let chosen = |world: &mut World, now| {
         world.now = now;
@@ -332,4 +345,57 @@ fn nodes_that_are_refused_the_stable_pod_are_chosen_once_that_has_lasted() {
         assert_eq!(chosen(&mut world, 3629), "", "{name}");
         assert_eq!(chosen(&mut world, 3630), *expected, "{name}");
     }
+}
+
+#[test]
+fn a_partition_that_was_lowered_for_pods_that_were_down_rises_once_they_recover() {
+    let held = |partition: usize| json!({"replicas": 4, "updateStrategy": {"rollingUpdate": {"partition": partition}}});
+    let with = |partition| {
+        let mut world = World::new("StatefulSet", held(partition), json!({}), soak());
+        if let Shape::StatefulSet(ordinals) = &mut world.workload.shape {
+            ordinals.current = "v1".into();
+        }
+        world
+    };
+    let partitions = |world: &mut World| {
+        let actions = world.pass().actions.into_iter();
+        Vec::from_iter(actions.filter(|it| matches!(it, Action::Partition(_))))
+    };
+    let highest = i32::MAX as usize;
+    let mut world = with(highest);
+    world.pods = Vec::from_iter((0..4).map(|index| pod(&format!("agent-{index}"), "v1", "agent")));
+    crash(&mut world, "agent-0 agent-1 agent-2 agent-3");
+    world
+        .pods
+        .iter_mut()
+        .for_each(|pod| pod.trouble = Some("CrashLoopBackOff".into()));
+    assert_eq!(partitions(&mut world), []);
+    world.now = 30;
+    assert_eq!(partitions(&mut world), [Action::Partition(0)]);
+
+    world.workload = with(0).workload;
+    update(&mut world, "agent-0");
+    assert_eq!(partitions(&mut world), []);
+    world.pods[3] = pod("agent-3", "v1", "agent");
+
+    assert_eq!(partitions(&mut world), [Action::Partition(highest)]);
+}
+
+#[test]
+fn one_blip_in_each_of_many_steps_is_no_flapping() {
+    let step = json!({"replicas": 1, "pause": {"duration": 600}});
+    let mut world = World::daemon_set(json!({"steps": vec![step; 6]}));
+    world.pass();
+    for number in 1..=5 {
+        assert_eq!(world.release().step, number);
+        world.now += 10;
+        world.pods[0].ready_since = None;
+        world.pass();
+        world.now += 10;
+        world.pods[0].ready_since = Timestamp::from_second(world.now).ok();
+        world.pass();
+        world.now += 600;
+        world.pass();
+    }
+    assert!(world.rollout.status.failed_revisions.is_empty());
 }

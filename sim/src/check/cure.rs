@@ -65,6 +65,10 @@ impl Outage {
         Ok(())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.down.is_empty()
+    }
+
     pub fn is_total(&self) -> bool {
         self.stable.is_some()
     }

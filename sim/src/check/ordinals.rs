@@ -10,8 +10,11 @@ use super::{Checked, Exemption, moves, require};
 
 /// Kubernetes will replace every old pod from `partition` up, so this takes them all.
 pub(super) fn check_partition(known: Knowledge<'_>, record: &Record, partition: usize) -> Checked {
-    // Raising it takes no pod, and keeps a failed revision from the pods that are added.
-    if record.condemned && Some(partition) > known.pass.seen.shape.partition() {
+    // Raising it takes no pod. It keeps a failed revision from the pods that are added, and a fix from
+    // those that have recovered without it.
+    if (record.condemned || !record.outage.is_empty())
+        && Some(partition) > known.pass.seen.shape.partition()
+    {
         return Ok(());
     }
     moves::check_running(known, record)?;

@@ -26,7 +26,7 @@ pub(super) struct Reach {
     /// takes others, and those that were chosen under steps which have since been edited.
     uncounted: BTreeSet<String>,
     steps: Vec<Step>,
-    /// The nodes that had no pod while admission refused the stable one.
+    /// The nodes, from before the release, that have had no pod since admission refused the stable one.
     refused: BTreeSet<String>,
 }
 
@@ -51,8 +51,10 @@ impl Reach {
                 .as_ref()
                 .is_some_and(|it| api.refused.contains(it))
             {
-                let bare = api.nodes.keys().filter(|node| api.pods_on(node).is_empty());
-                self.refused.extend(bare.cloned());
+                let bare = api.nodes.values().filter(|node| {
+                    node.created <= release.started_at && api.pods_on(&node.name).is_empty()
+                });
+                self.refused.extend(bare.map(|node| node.name.clone()));
             }
             if self.steps != rollout.spec.strategy.canary.steps {
                 let chosen = release.nodes.iter().filter(|_| !self.steps.is_empty());
@@ -76,13 +78,17 @@ impl Reach {
     }
 
     fn check_new_pod(&mut self, api: &Api, pod: &Pod, record: Option<&Record>) -> Checked {
+        let was_refused = pod
+            .node
+            .as_ref()
+            .is_some_and(|node| self.refused.remove(node));
         let node = pod.node.as_ref().filter(|_| pod.revision == self.revision);
         let Some(node) = node.filter(|_| is_protected(api)) else {
             return Ok(());
         };
         // Steps protect pods that work. `cure.rs` holds the planner to when they do not.
         let had_no_working_pod = record.is_some_and(|it| it.outage.covers(node))
-            || Exemption::NoWorkingStablePod.applies(self.refused.contains(node));
+            || Exemption::NoWorkingStablePod.applies(was_refused);
         if had_no_working_pod || !self.given.insert(node.clone()) {
             return Ok(());
         }

@@ -244,6 +244,7 @@ fn scaling_to_zero_opens_no_gate_and_the_step_applies_once_there_are_pods() {
     let message = s.await_gate(1)["message"].take();
     assert!(!text(&message).contains("node"), "{message}");
 
+    s.await_mix(&[]);
     s.scale(4);
     s.await_mix(&[(V2, 2), (V1, 2)]);
     s.scale(0);
