@@ -1036,6 +1036,11 @@ spec:
                   automatic:
                     description: Whether it is a rollback that onFailure began.
                     type: boolean
+                  bareSince:
+                    description: >-
+                      When the release began, for as long as a node that had no pod then may still
+                      have none. If admission is refusing pods, such nodes get this revision.
+                    type: string
                   beganEmpty:
                     description: Whether the workload wanted no pod when this release began.
                     type: boolean
@@ -1263,11 +1268,6 @@ spec:
                       Passing it is progress.
                     minimum: 0
                     type: integer
-                  refusedSince:
-                    description: >-
-                      Since when a node that the release has not chosen has had no pod, while
-                      Kubernetes is refusing pods.
-                    type: string
                   repairing:
                     description: >-
                       Whether most kubelets reported NotReady when a step began. Such nodes are then

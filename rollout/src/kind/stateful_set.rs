@@ -14,10 +14,10 @@ use crate::action::Action;
 use crate::api::FailedRevision;
 use crate::cluster::{Node, Ordinals, Pod, Revision, Store, Workload};
 use crate::history::History;
+use crate::loan::Loan;
 use crate::pod_failure::{DEFAULT_MAX_RESTARTS, STUCK_FOR, UNSCHEDULABLE, pod_failure};
 use crate::slot::Slot;
 use crate::slot_states::{OldPod, SlotState, State};
-use crate::snapshot::Loan;
 
 /// The partition under which every pod that Kubernetes creates is an old one.
 const HIGHEST_PARTITION: usize = i32::MAX as usize;

@@ -97,7 +97,9 @@ pub(super) fn bad_behaviour(rng: &mut Rng, kind: Kind) -> Behaviour {
             _ => Behaviour::CrashLoops,
         },
         Behaviour::RestartsEvery(age),
+        // Flapping shows only at a gate, which few histories stand at for long.
         Behaviour::Flaps(age / 4),
+        Behaviour::Flaps(age / 8 + 1),
         match kind {
             Kind::DaemonSet => Behaviour::BreaksNetworkAfter(age),
             _ => Behaviour::RestartsEvery(age),

@@ -218,6 +218,17 @@ impl History {
             {
                 self.disturb(Disturbance::ToggleRollout)?;
             }
+            // Nor does it often take a gate's only canary away.
+            let at_gate = self
+                .release()
+                .filter(|it| it.gate.is_some() && it.nodes.len() == 1);
+            if let Some(canary) = at_gate.and_then(|it| it.nodes.first().cloned())
+                && let Some(rng) = self.steering.as_mut().filter(|_| on_nodes)
+                && draw::one_in(rng, 4)
+            {
+                self.trial.apply(Event::Leave(canary))?;
+                self.pass_time()?;
+            }
             if let Some(rng) = &mut self.steering
                 && rng.bool()
             {
