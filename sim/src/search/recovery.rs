@@ -49,6 +49,17 @@ impl History {
         if self.verdict().is_some() || self.trial.world.api().manifest != self.manifest {
             self.disturb(Disturbance::Push)?;
             self.trial.settle()?;
+            // While the last fix stood failed, the mended nodes got the stable pod, which may kill them.
+            if self
+                .trial
+                .world
+                .api()
+                .nodes
+                .values()
+                .any(|node| !node.ready)
+            {
+                self.repair_nodes()?;
+            }
         }
         self.approve_all()?;
         self.delete_pods_left_behind()?;
