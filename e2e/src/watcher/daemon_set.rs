@@ -172,7 +172,9 @@ impl<'a> DaemonSet<'a> {
         }
         if bared {
             let unavailable = state.nodes.values().filter(|node| {
-                !self.release.skipped.contains(&*node.name) && !self.is_served(state, &node.name)
+                state.workload().is_some_and(|it| it.selects(&node.labels))
+                    && !self.release.skipped.contains(&*node.name)
+                    && !self.is_served(state, &node.name)
             });
             state.judge_budget(pod, unavailable.count(), self.release.nodes.most);
         }

@@ -20,6 +20,7 @@ pub struct Workload {
     pub replicas: usize,
     pub min_ready_seconds: f64,
     first_ordinal: usize,
+    node_selector: Value,
     // The rest is what its user asked for, whatever a hold has put there.
     pub paused: bool,
     pub recreate: bool,
@@ -59,6 +60,7 @@ impl Workload {
             replicas: count(&spec["replicas"]),
             min_ready_seconds: spec["minReadySeconds"].as_f64().unwrap_or(0.0),
             first_ordinal: count(&spec["ordinals"]["start"]),
+            node_selector: spec["template"]["spec"]["nodeSelector"].clone(),
             paused: asked["paused"] == true,
             recreate: asked["strategy"]["type"] == "Recreate",
             partition: match kind {
@@ -72,6 +74,12 @@ impl Workload {
             max_unavailable: limits["maxUnavailable"].clone(),
             max_surge: limits["maxSurge"].clone(),
         }
+    }
+
+    /// Whether its template asks for a pod on a node with these labels.
+    pub fn selects(&self, labels: &Value) -> bool {
+        let mut required = self.node_selector.as_object().into_iter().flatten();
+        required.all(|(key, value)| labels[key] == *value)
     }
 
     pub fn surge(&self, total: usize) -> usize {

@@ -47,7 +47,12 @@ fn a_bad_value_is_read_on_one_node_which_goes_back_to_the_old_one() {
 
         s.helm_upgrade(&chart(&s, "bad")).unwrap();
 
-        assert_says(text(&s.await_rolled_back()["message"]), &["bad setting"]);
+        let status = s.await_rolled_back();
+        assert_says(text(&status["message"]), &["exited with 7"]);
+        assert!(
+            !status.to_string().contains("bad setting"),
+            "the container's own words"
+        );
         // A kubelet refreshes a pod's volumes when the pod changes, and otherwise every minute or so.
         s.kubectl(&["annotate", "pods", "--all", "example.com/refresh=now"])
             .unwrap();
