@@ -23,17 +23,18 @@ visit("a pasted chart gets a Rollout, with which a bad config stops at one node"
   await choose(page, "#change", "rendering");
   assert.equal(await textOf(page, "#next"), CHART);
   await paste(page, "#next", CHART.replace("= forward", "= froward"));
-  assert.match(await page.textContent("#remarks"), /ConfigMap is not staged/);
-  await tick(page, "#stageConfig", true);
   await page.click("#watch");
-  await shows(page, "#tranche .headline", "Stopped at 1 of 60 nodes");
+  await shows(page, "#tranche .headline", "Rolled back after 1 of 60 nodes");
   await page.click("#copy");
   await shows(page, "#copied", "Copied");
 
   const copied = await clipboard(page);
-  assert.match(copied, /kind: DaemonSet, name: "logs"}\n {2}stageConfig: {}/);
+  assert.match(copied, /kind: DaemonSet, name: "logs"}\n {2}stageConfig:\n {4}activation: NextRelease/);
   assert.equal(copied, await textOf(page, "#rollout"));
   assert.ok(await page.isHidden("#share"));
+
+  await tick(page, "#stageConfig", false);
+  assert.match(await page.textContent("#remarks"), /ConfigMap is not staged/);
 });
 
 visit("a chart pasted over the sample gets a Rollout, but the user's own is never replaced unasked", async (page) => {

@@ -40,7 +40,7 @@ visit("what a restored example or another workload's Rollout replaces is set asi
 visit("a chart that is too large to keep is rehearsed, with a warning before it is lost", async (page) => {
   await paste(page, "#workload", `# ${"x".repeat(1000)}\n`.repeat(6000) + sample("logs"));
   assert.ok(await page.isVisible("#unsaved"));
-  assert.match(await ending(page), /^Stopped at 1 of 60 nodes/);
+  assert.match(await ending(page), /^Rolled back after 1 of 60 nodes/);
 
   const asked = page.waitForEvent("dialog");
   await page.close({ runBeforeUnload: true });
