@@ -1,5 +1,7 @@
 //! Takes a release through every stage that is complete, and stops at the first that is not.
 
+use std::collections::HashSet;
+
 use super::gates::{self, Gate};
 use super::intent::Intent;
 use super::progress::Progress;
@@ -126,8 +128,26 @@ fn replace(progress: Progress<'_>) -> (Progress<'_>, Intent) {
     if let Gate::Wait(spent) = gates::disruption_budgets::gate(&progress, &batch) {
         return (progress, Intent::Wait(spent));
     }
+    let progress = drop_passed_over(progress, &batch);
     preflight::hold_back(&progress, &mut batch);
     take(progress, batch)
+}
+
+/// Pins a node again if it was chosen, still has its old pod, and the step now takes another instead.
+fn drop_passed_over<'a>(progress: Progress<'a>, batch: &Batch) -> Progress<'a> {
+    let release = progress.release();
+    if release.every_node || batch.chosen.iter().all(|name| release.nodes.contains(name)) {
+        return progress;
+    }
+    let due: HashSet<_> = batch.chosen.iter().map(String::as_str).collect();
+    progress.with(|release, states| {
+        let untouched = states
+            .old()
+            .filter(|(entry, _)| entry.slot.node.is_some() && entry.slot.pods.len() == 1);
+        for (entry, _) in untouched.filter(|(entry, _)| !due.contains(entry.name())) {
+            release.nodes.remove(entry.name());
+        }
+    })
 }
 
 /// Lists the batch's slots as chosen, so that they are stored before any is touched.

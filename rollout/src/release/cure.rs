@@ -57,8 +57,8 @@ pub(super) fn stable_recovers_at(progress: &Progress<'_>) -> Option<Timestamp> {
         .then(|| works_since(progress))?
 }
 
-/// Whether going back would gain nothing. If no stable pod is left to tell and no other pod serves
-/// either, the stable revision is worth trying again, as its outage may have had another cause.
+/// Whether going back would gain nothing. If no stable pod is left to tell and the other pods
+/// fail, the stable revision is worth trying again, as its outage may have had another cause.
 pub(super) fn has_nothing_to_go_back_to(progress: &Progress<'_>) -> bool {
     let serves = || {
         let sets = progress.scope.fleet.history.replica_sets.iter();
@@ -67,10 +67,16 @@ pub(super) fn has_nothing_to_go_back_to(progress: &Progress<'_>) -> bool {
                 .flat_map(|set| &set.pods)
                 .any(|pod| pod.ready_since.is_some())
     };
-    // Scaling to zero is the way out for a StatefulSet that is stuck, and must not undo the fix.
-    let is_empty = progress.states().total == 0;
+    // Scaling to zero and back is the way out for a StatefulSet that is stuck, and must not undo the fix.
+    let fails = || {
+        let mut slots = progress.scope.fleet.slots.iter();
+        slots.any(|slot| {
+            slot.running()
+                .any(|pod| is_failing(slot.node, pod, progress.scope.now))
+        })
+    };
     progress.release().stable_down
-        && (stable_pods(progress).next().is_some() || is_empty || serves())
+        && (stable_pods(progress).next().is_some() || serves() || !fails())
 }
 
 /// Until when to leave the first pods of a fleet that was empty alone. The stable revision has to be

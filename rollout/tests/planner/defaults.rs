@@ -399,3 +399,14 @@ fn one_blip_in_each_of_many_steps_is_no_flapping() {
     }
     assert!(world.rollout.status.failed_revisions.is_empty());
 }
+
+#[test]
+fn a_chosen_node_that_the_step_passes_over_is_pinned_again() {
+    let mut world = fleet();
+    world.workload.budget.max_unavailable = tranche_rollout::amount::Amount::Count(2);
+    assert_eq!(deleted(&mut world), "a");
+    world.pods[0].ready_since = None;
+
+    assert_eq!(deleted(&mut world), "b");
+    assert_eq!(Vec::from_iter(&world.release().nodes), ["b"]);
+}
