@@ -61,8 +61,9 @@ pub(super) fn stable_recovers_at(progress: &Progress<'_>) -> Option<Timestamp> {
 /// fail, the stable revision is worth trying again, as its outage may have had another cause.
 pub(super) fn has_nothing_to_go_back_to(progress: &Progress<'_>) -> bool {
     let serves = || {
+        let mut slots = progress.scope.fleet.slots.iter();
         let sets = progress.scope.fleet.history.replica_sets.iter();
-        progress.states().all.iter().any(|entry| entry.serving)
+        slots.any(|slot| !slot.is_down() && slot.running().any(|pod| pod.ready_since.is_some()))
             || sets
                 .flat_map(|set| &set.pods)
                 .any(|pod| pod.ready_since.is_some())

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::position;
 use super::progress::Progress;
 use super::{flapping, gates};
-use crate::api::Stage;
+use crate::api::{Span, Stage};
 use crate::cluster::Pod;
 use crate::decision::Event;
 use crate::pod_failure::RESTARTS;
@@ -61,8 +61,9 @@ fn restarted<'a>(progress: &Progress<'a>) -> Vec<&'a Pod> {
     // A ReplicaSet's new pod may be an autoscaler's. There it is the one left behind that tells.
     let is_replacement = |pod: &Pod| progress.kind().chooses_slots() && pod.created > since;
     let left_behind = progress.kind().failed_pods(&progress.current());
-    let was_unready =
-        |pod: &Pod| pod.created <= since && flapping::has_lost_readiness(release, pod);
+    // The time of a pod's creation is by the API server's clock, which may be ahead of ours.
+    let was_there = |pod: &Pod| pod.created <= Span::seconds(5).after(since);
+    let was_unready = |pod: &Pod| was_there(pod) && flapping::has_lost_readiness(release, pod);
     let mut pods: Vec<_> = progress
         .watched_pods()
         .filter(|(entry, pod)| {
