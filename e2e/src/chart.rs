@@ -46,6 +46,10 @@ impl Chart {
         self.0.iter().filter(move |object| object["kind"] == kind)
     }
 
+    pub fn policies(&self) -> Vec<Value> {
+        self.of_kind("ClusterAdmissionPolicy").cloned().collect()
+    }
+
     /// Stores every object. The Deployment's pod stays Pending, as no kubelet serves its namespace.
     pub fn install(&self, api: &Api) {
         store(

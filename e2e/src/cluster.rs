@@ -161,10 +161,7 @@ impl Cluster {
 
     /// The policies that the chart renders with `values`, for [`Kubewarden::deploy`].
     pub fn policies(&self, values: &[&str]) -> Vec<Value> {
-        Chart::render(&self.plane, values)
-            .of_kind("ClusterAdmissionPolicy")
-            .cloned()
-            .collect()
+        Chart::render(&self.plane, values).policies()
     }
 
     /// The policy of this name, as the chart renders it by default.
@@ -176,8 +173,9 @@ impl Cluster {
 
     /// Stores the chart again with these `values`, and serves its policies. The controller stays as it is.
     pub fn install_chart(&self, values: &[&str]) {
-        Chart::render(&self.plane, values).install(self.api());
-        self.kubewarden.deploy(self.policies(values));
+        let chart = Chart::render(&self.plane, values);
+        chart.install(self.api());
+        self.kubewarden.deploy(chart.policies());
     }
 
     /// Adds someone else's mutating webhook under this name, with `fields` merged into it.

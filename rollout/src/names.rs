@@ -14,6 +14,8 @@ pub const HOLD: &str = "tranche.dev/hold";
 /// What a hold raises a low `revisionHistoryLimit` to, so that the stable revision is not pruned.
 /// It is far from the default, so that a write which sets or defaults the limit is seen as an edit.
 pub const HELD_HISTORY_LIMIT: u32 = i32::MAX.unsigned_abs();
+/// The partition under which every pod that a StatefulSet creates is an old one.
+pub const HIGHEST_PARTITION: u32 = i32::MAX.unsigned_abs();
 /// Annotation on a workload that was rolled back, with the [`crate::cluster::Guard`] as JSON.
 pub const GUARD: &str = "tranche.dev/guard";
 /// Annotation on a DaemonSet. While it is `"true"`, a write may take the pod off nodes that run it.

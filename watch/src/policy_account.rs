@@ -1,6 +1,7 @@
 //! Reads what the cluster shows of the PolicyServer's account, with two requests by name.
 
 use kube::Client;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tranche_rollout::policy_account::{Account, Observed, why_wrong};
 
@@ -23,13 +24,16 @@ pub async fn check(
     };
     let observed = Observed {
         in_use: find(&servers, server).await?.map(account_of),
-        exists: find(&accounts, &assumed.name).await?.is_some(),
+        exists: find::<Value>(&accounts, &assumed.name).await?.is_some(),
     };
     Ok(why_wrong(server, assumed, &observed))
 }
 
 /// The object of this name, if there is one.
-pub async fn find(collection: &Collection, name: &str) -> kube::Result<Option<Value>> {
+pub async fn find<T: DeserializeOwned>(
+    collection: &Collection,
+    name: &str,
+) -> kube::Result<Option<T>> {
     match collection.get(name).await {
         Err(error) if is_status(&error, 404) => Ok(None),
         found => found.map(Some),

@@ -3,6 +3,7 @@
 
 use serde_json::Value;
 use tranche_rollout::amount::Amount;
+use tranche_rollout::names::HIGHEST_PARTITION;
 
 use super::definition::{HeldWrite, Kind, Override};
 use crate::decision::Refusal;
@@ -11,7 +12,6 @@ use crate::workload::Workload;
 
 const TYPE: &[&str] = &["spec", "updateStrategy", "type"];
 const PARTITION: &[&str] = &["spec", "updateStrategy", "rollingUpdate", "partition"];
-const HIGHEST: u32 = i32::MAX.unsigned_abs();
 
 pub const KIND: Kind = Kind {
     overrides: &[Override {
@@ -32,7 +32,7 @@ fn held(write: &HeldWrite) -> Option<Value> {
     let stored = write
         .ongoing
         .and_then(|old| old.get(PARTITION).ok()?)
-        .unwrap_or(HIGHEST);
+        .unwrap_or(HIGHEST_PARTITION);
     let asked = match write.partition {
         Some(Amount::Count(count)) => count,
         _ => stored,
@@ -41,7 +41,7 @@ fn held(write: &HeldWrite) -> Option<Value> {
         .saved
         .and_then(|saved| saved.get(PARTITION)?.as_u64())
         .unwrap_or(0);
-    Some(u64::from(asked.min(HIGHEST)).max(floor).into())
+    Some(u64::from(asked.min(HIGHEST_PARTITION)).max(floor).into())
 }
 
 fn check(saved: &mut SavedStrategy, workload: &Workload) -> Result<(), Refusal> {
@@ -49,7 +49,9 @@ fn check(saved: &mut SavedStrategy, workload: &Workload) -> Result<(), Refusal> 
         saved.clear_fields();
     }
     match saved.get(PARTITION).map(Value::as_u64) {
-        Some(partition) if partition.is_none_or(|partition| partition > HIGHEST.into()) => {
+        Some(partition)
+            if partition.is_none_or(|partition| partition > HIGHEST_PARTITION.into()) =>
+        {
             Err(Refusal::Strategy(
                 "spec.updateStrategy.rollingUpdate.partition must be a count from 0".into(),
             ))

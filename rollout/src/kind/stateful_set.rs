@@ -15,12 +15,10 @@ use crate::api::FailedRevision;
 use crate::cluster::{Node, Ordinals, Pod, Revision, Store, Workload};
 use crate::history::History;
 use crate::loan::Loan;
+use crate::names::HIGHEST_PARTITION;
 use crate::pod_failure::{DEFAULT_MAX_RESTARTS, STUCK_FOR, UNSCHEDULABLE, pod_failure};
 use crate::slot::Slot;
 use crate::slot_states::{OldPod, SlotState, State};
-
-/// The partition under which every pod that Kubernetes creates is an old one.
-const HIGHEST_PARTITION: usize = i32::MAX as usize;
 
 #[derive(Debug)]
 pub(super) struct StatefulSet<'a>(pub &'a Ordinals);
@@ -98,13 +96,14 @@ impl WorkloadKind for StatefulSet<'_> {
     /// Raises the partition of a failed release, so that a pod which is added or evicted comes back old.
     /// Also raises one that was lowered for pods that were down, if they have recovered by themselves.
     fn maintain(&self, step: &CurrentStep<'_, '_>, motion: Motion, _: &[Loan<'_>]) -> Vec<Action> {
-        let lowered = self.0.partition.filter(|it| *it < HIGHEST_PARTITION);
+        let highest = HIGHEST_PARTITION as usize;
+        let lowered = self.0.partition.filter(|it| *it < highest);
         let must_rise =
             |partition| motion == Motion::Failed || exposes_recovered_pods(step, partition);
         Vec::from_iter(
             lowered
                 .is_some_and(must_rise)
-                .then_some(Action::Partition(HIGHEST_PARTITION)),
+                .then_some(Action::Partition(highest)),
         )
     }
 

@@ -135,8 +135,7 @@ fn replace(progress: Progress<'_>) -> (Progress<'_>, Intent) {
 
 /// Pins a node again if it was chosen, still has its old pod, and the step now takes another instead.
 fn drop_passed_over<'a>(progress: Progress<'a>, batch: &Batch) -> Progress<'a> {
-    let release = progress.release();
-    if release.every_node || batch.chosen.iter().all(|name| release.nodes.contains(name)) {
+    if listing::covers(progress.release(), batch) {
         return progress;
     }
     let due: HashSet<_> = batch.chosen.iter().map(String::as_str).collect();
@@ -152,8 +151,7 @@ fn drop_passed_over<'a>(progress: Progress<'a>, batch: &Batch) -> Progress<'a> {
 
 /// Lists the batch's slots as chosen, so that they are stored before any is touched.
 fn take(mut progress: Progress<'_>, mut batch: Batch) -> (Progress<'_>, Intent) {
-    let release = progress.release();
-    if !release.every_node && !batch.chosen.iter().all(|name| release.nodes.contains(name)) {
+    if !listing::covers(progress.release(), &batch) {
         progress =
             progress.with(|release, states| listing::choose_batch(release, states, &mut batch));
     }

@@ -22,6 +22,11 @@ pub(super) fn choose<'n>(release: &mut Release, names: impl Iterator<Item = &'n 
     release.nodes_omitted |= room.is_full();
 }
 
+/// Whether the batch chooses no slot that still has to be listed.
+pub(super) fn covers(release: &Release, batch: &Batch) -> bool {
+    release.every_node || batch.chosen.iter().all(|name| release.nodes.contains(name))
+}
+
 /// Lists what a batch has chosen, and cuts the batch down to the slots that are listed. In a step too
 /// large to list, the slots that are done make way for those that are next.
 pub(super) fn choose_batch(release: &mut Release, states: &SlotStates<'_>, batch: &mut Batch) {

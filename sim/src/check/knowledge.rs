@@ -154,14 +154,18 @@ impl<'a> Knowledge<'a> {
             .surely(|state| self.is_available(state, -self.slack))
     }
 
-    /// Whether the controller may have seen no other revision than this on the nodes that are up.
-    pub fn may_run_alone(self, revision: &str) -> bool {
+    /// Every replica, and the pods of the nodes that are surely up.
+    pub fn pods_on_live_nodes(self) -> impl Iterator<Item = &'a Life> {
         let live = self
             .places(&Step::REST)
             .filter(|(_, place)| place.node.surely(is_up));
-        let mut counted = live
-            .flat_map(|(_, place)| self.pods(place))
-            .chain(self.replicas());
+        live.flat_map(move |(_, place)| self.pods(place))
+            .chain(self.replicas())
+    }
+
+    /// Whether the controller may have seen no other revision than this on the nodes that are up.
+    pub fn may_run_alone(self, revision: &str) -> bool {
+        let mut counted = self.pods_on_live_nodes();
         !counted.any(|life| life.revision != revision && life.timeline.surely(|_| true))
     }
 

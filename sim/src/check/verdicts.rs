@@ -8,7 +8,7 @@ use tranche_rollout::cluster::Template;
 use tranche_rollout::names;
 
 use super::guard::Guard;
-use super::knowledge::{Knowledge, is_up, share};
+use super::knowledge::{Knowledge, share};
 use super::ledger::{Life, Running};
 use super::record::Record;
 use super::{Checked, require};
@@ -219,12 +219,7 @@ impl Verdicts {
         );
         let serves =
             |life: &Life| life.timeline.surely(|_| true) && known.is_surely_available(life);
-        let up = known
-            .places(&Step::REST)
-            .filter(|(_, place)| place.node.surely(is_up));
-        let mut pods = up
-            .flat_map(|(_, place)| known.pods(place))
-            .chain(known.replicas());
+
         let stable_is_down = api
             .rollout
             .iter()
@@ -232,7 +227,7 @@ impl Verdicts {
             .any(|it| it.stable_down);
         require!(
             Verdict,
-            !stable_is_down || !pods.any(serves),
+            !stable_is_down || !known.pods_on_live_nodes().any(serves),
             "a pod that works is given up for a stable revision that is down"
         );
         let stored = api.rollout.as_ref();

@@ -8,7 +8,7 @@ use tranche_watch::policy_account;
 use super::access;
 use super::finding::{Finding, fault};
 use super::installation::{UPGRADE, deployments, variable};
-use crate::session::{Session, is_status};
+use crate::session::Session;
 
 /// The ClusterRoles that the chart binds to the PolicyServer's account. Each exists only if its feature is on.
 const ROLES: [&str; 2] = ["tranche-pin-stable", "tranche-refuse-narrowing"];
@@ -69,10 +69,8 @@ async fn rules(session: &Session) -> Result<Vec<Rule>> {
     let roles = session.collection(None, "rbac.authorization.k8s.io/v1", "ClusterRole");
     let mut rules = Vec::new();
     for name in ROLES {
-        match roles.get::<Role>(name).await {
-            Err(error) if is_status(&error, 404) => {}
-            role => rules.extend(role?.rules.into_iter().flatten()),
-        }
+        let role: Option<Role> = policy_account::find(&roles, name).await?;
+        rules.extend(role.and_then(|it| it.rules).into_iter().flatten());
     }
     Ok(rules)
 }

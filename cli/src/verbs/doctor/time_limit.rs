@@ -12,7 +12,9 @@ const DEFAULT_LIMIT: u64 = 2;
 
 pub async fn check(session: &Session) -> Result<Vec<Finding>> {
     let of_kind = |kind| session.collection(None, "policies.kubewarden.io/v1", kind);
-    let Some(policy) = find(&of_kind("ClusterAdmissionPolicy"), "tranche-pin-stable").await? else {
+    let Some(policy) =
+        find::<Value>(&of_kind("ClusterAdmissionPolicy"), "tranche-pin-stable").await?
+    else {
         return Ok(Vec::new());
     };
     let name = policy["spec"]["policyServer"].as_str().unwrap_or("default");
