@@ -3,7 +3,7 @@
 use tranche_rollout::api::Rollout;
 use tranche_rollout::cluster::{Pod, Workload};
 
-use crate::model::{Change, Deed, Event, Moment, Second};
+use crate::model::{Change, Deed, Event, Moment, Second, timestamp};
 
 pub fn event(now: Second, event: &Event) -> String {
     let text = match event {
@@ -104,9 +104,17 @@ fn workload(workload: &Workload) -> String {
 fn rollout(rollout: &Rollout) -> String {
     let status = &rollout.status;
     let release = status.release.as_ref().map(|it| {
+        let waiting = it
+            .waiting_since
+            .map(|since| format!(" since {}s", since.as_second() - timestamp(0).as_second()));
         format!(
-            " [{} {:?}, chosen {:?}, skipped {:?}, excused {:?}]",
-            it.revision, it.stage, it.nodes, it.skipped, it.excused
+            " [{} {:?}{}, chosen {:?}, skipped {:?}, excused {:?}]",
+            it.revision,
+            it.stage,
+            waiting.unwrap_or_default(),
+            it.nodes,
+            it.skipped,
+            it.excused
         )
     });
     format!(

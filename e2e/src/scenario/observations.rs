@@ -67,7 +67,8 @@ impl Scenario {
 
     /// The pods that are not terminating.
     pub fn pods(&self) -> Vec<Value> {
-        let mut pods = self.api().list(&self.path("/api/v1", "pods"));
+        let path = self.path("/api/v1", "pods?labelSelector=!tranche.dev/job");
+        let mut pods = self.api().list(&path);
         pods.retain(|pod| pod["metadata"]["deletionTimestamp"].is_null());
         pods
     }

@@ -19,12 +19,13 @@ pub(super) fn replace(
     let count =
         |test: &dyn Fn(&SlotState<'_>) -> bool| states.active().filter(|entry| test(entry)).count();
     let mut unavailable = states.unseen + count(&|entry| !entry.serving);
-    // In a rollback, an excused pod is a stable one that was sick before: not one that we started.
-    let started = |entry: &SlotState<'_>| {
-        matches!(
-            entry.state,
-            State::Vacant | State::Missing | State::Starting(_)
-        ) && !(release.rollback && entry.excused)
+    let started = |entry: &SlotState<'_>| match entry.state {
+        // A rollback does not wait for a stable pod that was unready before it began.
+        State::Starting(pod) if release.rollback && entry.excused => {
+            pod.was_created_since(release.started_at)
+        }
+        State::Vacant | State::Missing | State::Starting(_) => true,
+        _ => false,
     };
     let mut waiting = states.unseen + count(&started);
     // A node that goes down under the new pod fails a release. All that stops a rollback is its budget.

@@ -11,7 +11,7 @@ use crate::api::Span;
 use crate::cluster::{Node, Pod};
 use crate::kind::Batch;
 use crate::pod_failure::{DEFAULT_MAX_RESTARTS, pod_failure};
-use crate::slot_states::OldPod;
+use crate::slot_states::{OldPod, SlotState};
 
 /// A pod that is not ready at this age has failed to start. One that has been ready for as long works.
 const SETTLED: Span = Span::seconds(120);
@@ -123,6 +123,9 @@ pub(super) fn raise_head_start(progress: Progress<'_>) -> Progress<'_> {
 }
 
 /// The old pods that were down and still are, provided that the revision has cured another.
+///
+/// If a step's selector passes over them while they use up its budget, the step can never begin. The
+/// revision is then tried on one of them.
 fn curable<'a>(progress: &Progress<'a>) -> Vec<OldPod<'a>> {
     let (release, states) = (progress.release(), progress.states());
     if release.down_before.is_empty() {
@@ -134,13 +137,32 @@ fn curable<'a>(progress: &Progress<'a>) -> Vec<OldPod<'a>> {
             && (release.down_before.contains(entry.name()) || !progress.kind().chooses_slots())
     });
     let is_curable = |(entry, pod): &OldPod<'_>| {
-        has_cured
-            && was_down(progress, entry.name(), pod)
+        was_down(progress, entry.name(), pod)
             && (entry.repairable || pod.ready_since.is_none() && !entry.slot.is_down())
             && !entry.slot.frozen
             && !release.has_failed(entry.name())
     };
-    states.old().filter(is_curable).collect()
+    let down = states.old().filter(is_curable);
+    match has_cured {
+        true => down.collect(),
+        false => down.take(are_in_the_way(progress).into()).collect(),
+    }
+}
+
+/// Whether the step has pods to take and no budget for them, and no pod that was down has been tried.
+fn are_in_the_way(progress: &Progress<'_>) -> bool {
+    let (release, counts) = (progress.release(), progress.counts());
+    let was_tried =
+        |entry: &SlotState<'_>| entry.is_reached() && release.down_before.contains(entry.name());
+    progress.step().node_selector.is_some()
+        && counts.reached < counts.goal
+        && counts.unsettled == 0
+        && !progress.states().all.iter().any(was_tried)
+        && progress
+            .kind()
+            .next_batch(&progress.current())
+            .actions
+            .is_empty()
 }
 
 /// The list has a limit in size, and may lack a pod that was ready between two crashes.

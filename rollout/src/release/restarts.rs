@@ -24,7 +24,10 @@ pub(super) fn review<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Pro
         && !gates::is_approved(&progress);
     // Any gate notes the counts as it shuts, since an edit may give it a duration later.
     let is_noted = !soaks && release.restarts_digest.is_some();
-    if release.stage != Stage::Gate || is_noted || progress.is_untested() {
+    // An edit can add a step after a gate that had opened as the last.
+    let stands_at_gate = release.stage == Stage::Gate
+        || release.stage == Stage::Restoring && !progress.is_last_step();
+    if !stands_at_gate || is_noted || progress.is_untested() {
         return progress;
     }
     let pods = restarted(&progress);

@@ -7,7 +7,7 @@ use tranche_rollout::cluster::{Node, Pod, Shape};
 use tranche_rollout::names;
 use tranche_rollout::plan::Action;
 
-use crate::world::{World, pod, soak};
+use crate::world::{World, from, pod, soak};
 
 const NODES: [&str; 5] = ["a", "b", "c", "d", "e"];
 
@@ -122,6 +122,45 @@ fn a_canary_that_is_not_available_or_cured_nothing_draws_the_revision_to_no_othe
     assert_eq!(deleted(&mut world), "a");
     update(&mut world, "a");
     assert_eq!(deleted(&mut world), "");
+}
+
+#[test]
+fn pods_that_are_down_outside_the_selector_of_a_step_do_not_keep_a_fix_from_starting() {
+    // The budget, the pod that goes first, and those that follow once it is ready.
+    for (budget, first, then) in [(1, "d", "e"), (3, "a", "")] {
+        let mut world = fleet();
+        world.workload.budget.max_unavailable = tranche_rollout::amount::Amount::Count(budget);
+        world.nodes[0].labels = [("pool", "canary")].into_iter().collect();
+        world.rollout.spec.strategy.canary.steps[0].node_selector =
+            Some(from(json!({"matchLabels": {"pool": "canary"}})));
+        crash(&mut world, "de");
+        assert_eq!(deleted(&mut world), first);
+        update(&mut world, first);
+        world
+            .pods
+            .iter_mut()
+            .find(|pod| pod.name == first)
+            .unwrap()
+            .ready_since = None;
+        assert_eq!(deleted(&mut world), "");
+        update(&mut world, first);
+        assert_eq!(deleted(&mut world), then);
+    }
+}
+
+#[test]
+fn a_step_that_is_added_while_the_hold_waits_to_end_needs_a_pause_with_no_restart() {
+    let mut world = World::daemon_set(json!({"steps": [{"replicas": 2}]}));
+    update(&mut world, "b");
+    world.pass();
+    assert_eq!(world.release().stage, Stage::Restoring);
+
+    (world.now, world.pods[0].restarts) = (200, 1);
+    world.rollout.spec.strategy.canary.steps =
+        from(json!([{"replicas": 2, "pause": {"duration": 100}}, {"replicas": "100%"}]));
+
+    assert_eq!(world.reason(), "Soaking");
+    assert_eq!(world.release().step, 1);
 }
 
 /// A name, the fleet as the release begins, and whether the stable revision is then taken to be down.

@@ -102,7 +102,17 @@ impl Record {
                 && known.may_be_available(life)
                 && (self.outage.down.contains(name) || known.has_replica_sets())
         };
-        !self.outage.down.is_empty() && slots(known).any(is_down) && slots(known).any(is_cured)
+        // One may be tried first, where the step's selector leaves the step no way to it.
+        let was_tried = |(name, life, _): (&String, &Life, bool)| {
+            life.revision == self.release.revision
+                && self.outage.down.contains(name)
+                && self.taken.contains(name)
+                && life.timeline.surely(|_| true)
+        };
+        let is_first = || self.step(known).node_selector.is_some() && !slots(known).any(was_tried);
+        !self.outage.down.is_empty()
+            && slots(known).any(is_down)
+            && (slots(known).any(is_cured) || is_first())
     }
 
     /// A Deployment may keep as many new pods as it has had replicas with no working old pod.

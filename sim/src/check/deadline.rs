@@ -98,8 +98,13 @@ impl Stall {
                 stored: false,
             };
         }
-        let began = timestamp(self.since.unwrap_or(pass.at) - known.slack);
-        self.stored = release.waiting_since.is_some_and(|since| since >= began);
+    }
+
+    /// For a status that has just been stored, which may have a clock that runs from about `since`.
+    pub fn note_stored(&mut self, known: Knowledge<'_>, record: Option<&Record>) {
+        self.note_pass(known, record);
+        let began = timestamp(self.since.unwrap_or(known.pass.at) - known.slack);
+        self.stored = record.and_then(|it| it.release.waiting_since) >= Some(began);
     }
 
     /// A clock that was stored before keeps running.

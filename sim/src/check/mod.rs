@@ -155,7 +155,7 @@ impl Checker {
                     }
                 }
                 self.stall
-                    .note_pass(known, self.gates.record(known).as_deref());
+                    .note_stored(known, self.gates.record(known).as_deref());
             }
             Some(Deed::PerformedByRival(action, rival)) => moves::check_rival(api, action, rival)?,
             Some(Deed::Performed(action)) => {
@@ -184,8 +184,12 @@ impl Checker {
         if moment.notes.contains(&STATUS_NOT_STORED) {
             self.stall.note_unstored();
         }
-        self.reach
-            .check(api, moment, self.gates.record(known).as_deref())?;
+        self.reach.check(
+            &self.ledger,
+            api,
+            moment,
+            self.gates.record(known).as_deref(),
+        )?;
         self.gates.note_truth(api);
         self.ledger.absorb(api.now, moment);
         self.guard.check_pods(api, moment)

@@ -8,6 +8,7 @@ use tranche_rollout::cluster::Pod;
 
 use super::exemptions::Exemption;
 use super::knowledge::{is_up, selects, share};
+use super::ledger::{Ledger, Place};
 use super::record::Record;
 use super::{Checked, require};
 use crate::model::{Api, Change, Moment};
@@ -31,7 +32,13 @@ pub(super) struct Reach {
 }
 
 impl Reach {
-    pub fn check(&mut self, api: &Api, moment: &Moment, record: Option<&Record>) -> Checked {
+    pub fn check(
+        &mut self,
+        ledger: &Ledger,
+        api: &Api,
+        moment: &Moment,
+        record: Option<&Record>,
+    ) -> Checked {
         if moment.writes.is_empty() || !api.pinning {
             return Ok(());
         }
@@ -44,7 +51,7 @@ impl Reach {
             };
         }
         if let Some((rollout, release)) = release_of(api, revision) {
-            self.allowed = self.allowed.max(allowed(api, rollout, release));
+            self.allowed = self.allowed.max(allowed(ledger, rollout, release));
             if rollout
                 .status
                 .stable_revision
@@ -150,17 +157,17 @@ fn is_protected(api: &Api) -> bool {
         && owned.any(|it| Some(&it.hash) == stable)
 }
 
-/// Steps with a selector take different nodes, so theirs add up.
-fn allowed(api: &Api, rollout: &Rollout, release: &Release) -> usize {
+/// Steps with a selector take different nodes, so theirs add up. A percentage counts a node that has
+/// left until the controller has heard so.
+fn allowed(ledger: &Ledger, rollout: &Rollout, release: &Release) -> usize {
     let steps = &rollout.spec.strategy.canary.steps;
     let so_far = (0..release.step).map(|index| steps.get(index).cloned().unwrap_or(Step::REST));
     let (mut anywhere, mut selected) = (0, 0);
     for step in so_far {
-        let nodes = api
-            .nodes
-            .values()
-            .filter(|node| selects(&step, node))
-            .count();
+        let counts = |place: &&Place| {
+            Exemption::ChangeNotYetSeen.applies(place.node.may(|node| selects(&step, node)))
+        };
+        let nodes = ledger.places.values().filter(counts).count();
         match step.node_selector {
             Some(_) => selected += share(step.replicas, nodes),
             None => anywhere = share(step.replicas, nodes).max(anywhere),

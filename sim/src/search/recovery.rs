@@ -162,7 +162,12 @@ impl History {
         let mut repairs = Vec::new();
         for (name, node) in &api.nodes {
             let troubled = api.pods_on(name).iter().any(|pod| pod.trouble.is_some());
-            if troubled || !node.ready || self.form.kind != Kind::DaemonSet {
+            // A node with no pod has had no chance to show its fault.
+            if troubled
+                || api.pods_on(name).is_empty()
+                || !node.ready
+                || self.form.kind != Kind::DaemonSet
+            {
                 repairs.push(Event::Sick(name.clone(), false));
             }
             let hopeless = api.pods_on(name).iter().any(|pod| {
