@@ -9,7 +9,7 @@ use crate::api::{Phase, Rollout, Status};
 use crate::cluster::Workload;
 use crate::decision::{Decision, Event, StatusSummary};
 use crate::kind::end_loans;
-use crate::release::{boundaries, lifting};
+use crate::release::{boundaries, cure, lifting};
 use crate::snapshot::{Fleet, Snapshot};
 
 pub(super) fn decide(
@@ -62,11 +62,13 @@ pub(super) fn decide(
     if rollout.spec.disabled {
         return disable(rollout, snapshot, fleet, now, status, events);
     }
+    let stable_recovers_at = cure::review_outage(fleet, now, status);
     let mut decision = match fault(rollout, fleet) {
         Some((reason, message)) if fleet.workload.rolls_natively => degraded(reason, message),
         Some((reason, message)) => degraded(reason, message).leaving_traffic(),
         None => staging::decide(rollout, snapshot, fleet, now, status, events),
     };
+    decision.wakes.extend(stable_recovers_at);
     // A workload takes one write per pass, and its upkeep can wait for the next.
     if decision
         .actions

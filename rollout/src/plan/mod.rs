@@ -56,6 +56,7 @@ pub fn plan_from(
     now: Timestamp,
 ) -> Plan {
     let (mut status, mut events) = (status.clone(), Vec::new());
+    staging::note_new_support(snapshot, &mut status);
     let mut decision = lifecycle::decide(rollout, snapshot, now, &mut status, &mut events);
     traffic::drive(rollout, snapshot, now, &mut status, &mut decision);
     waits::enforce(rollout, now, &mut status, &mut decision);

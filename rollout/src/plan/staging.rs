@@ -23,13 +23,7 @@ pub(super) fn decide(
     let (workload, asked) = (fleet.workload, rollout.spec.stage_config.is_some());
     let installed = !matches!(snapshot.config, ConfigView::NotInstalled);
     let leaving = !workload.stamp.is_empty() || status.config.is_some() && workload.hold.is_some();
-    // The condition that tells this is overwritten if the ConfigMaps cannot be listed at once.
-    if status
-        .condition("ConfigStaged")
-        .is_some_and(|it| it.reason == "NotInstalled")
-    {
-        status.config.get_or_insert_default().predates_support = true;
-    }
+
     let config_maps = match &snapshot.config {
         _ if !(asked && installed || leaving) => {
             status.config = None;
@@ -73,6 +67,17 @@ pub(super) fn decide(
     }
     status.config = Some(config);
     decision
+}
+
+/// Notes that the Rollout asked for staging before the chart allowed it. Only its condition tells so, and
+/// the first pass after the upgrade overwrites that.
+pub(super) fn note_new_support(snapshot: &Snapshot<'_>, status: &mut Status) {
+    let was_lacking = status
+        .condition("ConfigStaged")
+        .is_some_and(|it| it.reason == "NotInstalled");
+    if was_lacking && !matches!(snapshot.config, ConfigView::NotInstalled) {
+        status.config.get_or_insert_default().predates_support = true;
+    }
 }
 
 fn not_staged(asked: bool) -> ConfigStaged {

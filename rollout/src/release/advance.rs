@@ -64,7 +64,12 @@ pub(super) fn advance<'a>(
                 let message = format!("No pod of step {number} is left, so the step starts again.");
                 events.push(Event::warning("CanaryLost", message));
             }
-            progress = position::go_to(progress, number, Stage::Replacing);
+            // Nor has it made any progress, so a deadline that is running goes on.
+            let release = progress.release();
+            let since = release
+                .waiting_since
+                .filter(|_| release.gate_since.is_none());
+            progress = position::go_to(progress, number, Stage::Replacing).with_clock(since, 0);
             continue;
         }
         progress = restarts::review(progress, events);
@@ -140,11 +145,15 @@ fn drop_passed_over<'a>(progress: Progress<'a>, batch: &Batch) -> Progress<'a> {
     }
     let due: HashSet<_> = batch.chosen.iter().map(String::as_str).collect();
     progress.with(|release, states| {
-        let untouched = states
-            .old()
-            .filter(|(entry, _)| entry.slot.node.is_some() && entry.slot.pods.len() == 1);
-        for (entry, _) in untouched.filter(|(entry, _)| !due.contains(entry.name())) {
-            release.nodes.remove(entry.name());
+        let is_untouched = |entry: &&SlotState<'_>| {
+            matches!(entry.slot.pods[..], [pod] if !pod.terminating && !states.is_new(pod))
+                && entry.slot.node.is_some()
+                && !entry.is_reached()
+        };
+        for name in states.all.iter().filter(is_untouched).map(SlotState::name) {
+            if !due.contains(name) {
+                release.nodes.remove(name);
+            }
         }
     })
 }

@@ -7,11 +7,12 @@
 use jiff::Timestamp;
 
 use super::progress::{Progress, Scope};
-use crate::api::Span;
+use crate::api::{Span, Status};
 use crate::cluster::{Node, Pod};
 use crate::kind::Batch;
 use crate::pod_failure::{DEFAULT_MAX_RESTARTS, pod_failure};
 use crate::slot_states::{OldPod, SlotState};
+use crate::snapshot::Fleet;
 
 /// A pod that is not ready at this age has failed to start. One that has been ready for as long works.
 const SETTLED: Span = Span::seconds(120);
@@ -29,7 +30,10 @@ pub(super) fn note_outage(progress: Progress<'_>) -> Progress<'_> {
     // With no stable pod left to look at, what the last release found still stands.
     let stable_down = match stable {
         0 => progress.release().stable_down,
-        _ => 2 * failing > stable && works_since(&progress).is_none_or(|since| now < since),
+        _ => {
+            2 * failing > stable
+                && works_since(stable_pods(&progress)).is_none_or(|since| now < since)
+        }
     };
     let goes_back = progress.goes_back();
     progress.with(|release, states| {
@@ -41,20 +45,33 @@ pub(super) fn note_outage(progress: Progress<'_>) -> Progress<'_> {
     })
 }
 
-/// Takes the stable revision for a working one again, once one of its pods has stayed ready.
-pub(super) fn review_outage(progress: Progress<'_>) -> Progress<'_> {
-    match stable_recovers_at(&progress).is_some_and(|at| at <= progress.scope.now) {
-        true => progress.with(|release, _| release.stable_down = false),
-        false => progress,
-    }
+/// Takes the stable revision for a working one again, once one of its pods has stayed ready. If one is
+/// ready but not for long enough, says when it will be.
+pub(crate) fn review_outage(
+    fleet: &Fleet<'_>,
+    now: Timestamp,
+    status: &mut Status,
+) -> Option<Timestamp> {
+    let release = status.release.as_mut().filter(|it| it.stable_down)?;
+    let recovers_at = works_since(pods_of(fleet, status.stable_revision.as_deref()))?;
+    release.stable_down = now < recovers_at;
+    Some(recovers_at)
 }
 
-/// When that will be, if the stable revision is down and a pod of it is ready.
-pub(super) fn stable_recovers_at(progress: &Progress<'_>) -> Option<Timestamp> {
-    progress
-        .release()
-        .stable_down
-        .then(|| works_since(progress))?
+/// While the stable revision is down, when the next pod that has not started counts as failing.
+pub(super) fn next_pod_settles(progress: &Progress<'_>) -> Option<Timestamp> {
+    let slots = progress
+        .scope
+        .fleet
+        .slots
+        .iter()
+        .filter(|_| progress.release().stable_down);
+    let instants = slots
+        .flat_map(|slot| slot.running())
+        .map(|pod| SETTLED.after(pod.created));
+    instants
+        .filter(|instant| *instant > progress.scope.now)
+        .min()
 }
 
 /// Whether going back would gain nothing. If no stable pod is left to tell and the other pods
@@ -145,7 +162,10 @@ fn curable<'a>(progress: &Progress<'a>) -> Vec<OldPod<'a>> {
     let down = states.old().filter(is_curable);
     match has_cured {
         true => down.collect(),
-        false => down.take(are_in_the_way(progress).into()).collect(),
+        false => {
+            let passed_over = down.filter(|(entry, _)| !entry.is_selected_by(progress.step()));
+            passed_over.take(are_in_the_way(progress).into()).collect()
+        }
     }
 }
 
@@ -195,15 +215,22 @@ fn is_failing(node: Option<&Node>, pod: &Pod, now: Timestamp) -> bool {
 }
 
 /// The instant from which a stable pod has been ready for long enough to show that the revision works.
-fn works_since(progress: &Progress<'_>) -> Option<Timestamp> {
-    let up = stable_pods(progress).filter(|(node, _)| node.is_none_or(|node| node.ready));
+fn works_since<'a>(pods: impl Iterator<Item = (Option<&'a Node>, &'a Pod)>) -> Option<Timestamp> {
+    let up = pods.filter(|(node, _)| node.is_none_or(|node| node.ready));
     up.filter_map(|(_, pod)| Some(SETTLED.after(pod.ready_since?)))
         .min()
 }
 
-/// The pods of the stable revision, each with its node if it is a DaemonSet's.
 fn stable_pods<'a>(progress: &Progress<'a>) -> impl Iterator<Item = (Option<&'a Node>, &'a Pod)> {
-    let fleet = progress.scope.fleet;
+    pods_of(progress.scope.fleet, progress.scope.stable)
+        .filter(|(_, pod)| !progress.states().is_new(pod))
+}
+
+/// The pods of a revision, each with its node if it is a DaemonSet's.
+fn pods_of<'a>(
+    fleet: &'a Fleet<'a>,
+    revision: Option<&str>,
+) -> impl Iterator<Item = (Option<&'a Node>, &'a Pod)> {
     // Some of a ReplicaSet's pods may be in no slot.
     let sets = &fleet.history.replica_sets;
     let in_sets = sets
@@ -212,7 +239,7 @@ fn stable_pods<'a>(progress: &Progress<'a>) -> impl Iterator<Item = (Option<&'a 
         .map(|pod| (None, *pod));
     let slots = fleet.slots.iter().filter(|_| sets.is_empty());
     let in_slots = slots.flat_map(|slot| slot.running().map(|pod| (slot.node, pod)));
-    in_slots
-        .chain(in_sets)
-        .filter(|(_, pod)| is_stable(progress, pod))
+    in_slots.chain(in_sets).filter(move |(_, pod)| {
+        revision.is_some_and(|it| fleet.history.are_same(it, &pod.revision))
+    })
 }

@@ -7,7 +7,7 @@ mod advance;
 mod blockers;
 pub(crate) mod boundaries;
 mod checks;
-mod cure;
+pub(crate) mod cure;
 mod deadline;
 mod down_nodes;
 mod drive;

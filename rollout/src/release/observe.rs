@@ -26,7 +26,7 @@ pub(super) fn observe<'a>(
         progress
     } else {
         down_nodes::review(scope, &mut release);
-        follow_edited_steps(cure::review_outage(Progress::new(scope, release)), events)
+        follow_edited_steps(Progress::new(scope, release), events)
     };
     let progress = match lifted {
         Some(lifted) if lifted.kind == SignalKind::Retried => {

@@ -188,11 +188,7 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
     let fleet = progress.scope.fleet;
     let wait_ends = match intent {
         Intent::Replace(batch) => batch.wake,
-        Intent::Wait(wait) | Intent::Pause(wait)
-            if let Awaited::Time(until) | Awaited::Settling(until) = wait.awaited =>
-        {
-            Some(until)
-        }
+        Intent::Wait(wait) | Intent::Pause(wait) => wait.awaited.until(),
         _ => None,
     };
     let needs_a_window = matches!(intent, Intent::Replace(_) | Intent::Restore);
@@ -217,7 +213,8 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
         deadline::due(progress),
         grace::due(progress),
         checks::due(progress),
-        cure::stable_recovers_at(progress),
+        gates::replacing_resumes(progress),
+        cure::next_pod_settles(progress),
         refused_pods::due(progress),
         next_available,
     ]

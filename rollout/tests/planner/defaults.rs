@@ -163,6 +163,33 @@ fn a_step_that_is_added_while_the_hold_waits_to_end_needs_a_pause_with_no_restar
     assert_eq!(world.release().step, 1);
 }
 
+#[test]
+fn a_chosen_node_that_a_surge_has_to_skip_is_pinned_again() {
+    let mut world = fleet();
+    world.workload.budget.max_surge = tranche_rollout::amount::Amount::Count(1);
+    world.pass();
+    assert!(world.release().has_chosen("a"));
+    world.nodes[0].cordoned = true;
+    assert_eq!(deleted(&mut world), "b");
+    assert!(!world.release().has_chosen("a"));
+}
+
+#[test]
+fn the_stable_revision_recovers_while_a_template_waits_to_be_recorded() {
+    let mut world = fleet();
+    crash(&mut world, "abcde");
+    world.pass();
+    world.workload.observed = false;
+    world.pods[4].ready_since = Timestamp::from_second(3600).ok();
+
+    let plan = world.pass();
+    assert_eq!(plan.status.reason(), Some("AwaitingRevision"));
+    assert_eq!(plan.wake, Timestamp::from_second(3720).ok());
+    world.now = 3720;
+    world.pass();
+    assert!(!world.release().stable_down);
+}
+
 /// A name, the fleet as the release begins, and whether the stable revision is then taken to be down.
 type Outage = (&'static str, fn(&mut World), bool);
 

@@ -105,7 +105,7 @@ impl Record {
         // One may be tried first, where the step's selector leaves the step no way to it.
         let was_tried = |(name, life, _): (&String, &Life, bool)| {
             life.revision == self.release.revision
-                && self.outage.down.contains(name)
+                && self.release.down_before.contains(name)
                 && self.taken.contains(name)
                 && life.timeline.surely(|_| true)
         };

@@ -85,6 +85,7 @@ impl Gates {
         );
         record.goes_back = status.stable_revision.as_ref() == Some(&release.revision);
         record.check_lost(known, release)?;
+        record.note_passed_over(known, release);
         record.outage.check_claim(known, status)?;
         let was_condemned = record.condemned;
         verdicts::check_status(known, &mut record, status)?;

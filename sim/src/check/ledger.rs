@@ -76,6 +76,8 @@ pub(super) struct Life {
     pub creator: String,
     pub timeline: Timeline<Running>,
     pub handed_back: bool,
+    /// Whether it was there as another pod of its node was handed back.
+    pub crowds_a_loan: bool,
 }
 
 #[derive(Default)]
@@ -185,6 +187,9 @@ impl Ledger {
             pods.extend(bound);
             // Kubernetes deletes the newer pod because we handed the older one back.
             let crowded_out = !exists
+                && pods
+                    .iter()
+                    .any(|life| life.uid == pod.uid && life.crowds_a_loan)
                 && pods.iter().any(|life| {
                     life.uid != pod.uid
                         && life.handed_back
@@ -201,6 +206,10 @@ impl Ledger {
                 });
                 pods.len() - 1
             });
+            if matches!(action, Some(Action::HandBack(_))) {
+                pods.iter_mut()
+                    .for_each(|life| life.crowds_a_loan |= life.uid != pod.uid);
+            }
             let life = &mut pods[index];
             if let Some(last) = life.timeline.truth().filter(|_| crowded_out) {
                 let revision = life.revision.clone();

@@ -8,6 +8,14 @@ use super::record::Record;
 use super::{Checked, Exemption, require};
 
 impl Record {
+    /// A node that got its lent pod back, and is no longer chosen, is as if it had never been taken.
+    pub fn note_passed_over(&mut self, known: Knowledge<'_>, release: &Release) {
+        for (name, place) in known.places(&Step::REST) {
+            if !release.has_chosen(name) && known.may_be_unreached(place, &release.revision) {
+                self.taken.remove(name);
+            }
+        }
+    }
     pub fn check_lost(&mut self, known: Knowledge<'_>, release: &Release) -> Checked {
         let is_new = |life: &&Life| life.revision == release.revision;
         let places = || known.places(&Step::REST);

@@ -64,7 +64,9 @@ impl Kubelets {
         if behaviour == Behaviour::NeverPulls {
             return stall(api, pod, NO_SUCH_IMAGE);
         }
-        pod.unstarted = false;
+        if std::mem::take(&mut pod.unstarted) {
+            pod.trouble = None;
+        }
         run(api, pod, node, behaviour, age, skew)
     }
 }

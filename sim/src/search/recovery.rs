@@ -49,19 +49,10 @@ impl History {
         if self.verdict().is_some() || self.trial.world.api().manifest != self.manifest {
             self.disturb(Disturbance::Push)?;
             self.trial.settle()?;
-            // While the last fix stood failed, the mended nodes got the stable pod, which may kill them.
-            if self
-                .trial
-                .world
-                .api()
-                .nodes
-                .values()
-                .any(|node| !node.ready)
-            {
-                self.repair_nodes()?;
-            }
+            self.repair_nodes_again()?;
         }
         self.approve_all()?;
+        self.repair_nodes_again()?;
         self.delete_pods_left_behind()?;
         self.trial.check_ending()
     }
@@ -148,6 +139,22 @@ impl History {
             self.trial.settle()?;
             self.form.replicas = replicas;
             self.apply_manifest()?;
+            self.trial.settle()?;
+        }
+        Ok(())
+    }
+
+    /// Until a fix is released, a mended node gets the stable pod, which may be what kills it.
+    fn repair_nodes_again(&mut self) -> Checked {
+        if self
+            .trial
+            .world
+            .api()
+            .nodes
+            .values()
+            .any(|node| !node.ready)
+        {
+            self.repair_nodes()?;
             self.trial.settle()?;
         }
         Ok(())

@@ -80,9 +80,12 @@ fn list(family: &Family, status: &Status) -> Result<String> {
             revision.template.images().join(","),
             cause,
         ];
-        let changed = before
-            .replace(&revision.stamp)
-            .map(|before| stamp::differences(before, &revision.stamp).join(","));
+        let changed = before.replace(&revision.stamp).map(|before| {
+            match before.is_empty() && !revision.stamp.is_empty() {
+                true => "(staging began)".into(),
+                false => stamp::differences(before, &revision.stamp).join(","),
+            }
+        });
         row.extend(stages_config.then(|| {
             changed
                 .filter(|names| !names.is_empty())

@@ -65,7 +65,11 @@ pub fn frame(rollout: &Rollout, census: &Census, stale: Option<&str>, now: Times
         ("Notifying", "Notices"),
         ("Supported", "Setup"),
     ] {
-        let is_worth_a_line = |it: &&Condition| kind != "Supported" || it.status == "False";
+        let is_worth_a_line = |it: &&Condition| match kind {
+            "Supported" => it.status == "False",
+            "ConfigStaged" => stale.is_some() || !status.message.contains(&it.message),
+            _ => true,
+        };
         if let Some(condition) = status.condition(kind).filter(is_worth_a_line) {
             let said = match (kind, condition.status.as_str()) {
                 ("Protected", "True") => "True".into(),

@@ -35,6 +35,13 @@ pub(crate) enum Awaited {
 }
 
 impl Awaited {
+    /// When the wait ends, if it is for a time.
+    pub fn until(self) -> Option<Timestamp> {
+        match self {
+            Self::Time(until) | Self::Settling(until) => Some(until),
+            _ => None,
+        }
+    }
     /// Whether the release would go on with no more time and nobody's word.
     pub fn is_automatic(self) -> bool {
         matches!(self, Self::Cluster | Self::FreshView)

@@ -22,6 +22,8 @@ pub(super) use gate::{Awaited, Gate, Wait};
 pub(super) use pause::gate as pause;
 pub(super) use window::closes as window_closes;
 
+use jiff::Timestamp;
+
 use super::progress::Progress;
 
 /// The gates after a step. The first that is shut gives the reason.
@@ -46,5 +48,13 @@ pub(super) fn before_replacing(progress: &Progress<'_>) -> Gate {
     match window::gate(progress) {
         Gate::Open => after::gate(progress),
         shut => shut,
+    }
+}
+
+/// When time alone opens the first of those that is shut.
+pub(super) fn replacing_resumes(progress: &Progress<'_>) -> Option<Timestamp> {
+    match before_replacing(progress) {
+        Gate::Wait(wait) => wait.awaited.until(),
+        Gate::Open => None,
     }
 }
