@@ -59,10 +59,12 @@ pub(super) fn decide(
         );
     };
     note_workload(rollout, snapshot, fleet.workload, now, status, events);
-    if rollout.spec.disabled {
-        return disable(rollout, snapshot, fleet, now, status, events);
-    }
     let stable_recovers_at = cure::review_outage(fleet, now, status);
+    if rollout.spec.disabled {
+        let mut decision = disable(rollout, snapshot, fleet, now, status, events);
+        decision.wakes.extend(stable_recovers_at);
+        return decision;
+    }
     let mut decision = match fault(rollout, fleet) {
         Some((reason, message)) if fleet.workload.rolls_natively => degraded(reason, message),
         Some((reason, message)) => degraded(reason, message).leaving_traffic(),
