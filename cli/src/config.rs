@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::Content;
-use tranche_rollout::config::{Comparison, staged};
-use tranche_rollout::names::AWAITING_RELEASE;
+use tranche_api::Rollout;
+use tranche_planner::config::compare::{Comparison, staged};
+use tranche_planner::objects::Content;
+use tranche_protocol::names::AWAITING_RELEASE;
 
 use crate::session::{Session, is_status};
 
@@ -35,7 +35,7 @@ pub fn is_unreleased(rollout: &Rollout) -> bool {
 }
 
 /// Whether a ConfigMap has an edit that the status does not know of.
-pub async fn has_unoffered_edit(session: &Session, rollout: &Rollout) -> Result<bool> {
+pub async fn has_edit_since_last_stamp(session: &Session, rollout: &Rollout) -> Result<bool> {
     if !is_staged(rollout) {
         return Ok(false);
     }
@@ -53,5 +53,5 @@ pub async fn has_unoffered_edit(session: &Session, rollout: &Rollout) -> Result<
         .config
         .as_ref()
         .and_then(|config| config.offered.as_ref());
-    Ok(!comparison.unoffered(offered).is_empty())
+    Ok(!comparison.edited_since_last_stamp(offered).is_empty())
 }

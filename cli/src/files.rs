@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
-use tranche_rollout::api::WorkloadRef;
-use tranche_rollout::cluster::{Template, Workload};
-use tranche_rollout::manifest::{LARGEST_FILE, Manifests};
-use tranche_rollout::names;
+use tranche_api::WorkloadRef;
+use tranche_manifest::{LARGEST_FILE, Manifests};
+use tranche_planner::objects::Workload;
+use tranche_protocol::names;
+use tranche_protocol::template::Template;
 
 use crate::session::Session;
 

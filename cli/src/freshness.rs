@@ -3,11 +3,11 @@
 use anyhow::{Result, bail};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
-use tranche_rollout::api::{Phase, Rollout};
-use tranche_rollout::cluster::Workload;
-use tranche_rollout::names;
+use tranche_api::{Phase, Rollout};
+use tranche_planner::objects::Workload;
+use tranche_protocol::names;
 
-use crate::session::{PATIENCE, Session};
+use crate::session::{CONTROLLER_REPLY_TIMEOUT, Session};
 
 /// How far this machine's clock may be ahead of the leader's.
 const SKEW: SignedDuration = SignedDuration::from_secs(60);
@@ -86,7 +86,7 @@ pub async fn current(session: &Session, name: &str) -> Result<Rollout> {
     // Rights on the Rollout alone are enough to steer it.
     let workload = session.workload(&subject).await.ok();
     let rollout = session
-        .rollout_once(name, PATIENCE, |rollout| {
+        .rollout_once(name, CONTROLLER_REPLY_TIMEOUT, |rollout| {
             is_current(rollout, workload.as_ref())
         })
         .await?;

@@ -10,14 +10,15 @@ use kube::runtime::watcher;
 use kube::{Client, Config};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tranche_rollout::api::{Kind, Rollout, SignalKind, WorkloadRef};
-use tranche_rollout::cluster::{Node, Pod, Revision, Store, Workload};
-use tranche_rollout::names;
-use tranche_watch::collection::Collection;
-pub use tranche_watch::collection::is_status;
-use tranche_watch::connection;
-use tranche_watch::lean::api;
-use tranche_watch::reflector::{Reflector, Watched};
+use tranche_api::{Kind, Rollout, SignalKind, WorkloadRef};
+use tranche_client::collection::Collection;
+use tranche_client::connection;
+use tranche_client::lean::api;
+use tranche_client::reflector::{Reflector, Watched};
+use tranche_planner::objects::{Node, Pod, Revision, Store, Workload};
+use tranche_protocol::names;
+
+pub use tranche_client::collection::is_status;
 
 #[derive(clap::Args)]
 pub struct Connection {
@@ -91,7 +92,7 @@ impl Connection {
 }
 
 /// How long a verb waits for the controller to answer a change.
-pub const PATIENCE: Duration = Duration::from_secs(10);
+pub const CONTROLLER_REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Session {
     pub client: Client,

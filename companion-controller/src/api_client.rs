@@ -19,7 +19,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tower::{BoxError, ServiceBuilder, service_fn};
 use tower_http::timeout::TimeoutBody;
-use tranche_watch::reflector::LONGEST_SILENCE;
+use tranche_client::reflector::LONGEST_SILENCE;
 
 /// A server takes at least 100 streams on a connection. One more would wait for a watch to end.
 const STREAMS: usize = 90;

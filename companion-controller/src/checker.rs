@@ -6,8 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
-use tranche_rollout::plan::MetricQuery;
-use tranche_rollout::snapshot::Sample;
+use tranche_planner::decision::contribution::MetricQuery;
+use tranche_planner::view::input::Sample;
 
 use crate::prometheus::Prometheus;
 use crate::tasks::Tasks;

@@ -6,16 +6,17 @@ use kube::runtime::watcher::Config;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::Semaphore;
-use tranche_rollout::api::{Rollout, WorkloadRef};
-use tranche_rollout::cluster::{ConfigMap, Content, Workload};
-use tranche_rollout::config::{snapshot_label, snapshot_name};
-use tranche_rollout::stamp::Stamp;
-use tranche_rollout::worker::ConfigWatch;
-use tranche_rollout::{names, patch};
-use tranche_watch::collection::{Collection, is_status};
-use tranche_watch::pacing::{LONGEST_TURN, turn};
-use tranche_watch::reflector::Changes;
-use tranche_watch::writer::Error;
+use tranche_api::{Rollout, WorkloadRef};
+use tranche_client::collection::{Collection, is_status};
+use tranche_client::pacing::{LONGEST_TURN, turn};
+use tranche_client::reflector::Changes;
+use tranche_client::writer::Error;
+use tranche_planner::config::compare::{snapshot_label, snapshot_name};
+use tranche_planner::decision::patch;
+use tranche_planner::objects::{ConfigMap, Content, Workload};
+use tranche_planner::worker::ConfigWatch;
+use tranche_protocol::names;
+use tranche_protocol::stamp::Stamp;
 
 use crate::watches::{by_name, follow};
 

@@ -7,12 +7,12 @@ use kube::Client;
 use kube::runtime::watcher::Config;
 use tokio::sync::watch;
 use tokio::time::timeout;
-use tranche_rollout::cluster::{SystemPod, critical_nodes};
-use tranche_watch::lean::api;
-use tranche_watch::reflector::Reflector;
+use tranche_client::lean::api;
+use tranche_client::reflector::Reflector;
+use tranche_planner::objects::{SystemPod, critical_nodes};
 
 /// The order is only a preference, so no rollback waits for it longer than this.
-const PATIENCE: Duration = Duration::from_secs(5);
+const FIRST_LIST_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct CriticalNodes {
     controllers: Reflector<SystemPod>,
@@ -34,7 +34,7 @@ impl CriticalNodes {
             policy_servers: pods(None, SystemPod::POLICY_SERVERS),
             host_name: gethostname::gethostname().to_string_lossy().into(),
         };
-        timeout(PATIENCE, this.update(nodes)).await.ok();
+        timeout(FIRST_LIST_TIMEOUT, this.update(nodes)).await.ok();
         this
     }
 

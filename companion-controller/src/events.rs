@@ -7,10 +7,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
 use tracing::{info, warn};
-use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::Meta;
-use tranche_rollout::names;
-use tranche_rollout::plan::Event;
+use tranche_api::{Meta, Rollout};
+use tranche_planner::decision::contribution::Event;
+use tranche_protocol::names;
 
 use crate::metrics::METRICS;
 

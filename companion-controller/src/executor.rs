@@ -5,15 +5,17 @@ use std::sync::Arc;
 use kube::api::{DynamicObject, ListParams, Patch};
 use kube::{Api, Client, ResourceExt};
 use tracing::{info, warn};
-use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::{Revision, Shape, Workload, excerpt};
-use tranche_rollout::plan::{Action, Resize};
-use tranche_rollout::worker::{Failure, Reply, Request};
-use tranche_rollout::{names, patch};
-use tranche_watch::collection::{Collection, is_status};
-use tranche_watch::lean::api;
-use tranche_watch::versions::Lists;
-use tranche_watch::writer::{Error, Writer};
+use tranche_api::Rollout;
+use tranche_client::collection::{Collection, is_status};
+use tranche_client::lean::api;
+use tranche_client::versions::Lists;
+use tranche_client::writer::{Error, Writer};
+use tranche_planner::decision::action::{Action, Resize};
+use tranche_planner::decision::patch;
+use tranche_planner::objects::{Revision, Shape, Workload};
+use tranche_planner::worker::{Reply, Request, RequestError};
+use tranche_protocol::names;
+use tranche_protocol::text::excerpt;
 
 use crate::config_maps::Snapshots;
 use crate::leader::Election;
@@ -54,14 +56,14 @@ impl Executor {
         request: &Request,
         rollout: &Rollout,
         workload: Option<&Workload>,
-    ) -> Result<Reply, Failure> {
+    ) -> Result<Reply, RequestError> {
         // A process that was frozen may wake up here before it notices that its term is over.
         let outcome = match self.election.leads() {
             true => self
                 .try_send(request, rollout, workload)
                 .await
                 .map_err(|error| failure(request, error)),
-            false => Err(Failure::Refused("this replica no longer leads".into())),
+            false => Err(RequestError::Refused("this replica no longer leads".into())),
         };
         record(request, outcome.as_ref().err());
         outcome
@@ -285,21 +287,21 @@ impl Executor {
     }
 }
 
-fn failure(request: &Request, error: Error) -> Failure {
+fn failure(request: &Request, error: Error) -> RequestError {
     let creates =
         matches!(request, Request::Perform(action) if matches!(**action, Action::Record(_)));
     match &error {
-        Error::Changed => Failure::Stale,
+        Error::Changed => RequestError::Stale,
         Error::Request(cause @ kube::Error::Api(status)) => match status.code {
-            409 if creates && status.reason == "AlreadyExists" => Failure::NameTaken,
-            404 | 409 if !creates => Failure::Stale,
-            ..500 => Failure::Refused(describe(cause)),
-            _ => Failure::Unknown(describe(cause)),
+            409 if creates && status.reason == "AlreadyExists" => RequestError::NameTaken,
+            404 | 409 if !creates => RequestError::Stale,
+            ..500 => RequestError::Refused(describe(cause)),
+            _ => RequestError::Unknown(describe(cause)),
         },
-        Error::Request(cause) => Failure::Unknown(describe(cause)),
-        Error::Unreadable(cause) => Failure::Refused(excerpt(&cause.to_string())),
+        Error::Request(cause) => RequestError::Unknown(describe(cause)),
+        Error::Unreadable(cause) => RequestError::Refused(excerpt(&cause.to_string())),
         Error::NotAnswered | Error::NotRouted | Error::NameTaken(_) | Error::Versions(_) => {
-            Failure::Refused(error.to_string())
+            RequestError::Refused(error.to_string())
         }
     }
 }
@@ -312,7 +314,7 @@ pub fn describe(error: &kube::Error) -> String {
 }
 
 /// Logs and counts a request.
-fn record(request: &Request, failure: Option<&Failure>) {
+fn record(request: &Request, failure: Option<&RequestError>) {
     let (action, pod) = match request {
         Request::Perform(action) => (action.name(), action.pod()),
         Request::StoreStatus(_) => ("status", None),
@@ -326,7 +328,7 @@ fn record(request: &Request, failure: Option<&Failure>) {
     );
     let result = match failure {
         None => "ok",
-        Some(Failure::Stale) => "conflict",
+        Some(RequestError::Stale) => "conflict",
         Some(error) => {
             warn!(action, pod, %error, "write failed");
             "error"

@@ -11,7 +11,7 @@ use hyper_util::rt::TokioExecutor;
 use kube::Config;
 use kube::client::ConfigExt;
 use serde_json::Value;
-use tranche_rollout::cluster::excerpt;
+use tranche_protocol::text::excerpt;
 
 /// Posts to `url`, or else to the one in the Secret that is mounted at `folder`. That may have a `token`
 /// and a `ca.crt` too, and is read each time, so that it can be made or changed later. No redirect is

@@ -30,7 +30,7 @@ use anyhow::Context as _;
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
-use tranche_rollout::names;
+use tranche_protocol::names;
 
 use crate::leader::Election;
 use crate::prometheus::Prometheus;
@@ -53,7 +53,7 @@ async fn main() -> anyhow::Result<()> {
         warn!(%error, "cannot raise the limit on open files");
     }
 
-    let mut config = tranche_watch::connection::configure(None, None)
+    let mut config = tranche_client::connection::configure(None, None)
         .await
         .context("no cluster to connect to")?;
     // A request that was decided on an earlier view must not be repeated; the next pass decides.

@@ -10,7 +10,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
-use tranche_rollout::api::{Phase, Rollout, Status};
+use tranche_api::{Phase, Rollout, Status};
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     writes: Family::default(),

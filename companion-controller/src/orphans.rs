@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use kube::Client;
 use serde::Deserialize;
-use tranche_rollout::api::{Kind, Rollout};
-use tranche_rollout::cluster::{Meta, Object, Store};
-use tranche_rollout::names;
-use tranche_rollout::plan::Event;
+use tranche_api::{Kind, Meta, Rollout};
+use tranche_planner::decision::contribution::Event;
+use tranche_planner::objects::{Object, Store};
+use tranche_protocol::names;
 
 use crate::events;
 use crate::metrics::METRICS;
@@ -124,7 +124,7 @@ impl Reported {
 impl Labelled {
     fn events(&self, kind: &str) -> Vec<Event> {
         let Self { meta, rollout, .. } = self;
-        let marker = tranche_rollout::hold::marker(&meta.uid, meta.generation);
+        let marker = tranche_protocol::hold::marker(&meta.uid, meta.generation);
         let held = format!(
             "A template change is held, but no Rollout names this workload. Create the Rollout {rollout} to release it in steps. To let Kubernetes roll it instead: kubectl annotate {kind} {} -n {} {}={marker}",
             meta.name,

@@ -6,7 +6,7 @@ use kube::Client;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
-use tranche_watch::policy_account;
+use tranche_client::policy_account;
 
 use crate::settings::Settings;
 

@@ -8,24 +8,23 @@ use jiff::Timestamp;
 use kube::api::{DynamicObject, Patch, PatchParams};
 use kube::{Api, Client, ResourceExt};
 use serde::Deserialize;
-
 use tokio::time::{sleep, timeout};
-use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::excerpt;
-use tranche_rollout::names::{self, POLICY};
-use tranche_rollout::patch;
-use tranche_rollout::selector::Selector;
-use tranche_rollout::snapshot::Protection;
-use tranche_rollout::worker::Backoff;
-use tranche_watch::lean::api;
-use tranche_watch::pacing::uptime;
+use tranche_api::Rollout;
+use tranche_client::lean::api;
+use tranche_client::pacing::uptime;
+use tranche_planner::decision::patch;
+use tranche_planner::view::input::Protection;
+use tranche_planner::worker::Backoff;
+use tranche_protocol::names::{self, POLICY};
+use tranche_protocol::selector::Selector;
+use tranche_protocol::text::excerpt;
 
 use crate::executor::describe;
 
 const WHILE_PROTECTED: Duration = Duration::from_secs(60);
 const WHILE_UNPROTECTED: Duration = Duration::from_secs(8);
 /// Longer than any admission webhook may take.
-const PATIENCE: Duration = Duration::from_secs(35);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(35);
 
 /// Probes one workload for as long as it is polled. It runs beside the passes, so a policy server
 /// that hangs delays no rollback.
@@ -97,7 +96,7 @@ impl Target {
     async fn probe(self, delay: Duration) -> Protection {
         sleep(delay).await;
         // Boxed, so that it takes no memory between probes.
-        timeout(PATIENCE, self.ask().boxed())
+        timeout(PROBE_TIMEOUT, self.ask().boxed())
             .await
             .unwrap_or_else(|_| {
                 unprotected(

@@ -6,8 +6,8 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio::time::sleep;
 use tracing::error;
-use tranche_rollout::worker::Backoff;
-use tranche_watch::pacing::uptime;
+use tranche_client::pacing::uptime;
+use tranche_planner::worker::Backoff;
 
 /// Runs what `start` gives to its end, and starts it afresh, after a delay, each time that it panics.
 pub async fn on_panic<F: Future<Output = ()>>(mut start: impl FnMut() -> F) {

@@ -4,15 +4,16 @@ use jiff::Timestamp;
 use kube::Client;
 use kube::api::{ListParams, Patch};
 use kube::runtime::watcher::Config;
-use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::NetworkObject;
-use tranche_rollout::names;
-use tranche_rollout::traffic::{Change, NetworkKind, NetworkWatch, Write, rules};
-use tranche_rollout::worker::Reply;
-use tranche_watch::collection::{Collection, is_status, managed_by};
-use tranche_watch::lean::api;
-use tranche_watch::reflector::Changes;
-use tranche_watch::writer::Error;
+use tranche_api::Rollout;
+use tranche_client::collection::{Collection, is_status, managed_by};
+use tranche_client::lean::api;
+use tranche_client::reflector::Changes;
+use tranche_client::writer::Error;
+use tranche_planner::objects::NetworkObject;
+use tranche_planner::traffic::objects::{NetworkKind, NetworkWatch, RoutingObjects};
+use tranche_planner::traffic::write::{Change, Write};
+use tranche_planner::worker::Reply;
+use tranche_protocol::{names, route_rules};
 
 use crate::watches::{by_name, follow};
 
@@ -82,7 +83,7 @@ pub async fn write(client: &Client, rollout: &Rollout, write: &Write) -> Result<
                     };
                 if live
                     .iter()
-                    .any(|it| rules::lead_to_own(it.rules(), service))
+                    .any(|it| route_rules::lead_to_own(it.rules(), service))
                 {
                     return Err(Error::Changed);
                 }

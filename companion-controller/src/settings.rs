@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use anyhow::Context as _;
 use http::{HeaderName, HeaderValue};
 use serde::Deserialize;
-use tranche_rollout::api::Kind;
-use tranche_rollout::policy_account::Account;
+use tranche_api::Kind;
+use tranche_planner::report::policy_account::Account;
 
 /// Releases template changes in steps. The cluster comes from KUBECONFIG, or from the pod.
 #[derive(Debug, clap::Parser)]

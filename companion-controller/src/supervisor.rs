@@ -13,13 +13,14 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::{Instrument, error, info_span};
-use tranche_rollout::api::{Kind, Rollout};
-use tranche_rollout::cluster::{Meta, Object, Refusal};
-use tranche_rollout::worker::{Cache, assignments};
-use tranche_rollout::{names, predecessors};
-use tranche_watch::lean::api;
-use tranche_watch::reflector::{Changes, Reflector};
-use tranche_watch::versions::Lists;
+use tranche_api::{Kind, Meta, Rollout};
+use tranche_client::lean::api;
+use tranche_client::reflector::{Changes, Reflector};
+use tranche_client::versions::Lists;
+use tranche_planner::objects::{Object, Refusal};
+use tranche_planner::view::predecessors;
+use tranche_planner::worker::{Cache, assignments};
+use tranche_protocol::names;
 
 use crate::critical_nodes::CriticalNodes;
 use crate::leader::Election;
@@ -30,7 +31,7 @@ use crate::prometheus::Prometheus;
 use crate::restart;
 use crate::settings::Settings;
 use crate::watches::share;
-use crate::worker::{self, Context, Letter};
+use crate::worker::{self, Context, WorkerInput};
 
 /// A Rollout by UID. One whose spec cannot be read is logged and left out, as failing the whole watch
 /// for it would stall the others.
@@ -76,7 +77,7 @@ impl Object for Entry {
 /// A worker's inbox and its task. Dropping this stops the worker at once, mid-pass too, so that it never
 /// acts beside the worker of a Rollout that takes its place.
 struct Running {
-    inbox: watch::Sender<Option<Letter>>,
+    inbox: watch::Sender<Option<WorkerInput>>,
     _task: JoinSet<()>,
 }
 

@@ -8,10 +8,10 @@ use kube::Client;
 use kube::runtime::watcher::Config;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-use tranche_rollout::api::Rollout;
-use tranche_rollout::worker::{Cache, Change};
-use tranche_watch::lean::api;
-use tranche_watch::reflector::{Changes, Watched};
+use tranche_api::Rollout;
+use tranche_client::lean::api;
+use tranche_client::reflector::{Changes, Watched};
+use tranche_planner::worker::{Cache, Change};
 
 pub fn follow<T: Watched>(
     client: &Client,

@@ -13,20 +13,20 @@ use kube::runtime::watcher::Config;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
-use tranche_rollout::api::{Kind, Rollout};
-use tranche_rollout::cluster::{
+use tranche_api::{Kind, Rollout};
+use tranche_client::pacing::uptime;
+use tranche_client::reflector::Changes;
+use tranche_client::versions::Lists;
+use tranche_planner::objects::{
     ConfigMap, DisruptionBudget, NetworkObject, Node, Pod, Refusal, Revision, Workload,
 };
-use tranche_rollout::other_releases::Releases;
-use tranche_rollout::predecessors::Predecessor;
-use tranche_rollout::snapshot::Installed;
-use tranche_rollout::traffic::NetworkWatch;
-use tranche_rollout::worker::{
+use tranche_planner::traffic::objects::NetworkWatch;
+use tranche_planner::view::input::Installed;
+use tranche_planner::view::other_releases::Releases;
+use tranche_planner::view::predecessors::Predecessor;
+use tranche_planner::worker::{
     Assignment, Cache, Command, ConfigWatch, RateLimiter, Request, Shared, Worker,
 };
-use tranche_watch::pacing::uptime;
-use tranche_watch::reflector::Changes;
-use tranche_watch::versions::Lists;
 
 use crate::checker::Checker;
 use crate::events::announce;
@@ -67,9 +67,9 @@ pub struct Context {
 }
 
 /// A Rollout, and those that release before it.
-pub type Letter = (Assignment, Vec<Predecessor>);
+pub type WorkerInput = (Assignment, Vec<Predecessor>);
 /// Empty while the watch of the Rollouts is broken.
-pub type Inbox = watch::Receiver<Option<Letter>>;
+pub type Inbox = watch::Receiver<Option<WorkerInput>>;
 
 struct Driver {
     worker: Worker,

@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 /// Long enough for a busy two-core machine. Only a failing test waits it out.
-const PATIENCE: Duration = Duration::from_secs(90);
+const LONGEST_WAIT: Duration = Duration::from_secs(90);
 
 /// Returns the first value that `look` finds. `PATIENCE_SECONDS` makes a failing test end sooner.
 #[track_caller]
 pub fn value<T>(what: &str, look: impl FnMut() -> Option<T>) -> T {
-    let patience = std::env::var("PATIENCE_SECONDS").map_or(PATIENCE, |seconds| {
+    let patience = std::env::var("PATIENCE_SECONDS").map_or(LONGEST_WAIT, |seconds| {
         Duration::from_secs(seconds.parse().expect("a number in PATIENCE_SECONDS"))
     });
     within(patience, what, look)

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tranche_rollout::names;
+use tranche_protocol::names;
 
 use crate::change::Change;
 use crate::request::{Field, Problem};

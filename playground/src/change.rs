@@ -2,9 +2,10 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tranche_rollout::cluster::{Workload, excerpt};
-use tranche_rollout::config::staged;
-use tranche_rollout::manifest::{ConfigObject, Error, Manifests, namespace_of};
+use tranche_manifest::{ConfigObject, Error, Manifests, namespace_of};
+use tranche_planner::config::compare::staged;
+use tranche_planner::objects::Workload;
+use tranche_protocol::text::excerpt;
 
 use crate::chart;
 use crate::request::{Field, Options, Problem, Request};

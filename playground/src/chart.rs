@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tranche_rollout::api::{Kind, Rollout};
-use tranche_rollout::cluster::{Workload, excerpt};
-use tranche_rollout::first_rollout::{self, Choices};
-use tranche_rollout::manifest::{Manifests, namespace_of};
+use tranche_api::{Kind, Rollout};
+use tranche_manifest::first_rollout::{self, Choices};
+use tranche_manifest::{Manifests, namespace_of};
+use tranche_planner::objects::Workload;
+use tranche_protocol::text::excerpt;
 
 use crate::fleet::Source;
 use crate::request::{Field, Problem};

@@ -1,6 +1,6 @@
 //! What happens after the change is applied, with its nodes chosen, so that it is the same in both clusters.
 
-use tranche_rollout::cluster::Node;
+use tranche_planner::objects::Node;
 use tranche_sim::model::{Event, Second};
 
 use crate::request::{Act, Field, Intervention, Problem};

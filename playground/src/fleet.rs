@@ -1,8 +1,9 @@
 //! The nodes that the workload runs on.
 
 use serde_json::Value;
-use tranche_rollout::cluster::{Fit, Node, Workload};
-use tranche_rollout::names::ZONE_LABEL;
+use tranche_planner::objects::{Node, Workload};
+use tranche_protocol::names::ZONE_LABEL;
+use tranche_protocol::placement::Fit;
 
 use crate::node_list::{self, MOST_NODES};
 use crate::request::{Field, Problem, Request, within};

@@ -1,8 +1,8 @@
 //! The model cluster at one instant, with all that the page says of it.
 
 use serde::Serialize;
-use tranche_rollout::api::{Phase, Status};
-use tranche_rollout::names;
+use tranche_api::{Phase, Status};
+use tranche_protocol::names;
 use tranche_sim::model::{Api, Second};
 
 use crate::map::{Cell, Picture};

@@ -1,9 +1,9 @@
 //! One model cluster, recorded while a change goes through it.
 
 use serde::Serialize;
-use tranche_rollout::api::Outcome;
-use tranche_rollout::cluster::Node;
-use tranche_rollout::names;
+use tranche_api::Outcome;
+use tranche_planner::objects::Node;
+use tranche_protocol::names;
 use tranche_sim::model::{Event, Second, Steady, World, timestamp};
 
 use crate::cues::Cue;

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use tranche_rollout::api::Kind;
-use tranche_rollout::cluster::{Node, Pod};
-use tranche_rollout::names::ZONE_LABEL;
+use tranche_api::Kind;
+use tranche_planner::objects::{Node, Pod};
+use tranche_protocol::names::ZONE_LABEL;
 use tranche_sim::model::{Api, Behaviour, Second};
 
 use crate::script::{NEW_CONFIG, Script};
@@ -157,7 +157,7 @@ impl<'a> Map<'a> {
     fn cell(&self, api: &Api, pods: &[&Pod]) -> Cell {
         let errs = |pod: &Pod| matches!(api.behaviour(pod), Some((Behaviour::Errs, _)));
         match pods {
-            _ if pods.iter().any(|pod| pod.trouble.is_some()) => Cell::Failing,
+            _ if pods.iter().any(|pod| pod.fault_reason.is_some()) => Cell::Failing,
             [pod] if api.is_available(pod) => match (self.is_new(api, pod), errs(pod)) {
                 (true, true) => Cell::Erring,
                 (true, false) => Cell::New,

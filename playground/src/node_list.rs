@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tranche_rollout::cluster::{Node, excerpt};
-use tranche_rollout::manifest;
+use tranche_planner::objects::Node;
+use tranche_protocol::text::excerpt;
 
 use crate::request::{Field, Problem, within};
 
 pub const MOST_NODES: u32 = 5000;
-pub const LARGEST_NODE_LIST: usize = manifest::LARGEST_FILE;
+pub const LARGEST_NODE_LIST: usize = tranche_manifest::LARGEST_FILE;
 
 #[derive(Serialize, Deserialize)]
 struct List<T> {
@@ -65,7 +65,8 @@ pub fn read(list: &[u8]) -> Result<Vec<Node>, Problem> {
 
 /// The same list with only what a rehearsal reads, which is small enough for the page to keep.
 pub fn abridge(list: &[u8]) -> Result<String, Problem> {
-    let text = manifest::decode(list).map_err(|error| Field::Fleet.problem(error.message))?;
+    let text =
+        tranche_manifest::decode(list).map_err(|error| Field::Fleet.problem(error.message))?;
     let count = items::<IgnoredAny>(&text)?.len();
     within(
         "nodes",

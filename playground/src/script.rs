@@ -1,9 +1,9 @@
 //! The user's objects and their change, as events of the model.
 
-use tranche_rollout::amount::Amount;
-use tranche_rollout::api::{Kind, Span, Spec, Step};
-use tranche_rollout::cluster::{Budget, Node, Shape, Workload};
-use tranche_rollout::manifest::namespace_of;
+use tranche_api::{Kind, Span, Spec, Step};
+use tranche_manifest::namespace_of;
+use tranche_planner::objects::{Budget, Node, Shape, Workload};
+use tranche_protocol::amount::Amount;
 use tranche_sim::model::{Behaviour, Event, Form, Image, Manifest, Names, Second, Steady};
 
 use crate::change::Change;

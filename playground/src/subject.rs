@@ -1,9 +1,9 @@
 //! The Rollout, and the workload that it names.
 
 use serde_json::Value;
-use tranche_rollout::api::{Kind, Rollout};
-use tranche_rollout::cluster::Workload;
-use tranche_rollout::manifest::{Manifests, line_of};
+use tranche_api::{Kind, Rollout};
+use tranche_manifest::{Manifests, line_of};
+use tranche_planner::objects::Workload;
 
 use crate::request::{Field, Problem};
 

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tranche_rollout::api::Spec;
-use tranche_rollout::manifest::line_of;
+use tranche_api::Spec;
+use tranche_manifest::line_of;
 
 use crate::chart;
 use crate::request::{Field, Problem};

@@ -1,11 +1,12 @@
 //! What to tell the user beside a rehearsal.
 
-use tranche_rollout::adapter::{self, Objects};
-use tranche_rollout::api::Kind;
-use tranche_rollout::cautions;
-use tranche_rollout::cluster::{Store, excerpt};
-use tranche_rollout::config::staged;
-use tranche_rollout::manifest::{Manifests, namespace_of};
+use tranche_api::Kind;
+use tranche_manifest::{Manifests, namespace_of};
+use tranche_planner::config::compare::staged;
+use tranche_planner::objects::Store;
+use tranche_planner::report::cautions;
+use tranche_planner::view::build::{self, Objects};
+use tranche_protocol::text::excerpt;
 
 use crate::change::Change;
 use crate::fleet::Fleet;
@@ -27,7 +28,7 @@ pub fn of_plan(
     };
     let staged: Vec<_> = staged(&rollout.spec, workload).map(|it| it.0).collect();
     let [old, new] = [&subject.object, &change.object].map(|object| &object["spec"]["template"]);
-    let of_release = adapter::snapshot(rollout, objects)
+    let of_release = build::view(rollout, objects)
         .fleet
         .map(|fleet| cautions::of_release(rollout, &fleet, Some(old), new, &staged));
     let of_chart = chart.warnings.iter().map(ToString::to_string);

@@ -1,7 +1,6 @@
 //! What the page calls. Everything crosses as JSON, and a `Result` as `{"Ok": …}` or `{"Err": problem}`.
 
 use serde_json::json;
-use tranche_rollout::manifest;
 use wasm_bindgen::prelude::{JsError, wasm_bindgen};
 
 use crate::{Cell, EXAMPLES, Field, LARGEST_MANIFEST, LARGEST_NODE_LIST, Switch, node_list};

@@ -1,7 +1,7 @@
 //! A recording in words. Every count in them is taken from its frames.
 
 use jiff::Timestamp;
-use tranche_rollout::api::{Kind, Phase, Span};
+use tranche_api::{Kind, Phase, Span};
 
 use crate::frame::Frame;
 use crate::map::Cell;

@@ -1,8 +1,8 @@
 //! The policy's answer.
 
 use serde::Serialize;
-use tranche_rollout::hold::HoldError;
-use tranche_rollout::names::{ALLOW_NARROWING, HOLD, RELEASE_MARKER};
+use tranche_protocol::hold::HoldError;
+use tranche_protocol::names::{ALLOW_NARROWING, HOLD, RELEASE_MARKER};
 
 use crate::json::{Json, WrongType};
 

@@ -9,11 +9,12 @@
 //! | any other, or one from `undo`              | the guard goes, and the hold table decides |
 
 use serde_json::Value;
-use tranche_rollout::cluster::{Guard, Template};
-use tranche_rollout::names::{
+use tranche_protocol::guard::Guard;
+use tranche_protocol::names::{
     CONFIG_LABEL, GUARD, HELD_HISTORY_LIMIT, HOLD, LAST_APPLIED, MANAGER, REVERT_MANAGER,
     UNDO_MANAGER,
 };
+use tranche_protocol::template::Template;
 
 use crate::decision::Refusal;
 use crate::kind::definition::Kind;

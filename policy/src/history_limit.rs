@@ -4,8 +4,8 @@
 //! ReplicaSet. With a low `revisionHistoryLimit`, Kubernetes deletes that along with its last pod.
 
 use serde_json::{Map, Value};
-use tranche_rollout::hold::HoldError;
-use tranche_rollout::names::{HELD_HISTORY_LIMIT, SAFE_HISTORY_LIMIT};
+use tranche_protocol::hold::HoldError;
+use tranche_protocol::names::{HELD_HISTORY_LIMIT, SAFE_HISTORY_LIMIT};
 
 use crate::decision::Refusal;
 use crate::workload::Workload;

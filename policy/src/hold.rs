@@ -13,8 +13,8 @@
 //!
 //! A stored object is held if it has the hold annotation, whatever its label says.
 
-use tranche_rollout::hold::HoldError;
-use tranche_rollout::names::{HOLD, PODS_RETRIED_AT, RELEASE_MARKER};
+use tranche_protocol::hold::HoldError;
+use tranche_protocol::names::{HOLD, PODS_RETRIED_AT, RELEASE_MARKER};
 
 use crate::decision::Refusal;
 use crate::history_limit::SavedHistoryLimit;

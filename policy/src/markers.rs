@@ -1,11 +1,11 @@
 //! Annotations that ask the policy for something. None is ever stored, valid or not.
 
-use tranche_rollout::amount::Amount;
-use tranche_rollout::hold::marker;
-use tranche_rollout::names::{
+use tranche_protocol::amount::Amount;
+use tranche_protocol::hold::marker;
+use tranche_protocol::names::{
     PARTITION_MARKER, PROBE_ANSWER, PROBE_MARKER, RELEASE_MARKER, STAMP_MARKER, VERSION_PROBE,
 };
-use tranche_rollout::stamp::Stamp;
+use tranche_protocol::stamp::Stamp;
 
 use crate::decision::Refusal;
 use crate::workload::Workload;

@@ -4,8 +4,10 @@
 //! This policy only validates, and so it sees the object after the guard and every other webhook.
 
 use serde_json::Value;
-use tranche_rollout::cluster::{Fit, Node, Taint};
-use tranche_rollout::names::{HOLD, REVERT_MANAGER};
+use tranche_protocol::names::{HOLD, REVERT_MANAGER};
+use tranche_protocol::placement::Fit;
+use tranche_protocol::placement::{Candidate, Taint};
+use tranche_protocol::selector::Labels;
 
 use crate::decision::Refusal;
 use crate::json::{Json, Outline};
@@ -39,7 +41,17 @@ pub fn check(request: &Request, read: Reader) -> Result<(), Refusal> {
         return Err(Refusal::NodesUnknown { fields });
     };
     let (mut running, mut losing) = (0, 0);
-    for node in &nodes {
+    for Node {
+        name,
+        labels,
+        taints,
+    } in &nodes
+    {
+        let node = Candidate {
+            name,
+            labels,
+            taints,
+        };
         let loses = match before.fit(node) {
             // With a taint that is no longer tolerated, the pod is deleted for its update and not replaced.
             Fit::Wanted => after.fit(node) != Fit::Wanted,
@@ -61,6 +73,12 @@ pub fn check(request: &Request, read: Reader) -> Result<(), Refusal> {
     } else {
         Ok(())
     }
+}
+
+struct Node {
+    name: String,
+    labels: Labels,
+    taints: Vec<Taint>,
 }
 
 fn nodes(daemon_set: &Workload, read: Reader) -> Option<Vec<Node>> {
@@ -105,6 +123,5 @@ fn node(item: &Json<'_>) -> Option<Node> {
             .flatten()
             .map(taint)
             .collect(),
-        ..Node::default()
     })
 }

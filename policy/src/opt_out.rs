@@ -3,7 +3,7 @@
 //! The controller adds the label, so a manifest seldom has it, and a PUT of that manifest drops it.
 //! Admission sees a PUT and a patch alike, so the writer's field manager has to decide.
 
-use tranche_rollout::names::{MANAGER, ROLLOUT_LABEL};
+use tranche_protocol::names::{MANAGER, ROLLOUT_LABEL};
 
 use crate::workload::Workload;
 

@@ -3,8 +3,8 @@
 //! It refuses nothing: whatever cannot be read leaves the pod as it is.
 
 use serde_json::Value;
-use tranche_rollout::names::{SNAPSHOTS, STAGED_LABEL};
-use tranche_rollout::stamp::{REFERRING_LISTS, Stamp, visit_references};
+use tranche_protocol::names::{SNAPSHOTS, STAGED_LABEL};
+use tranche_protocol::stamp::{REFERRING_LISTS, Stamp, visit_references};
 
 use crate::json::Json;
 use crate::lookup::Reader;

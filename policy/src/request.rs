@@ -1,11 +1,12 @@
 //! The admission request, read in one pass over the payload.
 
 use serde_json::Value;
-use tranche_rollout::cluster::Template;
+use tranche_protocol::template::Template;
 
 use crate::decision::Refusal;
 use crate::json::{Json, Outline};
-use crate::kind::{self, definition::Kind};
+use crate::kind;
+use crate::kind::definition::Kind;
 use crate::settings::{LEAVE_STATEFUL_SET_HISTORY, is_on};
 use crate::workload::{self, Workload};
 

@@ -4,8 +4,8 @@
 //! the user's, and an apply of them meets no conflict and is divided again before it is stored.
 
 use serde_json::Value;
-use tranche_rollout::names::{MANAGER, TRAFFIC};
-use tranche_rollout::traffic::rules::{self, rewrite};
+use tranche_protocol::names::{MANAGER, TRAFFIC};
+use tranche_protocol::route_rules::{self, rewrite};
 
 use crate::decision::Refusal;
 use crate::json::Json;
@@ -41,9 +41,9 @@ pub fn mutate(mut payload: Json<'_>) -> Result<Option<Json<'_>>, Refusal> {
     // Any other writer has dropped the annotation, or copied it from an export.
     let written = new.annotation(TRAFFIC)?;
     let is_ours = text(&["request", "options", "fieldManager"])? == MANAGER;
-    let mut shares = rules::shares(if is_ours { &written } else { &stored }.as_deref());
-    let mut earlier = rules::shares(written.as_deref());
-    earlier.extend(rules::shares(stored.as_deref()));
+    let mut shares = route_rules::shares(if is_ours { &written } else { &stored }.as_deref());
+    let mut earlier = route_rules::shares(written.as_deref());
+    earlier.extend(route_rules::shares(stored.as_deref()));
     if let Some(Value::Array(before)) = new.get(RULES)? {
         let mut rules = before.clone();
         rewrite(

@@ -1,7 +1,7 @@
 //! The user's values for the fields that a hold overrides.
 
 use serde_json::{Map, Value};
-use tranche_rollout::hold::{Hold, HoldError};
+use tranche_protocol::hold::{Hold, HoldError};
 
 use crate::decision::Refusal;
 use crate::history_limit::SavedHistoryLimit;

@@ -3,7 +3,7 @@
 //! The write that ends a hold reaches Kubewarden with the workload in it twice, and Kubewarden
 //! takes at most 2 MiB. The chart's match conditions cover what is too large to arrive here at all.
 
-use tranche_rollout::names::{HOLD, REVERT_MANAGER};
+use tranche_protocol::names::{HOLD, REVERT_MANAGER};
 
 use crate::decision::Refusal;
 use crate::request::Request;

@@ -1,7 +1,7 @@
 //! Only this policy writes a template's stamp. So no new stamp goes unheld, and nobody owns it.
 
-use tranche_rollout::names::REVERT_MANAGER;
-use tranche_rollout::stamp::{self, PLACES, Stamp};
+use tranche_protocol::names::REVERT_MANAGER;
+use tranche_protocol::stamp::{self, PLACES, Stamp};
 
 use crate::decision::Refusal;
 use crate::markers::Markers;

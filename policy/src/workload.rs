@@ -2,8 +2,8 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tranche_rollout::cluster::Placement;
-use tranche_rollout::names::{ALLOW_NARROWING, ROLLOUT_LABEL};
+use tranche_protocol::names::{ALLOW_NARROWING, ROLLOUT_LABEL};
+use tranche_protocol::placement::Placement;
 
 use crate::decision::Refusal;
 use crate::json::{Json, Outline};

@@ -1,5 +1,5 @@
 use anyhow::{Result, bail, ensure};
-use tranche_rollout::api::SignalKind;
+use tranche_api::SignalKind;
 
 use super::steering::{gated_release, with_reminders};
 use super::targets::{NothingToDo, Targets};

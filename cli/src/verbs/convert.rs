@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use tranche_rollout::cluster::excerpt;
-use tranche_rollout::manifest::Manifests;
-use tranche_rollout::manifest::kruise::{Conversion, convert};
+use tranche_manifest::Manifests;
+use tranche_manifest::kruise::{Conversion, convert};
+use tranche_protocol::text::excerpt;
 
 use crate::files;
 use crate::terminal::say;

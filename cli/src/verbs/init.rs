@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use kube::api::ListParams;
-use tranche_rollout::api::{Kind, Rollout};
-use tranche_rollout::cluster::Workload;
-
-use tranche_rollout::first_rollout::{self, Choices};
+use tranche_api::{Kind, Rollout};
+use tranche_manifest::first_rollout::{self, Choices};
+use tranche_planner::objects::Workload;
 
 use crate::config;
 use crate::session::{Session, is_status};

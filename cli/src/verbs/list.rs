@@ -1,8 +1,8 @@
 use anyhow::Result;
 use kube::api::ListParams;
 use serde_json::Value;
-use tranche_rollout::api::Rollout;
-use tranche_rollout::names;
+use tranche_api::Rollout;
+use tranche_protocol::names;
 
 use super::Output;
 use crate::freshness;

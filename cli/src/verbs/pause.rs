@@ -1,8 +1,8 @@
 use anyhow::Result;
 use kube::api::Patch;
 use serde_json::{Value, json};
-use tranche_rollout::api::Rollout;
-use tranche_rollout::names;
+use tranche_api::Rollout;
+use tranche_protocol::names;
 
 use crate::session::Session;
 

@@ -1,5 +1,5 @@
 use anyhow::Result;
-use tranche_rollout::api::SignalKind;
+use tranche_api::SignalKind;
 
 use super::steering::{gated_release, with_reminders};
 use crate::freshness;

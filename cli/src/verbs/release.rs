@@ -2,12 +2,16 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 use kube::api::{ListParams, Patch};
-use tranche_rollout::api::{Kind, Rollout, WorkloadRef};
-use tranche_rollout::cluster::NetworkObject;
-use tranche_rollout::plan::{Action, end_loans};
-use tranche_rollout::snapshot::Loan;
-use tranche_rollout::{names, patch, traffic};
-use tranche_watch::writer::Writer;
+use tranche_api::{Kind, Rollout, WorkloadRef};
+use tranche_client::writer::Writer;
+use tranche_planner::decision::action::Action;
+use tranche_planner::decision::patch;
+use tranche_planner::kind::daemon_set::surge::end_loans;
+use tranche_planner::objects::NetworkObject;
+use tranche_planner::traffic;
+use tranche_planner::traffic::objects::RoutingObjects;
+use tranche_planner::view::loan::Loan;
+use tranche_protocol::names;
 
 use crate::session::{Session, is_status, until_unconflicted};
 
@@ -127,7 +131,7 @@ async fn unpin_services(session: &Session, rollout: &Rollout) -> Result<()> {
             .list::<NetworkObject>(named)
             .await?
             .iter()
-            .filter_map(traffic::unpin)
+            .filter_map(traffic::write::unpin)
         {
             services
                 .patch::<NetworkObject>(&own.name, names::PLUGIN_MANAGER, &Patch::Merge(patch))

@@ -3,8 +3,9 @@
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use kube::api::Patch;
-use tranche_rollout::cluster::Workload;
-use tranche_rollout::{names, patch};
+use tranche_planner::decision::patch;
+use tranche_planner::objects::Workload;
+use tranche_protocol::names;
 
 use super::steering::with_reminders;
 use crate::freshness;

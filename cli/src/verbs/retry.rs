@@ -1,12 +1,12 @@
 //! Lifting a verdict: `retry` forgives what failed, and `recheck` judges afresh.
 
 use anyhow::{Result, bail, ensure};
-use tranche_rollout::api::{FailedRevision, Rollout, SignalKind};
-use tranche_rollout::config::retry_token;
+use tranche_api::{FailedRevision, Rollout, SignalKind};
+use tranche_planner::config::compare::retry_token;
 
 use super::steering::with_reminders;
 use super::targets::NothingToDo;
-use crate::session::{PATIENCE, Session};
+use crate::session::{CONTROLLER_REPLY_TIMEOUT, Session};
 use crate::{config, freshness};
 
 pub async fn retry(session: &Session, name: &str) -> Result<String> {
@@ -91,6 +91,8 @@ pub async fn lift(
             .all(|it| it.id != verdict.id)
     };
     Ok(is_gone(
-        &session.rollout_once(name, PATIENCE, is_gone).await?,
+        &session
+            .rollout_once(name, CONTROLLER_REPLY_TIMEOUT, is_gone)
+            .await?,
     ))
 }

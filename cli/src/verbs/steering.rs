@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use tranche_rollout::api::{Release, Rollout, Window};
+use tranche_api::{Release, Rollout, Window};
 
 use super::targets::NothingToDo;
 use crate::freshness;

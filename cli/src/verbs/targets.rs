@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use kube::api::ListParams;
-use tranche_rollout::api::Rollout;
+use tranche_api::Rollout;
 
 use crate::session::{Connection, Session};
 use crate::terminal::{report, say};

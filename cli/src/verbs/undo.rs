@@ -2,10 +2,11 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
-use tranche_rollout::api::{FailedRevision, PastOutcome, Rollout, SignalKind};
-use tranche_rollout::cluster::{Revision, Workload};
-use tranche_rollout::{cautions, names};
-use tranche_watch::writer::Writer;
+use tranche_api::{FailedRevision, PastOutcome, Rollout, SignalKind};
+use tranche_client::writer::Writer;
+use tranche_planner::objects::{Revision, Workload};
+use tranche_planner::report::cautions;
+use tranche_protocol::names;
 
 use super::history::numbered;
 use super::retry;

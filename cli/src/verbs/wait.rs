@@ -5,9 +5,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use tranche_rollout::api::{Outcome, PastOutcome, Phase, Rollout, Span};
-use tranche_rollout::cluster::{Template, Workload};
-use tranche_rollout::names::AWAITING_PODS;
+use tranche_api::{Outcome, PastOutcome, Phase, Rollout, Span};
+use tranche_planner::objects::Workload;
+use tranche_protocol::names::AWAITING_PODS;
+use tranche_protocol::template::Template;
 
 use crate::session::Session;
 use crate::terminal::say;
@@ -104,7 +105,7 @@ async fn follow(session: &Session, args: &Args) -> Result<Ending> {
                 .is_none_or(|it| it.status != "True" || it.reason == "ReleaseFailed");
             if ending == Ending::Unmanaged
                 || !edit_matters
-                || !config::has_unoffered_edit(session, rollout).await?
+                || !config::has_edit_since_last_stamp(session, rollout).await?
             {
                 return settle(session, rollout, written, ending).await;
             }

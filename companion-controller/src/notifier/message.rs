@@ -1,7 +1,7 @@
 //! What a webhook is sent.
 
 use serde_json::{Value, json};
-use tranche_rollout::api::{Notice, NoticeEvent, Rollout};
+use tranche_api::{Notice, NoticeEvent, Rollout};
 
 use crate::settings::Format;
 

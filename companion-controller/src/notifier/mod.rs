@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use tokio::task::JoinSet;
 use tracing::Instrument;
-use tranche_rollout::plan::Event;
-use tranche_rollout::worker::Worker;
+use tranche_planner::decision::contribution::Event;
+use tranche_planner::worker::Worker;
 
 use crate::settings::NoticeSettings;
 

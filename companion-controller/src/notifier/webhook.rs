@@ -12,7 +12,7 @@ use crate::http_client::post;
 use crate::metrics::METRICS;
 use crate::settings::NoticeSettings;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 /// Tries until the webhook has taken `body`. Else it says why the last attempt failed.
@@ -20,7 +20,7 @@ pub async fn deliver(settings: &NoticeSettings, name: &str, body: &Value) -> Res
     let folder = settings.webhook_folder.join(name);
     let (mut attempts, mut wait) = (1, Duration::from_secs(1));
     loop {
-        let (why, may_pass) = match timeout(PATIENCE, post(&folder, None, body)).await {
+        let (why, may_pass) = match timeout(ATTEMPT_TIMEOUT, post(&folder, None, body)).await {
             Ok(Ok(reply)) if reply.status().is_success() => {
                 count("ok");
                 return Ok(());
@@ -30,7 +30,7 @@ pub async fn deliver(settings: &NoticeSettings, name: &str, body: &Value) -> Res
                 may_pass(reply.status()),
             ),
             Ok(Err(error)) => (format!("{error:#}"), true),
-            Err(_) => (format!("it did not answer in {PATIENCE:?}"), true),
+            Err(_) => (format!("it did not answer in {ATTEMPT_TIMEOUT:?}"), true),
         };
         warn!(
             webhook = name,

@@ -2,7 +2,7 @@
 
 use http::StatusCode;
 use serde::Deserialize;
-use tranche_rollout::cluster::excerpt;
+use tranche_protocol::text::excerpt;
 
 use super::error::Error;
 

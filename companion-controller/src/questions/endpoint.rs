@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use http_body_util::{BodyExt, Limited};
 use tokio::time::timeout;
-use tranche_rollout::question::Reading;
-use tranche_rollout::question::http::{self, Call};
+use tranche_planner::checks::answer::CheckResult;
+use tranche_planner::checks::http::{self, Call};
 
 use crate::http_client::{post, root_cause};
 use crate::settings::CheckSettings;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const LARGEST_ANSWER: usize = 64 * 1024;
 
 pub async fn call(
@@ -19,7 +19,7 @@ pub async fn call(
         endpoint: name,
         body,
     }: &Call,
-) -> Result<Reading, String> {
+) -> Result<CheckResult, String> {
     let known = settings.endpoints.0.iter().find(|it| it.name == *name);
     let endpoint = known.ok_or_else(|| {
         format!("there is no endpoint {name}; add it to the chart value endpoints")
@@ -35,8 +35,10 @@ pub async fn call(
         })?;
         anyhow::Ok(http::read(head.status.as_u16(), &body.to_bytes()))
     };
-    match timeout(PATIENCE, exchange).await {
-        Ok(reading) => reading.map_err(|error| format!("endpoint {name}: {error:#}")),
-        Err(_) => Err(format!("endpoint {name} did not answer in {PATIENCE:?}")),
+    match timeout(REQUEST_TIMEOUT, exchange).await {
+        Ok(result) => result.map_err(|error| format!("endpoint {name}: {error:#}")),
+        Err(_) => Err(format!(
+            "endpoint {name} did not answer in {REQUEST_TIMEOUT:?}"
+        )),
     }
 }

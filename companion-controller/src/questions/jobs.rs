@@ -11,12 +11,12 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
-use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::{Job, JobPod, Refusal};
-use tranche_rollout::names;
-use tranche_rollout::question::Reading;
-use tranche_rollout::question::job::{NO_POD, NO_SANDBOX, Observer, Sighting};
-use tranche_watch::collection::{Collection, is_status};
+use tranche_api::Rollout;
+use tranche_client::collection::{Collection, is_status};
+use tranche_planner::checks::answer::CheckResult;
+use tranche_planner::checks::job::{JobObservation, NO_POD, NO_SANDBOX, Observer};
+use tranche_planner::objects::{Job, JobPod, Refusal};
+use tranche_protocol::names;
 
 use crate::executor::describe;
 use crate::leader::Election;
@@ -93,26 +93,26 @@ impl Jobs {
         }
     }
 
-    /// Runs a Job until `observer` has a reading. `tell` is given each that is pending.
+    /// Runs a Job until `observer` has a result. `tell` is given each that is pending.
     pub async fn run(
         &self,
         manifest: &Value,
         mut observer: impl Observer,
-        tell: &impl Fn(Reading),
-    ) -> Reading {
+        tell: &impl Fn(CheckResult),
+    ) -> CheckResult {
         let running = loop {
-            let reading = match self.start(manifest).await {
+            let result = match self.start(manifest).await {
                 Ok(Ok(running)) => break running,
                 Ok(Err(refusal)) => observer.refused(&refusal, Timestamp::now()),
-                Err(why) => Reading::Error(format!("its Job cannot be made: {why}")),
+                Err(why) => CheckResult::Error(format!("its Job cannot be made: {why}")),
             };
-            if reading.is_final() {
-                return reading;
+            if result.is_final() {
+                return result;
             }
-            tell(reading);
+            tell(result);
             sleep(RETRY).await;
         };
-        let (reading, uid) = (
+        let (result, uid) = (
             self.observe(&running.1, observer, tell).await,
             running.1.uid.clone(),
         );
@@ -121,10 +121,10 @@ impl Jobs {
         let holds_room = |it: &JobPod| it.pod.owner.as_ref() == Some(&uid) && !it.pod.finished;
         let mut pods = self.pods.cache.clone();
         let gone = pods.wait_for(|pods| pods.synced && !pods.store.iter().any(holds_room));
-        let clears = matches!(reading, Reading::Passed | Reading::Waived(_));
+        let clears = matches!(result, CheckResult::Passed | CheckResult::Waived(_));
         match clears && timeout(LONGEST_EXIT, gone).await.is_err() {
-            true => Reading::Error("its Job's pod is not being deleted".into()),
-            false => reading,
+            true => CheckResult::Error("its Job's pod is not being deleted".into()),
+            false => result,
         }
     }
 
@@ -163,13 +163,13 @@ impl Jobs {
         &self,
         made: &Job,
         mut observer: impl Observer,
-        tell: &impl Fn(Reading),
-    ) -> Reading {
+        tell: &impl Fn(CheckResult),
+    ) -> CheckResult {
         let (mut jobs, mut pods) = (self.jobs.cache.clone(), self.pods.cache.clone());
         let (mut seen, mut told) = (false, None);
         loop {
             match self.look(made, &mut seen, &mut observer) {
-                Some(reading) if reading.is_final() => return reading,
+                Some(result) if result.is_final() => return result,
                 Some(pending) if told.as_ref() != Some(&pending) => {
                     tell(told.insert(pending).clone())
                 }
@@ -184,13 +184,18 @@ impl Jobs {
     }
 
     /// `None` until the watches show the Job. `seen` says whether they have.
-    fn look(&self, made: &Job, seen: &mut bool, observer: &mut impl Observer) -> Option<Reading> {
+    fn look(
+        &self,
+        made: &Job,
+        seen: &mut bool,
+        observer: &mut impl Observer,
+    ) -> Option<CheckResult> {
         let (jobs, pods) = (self.jobs.cache.borrow(), self.pods.cache.borrow());
         if !jobs.synced || !pods.synced {
             return None;
         }
         let Some(job) = jobs.store.get(&made.name) else {
-            return seen.then(|| Reading::Error("its Job was deleted".into()));
+            return seen.then(|| CheckResult::Error("its Job was deleted".into()));
         };
         *seen = true;
         let own = pods
@@ -205,7 +210,7 @@ impl Jobs {
             .flat_map(|it| it.store.iter())
             .filter(|it| it.owner == *about)
             .max_by_key(|it| it.version);
-        Some(observer.observe(Sighting {
+        Some(observer.observe(JobObservation {
             job,
             pod,
             warning,

@@ -13,13 +13,15 @@ use kube::Client;
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
-use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::Node;
-use tranche_rollout::plan::Event;
-use tranche_rollout::question::job_check::{self, Probe};
-use tranche_rollout::question::{Answer, Question, Reading, Subject};
-use tranche_rollout::worker::Cache;
-use tranche_watch::collection::Collection;
+use tranche_api::Rollout;
+use tranche_client::collection::Collection;
+use tranche_planner::checks::answer::{CheckAnswer, CheckResult};
+use tranche_planner::checks::job_check::{self, Probe};
+use tranche_planner::checks::request::{CheckKind, CheckRequest};
+use tranche_planner::decision::contribution::Event;
+use tranche_planner::objects::Node;
+use tranche_planner::view::other_releases::Releases;
+use tranche_planner::worker::Cache;
 
 use self::jobs::Jobs;
 use self::other_pods::OtherPods;
@@ -28,7 +30,6 @@ use crate::executor::describe;
 use crate::leader::Election;
 use crate::settings::CheckSettings;
 use crate::tasks::Tasks;
-use tranche_rollout::other_releases::Releases;
 
 /// When a question with no interval is asked again after an error.
 const RETRY: Duration = Duration::from_secs(5);
@@ -47,11 +48,11 @@ pub struct Questions {
     sources: Sources,
     jobs: Option<Arc<Jobs>>,
     other_pods: Option<Arc<OtherPods>>,
-    asking: Tasks<Question>,
+    asking: Tasks<CheckRequest>,
     /// Boxed, as a channel keeps room for 32 from the start.
     answers: (
-        mpsc::UnboundedSender<Box<Answer>>,
-        mpsc::UnboundedReceiver<Box<Answer>>,
+        mpsc::UnboundedSender<Box<CheckAnswer>>,
+        mpsc::UnboundedReceiver<Box<CheckAnswer>>,
     ),
 }
 
@@ -61,7 +62,7 @@ struct Asker {
     rollout: Arc<Rollout>,
     jobs: Option<Arc<Jobs>>,
     other_pods: Option<Arc<OtherPods>>,
-    answers: mpsc::UnboundedSender<Box<Answer>>,
+    answers: mpsc::UnboundedSender<Box<CheckAnswer>>,
 }
 
 impl Questions {
@@ -76,7 +77,7 @@ impl Questions {
     }
 
     /// Makes these the questions that are asked.
-    pub fn ask(&mut self, rollout: &Arc<Rollout>, questions: Vec<Question>) {
+    pub fn ask(&mut self, rollout: &Arc<Rollout>, questions: Vec<CheckRequest>) {
         let Sources {
             client,
             election,
@@ -84,15 +85,15 @@ impl Questions {
             releases,
             ..
         } = &self.sources;
-        let any = |test: fn(&Subject) -> bool| questions.iter().any(|it| test(&it.subject));
+        let any = |test: fn(&CheckKind) -> bool| questions.iter().any(|it| test(&it.subject));
         let runs_jobs =
-            settings.jobs && any(|it| matches!(it, Subject::Job(_) | Subject::Preflight(_)));
+            settings.jobs && any(|it| matches!(it, CheckKind::Job(_) | CheckKind::Preflight(_)));
         self.jobs = runs_jobs.then(|| {
             self.jobs
                 .take()
                 .unwrap_or_else(|| Jobs::new(client, election.clone(), rollout).into())
         });
-        self.other_pods = any(|it| matches!(it, Subject::OtherPods(_))).then(|| {
+        self.other_pods = any(|it| matches!(it, CheckKind::OtherPods(_))).then(|| {
             self.other_pods.take().unwrap_or_else(|| {
                 OtherPods::new(client, releases.clone(), rollout.metadata.uid.clone()).into()
             })
@@ -111,32 +112,32 @@ impl Questions {
     }
 
     /// If cancelled, it has taken nothing.
-    pub async fn next(&mut self) -> Option<Answer> {
+    pub async fn next(&mut self) -> Option<CheckAnswer> {
         self.answers.1.recv().await.map(|answer| *answer)
     }
 }
 
 impl Asker {
-    async fn repeat(self, question: watch::Receiver<Question>) {
+    async fn repeat(self, question: watch::Receiver<CheckRequest>) {
         loop {
-            let Question {
+            let CheckRequest {
                 round,
                 subject,
                 interval,
             } = question.borrow().clone();
-            let tell = |reading| {
-                drop(self.answers.send(Box::new(Answer {
+            let tell = |result| {
+                drop(self.answers.send(Box::new(CheckAnswer {
                     round: round.clone(),
                     taken: Timestamp::now(),
-                    reading,
+                    result,
                 })))
             };
-            let reading = self
+            let result = self
                 .read(&subject, &tell)
                 .await
-                .unwrap_or_else(Reading::Error);
-            let retry = matches!(reading, Reading::Error(_)).then_some(RETRY);
-            tell(reading);
+                .unwrap_or_else(CheckResult::Error);
+            let retry = matches!(result, CheckResult::Error(_)).then_some(RETRY);
+            tell(result);
             match interval.map(|it| Duration::from_secs(it.seconds)).or(retry) {
                 Some(interval) => sleep(interval).await,
                 None => return,
@@ -147,18 +148,18 @@ impl Asker {
     /// `tell` takes what is known in the meantime.
     async fn read(
         &self,
-        subject: &Subject,
-        tell: &(impl Fn(Reading) + Sync),
-    ) -> Result<Reading, String> {
+        subject: &CheckKind,
+        tell: &(impl Fn(CheckResult) + Sync),
+    ) -> Result<CheckResult, String> {
         match subject {
-            Subject::OtherPods(comparison) => {
+            CheckKind::OtherPods(comparison) => {
                 self.other_pods
                     .as_ref()
                     .ok_or("nothing is watched")?
                     .compare(comparison)
                     .await
             }
-            Subject::NodeConditions(conditions) => match &*self.sources.nodes.borrow() {
+            CheckKind::NodeConditions(conditions) => match &*self.sources.nodes.borrow() {
                 Cache {
                     store,
                     synced: true,
@@ -168,14 +169,14 @@ impl Asker {
                         .into(),
                 ),
             },
-            Subject::Http(call) => endpoint::call(&self.sources.settings, call).await,
-            Subject::Job(probe) => self.probe(probe).await,
-            Subject::Preflight(preflight) => {
-                let reading = self
+            CheckKind::Http(call) => endpoint::call(&self.sources.settings, call).await,
+            CheckKind::Job(probe) => self.probe(probe).await,
+            CheckKind::Preflight(preflight) => {
+                let result = self
                     .jobs()?
                     .run(&preflight.manifest(&self.rollout), preflight.run(), tell)
                     .await;
-                if let Reading::Waived(why) = &reading {
+                if let CheckResult::Waived(why) = &result {
                     let message = format!(
                         "Pre-flight could not run on node {}, which is updated without it: {why}",
                         preflight.node
@@ -186,12 +187,12 @@ impl Asker {
                         vec![Event::warning("PreflightSkipped", message)],
                     );
                 }
-                Ok(reading)
+                Ok(result)
             }
         }
     }
 
-    async fn probe(&self, Probe { cron_job, nodes }: &Probe) -> Result<Reading, String> {
+    async fn probe(&self, Probe { cron_job, nodes }: &Probe) -> Result<CheckResult, String> {
         let jobs = self.jobs()?;
         let cron_jobs = Collection::new(
             &self.sources.client,
@@ -206,10 +207,10 @@ impl Asker {
         let runs = nodes.iter().map(|node| async move {
             match job_check::manifest(&self.rollout, cron_job, node) {
                 Ok(job) => jobs.run(&job, job_check::Run::on(node), &drop).await,
-                Err(why) => Reading::Error(why),
+                Err(why) => CheckResult::Error(why),
             }
         });
-        Ok(Reading::worst(join_all(runs).await))
+        Ok(CheckResult::worst(join_all(runs).await))
     }
 
     fn jobs(&self) -> Result<&Jobs, &'static str> {

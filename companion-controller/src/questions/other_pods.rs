@@ -8,18 +8,19 @@ use kube::api::{ListParams, VersionMatch};
 use kube::runtime::watcher::Config;
 use tokio::sync::watch;
 use tokio::time::timeout;
-use tranche_rollout::cluster::{OtherPod, Preemption};
-use tranche_rollout::other_releases::Releases;
-use tranche_rollout::question::other_pods::{Comparison, Tally};
-use tranche_rollout::question::{Reading, UpdatedNode};
-use tranche_watch::collection::Collection;
-use tranche_watch::lean::api;
-use tranche_watch::reflector::Changes;
+use tranche_client::collection::Collection;
+use tranche_client::lean::api;
+use tranche_client::reflector::Changes;
+use tranche_planner::checks::answer::CheckResult;
+use tranche_planner::checks::other_pods::{Comparison, Tally};
+use tranche_planner::checks::sample::UpdatedNode;
+use tranche_planner::objects::{OtherPod, Preemption};
+use tranche_planner::view::other_releases::Releases;
 
 use crate::executor::describe;
 use crate::watches::SharedCache;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const COMPARISON_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct OtherPods {
     pods: Collection,
@@ -43,14 +44,14 @@ impl OtherPods {
         }
     }
 
-    pub async fn compare(&self, comparison: &Comparison) -> Result<Reading, String> {
+    pub async fn compare(&self, comparison: &Comparison) -> Result<CheckResult, String> {
         // Another release may have begun since the question was put.
         let comparison = &comparison.apart_from(self.releases.borrow().beside(&self.own));
         let both = async {
             let updated = self.tally(comparison, &comparison.updated).await?;
             Ok(comparison.read(updated, self.tally(comparison, &comparison.others).await?))
         };
-        timeout(PATIENCE, both)
+        timeout(COMPARISON_TIMEOUT, both)
             .await
             .unwrap_or_else(|_| Err("the API server did not answer".into()))
     }

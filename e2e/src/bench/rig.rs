@@ -22,7 +22,7 @@ pub const PODS: &str = "/api/v1/namespaces/default/pods";
 /// The chart value under which a native update calls no policy, and so is a fair baseline.
 pub const NO_PINNING: &str = "pinStable.enabled=false";
 const TRANCHE: &str = "/apis/tranche.dev/v1beta1";
-const PATIENCE: Duration = Duration::from_secs(1200);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(1200);
 
 pub struct Layout {
     pub kind: &'static str,
@@ -214,7 +214,7 @@ impl Rig {
         let mut stopwatch = self.stopwatch.subscribe();
         let ready = block_on(async {
             tokio::time::timeout(
-                PATIENCE,
+                RELEASE_TIMEOUT,
                 stopwatch.wait_for(|stopwatch| stopwatch.ready.len() >= count),
             )
             .await
@@ -273,7 +273,7 @@ impl Rig {
     }
 
     pub fn await_rollouts(&self, what: &str, holds: impl Fn(&Value) -> bool) -> Vec<Value> {
-        wait::within(PATIENCE, &format!("the Rollouts {what}"), || {
+        wait::within(RELEASE_TIMEOUT, &format!("the Rollouts {what}"), || {
             Some(self.cluster.api().list(&format!("{TRANCHE}/rollouts")))
                 .filter(|rollouts| rollouts.iter().all(&holds))
         })

@@ -2,10 +2,10 @@
 
 use futures::FutureExt;
 use serde_json::{Value, json};
+use tranche_client::versions::Lists;
 use tranche_e2e::api::{condition, text};
 use tranche_e2e::manifests::{self, V1, V2, merged, rolling_update};
 use tranche_e2e::{Scenario, wait};
-use tranche_watch::versions::Lists;
 
 #[test]
 fn a_gate_with_no_pause_costs_one_event_which_tells_of_both_steps() {

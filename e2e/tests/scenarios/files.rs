@@ -212,7 +212,7 @@ fn only_plan_refuses_a_file_for_a_mistake_that_a_lenient_apply_lets_through() {
 
 #[test]
 fn the_fields_of_a_workload_are_those_of_the_api_server() {
-    const STORED: &str = "rollout/src/manifest/built_in.json";
+    const STORED: &str = "crates/manifest/src/built_in.json";
     let s = Scenario::new(0);
     let document = s.api().get("/openapi/v3/apis/apps/v1").unwrap();
     let kinds = ["DaemonSet", "Deployment", "StatefulSet"];

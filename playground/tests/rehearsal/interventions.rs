@@ -1,5 +1,5 @@
+use tranche_api::Phase;
 use tranche_playground::{Act, Cell, Fault, Intervention, Recording};
-use tranche_rollout::api::Phase;
 
 use crate::support::{Page, example, last};
 

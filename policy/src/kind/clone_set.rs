@@ -2,7 +2,7 @@
 //! release goes on.
 
 use serde_json::Value;
-use tranche_rollout::amount::Amount;
+use tranche_protocol::amount::Amount;
 
 use super::definition::{HeldWrite, Kind, Override};
 use super::rolling_update::limit;

@@ -2,7 +2,7 @@
 //! it, but where the API server no longer validates it.
 
 use serde_json::Value;
-use tranche_rollout::amount::Amount;
+use tranche_protocol::amount::Amount;
 
 use super::definition::{Kind, Override};
 use super::rolling_update;

@@ -1,7 +1,7 @@
 //! What the hold table needs to know about a kind of workload.
 
 use serde_json::Value;
-use tranche_rollout::amount::Amount;
+use tranche_protocol::amount::Amount;
 
 use crate::decision::Refusal;
 use crate::saved_strategy::{Path, SavedStrategy};

@@ -2,7 +2,7 @@
 //! change of size over its ReplicaSets. `Recreate` allows no `rollingUpdate`, so that is saved too.
 
 use serde_json::Value;
-use tranche_rollout::amount::Amount;
+use tranche_protocol::amount::Amount;
 
 use super::definition::{Kind, Override};
 use super::rolling_update::limit;

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use tranche_rollout::amount::Amount;
+use tranche_protocol::amount::Amount;
 
 use crate::decision::Refusal;
 

@@ -2,8 +2,8 @@
 //! again if it fails. One that is `OnDelete` holds itself, and may have no partition.
 
 use serde_json::Value;
-use tranche_rollout::amount::Amount;
-use tranche_rollout::names::HIGHEST_PARTITION;
+use tranche_protocol::amount::Amount;
+use tranche_protocol::names::HIGHEST_PARTITION;
 
 use super::definition::{HeldWrite, Kind, Override};
 use crate::decision::Refusal;

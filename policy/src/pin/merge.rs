@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
-use tranche_rollout::names::REVISION_LABEL;
+use tranche_protocol::names::REVISION_LABEL;
 
 /// With this label, Kubernetes counts a pod as updated whatever its hash.
 pub const GENERATION_LABEL: &str = "pod-template-generation";

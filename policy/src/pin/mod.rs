@@ -6,7 +6,7 @@
 mod merge;
 
 use serde_json::Value;
-use tranche_rollout::names::{API_VERSION, HOLD, REVISION_LABEL, ROLLOUT_LABEL};
+use tranche_protocol::names::{API_VERSION, HOLD, REVISION_LABEL, ROLLOUT_LABEL};
 
 use crate::lookup::{self, Reader};
 

@@ -1,8 +1,8 @@
 //! A CloneSet is held by its partition, which only a marker sets.
 
 use serde_json::{Value, json};
-
-use tranche_rollout::cluster::{Guard, Template};
+use tranche_protocol::guard::Guard;
+use tranche_protocol::template::Template;
 
 use crate::support::*;
 

@@ -1,7 +1,8 @@
 //! A template that was rolled back is kept out.
 
 use serde_json::{Value, json};
-use tranche_rollout::cluster::{Guard, Template};
+use tranche_protocol::guard::Guard;
+use tranche_protocol::template::Template;
 
 use crate::support::*;
 

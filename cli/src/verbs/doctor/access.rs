@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use tranche_rollout::policy_account::Account;
+use tranche_planner::report::policy_account::Account;
 
 use crate::session::Session;
 

@@ -4,13 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::Value;
-use tranche_rollout::api::Kind;
-use tranche_rollout::names;
-use tranche_rollout::policy_account::Account;
+use tranche_api::Kind;
+use tranche_planner::report::policy_account::Account;
+use tranche_protocol::names;
 
-use super::access;
 use super::finding::{Finding, fault};
-use super::version;
+use super::{access, version};
 use crate::session::{Session, is_status};
 
 const CONTROLLER: &str = "tranche-controller";

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use serde::Deserialize;
-use tranche_rollout::policy_account::{Account, REMEDY};
-use tranche_watch::policy_account;
+use tranche_client::policy_account;
+use tranche_planner::report::policy_account::{Account, REMEDY};
 
 use super::access;
 use super::finding::{Finding, fault};

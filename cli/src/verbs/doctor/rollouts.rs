@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use kube::api::ListParams;
-use tranche_rollout::api::{Phase, Rollout};
-use tranche_rollout::names;
+use tranche_api::{Phase, Rollout};
+use tranche_protocol::names;
 
 use super::finding::{Finding, fault};
 use crate::session::{Session, is_status};
@@ -35,7 +35,7 @@ fn name(Rollout { metadata, .. }: &Rollout) -> String {
 fn of_status(rollout: &Rollout) -> Vec<Finding> {
     let (name, meta, status) = (name(rollout), &rollout.metadata, &rollout.status);
     let reason = status.reason().unwrap_or_default();
-    let trouble = match status.phase {
+    let fault_reason = match status.phase {
         Some(Phase::Degraded) => Some("is Degraded"),
         _ if names::OUTAGES.contains(&reason) || reason == names::NATIVE_UPDATE => {
             Some("is not healthy")
@@ -51,7 +51,8 @@ fn of_status(rollout: &Rollout) -> Vec<Finding> {
         Some(fault(format!("{name}: {}", condition.message), advice))
     };
     [
-        trouble.map(|trouble| fault(format!("{name} {trouble}: {}", status.message), look)),
+        fault_reason
+            .map(|fault_reason| fault(format!("{name} {fault_reason}: {}", status.message), look)),
         amiss("Notifying", "or correct its spec.notify"),
         amiss("Ordered", "correct spec.after"),
         amiss("Supported", "or take that out of the Rollout"),

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde_json::Value;
-use tranche_watch::policy_account::find;
+use tranche_client::policy_account::find;
 
 use super::finding::Finding;
 use crate::session::Session;

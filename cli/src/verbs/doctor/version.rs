@@ -1,7 +1,7 @@
 //! Whether the controller that leads, the chart and this plugin are of one version.
 
 use serde_json::Value;
-use tranche_rollout::names;
+use tranche_protocol::names;
 
 use super::finding::{Finding, fault};
 

@@ -11,8 +11,8 @@ use kube::api::{ListParams, Patch, PatchParams};
 use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tranche_rollout::api::Kind;
-use tranche_rollout::names;
+use tranche_api::Kind;
+use tranche_protocol::names;
 
 use super::finding::{Finding, fault};
 use crate::session::{Session, is_status};

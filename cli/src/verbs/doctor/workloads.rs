@@ -4,10 +4,11 @@ use anyhow::Result;
 use kube::api::{ListParams, Patch, PatchParams};
 use serde::Deserialize;
 use serde_json::Value;
-use tranche_rollout::api::{Kind, Rollout};
-use tranche_rollout::cluster::{Meta, Workload};
-use tranche_rollout::{names, patch};
-use tranche_watch::collection::Collection;
+use tranche_api::{Kind, Meta, Rollout};
+use tranche_client::collection::Collection;
+use tranche_planner::decision::patch;
+use tranche_planner::objects::Workload;
+use tranche_protocol::names;
 
 use super::finding::{Finding, fault};
 use super::rollouts;

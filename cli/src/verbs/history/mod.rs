@@ -2,9 +2,9 @@ mod releases;
 
 use anyhow::{Context, Result};
 use similar::TextDiff;
-use tranche_rollout::api::Status;
-use tranche_rollout::cluster::Revision;
-use tranche_rollout::stamp::{self, Stamp};
+use tranche_api::Status;
+use tranche_planner::objects::Revision;
+use tranche_protocol::stamp::{self, Stamp};
 
 use crate::config;
 use crate::session::{Family, Session};

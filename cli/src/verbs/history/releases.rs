@@ -1,7 +1,7 @@
 //! The last releases, and who did what to them.
 
 use jiff::Timestamp;
-use tranche_rollout::api::{Signal, Span, Status};
+use tranche_api::{Signal, Span, Status};
 
 use crate::terminal::field;
 

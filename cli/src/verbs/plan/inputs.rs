@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail};
 use kube::api::ListParams;
-use tranche_rollout::api::{Kind, Rollout};
-use tranche_rollout::cluster::{self, Node, Pod, Revision, Store, SystemPod, Template, Workload};
+use tranche_api::{Kind, Rollout};
+use tranche_planner::objects::{self, Node, Pod, Revision, Store, SystemPod, Workload};
+use tranche_protocol::template::Template;
 
 use super::Args;
 use super::upgrade::Upgrade;
@@ -172,5 +173,5 @@ async fn critical_nodes(session: &Session) -> kube::Result<BTreeSet<String>> {
     let (host, _) = holder
         .and_then(|it| it.rsplit_once('_'))
         .unwrap_or_default();
-    Ok(cluster::critical_nodes(pods.iter(), host))
+    Ok(objects::critical_nodes(pods.iter(), host))
 }

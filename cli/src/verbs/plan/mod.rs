@@ -7,12 +7,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use tranche_rollout::adapter::{self, MOST_PODS, Objects};
-use tranche_rollout::api::{Span, Window};
-use tranche_rollout::cautions;
-use tranche_rollout::cluster::{Fit, Pod, Shape, Store};
-use tranche_rollout::config::staged;
-use tranche_rollout::plan::{Forecast, Leg, forecast};
+use tranche_api::{Span, Window};
+use tranche_planner::config::compare::staged;
+use tranche_planner::objects::{Pod, Shape, Store};
+use tranche_planner::release::forecast::{self, Forecast, StepForecast};
+use tranche_planner::report::cautions;
+use tranche_planner::view::build::{self, MOST_PODS, Objects};
+use tranche_protocol::placement::Fit;
 
 use self::inputs::Inputs;
 use super::Output;
@@ -37,7 +38,7 @@ pub struct Args {
 }
 
 const NAMED: usize = 10;
-/// Stands for the revision of a change that has not been made yet.
+/// KeepsRolledBackConfig for the revision of a change that has not been made yet.
 const NEXT: &str = "next";
 
 pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
@@ -56,7 +57,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         // A file has no status, and a live one may be about another template.
         workload.desired = nodes
             .iter()
-            .filter(|node| workload.placement.fit(node) == Fit::Wanted)
+            .filter(|node| workload.placement.fit(*node) == Fit::Wanted)
             .count();
     }
     ensure!(
@@ -76,7 +77,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         pods: &pods,
         nodes: &nodes,
     };
-    let mut fleet = adapter::snapshot(&rollout, objects)
+    let mut fleet = build::view(&rollout, objects)
         .fleet
         .context("the workload is being deleted")?;
     fleet.critical_nodes = &critical_nodes;
@@ -102,7 +103,8 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         &template,
         &staged,
     ));
-    let Forecast { mut legs, left_out } = forecast(&rollout, &fleet, in_flight.unwrap_or(NEXT));
+    let Forecast { mut legs, left_out } =
+        forecast::forecast(&rollout, &fleet, in_flight.unwrap_or(NEXT));
     if !fleet.can_be_staged() {
         legs.clear();
     }
@@ -110,7 +112,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         .startup
         .or_else(|| typical_startup(&pods))
         .unwrap_or(Span::seconds(30));
-    let seconds = |leg: &Leg| {
+    let seconds = |leg: &StepForecast| {
         let rounds = leg.takes.len().div_ceil(leg.at_once.max(1)) as u64;
         rounds
             .saturating_mul(startup.seconds.saturating_add(workload.min_ready.seconds))
@@ -122,7 +124,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let now = jiff::Timestamp::now();
     let window = Window::next(&rollout.spec.strategy.windows, now)?;
     // A ReplicaSet picks its own pods.
-    let names = |leg: &Leg| {
+    let names = |leg: &StepForecast| {
         if !fleet.chooses_slots() {
             Vec::new()
         } else {
@@ -130,7 +132,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         }
     };
     if args.output == Output::Json {
-        let step = |leg: &Leg| json!({"step": leg.number, "replicas": leg.step.replicas, "count": leg.takes.len(), "takes": names(leg), "atOnce": leg.at_once, "needsApproval": leg.needs_approval, "seconds": seconds(leg)});
+        let step = |leg: &StepForecast| json!({"step": leg.number, "replicas": leg.step.replicas, "count": leg.takes.len(), "takes": names(leg), "atOnce": leg.at_once, "needsApproval": leg.needs_approval, "seconds": seconds(leg)});
         let steps: Vec<_> = legs.iter().map(step).collect();
         return say(&format!(
             "{:#}",
@@ -162,7 +164,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     say(&lines.join("\n"))
 }
 
-fn describe(leg: &Leg) -> String {
+fn describe(leg: &StepForecast) -> String {
     let scope = leg
         .step
         .node_selector

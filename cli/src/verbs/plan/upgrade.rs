@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::{Template, Workload};
-use tranche_rollout::config::{snapshot_name, staged};
-use tranche_rollout::manifest::ConfigObject;
-use tranche_rollout::names;
+use tranche_api::Rollout;
+use tranche_manifest::ConfigObject;
+use tranche_planner::config::compare::{snapshot_name, staged};
+use tranche_planner::objects::Workload;
+use tranche_protocol::names;
+use tranche_protocol::template::Template;
 
 use crate::session::{Session, is_status};
 use crate::terminal::{explain, field};

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use tranche_rollout::api::Status;
-use tranche_rollout::cluster::{Node, Pod, Revision, Store};
-use tranche_rollout::names::ZONE_LABEL;
+use tranche_api::Status;
+use tranche_planner::objects::{Node, Pod, Revision, Store};
+use tranche_protocol::names::ZONE_LABEL;
 
 #[derive(Default)]
 pub struct Census {

@@ -10,8 +10,8 @@ use kube::api::ListParams;
 use kube::runtime::watcher::Config;
 use serde_json::json;
 use tokio::time::{Instant, sleep_until};
-use tranche_rollout::api::Rollout;
-use tranche_rollout::cluster::{Node, Pod, Revision, Store, Workload};
+use tranche_api::Rollout;
+use tranche_planner::objects::{Node, Pod, Revision, Store, Workload};
 
 use self::census::Census;
 use super::Output;
@@ -103,8 +103,8 @@ async fn watch(session: &Session, args: &Args, first: Rollout) -> Result<()> {
     };
     let (mut rollouts, mut nodes) = (session.follow(&args.name), session.follow_nodes());
     let (mut pods, mut revisions) = (
-        tranche_watch::reflector::Reflector::empty(),
-        tranche_watch::reflector::Reflector::empty(),
+        tranche_client::reflector::Reflector::empty(),
+        tranche_client::reflector::Reflector::empty(),
     );
     let subject = &first.spec.workload_ref;
     let named = Config::default().fields(&format!("metadata.name={}", subject.name));

@@ -2,9 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
-use tranche_rollout::api::{
-    Condition, FailedRevision, Phase, Release, Rollout, Span, Stage, Status, Step,
-};
+use tranche_api::{Condition, FailedRevision, Phase, Release, Rollout, Span, Stage, Status, Step};
 
 use super::census::Census;
 use crate::terminal::{field, plain};

@@ -13,7 +13,7 @@ use crate::{Cluster, chart, kubelet, wait};
 /// What each pause of `init`'s Rollout is shortened to.
 const PAUSE: Duration = Duration::from_secs(15);
 /// Longer than the default progress deadline, which is what ends some releases.
-pub const PATIENCE: Duration = Duration::from_secs(900);
+pub const TRIAL_TIMEOUT: Duration = Duration::from_secs(900);
 
 pub enum Side {
     Native,

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use super::census::{Census, Reach};
-use super::side::{PATIENCE, Side};
+use super::side::{Side, TRIAL_TIMEOUT};
 use crate::api::code;
 use crate::follow::follow;
 use crate::injector::Injector;
@@ -104,7 +104,7 @@ impl<'a> Trial<'a> {
     /// Waits until so many nodes have a working pod of `image`, and there is no other pod.
     pub fn await_only(&self, nodes: usize, image: &str) {
         let what = format!("{nodes} pods of {image} in {}", self.namespace);
-        wait::within(PATIENCE, &what, || {
+        wait::within(TRIAL_TIMEOUT, &what, || {
             assert!(!self.refused, "a good manifest was refused");
             (self.census().count(image) == (nodes, nodes)).then_some(())
         });
@@ -135,7 +135,7 @@ impl<'a> Trial<'a> {
     fn await_quiet_and(&self, holds: impl Fn() -> bool) {
         let is_quiet = || self.census().last_turnover.elapsed() > self.side.quiet();
         wait::within(
-            PATIENCE,
+            TRIAL_TIMEOUT,
             &format!("{} to come to rest", self.namespace),
             || (is_quiet() && holds()).then_some(()),
         );

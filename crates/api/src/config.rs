@@ -1,0 +1,86 @@
+//! Staging a workload's ConfigMaps with its pods.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tranche_protocol::stamp::Stamp;
+
+#[cfg(feature = "crd")]
+use schemars::JsonSchema;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+#[serde(default)]
+pub struct StageConfig {
+    /// The ConfigMaps that stay live. kube-root-ca.crt always does.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(
+        feature = "crd",
+        schemars(length(max = 100), inner(length(min = 1, max = 253)))
+    )]
+    pub except: Vec<String>,
+    /// When staging begins. Immediate, the default, replaces the pods in steps now. NextRelease restarts
+    /// nothing, and begins with the next change to the pod template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activation: Option<Activation>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+pub enum Activation {
+    Immediate,
+    NextRelease,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+#[serde(rename_all = "camelCase", default)]
+pub struct ConfigStatus {
+    /// The last stamp that was made from the live content: a snapshot for each ConfigMap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offered: Option<Stamp>,
+    /// The last ten stable revisions, newest first. Each stands with its own snapshots until a
+    /// ConfigMap is edited again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub proven: Vec<String>,
+    /// Whether the Rollout asked for staging before the chart allowed it. Unless activation is set, staging
+    /// then begins with the next release, so that upgrading the chart restarts no pod.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub predates_support: bool,
+    /// A change that has yet to be stamped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending: Option<PendingStamp>,
+    /// The revisions that Kubernetes recorded before their stamp. They are deleted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub drafts: Vec<String>,
+    /// The ConfigMaps that restarted the release in flight last, each with how many times running.
+    #[serde(skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub restarts: std::collections::BTreeMap<String, u32>,
+    /// The last replacement of a pod that read the live content.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replacement: Option<Replacement>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct PendingStamp {
+    /// A digest of the template and the live content.
+    pub digest: String,
+    /// When that last changed.
+    #[cfg_attr(feature = "crd", schemars(with = "String"))]
+    pub changed_at: Timestamp,
+    /// When the first of these changes was seen.
+    #[cfg_attr(feature = "crd", schemars(with = "String"))]
+    pub since: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Replacement {
+    /// When it was decided.
+    #[cfg_attr(feature = "crd", schemars(with = "String"))]
+    pub at: Timestamp,
+    /// How many before it, in a row, gave another such pod.
+    pub in_vain: u32,
+}

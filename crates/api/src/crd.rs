@@ -1,0 +1,382 @@
+//! The CustomResourceDefinition: the schema of the Rust types, and the rules that types cannot say.
+
+use std::borrow::Cow;
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde_json::{Value, json};
+use tranche_protocol::amount::Amount;
+use tranche_protocol::names;
+
+use crate::span::Span;
+use crate::spec::{Spec, WRITE_REPLICAS, WRITE_WORKLOAD_REF};
+use crate::status::Status;
+
+const STRATEGY: &str = "/properties/strategy";
+const CANARY: &str = "/properties/strategy/properties/canary";
+const STEP: &str = "/properties/strategy/properties/canary/properties/steps/items";
+const ROUTING: &str = "/properties/strategy/properties/canary/properties/trafficRoutings/items";
+const MATCH: &str =
+    "/properties/strategy/properties/canary/properties/steps/items/properties/matches/items";
+
+/// The definition, ready to be written as YAML.
+pub fn definition() -> Value {
+    let mut spec = schema::<Spec>();
+    for (place, rule, message) in rules() {
+        add_rule(&mut spec, &place, rule, message);
+    }
+    for (place, pattern) in patterns() {
+        at(&mut spec, &place)["pattern"] = pattern.into();
+    }
+    for (rule, message) in RULES_ACROSS_FIELDS {
+        let rule = format!("!has(self.workloadRef) || !has(self.strategy.canary) || {rule}");
+        add_rule(&mut spec, "", &rule, message);
+    }
+    refuse_kruise_fields(&mut spec);
+    let column = |name, kind, path| json!({"name": name, "type": kind, "jsonPath": path});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("rollouts.{}", names::GROUP)},
+        "spec": {
+            "group": names::GROUP,
+            "scope": "Namespaced",
+            "names": {"kind": "Rollout", "plural": "rollouts", "singular": "rollout", "shortNames": ["tranche"]},
+            "versions": [{
+                "name": names::VERSION,
+                "served": true,
+                "storage": true,
+                "subresources": {"status": {}},
+                "additionalPrinterColumns": [
+                    column("Kind", "string", ".spec.workloadRef.kind"),
+                    column("Workload", "string", ".spec.workloadRef.name"),
+                    column("Phase", "string", ".status.phase"),
+                    column("Step", "integer", ".status.release.step"),
+                    column("Updated", "integer", ".status.updatedReplicas"),
+                    column("Desired", "integer", ".status.replicas"),
+                    column("Protected", "string", ".status.conditions[?(@.type==\"Protected\")].status"),
+                    column("Age", "date", ".metadata.creationTimestamp"),
+                    {"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1},
+                ],
+                "schema": {"openAPIV3Schema": {
+                    "description": "Releases changes to one workload's pod template in steps.",
+                    "type": "object",
+                    "required": ["spec"],
+                    "properties": {"metadata": {"type": "object"}, "spec": spec, "status": schema::<Status>()},
+                    "x-kubernetes-validations": [{
+                        "rule": "size(self.metadata.name) <= 63",
+                        "message": "use a name of at most 63 characters: it becomes a label on the workload",
+                    }],
+                }},
+            }],
+        },
+    })
+}
+
+/// The text that each field of type int-or-string may have. Before 1.34, Kubernetes takes such a string
+/// to be megabytes long, and refuses a CEL rule with `matches` or `==` on it. So those only give the hint.
+fn patterns() -> [(String, &'static str); 7] {
+    const SHARE: &str = "^([1-9][0-9]?|100)%$";
+    const SHARE_OR_NONE: &str = "^([1-9]?[0-9]|100)%$";
+    const SPAN: &str = "^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$";
+    [
+        (format!("{STEP}/properties/replicas"), SHARE),
+        (format!("{STEP}/properties/maxUnavailable"), SHARE),
+        (format!("{STEP}/properties/pause/properties/duration"), SPAN),
+        (format!("{CANARY}/properties/rollbackWindow"), SPAN),
+        (
+            format!("{CANARY}/properties/checks/items/properties/interval"),
+            SPAN,
+        ),
+        (
+            format!("{CANARY}/properties/failureThreshold"),
+            SHARE_OR_NONE,
+        ),
+        (
+            format!("{CANARY}/properties/checks/items/properties/otherPods/properties/maxFailing"),
+            SHARE_OR_NONE,
+        ),
+    ]
+}
+
+/// The rules of the whole spec, for one that has a workload and a canary, each with what it tells the user.
+const RULES_ACROSS_FIELDS: [(&str, &str); 8] = [
+    (
+        "self.workloadRef.kind == 'DaemonSet' || self.strategy.canary.steps.all(step, !has(step.nodeSelector))",
+        "remove nodeSelector: only a DaemonSet's pods belong to nodes",
+    ),
+    (
+        "self.workloadRef.kind == 'DaemonSet' || !has(self.strategy.canary.spreadBy)",
+        "remove spreadBy: only a DaemonSet's pods belong to nodes",
+    ),
+    (
+        "self.workloadRef.kind == 'DaemonSet' || !self.strategy.canary.?preflight.orValue(false)",
+        "remove preflight: only a DaemonSet's pods belong to nodes",
+    ),
+    (
+        "self.workloadRef.kind == 'Deployment' || !self.strategy.canary.?enableExtraWorkloadForCanary.orValue(false)",
+        "remove enableExtraWorkloadForCanary: only a Deployment can have extra pods",
+    ),
+    (
+        "self.workloadRef.kind != 'DaemonSet' || size(self.strategy.canary.?trafficRoutings.orValue([])) == 0",
+        "remove trafficRoutings: Tranche routes no traffic to a DaemonSet",
+    ),
+    (
+        "self.workloadRef.kind != 'CloneSet' || !has(self.stageConfig)",
+        "remove stageConfig: a CloneSet may update a pod in place, and leave it its old config",
+    ),
+    (
+        "size(self.strategy.canary.?trafficRoutings.orValue([])) > 0 || self.strategy.canary.steps.all(step, !has(step.traffic) && (!has(step.matches) || size(step.matches) == 0))",
+        "add trafficRoutings, or remove each step's traffic and matches",
+    ),
+    (
+        "!has(self.strategy.canary.trafficRoutings) || !self.strategy.canary.trafficRoutings.exists(routing, has(routing.ingress)) || self.strategy.canary.steps.all(step, !has(step.matches) || step.matches.all(it, has(it.headers) && size(it.headers) == 1) && (size(step.matches) < 2 || size(step.matches) == 2 && step.matches.exists_one(it, it.headers[0].name == 'canary-by-cookie')))",
+        "an Ingress takes one header and one canary-by-cookie: give each in a match of its own",
+    ),
+];
+
+/// Where each CEL rule goes, the rule, and what it tells the user.
+fn rules() -> Vec<(String, &'static str, &'static str)> {
+    const SHARE: &str = "type(self) in [int] ? self >= 1 && self <= 1000000 : self.endsWith('%')";
+    const SPAN: &str = "type(self) in [int] ? self >= 0 && self <= 2147483647 : self.endsWith('s') || self.endsWith('m') || self.endsWith('h')";
+    const SHARE_OR_NONE: &str =
+        "type(self) in [int] ? self >= 0 && self <= 1000000 : self.endsWith('%')";
+    let step = |field| format!("{STEP}/properties/{field}");
+    let check = |field| format!("{CANARY}/properties/checks/items/properties/{field}");
+    vec![
+        (
+            "/properties/workloadRef".into(),
+            "self == oldSelf",
+            "create another Rollout for another workload: workloadRef cannot be changed",
+        ),
+        (
+            "/properties/workloadRef".into(),
+            "(self.kind == 'CloneSet') == (self.apiVersion != 'apps/v1')",
+            "write workloadRef.apiVersion as apps/v1, or as apps.kruise.io/v1alpha1 for a CloneSet",
+        ),
+        (
+            ROUTING.into(),
+            "has(self.ingress) || has(self.gateway)",
+            "give trafficRoutings an ingress, a gateway or both",
+        ),
+        (
+            format!("{ROUTING}/properties/ingress/properties/classType"),
+            "self in ['', 'nginx']",
+            "write classType as nginx: Tranche has no Lua providers",
+        ),
+        (
+            format!("{CANARY}/properties/checks/items"),
+            "[has(self.prometheus), has(self.otherPods), has(self.nodeConditions), has(self.job), has(self.http)].exists_one(given, given)",
+            "give each check exactly one of prometheus, otherPods, nodeConditions, job and http",
+        ),
+        (
+            check("otherPods/properties/maxFailing"),
+            SHARE_OR_NONE,
+            "write maxFailing as a count, such as 0 or 3, or a percentage from 0% to 100%",
+        ),
+        (
+            check("nodeConditions/items"),
+            "self != 'Ready'",
+            "remove Ready: name conditions that are True when something is wrong",
+        ),
+        (
+            step("replicas"),
+            SHARE,
+            "write replicas as a count from 1, such as 3, or a percentage from 1% to 100%",
+        ),
+        (
+            step("maxUnavailable"),
+            SHARE,
+            "write maxUnavailable as a count from 1, such as 3, or a percentage from 1% to 100%",
+        ),
+        (
+            step("pause/properties/duration"),
+            SPAN,
+            "write duration as a number of seconds, or as 90s, 10m or 1h30m",
+        ),
+        (
+            step("nodeSelector/properties/matchExpressions/items"),
+            "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+            "give values with In and NotIn, and none with Exists and DoesNotExist",
+        ),
+        (
+            format!("{CANARY}/properties/failureThreshold"),
+            SHARE_OR_NONE,
+            "write failureThreshold as a count, such as 0 or 3, or a percentage from 0% to 100%",
+        ),
+        (
+            format!("{CANARY}/properties/rollbackWindow"),
+            SPAN,
+            "write rollbackWindow as a number of seconds, or as 90s, 10m or 1h30m",
+        ),
+        (
+            format!("{STRATEGY}/properties/windows/items/properties/timeZone"),
+            "timestamp('2030-01-01T00:00:00Z').getHours(self) >= 0",
+            "write timeZone as an IANA name, such as Europe/Berlin",
+        ),
+        (
+            check("interval"),
+            SPAN,
+            "write interval as a number of seconds, or as 90s, 10m or 1h30m",
+        ),
+        (
+            check("prometheus"),
+            "has(self.min) || has(self.max)",
+            "give min, max or both, or the check could never fail",
+        ),
+        (
+            check("prometheus"),
+            "!has(self.min) || !has(self.max) || self.min <= self.max",
+            "give a min that is at most max",
+        ),
+        (
+            check("prometheus/properties/query"),
+            "!self.replace('{{namespace}}', '').replace('{{revision}}', '').replace('{{updatedNodes}}', '').replace('{{otherNodes}}', '').replace('{{updatedPods}}', '').replace('{{otherPods}}', '').replace('{{updatedRevisions}}', '').replace('{{otherRevisions}}', '').contains('{{')",
+            "use only {{namespace}}, {{revision}}, {{updatedNodes}}, {{otherNodes}}, {{updatedPods}}, {{otherPods}}, {{updatedRevisions}} and {{otherRevisions}}, with no spaces",
+        ),
+    ]
+}
+
+/// Declares the OpenKruise fields that Tranche has no counterpart for. Undeclared, the API server
+/// would drop them in silence, and the release would do something other than what was asked.
+fn refuse_kruise_fields(spec: &mut Value) {
+    let object = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let (list, flag, text) = (
+        json!({"type": "array", "items": object}),
+        json!({"type": "boolean"}),
+        json!({"type": "string"}),
+    );
+    let (never, empty, off) = ("false", "size(self) == 0", "!self");
+    let (number, headers_only) = (
+        json!({"type": "integer"}),
+        "a step's matches take headers only",
+    );
+    let remove = |field, why| (field, format!("remove {field}: {why}"));
+    for (parent, shape, harmless, (field, message)) in [
+        ("", &object, never, ("objectRef", WRITE_WORKLOAD_REF.into())),
+        (STEP, &number, never, ("weight", WRITE_REPLICAS.into())),
+        (
+            STRATEGY,
+            &object,
+            never,
+            remove(
+                "blueGreen",
+                "the nearest is a canary with enableExtraWorkloadForCanary",
+            ),
+        ),
+        (
+            CANARY,
+            &object,
+            never,
+            remove(
+                "patchPodTemplateMetadata",
+                "the new pods have the workload's own template",
+            ),
+        ),
+        (
+            CANARY,
+            &text,
+            empty,
+            remove(
+                "trafficRoutingRef",
+                "there is no TrafficRouting object; use trafficRoutings",
+            ),
+        ),
+        (
+            CANARY,
+            &flag,
+            off,
+            remove(
+                "disableGenerateCanaryService",
+                "traffic always goes through Services that the release adds",
+            ),
+        ),
+        (
+            ROUTING,
+            &list,
+            empty,
+            remove("customNetworkRefs", "Tranche has no mesh or Lua providers"),
+        ),
+        (
+            STEP,
+            &object,
+            never,
+            remove("requestHeaderModifier", "Tranche does not change requests"),
+        ),
+        (MATCH, &object, never, remove("path", headers_only)),
+        (MATCH, &list, empty, remove("queryParams", headers_only)),
+    ] {
+        let place = format!("{parent}/properties");
+        at(spec, &place)[field] = shape.clone();
+        at(spec, &place)[field]["description"] = "An OpenKruise field that is refused.".into();
+        add_rule(spec, &format!("{place}/{field}"), harmless, &message);
+    }
+    // Such a Rollout lacks a field of ours, and a missing required field would hide the rules above.
+    for (parent, field, message) in [
+        ("", "workloadRef", "add workloadRef"),
+        (STRATEGY, "canary", "add canary, with its steps"),
+        (STEP, "replicas", "give each step its replicas"),
+        (MATCH, "headers", "give each of a step's matches a header"),
+    ] {
+        if let Value::Array(required) = &mut at(spec, parent)["required"] {
+            required.retain(|name| name != field);
+        }
+        add_rule(spec, parent, &format!("has(self.{field})"), message);
+    }
+}
+
+fn add_rule(schema: &mut Value, place: &str, rule: &str, message: &str) {
+    let rules = &mut at(schema, place)["x-kubernetes-validations"];
+    let mut all = rules.as_array().cloned().unwrap_or_default();
+    all.push(json!({"rule": rule, "message": message}));
+    *rules = all.into();
+}
+
+fn at<'a>(schema: &'a mut Value, place: &str) -> &'a mut Value {
+    schema
+        .pointer_mut(place)
+        .unwrap_or_else(|| panic!("the Rollout has no field at {place}"))
+}
+
+/// The schema of `T` in the structural form that the API server wants.
+fn schema<T: JsonSchema>() -> Value {
+    let structural = RecursiveTransform(|schema: &mut Schema| {
+        // A default in the schema would be written into the user's object, and read as drift.
+        for keyword in [
+            "title",
+            "format",
+            "default",
+            "writeOnly",
+            "nullable",
+            "uniqueItems",
+        ] {
+            schema.remove(keyword);
+        }
+        if let Some(Value::Array(values)) = schema.get_mut("enum") {
+            values.retain(|value| !value.is_null());
+        }
+        if let Some(Value::String(text)) = schema.get_mut("description") {
+            *text = text.replace('\n', " ");
+        }
+    });
+    let settings = SchemaSettings::openapi3().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    settings
+        .with_transform(structural)
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value()
+}
+
+impl JsonSchema for Span {
+    fn schema_name() -> Cow<'static, str> {
+        "Span".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Amount::json_schema(generator)
+    }
+}

@@ -1,0 +1,33 @@
+//! The Rollout resource. Doc comments on its fields become the descriptions in the CRD.
+
+mod check;
+mod config;
+#[cfg(feature = "crd")]
+pub mod crd;
+mod finding;
+mod history;
+mod meta;
+mod notice;
+mod release;
+mod rollout;
+mod salvage;
+mod span;
+mod spec;
+mod status;
+mod traffic;
+mod window;
+
+pub use check::*;
+pub use config::*;
+pub use finding::*;
+pub use history::*;
+pub use meta::{Meta, Owner, hash_of};
+pub use notice::*;
+pub use release::*;
+pub use rollout::Rollout;
+pub use salvage::SUMMARY;
+pub use span::Span;
+pub use spec::*;
+pub use status::*;
+pub use traffic::*;
+pub use window::*;

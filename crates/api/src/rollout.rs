@@ -1,0 +1,64 @@
+use serde::Deserialize;
+use tranche_protocol::names;
+
+use crate::history::SignalKind;
+use crate::meta::Meta;
+use crate::salvage;
+use crate::spec::Spec;
+use crate::status::Status;
+
+/// A Rollout, with as much of its metadata as Tranche reads.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Rollout {
+    pub metadata: Meta,
+    pub spec: Spec,
+    #[serde(default, deserialize_with = "salvage::status")]
+    pub status: Status,
+}
+
+impl Rollout {
+    /// Whether the annotation `key` has exactly this value.
+    pub fn says(&self, key: &str, value: &str) -> bool {
+        self.metadata.annotation(key) == Some(value)
+    }
+
+    /// Whether a person has given this signal for `target`.
+    pub fn signals(&self, kind: SignalKind, target: &str) -> bool {
+        self.says(kind.annotation(), target)
+    }
+
+    /// How a person has lifted the verdict with this name, if they have. Of both, the more cautious counts.
+    pub fn lifts(&self, verdict: &str) -> Option<SignalKind> {
+        [SignalKind::Rechecked, SignalKind::Retried]
+            .into_iter()
+            .find(|kind| self.signals(*kind, verdict))
+    }
+
+    /// Whether the release in flight is promoted.
+    pub fn is_promoted(&self) -> bool {
+        let mut releases = self.status.release.iter();
+        releases.any(|release| !release.rollback && self.signals(SignalKind::Promoted, &release.id))
+    }
+
+    pub fn has_finalizer(&self) -> bool {
+        self.metadata
+            .finalizers
+            .iter()
+            .any(|name| name == names::FINALIZER)
+    }
+
+    /// Whether this Rollout rules in place of `other`: it is older, and names the same workload.
+    ///
+    /// Creation times are whole seconds. Within one, the Rollout that has already taken charge
+    /// keeps it, and otherwise the one that was written first takes it.
+    pub fn outranks(&self, other: &Self) -> bool {
+        let seniority = |rollout: &Self| {
+            let unclaimed = (!rollout.has_finalizer()).then_some(rollout.metadata.resource_version);
+            (rollout.metadata.creation_timestamp, unclaimed)
+        };
+        self.metadata.namespace == other.metadata.namespace
+            && self.spec.workload_ref == other.spec.workload_ref
+            && self.metadata.name != other.metadata.name
+            && (seniority(self), &self.metadata.name) < (seniority(other), &other.metadata.name)
+    }
+}

@@ -1,0 +1,273 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::config::ConfigStatus;
+use crate::finding::{FailedRevision, Finding};
+use crate::history::{PastRelease, PreviousStable};
+use crate::notice::Notice;
+use crate::release::{Ended, Release};
+use crate::span::Span;
+use crate::traffic::TrafficStatus;
+
+#[cfg(feature = "crd")]
+use schemars::JsonSchema;
+
+/// What the controller last saw and decided. A restarted controller goes on from it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+#[serde(rename_all = "camelCase", default)]
+pub struct Status {
+    /// The generation of the Rollout that this status describes.
+    pub observed_generation: i64,
+    /// The generation of the workload that this status describes.
+    pub observed_workload_generation: i64,
+    /// The state in one word.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<Phase>,
+    /// What is happening, or why nothing is.
+    pub message: String,
+    /// Protected, Ready, Reconciling and Stalled, ConfigStaged with spec.stageConfig, Notifying with
+    /// spec.notify, Ordered with spec.after, Supported with what needs a chart value, and Guarded after a rollback.
+    pub conditions: Vec<Condition>,
+    /// The UID of the workload.
+    #[serde(rename = "workloadUID")]
+    pub workload_uid: String,
+    /// The workload's pod selector, kept to find lent pods after the workload is gone.
+    pub selector: String,
+    /// The revision that last finished. Going back to it is a rollback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stable_revision: Option<String>,
+    /// Whether that revision was only inferred from the pods, and never seen on all of them. Going
+    /// back to it is then released in steps. Where this is absent, it is worked out again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stable_guessed: Option<bool>,
+    /// The revision that was stable before that one, for rollbackWindow.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous_stable: Option<PreviousStable>,
+    /// The revision of the workload's current template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub update_revision: Option<String>,
+    /// How many pods the workload wants.
+    pub replicas: usize,
+    /// How many pods run the update revision.
+    pub updated_replicas: usize,
+    /// How many of those are available.
+    pub updated_available_replicas: usize,
+    /// Up to ten of the nodes or pods that the release is waiting for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub blockers: Vec<Finding>,
+    /// The release in flight.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<Release>,
+    /// The release that ended last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_release: Option<Ended>,
+    /// The last ten releases, newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<PastRelease>,
+    /// What the webhooks have yet to be told, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<Notice>,
+    /// The last ten revisions that failed or were aborted, newest first. None is released again without a retry.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_revisions: Vec<FailedRevision>,
+    /// The staging of ConfigMaps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config: Option<ConfigStatus>,
+    /// The routing of requests, while a release uses it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traffic: Option<TrafficStatus>,
+    /// Since when Kubernetes has been awaited to record a revision, or the policy to end a hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]
+    pub waiting_since: Option<Timestamp>,
+    /// What is wrong with the stored status, if it could be read only in part.
+    #[serde(skip)]
+    pub unreadable: Option<String>,
+}
+
+impl Status {
+    /// The stable revision, if it was released or seen running in full.
+    pub fn proven_stable(&self) -> Option<&str> {
+        self.stable_revision
+            .as_deref()
+            .filter(|_| self.stable_guessed == Some(false))
+    }
+
+    pub fn set_stable(&mut self, revision: Option<&str>, proven: bool) {
+        self.previous_stable
+            .take_if(|_| self.stable_revision.as_deref() != revision);
+        (self.stable_revision, self.stable_guessed) =
+            (revision.map(String::from), revision.map(|_| !proven));
+    }
+
+    /// The revision that was stable before, while going back to it is a rollback.
+    pub fn within_rollback_window(&self, window: Option<Span>, now: Timestamp) -> Option<&str> {
+        let previous = self.previous_stable.as_ref()?;
+        (now < window?.after(previous.replaced_at)).then_some(&previous.revision)
+    }
+
+    /// The verdict that stops the release in flight.
+    pub fn standing_verdict(&self) -> Option<&FailedRevision> {
+        self.verdict_on(
+            &self
+                .release
+                .as_ref()
+                .filter(|release| !release.rollback)?
+                .revision,
+        )
+    }
+
+    /// The reason of the phase.
+    pub fn reason(&self) -> Option<&str> {
+        Some(&self.condition("Ready")?.reason)
+    }
+
+    /// Whether the release stands at a gate that only a person opens.
+    pub fn awaits_approval(&self) -> bool {
+        matches!(
+            self.reason(),
+            Some("AwaitingApproval" | "NoMatchingNodes" | "NoPods" | "CannotBeStaged")
+        )
+    }
+
+    /// The verdict on this revision, if it has failed or was aborted.
+    pub fn verdict_on(&self, revision: &str) -> Option<&FailedRevision> {
+        self.failed_revisions
+            .iter()
+            .find(|verdict| verdict.revision == revision)
+    }
+
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions
+            .iter()
+            .find(|condition| condition.kind == kind)
+    }
+
+    /// Whether `next` differs in more than counts and wording. Such a change must be
+    /// stored before anything is done on the strength of it; any other may wait.
+    pub fn decides_differently(&self, next: &Self) -> bool {
+        !self.decides_the_same(next) || self.restarts_the_clock(next)
+    }
+
+    /// Whether `next` puts the deadline back by more than a restarted controller may forget. With
+    /// no progress to show for it, as when work resumes after an outage, it could not be worked out again.
+    fn restarts_the_clock(&self, next: &Self) -> bool {
+        let clock = |status: &Self| {
+            let release = status.release.as_ref()?;
+            Some((release.progress, release.waiting_since?))
+        };
+        clock(self)
+            .zip(clock(next))
+            .is_some_and(|((reached, since), (progress, restarted))| {
+                restarted > Span::seconds(if progress == reached { 1 } else { 60 }).after(since)
+            })
+    }
+
+    /// Every field is named, so that a new one has to be placed on one side or the other.
+    fn decides_the_same(&self, other: &Self) -> bool {
+        let Self {
+            observed_generation,
+            observed_workload_generation,
+            phase,
+            conditions,
+            workload_uid,
+            selector,
+            stable_revision,
+            stable_guessed,
+            waiting_since,
+            unreadable: _,
+            update_revision,
+            release,
+            last_release,
+            failed_revisions,
+            config,
+            traffic,
+            previous_stable,
+            history,
+            notices,
+            message: _,
+            replicas: _,
+            updated_replicas: _,
+            updated_available_replicas: _,
+            blockers: _,
+        } = self;
+        *observed_generation == other.observed_generation
+            && *observed_workload_generation == other.observed_workload_generation
+            && *phase == other.phase
+            && *workload_uid == other.workload_uid
+            && *selector == other.selector
+            && *stable_revision == other.stable_revision
+            && *stable_guessed == other.stable_guessed
+            && *waiting_since == other.waiting_since
+            && *update_revision == other.update_revision
+            && *last_release == other.last_release
+            && *failed_revisions == other.failed_revisions
+            && *config == other.config
+            && *traffic == other.traffic
+            && *previous_stable == other.previous_stable
+            && *history == other.history
+            && *notices == other.notices
+            && conditions
+                .iter()
+                .map(Condition::decision)
+                .eq(other.conditions.iter().map(Condition::decision))
+            && release.as_ref().map(Release::decisions)
+                == other.release.as_ref().map(Release::decisions)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+pub enum Phase {
+    Healthy,
+    Progressing,
+    Paused,
+    RollingBack,
+    Degraded,
+    Disabled,
+}
+
+impl Phase {
+    pub const ALL: [Self; 6] = [
+        Self::Healthy,
+        Self::Progressing,
+        Self::Paused,
+        Self::RollingBack,
+        Self::Degraded,
+        Self::Disabled,
+    ];
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// Which condition this is.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// True, False or Unknown.
+    pub status: String,
+    /// The cause, in one word.
+    pub reason: String,
+    /// The cause, in a sentence.
+    pub message: String,
+    /// The generation of the Rollout that this condition describes.
+    pub observed_generation: i64,
+    /// When the status last changed.
+    #[cfg_attr(feature = "crd", schemars(with = "String"))]
+    pub last_transition_time: Timestamp,
+}
+
+impl Condition {
+    /// All but its wording.
+    fn decision(&self) -> impl PartialEq {
+        (
+            &self.kind,
+            &self.status,
+            &self.reason,
+            self.observed_generation,
+            self.last_transition_time,
+        )
+    }
+}

@@ -1,0 +1,34 @@
+use serde_json::Value;
+use tranche_api::crd;
+
+const PATH: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../charts/tranche/crds/rollouts.yaml"
+);
+
+#[test]
+fn the_charts_crd_is_what_the_types_generate() {
+    let stored: Value = serde_saphyr::from_str(&std::fs::read_to_string(PATH).unwrap()).unwrap();
+    assert!(
+        stored == crd::definition(),
+        "the CRD has drifted from the Rust types: run `make crd`"
+    );
+}
+
+#[test]
+fn every_field_has_a_description() {
+    fn check(schema: &Value, path: &str) {
+        for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+            let path = format!("{path}.{name}");
+            assert!(
+                field["description"].is_string() || path == ".metadata",
+                "{path} has no description"
+            );
+            check(field.get("items").unwrap_or(field), &path);
+        }
+    }
+    let definition = crd::definition();
+    let schema = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    assert!(schema["properties"]["spec"]["properties"].is_object());
+    check(schema, "");
+}

@@ -1,0 +1,185 @@
+//! Lists some objects and then watches them, each read as the slim type that the planner needs.
+//!
+//! `kube`'s own watcher holds a whole page of a list, and a watch of it keeps a buffer as large as its
+//! largest event. A page of ConfigMaps can have 100 MB. This one holds one object's JSON at a time.
+
+use std::pin::Pin;
+use std::time::Duration;
+
+use futures::{AsyncBufRead, AsyncBufReadExt, Stream, StreamExt, stream};
+use kube::api::{DynamicObject, ListParams, WatchEvent, WatchParams};
+use kube::core::{ListMeta, Request};
+use kube::runtime::watcher::Config;
+use kube::{Api, Client, Error, Result};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::time::timeout;
+use tranche_planner::objects::Object;
+use tranche_planner::worker::Change;
+
+use crate::list_reader::ListReader;
+
+/// Each watch is renewed this often.
+const WATCH_SECONDS: u32 = 30;
+/// A watch that says nothing for this long is given up, and begun again where it was.
+const LONGEST_QUIET: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
+/// Objects per page of a list.
+const PAGE: u32 = 100;
+
+type Body = Pin<Box<dyn AsyncBufRead + Send>>;
+
+enum Stage {
+    /// The next request is for a page, which is the first unless there is a token.
+    ToList {
+        token: Option<String>,
+    },
+    Listing(Body, ListReader),
+    ToWatch,
+    Watching(Body),
+}
+
+struct Watcher {
+    client: Client,
+    requests: Request,
+    list: ListParams,
+    watch: WatchParams,
+    /// The version from which a watch goes on.
+    version: String,
+    stage: Stage,
+}
+
+/// The changes to the objects that `config` selects, from [`Change::Init`] on. The first error ends them.
+pub(crate) fn list_and_watch<T: Object + DeserializeOwned + Send>(
+    api: &Api<DynamicObject>,
+    config: &Config,
+) -> impl Stream<Item = Result<Change<T>>> + Send + use<T> {
+    let (labels, fields) = (&config.label_selector, &config.field_selector);
+    let watcher = Watcher {
+        client: api.clone().into_client(),
+        requests: Request::new(api.resource_url()),
+        list: ListParams {
+            label_selector: labels.clone(),
+            field_selector: fields.clone(),
+            limit: Some(PAGE),
+            ..ListParams::default()
+        },
+        watch: WatchParams {
+            label_selector: labels.clone(),
+            field_selector: fields.clone(),
+            timeout: Some(WATCH_SECONDS),
+            ..WatchParams::default()
+        },
+        version: String::new(),
+        stage: Stage::ToList { token: None },
+    };
+    let changes = stream::try_unfold(watcher, |mut watcher| async {
+        loop {
+            if let Some(change) = watcher.step().await? {
+                return Ok(Some((change, watcher)));
+            }
+        }
+    });
+    stream::iter([Ok(Change::Init)]).chain(changes)
+}
+
+impl Watcher {
+    async fn step<T: Object + DeserializeOwned>(&mut self) -> Result<Option<Change<T>>> {
+        match &mut self.stage {
+            Stage::ToList { token } => {
+                self.list.continue_token = token.take();
+                let body = open(&self.client, self.requests.list(&self.list)).await?;
+                self.stage = Stage::Listing(body, ListReader::default());
+                Ok(None)
+            }
+            Stage::Listing(body, reader) => match next_item(body, reader).await? {
+                Some(item) => Ok(Some(Change::InitApply(parse(&item)?))),
+                None => {
+                    let Page { metadata } = parse(&std::mem::take(reader).into_rest())?;
+                    Ok(self.end_page(metadata)?.then_some(Change::InitDone))
+                }
+            },
+            Stage::ToWatch => {
+                let request = self.requests.watch(&self.watch, &self.version);
+                self.stage = Stage::Watching(open(&self.client, request).await?);
+                Ok(None)
+            }
+            Stage::Watching(body) => match next_line(body).await? {
+                Some(line) => self.take_event(parse(&line)?),
+                None => {
+                    self.stage = Stage::ToWatch;
+                    Ok(None)
+                }
+            },
+        }
+    }
+
+    /// Says whether that was the last page.
+    fn end_page(&mut self, metadata: ListMeta) -> Result<bool> {
+        if let Some(token) = metadata.continue_.filter(|token| !token.is_empty()) {
+            self.stage = Stage::ToList { token: Some(token) };
+            return Ok(false);
+        }
+        let version = metadata.resource_version.filter(|it| !it.is_empty());
+        let missing = || Error::SerdeError(serde::de::Error::missing_field("resourceVersion"));
+        (self.version, self.stage) = (version.ok_or_else(missing)?, Stage::ToWatch);
+        Ok(true)
+    }
+
+    fn take_event<T: Object>(&mut self, event: WatchEvent<T>) -> Result<Option<Change<T>>> {
+        let (version, change) = match event {
+            WatchEvent::Added(object) | WatchEvent::Modified(object) => {
+                (object.version().to_string(), Some(Change::Apply(object)))
+            }
+            WatchEvent::Deleted(object) => (
+                object.version().to_string(),
+                Some(Change::Delete(object.name().into())),
+            ),
+            WatchEvent::Bookmark(bookmark) => (bookmark.metadata.resource_version, None),
+            WatchEvent::Error(status) => return Err(Error::Api(status.boxed())),
+        };
+        self.version = version;
+        Ok(change)
+    }
+}
+
+#[derive(Deserialize)]
+struct Page {
+    metadata: ListMeta,
+}
+
+async fn open(
+    client: &Client,
+    request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+) -> Result<Body> {
+    // Boxed, so that a watch that is open takes no memory for its request.
+    let answer = Box::pin(client.request_stream(request.map_err(Error::BuildRequest)?));
+    Ok(Box::pin(answer.await?))
+}
+
+/// `None` at the end of the page.
+async fn next_item(body: &mut Body, reader: &mut ListReader) -> Result<Option<Vec<u8>>> {
+    loop {
+        let bytes = body.fill_buf().await.map_err(Error::ReadEvents)?;
+        if bytes.is_empty() {
+            return Ok(None);
+        }
+        let (read, item) = reader.read(bytes);
+        body.consume_unpin(read);
+        if item.is_some() {
+            return Ok(item);
+        }
+    }
+}
+
+/// `None` once the watch has ended or gone silent. An event that was cut short comes again with the next watch.
+async fn next_line(body: &mut Body) -> Result<Option<Vec<u8>>> {
+    let mut line = Vec::new();
+    if let Ok(read) = timeout(LONGEST_QUIET, body.read_until(b'\n', &mut line)).await {
+        read.map_err(Error::ReadEvents)?;
+    }
+    Ok(line.ends_with(b"\n").then_some(line))
+}
+
+fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+    serde_json::from_slice(json).map_err(Error::SerdeError)
+}

@@ -1,0 +1,219 @@
+//! The writes to a workload and its pods that the controller and the plugin both make.
+
+use kube::Client;
+use kube::api::{DeleteParams, Patch, Preconditions};
+use serde::Deserialize;
+use serde_json::Value;
+use tranche_api::Rollout;
+use tranche_planner::decision::patch;
+use tranche_planner::objects::{Pod, Revision, Shape, Workload, ownership};
+use tranche_protocol::guard::Guard;
+use tranche_protocol::names;
+use tranche_protocol::template::Template;
+
+use crate::collection::{Collection, is_status, managed_by};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the request failed")]
+    Request(#[from] kube::Error),
+    #[error("an object cannot be read")]
+    Unreadable(#[from] serde_json::Error),
+    #[error("the workload has just changed; look again")]
+    Changed,
+    #[error("the policy did not answer; see the Protected condition")]
+    NotAnswered,
+    #[error(
+        "the ClusterAdmissionPolicy tranche-routes did not rewrite it; check that it is active"
+    )]
+    NotRouted,
+    #[error("the ConfigMap {0} has a snapshot's name and other content; delete it")]
+    NameTaken(String),
+    #[error("cannot list versions: {0}")]
+    Versions(#[from] crate::versions::Error),
+}
+
+pub struct Writer {
+    name: String,
+    /// Whether a revert under a lowered partition would have Kubernetes delete pods that still get requests.
+    guards_traffic: bool,
+    pub workloads: Collection,
+    pub revisions: Collection,
+    pub pods: Collection,
+}
+
+impl Writer {
+    /// For the workload that `rollout` names.
+    pub fn new(client: &Client, rollout: &Rollout) -> Self {
+        let subject = &rollout.spec.workload_ref;
+        let of = |api_version, kind| {
+            Collection::new(client, Some(&rollout.metadata.namespace), api_version, kind)
+        };
+        Self {
+            name: subject.name.clone(),
+            guards_traffic: false,
+            workloads: of(subject.kind.api_version(), subject.kind.name()),
+            revisions: of("apps/v1", subject.kind.revisions()),
+            pods: of("v1", "Pod"),
+        }
+    }
+
+    /// Has a revert leave the pods to the controller, which first takes the traffic from them.
+    pub fn minding_traffic(self, rollout: &Rollout) -> Self {
+        let by_partition = rollout.spec.workload_ref.kind.revisions() == "ControllerRevision";
+        Self {
+            guards_traffic: by_partition && rollout.status.traffic.is_some(),
+            ..self
+        }
+    }
+
+    /// Sends a merge patch of the workload.
+    pub async fn patch(&self, patch: Value) -> Result<Workload, Error> {
+        Ok(self
+            .workloads
+            .patch(&self.name, names::MANAGER, &Patch::Merge(patch))
+            .await?)
+    }
+
+    /// Fails unless the policy answers now.
+    pub async fn require_policy(&self) -> Result<(), Error> {
+        let (params, probe) = (
+            managed_by(names::MANAGER).dry_run(),
+            Patch::Merge(patch::probe("now")),
+        );
+        let reply: Value = self
+            .workloads
+            .patch_with(&self.name, params, &probe)
+            .await?;
+        let answered = reply["metadata"]["annotations"][names::PROBE_ANSWER] == "now";
+        answered.then_some(()).ok_or(Error::NotAnswered)
+    }
+
+    /// Has the policy end the hold.
+    pub async fn restore(&self, workload: &Workload) -> Result<Workload, Error> {
+        self.send_marker(patch::release(workload), |after| after.hold.is_none())
+            .await
+    }
+
+    /// Sends a marker, after a dry run: with no policy to strip it, it would stay on the workload
+    /// and take effect at some later write.
+    pub async fn send_marker(
+        &self,
+        patch: Value,
+        obeyed: impl Fn(&Workload) -> bool,
+    ) -> Result<Workload, Error> {
+        let (params, rehearsal) = (
+            managed_by(names::MANAGER).dry_run(),
+            Patch::Merge(patch.clone()),
+        );
+        match obeyed(
+            &self
+                .workloads
+                .patch_with(&self.name, params, &rehearsal)
+                .await?,
+        ) {
+            true => self.patch(patch).await,
+            false => Err(Error::NotAnswered),
+        }
+    }
+
+    /// Puts the template of one of the workload's own revisions back, if the workload is `unchanged`.
+    /// [`Self::transfer_fields`] must follow.
+    pub async fn revert(
+        &self,
+        revision: &Revision,
+        manager: &str,
+        unchanged: impl Fn(&Workload) -> bool,
+    ) -> Result<Workload, Error> {
+        self.put_back(revision, manager, unchanged, |_, _| None)
+            .await
+    }
+
+    /// Likewise for a held workload and its stable revision, with a guard against the template that goes.
+    pub async fn roll_back(
+        &self,
+        stable: &Revision,
+        aborted: bool,
+        unchanged: impl Fn(&Workload) -> bool,
+    ) -> Result<Workload, Error> {
+        let guard = |live: &Workload, stable: &Template| {
+            let guard = Guard::new(&live.template, stable, live.generation, aborted)?;
+            Some(match live.shape {
+                Shape::CloneSet(_) => guard.ignoring_defaults(&live.template),
+                _ => guard,
+            })
+        };
+        let is_held = |live: &Workload| live.hold.is_some() && unchanged(live);
+        self.put_back(stable, names::REVERT_MANAGER, is_held, guard)
+            .await
+    }
+
+    async fn put_back(
+        &self,
+        revision: &Revision,
+        manager: &str,
+        unchanged: impl Fn(&Workload) -> bool,
+        guard: impl Fn(&Workload, &Template) -> Option<Guard>,
+    ) -> Result<Workload, Error> {
+        let recorded: Value = self.revisions.get(&revision.name).await?;
+        let object: Value = self.workloads.get(&self.name).await?;
+        let live = Workload::deserialize(&object)?;
+        // A worker may have kept only an outline of the template.
+        let template = Revision::deserialize(&recorded)?.template;
+        let is_its_own = revision.owner.as_ref() == Some(&live.uid);
+        if !is_its_own || template != revision.template || !unchanged(&live) {
+            return Err(Error::Changed);
+        }
+        let operations = patch::revert(&object, &template.to_value()?, Some(&recorded));
+        let mut operations = Vec::<Value>::deserialize(operations)?;
+        operations.extend(guard(&live, &template).as_ref().map(patch::set_guard));
+        let send = async |operations: Vec<Value>| {
+            let patch = Patch::Json(serde_json::from_value(operations.into())?);
+            Ok::<Workload, Error>(self.workloads.patch(&self.name, manager, &patch).await?)
+        };
+        if self.guards_traffic && live.hold.is_some() {
+            match send([operations.clone(), vec![patch::call_policy()]].concat()).await {
+                // A revert needs no policy server.
+                Err(error) if is_status(&error, 500) => {}
+                outcome => return outcome,
+            }
+        }
+        send(operations).await
+    }
+
+    /// Gives the fields that a revert wrote to whoever applies the workload.
+    pub async fn transfer_fields(&self) -> Result<Workload, Error> {
+        let object: Value = self.workloads.get(&self.name).await?;
+        match Workload::deserialize(&object)? {
+            live if live.owes_handover => self.patch(ownership::handover(&object)).await,
+            live => Ok(live),
+        }
+    }
+
+    /// Gives the pod as the cache should have it from now on.
+    pub async fn delete_pod(&self, pod: &Pod) -> Result<Pod, Error> {
+        // If someone has handed a lent pod back, Kubernetes is deleting the new one instead.
+        let lent = pod.lent_to.is_some();
+        let params = DeleteParams::default().preconditions(Preconditions {
+            uid: Some(pod.uid.clone()),
+            resource_version: lent.then(|| pod.version.to_string()),
+        });
+        match self.pods.delete(&pod.name, &params).await {
+            Err(error) if lent || !is_status(&error, 404) && !is_status(&error, 409) => {
+                Err(error.into())
+            }
+            // Either way this pod is leaving, and no version of it that the watch has yet to
+            // deliver may bring it back.
+            _ => Ok(pod.clone().deleted()),
+        }
+    }
+
+    /// Sends a strategic merge patch of a pod.
+    pub async fn patch_pod(&self, pod: &Pod, patch: Value) -> Result<Pod, Error> {
+        let reply: Pod = self
+            .pods
+            .patch(&pod.name, names::MANAGER, &Patch::Strategic(patch))
+            .await?;
+        Ok(reply.patched())
+    }
+}

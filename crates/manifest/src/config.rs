@@ -1,0 +1,53 @@
+//! ConfigMaps and Secrets, of which only a digest is kept.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::Value;
+use tranche_planner::objects::Content;
+
+#[derive(Debug)]
+pub struct ConfigObject {
+    pub kind: &'static str,
+    pub name: String,
+    pub namespace: Option<String>,
+    /// Of the [`Content`] that the API server would store.
+    pub digest: String,
+}
+
+impl ConfigObject {
+    /// A key with no value is stored as an empty string.
+    pub(super) fn read(kind: &'static str, object: &Value) -> Self {
+        let entries = |field: &str| {
+            let entries = object[field].as_object().into_iter().flatten();
+            entries.map(|(key, value)| {
+                (
+                    key.clone(),
+                    if value.is_null() {
+                        "".into()
+                    } else {
+                        value.clone()
+                    },
+                )
+            })
+        };
+        let encoded = entries("stringData").map(|(key, value)| {
+            (
+                key,
+                BASE64_STANDARD
+                    .encode(value.as_str().unwrap_or_default())
+                    .into(),
+            )
+        });
+        let content = Content {
+            data: entries("data").chain(encoded).collect(),
+            binary_data: entries("binaryData").collect(),
+        };
+        let text = |field: &str| object["metadata"][field].as_str().map(String::from);
+        Self {
+            kind,
+            name: text("name").unwrap_or_default(),
+            namespace: text("namespace"),
+            digest: content.digest(),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! A first Rollout for a workload. It needs nobody: its pauses are timed, and a failure rolls back.
+
+use tranche_api::Kind;
+use tranche_planner::objects::{Content, Workload};
+use tranche_protocol::names;
+
+/// The endings of the keys under which certificates and revocation lists are kept.
+const TRUST_FILES: [&str; 8] = [
+    ".crt", ".pem", ".cer", ".der", ".crl", ".jks", ".p12", ".spiffe",
+];
+/// The words by which such a ConfigMap is known when its content is not.
+const TRUST_WORDS: [&str; 9] = [
+    "ca", "cabundle", "cacert", "cacerts", "cert", "certs", "crl", "trust", "bundle",
+];
+
+/// A Rollout's name becomes a label, which is shorter than a workload's name may be.
+pub fn name(workload: &Workload) -> String {
+    let name: String = workload.name.chars().take(63).collect();
+    name.trim_end_matches(['-', '.']).into()
+}
+
+/// Whether a ConfigMap is a CA bundle or a revocation list. Those rotate by themselves, and a rollback
+/// to an old one would trust what has been revoked, so they are not staged.
+pub fn holds_trust(name: &str, content: Option<&Content>) -> bool {
+    let entries = content
+        .iter()
+        .flat_map(|it| it.data.iter().chain(&it.binary_data));
+    let mut entries = entries.peekable();
+    if entries.peek().is_none() {
+        return name
+            .split(['-', '.'])
+            .any(|word| TRUST_WORDS.contains(&word));
+    }
+    entries.all(|(key, value)| {
+        let text = value.as_str().unwrap_or_default().trim_start();
+        TRUST_FILES.iter().any(|ending| key.ends_with(ending)) || text.starts_with("-----BEGIN ")
+    })
+}
+
+/// What may differ between the first Rollouts of one workload.
+#[derive(Default)]
+pub struct Choices<'a> {
+    pub namespace: Option<&'a str>,
+    /// Whether the first step waits for a person.
+    pub approval: bool,
+    /// The ConfigMaps that stay live.
+    pub live: Vec<&'a str>,
+}
+
+/// The Rollout as YAML, with steps that suit the workload's size.
+pub fn manifest(kind: Kind, workload: &Workload, choices: &Choices<'_>) -> String {
+    let namespace = choices.namespace.map(|it| format!("  namespace: {it:?}\n"));
+    let on_nodes = kind.has_a_pod_per_node().then(|| {
+        format!(
+            "      spreadBy: [kubernetes.io/arch, {}]
+      preflight: true # pulls the images on a node before its pod is replaced
+      checks:
+        - name: other-pods
+          otherPods: {{maxFailing: 1}}
+",
+            names::ZONE_LABEL
+        )
+    });
+    format!(
+        "apiVersion: {}
+kind: Rollout
+metadata:
+  name: {:?}
+{}spec:
+  workloadRef: {{apiVersion: {}, kind: {}, name: {:?}}}
+{}  strategy:
+    canary:
+      steps:
+{}{}      onFailure: Rollback
+",
+        names::API_VERSION,
+        name(workload),
+        namespace.unwrap_or_default(),
+        kind.api_version(),
+        kind.name(),
+        workload.name,
+        stage_config(kind, &choices.live),
+        steps(workload.desired, choices.approval),
+        on_nodes.unwrap_or_default(),
+    )
+}
+
+fn steps(pods: usize, approval: bool) -> String {
+    const PAUSE: &str = "          pause: {duration: 10m}\n";
+    // A workload that has no pod now may have many when it is next changed.
+    let shares: &[u32] = match pods {
+        1..4 => &[],
+        4..20 => &[50],
+        0 | 20..500 => &[10, 50],
+        _ => &[1, 10, 50],
+    };
+    let mut steps = match approval {
+        true => "        - replicas: 1 # then waits for an approval\n".into(),
+        false => format!("        - replicas: 1\n{PAUSE}"),
+    };
+    for share in shares {
+        steps += &format!("        - replicas: {share}%\n{PAUSE}");
+    }
+    steps + "        - replicas: 100%\n"
+}
+
+fn stage_config(kind: Kind, live: &[&str]) -> String {
+    if kind == Kind::CloneSet {
+        return String::new();
+    }
+    let live: Vec<_> = live.iter().filter(|it| **it != names::ROOT_CA).collect();
+    let except = match live.is_empty() {
+        true => String::new(),
+        false => format!("    except: {live:?} # certificates and revocation lists stay live\n"),
+    };
+    format!(
+        "  stageConfig:\n    activation: NextRelease # so that applying this restarts no pod\n{except}"
+    )
+}

@@ -1,0 +1,121 @@
+//! A probe that runs on updated nodes, from a suspended CronJob.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tranche_api::Rollout;
+
+use super::answer::CheckResult;
+use super::job::{self, JobObservation, Observer};
+use crate::objects::Pod;
+
+/// The nodes that it runs on, each time.
+pub const MOST_NODES: usize = 5;
+const DEFAULT_DEADLINE_SECONDS: u32 = 120;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Probe {
+    pub cron_job: String,
+    pub nodes: Vec<String>,
+}
+
+/// The Job for one node. It names the node itself, so that it preempts nothing and passes a cordon.
+pub fn manifest(rollout: &Rollout, cron_job: &Value, node: &str) -> Result<Value, String> {
+    let mut spec = cron_job["spec"]["jobTemplate"]["spec"].clone();
+    if cron_job["spec"]["suspend"] != true || !spec["template"]["spec"].is_object() {
+        return Err(format!(
+            "the CronJob {} is not suspended",
+            cron_job["metadata"]["name"].as_str().unwrap_or_default()
+        ));
+    }
+    for (field, default) in [
+        ("activeDeadlineSeconds", DEFAULT_DEADLINE_SECONDS),
+        ("backoffLimit", 0),
+    ] {
+        if spec[field].is_null() {
+            spec[field] = default.into();
+        }
+    }
+    spec["suspend"] = false.into();
+    spec["template"]["spec"]["nodeName"] = json!(node);
+    Ok(job::manifest(rollout, "check", spec))
+}
+
+/// Kubernetes deletes the pod of a Job that runs out of time, so this keeps what was last seen of it.
+#[derive(Debug, Default)]
+pub struct Run {
+    node: String,
+    pod: Option<Pod>,
+    warning: Option<String>,
+}
+
+impl Run {
+    pub fn on(node: &str) -> Self {
+        Self {
+            node: node.into(),
+            ..Self::default()
+        }
+    }
+
+    /// Why the probe could not run, if that is no doing of the node's agent.
+    fn excuse(&self, reason: &str) -> Option<String> {
+        let Some(pod) = &self.pod else {
+            let never_made = reason == "DeadlineExceeded";
+            return never_made.then(|| self.warning.clone().unwrap_or("no pod was made".into()));
+        };
+        let reason = pod.fault_reason.as_deref().unwrap_or_default();
+        let own_fault = ["Image", "CreateContainerConfigError"].iter().any(|it| {
+            reason
+                .split(':')
+                .next()
+                .is_some_and(|word| word.contains(it))
+        });
+        (own_fault || pod.disrupted || pod.finished && pod.unstarted).then(|| reason.into())
+    }
+}
+
+impl Observer for Run {
+    fn refused(&mut self, why: &str, _: Timestamp) -> CheckResult {
+        CheckResult::Error(format!("its Job is refused: {why}"))
+    }
+
+    fn observe(
+        &mut self,
+        JobObservation {
+            job, pod, warning, ..
+        }: JobObservation<'_>,
+    ) -> CheckResult {
+        if let Some(seen) = pod.filter(|it| !it.pod.terminating || it.pod.disrupted) {
+            self.pod = Some(seen.pod.clone());
+        }
+        if let Some(warning) = warning {
+            self.warning = Some(warning.message.clone());
+        }
+        let node = &self.node;
+        let reason = match &job.outcome {
+            None => return CheckResult::Pending(format!("its Job on node {node} has not ended")),
+            Some(Ok(())) => return CheckResult::Passed,
+            Some(Err(reason)) => reason,
+        };
+        if let Some(excuse) = self.excuse(reason) {
+            let why = format!("its Job could not run on node {node}: {excuse}");
+            // A node that is full would be so each time, and the others may answer for it.
+            let turned_away = self
+                .pod
+                .as_ref()
+                .is_some_and(|pod| pod.finished && pod.unstarted);
+            return if turned_away {
+                CheckResult::Waived(why)
+            } else {
+                CheckResult::Error(why)
+            };
+        }
+        let detail = self.pod.as_ref().and_then(|pod| match pod.unstarted {
+            true => self.warning.as_deref().or(Some("the pod never started")),
+            false => pod.last_exit.as_deref(),
+        });
+        CheckResult::Failed(format!(
+            "its Job failed on node {node}: {}",
+            detail.unwrap_or(reason)
+        ))
+    }
+}

@@ -1,0 +1,148 @@
+//! What a check asks, unless it asks Prometheus.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::SignedDuration;
+use serde_json::json;
+use tranche_api::Check;
+use tranche_protocol::amount::Amount;
+
+use super::node_conditions::NodeConditions;
+use super::other_pods::{self, Comparison};
+use super::request::CheckKind;
+use super::sample::{UpdatedNode, spread};
+use super::{http, job_check};
+use crate::release::progress::Progress;
+use crate::release::slot_states::SlotState;
+
+/// A few other nodes say little of many updated ones, so each stands against no more than this.
+const UPDATED_PER_OTHER: usize = 3;
+
+/// Pods that fail while the old agent stops, and never recover under the new one, count too.
+const TIME_TO_STOP: SignedDuration = SignedDuration::from_secs(60);
+
+pub(super) fn subject(progress: &Progress<'_>, check: &Check) -> Option<CheckKind> {
+    let (scope, release, updated) = (progress.scope, progress.release(), updated_nodes(progress));
+    let (meta, workload) = (&scope.rollout.metadata, scope.fleet.workload);
+    if let Some(spec) = &check.other_pods {
+        let others = spread(&other_nodes(progress), other_pods::MOST_NODES);
+        let updated = spread(
+            &updated,
+            other_pods::MOST_NODES.min(UPDATED_PER_OTHER * others.len()),
+        );
+        let updated: Vec<_> = updated
+            .into_iter()
+            .map(|node| {
+                let stopping = node
+                    .since
+                    .saturating_sub(TIME_TO_STOP)
+                    .unwrap_or(node.since);
+                UpdatedNode {
+                    since: stopping.max(release.started_at).min(node.since),
+                    ..node
+                }
+            })
+            .collect();
+        let alike = |(name, like): (&str, &UpdatedNode)| UpdatedNode {
+            name: name.into(),
+            since: like.since,
+        };
+        let versions = progress
+            .states()
+            .all
+            .iter()
+            .flat_map(|entry| entry.slot.running().map(|pod| pod.version));
+        Some(CheckKind::OtherPods(Comparison {
+            others: others
+                .into_iter()
+                .zip(updated.iter().cycle())
+                .map(alike)
+                .collect(),
+            updated,
+            max_failing: spec.max_failing.unwrap_or(Amount::Count(1)),
+            grace: progress.canary().error_grace(),
+            namespace: meta.namespace.clone(),
+            selector: workload.selector.clone(),
+            version: versions.max().unwrap_or(0),
+        }))
+    } else if let Some(conditions) = &check.node_conditions {
+        Some(CheckKind::NodeConditions(NodeConditions {
+            conditions: conditions.clone(),
+            nodes: updated,
+        }))
+    } else if let Some(job) = &check.job {
+        let nodes = spread(&updated, job_check::MOST_NODES).into_iter();
+        Some(CheckKind::Job(job_check::Probe {
+            cron_job: job.cron_job.clone(),
+            nodes: nodes.map(|node| node.name).collect(),
+        }))
+    } else {
+        Some(CheckKind::Http(http::Call {
+            endpoint: check.http.as_ref()?.endpoint.clone(),
+            body: json!({
+                "check": check.name,
+                "namespace": meta.namespace,
+                "rollout": meta.name,
+                "workloadRef": scope.rollout.spec.workload_ref,
+                "release": release.id,
+                "revision": release.revision,
+                "stableRevision": scope.stable,
+                "images": release.images,
+                "step": release.step,
+                "updatedNodes": BTreeSet::from_iter(updated.iter().map(|node| &node.name)),
+                "otherNodes": other_nodes(progress),
+            }),
+        }))
+    }
+}
+
+/// The nodes of the available new pods, the latest first. A node that has just joined or is being
+/// drained has troubles of its own, and counts only if there is no other.
+fn updated_nodes(progress: &Progress<'_>) -> Vec<UpdatedNode> {
+    let (states, started) = (progress.states(), progress.release().started_at);
+    let is_settled = |entry: &SlotState<'_>| {
+        entry
+            .slot
+            .node
+            .is_none_or(|node| node.created <= started && !node.is_leaving())
+    };
+    let updated = || states.all.iter().filter(|entry| entry.is_updated());
+    let any_settled = updated().any(is_settled);
+    let mut since = BTreeMap::new();
+    for pod in updated()
+        .filter(|entry| !any_settled || is_settled(entry))
+        .filter_map(|entry| states.new_pod(entry.slot))
+    {
+        if let Some(node) = pod.node.as_deref() {
+            let first = since.entry(node).or_insert(pod.created);
+            *first = pod.created.min(*first);
+        }
+    }
+    let mut nodes: Vec<_> = since
+        .into_iter()
+        .map(|(name, since)| UpdatedNode {
+            name: name.into(),
+            since,
+        })
+        .collect();
+    nodes.sort_by_key(|node| std::cmp::Reverse(node.since));
+    nodes
+}
+
+/// The nodes that are up, and have old pods and no new one.
+pub(super) fn other_nodes<'a>(progress: &Progress<'a>) -> Vec<&'a str> {
+    let states = progress.states();
+    let old = progress.current().old_pods().into_iter();
+    let mut nodes: BTreeSet<_> = old.filter_map(|pod| pod.node.as_deref()).collect();
+    for entry in states.all.iter().filter(|entry| entry.slot.is_down()) {
+        nodes.remove(entry.name());
+    }
+    for node in states
+        .all
+        .iter()
+        .filter_map(|entry| states.new_pod(entry.slot)?.node.as_deref())
+    {
+        nodes.remove(node);
+    }
+    nodes.into_iter().collect()
+}

@@ -1,0 +1,39 @@
+//! With `activation: NextRelease`, the first stamp waits for a change that replaces the pods anyway.
+
+use tranche_api::{Activation, ConfigStatus, Spec, Status};
+use tranche_protocol::stamp::Stamp;
+
+use crate::view::input::Fleet;
+
+/// Whether the template is to have no stamp for now.
+pub(super) fn is_deferred(
+    spec: &Spec,
+    fleet: &Fleet<'_>,
+    status: &Status,
+    config: &ConfigStatus,
+) -> bool {
+    let default = config.predates_support.then_some(Activation::NextRelease);
+    if spec
+        .stage_config
+        .as_ref()
+        .and_then(|it| it.activation.or(default))
+        != Some(Activation::NextRelease)
+    {
+        return false;
+    }
+    let workload = fleet.workload;
+    let template_of = |hash: &String| Some(&fleet.history.get(hash)?.template);
+    let stable = status.stable_revision.as_ref().and_then(template_of);
+    if workload.stamp.is_empty() {
+        // A stamp would send a release that has already begun back to its first step.
+        let in_flight = status
+            .release
+            .as_ref()
+            .and_then(|it| template_of(&it.revision));
+        return workload.hold.is_none() || [stable, in_flight].contains(&Some(&workload.template));
+    }
+    // The policy keeps the stamp when a user takes the first release back. With the stamp, the old
+    // template would be a new revision, and would replace every pod.
+    workload.hold.is_some()
+        && stable.is_some_and(|it| workload.template.stamped(&Stamp::new()).as_ref() == Some(it))
+}

@@ -1,0 +1,105 @@
+//! A template's stamp against the live content.
+
+use std::collections::BTreeMap;
+
+use tranche_api::{Spec, WorkloadRef};
+use tranche_protocol::names::ROOT_CA;
+use tranche_protocol::stamp::Stamp;
+use tranche_protocol::text::digest;
+
+use crate::objects::{Content, Workload};
+
+/// The ConfigMaps to stage, and for each whether it is optional.
+pub fn staged<'a>(spec: &'a Spec, workload: &'a Workload) -> impl Iterator<Item = (&'a str, bool)> {
+    let is_staged = |name: &String| {
+        name != ROOT_CA
+            && spec
+                .stage_config
+                .as_ref()
+                .is_some_and(|it| !it.except.contains(name))
+    };
+    let references = workload
+        .config_maps
+        .iter()
+        .filter(move |(name, _)| is_staged(name));
+    references.map(|(name, optional)| (name.as_str(), *optional))
+}
+
+/// Equal content gives an equal name, and so an equal stamp.
+pub fn snapshot_name(subject: &WorkloadRef, digest: &str) -> String {
+    let kind = subject.kind.name().to_lowercase();
+    let stem: String = subject.name.chars().take(180).collect();
+    match stem.len() < subject.name.len() {
+        true => format!(
+            "{}-{}-{kind}-{digest}",
+            stem.trim_end_matches('.'),
+            snapshot_label(subject)
+        ),
+        false => format!("{stem}-{kind}-{digest}"),
+    }
+}
+
+/// The value of the label on a workload's snapshots.
+pub fn snapshot_label(subject: &WorkloadRef) -> String {
+    digest(&subject.to_string())
+}
+
+/// What `retry` sets to have the live content released, where no verdict stands in its way.
+pub fn retry_token(workload_uid: &str, generation: i64) -> String {
+    format!("{workload_uid}.{generation}/config")
+}
+
+pub struct Comparison<'a> {
+    workload: &'a Workload,
+    /// The stamp that the live content calls for.
+    pub wanted: Stamp,
+    /// The staged ConfigMaps that do not exist, and for each whether it is optional.
+    pub absent: BTreeMap<&'a str, bool>,
+}
+
+impl<'a> Comparison<'a> {
+    /// `live` gives the digest of each ConfigMap that exists. A missing one gets an empty snapshot if it
+    /// is optional, and otherwise keeps the one that it has.
+    pub fn new<'d>(
+        subject: &WorkloadRef,
+        workload: &'a Workload,
+        staged: impl Iterator<Item = (&'a str, bool)>,
+        live: impl Fn(&str) -> Option<&'d str>,
+    ) -> Self {
+        let (mut wanted, mut absent) = (Stamp::new(), BTreeMap::new());
+        for (name, optional) in staged {
+            absent.extend(live(name).is_none().then_some((name, optional)));
+            let snapshot = match live(name) {
+                Some(digest) => Some(snapshot_name(subject, digest)),
+                None if optional => Some(snapshot_name(subject, &Content::default().digest())),
+                None => workload.stamp.get(name).cloned(),
+            };
+            wanted.extend(snapshot.map(|snapshot| (name.into(), snapshot)));
+        }
+        Self {
+            workload,
+            wanted,
+            absent,
+        }
+    }
+
+    /// The template's ConfigMaps that have been edited since `offered`, or have begun or ceased to be
+    /// staged. Where that lacks one, the template's own snapshot stands in, and a deletion is no edit.
+    pub fn edited_since_last_stamp(&self, offered: Option<&Stamp>) -> Vec<&'a str> {
+        let is_edited = |name: &&str| {
+            let (wanted, absent) = (self.wanted.get(*name), self.absent.get(name));
+            match (
+                offered.map(|offered| offered.get(*name)),
+                self.workload.stamp.get(*name),
+            ) {
+                (Some(Some(offered)), _) => wanted != Some(offered) && absent != Some(&false),
+                // Its removal from the stamp has been offered.
+                (Some(None), _) if wanted.is_none() && absent.is_none() => false,
+                (_, Some(own)) => wanted != Some(own) && absent.is_none(),
+                (_, None) => wanted.is_some() || absent.is_some(),
+            }
+        };
+        let names = self.workload.config_maps.keys().map(String::as_str);
+        names.filter(is_edited).collect()
+    }
+}

@@ -1,0 +1,12 @@
+//! Staged config. Pods read immutable snapshots, and a [stamp](tranche_protocol::stamp) on the template says which.
+//! So a change to a ConfigMap is a change to the template, and is released like any other.
+
+mod activation;
+pub mod compare;
+pub(crate) mod drafts;
+pub(crate) mod drive;
+pub(crate) mod report;
+pub(crate) mod review;
+mod snapshots;
+pub(crate) mod staging;
+mod unstaged;

@@ -1,0 +1,155 @@
+//! Where a template stands against the live content.
+
+use jiff::Timestamp;
+use tranche_api::{ConfigStatus, Rollout, Status};
+use tranche_protocol::stamp::Stamp;
+
+use super::compare::{Comparison, retry_token, staged};
+use super::snapshots::Snapshots;
+use super::{activation, drafts, unstaged};
+use crate::decision::contribution::Event;
+use crate::objects::Pod;
+use crate::view::input::{ConfigMaps, Fleet};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum State {
+    /// The stamp is of the live content.
+    Current,
+    /// It is not, but the revision was stable once and no ConfigMap has been edited since it came back.
+    KeepsRolledBackConfig,
+    /// It needs another stamp, or may be about to, or lacks a snapshot.
+    Draft,
+}
+
+pub(crate) struct Review<'a> {
+    pub rollout: &'a Rollout,
+    pub fleet: &'a Fleet<'a>,
+    pub snapshots: Snapshots<'a>,
+    /// Whether there is a pod policy.
+    pub installed: bool,
+    /// Whether staging waits for the next release.
+    pub deferred: bool,
+    pub state: State,
+    pub wanted: Stamp,
+    /// The ConfigMaps for which no snapshot can be had.
+    pub missing: Vec<String>,
+    pub unstaged: Vec<&'a Pod>,
+}
+
+impl<'a> Review<'a> {
+    /// `config_maps` is `None` where staging is not installed.
+    pub fn new(
+        rollout: &'a Rollout,
+        fleet: &'a Fleet<'a>,
+        config_maps: Option<&'a ConfigMaps<'a>>,
+        now: Timestamp,
+        status: &Status,
+        config: &mut ConfigStatus,
+        events: &mut Vec<Event>,
+    ) -> Self {
+        static NONE: ConfigMaps<'static> = ConfigMaps::NONE;
+        let (installed, config_maps) = (config_maps.is_some(), config_maps.unwrap_or(&NONE));
+        let (workload, subject) = (fleet.workload, &rollout.spec.workload_ref);
+        let snapshots = Snapshots {
+            subject,
+            fleet,
+            config_maps,
+        };
+        let deferred = activation::is_deferred(&rollout.spec, fleet, status, config);
+        let names = staged(&rollout.spec, workload).filter(|_| installed && !deferred);
+        let comparison = Comparison::new(subject, workload, names, |name| {
+            config_maps.live.get(name).copied()
+        });
+        let verdicts = status
+            .failed_revisions
+            .iter()
+            .map(|verdict| verdict.id.clone());
+        let mut tokens = verdicts.chain([retry_token(&workload.uid, workload.generation)]);
+        config
+            .offered
+            .take_if(|_| tokens.any(|token| rollout.lifts(&token).is_some()));
+
+        let lacking = snapshots.lacking(&comparison.wanted);
+        let unknown = comparison
+            .absent
+            .keys()
+            .filter(|name| !comparison.wanted.contains_key(**name));
+        let missing: Vec<_> = unknown
+            .map(|name| (*name).to_owned())
+            .chain(lacking.lost)
+            .collect();
+        let is_stable = status
+            .proven_stable()
+            .is_some_and(|hash| is_template(fleet, hash));
+        let was_stable = config.proven.iter().any(|hash| is_template(fleet, hash))
+            && snapshots.lacking(&workload.stamp).lost.is_empty();
+        let state = if comparison.wanted == workload.stamp && missing.is_empty() {
+            let release = status.release.as_ref();
+            drafts::note_offer(
+                &workload.stamp,
+                release.is_some_and(|it| !it.rollback),
+                config,
+                events,
+            );
+            // A chart's ConfigMaps may land after its template.
+            let is_new = workload.hold.is_some()
+                && !workload.stamp.is_empty()
+                && !is_stable
+                && release.is_none_or(|release| !is_template(fleet, &release.revision));
+            config.pending.take_if(|_| !is_new);
+            let is_settling =
+                is_new && now < drafts::quiet_at(fleet, &comparison.wanted, now, config);
+            if is_settling || !lacking.actions.is_empty() {
+                State::Draft
+            } else {
+                State::Current
+            }
+        } else if (is_stable || was_stable)
+            && comparison
+                .edited_since_last_stamp(config.offered.as_ref())
+                .is_empty()
+        {
+            config.pending = None;
+            State::KeepsRolledBackConfig
+        } else {
+            State::Draft
+        };
+        Self {
+            rollout,
+            fleet,
+            snapshots,
+            installed,
+            deferred,
+            state,
+            wanted: comparison.wanted,
+            missing,
+            unstaged: unstaged::pods(fleet),
+        }
+    }
+
+    /// The stable revision's stamp, and the template's.
+    pub(super) fn stamps_in_use(&self, status: &Status) -> impl Iterator<Item = &'a Stamp> {
+        let stable = status
+            .stable_revision
+            .as_ref()
+            .and_then(|stable| self.fleet.history.get(stable));
+        stable
+            .map(|stable| &stable.stamp)
+            .into_iter()
+            .chain([&self.fleet.workload.stamp])
+    }
+
+    pub(super) fn is_rolling_back(&self, status: &Status) -> bool {
+        status
+            .release
+            .as_ref()
+            .is_some_and(|release| release.rollback && is_template(self.fleet, &release.revision))
+    }
+}
+
+fn is_template(fleet: &Fleet<'_>, hash: &str) -> bool {
+    fleet
+        .history
+        .get(hash)
+        .is_some_and(|it| it.template == fleet.workload.template)
+}

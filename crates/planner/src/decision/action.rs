@@ -1,0 +1,126 @@
+//! The writes that a plan can ask for.
+
+use jiff::Timestamp;
+use tranche_protocol::amount::Amount;
+use tranche_protocol::stamp::Stamp;
+
+use crate::objects::{ConfigMap, Pod, Revision, Size};
+use crate::traffic::write::Write;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Action {
+    Delete(Pod),
+    /// Take the pod from its DaemonSet, which then starts a new one beside it.
+    Lend(Pod),
+    HandBack(Pod),
+    /// Touch a DaemonSet, with this time, so that Kubernetes tries again to create its pods.
+    RetryPods(Timestamp),
+    /// Create the ReplicaSet for the workload's template, with this hash.
+    Record(String),
+    Resize(Resize),
+    /// Have the policy set a StatefulSet's partition.
+    Partition(usize),
+    /// Have the policy set a CloneSet's partition.
+    KeepOld(Amount),
+    /// Have the policy raise a held workload's `revisionHistoryLimit`, where it has not yet.
+    KeepHistory,
+    /// Put the opt-in label on the workload.
+    Label,
+    Unlabel,
+    /// Have the policy end the hold.
+    Restore,
+    /// Make this ControllerRevision the one that is given to a pod which the partition keeps old.
+    SetCurrentRevision(String),
+    /// Put this revision's template back on the workload, with a guard against the one that it has.
+    Revert(Revision),
+    LiftGuard,
+    /// Give the fields that a revert wrote to the user's applier.
+    TransferFields,
+    /// Let the Rollout be deleted.
+    Finalize,
+    /// Make this snapshot of that ConfigMap, or an empty one.
+    Snapshot {
+        name: String,
+        source: Option<String>,
+    },
+    DeleteSnapshot(ConfigMap),
+    /// Have the policy put this stamp on the template, and hold the change.
+    Stamp(Stamp),
+    /// Take the stamp off a workload that is no longer opted in.
+    Unstamp,
+    /// Delete the ControllerRevision of a draft.
+    DeleteRevision(Revision),
+    /// Delete a pod that reads the live ConfigMaps, if the policy answers.
+    ReplaceUnstaged(Pod),
+    /// Write a route, or one of the objects that a release adds to it.
+    Route(Box<Write>),
+}
+
+impl Action {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Delete(_) => "delete",
+            Self::Lend(_) => "lend",
+            Self::HandBack(_) => "hand_back",
+            Self::RetryPods(_) => "retry_pods",
+            Self::Record(_) => "record",
+            Self::Resize(_) => "resize",
+            Self::Partition(_) | Self::KeepOld(_) => "partition",
+            Self::SetCurrentRevision(_) => "set_current_revision",
+            Self::KeepHistory => "keep_history",
+            Self::Label => "label",
+            Self::Unlabel => "unlabel",
+            Self::Restore => "restore",
+            Self::Revert(_) => "revert",
+            Self::LiftGuard => "lift_guard",
+            Self::TransferFields => "hand_over",
+            Self::Finalize => "finalize",
+            Self::Snapshot { .. } => "snapshot",
+            Self::DeleteSnapshot(_) => "delete_snapshot",
+            Self::Stamp(_) => "stamp",
+            Self::Unstamp => "unstamp",
+            Self::DeleteRevision(_) => "delete_revision",
+            Self::ReplaceUnstaged(_) => "replace_unstaged",
+            Self::Route(write) => write.name(),
+        }
+    }
+
+    /// Whether it can end or start a pod, and so rests on the workload's generation.
+    pub fn moves_pods(&self) -> bool {
+        self.pod().is_some() || matches!(self, Self::Record(_) | Self::Resize(_))
+    }
+
+    /// Whether it touches neither the workload nor a pod.
+    pub fn is_housekeeping(&self) -> bool {
+        matches!(
+            self,
+            Self::Snapshot { .. }
+                | Self::DeleteSnapshot(_)
+                | Self::DeleteRevision(_)
+                | Self::Route(_)
+        )
+    }
+
+    pub fn pod(&self) -> Option<&Pod> {
+        match self {
+            Self::Delete(pod)
+            | Self::Lend(pod)
+            | Self::HandBack(pod)
+            | Self::ReplaceUnstaged(pod) => Some(pod),
+            _ => None,
+        }
+    }
+}
+
+/// A ReplicaSet's next size.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Resize {
+    pub name: String,
+    pub version: u64,
+    /// The counts at that version, which are all that the decision rests on.
+    pub from: Size,
+    pub replicas: usize,
+    /// The Deployment's replicas, and those plus its surge, which Kubernetes notes on each set.
+    pub total: usize,
+    pub most: usize,
+}

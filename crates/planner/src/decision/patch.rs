@@ -1,0 +1,266 @@
+//! The bodies of Tranche's writes. Each names the version that it was decided on, so the API server
+//! refuses it if the object has changed since.
+
+use std::fmt::Display;
+
+use serde_json::{Value, json};
+use tranche_api::{Rollout, SUMMARY, Status, WorkloadRef};
+use tranche_protocol::guard::Guard;
+use tranche_protocol::hold;
+use tranche_protocol::names::{self, LAST_APPLIED};
+use tranche_protocol::stamp::{self, Stamp};
+
+use super::action::Resize;
+use crate::config::compare::{snapshot_label, snapshot_name};
+use crate::objects::{ConfigMap, Content, Pod, Workload};
+
+fn metadata(version: u64, field: &str, value: Value) -> Value {
+    json!({"metadata": {"resourceVersion": version.to_string(), field: value}})
+}
+
+/// Merge patch: sets or removes the opt-in label.
+pub fn label(workload: &Workload, rollout: Option<&str>) -> Value {
+    metadata(
+        workload.version,
+        "labels",
+        json!({names::ROLLOUT_LABEL: rollout}),
+    )
+}
+
+/// Merge patch: removes the guard. It needs no policy.
+pub fn lift_guard(workload: &Workload) -> Value {
+    metadata(workload.version, "annotations", json!({names::GUARD: null}))
+}
+
+/// Merge patch: wakes the DaemonSet controller, as any change to the object does. It needs no policy.
+pub fn retry_pods(workload: &Workload, at: jiff::Timestamp) -> Value {
+    metadata(
+        workload.version,
+        "annotations",
+        json!({names::PODS_RETRIED_AT: at.to_string()}),
+    )
+}
+
+/// Merge patch: has every pod replaced, as `kubectl rollout restart` does.
+pub fn restart(workload: &Workload, now: jiff::Timestamp) -> Value {
+    let template = json!({"metadata": {"annotations": {names::RESTARTED_AT: now.to_string()}}});
+    json!({"metadata": {"resourceVersion": workload.version.to_string()}, "spec": {"template": template}})
+}
+
+/// Merge patch, for a dry run: asks the policy to repeat `nonce`.
+pub fn probe(nonce: &str) -> Value {
+    json!({"metadata": {"annotations": {names::PROBE_MARKER: nonce}}})
+}
+
+/// Merge patch: changes nothing, but has the policy look at the workload again.
+pub fn revisit(workload: &Workload) -> Value {
+    metadata(
+        workload.version,
+        "annotations",
+        json!({names::PROBE_MARKER: "revisit"}),
+    )
+}
+
+/// Merge patch: asks the policy to end the hold.
+pub fn release(workload: &Workload) -> Value {
+    let marker = hold::marker(&workload.uid, workload.generation);
+    metadata(
+        workload.version,
+        "annotations",
+        json!({names::RELEASE_MARKER: marker}),
+    )
+}
+
+/// Merge patch: asks the policy to set a StatefulSet's or a CloneSet's partition.
+pub fn partition(workload: &Workload, partition: impl Display) -> Value {
+    let marker = format!(
+        "{}/{partition}",
+        hold::marker(&workload.uid, workload.generation)
+    );
+    metadata(
+        workload.version,
+        "annotations",
+        json!({names::PARTITION_MARKER: marker}),
+    )
+}
+
+/// Merge patch: asks the policy to stamp the template.
+pub fn stamp(workload: &Workload, stamp: &Stamp) -> Value {
+    let marker = format!(
+        "{}/{}",
+        hold::marker(&workload.uid, workload.generation),
+        json!(stamp)
+    );
+    metadata(
+        workload.version,
+        "annotations",
+        json!({names::STAMP_MARKER: marker}),
+    )
+}
+
+/// Merge patch: removes the stamp of a workload that the policy is not called for.
+pub fn unstamp(workload: &Workload) -> Value {
+    let template = json!({"metadata": {"labels": {names::CONFIG_LABEL: null}, "annotations": {names::SNAPSHOTS: null}}});
+    json!({"metadata": {"resourceVersion": workload.version.to_string()}, "spec": {"template": template}})
+}
+
+/// It has none of the original's labels, by which a tool would prune it or a sidecar would load it.
+fn as_snapshot(subject: &WorkloadRef, workload: &Workload) -> Value {
+    let owner = json!({"apiVersion": subject.kind.api_version(), "kind": subject.kind, "name": workload.name, "uid": workload.uid, "controller": true});
+    json!({"metadata": {"labels": {names::SNAPSHOT_LABEL: snapshot_label(subject)}, "ownerReferences": [owner]}, "immutable": true})
+}
+
+/// A snapshot with this content.
+pub fn snapshot(subject: &WorkloadRef, workload: &Workload, content: &Content) -> Value {
+    let mut snapshot = as_snapshot(subject, workload);
+    snapshot["metadata"]["name"] = snapshot_name(subject, &content.digest()).into();
+    (snapshot["data"], snapshot["binaryData"]) = (json!(content.data), json!(content.binary_data));
+    snapshot
+}
+
+/// Merge patch: makes a ConfigMap that has a snapshot's name and content into one.
+pub fn adopt_snapshot(subject: &WorkloadRef, workload: &Workload, found: &ConfigMap) -> Value {
+    let mut patch = as_snapshot(subject, workload);
+    patch["metadata"]["resourceVersion"] = found.version.to_string().into();
+    patch
+}
+
+/// Merge patch, for the status: sets a StatefulSet's current revision.
+pub fn current_revision(workload: &Workload, name: &str) -> Value {
+    json!({"metadata": {"resourceVersion": workload.version.to_string()}, "status": {"currentRevision": name}})
+}
+
+/// Merge patch: sizes a ReplicaSet, with the notes that Kubernetes keeps when it does so itself.
+pub fn resize(resize: &Resize) -> Value {
+    let notes = json!({names::DESIRED_REPLICAS: resize.total.to_string(), "deployment.kubernetes.io/max-replicas": resize.most.to_string()});
+    let mut patch = metadata(resize.version, "annotations", notes);
+    patch["spec"] = json!({"replicas": resize.replicas});
+    patch
+}
+
+/// An empty ReplicaSet for a Deployment's template. Kubernetes takes it for its own as the templates
+/// are equal, and gives it its revision number.
+pub fn replica_set(deployment: &Workload, hash: &str) -> serde_json::Result<Value> {
+    const LONGEST_NAME: usize = 253;
+    let mut selector = deployment.selector.clone();
+    selector
+        .match_labels
+        .insert(names::TEMPLATE_HASH_LABEL.into(), hash.into());
+    let mut template = deployment.template.to_value()?;
+    if let Some(Value::Object(labels)) = template.pointer_mut("/metadata/labels") {
+        labels.insert(names::TEMPLATE_HASH_LABEL.into(), hash.into());
+    }
+    let stem: String = deployment
+        .name
+        .chars()
+        .take(LONGEST_NAME.saturating_sub(hash.len() + 1))
+        .collect();
+    let owner = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": deployment.name, "uid": deployment.uid, "controller": true, "blockOwnerDeletion": true});
+    Ok(json!({
+        "apiVersion": "apps/v1",
+        "kind": "ReplicaSet",
+        "metadata": {"name": format!("{stem}-{hash}"), "labels": template["metadata"]["labels"], "ownerReferences": [owner]},
+        "spec": {"replicas": 0, "minReadySeconds": deployment.min_ready.seconds, "selector": selector, "template": template},
+    }))
+}
+
+/// Merge patch: adds or removes the finalizer.
+pub fn finalizer(rollout: &Rollout, present: bool) -> Value {
+    let others = rollout
+        .metadata
+        .finalizers
+        .iter()
+        .map(String::as_str)
+        .filter(|name| *name != names::FINALIZER);
+    metadata(
+        rollout.metadata.resource_version,
+        "finalizers",
+        others.chain(present.then_some(names::FINALIZER)).collect(),
+    )
+}
+
+/// JSON patch: replaces the status. Of one that is damaged only the summary is replaced, so that
+/// nothing is lost and it can still be mended.
+pub fn status(rollout: &Rollout, status: &Status) -> Value {
+    let version = rollout.metadata.resource_version.to_string();
+    let mut operations =
+        vec![json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version})];
+    let add = |path: &str, value: &Value| json!({"op": "add", "path": path, "value": value});
+    let status = json!(status);
+    match rollout.status.unreadable {
+        Some(_) => {
+            operations.extend(SUMMARY.map(|field| add(&format!("/status/{field}"), &status[field])))
+        }
+        None => operations.push(add("/status", &status)),
+    }
+    operations.into()
+}
+
+/// Strategic merge patch: makes the Rollout the pod's controller, so that the DaemonSet sees an
+/// empty node. The DaemonSet stays an owner, so the pod outlives the Rollout.
+pub fn lend(pod: &Pod, rollout: &Rollout) -> Value {
+    let meta = &rollout.metadata;
+    let borrower = json!({"apiVersion": names::API_VERSION, "kind": "Rollout", "name": meta.name, "uid": meta.uid, "controller": true});
+    metadata(
+        pod.version,
+        "ownerReferences",
+        json!([{"uid": pod.owner, "controller": false}, borrower]),
+    )
+}
+
+/// Strategic merge patch: undoes [`lend`].
+pub fn hand_back(pod: &Pod) -> Value {
+    let owner = pod
+        .owner
+        .iter()
+        .map(|uid| json!({"uid": uid, "controller": true}));
+    let borrower = json!({"uid": pod.lent_to, "$patch": "delete"});
+    metadata(
+        pod.version,
+        "ownerReferences",
+        owner.chain([borrower]).collect(),
+    )
+}
+
+fn annotation_path(key: &str) -> String {
+    format!("/metadata/annotations/{}", key.replace('/', "~1"))
+}
+
+/// One more operation for the [`revert`] of a held workload, which makes it stay.
+pub fn set_guard(guard: &Guard) -> Value {
+    json!({"op": "add", "path": annotation_path(names::GUARD), "value": guard.annotation()})
+}
+
+/// One more operation for a [`revert`], which has the policy see it and so raise the partition again.
+pub fn call_policy() -> Value {
+    json!({"op": "add", "path": annotation_path(names::PROBE_MARKER), "value": "revisit"})
+}
+
+/// JSON patch: puts `template` back. Send it as [`names::REVERT_MANAGER`], then
+/// [`crate::objects::handover`].
+///
+/// A client-side apply removes only the fields that its last-applied annotation lists, so that is
+/// turned back too: to the copy on `revision`, the object that recorded the template, if it has one.
+pub fn revert(workload: &Value, template: &Value, revision: Option<&Value>) -> Value {
+    let last_applied = |object: &Value| {
+        serde_json::from_str::<Value>(object["metadata"]["annotations"][LAST_APPLIED].as_str()?)
+            .ok()
+    };
+    let mut operations = vec![
+        json!({"op": "replace", "path": "/metadata/resourceVersion", "value": workload["metadata"]["resourceVersion"]}),
+        json!({"op": "replace", "path": "/spec/template", "value": template}),
+    ];
+    if let Some(mut applied) = last_applied(workload)
+        && let Some(applied_template) = applied.pointer_mut("/spec/template")
+    {
+        let earlier = revision.and_then(last_applied);
+        let earlier = earlier
+            .as_ref()
+            .and_then(|earlier| earlier.pointer("/spec/template"));
+        // The next apply would take a stamp that is listed there for one that the user has removed.
+        *applied_template = stamp::put(earlier.unwrap_or(template).clone(), &Stamp::new());
+        let path = annotation_path(LAST_APPLIED);
+        operations.push(json!({"op": "replace", "path": path, "value": applied.to_string()}));
+    }
+    operations.into()
+}

@@ -1,0 +1,105 @@
+//! A DaemonSet has one slot per node. Delete an old pod, and Kubernetes fills its slot with a new one.
+
+pub mod surge;
+
+use tranche_api::Step;
+use tranche_protocol::placement::Fit;
+
+use super::allowance::Allowance;
+use super::workload_kind::{Batch, CurrentStep, Motion, WorkloadKind};
+use super::{budget, order};
+use crate::decision::action::Action;
+use crate::objects::{Node, Pod, Store, Workload};
+use crate::release::slot_states::{OldPod, State};
+use crate::view::history::History;
+use crate::view::loan::Loan;
+use crate::view::slot::Slot;
+
+#[derive(Debug)]
+pub(super) struct DaemonSet;
+
+impl WorkloadKind for DaemonSet {
+    fn slots<'a>(
+        &self,
+        workload: &Workload,
+        _: &History<'a>,
+        pods: &'a Store<Pod>,
+        nodes: &'a Store<Node>,
+    ) -> Vec<Slot<'a>> {
+        let slot = |node: &'a Node| {
+            let fit = workload.placement.fit(node);
+            (fit != Fit::Unwanted).then(|| Slot {
+                node: Some(node),
+                wanted: fit == Fit::Wanted,
+                ..Slot::replica(&node.name, None)
+            })
+        };
+        let mut slots: Vec<_> = nodes.iter().filter_map(slot).collect();
+        for pod in pods
+            .iter()
+            .filter(|pod| pod.owner.as_ref() == Some(&workload.uid))
+        {
+            if let Some(node) = &pod.node
+                && let Ok(index) =
+                    slots.binary_search_by(|slot| slot.name.as_ref().cmp(node.as_str()))
+            {
+                slots[index].pods.push(pod);
+            }
+        }
+        slots
+    }
+
+    fn due<'a>(&self, step: &CurrentStep<'_, 'a>) -> Vec<OldPod<'a>> {
+        let mut due = order::rank(step, self.allowance(step));
+        due.truncate(step.remaining());
+        due
+    }
+
+    fn next_batch(&self, step: &CurrentStep<'_, '_>) -> Batch {
+        let due = self.due(step);
+        Batch::new(&due, budget::replace(step, self.allowance(step), &due))
+    }
+
+    fn cure(&self, step: &CurrentStep<'_, '_>, down: &[OldPod<'_>]) -> Batch {
+        Batch::deleting(step, down)
+    }
+
+    fn maintain(
+        &self,
+        step: &CurrentStep<'_, '_>,
+        motion: Motion,
+        loans: &[Loan<'_>],
+    ) -> Vec<Action> {
+        let mut actions = surge::settle(step, motion, loans);
+        if step.release.rollback {
+            // The bad pod may be what took its node down, and a node that is down has nothing to lose.
+            let skipped = step
+                .states
+                .all
+                .iter()
+                .filter(|entry| matches!(entry.state, State::Skipped));
+            let down = skipped.filter(|entry| entry.slot.is_down());
+            let bad = down
+                .flat_map(|entry| entry.slot.running())
+                .filter(|pod| !step.states.is_new(pod));
+            actions.extend(bad.cloned().map(Action::Delete));
+        }
+        actions
+    }
+
+    fn allowance(&self, step: &CurrentStep<'_, '_>) -> Allowance {
+        match self.surges(step.workload, step.spec) {
+            true => Allowance::Surge(step.workload.budget.max_surge.ceil(step.size()).max(1)),
+            false => Allowance::Unavailable(step.max_unavailable().ceil(step.size()).max(1)),
+        }
+    }
+
+    /// A step's own `maxUnavailable` takes the place of the whole budget.
+    fn surges(&self, workload: &Workload, step: &Step) -> bool {
+        step.max_unavailable.is_none() && !workload.budget.max_surge.is_zero()
+    }
+
+    fn empty_step(&self) -> (&'static str, &'static str) {
+        ("NoMatchingNodes", "it matches no node that can be updated")
+    }
+}

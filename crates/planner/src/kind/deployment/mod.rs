@@ -1,0 +1,193 @@
+//! A Deployment's pods have no places of their own, so they are dealt into one slot per replica:
+//! new pods first, then those that the new ReplicaSet still owes, then old pods.
+
+mod resize;
+
+use tranche_api::Finding;
+
+use self::resize::Goal;
+use super::workload_kind::{Batch, CurrentStep, Motion, WorkloadKind};
+use crate::decision::action::Action;
+use crate::objects::{Node, Pod, Store, Workload};
+use crate::release::slot_states::{OldPod, why_no_pod, why_unavailable};
+use crate::view::history::{History, ReplicaSet};
+use crate::view::loan::Loan;
+use crate::view::slot::Slot;
+
+#[derive(Debug)]
+pub(super) struct Deployment {
+    pub paused: bool,
+    pub recreate: bool,
+}
+
+impl WorkloadKind for Deployment {
+    fn slots<'a>(
+        &self,
+        workload: &Workload,
+        history: &History<'a>,
+        _: &'a Store<Pod>,
+        _: &'a Store<Node>,
+    ) -> Vec<Slot<'a>> {
+        let is_new = |set: &&ReplicaSet<'_>| {
+            history
+                .target
+                .is_some_and(|target| target.name == set.revision.name)
+        };
+        let (new, old): (Vec<_>, Vec<_>) = history.replica_sets.iter().partition(is_new);
+        let filled = |pod: &&'a Pod| Slot::replica(&pod.name, Some(*pod));
+        let mut slots: Vec<_> = new.iter().flat_map(|set| &set.pods).map(filled).collect();
+        for set in &new {
+            let owed = set
+                .size
+                .replicas
+                .min(workload.desired)
+                .saturating_sub(set.pods.len());
+            slots.extend((0..owed).map(|_| Slot::replica(&set.revision.name, None)));
+        }
+        for surplus in slots.iter_mut().skip(workload.desired) {
+            surplus.wanted = false;
+        }
+        // Unready old pods are the ones that a step may have to wait for.
+        let mut old: Vec<_> = old.iter().flat_map(|set| &set.pods).collect();
+        old.sort_by_key(|pod| pod.ready_since.is_some());
+        let room = workload.desired.saturating_sub(slots.len());
+        slots.extend(old.into_iter().take(room).map(filled));
+        let missing = slots.len()..workload.desired;
+        slots.extend(missing.map(|index| Slot {
+            fills_with_old: true,
+            ..Slot::replica(format!("replica {}", index + 1), None)
+        }));
+        slots
+    }
+
+    fn due<'a>(&self, step: &CurrentStep<'_, 'a>) -> Vec<OldPod<'a>> {
+        step.states.old().take(step.remaining()).collect()
+    }
+
+    /// Its pods move by [`Self::maintain`] alone.
+    fn next_batch(&self, _: &CurrentStep<'_, '_>) -> Batch {
+        Batch::default()
+    }
+
+    /// Sizes the ReplicaSets, for while held nothing else follows a change of replicas.
+    fn maintain(&self, step: &CurrentStep<'_, '_>, motion: Motion, _: &[Loan<'_>]) -> Vec<Action> {
+        let available = |set: &ReplicaSet<'_>| {
+            set.pods
+                .iter()
+                .filter(|pod| is_available(step, pod))
+                .count()
+        };
+        goal(step, motion).resize(self.sets(step), available)
+    }
+
+    fn at_once(&self, step: &CurrentStep<'_, '_>) -> usize {
+        if step.steps.adds_pods(step.release.step) {
+            return step.counts.goal.max(1);
+        }
+        let surge = step.workload.budget.max_surge.ceil(step.states.total);
+        (step.max_unavailable().floor(step.size()) + surge).max(1)
+    }
+
+    fn may_take_all(&self, step: &CurrentStep<'_, '_>, motion: Motion, revision: &str) -> bool {
+        goal(step, motion).empties(self.sets(step), revision)
+    }
+
+    fn chooses_slots(&self) -> bool {
+        false
+    }
+
+    fn can_be_staged(&self) -> bool {
+        !self.recreate
+    }
+
+    fn is_paused(&self) -> bool {
+        self.paused
+    }
+
+    fn needs_revision_created(&self) -> bool {
+        true
+    }
+
+    fn is_resizing(&self, step: &CurrentStep<'_, '_>) -> bool {
+        !goal(step, Motion::Advancing).is_met(self.sets(step))
+    }
+
+    /// A ReplicaSet replaces a pod that has failed, and leaves it behind.
+    fn failed_pods<'a>(&self, step: &CurrentStep<'_, 'a>) -> Vec<&'a Pod> {
+        let release = step.release;
+        let new = self
+            .sets(step)
+            .iter()
+            .filter(|set| set.revision.hash == release.revision);
+        new.flat_map(|set| set.finished.iter().copied())
+            .filter(|pod| pod.was_created_since(release.started_at))
+            .collect()
+    }
+
+    /// The pods beyond the slots, which a ReplicaSet's next size may wait for.
+    fn other_blockers(&self, step: &CurrentStep<'_, '_>) -> Vec<Finding> {
+        let sets = self.sets(step).iter();
+        let pods = sets
+            .clone()
+            .flat_map(|set| &set.pods)
+            .filter(|pod| !is_available(step, pod));
+        let short = sets
+            .filter(|set| set.pods.len() < set.size.replicas)
+            .map(|set| Finding {
+                name: set.revision.name.clone(),
+                pod: None,
+                node: None,
+                reason: why_no_pod(step.release.pod_words()[0], step.refusal),
+            });
+        pods.map(|pod| pod.finding(format!("old pod {}", why_unavailable(pod))))
+            .chain(short)
+            .collect()
+    }
+}
+
+impl Deployment {
+    /// The ReplicaSets that are ours to size.
+    fn sets<'a>(&self, step: &CurrentStep<'_, 'a>) -> &'a [ReplicaSet<'a>] {
+        match self.recreate {
+            true => &[],
+            false => &step.history.replica_sets,
+        }
+    }
+}
+
+fn is_available(step: &CurrentStep<'_, '_>, pod: &Pod) -> bool {
+    step.states
+        .is_available(&Slot::replica(&pod.name, None), pod)
+}
+
+/// What the step wants of the ReplicaSets. Unless the release is advancing, the new one only shrinks.
+fn goal<'p>(step: &CurrentStep<'p, 'p>, motion: Motion) -> Goal<'p> {
+    let (release, total) = (step.release, step.workload.desired);
+    let size = step.history.target.and_then(|target| target.size.as_ref());
+    let present = size.map_or(0, |size| size.replicas);
+    let head_start = release.head_start_of(total);
+    let passed = step.steps.most_before(release.step, total);
+    let new = step.counts.goal.max(head_start).max(passed).min(total);
+    let surge = step.workload.budget.max_surge.ceil(total);
+    let new = if motion == Motion::Advancing {
+        new
+    } else {
+        new.min(present)
+    };
+    let adds_pods = step.steps.adds_pods(release.step);
+    Goal {
+        target: &release.revision,
+        stable: step.stable,
+        total,
+        new,
+        adds_pods,
+        only_stable: adds_pods || step.routes_traffic,
+        keep_old: motion == Motion::Failed,
+        disruptions: step.disruptions().of_any(),
+        surge: if adds_pods { surge + new } else { surge },
+        unavailable: step
+            .max_unavailable()
+            .floor(step.size())
+            .max((surge == 0).into()),
+    }
+}

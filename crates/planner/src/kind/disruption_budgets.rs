@@ -1,0 +1,112 @@
+//! How many more ready pods the PodDisruptionBudgets let go.
+//!
+//! A budget's status lags behind our own deletions, so it is never trusted alone.
+
+use tranche_protocol::selector::Selector;
+
+use crate::objects::{DisruptionBudget, Pod, Store, Workload};
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Disruptions<'a> {
+    /// Whether there may be budgets that are not known yet. Then no ready pod goes.
+    unknown: bool,
+    budgets: Vec<Left<'a>>,
+}
+
+#[derive(Debug, Clone)]
+struct Left<'a> {
+    name: &'a str,
+    selector: &'a Selector,
+    disruptions: usize,
+}
+
+impl<'a> Disruptions<'a> {
+    /// `pods` are the workload's that are not terminating. `in_flight` more are on their way.
+    pub fn new(
+        budgets: Option<&'a Store<DisruptionBudget>>,
+        workload: &Workload,
+        pods: &[&Pod],
+        in_flight: usize,
+    ) -> Self {
+        let is_ready = |pod: &&&Pod| pod.ready_since.is_some();
+        let left = |budget: &'a DisruptionBudget| {
+            let selector = budget.selector.as_ref()?;
+            let covered: Vec<_> = pods
+                .iter()
+                .filter(|pod| selector.matches(&pod.labels))
+                .collect();
+            let disruptions = if covered.is_empty() {
+                return None;
+            } else if selector.implies(&workload.selector) {
+                // Whether a budget for some of the pods will cover one that is on its way, its labels will tell.
+                let (expected, in_doubt) = match covered.len() == pods.len() {
+                    true => (covered.len().max(workload.desired), 0),
+                    false => (covered.len(), in_flight),
+                };
+                let needed = match (budget.min_available, budget.max_unavailable) {
+                    (Some(least), _) => least.ceil(expected),
+                    (_, most) => {
+                        most.map_or(0, |most| expected.saturating_sub(most.ceil(expected)))
+                    }
+                };
+                let spare = covered
+                    .into_iter()
+                    .filter(is_ready)
+                    .count()
+                    .saturating_sub(needed + in_doubt);
+                spare.min(budget.allowed.unwrap_or(usize::MAX))
+            } else {
+                // It may cover pods that we do not see, and may not have counted ours that are on their way.
+                budget.allowed.unwrap_or(0).saturating_sub(in_flight)
+            };
+            Some(Left {
+                name: &budget.name,
+                selector,
+                disruptions,
+            })
+        };
+        Self {
+            unknown: budgets.is_none(),
+            budgets: budgets
+                .into_iter()
+                .flat_map(Store::iter)
+                .filter_map(left)
+                .collect(),
+        }
+    }
+
+    /// What keeps this pod from going, in words.
+    pub fn obstacle(&self, pod: &Pod) -> Option<String> {
+        pod.ready_since?;
+        let spent = self
+            .budgets
+            .iter()
+            .find(|it| it.disruptions == 0 && it.selector.matches(&pod.labels));
+        let spent =
+            spent.map(|it| format!("the PodDisruptionBudget {} allows no disruption", it.name));
+        spent.or_else(|| {
+            self.unknown
+                .then(|| "the PodDisruptionBudgets have not been listed".into())
+        })
+    }
+
+    /// Whether this pod may go. If so, it is counted.
+    pub fn take(&mut self, pod: &Pod) -> bool {
+        if self.obstacle(pod).is_some() {
+            return false;
+        }
+        let covers =
+            |it: &&mut Left<'_>| pod.ready_since.is_some() && it.selector.matches(&pod.labels);
+        self.budgets
+            .iter_mut()
+            .filter(covers)
+            .for_each(|it| it.disruptions -= 1);
+        true
+    }
+
+    /// How many may go, if we cannot choose which. Without a budget, any number may.
+    pub fn of_any(&self) -> Option<usize> {
+        let each = self.budgets.iter().map(|it| it.disruptions);
+        each.chain(self.unknown.then_some(0)).min()
+    }
+}

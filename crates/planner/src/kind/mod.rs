@@ -1,0 +1,27 @@
+//! What differs between kinds of workload. The planner tells them apart in [`of`], and nowhere else.
+
+mod allowance;
+mod budget;
+mod clone_set;
+pub mod daemon_set;
+mod deployment;
+pub(crate) mod disruption_budgets;
+mod order;
+mod stateful_set;
+mod workload_kind;
+
+pub use daemon_set::surge::end_loans;
+pub(crate) use workload_kind::{Batch, CurrentStep, Motion, WorkloadKind};
+
+use crate::objects::Shape;
+
+pub(crate) fn of(shape: &Shape) -> Box<dyn WorkloadKind + '_> {
+    match *shape {
+        Shape::DaemonSet => Box::new(daemon_set::DaemonSet),
+        Shape::Deployment { paused, recreate } => {
+            Box::new(deployment::Deployment { paused, recreate })
+        }
+        Shape::CloneSet(ref set) => Box::new(clone_set::CloneSet(set)),
+        Shape::StatefulSet(ref ordinals) => Box::new(stateful_set::StatefulSet(ordinals)),
+    }
+}

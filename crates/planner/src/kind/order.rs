@@ -1,0 +1,108 @@
+//! Which slots go first. The order depends on nothing but the snapshot and the stored status, so a
+//! restarted controller picks the same ones.
+
+use std::collections::BTreeMap;
+
+use super::allowance::Allowance;
+use super::workload_kind::CurrentStep;
+use crate::objects::Pod;
+use crate::release::slot_states::{OldPod, SlotState, State};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Tier {
+    /// Chosen, with a pod on its way out. A watch that lags may show it another, long gone.
+    Begun,
+    /// Of a revision that was given up halfway, and unready. Or on a node that is to be repaired.
+    Broken,
+    /// Unready, when such pods leave no budget for a healthy one to go.
+    InTheWay,
+    Abandoned,
+    Chosen,
+    Healthy,
+    /// On a node where another workload is trying a change. Each would be blamed for the other's harm.
+    Shared,
+    /// On a node that may be about to leave, which makes a poor canary.
+    Cordoned,
+    /// On a node that Tranche needs in order to roll back.
+    Critical,
+    /// Unready, so that nothing could be learned from its replacement.
+    Sick,
+}
+
+/// The old pods that the step may take, best first.
+pub(super) fn rank<'a>(step: &CurrentStep<'_, 'a>, allowance: Allowance) -> Vec<OldPod<'a>> {
+    let group = |entry: &SlotState<'a>| -> Vec<_> {
+        step.spread_by
+            .iter()
+            .map(|key| entry.slot.node.and_then(|node| node.labels.get(key)))
+            .collect()
+    };
+    let selected = || {
+        step.states
+            .all
+            .iter()
+            .filter(|entry| entry.is_selected_by(step.spec))
+    };
+    let mut candidates: Vec<_> = selected()
+        .filter_map(|entry| match entry.state {
+            State::Old(pod) if !entry.is_stranded() && !entry.slot.frozen => {
+                Some((tier(entry, pod, step), 0, entry, pod))
+            }
+            _ => None,
+        })
+        .collect();
+    // The sorts are stable, so slots that tie stay in their kind's order.
+    candidates.sort_by_key(|(tier, _, _, pod)| (*tier, pod.deletion_cost));
+    let broken = candidates
+        .iter()
+        .filter(|(tier, ..)| *tier == Tier::Broken)
+        .count();
+    let mut sick: Vec<_> = candidates
+        .iter_mut()
+        .filter(|(tier, _, entry, _)| *tier == Tier::Sick && !entry.serving)
+        .collect();
+    sick.sort_by_key(|(_, _, entry, _)| !step.release.has_chosen(entry.name()));
+    for (tier, ..) in sick
+        .into_iter()
+        .take(allowance.in_the_way(step.states).saturating_sub(broken))
+    {
+        *tier = Tier::InTheWay;
+    }
+    candidates.sort_by_key(|(tier, ..)| *tier);
+
+    let mut taken = BTreeMap::<_, usize>::new();
+    for entry in selected().filter(|entry| entry.is_reached()) {
+        *taken.entry(group(entry)).or_default() += 1;
+    }
+    for (_, round, entry, _) in &mut candidates {
+        let count = taken.entry(group(entry)).or_default();
+        *round = *count;
+        *count += 1;
+    }
+    candidates.sort_by_key(|(tier, round, ..)| (*tier, *round));
+    candidates
+        .into_iter()
+        .map(|(_, _, entry, pod)| (*entry, pod))
+        .collect()
+}
+
+fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
+    let chosen = step.release.nodes.contains(entry.name());
+    let begun = chosen && entry.slot.pods.iter().any(|pod| pod.terminating);
+    match (
+        step.stable
+            .is_some_and(|stable| !step.history.are_same(stable, &pod.revision)),
+        pod.ready_since.is_some(),
+    ) {
+        _ if begun && !step.release.has_failed(entry.name()) => Tier::Begun,
+        _ if entry.repairable => Tier::Broken,
+        (true, false) => Tier::Broken,
+        (true, true) => Tier::Abandoned,
+        (false, false) => Tier::Sick,
+        (false, true) if step.critical_nodes.contains(entry.name()) && !chosen => Tier::Critical,
+        (false, true) if chosen => Tier::Chosen,
+        (false, true) if entry.slot.is_cordoned() => Tier::Cordoned,
+        (false, true) if step.other_releases.have_a_canary_on(entry.name()) => Tier::Shared,
+        (false, true) => Tier::Healthy,
+    }
+}

@@ -1,0 +1,271 @@
+//! What the planner asks of a kind of workload: its slots, its faults, and the actions that move it.
+
+use std::collections::BTreeSet;
+use std::fmt::Debug;
+
+use jiff::Timestamp;
+use tranche_api::{FailedRevision, Finding, Release, Span, Step};
+use tranche_protocol::amount::Amount;
+
+use super::allowance::Allowance;
+use super::disruption_budgets::Disruptions;
+use crate::decision::action::Action;
+use crate::objects::{DisruptionBudget, Node, Pod, Revision, Store, Workload};
+use crate::release::slot_states::{OldPod, SlotState, SlotStates, State, StepCounts};
+use crate::release::steps::Steps;
+use crate::view::history::History;
+use crate::view::loan::Loan;
+use crate::view::other_releases::OtherReleases;
+use crate::view::slot::Slot;
+
+/// The step that a release stands at.
+pub(crate) struct CurrentStep<'p, 'a> {
+    pub workload: &'a Workload,
+    pub history: &'a History<'a>,
+    pub release: &'p Release,
+    pub steps: Steps<'a>,
+    pub spec: &'a Step,
+    pub states: &'p SlotStates<'a>,
+    pub counts: StepCounts,
+    pub stable: Option<&'a str>,
+    pub spread_by: &'a [String],
+    pub critical_nodes: &'a BTreeSet<String>,
+    pub other_releases: OtherReleases<'a>,
+    pub error_grace: Span,
+    /// Why the API server last refused to create a pod during this release.
+    pub refusal: Option<&'a str>,
+    pub now: Timestamp,
+    /// If PodDisruptionBudgets are respected, the namespace's, once they have been listed.
+    pub budgets: Option<Option<&'a Store<DisruptionBudget>>>,
+    pub routes_traffic: bool,
+}
+
+impl<'a> CurrentStep<'_, 'a> {
+    /// The running pods. Some of a ReplicaSet's may be in no slot.
+    pub fn pods(&self) -> Vec<&'a Pod> {
+        match self.history.replica_sets.as_slice() {
+            [] => self
+                .states
+                .all
+                .iter()
+                .flat_map(|entry| entry.slot.running())
+                .collect(),
+            sets => sets
+                .iter()
+                .flat_map(|set| set.pods.iter().copied())
+                .collect(),
+        }
+    }
+
+    /// The old pods that new ones can be compared with.
+    pub fn old_pods(&self) -> Vec<&'a Pod> {
+        match self.steps.adds_pods(self.release.step) {
+            true => self
+                .pods()
+                .into_iter()
+                .filter(|pod| !self.states.is_new(pod))
+                .collect(),
+            false => self.states.old().map(|(_, pod)| pod).collect(),
+        }
+    }
+
+    pub fn disruptions(&self) -> Disruptions<'a> {
+        let Some(budgets) = self.budgets else {
+            return Disruptions::default();
+        };
+        let pods = self.pods();
+        let is_settled = |pod: &Pod| pod.ready_since.is_some() || !self.states.is_new(pod);
+        let is_given_up = |entry: &&SlotState<'_>| {
+            (entry.excused || matches!(entry.state, State::Skipped))
+                && entry.slot.wanted
+                && !entry.slot.running().any(is_settled)
+        };
+        let settled = pods.iter().filter(|pod| is_settled(pod)).count()
+            + self.states.all.iter().filter(is_given_up).count();
+        Disruptions::new(
+            budgets,
+            self.workload,
+            &pods,
+            self.workload.desired.saturating_sub(settled),
+        )
+    }
+
+    /// How many more slots the step may take.
+    pub fn remaining(&self) -> usize {
+        self.counts.goal.saturating_sub(self.counts.reached)
+    }
+
+    /// The size that a budget is resolved against. While our count and Kubernetes' differ, the smaller rules.
+    pub fn size(&self) -> usize {
+        self.states.total.min(self.workload.desired)
+    }
+
+    pub fn max_unavailable(&self) -> Amount {
+        self.spec
+            .max_unavailable
+            .unwrap_or(self.workload.budget.max_unavailable)
+    }
+}
+
+/// What a step would do next.
+#[derive(Debug, Default)]
+pub(crate) struct Batch {
+    /// The slots that it has yet to take. They are stored before any is touched.
+    pub chosen: Vec<String>,
+    /// What the budget allows now.
+    pub actions: Vec<Action>,
+    /// When time alone may allow more.
+    pub wake: Option<Timestamp>,
+    /// The slots that pre-flight is to run on.
+    pub preflight: Vec<String>,
+}
+
+impl Batch {
+    /// Deletes all of these pods at once, but for any that a disruption budget still counts on.
+    pub fn deleting(step: &CurrentStep<'_, '_>, pods: &[OldPod<'_>]) -> Self {
+        let mut disruptions = step.disruptions();
+        let pods: Vec<_> = pods
+            .iter()
+            .copied()
+            .filter(|(_, pod)| disruptions.take(pod))
+            .collect();
+        let actions = pods.iter().map(|(_, pod)| Action::Delete((*pod).clone()));
+        Self::new(&pods, actions.collect())
+    }
+    pub fn new(due: &[OldPod<'_>], actions: Vec<Action>) -> Self {
+        let chosen = due.iter().map(|(entry, _)| entry.name().into()).collect();
+        Self {
+            chosen,
+            actions,
+            ..Self::default()
+        }
+    }
+}
+
+/// Whether the new revision may get more pods.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Motion {
+    Advancing,
+    Paused,
+    Failed,
+}
+
+pub(crate) trait WorkloadKind: Debug {
+    /// One slot for each pod that the workload wants or keeps, in the order that ties are taken in.
+    fn slots<'a>(
+        &self,
+        workload: &Workload,
+        history: &History<'a>,
+        pods: &'a Store<Pod>,
+        nodes: &'a Store<Node>,
+    ) -> Vec<Slot<'a>>;
+
+    /// The old pods that the step has yet to take, in order.
+    fn due<'a>(&self, step: &CurrentStep<'_, 'a>) -> Vec<OldPod<'a>>;
+
+    /// Starts on as many old pods as the step and the budget allow.
+    fn next_batch(&self, step: &CurrentStep<'_, '_>) -> Batch;
+
+    /// Starts on these old pods, which are down, whatever the step and the budget. A kind whose steps
+    /// name no pods has nothing to do here.
+    fn cure(&self, _step: &CurrentStep<'_, '_>, _down: &[OldPod<'_>]) -> Batch {
+        Batch::default()
+    }
+
+    /// What has to be done in every pass of a release, wherever it stands.
+    fn maintain(
+        &self,
+        _step: &CurrentStep<'_, '_>,
+        _motion: Motion,
+        _loans: &[Loan<'_>],
+    ) -> Vec<Action> {
+        Vec::new()
+    }
+
+    /// The step's budget in pods. Kubernetes rounds a percentage down for most kinds.
+    fn allowance(&self, step: &CurrentStep<'_, '_>) -> Allowance {
+        Allowance::Unavailable(step.max_unavailable().floor(step.size()).max(1))
+    }
+
+    /// How many pods are replaced at once.
+    fn at_once(&self, step: &CurrentStep<'_, '_>) -> usize {
+        self.allowance(step).limit()
+    }
+
+    /// Whether moving so may take the last pod of this old revision.
+    fn may_take_all(&self, step: &CurrentStep<'_, '_>, motion: Motion, revision: &str) -> bool {
+        let is_of_it = |(_, pod): &OldPod<'_>| pod.revision == revision;
+        let due = self.due(step).into_iter().filter(is_of_it).count();
+        motion == Motion::Advancing && due >= step.states.old().filter(is_of_it).count()
+    }
+
+    /// Why a workload with this strategy cannot be released, if it cannot.
+    fn unsupported(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether a step starts each new pod beside the old one in its slot.
+    fn surges(&self, _workload: &Workload, _step: &Step) -> bool {
+        false
+    }
+
+    /// Whether steps choose their slots by name.
+    fn chooses_slots(&self) -> bool {
+        true
+    }
+
+    fn can_be_staged(&self) -> bool {
+        true
+    }
+
+    /// Whether the user has paused the workload itself.
+    fn is_paused(&self) -> bool {
+        false
+    }
+
+    /// Whether Kubernetes records no revision for a held template, so that we must.
+    fn needs_revision_created(&self) -> bool {
+        false
+    }
+
+    /// Whether the step has work left although its slots are in place.
+    fn is_resizing(&self, _step: &CurrentStep<'_, '_>) -> bool {
+        false
+    }
+
+    /// A count that rises as the step gets on, and whose standstill the deadline measures.
+    fn progress(&self, step: &CurrentStep<'_, '_>) -> usize {
+        step.counts.settled()
+    }
+
+    /// Whether Kubernetes has given the revision to every pod by itself, and no old one can come back.
+    fn has_moved_on(&self, _step: &CurrentStep<'_, '_>) -> bool {
+        false
+    }
+
+    /// The write, if one is needed, that has Kubernetes give `stable` to a pod that no step has reached.
+    fn keep_stable(
+        &self,
+        _workload: &Workload,
+        _history: &History<'_>,
+        _stable: &Revision,
+        _verdicts: &[FailedRevision],
+    ) -> Option<Action> {
+        None
+    }
+
+    /// The new pods that have stopped for good, and are in no slot.
+    fn failed_pods<'a>(&self, _step: &CurrentStep<'_, 'a>) -> Vec<&'a Pod> {
+        Vec::new()
+    }
+
+    /// What the step may be waiting for when every slot is served.
+    fn other_blockers(&self, _step: &CurrentStep<'_, '_>) -> Vec<Finding> {
+        Vec::new()
+    }
+
+    /// The reason, and the words, for a step that takes no slot.
+    fn empty_step(&self) -> (&'static str, &'static str) {
+        ("NoPods", "there is no pod that it may update")
+    }
+}

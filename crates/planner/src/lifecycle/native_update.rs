@@ -1,0 +1,80 @@
+//! A template that no release has judged is not healthy until Kubernetes has given it to every pod.
+
+use jiff::Timestamp;
+use tranche_api::{Outcome, Phase, Rollout, Status};
+use tranche_protocol::names::NATIVE_UPDATE;
+use tranche_protocol::text::{LISTED, some_of};
+
+use crate::decision::contribution::{Decision, StatusSummary};
+use crate::objects::{Pod, Revision};
+use crate::release::slot_states::why_unavailable;
+use crate::view::input::Fleet;
+
+/// What the status says of a workload with no hold, if Kubernetes has pods left to replace.
+pub(super) fn decide(
+    rollout: &Rollout,
+    fleet: &Fleet<'_>,
+    target: &Revision,
+    now: Timestamp,
+    status: &Status,
+) -> Option<Decision> {
+    let is_target = |hash: &str| fleet.history.are_same(hash, &target.hash);
+    let mut ended = status.last_release.iter();
+    let released =
+        ended.any(|last| last.outcome != Outcome::HandedBack && is_target(&last.revision));
+    if released || !fleet.workload.updates_by_itself() {
+        return None;
+    }
+    let slots = fleet
+        .slots
+        .iter()
+        .filter(|slot| slot.wanted && !slot.frozen && !slot.is_down());
+    let in_sets = fleet
+        .history
+        .replica_sets
+        .iter()
+        .flat_map(|set| set.pods.iter().copied());
+    let pods: Vec<&Pod> = match fleet.history.replica_sets.is_empty() {
+        true => slots.flat_map(|slot| slot.running()).collect(),
+        false => in_sets.collect(),
+    };
+    let (new, old): (Vec<_>, Vec<_>) = pods.into_iter().partition(|pod| is_target(&pod.revision));
+    if old.is_empty() {
+        return None;
+    }
+
+    let unready = new
+        .iter()
+        .chain(&old)
+        .filter(|pod| pod.ready_since.is_none());
+    let unready = unready.map(|pod| pod.finding(why_unavailable(pod)));
+    let waiting = some_of(unready.clone()).map(|names| format!("; waiting for {names}"));
+    let message = format!(
+        "Kubernetes is rolling out revision {} with no steps, and has {} pods to go{}.",
+        target.hash,
+        old.len(),
+        waiting.unwrap_or_default()
+    );
+    // Each new pod is progress.
+    let allowed = rollout.spec.strategy.canary.progress_deadline();
+    let newest = new.iter().map(|pod| pod.created).max();
+    let due = newest.map(|newest| allowed.after(fleet.workload.min_ready.after(newest)));
+    let (phase, message) = match due.is_some_and(|due| due <= now) {
+        true => (
+            Phase::Degraded,
+            format!("No progress for {allowed}. {message}"),
+        ),
+        false => (Phase::Progressing, message),
+    };
+    let summary = StatusSummary {
+        phase,
+        reason: NATIVE_UPDATE,
+        message,
+        blockers: unready.take(LISTED).collect(),
+        stalls_as: due.is_none().then_some(NATIVE_UPDATE),
+    };
+    Some(Decision {
+        wakes: due.into_iter().collect(),
+        ..summary.with_actions([])
+    })
+}

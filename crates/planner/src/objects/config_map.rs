@@ -1,0 +1,69 @@
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+use tranche_api::Meta;
+
+use super::store::Object;
+
+/// A ConfigMap or a snapshot of one, without its content.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(from = "Wire")]
+pub struct ConfigMap {
+    pub name: String,
+    pub uid: String,
+    pub version: u64,
+    /// The UID of the object that controls it.
+    pub owner: Option<String>,
+    pub digest: String,
+}
+
+/// All that a pod can read of a ConfigMap.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Content {
+    pub data: Map<String, Value>,
+    pub binary_data: Map<String, Value>,
+}
+
+impl Content {
+    /// It is stored in the names of snapshots. Whoever may edit a ConfigMap must not be able to find
+    /// other content with the same one.
+    pub fn digest(&self) -> String {
+        let mut both = json!([self.data, self.binary_data]);
+        both.sort_all_objects();
+        format!("{:.32x}", Sha256::digest(both.to_string()))
+    }
+}
+
+impl Object for ConfigMap {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn version(&self) -> u64 {
+        self.version
+    }
+
+    fn repeats(&self, known: &Self) -> bool {
+        (&self.uid, &self.owner, &self.digest) == (&known.uid, &known.owner, &known.digest)
+    }
+}
+
+#[derive(Deserialize)]
+struct Wire {
+    metadata: Meta,
+    #[serde(flatten)]
+    content: Content,
+}
+
+impl From<Wire> for ConfigMap {
+    fn from(Wire { metadata, content }: Wire) -> Self {
+        Self {
+            owner: metadata.controller().map(String::from),
+            name: metadata.name,
+            uid: metadata.uid,
+            version: metadata.resource_version,
+            digest: content.digest(),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+use serde::Deserialize;
+use tranche_api::Meta;
+use tranche_protocol::amount::Amount;
+use tranche_protocol::selector::Selector;
+
+use super::condition::{Condition, condition};
+use super::store::Object;
+
+/// A PodDisruptionBudget.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(from = "Wire")]
+pub struct DisruptionBudget {
+    pub name: String,
+    pub version: u64,
+    /// Without one, it covers no pod.
+    pub selector: Option<Selector>,
+    pub min_available: Option<Amount>,
+    pub max_unavailable: Option<Amount>,
+    /// The disruptions that Kubernetes allows, if it could work them out for this spec. For a
+    /// DaemonSet it can only with a `minAvailable` that is a count.
+    pub allowed: Option<usize>,
+}
+
+impl Object for DisruptionBudget {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn version(&self) -> u64 {
+        self.version
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: Meta,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Spec {
+    selector: Option<Selector>,
+    min_available: Option<Amount>,
+    max_unavailable: Option<Amount>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Status {
+    observed_generation: i64,
+    disruptions_allowed: usize,
+    conditions: Vec<Condition>,
+}
+
+impl From<Wire> for DisruptionBudget {
+    fn from(
+        Wire {
+            metadata,
+            spec,
+            status,
+        }: Wire,
+    ) -> Self {
+        let failed = condition(&status.conditions, "DisruptionAllowed", "False")
+            .is_some_and(|it| it.reason == "SyncFailed");
+        let current = status.observed_generation >= metadata.generation && !failed;
+        Self {
+            name: metadata.name,
+            version: metadata.resource_version,
+            selector: spec.selector,
+            min_available: spec.min_available,
+            max_unavailable: spec.max_unavailable,
+            allowed: current.then_some(status.disruptions_allowed),
+        }
+    }
+}

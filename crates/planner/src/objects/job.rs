@@ -1,0 +1,92 @@
+//! A Job that Tranche has made, and its pod.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+use tranche_api::Meta;
+use tranche_protocol::text::excerpt;
+
+use super::condition::condition;
+use super::pod::Pod;
+use super::pod_status::Status;
+use super::store::Object;
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(from = "Wire")]
+pub struct Job {
+    pub name: String,
+    pub uid: String,
+    pub version: u64,
+    pub created: Timestamp,
+    /// Once it has ended, whether it succeeded, or the reason why not.
+    pub outcome: Option<Result<(), String>>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct JobPod {
+    /// Its owner is its Job.
+    pub pod: Pod,
+    pub has_its_images: bool,
+    pub pull_errors: Vec<String>,
+}
+
+impl Object for Job {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn version(&self) -> u64 {
+        self.version
+    }
+}
+
+impl Object for JobPod {
+    fn name(&self) -> &str {
+        &self.pod.name
+    }
+
+    fn version(&self) -> u64 {
+        self.pod.version
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: Meta,
+    /// A Job's conditions have the form of a pod's.
+    status: Status,
+}
+
+impl From<Wire> for Job {
+    fn from(Wire { metadata, status }: Wire) -> Self {
+        let holds = |kind| condition(&status.conditions, kind, "True");
+        let failure = holds("Failed").or(holds("FailureTarget"));
+        Self {
+            outcome: failure
+                .map(|it| Err(excerpt(&it.reason)))
+                .or(holds("Complete").map(|_| Ok(()))),
+            name: metadata.name,
+            uid: metadata.uid,
+            created: metadata.creation_timestamp.unwrap_or_default(),
+            version: metadata.resource_version,
+        }
+    }
+}
+
+impl TryFrom<Value> for JobPod {
+    type Error = serde_json::Error;
+
+    fn try_from(object: Value) -> Result<Self, Self::Error> {
+        let Wire { metadata, status } = Wire::deserialize(&object)?;
+        Ok(Self {
+            pod: Pod {
+                owner: metadata.controller().map(String::from),
+                ..Pod::deserialize(&object)?
+            },
+            has_its_images: status.has_its_images(),
+            pull_errors: status.pull_errors(),
+        })
+    }
+}

@@ -1,0 +1,141 @@
+use jiff::Timestamp;
+use serde::Deserialize;
+use tranche_api::Meta;
+use tranche_protocol::selector::Labels;
+use tranche_protocol::text::ends_of;
+
+use super::condition::{Condition, condition};
+use super::store::Object;
+use tranche_protocol::placement::{Candidate, Taint};
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(from = "Wire")]
+pub struct Node {
+    pub name: String,
+    pub version: u64,
+    pub created: Timestamp,
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+    pub ready: bool,
+    /// Why its kubelet says that it is not ready. One that has gone silent says nothing.
+    pub complaint: Option<String>,
+    pub cordoned: bool,
+    /// Its conditions other than Ready: `False`, `Unknown`, or the second since which one is true.
+    pub conditions: Labels,
+}
+
+/// The taints of a node that is being taken away on purpose, or reclaimed by its cloud.
+const LEAVING: [&str; 10] = [
+    "ToBeDeletedByClusterAutoscaler",
+    "karpenter.sh/disrupted",
+    "karpenter.sh/disruption",
+    "node.cloudprovider.kubernetes.io/shutdown",
+    "node.kubernetes.io/out-of-service",
+    "cloud.google.com/impending-node-termination",
+    "aws-node-termination-handler/spot-itn",
+    "aws-node-termination-handler/asg-lifecycle-termination",
+    "aws-node-termination-handler/scheduled-maintenance",
+    "aws-node-termination-handler/rebalance-recommendation",
+];
+
+impl Node {
+    pub(crate) fn is_leaving(&self) -> bool {
+        let tainted = |taint: &Taint| LEAVING.contains(&taint.key.as_str());
+        let shuts_down = |complaint: &String| complaint.contains("node is shutting down");
+        self.cordoned || self.taints.iter().any(tainted) || self.complaint.iter().any(shuts_down)
+    }
+
+    pub(crate) fn why_not_ready(&self) -> String {
+        match self.complaint.as_deref() {
+            None | Some("") => "node is NotReady".into(),
+            Some(complaint) => format!("node is NotReady: {complaint}"),
+        }
+    }
+}
+
+impl<'a> From<&'a Node> for Candidate<'a> {
+    fn from(node: &'a Node) -> Self {
+        Self {
+            name: &node.name,
+            labels: &node.labels,
+            taints: &node.taints,
+        }
+    }
+}
+
+impl Object for Node {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn version(&self) -> u64 {
+        self.version
+    }
+
+    fn repeats(&self, known: &Self) -> bool {
+        *known
+            == Self {
+                version: known.version,
+                ..self.clone()
+            }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: Meta,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    taints: Vec<Taint>,
+    unschedulable: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    conditions: Vec<Condition>,
+}
+
+impl From<Wire> for Node {
+    fn from(
+        Wire {
+            metadata,
+            spec,
+            status,
+        }: Wire,
+    ) -> Self {
+        Self {
+            name: metadata.name,
+            version: metadata.resource_version,
+            created: metadata.creation_timestamp.unwrap_or_default(),
+            labels: metadata.labels.into_iter().collect(),
+            taints: spec.taints,
+            ready: condition(&status.conditions, "Ready", "True").is_some(),
+            complaint: condition(&status.conditions, "Ready", "False")
+                .map(|ready| ends_of(&ready.message)),
+            cordoned: spec.unschedulable,
+            conditions: status
+                .conditions
+                .iter()
+                .filter(|it| it.kind != "Ready")
+                .map(|it| match it.status.as_str() {
+                    "True" => (
+                        &it.kind,
+                        it.last_transition_time
+                            .unwrap_or(Timestamp::MAX)
+                            .as_second()
+                            .to_string(),
+                    ),
+                    "False" => (&it.kind, "False".into()),
+                    _ => (&it.kind, "Unknown".into()),
+                })
+                .collect(),
+        }
+    }
+}

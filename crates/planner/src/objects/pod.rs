@@ -1,0 +1,201 @@
+use jiff::Timestamp;
+use serde::Deserialize;
+use tranche_api::{Finding, Meta, Span};
+use tranche_protocol::names;
+use tranche_protocol::placement::Placement;
+use tranche_protocol::selector::Labels;
+
+use super::condition::condition;
+use super::pod_status::Status;
+use super::store::Object;
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(from = "Wire")]
+pub struct Pod {
+    pub name: String,
+    pub uid: String,
+    pub version: u64,
+    pub created: Timestamp,
+    pub labels: Labels,
+    /// The hash that its workload labelled it with.
+    pub revision: String,
+    /// The node that it is bound to or, for a DaemonSet's pod, meant for.
+    pub node: Option<String>,
+    /// The UID of the workload or ReplicaSet that it belongs to, lent or not.
+    pub owner: Option<String>,
+    /// Whether that is a ReplicaSet of some Deployment.
+    pub in_deployment: bool,
+    /// The UID of the Rollout that it is lent to.
+    pub lent_to: Option<String>,
+    pub terminating: bool,
+    /// Whether it has stopped for good, as an evicted pod has.
+    pub finished: bool,
+    /// Whether no kubelet has reported on it.
+    pub unreported: bool,
+    /// Whether it is still Pending, or was turned away while it was.
+    pub unstarted: bool,
+    /// Whether Kubernetes is ending it for a reason that is not its own: `DisruptionTarget`.
+    pub disrupted: bool,
+    pub ready_since: Option<Timestamp>,
+    /// The digest of its template's stamp, and whether the pod policy has pointed it at those snapshots.
+    pub stamp: Option<String>,
+    pub staged: bool,
+    pub deletion_cost: i32,
+    /// The most restarts of any one of its containers.
+    pub restarts: u32,
+    /// Why it is not running, in Kubernetes' words: a reason, then a colon and any message.
+    pub fault_reason: Option<String>,
+    /// How a container last ended: its name, exit code and reason.
+    pub last_exit: Option<String>,
+    /// Whether this version is known only from the reply to our own patch. Until the watch brings
+    /// it too, what we see of other pods may be from before that patch, and before earlier ones.
+    pub ahead_of_watch: bool,
+}
+
+impl Pod {
+    /// The pod as it is once a delete has been accepted.
+    pub fn deleted(self) -> Self {
+        Self {
+            terminating: true,
+            ..self
+        }
+    }
+
+    /// The pod as the reply to a patch shows it.
+    pub fn patched(self) -> Self {
+        Self {
+            ahead_of_watch: true,
+            ..self
+        }
+    }
+
+    /// The API server keeps whole seconds, so one from the same second counts.
+    pub(crate) fn was_created_since(&self, instant: Timestamp) -> bool {
+        self.created.as_second() >= instant.as_second()
+    }
+
+    /// Whether it was meant to read snapshots, and does not.
+    pub fn reads_live_config(&self) -> bool {
+        self.stamp.is_some() && !self.staged
+    }
+
+    /// Something that is wrong with this pod, which is in no slot.
+    pub(crate) fn finding(&self, reason: String) -> Finding {
+        Finding {
+            name: self.name.clone(),
+            pod: Some(self.name.clone()),
+            node: self.node.clone(),
+            reason,
+        }
+    }
+
+    /// When the pod becomes available, if it stays ready.
+    pub fn available_at(&self, min_ready: Span) -> Option<Timestamp> {
+        let ready_since = self.ready_since.filter(|_| !self.terminating)?;
+        // Without minReadySeconds, no clock is consulted. With it, a node whose clock runs behind
+        // cannot make its pod older than the API server says it is.
+        Some(match min_ready.seconds {
+            0 => Timestamp::MIN,
+            _ => min_ready.after(ready_since.max(self.created)),
+        })
+    }
+}
+
+impl Object for Pod {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn version(&self) -> u64 {
+        self.version
+    }
+
+    /// A label matters only to a disruption budget, whose status then changes too.
+    fn repeats(&self, known: &Self) -> bool {
+        *known
+            == Self {
+                version: known.version,
+                labels: known.labels.clone(),
+                ..self.clone()
+            }
+    }
+
+    /// No pod stops terminating.
+    fn predates(&self, known: &Self) -> bool {
+        self.version < known.version
+            || (self.uid == known.uid && known.terminating && !self.terminating)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: Meta,
+    spec: Placement,
+    status: Status,
+}
+
+impl From<Wire> for Pod {
+    fn from(
+        Wire {
+            metadata,
+            spec,
+            status,
+        }: Wire,
+    ) -> Self {
+        let owners = &metadata.owner_references;
+        let borrower = owners
+            .iter()
+            .find(|owner| owner.controller && owner.api_version == names::API_VERSION);
+        let owner = owners.iter().find(|owner| {
+            (owner.api_version == "apps/v1" || owner.api_version.starts_with("apps.kruise.io/"))
+                && (owner.controller || borrower.is_some())
+        });
+        let created = metadata.creation_timestamp.unwrap_or_default();
+        // OpenKruise relabels a pod that it updates in place, a moment before its kubelet finds it unready.
+        let is_updating = condition(&status.conditions, "InPlaceUpdateReady", "False").is_some();
+        let updated_in_place = metadata
+            .annotation("apps.kruise.io/inplace-update-state")
+            .and_then(|state| {
+                serde_json::from_str::<serde_json::Value>(state).ok()?["updateTimestamp"]
+                    .as_str()?
+                    .parse()
+                    .ok()
+            });
+        Self {
+            owner: owner.map(|owner| owner.uid.clone()),
+            in_deployment: owner.is_some_and(|owner| owner.kind == "ReplicaSet")
+                && !metadata.revision().is_empty(),
+            lent_to: borrower.map(|owner| owner.uid.clone()),
+            deletion_cost: metadata
+                .annotation("controller.kubernetes.io/pod-deletion-cost")
+                .and_then(|cost| cost.parse().ok())
+                .unwrap_or(0),
+            revision: metadata.revision(),
+            stamp: metadata.labels.get(names::CONFIG_LABEL).cloned(),
+            staged: metadata.labels.contains_key(names::STAGED_LABEL),
+            finished: matches!(status.phase.as_str(), "Failed" | "Succeeded"),
+            unreported: status.phase == "Pending" && !status.lists_containers(),
+            unstarted: status.phase == "Pending"
+                || status.phase == "Failed" && !status.lists_containers(),
+            disrupted: condition(&status.conditions, "DisruptionTarget", "True").is_some(),
+            labels: metadata.labels.into_iter().collect(),
+            name: metadata.name,
+            uid: metadata.uid,
+            version: metadata.resource_version,
+            created,
+            node: spec.only_node().map(String::from),
+            terminating: metadata.deletion_timestamp.is_some(),
+            ready_since: condition(&status.conditions, "Ready", "True")
+                .filter(|_| !is_updating)
+                .map(|ready| ready.last_transition_time.unwrap_or(created)),
+            restarts: updated_in_place.map_or_else(
+                || status.restarts(),
+                |time| status.restarts_since_update(time),
+            ),
+            last_exit: status.last_exit(),
+            fault_reason: status.fault_reason(),
+            ahead_of_watch: false,
+        }
+    }
+}

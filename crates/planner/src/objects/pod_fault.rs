@@ -1,0 +1,56 @@
+//! What is wrong with a pod, and whether waiting could cure it.
+
+use tranche_api::Span;
+
+use super::pod::Pod;
+use super::pod_status::names_no_such_image;
+
+pub(crate) const DEFAULT_MAX_RESTARTS: u32 = 2;
+/// Longer than a quota or an admission webhook usually takes to catch up.
+pub(crate) const STUCK_FOR: Span = Span::seconds(30);
+pub(crate) const POD_FAILED: &str = "PodFailed";
+pub(crate) const RESTARTS: &str = "Restarts";
+pub(crate) const UNSCHEDULABLE: &str = "Unschedulable";
+/// The reasons of a pod that its kubelet stopped for a shutdown, or to make room.
+const DISPLACED: [&str; 3] = ["Terminated", "NodeShutdown", "Preempting"];
+
+pub(crate) struct PodFault {
+    pub cause: &'static str,
+    pub reason: String,
+    /// Whether it may be the cluster's doing, and pass.
+    pub can_heal: bool,
+}
+
+pub(crate) fn fault_of(pod: &Pod, max_restarts: u32) -> Option<PodFault> {
+    if pod.restarts > max_restarts {
+        let detail = pod.last_exit.as_ref().or(pod.fault_reason.as_ref());
+        let detail = detail.map(|detail| format!(", {detail}"));
+        return Some(PodFault {
+            cause: RESTARTS,
+            reason: format!("{} restarts{}", pod.restarts, detail.unwrap_or_default()),
+            can_heal: false,
+        });
+    }
+    fault_of_reason(pod.fault_reason.as_deref()?, pod)
+}
+
+/// What one of the pod's troubles comes to.
+pub(crate) fn fault_of_reason(fault_reason: &str, pod: &Pod) -> Option<PodFault> {
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| fault_reason.contains(phrase));
+    let displaced = |reason: &&str| fault_reason.starts_with(&format!("Failed: {reason}"));
+    let (cause, can_heal) = match fault_reason.split(':').next()? {
+        "ErrImageNeverPull" | "InvalidImageName" => ("ImagePull", false),
+        "ErrImagePull" | "ImagePullBackOff" => ("ImagePull", !names_no_such_image(fault_reason)),
+        "CreateContainerConfigError" => ("ContainerConfig", !says(&["has runAsNonRoot"])),
+        "Unschedulable" => (UNSCHEDULABLE, true),
+        "Failed" if DISPLACED.iter().any(displaced) => return None,
+        // A kubelet turned it away or evicted it for the node's sake, and the next may be fine.
+        "Failed" => (POD_FAILED, pod.disrupted || pod.unstarted),
+        _ => return None,
+    };
+    Some(PodFault {
+        cause,
+        reason: fault_reason.into(),
+        can_heal,
+    })
+}

@@ -1,0 +1,113 @@
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+use tranche_api::Meta;
+use tranche_protocol::names;
+use tranche_protocol::stamp::{self, Stamp};
+use tranche_protocol::template::Template;
+use tranche_protocol::text::excerpt;
+
+use super::store::Object;
+
+/// One template in a workload's history: a ControllerRevision or a ReplicaSet.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(from = "Wire")]
+pub struct Revision {
+    pub name: String,
+    pub uid: String,
+    pub version: u64,
+    pub created: Timestamp,
+    /// The UID of its workload.
+    pub owner: Option<String>,
+    /// The hash that its pods are labelled with.
+    pub hash: String,
+    pub number: i64,
+    pub template: Template,
+    pub stamp: Stamp,
+    pub change_cause: Option<String>,
+    pub size: Option<Size>,
+}
+
+/// A ReplicaSet's counts.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Size {
+    pub replicas: usize,
+    pub available: usize,
+    /// The Deployment's replicas when it was last sized.
+    pub of_total: Option<usize>,
+}
+
+impl Revision {
+    /// The revision as a worker keeps it, at a size that does not grow with its template's. An abridged
+    /// template still has its digest and its images, and equals the whole one.
+    pub fn abridged(self) -> Self {
+        Self {
+            template: self.template.abridged(),
+            change_cause: self.change_cause.as_deref().map(excerpt),
+            ..self
+        }
+    }
+}
+
+impl Object for Revision {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn version(&self) -> u64 {
+        self.version
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: Meta,
+    revision: i64,
+    data: Value,
+    spec: Value,
+    status: Value,
+}
+
+impl From<Wire> for Revision {
+    fn from(
+        Wire {
+            metadata,
+            revision,
+            mut data,
+            mut spec,
+            status,
+        }: Wire,
+    ) -> Self {
+        let count = |value: &Value| usize::deserialize(value).ok();
+        let size = count(&spec["replicas"]).map(|replicas| Size {
+            replicas,
+            available: count(&status["availableReplicas"]).unwrap_or(0),
+            of_total: metadata
+                .annotation(names::DESIRED_REPLICAS)
+                .and_then(|total| total.parse().ok()),
+        });
+        let template = data
+            .pointer_mut("/spec/template")
+            .or(spec.get_mut("template"));
+        Self {
+            owner: metadata.controller().map(String::from),
+            hash: metadata.revision(),
+            number: metadata
+                .annotation("deployment.kubernetes.io/revision")
+                .filter(|_| size.is_some())
+                .and_then(|number| number.parse().ok())
+                .unwrap_or(revision),
+            change_cause: metadata
+                .annotation("kubernetes.io/change-cause")
+                .map(String::from),
+            name: metadata.name,
+            uid: metadata.uid,
+            version: metadata.resource_version,
+            created: metadata.creation_timestamp.unwrap_or_default(),
+            stamp: template.as_deref().map(stamp::read).unwrap_or_default(),
+            template: Template::new(template.map(Value::take).unwrap_or_default()),
+            size,
+        }
+    }
+}

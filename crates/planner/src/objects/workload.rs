@@ -1,0 +1,150 @@
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+use tranche_api::{Meta, Span};
+use tranche_protocol::guard::Guard;
+use tranche_protocol::hold::{Hold, HoldError};
+use tranche_protocol::names::{self, SAFE_HISTORY_LIMIT};
+use tranche_protocol::placement::Placement;
+use tranche_protocol::selector::Selector;
+use tranche_protocol::stamp::{self, Stamp};
+use tranche_protocol::template::Template;
+
+use super::ownership;
+use super::shape::{self, Budget, Reading, Shape};
+use super::store::Object;
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Workload {
+    pub name: String,
+    pub uid: String,
+    pub version: u64,
+    pub generation: i64,
+    pub deleting: bool,
+    /// Whether Kubernetes' own controller has acted on this generation.
+    pub observed: bool,
+    /// The value of the opt-in label.
+    pub label: Option<String>,
+    /// Whether the user's own tool manages that label.
+    pub label_is_users: bool,
+    /// Whether a revert has left template fields in Tranche's ownership.
+    pub owes_handover: bool,
+    pub hold: Option<Result<Hold, HoldError>>,
+    pub guard: Option<Guard>,
+    pub pods_retried_at: Option<jiff::Timestamp>,
+    /// The kind and name of the object that controls it, such as an operator's.
+    pub controller: Option<String>,
+    /// Whether Kubernetes replaces old pods by itself, as it does with no hold in force.
+    pub rolls_natively: bool,
+    pub selector: Selector,
+    pub template: Template,
+    pub stamp: Stamp,
+    /// The ConfigMaps that the template refers to, and for each whether it is optional.
+    pub config_maps: BTreeMap<String, bool>,
+    pub shape: Shape,
+    pub placement: Placement,
+    pub desired: usize,
+    pub budget: Budget,
+    pub min_ready: Span,
+    /// Whether `revisionHistoryLimit` is so low that Kubernetes may prune the stable revision.
+    pub may_prune_history: bool,
+}
+
+impl Workload {
+    /// Whether Kubernetes, with no hold, replaces its old pods.
+    pub fn updates_by_itself(&self) -> bool {
+        match &self.shape {
+            Shape::DaemonSet => self.rolls_natively,
+            Shape::Deployment { paused, .. } => !paused,
+            Shape::StatefulSet(ordinals) => ordinals.partition.is_some(),
+            Shape::CloneSet(set) => !set.paused,
+        }
+    }
+
+    /// Whether the live workload with this metadata would make the same pods as this one. Ending the
+    /// hold of one that is `OnDelete` anyway changes no spec, and so no generation.
+    pub fn is_at(&self, uid: &str, generation: i64, held: bool) -> bool {
+        (self.uid.as_str(), self.generation, self.hold.is_some()) == (uid, generation, held)
+    }
+}
+
+impl Object for Workload {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn version(&self) -> u64 {
+        self.version
+    }
+
+    fn repeats(&self, known: &Self) -> bool {
+        *known
+            == Self {
+                version: known.version,
+                ..self.clone()
+            }
+    }
+}
+
+impl TryFrom<Value> for Workload {
+    type Error = serde_json::Error;
+
+    fn try_from(object: Value) -> Result<Self, Self::Error> {
+        let mut meta = Meta::deserialize(&object["metadata"])?;
+        let (spec, status) = (&object["spec"], &object["status"]);
+        let hold = meta.annotation(names::HOLD).map(Hold::parse);
+        let saved = hold
+            .clone()
+            .and_then(Result::ok)
+            .map(|hold| Value::Object(hold.saved));
+        let Reading {
+            shape,
+            budget,
+            desired,
+            rolls_natively,
+        } = shape::read(&object, saved.as_ref().unwrap_or(spec));
+        let mut owners = object["metadata"]["ownerReferences"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let controller = owners.find(|owner| owner["controller"] == true);
+        Ok(Self {
+            guard: meta.annotation(names::GUARD).and_then(Guard::parse),
+            pods_retried_at: meta
+                .annotation(names::PODS_RETRIED_AT)
+                .and_then(|it| it.parse().ok()),
+            controller: controller.and_then(|owner| {
+                Some(format!(
+                    "{} {}",
+                    owner["kind"].as_str()?,
+                    owner["name"].as_str()?
+                ))
+            }),
+            label: meta.labels.remove(names::ROLLOUT_LABEL),
+            label_is_users: ownership::user_owns_label(&object),
+            owes_handover: ownership::owes_handover(&object),
+            name: meta.name,
+            uid: meta.uid,
+            version: meta.resource_version,
+            generation: meta.generation,
+            deleting: meta.deletion_timestamp.is_some(),
+            observed: status["observedGeneration"].as_i64().unwrap_or(0) >= meta.generation,
+            hold,
+            rolls_natively,
+            shape,
+            selector: Option::deserialize(&spec["selector"])?.unwrap_or_default(),
+            template: Template::new(spec["template"].clone()),
+            stamp: stamp::read(&spec["template"]),
+            config_maps: stamp::references(&spec["template"]),
+            placement: Option::deserialize(&spec["template"]["spec"])?.unwrap_or_default(),
+            desired,
+            budget,
+            may_prune_history: spec["revisionHistoryLimit"]
+                .as_u64()
+                .is_some_and(|limit| limit < SAFE_HISTORY_LIMIT),
+            min_ready: Span::seconds(spec["minReadySeconds"].as_u64().unwrap_or(0)),
+        })
+    }
+}

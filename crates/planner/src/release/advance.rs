@@ -1,0 +1,276 @@
+//! Takes a release through every stage that is complete, and stops at the first that is not.
+
+use std::collections::HashSet;
+
+use tranche_api::{Stage, Step};
+
+use super::gates::{self, Gate};
+use super::intent::Intent;
+use super::progress::Progress;
+use super::slot_states::SlotState;
+use super::{cure, down_nodes, position, refused_pods, restarts, signals, status_size};
+use crate::decision::contribution::Event;
+use crate::kind::{Batch, Motion};
+use crate::node_hooks::preflight;
+use crate::traffic::wanted;
+
+/// How the name ends of the one gate of a workload that cannot be staged.
+pub(super) const WHOLE: &str = "/recreate";
+
+pub(super) fn advance<'a>(
+    mut progress: Progress<'a>,
+    events: &mut Vec<Event>,
+) -> (Progress<'a>, Intent) {
+    if let Gate::Wait(pause) = gates::pause(&progress) {
+        return (progress, Intent::Pause(pause));
+    }
+    if !progress.kind().can_be_staged() {
+        return release_whole(progress, events);
+    }
+    // The strategy has changed since, and an approval of the whole must not open a step's gate.
+    if progress
+        .release()
+        .gate
+        .as_ref()
+        .is_some_and(|gate| gate.ends_with(WHOLE))
+    {
+        let number = progress.release().step;
+        progress = position::go_to(progress, number, Stage::Replacing);
+    }
+    loop {
+        progress = note_coverage(progress);
+        if let Gate::Wait(routing) = wanted::gate(&progress) {
+            return (progress, Intent::Pause(routing));
+        }
+        if gates::before_replacing(&progress) == Gate::Open {
+            progress = cure::raise_head_start(refused_pods::review(progress));
+            if let Some(retry) = refused_pods::retry(&progress) {
+                return take(restart_step(progress), Batch::new(&[], vec![retry]));
+            }
+            if let Some(batch) = cure::batch(&progress) {
+                return take(restart_step(progress), batch);
+            }
+        }
+        let (number, done) = (progress.release().step, progress.counts().is_done());
+        if progress.release().stage == Stage::Replacing {
+            if !done {
+                return replace(progress);
+            }
+            progress = complete_step(progress, events);
+            continue;
+        }
+        if has_lost_its_canaries(&progress) {
+            // A step that took no pod, as the workload had none, has lost none.
+            if progress.release().gate_since.is_some() {
+                let message = format!("No pod of step {number} is left, so the step starts again.");
+                events.push(Event::warning("CanaryLost", message));
+            }
+            // Nor has it made any progress, so a deadline that is running goes on.
+            let release = progress.release();
+            let since = release
+                .waiting_since
+                .filter(|_| release.gate_since.is_none());
+            progress = position::go_to(progress, number, Stage::Replacing).with_clock(since, 0);
+            continue;
+        }
+        progress = restarts::review(progress, events);
+        if progress.release().stage == Stage::Replacing {
+            continue;
+        }
+        progress = signals::note_openings(stand_at_gate(progress), events);
+        let last = progress.is_last_step();
+        let gate = gates::after_step(&progress);
+        // Kubernetes replaces the pods that were skipped as soon as the hold ends.
+        let ends_hold = last && gate.is_open_on_a_fresh_view();
+        if let Gate::Wait(shut) = gates::before_replacing(&progress)
+            && (resizes_at_its_gate(&progress) || ends_hold && has_old_pods(&progress))
+        {
+            return (progress, Intent::Pause(shut));
+        }
+        match gate {
+            Gate::Wait(wait) if !wait.awaited.is_automatic() || !last || done => {
+                return (progress, Intent::Wait(wait));
+            }
+            // Nodes that came back or joined during the last pause are still to do.
+            _ if last && !done => return replace(progress),
+            _ if last => {
+                let progress = down_nodes::skip_dead(progress);
+                return (
+                    progress.with(|release, _| release.stage = Stage::Restoring),
+                    Intent::Restore,
+                );
+            }
+            _ => progress = position::enter(progress, number + 1),
+        }
+        events.extend(position::step_started(&progress));
+    }
+}
+
+/// Has the current step replace pods again, if it was done.
+fn restart_step(progress: Progress<'_>) -> Progress<'_> {
+    match (progress.release().stage, progress.release().step) {
+        (Stage::Replacing, _) => progress,
+        (_, number) => position::go_to(progress, number, Stage::Replacing),
+    }
+}
+
+fn replace(progress: Progress<'_>) -> (Progress<'_>, Intent) {
+    if let Gate::Wait(shut) = gates::before_replacing(&progress) {
+        return (progress, Intent::Pause(shut));
+    }
+    if let Gate::Wait(lacking) = preflight::installed(&progress) {
+        return (progress, Intent::Pause(lacking));
+    }
+    if let wake @ Some(_) = cure::first_pods_settle_at(&progress) {
+        return (
+            progress,
+            Intent::Replace(Batch {
+                wake,
+                ..Batch::default()
+            }),
+        );
+    }
+    let mut batch = progress.kind().next_batch(&progress.current());
+    if let Gate::Wait(spent) = gates::disruption_budgets::gate(&progress, &batch) {
+        return (progress, Intent::Wait(spent));
+    }
+    let progress = drop_passed_over(progress, &batch);
+    preflight::hold_back(&progress, &mut batch);
+    take(progress, batch)
+}
+
+/// Pins a node again if it was chosen, still has its old pod, and the step now takes another instead.
+fn drop_passed_over<'a>(progress: Progress<'a>, batch: &Batch) -> Progress<'a> {
+    if status_size::covers(progress.release(), batch) {
+        return progress;
+    }
+    let due: HashSet<_> = batch.chosen.iter().map(String::as_str).collect();
+    progress.with(|release, states| {
+        let is_untouched = |entry: &&SlotState<'_>| {
+            matches!(entry.slot.pods[..], [pod] if !pod.terminating && !states.is_new(pod))
+                && entry.slot.node.is_some()
+                && !entry.is_reached()
+        };
+        for name in states.all.iter().filter(is_untouched).map(SlotState::name) {
+            if !due.contains(name) {
+                release.nodes.remove(name);
+            }
+        }
+    })
+}
+
+/// Lists the batch's slots as chosen, so that they are stored before any is touched.
+fn take(mut progress: Progress<'_>, mut batch: Batch) -> (Progress<'_>, Intent) {
+    if !status_size::covers(progress.release(), &batch) {
+        progress =
+            progress.with(|release, states| status_size::choose_batch(release, states, &mut batch));
+    }
+    (
+        down_nodes::note_repairs(progress, &batch.actions),
+        Intent::Replace(batch),
+    )
+}
+
+/// A workload that cannot be staged has one gate, and Kubernetes does the rest.
+fn release_whole<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> (Progress<'a>, Intent) {
+    let progress = progress.with(|release, _| {
+        release.gate = Some(format!("{}{WHOLE}", release.id));
+        release.stage = if release.rollback {
+            Stage::Restoring
+        } else {
+            Stage::Gate
+        };
+    });
+    let progress = signals::note_openings(progress, events);
+    match (
+        gates::unstaged(&progress),
+        gates::before_replacing(&progress),
+    ) {
+        (Gate::Wait(wait), _) => (progress, Intent::Wait(wait)),
+        (_, Gate::Wait(shut)) => (progress, Intent::Pause(shut)),
+        _ => (progress, Intent::Restore),
+    }
+}
+
+/// Notes whether the step takes every slot. A count that covered the fleet stops doing so when the
+/// fleet grows. The nodes that it has reached by then stay chosen, so that the gate waits for them.
+fn note_coverage(progress: Progress<'_>) -> Progress<'_> {
+    let step = progress.step();
+    // A count that covers a DaemonSet's nodes does not cover one that joins, which is then pinned.
+    let on_nodes = progress
+        .scope
+        .rollout
+        .spec
+        .workload_ref
+        .kind
+        .has_a_pod_per_node();
+    let every_node = !progress.kind().chooses_slots()
+        || progress.is_last_step() && !on_nodes
+        || step.replicas == Step::REST.replicas && step.node_selector.is_none();
+    if every_node == progress.release().every_node {
+        return progress;
+    }
+    progress.with(|release, states| {
+        let reached = states
+            .all
+            .iter()
+            .filter(|entry| !every_node && entry.is_reached());
+        status_size::choose(release, reached.map(SlotState::name));
+        release.every_node = every_node;
+    })
+}
+
+fn complete_step<'a>(mut progress: Progress<'a>, events: &mut Vec<Event>) -> Progress<'a> {
+    let (step, counts, number) = (progress.step(), progress.counts(), progress.release().step);
+    if counts.canaries == 0 {
+        progress = progress
+            .with(|release, states| position::adopt_new_pods(release, states, step, counts.goal));
+    }
+    if !progress.release().rollback {
+        let (of, updated) = (progress.steps().len(), counts.updated);
+        let message =
+            format!("Step {number} of {of} is complete, with {updated} new pods available.");
+        events.push(Event::normal("StepCompleted", message));
+    }
+    position::go_to(progress, number, Stage::Gate)
+}
+
+/// Whether scaling has left a Deployment short of its step's proportion, which it makes up while it waits.
+fn resizes_at_its_gate(progress: &Progress<'_>) -> bool {
+    let writes = |motion| progress.kind().maintain(&progress.current(), motion, &[]);
+    !progress.kind().chooses_slots() && writes(Motion::Advancing) != writes(Motion::Paused)
+}
+
+fn has_old_pods(progress: &Progress<'_>) -> bool {
+    let states = progress.states();
+    let slots = states.all.iter().filter(|entry| !entry.slot.frozen);
+    slots
+        .flat_map(|entry| entry.slot.running())
+        .any(|pod| !states.is_new(pod))
+}
+
+fn has_lost_its_canaries(progress: &Progress<'_>) -> bool {
+    // A ReplicaSet's vacancy is not a canary on its way back, as a chosen node's is.
+    let none = match progress.kind().chooses_slots() {
+        true => progress.counts().canaries == 0,
+        false => !progress.states().all.iter().any(SlotState::is_new),
+    };
+    progress.counts().goal > 0 && (none || progress.release().gate_since.is_none())
+}
+
+/// Keeps the time at the gate, which counts only while there is a pod to watch. A release that waits
+/// to be restored stands at its last gate again in each pass.
+fn stand_at_gate(progress: Progress<'_>) -> Progress<'_> {
+    let (release, untested) = (progress.release(), progress.is_untested());
+    let (number, timed) = (release.step, release.gate_since.is_some());
+    if !timed && !untested {
+        position::go_to(progress, number, Stage::Gate)
+    } else if timed && untested || release.stage != Stage::Gate {
+        progress.with(|release, _| {
+            release.gate_since.take_if(|_| untested);
+            release.stage = Stage::Gate;
+        })
+    } else {
+        progress
+    }
+}

@@ -1,0 +1,238 @@
+//! The beginning and the end of a release: what it is called, whether it is a rollback, and its outcome.
+
+use jiff::Timestamp;
+use tranche_api::{
+    Ended, OnFailure, Outcome, PastOutcome, PastRelease, PreviousStable, Release, Rollout,
+    SignalKind, Stage, Status,
+};
+use tranche_protocol::text::{LISTED, excerpt};
+
+use super::advance::WHOLE;
+use super::stable;
+use crate::decision::contribution::Event;
+use crate::objects::Revision;
+use crate::view::input::Fleet;
+
+const REMEMBERED: usize = 10;
+
+/// A revision that has come back has a new number, and gets a new release.
+pub(crate) fn is_of(release: &Release, target: &Revision) -> bool {
+    release.revision == target.hash && release.revision_number == target.number
+}
+
+/// Takes the release of `target` out of the status, or begins one. A new release is at step 0.
+pub(crate) fn resume_or_begin(
+    rollout: &Rollout,
+    fleet: &Fleet<'_>,
+    target: &Revision,
+    now: Timestamp,
+    status: &mut Status,
+    events: &mut Vec<Event>,
+) -> Release {
+    if let Some(mut release) = status.release.take_if(|release| is_of(release, target)) {
+        // An earlier version stored none.
+        if release.images.is_empty() {
+            release.images = images(target);
+        }
+        stable::review_held(fleet, target, status);
+        return release;
+    }
+    // A template that has failed may be back under another hash.
+    let template = target.template.digest();
+    for verdict in &mut status.failed_revisions {
+        if verdict.template == template || fleet.history.are_same(&verdict.revision, &target.hash) {
+            verdict.revision.clone_from(&target.hash);
+        }
+    }
+    let id = name(fleet, target, status.release.as_ref());
+    // A new template can land between the restore and our seeing it.
+    let finished = status
+        .release
+        .as_ref()
+        .is_some_and(|earlier| earlier.stage == Stage::Restoring);
+    if finished && !stable::grants_rollback(fleet, status, &target.hash) {
+        end(rollout, now, status, events);
+    }
+    stable::use_rollback_window(rollout, fleet, target, now, status);
+    stable::review_held(fleet, target, status);
+    let rollback = stable::grants_rollback(fleet, status, &target.hash);
+    let verdicts = || status.failed_revisions.iter();
+    let failed_just_now = |earlier: &Release| {
+        verdicts().any(|failed| failed.id.starts_with(&format!("{}/", earlier.id)))
+    };
+    let reverted_again = |earlier: &Release| {
+        let guard = fleet.workload.guard.as_ref().filter(|guard| !guard.aborted);
+        let verdict = status.verdict_on(&earlier.revision);
+        guard
+            .zip(verdict)
+            .is_some_and(|(guard, verdict)| guard.revision == verdict.template)
+    };
+    let automatic = rollback
+        && status.release.as_ref().is_some_and(|earlier| {
+            earlier.rolls_back_on_failure(&rollout.spec.strategy.canary)
+                && (failed_just_now(earlier) || reverted_again(earlier))
+        });
+    let hash = &target.hash;
+    events.push(if rollback {
+        Event::normal(
+            "RollbackStarted",
+            format!("Going back to the stable revision {hash}."),
+        )
+    } else if verdicts().any(|failed| failed.revision == *hash) {
+        Event::warning(
+            "ReleaseRefused",
+            format!("Revision {hash} failed before, so it is held and not released."),
+        )
+    } else {
+        Event::normal(
+            "ReleaseStarted",
+            format!("Releasing revision {hash} in steps."),
+        )
+    });
+    // A template that fits next to no node would otherwise pass for a workload with nothing to protect.
+    let before = status
+        .release
+        .as_ref()
+        .map_or(0, |it| it.largest_fleet)
+        .max(status.replicas);
+    let narrowed =
+        rollout.spec.workload_ref.kind.has_a_pod_per_node() && fleet.wanted() <= 1 && !rollback;
+    let stable_down = status.release.as_ref().is_some_and(|it| it.stable_down);
+    give_up(now, status);
+    Release {
+        stable_down,
+        began_empty: fleet.wanted() == 0,
+        largest_fleet: if narrowed { before } else { 0 },
+        images: images(target),
+        id,
+        revision: hash.clone(),
+        revision_number: target.number,
+        rollback,
+        automatic,
+        default_on_failure: Some(OnFailure::Rollback),
+        started_at: now,
+        ..Release::default()
+    }
+}
+
+fn images(revision: &Revision) -> Vec<String> {
+    let images = revision.template.images();
+    images
+        .iter()
+        .take(LISTED)
+        .map(|image| excerpt(image))
+        .collect()
+}
+
+/// Our view of the revisions can be ahead of the workload's generation. Under the `earlier` release's
+/// name, this one would inherit its approvals and its verdict.
+fn name(fleet: &Fleet<'_>, target: &Revision, earlier: Option<&Release>) -> String {
+    let id = format!("{}.{}", fleet.workload.uid, fleet.workload.generation);
+    match earlier.is_some_and(|earlier| format!("{}.", earlier.id).starts_with(&format!("{id}."))) {
+        true => format!("{id}.{}", target.number),
+        false => id,
+    }
+}
+
+/// Closes the record of a release that did not get to its end.
+pub(crate) fn give_up(now: Timestamp, status: &mut Status) {
+    let Some(release) = status.release.take() else {
+        return;
+    };
+    let outcome = match status
+        .verdict_on(&release.revision)
+        .filter(|_| !release.rollback)
+    {
+        Some(verdict) if verdict.is_abort() => PastOutcome::Aborted,
+        Some(_) => PastOutcome::Failed,
+        None => PastOutcome::Superseded,
+    };
+    remember(&release, outcome, now, status);
+}
+
+fn remember(release: &Release, outcome: PastOutcome, now: Timestamp, status: &mut Status) {
+    let verdict = status
+        .verdict_on(&release.revision)
+        .filter(|it| !release.rollback && !it.is_abort());
+    let past = PastRelease {
+        id: release.id.clone(),
+        revision: release.revision.clone(),
+        images: release.images.clone(),
+        rollback: release.rollback,
+        automatic: release.automatic,
+        started_at: release.started_at,
+        ended_at: now,
+        step: release.step,
+        outcome,
+        verdict: verdict.map(|verdict| verdict.message.clone()),
+        signals: release.signals.clone(),
+    };
+    status.history.insert(0, past);
+    status.history.truncate(REMEMBERED);
+}
+
+/// Closes the record of the release in flight, now that its hold is gone.
+pub(crate) fn end(rollout: &Rollout, now: Timestamp, status: &mut Status, events: &mut Vec<Event>) {
+    // An abort can come between the last gate and the restore, and its guard can go before we see it.
+    let was_stopped = |release: &Release| {
+        release.stage == Stage::Restoring
+            && (status.standing_verdict().is_some()
+                || rollout.signals(SignalKind::Aborted, &release.id))
+    };
+    if status.release.as_ref().is_some_and(was_stopped) {
+        return give_up(now, status);
+    }
+    let Some(release) = status.release.take() else {
+        return;
+    };
+    let revision = release.revision.clone();
+    let (outcome, reason, message) = match (release.stage, release.rollback) {
+        (Stage::Restoring, false) => (
+            Outcome::Completed,
+            "ReleaseCompleted",
+            format!("Revision {revision} is released, and is now the stable revision."),
+        ),
+        (Stage::Restoring, true) => (
+            Outcome::RolledBack,
+            "RolledBack",
+            format!("The pods are back on the stable revision {revision}."),
+        ),
+        _ => (
+            Outcome::HandedBack,
+            "HandedBack",
+            format!(
+                "The hold ended at step {}. Revision {revision} is left to Kubernetes.",
+                release.step
+            ),
+        ),
+    };
+    events.push(Event::normal(reason, message));
+    if outcome == Outcome::Completed {
+        let previous = status.proven_stable().filter(|stable| *stable != revision);
+        let previous = previous.map(|stable| PreviousStable {
+            revision: stable.into(),
+            replaced_at: now,
+        });
+        status.set_stable(Some(&revision), true);
+        status.previous_stable = previous;
+    }
+    let past = match outcome {
+        Outcome::Completed => PastOutcome::Completed,
+        Outcome::RolledBack => PastOutcome::RolledBack,
+        Outcome::HandedBack => PastOutcome::HandedBack,
+    };
+    remember(&release, past, now, status);
+    let whole = release.gate.as_ref().filter(|gate| gate.ends_with(WHOLE));
+    let mut signals = release.signals.iter();
+    let approved = whole.is_some_and(|gate| {
+        signals.any(|it| it.target == *gate || it.action == SignalKind::Promoted)
+    });
+    status.last_release = Some(Ended {
+        id: release.id,
+        revision,
+        outcome,
+        approved,
+        automatic: release.automatic,
+        skipped: release.skipped.into_iter().take(LISTED).collect(),
+    });
+}

@@ -1,0 +1,38 @@
+//! From a pass's intent to its actions.
+
+use super::intent::Intent;
+use super::progress::Progress;
+use super::rollback::{self, Rollback};
+use crate::decision::action::Action;
+use crate::kind::Motion;
+use crate::traffic::split::Routing;
+use crate::traffic::wanted;
+
+pub(super) fn drive(progress: &Progress<'_>, intent: &Intent) -> Vec<Action> {
+    let (mut actions, motion) = match intent {
+        Intent::Replace(batch) => (batch.actions.clone(), Motion::Advancing),
+        Intent::Wait(_) => (Vec::new(), Motion::Advancing),
+        Intent::Pause(_) => (Vec::new(), Motion::Paused),
+        Intent::Restore => (vec![Action::Restore], Motion::Advancing),
+        Intent::Stop(verdict) => match rollback::decide(progress, verdict) {
+            Rollback::Automatic(stable) => (vec![Action::Revert(stable.clone())], Motion::Failed),
+            Rollback::Pointless | Rollback::Possible | Rollback::Unknown => {
+                (Vec::new(), Motion::Failed)
+            }
+        },
+    };
+    let loans = &progress.scope.view.loans;
+    let mut upkeep = progress.kind().maintain(&progress.current(), motion, loans);
+    // A workload takes one write per pass.
+    upkeep.retain(|action| action.moves_pods() || actions.iter().all(Action::moves_pods));
+    actions.extend(upkeep);
+    actions
+}
+
+pub(super) fn route(progress: &Progress<'_>, intent: &Intent) -> Routing {
+    let split = match intent {
+        Intent::Restore => None,
+        _ => wanted::split(progress, matches!(intent, Intent::Stop(_))),
+    };
+    split.map_or(Routing::Restored, |split| Routing::Divided(Box::new(split)))
+}

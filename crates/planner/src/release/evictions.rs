@@ -1,0 +1,72 @@
+//! A kubelet may evict a pod once for its node's sake. If it evicts the replacements too, it is the
+//! revision that wants too much. Each eviction counts as a restart does.
+
+use tranche_api::{Evictions, Fault, Finding};
+
+use super::faults;
+use super::progress::Progress;
+use crate::objects::{POD_FAILED, Pod, fault_of};
+
+/// The slots that are kept track of. A revision that is evicted everywhere fails in these.
+const MOST_SLOTS: usize = 100;
+
+/// Why a pod that had started was evicted.
+fn reason(pod: &Pod) -> Option<String> {
+    let failure = fault_of(pod, u32::MAX)?;
+    (failure.cause == POD_FAILED && failure.can_heal && !pod.unstarted).then_some(failure.reason)
+}
+
+/// Kubernetes soon removes an evicted pod from its slot, so the status keeps the count.
+pub(super) fn count(progress: Progress<'_>) -> Progress<'_> {
+    let (release, states) = (progress.release(), progress.states());
+    let evicted = states.all.iter().filter_map(|entry| {
+        let (name, pod) = (entry.name(), states.new_pod(entry.slot)?);
+        let has_room = release.evictions.len() < MOST_SLOTS;
+        let is_news = release
+            .evictions
+            .get(name)
+            .map_or(has_room, |known| known.last != pod.uid);
+        (is_news && reason(pod).is_some()).then_some((name, pod))
+    });
+    let evicted: Vec<_> = evicted.take(MOST_SLOTS).collect();
+    if evicted.is_empty() {
+        return progress;
+    }
+    progress.with(|release, _| {
+        for (name, pod) in evicted {
+            let before = release.evictions.get(name).map_or(0, |known| known.count);
+            let (count, last) = (before.saturating_add(1), pod.uid.clone());
+            release
+                .evictions
+                .insert(name.into(), Evictions { count, last });
+        }
+    })
+}
+
+/// The slots whose new pod has been evicted too often.
+pub(super) fn faults(progress: &Progress<'_>) -> Vec<Fault> {
+    let (release, states) = (progress.release(), progress.states());
+    let allowed = faults::max_restarts(progress) as usize;
+    let fault = |count: usize, pod: &Pod, finding: &dyn Fn(String) -> Finding| {
+        Some(Fault {
+            cause: POD_FAILED.into(),
+            finding: finding(format!("{count} evictions, {}", reason(pod)?)),
+        })
+    };
+    let reached = || states.all.iter().filter(|entry| entry.is_reached());
+    let judged = reached().filter(|entry| !release.excused.contains(entry.name()));
+    let in_slots = judged.filter_map(|entry| {
+        let count = release.evictions.get(entry.name())?.count as usize;
+        let pod = states.new_pod(entry.slot).filter(|_| count > allowed)?;
+        fault(count, pod, &|reason| entry.finding(Some(pod), reason))
+    });
+    // A ReplicaSet has no lasting slots, but keeps its evicted pods.
+    let mut left_behind = progress.kind().failed_pods(&progress.current());
+    left_behind.retain(|pod| reason(pod).is_some());
+    let count = left_behind.len();
+    let too_many = left_behind
+        .into_iter()
+        .skip(allowed.saturating_mul(reached().count().max(1)));
+    let in_no_slot = too_many.filter_map(|pod| fault(count, pod, &|reason| pod.finding(reason)));
+    in_slots.chain(in_no_slot).collect()
+}

@@ -1,0 +1,106 @@
+//! A new pod that keeps losing its readiness has failed, although it may never restart.
+
+use std::cmp::Reverse;
+
+use jiff::Timestamp;
+use tranche_api::{Fault, Flaps, Release, Span};
+
+use super::progress::Progress;
+use crate::objects::Pod;
+
+pub(super) const CAUSE: &str = "Flapping";
+/// How many times running a pod may lose its readiness and regain it.
+const TOLERATED: u32 = 3;
+/// The count starts again if so long has passed since the last time, as at a gate that waits for days.
+const STEADY: Span = Span::seconds(600);
+/// The pods that are kept track of. A revision that flaps everywhere fails in these.
+const MOST_PODS: usize = 100;
+
+/// Whether the pod has been unready since the release came to its gate.
+pub(super) fn has_lost_readiness(release: &Release, pod: &Pod) -> bool {
+    let at_gate = release
+        .gate_since
+        .filter(|_| !release.overridden.contains(CAUSE));
+    at_gate.is_some_and(|since| pod.ready_since.is_none_or(|ready| ready > since))
+}
+
+/// A pod tells only when it last turned ready, so the status keeps the count.
+pub(super) fn count(progress: Progress<'_>) -> Progress<'_> {
+    let release = progress.release();
+    if release.flaps.is_empty() && release.gate_since.is_none() {
+        return progress;
+    }
+    // A pod that keeps starting the pause again has to fail in the end, however slowly it flaps.
+    let forgets = release.pause_restarts.is_none();
+    let up = progress
+        .watched_pods()
+        .filter(|(entry, _)| !entry.slot.is_down());
+    let mut flaps: Vec<_> = up
+        .filter_map(|(entry, pod)| {
+            let known = release
+                .flaps
+                .get(entry.name())
+                .filter(|it| it.pod == pod.uid);
+            let flaps = match known {
+                Some(known) => follow(known, pod, forgets),
+                None => has_lost_readiness(release, pod).then(|| first(pod))?,
+            };
+            Some((entry.name().to_owned(), flaps))
+        })
+        .collect();
+    flaps.sort_by_key(|(_, it)| Reverse((it.count, it.ready_since.unwrap_or(Timestamp::MAX))));
+    let flaps = flaps.into_iter().take(MOST_PODS).collect();
+    match flaps == release.flaps {
+        true => progress,
+        false => progress.with(|release, _| release.flaps = flaps),
+    }
+}
+
+/// Drops the counts of the pods that have since stayed ready, as through the pause of a step.
+pub(super) fn forget_steady(release: &mut Release, now: Timestamp) {
+    let is_recent = |it: &Flaps| it.ready_since.is_none_or(|since| now < STEADY.after(since));
+    release.flaps.retain(|_, it| is_recent(it));
+}
+
+fn first(pod: &Pod) -> Flaps {
+    Flaps {
+        count: pod.ready_since.is_some().into(),
+        pod: pod.uid.clone(),
+        restarts: pod.restarts,
+        ready_since: pod.ready_since,
+    }
+}
+
+fn follow(known: &Flaps, pod: &Pod, forgets: bool) -> Flaps {
+    match (known.ready_since, pod.ready_since) {
+        (before, now) if now.is_none() || now == before => known.clone(),
+        (Some(before), Some(now)) if forgets && STEADY.after(before) < now => first(pod),
+        (_, ready_since) => Flaps {
+            count: known.count.saturating_add(1),
+            ready_since,
+            ..known.clone()
+        },
+    }
+}
+
+/// The new pods that have flapped too often. Restarts have a limit of their own.
+pub(super) fn faults(progress: &Progress<'_>) -> Vec<Fault> {
+    let all = &progress.release().flaps;
+    if all.is_empty() {
+        return Vec::new();
+    }
+    let faults = progress.watched_pods().filter_map(|(entry, pod)| {
+        let flaps = all.get(entry.name())?;
+        let count = flaps
+            .count
+            .saturating_sub(pod.restarts.saturating_sub(flaps.restarts));
+        (count > TOLERATED).then(|| Fault {
+            cause: CAUSE.into(),
+            finding: entry.finding(
+                Some(pod),
+                format!("it has lost its readiness {count} times"),
+            ),
+        })
+    });
+    faults.collect()
+}

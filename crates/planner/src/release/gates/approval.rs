@@ -1,0 +1,62 @@
+//! A step with no timed pause waits for a person, and so does one that tested nothing.
+
+use tranche_protocol::names;
+
+use super::gate::{Awaited, Gate};
+use crate::release::progress::Progress;
+
+pub(super) fn gate(progress: &Progress<'_>) -> Gate {
+    let needed = match progress.step().soak() {
+        Some(_) => progress.is_untested(),
+        None => !progress.steps().needs_no_approval(
+            progress.release().step,
+            progress.leaves_nothing_to_protect(),
+        ),
+    };
+    if !needed || is_given(progress) {
+        return Gate::Open;
+    }
+    let meta = &progress.scope.rollout.metadata;
+    let how = format!(
+        "waiting for approval (kubectl tranche approve {} -n {})",
+        meta.name, meta.namespace
+    );
+    if progress.counts().goal > 0 {
+        return Gate::wait(Awaited::Person, "AwaitingApproval", how);
+    }
+    let (reason, why) = progress.kind().empty_step();
+    Gate::wait(
+        Awaited::Person,
+        reason,
+        format!("{why}, so nothing was tested; {how}"),
+    )
+}
+
+/// The one gate of a workload that cannot be staged.
+pub(crate) fn unstaged(progress: &Progress<'_>) -> Gate {
+    if is_given(progress) {
+        return Gate::Open;
+    }
+    let detail = format!(
+        "The strategy Recreate never runs two versions together, so this change cannot be staged. After an approval (kubectl tranche approve {}), Kubernetes replaces every pod at once.",
+        progress.scope.rollout.metadata.name
+    );
+    Gate::wait(Awaited::Person, "CannotBeStaged", detail)
+}
+
+/// Whether a person has opened this very gate, or all of this release's. A rollback needs nobody.
+pub(crate) fn is_given(progress: &Progress<'_>) -> bool {
+    let (rollout, release) = (progress.scope.rollout, progress.release());
+    let approved = release
+        .gate
+        .as_ref()
+        .is_some_and(|gate| rollout.says(names::APPROVED, gate));
+    release.rollback || approved || is_promoted(progress)
+}
+
+pub(super) fn is_promoted(progress: &Progress<'_>) -> bool {
+    progress
+        .scope
+        .rollout
+        .says(names::PROMOTED, &progress.release().id)
+}

@@ -1,0 +1,35 @@
+//! A step that only a PodDisruptionBudget holds up is not at fault, so its deadline does not run.
+
+use super::gate::{Awaited, Gate};
+use crate::kind::{Batch, Motion};
+use crate::release::progress::Progress;
+
+pub(crate) fn gate(progress: &Progress<'_>, batch: &Batch) -> Gate {
+    let is_idle = || {
+        let loans = &progress.scope.view.loans;
+        batch.actions.is_empty()
+            && progress.counts().unsettled == 0
+            && progress
+                .kind()
+                .maintain(&progress.current(), Motion::Advancing, loans)
+                .is_empty()
+    };
+    let may_block = progress.canary().respect_disruption_budgets && is_idle();
+    match may_block.then(|| obstacle(progress)).flatten() {
+        Some(detail) => Gate::wait(Awaited::ExternalBlocker, "DisruptionBudget", detail),
+        None => Gate::Open,
+    }
+}
+
+/// The budget that keeps the step's next pod from going, in words.
+pub(crate) fn obstacle(progress: &Progress<'_>) -> Option<String> {
+    if !progress.canary().respect_disruption_budgets {
+        return None;
+    }
+    let step = progress.current();
+    let (disruptions, due) = (step.disruptions(), progress.kind().due(&step));
+    let surges = progress.kind().surges(step.workload, step.spec);
+    due.iter()
+        .filter(|_| !surges)
+        .find_map(|(_, pod)| disruptions.obstacle(pod))
+}

@@ -1,0 +1,77 @@
+//! A gate's answer.
+
+use jiff::Timestamp;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Gate {
+    Open,
+    Wait(Wait),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Wait {
+    pub awaited: Awaited,
+    /// The reason of the Rollout's conditions.
+    pub reason: &'static str,
+    pub detail: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Awaited {
+    Person,
+    /// A person, because something has gone wrong.
+    Intervention,
+    Time(Timestamp),
+    /// A short time that nobody asked for, and that is no pause.
+    Debounce(Timestamp),
+    /// Other workloads, which may take any time.
+    Predecessor,
+    /// Something outside that is no fault of the revision. Past the deadline, the Rollout is Degraded.
+    ExternalBlocker,
+    /// Pods or metrics, which the progress deadline gives only so long.
+    Cluster,
+    /// A list of the pods, which the worker makes at once.
+    FreshView,
+}
+
+impl Awaited {
+    /// When the wait ends, if it is for a time.
+    pub fn until(self) -> Option<Timestamp> {
+        match self {
+            Self::Time(until) | Self::Debounce(until) => Some(until),
+            _ => None,
+        }
+    }
+    /// Whether the release would go on with no more time and nobody's word.
+    pub fn is_automatic(self) -> bool {
+        matches!(self, Self::Cluster | Self::FreshView)
+    }
+}
+
+impl Wait {
+    pub fn for_fresh_view() -> Self {
+        Self {
+            awaited: Awaited::FreshView,
+            reason: "ReplacingPods",
+            detail: "listing the pods again".into(),
+        }
+    }
+}
+
+impl Gate {
+    pub fn is_open_on_a_fresh_view(&self) -> bool {
+        !matches!(self, Self::Wait(wait) if wait.awaited != Awaited::FreshView)
+    }
+
+    pub fn wait(awaited: Awaited, reason: &'static str, detail: impl Into<String>) -> Self {
+        Self::Wait(Wait {
+            awaited,
+            reason,
+            detail: detail.into(),
+        })
+    }
+
+    pub fn wait_for_cluster(detail: impl Into<String>) -> Self {
+        Self::wait(Awaited::Cluster, "ReplacingPods", detail)
+    }
+}

@@ -1,0 +1,17 @@
+//! A hold does not end while a pod is lent.
+
+use super::gate::Gate;
+use crate::release::progress::Progress;
+
+pub(super) fn gate(progress: &Progress<'_>) -> Gate {
+    let mut pods = progress
+        .states()
+        .active()
+        .flat_map(|entry| &entry.slot.pods);
+    let mut lent =
+        || !progress.scope.view.loans.is_empty() || pods.any(|pod| pod.lent_to.is_some());
+    match progress.is_last_step() && lent() {
+        true => Gate::wait_for_cluster("the last lent pods are on their way out"),
+        false => Gate::Open,
+    }
+}

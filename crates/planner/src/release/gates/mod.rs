@@ -1,0 +1,60 @@
+//! What keeps a release from going on. Each gate is a file with one function, from the release's
+//! progress to [`Gate::Open`] or a [`Wait`].
+
+mod after;
+mod approval;
+mod availability;
+mod bypass;
+mod checks;
+pub(super) mod disruption_budgets;
+mod freshness;
+pub(crate) mod gate;
+mod loans;
+mod pause;
+mod pods;
+mod soak;
+mod window;
+
+pub(crate) use after::presumed_idle;
+pub(crate) use approval::{is_given as is_approved, unstaged};
+pub(crate) use checks::unpassed_check;
+pub(crate) use gate::{Awaited, Gate, Wait};
+pub(crate) use pause::gate as pause;
+pub(crate) use window::closes as window_closes;
+
+use jiff::Timestamp;
+
+use super::progress::Progress;
+
+/// The gates after a step. The first that is shut gives the reason.
+const AFTER_STEP: &[fn(&Progress<'_>) -> Gate] = &[
+    pods::gate,
+    bypass::gate,
+    approval::gate,
+    soak::gate,
+    availability::gate,
+    checks::gate,
+    loans::gate,
+    freshness::gate,
+];
+
+pub(crate) fn after_step(progress: &Progress<'_>) -> Gate {
+    let mut gates = AFTER_STEP.iter().map(|gate| gate(progress));
+    gates.find(|gate| *gate != Gate::Open).unwrap_or(Gate::Open)
+}
+
+/// The gates before any pod is replaced, in the middle of a step too.
+pub(crate) fn before_replacing(progress: &Progress<'_>) -> Gate {
+    match window::gate(progress) {
+        Gate::Open => after::gate(progress),
+        shut => shut,
+    }
+}
+
+/// When time alone opens the first of those that is shut.
+pub(crate) fn replacing_resumes(progress: &Progress<'_>) -> Option<Timestamp> {
+    match before_replacing(progress) {
+        Gate::Wait(wait) => wait.awaited.until(),
+        Gate::Open => None,
+    }
+}

@@ -1,0 +1,19 @@
+//! A change to a workload that wants no pod stays held, so that the first pods to come are its test.
+
+use tranche_protocol::names::AWAITING_PODS;
+
+use super::approval;
+use super::gate::{Awaited, Gate};
+use crate::release::progress::Progress;
+
+pub(super) fn gate(progress: &Progress<'_>) -> Gate {
+    if !progress.awaits_pods() || approval::is_given(progress) {
+        return Gate::Open;
+    }
+    let meta = &progress.scope.rollout.metadata;
+    let detail = format!(
+        "the workload wants no pod, so the change stays held until there is one to try it on. To release it untried, run: kubectl tranche promote {} -n {}",
+        meta.name, meta.namespace
+    );
+    Gate::wait(Awaited::Person, AWAITING_PODS, detail)
+}

@@ -1,0 +1,38 @@
+//! Pods are replaced only inside a window. No approval or promotion stands in for that, and going
+//! back waits for none.
+
+use std::ops::Range;
+
+use jiff::Timestamp;
+use tranche_api::{Window, WindowError};
+
+use super::gate::{Awaited, Gate};
+use crate::release::progress::Progress;
+
+pub(super) fn gate(progress: &Progress<'_>) -> Gate {
+    match next(progress) {
+        Ok(Some(open)) if progress.scope.now < open.start => Gate::wait(
+            Awaited::Time(open.start),
+            "OutsideWindow",
+            format!(
+                "outside its windows, until the next opens at {}",
+                open.start
+            ),
+        ),
+        Ok(_) => Gate::Open,
+        Err(error) => Gate::wait(Awaited::Intervention, "InvalidWindow", error.to_string()),
+    }
+}
+
+/// When the window that is open closes.
+pub(crate) fn closes(progress: &Progress<'_>) -> Option<Timestamp> {
+    Some(next(progress).ok()??.end)
+}
+
+fn next(progress: &Progress<'_>) -> Result<Option<Range<Timestamp>>, WindowError> {
+    let scope = progress.scope;
+    match progress.goes_back() {
+        true => Ok(None),
+        false => Window::next(&scope.rollout.spec.strategy.windows, scope.now),
+    }
+}

@@ -1,0 +1,78 @@
+//! How long an error that can heal has lasted. A kubelet gives no time for one, so the status keeps
+//! when each was first seen.
+
+use jiff::Timestamp;
+use tranche_api::{Fault, PendingError};
+
+use super::faults::{self, SlotFault};
+use super::progress::Progress;
+use super::slot_states::SlotState;
+
+/// Starts the clock of each new error, up to `most` in all, and stops those that have healed.
+pub(super) fn keep_clocks(progress: Progress<'_>, most: usize) -> Progress<'_> {
+    let release = progress.release();
+    let (mut kept, mut started) = (Vec::new(), Vec::new());
+    for entry in progress
+        .states()
+        .all
+        .iter()
+        .filter(|entry| entry.is_reached())
+    {
+        let stored = release.error_in(entry.name());
+        match showing(&progress, entry) {
+            Some(fault) => match stored.filter(|stored| stored.cause == fault.cause) {
+                Some(stored) => kept.push(stored.clone()),
+                None => started.push(PendingError {
+                    name: fault.finding.name,
+                    cause: fault.cause,
+                    since: progress.scope.now,
+                }),
+            },
+            None => kept.extend(
+                stored
+                    .filter(|_| is_between_pods(&progress, entry))
+                    .cloned(),
+            ),
+        }
+    }
+    started.truncate(most.saturating_sub(kept.len()));
+    kept.extend(started);
+    kept.sort_by(|one, other| one.name.cmp(&other.name));
+    progress.with_errors(kept)
+}
+
+/// The errors that still show after their grace.
+pub(super) fn lasting(progress: &Progress<'_>) -> Vec<Fault> {
+    let (release, grace) = (progress.release(), progress.canary().error_grace());
+    if release.errors.is_empty() {
+        return Vec::new();
+    }
+    let lasting = |entry: &SlotState<'_>| {
+        let stored = release.error_in(entry.name())?;
+        let mut fault = showing(progress, entry)?;
+        fault.finding.reason = format!("for {grace}, {}", fault.finding.reason);
+        (grace.after(stored.since) <= progress.scope.now).then_some(fault)
+    };
+    progress.states().all.iter().filter_map(lasting).collect()
+}
+
+/// When the next grace ends.
+pub(super) fn due(progress: &Progress<'_>) -> Option<Timestamp> {
+    let errors = progress.release().errors.iter();
+    let ends = errors.map(|error| progress.canary().error_grace().after(error.since));
+    ends.filter(|end| *end > progress.scope.now).min()
+}
+
+/// The slot's error, if it can heal and would count if it did not.
+fn showing(progress: &Progress<'_>, entry: &SlotState<'_>) -> Option<Fault> {
+    let (release, name) = (progress.release(), entry.name());
+    let SlotFault { fault, can_heal } = faults::in_slot(progress, entry)?;
+    let counts = release.counts(&fault) && !release.forgiven.contains(name);
+    (can_heal && counts).then_some(fault)
+}
+
+/// Kubernetes replaces a pod that a kubelet turned away, and the next may be turned away too.
+fn is_between_pods(progress: &Progress<'_>, entry: &SlotState<'_>) -> bool {
+    let pod = progress.states().new_pod(entry.slot);
+    pod.is_none_or(|pod| pod.unreported) && !progress.release().has_failed(entry.name())
+}

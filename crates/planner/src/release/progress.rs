@@ -1,0 +1,212 @@
+//! How far a release has come, as derived from its stored record and the view.
+
+use jiff::Timestamp;
+use tranche_api::{
+    Canary, CheckStatus, FailedRevision, PendingError, Release, Rollout, SignalKind, Step,
+};
+
+use super::slot_states::{SlotState, SlotStates, StepCounts};
+use super::steps::Steps;
+use crate::kind::{CurrentStep, WorkloadKind};
+use crate::objects::Pod;
+use crate::view::input::{Fleet, View};
+
+/// What does not change during a pass.
+#[derive(Clone, Copy)]
+pub(crate) struct Scope<'a> {
+    pub rollout: &'a Rollout,
+    pub view: &'a View<'a>,
+    pub fleet: &'a Fleet<'a>,
+    pub stable: Option<&'a str>,
+    /// Whether the template is a draft, or has pods that read the live ConfigMaps.
+    pub awaits_config: bool,
+    pub lifted: Option<&'a Lifted>,
+    /// Whether no other revision has been released since this one last was.
+    pub repeats: bool,
+    pub now: Timestamp,
+}
+
+/// A verdict that a person has just lifted.
+pub(crate) struct Lifted {
+    pub verdict: FailedRevision,
+    pub kind: SignalKind,
+}
+
+/// It cannot be changed in place, so its states and counts always agree with its release.
+pub(crate) struct Progress<'a> {
+    pub scope: Scope<'a>,
+    release: Release,
+    states: SlotStates<'a>,
+    counts: StepCounts,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(scope: Scope<'a>, release: Release) -> Self {
+        let Fleet {
+            workload,
+            history,
+            slots,
+            kind,
+            ..
+        } = scope.fleet;
+        let step = Steps::of(scope.rollout, &release).get(release.step);
+        let surge = kind.surges(workload, step);
+        let states = SlotStates::new(workload, history, slots, &release, surge, scope.now);
+        let counts = states.count(step, &release);
+        let mut progress = Self {
+            scope,
+            release,
+            states,
+            counts,
+        };
+        progress.counts.resizing = kind.is_resizing(&progress.current());
+        progress
+    }
+
+    /// The progress of the release once `edit` is made to it. The edit sees the slots as they stood.
+    pub fn with(mut self, edit: impl FnOnce(&mut Release, &SlotStates<'a>)) -> Self {
+        edit(&mut self.release, &self.states);
+        Self::new(self.scope, self.release)
+    }
+
+    /// Nothing is derived from the checks.
+    pub fn with_checks(self, checks: Vec<CheckStatus>) -> Self {
+        Self {
+            release: Release {
+                checks,
+                ..self.release
+            },
+            ..self
+        }
+    }
+
+    /// Nor from the errors' clocks.
+    pub fn with_errors(self, errors: Vec<PendingError>) -> Self {
+        Self {
+            release: Release {
+                errors,
+                ..self.release
+            },
+            ..self
+        }
+    }
+
+    /// Nor from the progress deadline's clock.
+    pub fn with_clock(self, waiting_since: Option<Timestamp>, progress: usize) -> Self {
+        Self {
+            release: Release {
+                waiting_since,
+                progress,
+                ..self.release
+            },
+            ..self
+        }
+    }
+
+    pub fn into_parts(self) -> (Release, SlotStates<'a>) {
+        (self.release, self.states)
+    }
+
+    pub fn release(&self) -> &Release {
+        &self.release
+    }
+
+    pub fn states(&self) -> &SlotStates<'a> {
+        &self.states
+    }
+
+    pub fn counts(&self) -> StepCounts {
+        self.counts
+    }
+
+    pub fn kind(&self) -> &'a dyn WorkloadKind {
+        &*self.scope.fleet.kind
+    }
+
+    pub fn canary(&self) -> &'a Canary {
+        &self.scope.rollout.spec.strategy.canary
+    }
+
+    pub fn steps(&self) -> Steps<'a> {
+        Steps::of(self.scope.rollout, &self.release)
+    }
+
+    pub fn step(&self) -> &'a Step {
+        self.steps().get(self.release.step)
+    }
+
+    pub fn is_last_step(&self) -> bool {
+        self.release.step >= self.steps().len()
+    }
+
+    /// When the step's timed pause ends, once it has begun.
+    pub fn pause_until(&self) -> Option<Timestamp> {
+        Some(self.step().soak()?.after(self.release.gate_since?))
+    }
+
+    /// Whether it leads to the stable revision, be it in steps.
+    pub fn goes_back(&self) -> bool {
+        self.release.rollback || self.scope.stable == Some(&self.release.revision)
+    }
+
+    /// Whether the step took none of the pods, so that time alone would prove nothing.
+    pub fn is_untested(&self) -> bool {
+        self.counts.goal == 0 && self.release.largest_fleet > 0 && !self.is_last_step()
+            || self.awaits_pods()
+    }
+
+    /// Whether the workload wants no pod, so that this revision would be released untried. A last step
+    /// after others needs none, as their gates were passed with pods, or by a person's word.
+    pub fn awaits_pods(&self) -> bool {
+        self.states.total == 0
+            && !self.goes_back()
+            && (self.release.step == 1 || !self.is_last_step())
+    }
+
+    /// The new pods whose steadiness a gate rests on, each with its slot.
+    pub fn watched_pods(&self) -> impl Iterator<Item = (&SlotState<'a>, &'a Pod)> {
+        let release = &self.release;
+        let is_watched = |entry: &&SlotState<'_>| {
+            let (name, node) = (entry.name(), entry.slot.node);
+            let joined = node.is_some_and(|node| node.created > release.started_at);
+            entry.is_reached()
+                && (release.nodes.contains(name) || release.has_chosen(name) && !joined)
+                && !release.excused.contains(name)
+                && !release.forgiven.contains(name)
+                && !release.has_failed(name)
+        };
+        let watched = self.states.all.iter().filter(is_watched);
+        watched.filter_map(|entry| Some((entry, self.states.new_pod(entry.slot)?)))
+    }
+
+    /// Whether the gate after this step has no pod left to protect.
+    pub fn leaves_nothing_to_protect(&self) -> bool {
+        self.counts
+            .is_all_of_at_most_one(&self.release, self.scope.fleet.workload)
+    }
+
+    /// The current step, as a kind of workload needs it.
+    pub fn current(&self) -> CurrentStep<'_, 'a> {
+        CurrentStep {
+            workload: self.scope.fleet.workload,
+            history: &self.scope.fleet.history,
+            release: &self.release,
+            steps: self.steps(),
+            spec: self.step(),
+            states: &self.states,
+            counts: self.counts,
+            stable: self.scope.stable,
+            spread_by: &self.canary().spread_by,
+            critical_nodes: self.scope.fleet.critical_nodes,
+            other_releases: self.scope.fleet.other_releases,
+            error_grace: self.canary().error_grace(),
+            refusal: self.scope.view.refusal,
+            now: self.scope.now,
+            routes_traffic: !self.canary().traffic_routings.is_empty(),
+            budgets: self
+                .canary()
+                .respect_disruption_budgets
+                .then_some(self.scope.view.disruption_budgets),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Nodes that have no pod as a release begins, because admission refuses the stable one.
+//!
+//! They use up the budget, and a DaemonSet stops creating pods at the first that is refused, so while
+//! they are pinned the fix can reach no node. Once that has lasted, they are all chosen.
+//!
+//! A refusal does not say which revision it is for. So a node that loses its pod or joins later stays
+//! pinned, or a webhook's outage would give a bad change to every such node.
+
+use jiff::Timestamp;
+use tranche_api::{Release, Span};
+
+use super::progress::Progress;
+use super::slot_states::{SlotState, State};
+use super::status_size;
+use crate::decision::action::Action;
+use crate::objects::STUCK_FOR;
+
+/// When the DaemonSet is woken, after the nodes are chosen. Its own back-off can be a quarter of an
+/// hour, and at first the policy may still pin the nodes by a status that it has cached.
+const RETRIES: [Span; 3] = [Span::seconds(0), Span::seconds(10), Span::seconds(20)];
+
+/// Starts the clock if the release begins with a node that has no pod.
+pub(super) fn note(progress: Progress<'_>) -> Progress<'_> {
+    let now = progress.scope.now;
+    match !progress.goes_back() && progress.states().all.iter().any(is_bare) {
+        true => progress.with(|release, _| release.bare_since = Some(now)),
+        false => progress,
+    }
+}
+
+/// Chooses the nodes when the time has come, or stops the clock for good.
+pub(super) fn review(progress: Progress<'_>) -> Progress<'_> {
+    let Some(since) = progress.release().bare_since else {
+        return progress;
+    };
+    let is_left = |entry: &&SlotState<'_>| {
+        is_bare(entry) && entry.slot.node.is_some_and(|node| node.created <= since)
+    };
+    let has_lasted = STUCK_FOR.after(since) <= progress.scope.now;
+    if !progress.states().all.iter().any(|entry| is_left(&entry))
+        || has_lasted && progress.scope.view.refusal.is_none()
+        || last_retry(&progress) >= retries(progress.release()).last()
+    {
+        return progress.with(|release, _| release.bare_since = None);
+    }
+    match has_lasted {
+        true => progress.with(|release, states| {
+            status_size::choose(
+                release,
+                states.all.iter().filter(is_left).map(SlotState::name),
+            );
+        }),
+        false => progress,
+    }
+}
+
+/// The write that has the DaemonSet try again, if one is due.
+pub(super) fn retry(progress: &Progress<'_>) -> Option<Action> {
+    let past = retries(progress.release()).filter(|at| *at <= progress.scope.now);
+    let due = past.last().filter(|at| last_retry(progress) < Some(*at));
+    due.map(Action::RetryPods)
+}
+
+/// When there is more to do, if the nodes still have no pod.
+pub(super) fn due(progress: &Progress<'_>) -> Option<Timestamp> {
+    retries(progress.release()).find(|at| *at > progress.scope.now)
+}
+
+fn retries(release: &Release) -> impl Iterator<Item = Timestamp> {
+    let chosen = release.bare_since.map(|since| STUCK_FOR.after(since));
+    (chosen.into_iter()).flat_map(|chosen| RETRIES.map(|wait| wait.after(chosen)))
+}
+
+fn last_retry(progress: &Progress<'_>) -> Option<Timestamp> {
+    progress.scope.fleet.workload.pods_retried_at
+}
+
+/// Whether this is a node that has no pod at all.
+fn is_bare(entry: &SlotState<'_>) -> bool {
+    matches!(entry.state, State::Vacant) && entry.slot.node.is_some() && entry.slot.pods.is_empty()
+}

@@ -1,0 +1,37 @@
+//! What a failed release does about its template.
+
+use tranche_api::FailedRevision;
+
+use super::progress::Progress;
+use super::{cure, verdict};
+use crate::objects::Revision;
+
+pub(super) enum Rollback<'a> {
+    /// Put this revision's template back now.
+    Automatic(&'a Revision),
+    /// It would be automatic, but the stable revision is failing too.
+    Pointless,
+    /// A person may ask for it.
+    Possible,
+    /// There is no stable template to go back to.
+    Unknown,
+}
+
+/// A failed template that comes straight back has got past its guard, and to revert it again could be
+/// a loop. One that comes back after another release had no guard in its way.
+pub(super) fn decide<'a>(progress: &Progress<'a>, verdict: &FailedRevision) -> Rollback<'a> {
+    let automatic = (verdict.id == verdict::id(progress.release()) || !progress.scope.repeats)
+        && progress.release().rolls_back_on_failure(progress.canary());
+    // A template comes only from an object that the workload owns, never from the status.
+    let fleet = progress.scope.fleet;
+    let stable = progress
+        .scope
+        .stable
+        .and_then(|stable| fleet.history.get(stable));
+    match stable.filter(|stable| stable.template != fleet.workload.template) {
+        Some(_) if automatic && cure::has_nothing_to_go_back_to(progress) => Rollback::Pointless,
+        Some(stable) if automatic => Rollback::Automatic(stable),
+        Some(_) => Rollback::Possible,
+        None => Rollback::Unknown,
+    }
+}

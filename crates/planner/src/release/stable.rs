@@ -1,0 +1,188 @@
+//! Which revision is the stable one, where no release has said so.
+//!
+//! Going back to the stable revision skips every gate. So one that was only inferred from the pods is
+//! marked as guessed, and earns that right once it is seen running in full.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use tranche_api::{Ended, Outcome, Release, Rollout, Status};
+
+use crate::objects::{Pod, Revision};
+use crate::view::input::Fleet;
+
+/// With no hold, the stable revision follows what runs.
+pub(crate) fn review_unheld(fleet: &Fleet<'_>, target: &Revision, status: &mut Status) {
+    let running = match commonest(fleet, |_| true) {
+        Some(hash)
+            if !is_stable(fleet, status, &target.hash)
+                && !fleet.history.are_same(hash, &target.hash) =>
+        {
+            hash
+        }
+        _ => &target.hash,
+    };
+    let proven = |hash: &str| grants_rollback(fleet, status, hash) || runs_in_full(fleet, hash);
+    let stable = match has_failed(fleet, status, running) && !proven(running) {
+        true => commonest(fleet, |pod| !has_failed(fleet, status, &pod.revision)),
+        false => Some(running),
+    };
+    let proven = stable.is_some_and(proven);
+    status.set_stable(stable, proven);
+}
+
+/// During a hold, the target's pods prove nothing: they may be the canaries.
+pub(crate) fn review_held(fleet: &Fleet<'_>, target: &Revision, status: &mut Status) {
+    let proven = status.proven_stable().is_some();
+    let stored = status
+        .stable_revision
+        .clone()
+        .filter(|stable| proven || !has_failed(fleet, status, stable));
+    let guessed = || guess(fleet, target, status).filter(|guess| !has_failed(fleet, status, guess));
+    match stored.as_deref().or_else(guessed) {
+        Some(stable) if fleet.history.are_same(stable, &target.hash) => {
+            status.set_stable(Some(&target.hash), proven)
+        }
+        stable => status.set_stable(
+            stable,
+            proven || stable.is_some_and(|stable| runs_in_full(fleet, stable)),
+        ),
+    }
+}
+
+/// Stored format 1 kept its guesses with no mark. Its stable revision is trusted if a release ended on
+/// it, or if the release in flight moves away from it to a younger revision, as a first release does.
+pub(crate) fn migrate(fleet: &Fleet<'_>, status: &mut Status) {
+    let Some(stable) = status
+        .stable_revision
+        .as_deref()
+        .filter(|_| status.stable_guessed.is_none())
+    else {
+        return;
+    };
+    let ended_on = |last: &Ended| last.revision == stable && last.outcome != Outcome::HandedBack;
+    let moves_from = |release: &Release| {
+        let (from, to) = (
+            fleet.history.get(stable),
+            fleet.history.get(&release.revision),
+        );
+        release.rollback
+            || from.zip(to).is_some_and(|(from, to)| {
+                from.hash != to.hash
+                    && from.created <= to.created
+                    && guess(fleet, to, status).is_none_or(|it| it == stable)
+            })
+    };
+    let proven = status.last_release.as_ref().is_some_and(ended_on)
+        || status.release.as_ref().is_some_and(moves_from);
+    status.stable_guessed = Some(!proven);
+}
+
+/// Within `rollbackWindow`, going back to the previous stable revision makes it the stable one again.
+pub(super) fn use_rollback_window(
+    rollout: &Rollout,
+    fleet: &Fleet<'_>,
+    target: &Revision,
+    now: Timestamp,
+    status: &mut Status,
+) {
+    let window = rollout.spec.strategy.canary.rollback_window;
+    let applies = status
+        .within_rollback_window(window, now)
+        .is_some_and(|previous| fleet.history.are_same(previous, &target.hash));
+    if applies && !has_failed(fleet, status, &target.hash) {
+        status.set_stable(Some(&target.hash), true);
+    }
+}
+
+/// Whether going to this revision is a rollback.
+pub(crate) fn grants_rollback(fleet: &Fleet<'_>, status: &Status, hash: &str) -> bool {
+    status
+        .proven_stable()
+        .is_some_and(|stable| fleet.history.are_same(stable, hash))
+}
+
+/// Whether no pod has another revision than this one.
+pub(crate) fn runs_alone(fleet: &Fleet<'_>, hash: &str) -> bool {
+    let in_slots = fleet
+        .slots
+        .iter()
+        .filter(|slot| !slot.is_down())
+        .flat_map(|slot| slot.running());
+    let in_sets = fleet
+        .history
+        .replica_sets
+        .iter()
+        .flat_map(|set| set.pods.iter().copied());
+    in_slots
+        .chain(in_sets)
+        .all(|pod| fleet.history.are_same(&pod.revision, hash))
+        && !fleet.history.lacks_a_replica_set(fleet.workload)
+}
+
+fn is_stable(fleet: &Fleet<'_>, status: &Status, hash: &str) -> bool {
+    status
+        .stable_revision
+        .as_ref()
+        .is_some_and(|stable| fleet.history.are_same(stable, hash))
+}
+
+/// A guess never falls on such a revision, as pinning and an automatic revert would spread it.
+fn has_failed(fleet: &Fleet<'_>, status: &Status, hash: &str) -> bool {
+    status
+        .failed_revisions
+        .iter()
+        .any(|verdict| fleet.history.are_same(&verdict.revision, hash))
+}
+
+/// The commonest revision beside the target. If that is younger than the target and rarer, it is more
+/// likely a canary that was given up.
+fn guess<'a>(fleet: &Fleet<'a>, target: &'a Revision, status: &Status) -> Option<&'a str> {
+    let is_target = |hash: &str| fleet.history.are_same(hash, &target.hash);
+    let other = commonest(fleet, |pod| {
+        !is_target(&pod.revision) && !has_failed(fleet, status, &pod.revision)
+    })?;
+    let younger = fleet
+        .history
+        .get(other)
+        .is_some_and(|other| other.created >= target.created);
+    let rarer = commonest(fleet, |_| true).is_some_and(is_target);
+    Some(if younger && rarer {
+        &target.hash
+    } else {
+        other
+    })
+}
+
+/// Every slot that is up has a pod of it, none has another, and most are ready. A large fleet always
+/// has a few that are not.
+fn runs_in_full(fleet: &Fleet<'_>, hash: &str) -> bool {
+    let live = || {
+        fleet
+            .slots
+            .iter()
+            .filter(|slot| slot.wanted && !slot.is_down())
+    };
+    let ready = live().filter(|slot| slot.running().any(|pod| pod.ready_since.is_some()));
+    runs_alone(fleet, hash)
+        && fleet.workload.desired <= fleet.wanted()
+        && live().all(|slot| slot.running().next().is_some())
+        && ready.count() * 2 > fleet.wanted()
+}
+
+/// The revision that most of the `counted` pods run. Of equals, the newer one.
+fn commonest<'a>(fleet: &Fleet<'a>, counted: impl Fn(&&Pod) -> bool) -> Option<&'a str> {
+    let mut pods = BTreeMap::<&str, usize>::new();
+    for pod in fleet
+        .slots
+        .iter()
+        .flat_map(|slot| slot.running())
+        .filter(counted)
+    {
+        *pods.entry(&pod.revision).or_default() += 1;
+    }
+    let number = |hash| fleet.history.get(hash).map(|revision| revision.number);
+    pods.into_iter()
+        .max_by_key(|(hash, count)| (*count, number(hash)))
+        .map(|(hash, _)| hash)
+}

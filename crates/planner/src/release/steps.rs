@@ -1,0 +1,110 @@
+//! The steps of a release, and finding one's place in them after an edit.
+
+use tranche_api::{Release, Rollout, Stage, Step};
+use tranche_protocol::text::digest;
+
+use super::slot_states::SlotStates;
+
+/// The user's steps, and one more if they leave pods behind.
+#[derive(Clone, Copy)]
+pub(crate) struct Steps<'a> {
+    written: &'a [Step],
+    total: usize,
+    /// Whether the written steps add their pods beside the stable ones.
+    add_pods: bool,
+}
+
+impl<'a> Steps<'a> {
+    /// A rollback has only the one step that covers the rest.
+    pub fn of(rollout: &'a Rollout, release: &Release) -> Self {
+        let written = match release.rollback {
+            true => &[][..],
+            false => &rollout.spec.strategy.canary.steps,
+        };
+        Self {
+            written,
+            total: release.largest_fleet,
+            add_pods: rollout
+                .spec
+                .strategy
+                .canary
+                .enable_extra_workload_for_canary,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        let is_complete = !self.add_pods
+            && self
+                .written
+                .last()
+                .is_some_and(|last| self.covers_all(last));
+        self.written.len() + usize::from(!is_complete)
+    }
+
+    /// The most of `total` pods that a step before this one took. Among few replicas a percentage can be
+    /// less than an earlier count, and takes nothing back.
+    pub fn most_before(&self, number: usize, total: usize) -> usize {
+        (1..number)
+            .map(|number| self.get(number).replicas.ceil(total))
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// Whether this step leaves every stable pod in place.
+    pub fn adds_pods(&self, number: usize) -> bool {
+        self.add_pods && number <= self.written.len()
+    }
+
+    /// Whether the gate after this step needs no approval although it has no timed pause.
+    pub fn needs_no_approval(&self, number: usize, takes_the_only_pod: bool) -> bool {
+        match self.adds_pods(number) {
+            true => {
+                number == self.written.len() && self.get(number).replicas == Step::REST.replicas
+            }
+            false => number >= self.len() || takes_the_only_pod,
+        }
+    }
+
+    /// The step with this number, counted from 1.
+    pub fn get(&self, number: usize) -> &'a Step {
+        static REST: Step = Step::REST;
+        self.written.get(number.saturating_sub(1)).unwrap_or(&REST)
+    }
+
+    pub fn covers_all(&self, step: &Step) -> bool {
+        step.node_selector.is_none() && step.replicas.ceil(self.total) >= self.total
+    }
+
+    /// Identifies what the steps up to `number` take. Their pauses and budgets are left out, so an
+    /// edit of those simply applies.
+    pub fn digest(&self, number: usize) -> String {
+        let shapes: Vec<_> = (1..=number)
+            .map(|number| self.get(number))
+            .map(|step| (step.replicas, &step.node_selector))
+            .collect();
+        digest(&serde_json::json!(shapes).to_string())
+    }
+
+    /// Where a release stands among edited steps: at the gate of the furthest one that its own
+    /// canaries already satisfy, and no further on than it was. So an edit skips no gate. A surge
+    /// does not count until its old pod is gone, as that may yet be handed back.
+    pub fn find_place(&self, states: &SlotStates<'_>, release: &Release) -> (usize, Stage) {
+        let satisfied = |number: &usize| {
+            let step = self.get(*number);
+            let goal = states.count(step, release).goal;
+            let canaries = states.all.iter().filter(|entry| {
+                entry.is_selected_by(step)
+                    && entry.is_canary(release)
+                    && entry.slot.running().all(|pod| states.is_new(pod))
+            });
+            goal > 0 && canaries.count() >= goal
+        };
+        match (1..=self.len().min(release.step))
+            .take_while(satisfied)
+            .last()
+        {
+            Some(number) => (number, Stage::Gate),
+            None => (1, Stage::Replacing),
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! Judging a release. A verdict is stored against the revision, so it outlives the pod and the node
+//! that caused it, and the release too.
+
+use tranche_api::{FailedRevision, Release, Stage};
+use tranche_protocol::amount::Amount;
+use tranche_protocol::names::DEADLINE_CAUSE;
+use tranche_protocol::text::{LISTED, some_of};
+
+use super::progress::Progress;
+use super::slot_states::{SlotState, State};
+use super::{down_nodes, evictions, faults, flapping, grace, position};
+use crate::checks::review;
+use crate::decision::contribution::Event;
+use crate::node_hooks::preflight;
+
+const REMEMBERED: usize = 10;
+/// Each failure is kept in the status, whatever the threshold.
+const MOST_TOLERATED: usize = 500;
+
+/// Looks at the new pods and the checks, and fails the revision if they call for it.
+pub(super) fn judge<'a>(
+    progress: Progress<'a>,
+    verdicts: &mut Vec<FailedRevision>,
+    events: &mut Vec<Event>,
+) -> Progress<'a> {
+    if standing(&progress, verdicts).is_some() {
+        return progress;
+    }
+    let progress = down_nodes::skip_lost(progress, events);
+    if progress.release().rollback {
+        return progress;
+    }
+    let progress = review_forgiven(progress);
+    let progress = flapping::count(evictions::count(progress));
+    let tolerated = tolerated(&progress);
+    let most = tolerated.saturating_add(LISTED);
+    let progress = note_faults(grace::keep_clocks(progress, most), most);
+    let failures = &progress.release().failures;
+    if failures.len() > tolerated {
+        let causes = failures.iter().map(|fault| fault.cause.clone()).collect();
+        let message = some_of(failures.iter().map(|fault| &fault.finding)).unwrap_or_default();
+        return fail(progress, causes, message, verdicts, events).0;
+    }
+    let progress = review::review(progress);
+    let mut checks = progress
+        .canary()
+        .checks
+        .iter()
+        .zip(&progress.release().checks);
+    match checks.find(|(check, status)| status.failures > check.failure_limit) {
+        Some((check, status)) => {
+            let message = format!("check {}: {}", check.name, status.message);
+            fail(
+                progress,
+                vec![review::cause(&check.name)],
+                message,
+                verdicts,
+                events,
+            )
+            .0
+        }
+        None => progress,
+    }
+}
+
+/// Whether an error has outlasted its grace, in a view that may not show that it has healed.
+pub(super) fn awaits_fresh_view(progress: &Progress<'_>) -> bool {
+    !progress.scope.view.fresh && !grace::lasting(progress).is_empty()
+}
+
+/// The verdict that stops this release. None stops a rollback.
+pub(super) fn standing<'v>(
+    progress: &Progress<'_>,
+    verdicts: &'v [FailedRevision],
+) -> Option<&'v FailedRevision> {
+    verdicts.iter().find(|verdict| {
+        verdict.revision == progress.release().revision && !progress.release().rollback
+    })
+}
+
+/// The name of a verdict that this attempt at the release brings about.
+pub(super) fn id(release: &Release) -> String {
+    format!("{}/attempt-{}", release.id, u64::from(release.attempt) + 1)
+}
+
+/// Records a verdict on the revision.
+pub(super) fn fail<'a>(
+    progress: Progress<'a>,
+    mut causes: Vec<String>,
+    message: String,
+    verdicts: &mut Vec<FailedRevision>,
+    events: &mut Vec<Event>,
+) -> (Progress<'a>, FailedRevision) {
+    let release = progress.release();
+    let (revision, step) = (release.revision.clone(), release.step);
+    events.push(Event::warning(
+        "ReleaseFailed",
+        format!("Revision {revision} failed at step {step}: {message}"),
+    ));
+    causes.sort();
+    causes.dedup();
+    let verdict = FailedRevision {
+        revision,
+        template: progress.scope.fleet.workload.template.digest(),
+        id: id(release),
+        causes,
+        message,
+    };
+    remember(verdicts, verdict.clone());
+    // A release that waits to be restored has not finished if it fails meanwhile.
+    let progress = progress.with(|release, _| release.return_to_its_last_gate());
+    (progress, verdict)
+}
+
+pub(super) fn remember(verdicts: &mut Vec<FailedRevision>, verdict: FailedRevision) {
+    verdicts.insert(0, verdict);
+    verdicts.truncate(REMEMBERED);
+}
+
+/// After a recheck, the step is judged from its beginning, and by every rule.
+pub(super) fn recheck(progress: Progress<'_>) -> Progress<'_> {
+    let number = progress.release().step;
+    let progress = progress.with(|release, _| {
+        begin_attempt(release);
+        release.evictions.clear();
+    });
+    position::go_to(progress, number, Stage::Replacing)
+}
+
+fn begin_attempt(release: &mut Release) {
+    release.attempt = release.attempt.saturating_add(1);
+    release.failures.clear();
+    release.errors.clear();
+    release.flaps.clear();
+    release.checks.clear();
+    release.waiting_since = None;
+}
+
+/// After a retry, what failed the revision is not held against it again. Any other fault is.
+pub(super) fn forgive<'a>(progress: Progress<'a>, verdict: &FailedRevision) -> Progress<'a> {
+    progress.with(|release, states| {
+        release.overridden.extend(verdict.causes.iter().cloned());
+        begin_attempt(release);
+        for entry in &states.all {
+            if entry.slot.is_down() {
+                release.skipped.insert(entry.name().into());
+            } else if matches!(entry.state, State::Starting(_)) {
+                release.forgiven.insert(entry.name().into());
+            }
+        }
+    })
+}
+
+/// A pod that gets past its overridden fault is waited for again, like any other.
+fn review_forgiven(progress: Progress<'_>) -> Progress<'_> {
+    let release = progress.release();
+    let is_overridden = |cause: &str| release.overridden.contains(cause);
+    let unchanged = |entry: &&SlotState<'_>| {
+        release.forgiven.contains(entry.name())
+            && matches!(entry.state, State::Starting(_))
+            && match faults::in_slot(&progress, entry) {
+                Some(symptom) => {
+                    is_overridden(&symptom.fault.cause)
+                        || symptom.can_heal && is_overridden(DEADLINE_CAUSE)
+                }
+                None => is_overridden(DEADLINE_CAUSE),
+            }
+    };
+    let slots = progress.states().all.iter().filter(unchanged);
+    let still = slots.map(|entry| entry.name().to_owned()).collect();
+    match still == release.forgiven {
+        true => progress,
+        false => progress.with(|release, _| release.forgiven = still),
+    }
+}
+
+/// How many new pods may fail before the release does.
+fn tolerated(progress: &Progress<'_>) -> usize {
+    // Otherwise a small fleet could be skipped whole, and the revision be released with no pod.
+    let is_unproven = || !progress.states().all.iter().any(SlotState::is_updated);
+    if preflight::faults(progress)
+        .iter()
+        .any(|it| progress.release().counts(it))
+        && is_unproven()
+    {
+        return 0;
+    }
+    let reached = progress
+        .states()
+        .all
+        .iter()
+        .filter(|entry| entry.is_reached());
+    let threshold = progress
+        .canary()
+        .failure_threshold
+        .unwrap_or(Amount::Count(0));
+    threshold
+        .ceil(reached.count().max(progress.counts().goal))
+        .min(MOST_TOLERATED)
+}
+
+/// Adds up to `most` faults that are not recorded yet.
+fn note_faults(progress: Progress<'_>, most: usize) -> Progress<'_> {
+    let release = progress.release();
+    let certain = faults::all(&progress).filter(|symptom| !symptom.can_heal);
+    let mut new: Vec<_> = certain
+        .map(|symptom| symptom.fault)
+        .chain(evictions::faults(&progress))
+        .chain(flapping::faults(&progress))
+        .chain(preflight::faults(&progress))
+        .filter(|fault| release.counts(fault))
+        .take(most)
+        .collect();
+    if progress.scope.view.fresh {
+        let mut lasting = grace::lasting(&progress);
+        lasting.retain(|late| {
+            new.iter()
+                .all(|fault| fault.finding.name != late.finding.name)
+        });
+        new.extend(lasting);
+    }
+    match new.is_empty() {
+        true => progress,
+        false => progress.with(|release, _| {
+            let errors = &mut release.errors;
+            errors.retain(|error| new.iter().all(|fault| fault.finding.name != error.name));
+            release.failures.extend(new);
+        }),
+    }
+}

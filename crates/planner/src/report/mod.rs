@@ -1,0 +1,6 @@
+//! What people are told: the conditions, the notices, and the warnings of `kubectl tranche plan`.
+
+pub mod cautions;
+pub(crate) mod conditions;
+pub(crate) mod notices;
+pub mod policy_account;

@@ -1,0 +1,391 @@
+//! From the split that is wanted to the writes that are missing, and what is still to be waited for.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tranche_api::{Rollout, Span, TrafficRouting};
+use tranche_protocol::{names, route_rules};
+
+use super::manifests::{self, Manifest};
+use super::objects::{Network, NetworkKind, NetworkWatch, RoutingObjects};
+use super::split::Split;
+use super::write::{Change, Write};
+use crate::objects::NetworkObject;
+
+#[derive(Debug, Default)]
+pub(crate) struct Assessment {
+    pub writes: Vec<Write>,
+    /// Why the requests do not yet go as wanted.
+    pub obstacle: Option<Obstacle>,
+    /// Whether the Services may still lead to pods that they should not. No pod goes meanwhile.
+    pub is_draining: bool,
+    /// The routing to store before those writes, until it is restored.
+    pub routing: Option<TrafficRouting>,
+    /// When the grace period of the Services or the route ends.
+    pub wakes: Vec<Timestamp>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Obstacle {
+    /// It needs a person: a reason, and the words.
+    Fault(&'static str, String),
+    Pending(String),
+}
+
+impl Obstacle {
+    pub fn detail(&self) -> &str {
+        let (Self::Fault(_, detail) | Self::Pending(detail)) = self;
+        detail
+    }
+}
+
+/// The routing that was begun or, before that, the one that is asked for.
+pub(crate) fn in_force(rollout: &Rollout) -> Option<&TrafficRouting> {
+    let asked = rollout.spec.strategy.canary.traffic_routings.first();
+    match &rollout.status.traffic {
+        Some(stored) => asked
+            .filter(|it| it.is_through(&stored.routing))
+            .or(Some(&stored.routing)),
+        None => asked,
+    }
+}
+
+/// With no `split`, the route is to be as the user wrote it. So is one that the spec no longer names.
+/// There is no `network` unless the chart allows it.
+pub(crate) fn assess(
+    rollout: &Rollout,
+    network: Option<&Network<'_>>,
+    split: Option<&Split>,
+    now: Timestamp,
+) -> Assessment {
+    let begun = rollout.status.traffic.is_some();
+    let Some(routing) = in_force(rollout).filter(|_| begun || split.is_some()) else {
+        return Assessment::default();
+    };
+    let mut assessment = match network {
+        Some(network) => {
+            let assessor = Assessor {
+                rollout,
+                routing,
+                network,
+                now,
+                result: Assessment::default(),
+            };
+            assessor.run(split.filter(|_| {
+                rollout
+                    .spec
+                    .strategy
+                    .canary
+                    .traffic_routings
+                    .contains(routing)
+            }))
+        }
+        None => Assessment {
+            obstacle: Some(Obstacle::Fault(
+                "TrafficNotEnabled",
+                "routing needs the chart value traffic.enabled".into(),
+            )),
+            is_draining: begun,
+            ..Assessment::default()
+        },
+    };
+    let is_restored = split.is_none() && assessment.obstacle.is_none();
+    let goes_on = if begun {
+        !is_restored
+    } else {
+        !assessment.writes.is_empty() || assessment.obstacle.is_none()
+    };
+    assessment.routing = goes_on.then(|| routing.clone());
+    // The routing that the spec names now can begin once this one is forgotten.
+    let asked = rollout.spec.strategy.canary.traffic_routings.first();
+    if split.is_some() && asked != Some(routing) && assessment.obstacle.is_none() {
+        assessment.routing = None;
+        assessment.obstacle = Some(Obstacle::Pending("changing to another route".into()));
+    }
+    assessment
+}
+
+struct Assessor<'a> {
+    rollout: &'a Rollout,
+    routing: &'a TrafficRouting,
+    network: &'a Network<'a>,
+    now: Timestamp,
+    result: Assessment,
+}
+
+impl Assessor<'_> {
+    fn run(mut self, split: Option<&Split>) -> Assessment {
+        let (begun, watches) = (
+            self.rollout.status.traffic.is_some(),
+            self.routing.watches(),
+        );
+        let unlisted = watches
+            .iter()
+            .find(|watch| !self.network.0.contains_key(watch));
+        if let Some(watch) = unlisted {
+            self.wait(format!("listing the {watch}"));
+            // Services sort first.
+            if watch.kind == NetworkKind::Service {
+                self.result.is_draining = begun;
+                return self.result;
+            }
+        } else if split.is_some() {
+            self.result.obstacle = self.fault();
+        }
+        let is_clear = self.result.obstacle.is_none();
+        match split {
+            Some(split) if is_clear => self.divide(split),
+            // What is there must still follow the pods.
+            Some(split) if begun => self.point_services(split, false),
+            Some(_) => {}
+            None => self.restore(is_clear),
+        }
+        if let Some(write) = self.result.writes.first() {
+            self.wait(format!("changing the {}", write.target));
+        }
+        self.result
+    }
+
+    fn wait(&mut self, detail: String) {
+        self.result
+            .obstacle
+            .get_or_insert(Obstacle::Pending(detail));
+    }
+
+    fn is_ours(&self, object: &NetworkObject) -> bool {
+        object.labels.get(names::TRAFFIC) == Some(&self.rollout.metadata.name)
+    }
+
+    fn own(&self, watch: &NetworkWatch) -> Option<&NetworkObject> {
+        self.network
+            .get(watch)
+            .filter(|object| self.is_ours(object))
+    }
+
+    /// An object that has the name of one of ours.
+    fn namesake(&self) -> Option<NetworkWatch> {
+        let mut own = self
+            .routing
+            .own_services()
+            .into_iter()
+            .chain(self.routing.canary_ingress());
+        own.find(|watch| self.network.get(watch).is_some_and(|it| !self.is_ours(it)))
+    }
+
+    fn fault(&self) -> Option<Obstacle> {
+        let (service, fault) = (&self.routing.service, |reason, detail| {
+            Some(Obstacle::Fault(reason, detail))
+        });
+        match self.network.model(self.routing) {
+            None => return fault("ServiceMissing", format!("there is no Service {service}")),
+            Some(model) if manifests::selector(model).is_empty() => {
+                return fault(
+                    "ServiceUnusable",
+                    format!("the Service {service} has no selector"),
+                );
+            }
+            Some(_) => {}
+        }
+        if let Some(taken) = self.namesake() {
+            return fault(
+                "NameTaken",
+                format!("the {taken} is not this Rollout's, and two cannot route one Service"),
+            );
+        }
+        self.routing.routes().find_map(|watch| {
+            let Some(route) = self.network.get(&watch) else {
+                return fault("RouteMissing", format!("there is no {watch}"));
+            };
+            let (mut trial, shares) = (
+                route.rules().to_vec(),
+                [(service.clone(), json!({}))].into_iter().collect(),
+            );
+            route_rules::rewrite(
+                &mut trial,
+                &self.rollout.metadata.namespace,
+                &shares,
+                &shares,
+            );
+            match route_rules::lead_to_own(&trial, service) {
+                true => None,
+                false => fault(
+                    "RouteUnusable",
+                    format!("no rule of the {watch} leads to the Service {service}"),
+                ),
+            }
+        })
+    }
+
+    /// Whether a change at that time is too recent for the proxy to have followed.
+    fn is_recent(&mut self, time: Option<&str>) -> bool {
+        // A time that is far ahead is no controller's, and would be waited for without end.
+        let plausible = |time: &Timestamp| *time <= Span::seconds(60).after(self.now);
+        let changed = time.and_then(|time| time.parse().ok()).filter(plausible);
+        let over = changed
+            .map(|changed| self.routing.grace().after(changed))
+            .filter(|over| *over > self.now);
+        self.result.wakes.extend(over);
+        if over.is_some() {
+            self.wait(format!(
+                "giving the proxy {} to follow",
+                self.routing.grace()
+            ));
+        }
+        over.is_some()
+    }
+
+    /// Whether the object is so, and has been for the grace period.
+    fn ensure(&mut self, target: NetworkWatch, manifest: Manifest, creates: bool) -> bool {
+        let write = match self.network.get(&target) {
+            Some(live) if !self.is_ours(live) => return true,
+            Some(live) => match manifest.patch_of(live) {
+                Some(patch) => Write::patch(target, live, patch),
+                None => {
+                    return !self
+                        .is_recent(live.annotations.get(names::ROUTED_AT).map(String::as_str));
+                }
+            },
+            None if !creates => return true,
+            // It has no owner, as the garbage collector could then take it while a route leads to it.
+            None => {
+                let ((api_version, kind), labels) = (
+                    target.kind.type_meta(),
+                    json!({names::TRAFFIC: self.rollout.metadata.name}),
+                );
+                let metadata = json!({"name": target.name, "labels": labels, "annotations": manifest.annotations});
+                let object = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": manifest.spec});
+                Write {
+                    target,
+                    change: Change::Create(object),
+                }
+            }
+        };
+        self.result.writes.push(write);
+        false
+    }
+
+    fn point_services(&mut self, split: &Split, creates: bool) {
+        for (target, side) in self
+            .routing
+            .own_services()
+            .into_iter()
+            .zip([&split.stable, &split.canary])
+        {
+            let (exists, model) = (
+                self.own(&target).is_some(),
+                self.network.model(self.routing),
+            );
+            let usable = model.filter(|model| !manifests::selector(model).is_empty());
+            if let Some(model) = usable.or(self.network.get(&target)) {
+                let settled = self.ensure(target, manifests::service(model, side), creates);
+                self.result.is_draining |= exists && !settled;
+            }
+        }
+    }
+
+    fn share(&mut self, target: NetworkWatch, route: &NetworkObject, share: &Value) {
+        let service = &self.routing.service;
+        if route.has_share(&self.rollout.metadata.namespace, service, share) {
+            self.is_recent(
+                route
+                    .shares()
+                    .get(service)
+                    .and_then(|it| it["since"].as_str()),
+            );
+        } else {
+            let change = Change::Share {
+                route: route.clone(),
+                service: service.clone(),
+                share: share.clone(),
+            };
+            self.result.writes.push(Write { target, change });
+        }
+    }
+
+    fn divide(&mut self, split: &Split) {
+        self.point_services(split, true);
+        let (network, service) = (self.network, &self.routing.service);
+        let own = self.routing.own_services();
+        let is_empty = |it: &&NetworkWatch| {
+            network.serves(service, service) && !network.serves(service, &it.name)
+        };
+        let are_settled = self.result.writes.is_empty() && self.result.obstacle.is_none();
+        for watch in self.routing.routes() {
+            let Some(route) = network.get(&watch) else {
+                continue;
+            };
+            if !route_rules::lead_to_own(route.rules(), service) {
+                if !are_settled {
+                    continue;
+                }
+                if let Some(empty) = own.iter().find(is_empty) {
+                    self.wait(format!("waiting for the {empty} to have endpoints"));
+                    continue;
+                }
+            }
+            let share = match self
+                .routing
+                .canary_ingress()
+                .filter(|_| watch.kind == NetworkKind::Ingress)
+            {
+                Some(canary) => {
+                    self.ensure(
+                        canary,
+                        manifests::canary_ingress(route, service, split),
+                        true,
+                    );
+                    json!({})
+                }
+                None => json!({"weight": split.weight, "matches": split.matches}),
+            };
+            self.share(watch, route, &share);
+        }
+    }
+
+    /// The Services select every pod, the routes leave them, and a grace period later they go.
+    fn restore(&mut self, is_listed: bool) {
+        let (network, own) = (self.network, self.routing.own_services());
+        // The share in the route is then another Rollout's.
+        if own
+            .iter()
+            .any(|it| network.get(it).is_some_and(|it| !self.is_ours(it)))
+        {
+            return;
+        }
+        for watch in self.routing.routes() {
+            if let Some(route) = network.get(&watch) {
+                self.share(watch, route, &Value::Null);
+            }
+        }
+        if let Some(ingress) = self.routing.canary_ingress() {
+            self.delete(ingress);
+        }
+        if !is_listed || !self.result.writes.is_empty() {
+            let of_routes = std::mem::take(&mut self.result.writes);
+            self.point_services(&Split::default(), false);
+            return self.result.writes.extend(of_routes);
+        }
+        for target in own {
+            let Some(live) = network.get(&target) else {
+                continue;
+            };
+            let mut manifest = manifests::service(live, &Default::default());
+            manifest
+                .annotations
+                .insert(names::UNROUTED.into(), "true".into());
+            match self.ensure(target.clone(), manifest, false) {
+                true => self.delete(target),
+                false => self.result.is_draining = true,
+            }
+        }
+    }
+
+    fn delete(&mut self, target: NetworkWatch) {
+        if let Some(live) = self.own(&target) {
+            let change = Change::Delete {
+                uid: live.uid.clone(),
+                version: live.version,
+            };
+            self.result.writes.push(Write { target, change });
+        }
+    }
+}

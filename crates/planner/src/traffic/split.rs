@@ -1,0 +1,78 @@
+//! How a release wants its requests divided.
+
+use tranche_api::{RequestMatch, Step};
+use tranche_protocol::names::{REVISION_LABEL, TEMPLATE_HASH_LABEL};
+
+use crate::objects::Pod;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) enum Routing {
+    /// As the user wrote it.
+    #[default]
+    Restored,
+    /// As it is, since nothing better is known.
+    Unchanged,
+    Divided(Box<Split>),
+}
+
+/// The pods of one revision, by their label. Without one, every pod.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Side(pub Option<(&'static str, String)>);
+
+impl Side {
+    pub const LABELS: [&str; 2] = [REVISION_LABEL, TEMPLATE_HASH_LABEL];
+
+    pub fn like(pod: Option<&Pod>) -> Self {
+        let label = |key: &'static str| Some((key, pod?.labels.get(key)?.into()));
+        Self(Self::LABELS.into_iter().find_map(label))
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Split {
+    pub stable: Side,
+    pub canary: Side,
+    /// The percentage of requests that the canary gets.
+    pub weight: usize,
+    pub matches: Vec<RequestMatch>,
+}
+
+impl Split {
+    /// Every request goes to this side.
+    pub fn only(side: Side) -> Self {
+        Self {
+            stable: side.clone(),
+            canary: side,
+            ..Self::default()
+        }
+    }
+
+    pub fn of(step: &Step, stable: Side, canary: Side) -> Self {
+        match step.traffic.map_or(0, |share| share.ceil(100)) {
+            0 if step.matches().is_empty() => Self::only(stable),
+            weight => Self {
+                stable,
+                canary,
+                weight,
+                matches: step.matches().to_vec(),
+            },
+        }
+    }
+
+    /// What the pods that are not stable get, in words.
+    pub fn describe(&self) -> String {
+        let rest = self
+            .stable
+            .0
+            .is_none()
+            .then(|| "a share by pod count".into());
+        let matching = (!self.matches.is_empty()).then(|| "matching requests".into());
+        let weight = (self.weight > 0).then(|| format!("{}%", self.weight));
+        let parts: Vec<String> = [matching, weight, rest].into_iter().flatten().collect();
+        if parts.is_empty() {
+            "0%".into()
+        } else {
+            parts.join(", then ")
+        }
+    }
+}

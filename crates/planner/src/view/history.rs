@@ -1,0 +1,127 @@
+//! A workload's revisions.
+
+use crate::objects::{Pod, Revision, Shape, Size, Store, Workload};
+
+#[derive(Debug)]
+pub(crate) struct History<'a> {
+    /// Those that the workload owns.
+    pub revisions: Vec<&'a Revision>,
+    /// Those of them that are ReplicaSets.
+    pub replica_sets: Vec<ReplicaSet<'a>>,
+    /// The revision of the workload's template, once Kubernetes has recorded it.
+    pub target: Option<&'a Revision>,
+    /// The pairs of hashes that stand for one template. A ControllerRevision's hash is of its text,
+    /// which differs between versions of Kubernetes.
+    aliases: Vec<(&'a str, &'a str)>,
+    /// All that the selector matches, whoever owns it.
+    watched: (&'a Store<Revision>, &'a Store<Pod>),
+}
+
+#[derive(Debug)]
+pub(crate) struct ReplicaSet<'a> {
+    pub revision: &'a Revision,
+    pub size: &'a Size,
+    /// Its running pods.
+    pub pods: Vec<&'a Pod>,
+    /// Its pods that have stopped for good.
+    pub finished: Vec<&'a Pod>,
+}
+
+/// Every hash of one template.
+pub(crate) struct SameTemplate<'a> {
+    hash: String,
+    aliases: Vec<&'a str>,
+}
+
+impl SameTemplate<'_> {
+    pub fn contains(&self, hash: &str) -> bool {
+        self.hash == hash || self.aliases.contains(&hash)
+    }
+}
+
+impl<'a> History<'a> {
+    pub fn new(workload: &Workload, revisions: &'a Store<Revision>, pods: &'a Store<Pod>) -> Self {
+        let owned = |revision: &&Revision| revision.owner.as_ref() == Some(&workload.uid);
+        let watched = (revisions, pods);
+        let revisions: Vec<_> = revisions.iter().filter(owned).collect();
+        Self {
+            watched,
+            replica_sets: replica_sets(&revisions, pods),
+            target: target(workload, &revisions),
+            aliases: aliases(&revisions),
+            revisions,
+        }
+    }
+
+    pub fn get(&self, hash: &str) -> Option<&'a Revision> {
+        self.revisions
+            .iter()
+            .copied()
+            .find(|revision| revision.hash == hash)
+    }
+
+    /// Whether a pod runs for a ReplicaSet that their watch has yet to bring, and that may be this Deployment's.
+    pub fn lacks_a_replica_set(&self, workload: &Workload) -> bool {
+        let (replica_sets, pods) = self.watched;
+        let is_of_none = |pod: &Pod| {
+            let owns = |set: &Revision| pod.owner.as_ref() == Some(&set.uid);
+            pod.in_deployment && !pod.terminating && !pod.finished && !replica_sets.iter().any(owns)
+        };
+        matches!(workload.shape, Shape::Deployment { .. }) && pods.iter().any(is_of_none)
+    }
+
+    /// Whether both hashes stand for one template.
+    pub fn are_same(&self, a: &str, b: &str) -> bool {
+        a == b || self.aliases.contains(&(a, b))
+    }
+
+    pub fn same_template(&self, hash: &str) -> SameTemplate<'a> {
+        let aliases = self.aliases.iter().filter(|(of, _)| *of == hash);
+        SameTemplate {
+            hash: hash.into(),
+            aliases: aliases.map(|(_, alias)| *alias).collect(),
+        }
+    }
+}
+
+/// Kubernetes gives the template's revision the highest number, also when it is an old one that came
+/// back; until we see that, our view of the revisions is behind. A ReplicaSet that we created has no
+/// number at first.
+fn target<'a>(workload: &Workload, revisions: &[&'a Revision]) -> Option<&'a Revision> {
+    let numbers = revisions.iter().map(|revision| revision.number);
+    let newest = numbers
+        .max()
+        .filter(|number| *number > 0 && workload.observed)?;
+    let is_of_template = |revision: &Revision| match &workload.shape {
+        // OpenKruise records a template with defaults that the stored one may lack.
+        Shape::CloneSet(set) => revision.hash == set.update,
+        _ => revision.template == workload.template,
+    };
+    let current = |revision: &&Revision| revision.number == newest && is_of_template(revision);
+    revisions.iter().copied().find(current)
+}
+
+/// Two ReplicaSets stay apart whatever their templates, as each has its own size.
+fn aliases<'a>(revisions: &[&'a Revision]) -> Vec<(&'a str, &'a str)> {
+    let recorded = || revisions.iter().filter(|revision| revision.size.is_none());
+    recorded()
+        .flat_map(|a| recorded().map(move |b| (a, b)))
+        .filter(|(a, b)| a.hash != b.hash && a.template == b.template)
+        .map(|(a, b)| (a.hash.as_str(), b.hash.as_str()))
+        .collect()
+}
+
+fn replica_sets<'a>(revisions: &[&'a Revision], pods: &'a Store<Pod>) -> Vec<ReplicaSet<'a>> {
+    let replica_set = |revision: &&'a Revision| {
+        let size = revision.size.as_ref()?;
+        let own = |pod: &&Pod| !pod.terminating && pod.owner.as_ref() == Some(&revision.uid);
+        let (finished, pods) = pods.iter().filter(own).partition(|pod| pod.finished);
+        Some(ReplicaSet {
+            revision,
+            size,
+            pods,
+            finished,
+        })
+    };
+    revisions.iter().filter_map(replica_set).collect()
+}

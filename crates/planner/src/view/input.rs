@@ -1,0 +1,169 @@
+//! What the planner knows of the world.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use tranche_api::Spec;
+
+use super::history::History;
+use super::loan::Loan;
+use super::other_releases::OtherReleases;
+use super::predecessors::Predecessor;
+use super::slot::Slot;
+use crate::checks::answer::CheckAnswer;
+use crate::kind::WorkloadKind;
+use crate::objects::{ConfigMap, DisruptionBudget, Pod, Revision, Store, Workload};
+use crate::traffic::objects::Network;
+
+#[derive(Debug, Default)]
+pub struct View<'a> {
+    /// The workload, unless it does not exist or is being deleted.
+    pub fleet: Option<Fleet<'a>>,
+    /// Running pods that are lent, and can be handed back.
+    pub loans: Vec<Loan<'a>>,
+    /// Running pods that are lent, whose DaemonSet or node is gone.
+    pub stranded: Vec<&'a Pod>,
+    /// Whether the controller is set up to leave this kind of workload alone.
+    pub unmanaged: bool,
+    /// The name of an older Rollout for the same workload.
+    pub rival: Option<&'a str>,
+    /// The result of the last probe of the policy.
+    pub protection: Option<&'a Protection>,
+    /// Why the API server last refused to create one of the workload's pods.
+    pub refusal: Option<&'a str>,
+    /// Why the last pass's actions failed.
+    pub last_error: Option<&'a str>,
+    /// Whether a list for this very pass bears the pods out, so that no silent watch can hide a change.
+    pub fresh: bool,
+    /// The hashes under which a ReplicaSet could not be created, as the name was taken.
+    pub taken_hashes: &'a [String],
+    /// The latest answer to each check.
+    pub samples: &'a [Sample],
+    pub config: ConfigView<'a>,
+    pub webhooks: Option<&'a Webhooks>,
+    pub installed: Option<&'a Installed>,
+    /// The latest answer to each question.
+    pub answers: &'a [CheckAnswer],
+    /// Whether one of this release's Jobs has been refused, as far as this process has seen.
+    pub job_was_refused: bool,
+    pub predecessors: &'a [Predecessor],
+    /// The namespace's PodDisruptionBudgets, once they have been listed.
+    pub disruption_budgets: Option<&'a Store<DisruptionBudget>>,
+    /// The Services and the routes, if the controller may route traffic.
+    pub network: Option<Network<'a>>,
+}
+
+/// What the installation lets a release use.
+#[derive(Debug, Clone, Default)]
+pub struct Installed {
+    pub jobs: bool,
+    pub endpoints: Vec<String>,
+    pub prometheus: bool,
+    /// Why the policy cannot read the cluster, if the PolicyServer has another account than the chart assumes.
+    pub wrong_policy_account: Option<String>,
+}
+
+/// The webhooks that the controller can tell.
+#[derive(Debug, Clone, Default)]
+pub struct Webhooks {
+    /// By name, each with whether a Rollout that does not choose has it.
+    pub installed: BTreeMap<String, bool>,
+    /// The notices that need no further attempt, by their IDs, each with its webhook.
+    pub done: BTreeSet<(String, String)>,
+}
+
+impl Webhooks {
+    pub(crate) fn chosen_by(&self, spec: &Spec) -> Vec<String> {
+        let chosen = self
+            .installed
+            .iter()
+            .filter(|(name, default)| match &spec.notify {
+                Some(names) => names.contains(name),
+                None => **default,
+            });
+        chosen.map(|(name, _)| name.clone()).collect()
+    }
+}
+
+#[derive(Debug, Default)]
+pub enum ConfigView<'a> {
+    /// The controller may not read ConfigMaps, and there is no pod policy.
+    #[default]
+    NotInstalled,
+    /// Only a rollback is planned meanwhile.
+    Listing,
+    /// That has taken too long.
+    Unreadable,
+    Known(ConfigMaps<'a>),
+}
+
+#[derive(Debug, Default)]
+pub struct ConfigMaps<'a> {
+    /// The digest of each staged ConfigMap that exists.
+    pub live: BTreeMap<&'a str, &'a str>,
+    pub snapshots: Vec<&'a ConfigMap>,
+    /// Every pod that may read one.
+    pub pods: Vec<&'a Pod>,
+}
+
+impl ConfigMaps<'_> {
+    pub const NONE: Self = Self {
+        live: BTreeMap::new(),
+        snapshots: Vec::new(),
+        pods: Vec::new(),
+    };
+}
+
+/// A workload, with its revisions and its pods.
+#[derive(Debug)]
+pub struct Fleet<'a> {
+    pub workload: &'a Workload,
+    /// The revision of the workload's template, once Kubernetes has recorded it.
+    pub target: Option<&'a Revision>,
+    pub slots: Vec<Slot<'a>>,
+    /// The nodes that Tranche itself depends on, which go last.
+    pub critical_nodes: &'a BTreeSet<String>,
+    pub other_releases: OtherReleases<'a>,
+    pub(crate) history: History<'a>,
+    pub(crate) kind: Box<dyn WorkloadKind + 'a>,
+}
+
+impl Fleet<'_> {
+    /// Whether two revisions may run side by side, as steps need.
+    pub fn can_be_staged(&self) -> bool {
+        self.kind.can_be_staged()
+    }
+
+    /// Whether a step names the pods that it takes. A ReplicaSet chooses its own.
+    pub fn chooses_slots(&self) -> bool {
+        self.kind.chooses_slots()
+    }
+
+    /// Whether most kubelets report NotReady, as when the workload itself has broken their nodes.
+    pub(crate) fn needs_repair(&self) -> bool {
+        let broken = self.slots.iter().filter(|slot| slot.is_repairable());
+        2 * broken.count() > self.wanted()
+    }
+
+    /// How many slots should have a pod.
+    pub(crate) fn wanted(&self) -> usize {
+        self.slots.iter().filter(|slot| slot.wanted).count()
+    }
+}
+
+/// Whether a template change would be held, and why.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Protection {
+    pub protected: bool,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+/// The answer to a [`crate::decision::contribution::MetricQuery`]: one number, or why there is none.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Sample {
+    pub check: String,
+    pub round: String,
+    pub taken: Timestamp,
+    pub value: Result<f64, String>,
+}

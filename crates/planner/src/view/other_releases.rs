@@ -1,0 +1,109 @@
+//! What the Rollouts of a cluster know of each other's releases, so that they keep out of each other's way.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tranche_api::{Rollout, Status};
+use tranche_protocol::names::{REVISION_LABEL, TEMPLATE_HASH_LABEL};
+use tranche_protocol::selector::Labels;
+
+/// A release that has chosen more nodes than this is past its canaries, and cannot be kept clear of.
+const MOST_CANARIES: usize = 20;
+
+/// The releases in flight.
+#[derive(Debug, Default)]
+pub struct Releases {
+    /// By the UID of their Rollout.
+    in_flight: BTreeMap<String, InFlight>,
+    /// The UIDs of the Rollouts that have a canary on each node.
+    canaries: BTreeMap<String, BTreeSet<String>>,
+}
+
+#[derive(Debug, Default)]
+struct InFlight {
+    namespace: String,
+    /// The revision that is being released, and those that have failed, which a rollback is replacing.
+    revisions: Vec<String>,
+    nodes: BTreeSet<String>,
+}
+
+impl Releases {
+    /// Takes in the status that a Rollout has, or is about to store.
+    pub fn note(&mut self, rollout: &Rollout, status: &Status) {
+        let uid = &rollout.metadata.uid;
+        let before = self.take(uid);
+        let Some(release) = &status.release else {
+            return;
+        };
+        let on_nodes = rollout.spec.workload_ref.kind.has_a_pod_per_node();
+        let nodes = match release.rollback {
+            // The harm of a failed canary lasts until its rollback is over.
+            true => before.unwrap_or_default().nodes,
+            false if on_nodes && release.nodes.len() <= MOST_CANARIES && !release.every_node => {
+                release.nodes.clone()
+            }
+            false => BTreeSet::new(),
+        };
+        for node in &nodes {
+            self.canaries
+                .entry(node.clone())
+                .or_default()
+                .insert(uid.clone());
+        }
+        let failed = status.failed_revisions.iter().map(|it| &it.revision);
+        let revisions = failed.chain((!release.rollback).then_some(&release.revision));
+        let in_flight = InFlight {
+            namespace: rollout.metadata.namespace.clone(),
+            revisions: revisions.cloned().collect(),
+            nodes,
+        };
+        self.in_flight.insert(uid.clone(), in_flight);
+    }
+
+    /// Forgets the Rollout with this UID.
+    pub fn forget(&mut self, uid: &str) {
+        self.take(uid);
+    }
+
+    /// All but the release of the Rollout with this UID.
+    pub fn beside<'a>(&'a self, own: &'a str) -> OtherReleases<'a> {
+        OtherReleases(Some((self, own)))
+    }
+
+    fn take(&mut self, uid: &str) -> Option<InFlight> {
+        let in_flight = self.in_flight.remove(uid)?;
+        for node in &in_flight.nodes {
+            let mut rollouts = self.canaries.remove(node).unwrap_or_default();
+            rollouts.remove(uid);
+            self.canaries
+                .extend((!rollouts.is_empty()).then(|| (node.clone(), rollouts)));
+        }
+        Some(in_flight)
+    }
+}
+
+/// The releases of other Rollouts. By default there are none.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct OtherReleases<'a>(Option<(&'a Releases, &'a str)>);
+
+impl OtherReleases<'_> {
+    pub fn have_a_canary_on(self, node: &str) -> bool {
+        self.0.is_some_and(|(all, own)| {
+            let mut rollouts = all.canaries.get(node).into_iter().flatten();
+            rollouts.any(|uid| uid != own)
+        })
+    }
+
+    /// Whether a pod with these labels is of a revision that one of them is trying, or taking back.
+    pub fn have_the_pod(self, namespace: &str, labels: &Labels) -> bool {
+        let label = labels
+            .get(REVISION_LABEL)
+            .or(labels.get(TEMPLATE_HASH_LABEL));
+        // A StatefulSet's pod has its name before the hash.
+        let hash = label.and_then(|label| label.rsplit('-').next());
+        self.0.zip(hash).is_some_and(|((all, own), hash)| {
+            all.in_flight.iter().any(|(uid, it)| {
+                uid != own && it.namespace == namespace && it.revisions.iter().any(|it| it == hash)
+            })
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! The Rollouts that release before one, by `spec.after`.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use tranche_api::{PastOutcome, Phase, Rollout, WorkloadRef};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Predecessor {
+    pub name: String,
+    pub standing: Standing,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Standing {
+    Missing,
+    /// It is the Rollout itself.
+    Cycle,
+    Disabled,
+    /// It is releasing, or is not healthy.
+    Busy,
+    /// Its latest revision has a verdict.
+    Failed,
+    Idle {
+        workload: WorkloadRef,
+        /// When its latest release was taken back, if it was.
+        given_up: Option<Timestamp>,
+    },
+}
+
+/// Those that it names, and theirs in turn: one that has no change of its own must not hide them.
+/// `find` gives a Rollout of the same namespace by its name.
+pub fn of<'a>(
+    rollout: &'a Rollout,
+    find: impl Fn(&str) -> Option<&'a Rollout>,
+) -> Vec<Predecessor> {
+    let (mut pending, mut seen, mut found) = (
+        Vec::from_iter(rollout.spec.after.iter().rev()),
+        BTreeSet::new(),
+        Vec::new(),
+    );
+    while let Some(name) = pending.pop() {
+        if !seen.insert(name) {
+            continue;
+        }
+        let standing = match find(name) {
+            _ if *name == rollout.metadata.name => Standing::Cycle,
+            None => Standing::Missing,
+            Some(other) => {
+                pending.extend(&other.spec.after);
+                standing(other)
+            }
+        };
+        found.push(Predecessor {
+            name: name.clone(),
+            standing,
+        });
+    }
+    found
+}
+
+fn standing(
+    Rollout {
+        metadata,
+        spec,
+        status,
+    }: &Rollout,
+) -> Standing {
+    let latest = status.history.iter().find(|past| !past.rollback);
+    let is_releasing = status.release.iter().any(|it| !it.rollback);
+    let failed_last = latest.is_some_and(|past| {
+        past.outcome != PastOutcome::Completed && status.verdict_on(&past.revision).is_some()
+    });
+    if spec.disabled {
+        Standing::Disabled
+    } else if status.standing_verdict().is_some() || failed_last && !is_releasing {
+        Standing::Failed
+    } else if status.phase != Some(Phase::Healthy)
+        || status.observed_generation != metadata.generation
+    {
+        Standing::Busy
+    } else {
+        Standing::Idle {
+            workload: spec.workload_ref.clone(),
+            given_up: latest
+                .filter(|past| {
+                    !matches!(
+                        past.outcome,
+                        PastOutcome::Completed | PastOutcome::HandedBack
+                    )
+                })
+                .map(|past| past.ended_at),
+        }
+    }
+}
+
+/// Why the order cannot be kept as it is written: a reason, and the words.
+pub(crate) fn fault(predecessors: &[Predecessor]) -> Option<(&'static str, String)> {
+    predecessors
+        .iter()
+        .find_map(|Predecessor { name, standing }| match standing {
+            Standing::Cycle => Some((
+                "PredecessorCycle",
+                format!("spec.after leads back to {name} itself"),
+            )),
+            Standing::Missing => Some((
+                "PredecessorMissing",
+                format!(
+                    "spec.after leads to {name}, and there is no such Rollout in this namespace"
+                ),
+            )),
+            _ => None,
+        })
+}

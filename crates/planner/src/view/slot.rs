@@ -1,0 +1,64 @@
+use std::borrow::Cow;
+
+use tranche_api::Finding;
+
+use crate::objects::{Node, Pod};
+
+/// A place for one pod.
+#[derive(Debug, Clone)]
+pub struct Slot<'a> {
+    pub name: Cow<'a, str>,
+    pub node: Option<&'a Node>,
+    /// Whether Kubernetes would create a pod here if there were none.
+    pub wanted: bool,
+    /// Whether the user keeps its old pod out of every release.
+    pub frozen: bool,
+    /// Whether the pod that Kubernetes would create here is of an old revision.
+    pub fills_with_old: bool,
+    pub pods: Vec<&'a Pod>,
+}
+
+impl<'a> Slot<'a> {
+    /// A slot that no node ties down.
+    pub(crate) fn replica(name: impl Into<Cow<'a, str>>, pod: Option<&'a Pod>) -> Self {
+        Self {
+            name: name.into(),
+            node: None,
+            wanted: true,
+            frozen: false,
+            fills_with_old: false,
+            pods: pod.into_iter().collect(),
+        }
+    }
+
+    /// The pods that are not terminating.
+    pub fn running(&self) -> impl Iterator<Item = &'a Pod> {
+        self.pods.iter().copied().filter(|pod| !pod.terminating)
+    }
+
+    pub fn is_down(&self) -> bool {
+        self.node.is_some_and(|node| !node.ready)
+    }
+
+    /// Whether its kubelet reports NotReady, and would start a new pod all the same.
+    pub(crate) fn is_repairable(&self) -> bool {
+        let complains = |node: &Node| node.complaint.is_some() && !node.is_leaving();
+        self.wanted && self.node.is_some_and(complains)
+    }
+
+    pub(crate) fn finding(&self, pod: Option<&Pod>, reason: String) -> Finding {
+        Finding {
+            name: self.name.to_string(),
+            pod: pod.map(|pod| pod.name.clone()),
+            node: self
+                .node
+                .map(|node| node.name.clone())
+                .or_else(|| pod?.node.clone()),
+            reason,
+        }
+    }
+
+    pub fn is_cordoned(&self) -> bool {
+        self.node.is_some_and(|node| node.cordoned)
+    }
+}

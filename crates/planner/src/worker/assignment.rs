@@ -1,0 +1,46 @@
+//! Which Rollout rules each workload.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tranche_api::Rollout;
+
+#[derive(Debug, Clone)]
+pub struct Assignment {
+    pub rollout: Arc<Rollout>,
+    /// The name of the Rollout that rules in its place.
+    pub rival: Option<String>,
+}
+
+impl Assignment {
+    /// Whether this tells a worker nothing that `known` did not.
+    pub fn repeats(&self, known: &Self) -> bool {
+        Arc::ptr_eq(&self.rollout, &known.rollout) && self.rival == known.rival
+    }
+}
+
+/// The assignment of each of these Rollouts, in their order.
+pub fn assignments<'a>(
+    rollouts: impl Iterator<Item = &'a Arc<Rollout>> + Clone,
+) -> Vec<Assignment> {
+    let workload = |rollout: &'a Rollout| (&rollout.metadata.namespace, &rollout.spec.workload_ref);
+    let mut rulers = HashMap::<_, &Rollout>::new();
+    for rollout in rollouts.clone() {
+        let ruler = rulers.entry(workload(rollout)).or_insert(rollout);
+        if rollout.outranks(ruler) {
+            *ruler = rollout;
+        }
+    }
+    let assign = |rollout: &'a Arc<Rollout>| {
+        let ruler = rulers
+            .get(&workload(rollout))
+            .map(|ruler| &ruler.metadata.name);
+        Assignment {
+            rollout: rollout.clone(),
+            rival: ruler
+                .filter(|name| **name != rollout.metadata.name)
+                .cloned(),
+        }
+    };
+    rollouts.map(assign).collect()
+}

@@ -1,0 +1,106 @@
+//! Not trying the same thing too often. A time here is the process's uptime.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::decision::action::Action;
+
+const SHORTEST: Duration = Duration::from_millis(200);
+pub(super) const LONGEST: Duration = Duration::from_secs(15);
+/// An owner that keeps undoing our changes to the label is fought no harder than this.
+const LONGEST_RELABEL: Duration = Duration::from_secs(300);
+
+/// Delays that double, with jitter, and start small again after a quiet spell.
+#[derive(Debug)]
+pub struct Backoff {
+    longest: Duration,
+    next: Duration,
+    until: Duration,
+}
+
+impl Backoff {
+    pub fn up_to(longest: Duration) -> Self {
+        Self {
+            longest,
+            next: SHORTEST,
+            until: Duration::ZERO,
+        }
+    }
+
+    /// Adds the next delay, and says how long it is.
+    pub fn extend(&mut self, now: Duration) -> Duration {
+        if now > self.until + self.longest * 2 {
+            self.next = SHORTEST;
+        }
+        // The clock's last digits are random enough, and a simulation can repeat them.
+        let delay = self.next + self.next * (now.subsec_nanos() % 1000) / 1000;
+        self.next = (self.next * 2).min(self.longest / 2);
+        self.until = now + delay;
+        delay
+    }
+}
+
+/// The kinds of action that have to wait, each with the error that made it so. One that keeps
+/// failing, such as a restore with no policy server, delays no other.
+#[derive(Default)]
+pub(super) struct ActionBackoff(BTreeMap<&'static str, (Backoff, Option<String>)>);
+
+impl ActionBackoff {
+    pub fn last_error(&self) -> Option<&str> {
+        self.0
+            .values()
+            .filter_map(|(_, error)| error.as_deref())
+            .min()
+    }
+
+    /// Drops the actions that must wait, and says when to plan again.
+    pub fn filter(&mut self, actions: &mut Vec<Action>, now: Duration) -> Option<Duration> {
+        let wake = |(name, (backoff, error)): (&&str, &mut (Backoff, Option<String>))| {
+            if !actions.iter().any(|action| action.name() == *name) {
+                return error.take().map(|_| now);
+            }
+            (now < backoff.until).then(|| {
+                actions.retain(|action| action.name() != *name);
+                backoff.until
+            })
+        };
+        self.0.iter_mut().filter_map(wake).min()
+    }
+
+    pub fn note(&mut self, action: &Action, error: Option<String>, now: Duration) {
+        let relabel = matches!(action, Action::Label | Action::Unlabel);
+        // The release needs none of it, and on some clusters it can never succeed.
+        let optional = *action == Action::KeepHistory;
+        if relabel || error.is_some() {
+            let longest = if relabel || optional {
+                LONGEST_RELABEL
+            } else {
+                LONGEST
+            };
+            let entry = self.0.entry(action.name());
+            let (backoff, noted) = entry.or_insert_with(|| (Backoff::up_to(longest), None));
+            if now >= backoff.until {
+                backoff.extend(now);
+            }
+            *noted = error.filter(|_| !optional);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn delays_double_up_to_a_limit_and_start_small_after_a_quiet_spell() {
+        let mut backoff = Backoff::up_to(Duration::from_secs(2));
+        let delays = [0, 1, 2, 3, 4, 60]
+            .map(|second| backoff.extend(Duration::from_secs(second)).as_millis());
+        assert_eq!(delays, [200, 400, 800, 1000, 1000, 200]);
+        assert_eq!(
+            backoff.extend(Duration::new(61, 500)).as_millis(),
+            600,
+            "with jitter"
+        );
+    }
+}

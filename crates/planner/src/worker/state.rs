@@ -1,0 +1,632 @@
+//! One Rollout's worker: when to plan, what to store first, and when to list again.
+//!
+//! A time that is a [`Duration`] is the process's uptime, which no change of the wall clock moves.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tranche_api::{Notice, Release, Rollout, Status};
+
+use super::answers::Answers;
+use super::assignment::Assignment;
+use super::backoff::{self, ActionBackoff, Backoff};
+use super::cache::{Cache, Change};
+use super::caches::{Caches, Shared};
+use super::command::{Command, Reply, Request, RequestError};
+use super::config_caches::{ConfigCaches, ConfigWatch};
+use super::deferred_status::{DeferredStatus, Due};
+use super::freshness::{Freshness, Lacking};
+use super::network_caches::NetworkCaches;
+use super::rest::{self, Rest};
+use crate::checks::answer::CheckAnswer;
+use crate::config::compare::staged;
+use crate::decision::action::Action;
+use crate::objects::{ConfigMap, DisruptionBudget, NetworkObject, Pod, Revision, Workload};
+use crate::plan::{Plan, plan_from};
+use crate::traffic::objects::NetworkWatch;
+use crate::view::input::{ConfigView, Installed, View, Webhooks};
+use crate::view::predecessors::Predecessor;
+
+/// A large batch is cut here, so that it still notices a pause or an abort.
+pub const WRITES_PER_PASS: usize = 128;
+/// It must be given no change between the start of a pass and its last command, so that a pass sees
+/// one consistent view, and the replies to its writes are in place before the next.
+pub struct Worker {
+    /// The later of what the watch delivered and what we wrote.
+    rollout: Arc<Rollout>,
+    rival: Option<String>,
+    /// False while the watch of the Rollouts is broken.
+    assigned: bool,
+    /// Whether we may watch this kind of workload at all.
+    managed: bool,
+    caches: Caches,
+    /// `None` unless we may read ConfigMaps.
+    config: Option<ConfigCaches>,
+    /// `None` unless we may route traffic.
+    network: Option<NetworkCaches>,
+    webhooks: Webhooks,
+    installed: Installed,
+    answers: Answers,
+    predecessors: Vec<Predecessor>,
+    /// `None` unless they are watched.
+    budgets: Option<Cache<DisruptionBudget>>,
+    /// The selector that the pods and the revisions are watched by, unless they must be listed again.
+    selector: Option<String>,
+    freshness: Freshness,
+    /// The hashes whose ReplicaSet names turned out to be taken.
+    taken_hashes: Vec<String>,
+    /// Whether a status that decides differently may have been stored, with no reply to say so.
+    status_in_doubt: bool,
+    /// What is left of the pass.
+    commands: VecDeque<Command>,
+    deferred: DeferredStatus,
+    pass_backoff: Backoff,
+    action_backoff: ActionBackoff,
+    /// Whether the last pass lost a write to a later version. Any version is then worth a pass.
+    outdated: bool,
+    /// When the worker has its own reason for a pass, and when the last plan asked for one.
+    wake: Option<Duration>,
+    planned_wake: Option<Duration>,
+    rest: Rest,
+    rest_until: Duration,
+}
+
+impl Worker {
+    /// If the kind is `managed`, the caller lists and watches the workload by its name.
+    pub fn new(rollout: Arc<Rollout>, managed: bool) -> Self {
+        Self {
+            rollout,
+            rival: None,
+            assigned: false,
+            managed,
+            caches: Caches::new(managed),
+            config: None,
+            network: None,
+            webhooks: Webhooks::default(),
+            installed: Installed::default(),
+            answers: Answers::default(),
+            predecessors: Vec::new(),
+            budgets: None,
+            selector: None,
+            freshness: Freshness::default(),
+            taken_hashes: Vec::new(),
+            status_in_doubt: false,
+            commands: VecDeque::new(),
+            deferred: DeferredStatus::default(),
+            pass_backoff: Backoff::up_to(backoff::LONGEST),
+            action_backoff: ActionBackoff::default(),
+            outdated: false,
+            wake: None,
+            planned_wake: None,
+            rest: Rest::default(),
+            rest_until: Duration::ZERO,
+        }
+    }
+
+    /// Has it stage config for a Rollout that asks for that.
+    pub fn staging_config(self, installed: bool) -> Self {
+        Self {
+            config: installed.then(ConfigCaches::default),
+            ..self
+        }
+    }
+
+    /// Has it route traffic for a Rollout that asks for that.
+    pub fn routing_traffic(self, installed: bool) -> Self {
+        Self {
+            network: installed.then(NetworkCaches::default),
+            ..self
+        }
+    }
+
+    /// Gives it the webhooks by name, each with whether a Rollout that does not choose has it.
+    pub fn notifying(mut self, webhooks: impl IntoIterator<Item = (String, bool)>) -> Self {
+        self.webhooks.installed = webhooks.into_iter().collect();
+        self
+    }
+
+    /// Tells it what checks and pre-flight may use.
+    pub fn with(self, installed: Installed) -> Self {
+        Self { installed, ..self }
+    }
+
+    /// Takes in why the PolicyServer's account is the wrong one, or that it is not.
+    pub fn policy_account_changed(&mut self, wrong: Option<String>) {
+        self.installed.wrong_policy_account = wrong;
+        self.notify();
+    }
+
+    /// Takes in the Rollouts that release first. They come with each assignment.
+    pub fn follow(&mut self, predecessors: Vec<Predecessor>) {
+        self.predecessors = predecessors;
+        self.notify();
+    }
+
+    pub fn answered(&mut self, answer: CheckAnswer) {
+        let news = self.answers.take_in(answer);
+        self.wake_for(news);
+    }
+
+    pub fn budget_changed(&mut self, change: Change<DisruptionBudget>) {
+        let news = self
+            .budgets
+            .as_mut()
+            .is_some_and(|cache| cache.apply(change));
+        self.wake_for(news);
+    }
+
+    /// The oldest notice that this webhook has yet to be told. Only a stored one is ever sent.
+    pub fn next_notice(&self, webhook: &str) -> Option<&Notice> {
+        self.rollout.status.notices.iter().find(|notice| {
+            notice.to.iter().any(|name| name == webhook)
+                && !self
+                    .webhooks
+                    .done
+                    .contains(&(notice.id.clone(), webhook.into()))
+        })
+    }
+
+    /// The webhook has had this notice, or has been given up on.
+    pub fn notice_done(&mut self, id: String, webhook: String) {
+        let (done, stored) = (&mut self.webhooks.done, &self.rollout.status.notices);
+        done.retain(|(id, _)| stored.iter().any(|notice| notice.id == *id));
+        done.insert((id, webhook));
+        self.notify();
+    }
+
+    pub fn rollout(&self) -> &Arc<Rollout> {
+        &self.rollout
+    }
+
+    /// The status that it last planned, whether or not it has stored that yet.
+    pub fn planned_status(&self) -> &Status {
+        self.deferred.status().unwrap_or(&self.rollout.status)
+    }
+
+    /// The status that the pass is about to store, or else the one that it last planned.
+    pub fn intended_status(&self) -> &Status {
+        let to_store = self.commands.iter().find_map(|command| match command {
+            Command::Send(requests) if let [Request::StoreStatus(status)] = &requests[..] => {
+                Some(&**status)
+            }
+            _ => None,
+        });
+        to_store.unwrap_or(self.planned_status())
+    }
+
+    pub fn workload(&self) -> Option<&Workload> {
+        self.caches.workload()
+    }
+
+    /// Whether a change to a node is news.
+    pub fn follows_nodes(&self) -> bool {
+        self.managed && self.rollout.spec.workload_ref.kind.has_a_pod_per_node()
+    }
+
+    /// Whether a refusal to create a pod is.
+    pub fn follows_refusals(&self) -> bool {
+        self.rollout.status.release.is_some()
+    }
+
+    /// Whether the policy is to be probed.
+    pub fn probes(&self) -> bool {
+        self.workload()
+            .is_some_and(|workload| workload.label.is_some())
+            && !self.rollout.spec.disabled
+    }
+
+    /// Takes in the Rollout as its watch has it, or `None` while that watch is broken.
+    pub fn assign(&mut self, assignment: Option<Assignment>) {
+        self.assigned = assignment.is_some();
+        if let Some(Assignment { rollout, rival }) = assignment {
+            // Our watches may not yet show what the Rollout that ruled until now has done.
+            if std::mem::replace(&mut self.rival, rival) != self.rival {
+                self.selector = None;
+            }
+            self.learn(Reply::Rollout(rollout));
+        }
+        self.notify();
+    }
+
+    pub fn workload_changed(&mut self, change: Change<Workload>) {
+        let news = self.caches.workload.apply(change);
+        self.wake_for(news);
+    }
+
+    pub fn revision_changed(&mut self, change: Change<Revision>) {
+        let news = self.caches.revision_changed(change);
+        self.wake_for(news);
+    }
+
+    pub fn pod_changed(&mut self, change: Change<Pod>) {
+        let news = self.caches.pod_changed(change);
+        self.wake_for(news);
+    }
+
+    pub fn config_changed(&mut self, watch: &ConfigWatch, change: Change<ConfigMap>) {
+        let cache = self
+            .config
+            .as_mut()
+            .and_then(|config| config.caches.get_mut(watch));
+        let news = cache.is_some_and(|cache| cache.apply(change));
+        self.wake_for(news);
+    }
+
+    pub fn network_changed(&mut self, watch: &NetworkWatch, change: Change<NetworkObject>) {
+        let news = self
+            .network
+            .as_mut()
+            .is_some_and(|it| it.apply(watch, change));
+        self.wake_for(news);
+    }
+
+    /// Something in [`Shared`] has changed.
+    pub fn notify(&mut self) {
+        self.wake_at(Duration::ZERO);
+    }
+
+    /// When the next pass is due, if nothing changes before then.
+    pub fn next_pass(&self) -> Option<Duration> {
+        let wake = self.wake.into_iter().chain(self.planned_wake).min()?;
+        Some(wake.max(self.rest_until))
+    }
+
+    /// Whether it has news to plan on, a write to try again, or a status that it has put off.
+    pub fn has_work_left(&self) -> bool {
+        self.wake.is_some()
+    }
+
+    /// Notes how long a pass took to begin, which earns a large fleet a rest before the next.
+    pub fn rest_after(&mut self, planning: Duration, now: Duration) {
+        self.rest_until = self.rest_until.max(now + self.rest.after(planning));
+    }
+
+    /// What a pass would decide, unless a cache is not synced.
+    pub fn plan(&self, shared: Shared<'_>, clock: Timestamp, now: Duration) -> Option<Plan> {
+        let config = self
+            .config
+            .as_ref()
+            .map_or(ConfigView::NotInstalled, |config| {
+                config.view(&self.config_watches(), &self.caches.pods.store, now)
+            });
+        let stored = &self.rollout.status;
+        let goes_back = |release: &Release| {
+            release.rollback
+                || stored
+                    .failed_revisions
+                    .iter()
+                    .any(|it| it.revision == release.revision)
+        };
+        if matches!(config, ConfigView::Listing) && !stored.release.as_ref().is_some_and(goes_back)
+        {
+            return None;
+        }
+        let view = View {
+            config,
+            rival: self.rival.as_deref(),
+            unmanaged: !self.managed,
+            last_error: self.action_backoff.last_error(),
+            fresh: self.freshness.holds(now),
+            taken_hashes: &self.taken_hashes,
+            webhooks: Some(&self.webhooks),
+            installed: Some(&self.installed),
+            answers: self.answers.all(),
+            job_was_refused: self.answers.job_was_refused,
+            predecessors: &self.predecessors,
+            network: self.network.as_ref().map(NetworkCaches::view),
+            disruption_budgets: self
+                .budgets
+                .as_ref()
+                .filter(|it| it.synced)
+                .map(|it| &it.store),
+            ..self
+                .caches
+                .view(&self.rollout, shared, self.follows_nodes())?
+        };
+        let status = self.planned_status();
+        Some(plan_from(&self.rollout, status, &view, clock))
+    }
+
+    /// Queues the commands of one pass, and says whether they come from a plan.
+    pub fn begin_pass(&mut self, shared: Shared<'_>, clock: Timestamp, now: Duration) -> bool {
+        (self.wake, self.planned_wake) = (None, None);
+        let claimed = self.rollout.has_finalizer();
+        if !self.assigned || !claimed && self.rollout.metadata.deletion_timestamp.is_some() {
+            return false;
+        }
+        if !claimed && self.rival.is_none() {
+            self.send(vec![Request::AddFinalizer]);
+            return false;
+        }
+        if self.status_in_doubt {
+            self.send(vec![Request::ReadRollout]);
+            return false;
+        }
+        self.answers.job_was_refused &= self.rollout.status.release.is_some();
+        let selector = self.wanted_selector();
+        if self.selector.as_ref() != Some(&selector) {
+            self.list(selector.clone(), now);
+        }
+        let watches = self.config_watches();
+        if self
+            .config
+            .as_mut()
+            .is_some_and(|config| config.follow(&watches, now))
+        {
+            self.commands.push_back(Command::WatchConfig(watches));
+        }
+        let workload = self.caches.workload();
+        let watches = self
+            .network
+            .as_mut()
+            .and_then(|it| it.follow(&self.rollout, workload));
+        self.commands.extend(watches.map(Command::WatchNetwork));
+        let respects = self.rollout.spec.strategy.canary.respect_disruption_budgets
+            && self.workload().is_some_and(|it| it.hold.is_some());
+        if respects != self.budgets.is_some() {
+            self.budgets = respects.then(Cache::default);
+            self.commands.push_back(Command::WatchBudgets(respects));
+        }
+        let overdue_at = self.config.as_ref().and_then(|config| config.overdue_at);
+        if let Some(due) = overdue_at.filter(|due| *due > now) {
+            self.wake_at(due);
+        }
+        let lacking = self.freshness.compare(&self.caches, now);
+        if let Some(Lacking::WholeList) = lacking {
+            self.list(selector, now);
+            return false;
+        }
+        let Some(plan) = self.plan(shared, clock, now) else {
+            return false;
+        };
+        if let Some(Lacking::Changes(until)) = lacking.filter(|_| plan.needs_fresh_view) {
+            self.wake_at(until);
+            return false;
+        }
+        self.freshness.planned(plan.needs_fresh_view, now);
+        if plan.needs_fresh_view {
+            match self.is_watched(&selector) {
+                true => self.send(vec![Request::ListVersions(selector)]),
+                false => self.list(selector, now),
+            }
+            return false;
+        }
+        if let Some(wake) = plan.wake {
+            let delay = Duration::try_from(wake.duration_since(clock)).unwrap_or_default();
+            self.planned_wake = Some(now.saturating_add(delay));
+        }
+        match self
+            .deferred
+            .due(&self.rollout.status, plan.status, shared.status_writes, now)
+        {
+            Due::Now(status) => self.send(vec![Request::StoreStatus(status)]),
+            Due::At(due) => self.wake_at(due),
+            Due::Never => {}
+        }
+        self.commands.push_back(Command::Query(plan.queries));
+        self.commands.push_back(Command::Ask(plan.questions));
+        if plan
+            .events
+            .iter()
+            .any(|event| event.reason == "UnheldChange")
+        {
+            self.commands.push_back(Command::Probe);
+        }
+        if !plan.events.is_empty() {
+            self.commands.push_back(Command::Announce(plan.events));
+        }
+        if !plan.actions.is_empty() && !plan.presumed_idle.is_empty() {
+            self.send(
+                plan.presumed_idle
+                    .into_iter()
+                    .map(Request::ConfirmIdle)
+                    .collect(),
+            );
+        }
+        self.queue(plan.actions, now);
+        true
+    }
+
+    /// The pass is over when there is none.
+    pub fn next_command(&mut self) -> Option<Command> {
+        let command = self.commands.pop_front()?;
+        if let Command::Ask(questions) = &command {
+            self.answers.keep_for(questions);
+        }
+        Some(command)
+    }
+
+    /// Takes in what became of a request.
+    pub fn complete(
+        &mut self,
+        request: &Request,
+        outcome: Result<Reply, RequestError>,
+        now: Duration,
+    ) {
+        let failure = match outcome {
+            Ok(Reply::Versions { pods, revisions }) => {
+                self.freshness.versions_listed(*pods, *revisions, now);
+                None
+            }
+            outcome => outcome.map(|reply| self.learn(reply)).err(),
+        };
+        self.outdated |= failure == Some(RequestError::Stale);
+        match (request, failure) {
+            (Request::Perform(action), failure) => self.performed(action, failure, now),
+            (Request::AddFinalizer, None) | (Request::ListVersions(_), _) => self.notify(),
+            (Request::ReadRollout, None) => {
+                self.status_in_doubt = false;
+                self.notify();
+            }
+            (Request::StoreStatus(_), None) => self.deferred = DeferredStatus::default(),
+            (Request::Confirm | Request::ConfirmIdle(_), None) => {}
+            // Nothing that we watch need change when that hold ends.
+            (Request::ConfirmIdle(_), Some(_)) => self.give_up_pass(now),
+            (_, Some(RequestError::Stale)) => self.commands.clear(),
+            // A status that decides nothing holds up no action.
+            (Request::StoreStatus(status), Some(_))
+                if !self.rollout.status.decides_differently(status) =>
+            {
+                let again = self.deferred.postpone(now);
+                self.wake_at(again);
+            }
+            (Request::StoreStatus(_), Some(RequestError::Unknown(_))) => {
+                self.status_in_doubt = true;
+                self.give_up_pass(now);
+            }
+            (_, Some(_)) => self.give_up_pass(now),
+        }
+    }
+
+    /// Ends a pass whose requests have had no answer, and may yet take effect.
+    pub fn abandon_pass(&mut self, now: Duration) {
+        (self.selector, self.status_in_doubt) = (None, true);
+        self.give_up_pass(now);
+    }
+
+    fn give_up_pass(&mut self, now: Duration) {
+        self.commands.clear();
+        self.rest_until = now + self.pass_backoff.extend(now);
+        self.notify();
+    }
+
+    fn wake_for(&mut self, news: bool) {
+        if news || self.outdated || self.freshness.awaits_changes() {
+            self.notify();
+        }
+    }
+
+    fn wake_at(&mut self, due: Duration) {
+        self.wake = Some(self.wake.map_or(due, |wake| wake.min(due)));
+    }
+
+    fn send(&mut self, requests: Vec<Request>) {
+        self.commands.push_back(Command::Send(requests));
+    }
+
+    /// The stored one comes first, as it also finds the pods of a workload that is gone.
+    fn wanted_selector(&self) -> String {
+        match (self.rollout.status.selector.as_str(), self.workload()) {
+            ("", Some(workload)) => workload.selector.to_string(),
+            (stored, _) => stored.to_owned(),
+        }
+    }
+
+    fn config_watches(&self) -> BTreeSet<ConfigWatch> {
+        let spec = &self.rollout.spec;
+        let in_charge = !spec.disabled
+            && self.rival.is_none()
+            && self.rollout.metadata.deletion_timestamp.is_none();
+        let stages = |workload: &&Workload| {
+            spec.stage_config.is_some()
+                || !workload.stamp.is_empty()
+                || self.rollout.status.config.is_some()
+        };
+        let Some(workload) = self.workload().filter(|_| in_charge).filter(stages) else {
+            return BTreeSet::new();
+        };
+        let live = staged(spec, workload).map(|(name, _)| ConfigWatch::Live(name.into()));
+        live.chain([ConfigWatch::Snapshots]).collect()
+    }
+
+    fn is_watched(&self, selector: &str) -> bool {
+        self.managed && !selector.is_empty()
+    }
+
+    fn list(&mut self, selector: String, now: Duration) {
+        self.freshness.whole_list_begun(now);
+        if self.is_watched(&selector) {
+            self.caches.pod_changed(Change::Init);
+            self.caches.revision_changed(Change::Init);
+            self.commands.push_back(Command::List(selector.clone()));
+        }
+        self.selector = Some(selector);
+    }
+
+    fn queue(&mut self, mut actions: Vec<Action>, now: Duration) {
+        self.outdated = false;
+        if let Some(wake) = self.action_backoff.filter(&mut actions, now) {
+            self.wake_at(wake);
+        }
+        actions.truncate(WRITES_PER_PASS);
+        // A stamp whose reply was lost may name a snapshot that looks unused.
+        let rests_on_template =
+            |action: &Action| action.moves_pods() || matches!(action, Action::DeleteSnapshot(_));
+        if self.workload().is_some() && actions.iter().any(rests_on_template) {
+            self.send(vec![Request::Confirm]);
+        }
+        let perform = |action| Request::Perform(Box::new(action));
+        let (on_pods, in_order): (Vec<_>, Vec<_>) = actions
+            .into_iter()
+            .partition(|action| action.pod().is_some());
+        if !on_pods.is_empty() {
+            self.send(on_pods.into_iter().map(perform).collect());
+        }
+        for action in in_order {
+            self.send(vec![perform(action)]);
+        }
+    }
+
+    fn performed(&mut self, action: &Action, failure: Option<RequestError>, now: Duration) {
+        // A ReplicaSet may shrink only because the one before it has grown.
+        if failure.is_some() && action.moves_pods() && action.pod().is_none() {
+            self.commands.clear();
+        }
+        match (&failure, action) {
+            // Its watch will say that it has gone.
+            (None, Action::DeleteSnapshot(_) | Action::DeleteRevision(_)) => return,
+            (None, Action::Route(write)) if write.is_deletion() => return,
+            (Some(RequestError::Stale), _) => return,
+            (Some(RequestError::Unknown(_)), _) if action.moves_pods() => self.selector = None,
+            // The namesake may be our own, which a list would show.
+            (Some(RequestError::NameTaken), Action::Record(hash)) => {
+                self.taken_hashes.push(hash.clone());
+                self.selector = None;
+            }
+            (None, Action::Resize(_)) => {
+                let rest = rest::after_resize(&self.caches.revisions.store);
+                self.rest_until = self.rest_until.max(now + rest);
+            }
+            (None, Action::Label)
+            | (Some(_), Action::Restore | Action::Stamp(_) | Action::ReplaceUnstaged(_)) => {
+                self.commands.push_back(Command::Probe)
+            }
+            _ => {}
+        }
+        self.action_backoff
+            .note(action, failure.map(|failure| failure.to_string()), now);
+        self.notify();
+    }
+
+    fn learn(&mut self, reply: Reply) {
+        match reply {
+            Reply::Pod(pod) => self.caches.pods.store.apply(*pod),
+            Reply::Revision(revision) => self.caches.revisions.store.apply(revision.abridged()),
+            Reply::Workload(workload) => self.caches.workload.store.apply(*workload),
+            Reply::Snapshot(snapshot) => {
+                self.config_changed(&ConfigWatch::Snapshots, Change::Apply(snapshot))
+            }
+            Reply::Network(watch, object) => self.network_changed(&watch, Change::Apply(*object)),
+            // A Rollout that has taken our name has a worker of its own.
+            Reply::Rollout(rollout) if rollout.metadata.uid != self.rollout.metadata.uid => {
+                self.assigned = false
+            }
+            Reply::Rollout(rollout)
+                if rollout.metadata.resource_version > self.rollout.metadata.resource_version =>
+            {
+                if rollout.metadata.generation != self.rollout.metadata.generation {
+                    self.action_backoff = ActionBackoff::default();
+                    self.commands.push_back(Command::Probe);
+                }
+                // A write whose reply was lost may hold a later status than the one that we put off.
+                if rollout.status != self.rollout.status {
+                    self.deferred = DeferredStatus::default();
+                }
+                self.rollout = rollout;
+            }
+            Reply::Rollout(_) | Reply::Confirmed | Reply::Versions { .. } => {}
+        }
+    }
+}

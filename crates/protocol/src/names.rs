@@ -1,0 +1,125 @@
+//! Labels, annotations and other names that users and the parts of Tranche rely on.
+
+/// The API group of the Rollout.
+pub const GROUP: &str = "tranche.dev";
+/// The served and stored version of the Rollout.
+pub const VERSION: &str = "v1beta1";
+/// The `apiVersion` of the Rollout.
+pub const API_VERSION: &str = "tranche.dev/v1beta1";
+
+/// Label on a workload that opts it in. Its value is the Rollout's name.
+pub const ROLLOUT_LABEL: &str = "tranche.dev/rollout";
+/// Annotation on a held workload, with the [`crate::hold::Hold`] as JSON.
+pub const HOLD: &str = "tranche.dev/hold";
+/// What a hold raises a low `revisionHistoryLimit` to, so that the stable revision is not pruned.
+/// It is far from the default, so that a write which sets or defaults the limit is seen as an edit.
+pub const HELD_HISTORY_LIMIT: u32 = i32::MAX.unsigned_abs();
+/// The partition under which every pod that a StatefulSet creates is an old one.
+pub const HIGHEST_PARTITION: u32 = i32::MAX.unsigned_abs();
+/// Annotation on a workload that was rolled back, with the [`crate::guard::Guard`] as JSON.
+pub const GUARD: &str = "tranche.dev/guard";
+/// Annotation on a DaemonSet. While it is `"true"`, a write may take the pod off nodes that run it.
+pub const ALLOW_NARROWING: &str = "tranche.dev/allow-narrowing";
+/// Annotation on a held DaemonSet, with the time at which it was last made to retry its refused pods.
+pub const PODS_RETRIED_AT: &str = "tranche.dev/pods-retried-at";
+/// Marker that ends a hold. Its value is [`crate::hold::marker`].
+pub const RELEASE_MARKER: &str = "tranche.dev/release";
+/// Marker that sets a held StatefulSet's or CloneSet's partition: a release marker, a slash and the partition.
+pub const PARTITION_MARKER: &str = "tranche.dev/partition";
+/// Marker that carries a nonce. In a dry run, the policy moves it to [`PROBE_ANSWER`].
+pub const PROBE_MARKER: &str = "tranche.dev/probe";
+/// Annotation with the policy's answer to a probe. It is never stored.
+pub const PROBE_ANSWER: &str = "tranche.dev/probe-answer";
+
+/// Marker that stamps the template: a release marker, a slash and the [`crate::stamp::Stamp`] as JSON.
+pub const STAMP_MARKER: &str = "tranche.dev/stamp";
+/// Label on a template and its pods, with a digest of [`SNAPSHOTS`].
+pub const CONFIG_LABEL: &str = "tranche.dev/config";
+/// Annotation on a template and its pods, with the [`crate::stamp::Stamp`] as JSON.
+pub const SNAPSHOTS: &str = "tranche.dev/snapshots";
+/// Label on a pod that reads those snapshots.
+pub const STAGED_LABEL: &str = "tranche.dev/staged";
+/// Label on a snapshot, with a digest of its workload's kind and name.
+pub const SNAPSHOT_LABEL: &str = "tranche.dev/snapshot";
+
+/// Label on a Job of pre-flight or of a check, and on its pod, with the Rollout's UID.
+pub const JOB_LABEL: &str = "tranche.dev/job";
+/// Annotation on a route during a release, with each Service's share as [`crate::route_rules`] reads it.
+/// Also the label on the Services and the Ingress that a release adds, with its Rollout's name.
+pub const TRAFFIC: &str = "tranche.dev/traffic";
+/// Annotation on those, with the time of their last change.
+pub const ROUTED_AT: &str = "tranche.dev/routed-at";
+/// Annotation on such a Service, once no route leads to it.
+pub const UNROUTED: &str = "tranche.dev/unrouted";
+
+/// Annotation on a Rollout that opens one gate: the one whose `status.release.gate` it equals.
+pub const APPROVED: &str = "tranche.dev/approved";
+/// Annotation on a Rollout that opens every gate of the release whose `status.release.id` it equals.
+pub const PROMOTED: &str = "tranche.dev/promoted";
+/// Annotation on a Rollout that overrides the verdict whose `id` in `status.failedRevisions` it equals.
+pub const RETRIED: &str = "tranche.dev/retried";
+/// Likewise, but the revision is judged afresh.
+pub const RECHECKED: &str = "tranche.dev/rechecked";
+/// Annotation on a Rollout that notes that the release whose `id` it equals was aborted. It aborts nothing.
+pub const ABORTED: &str = "tranche.dev/aborted";
+/// Finalizer on a Rollout, so that its workload is tidied up before it goes.
+pub const FINALIZER: &str = "tranche.dev/cleanup";
+
+/// The name of the chart's ClusterAdmissionPolicy for the hold.
+pub const POLICY: &str = "tranche-hold";
+/// The name of the chart's ClusterAdmissionPolicy that keeps the opt-in label and the history, and fails open.
+pub const LABEL_POLICY: &str = "tranche-keep-label-and-history";
+/// The name of the ValidatingAdmissionPolicy that the chart value `policy.refuseUnheld` adds.
+pub const REFUSE_UNHELD_POLICY: &str = "tranche-refuse-unheld";
+
+/// A hold raises a `revisionHistoryLimit` that is below this.
+pub const SAFE_HISTORY_LIMIT: u64 = 10;
+
+/// The field manager of Tranche's writes.
+pub const MANAGER: &str = "tranche";
+/// The field manager of the plugin's writes to a Rollout. Flux removes the fields of any whose name
+/// begins with `kubectl`.
+pub const PLUGIN_MANAGER: &str = "tranche-plugin";
+/// The field manager of a revert to the stable template, until its fields are handed to the user's
+/// applier. The chart's policy is not called for its writes to a held StatefulSet.
+pub const REVERT_MANAGER: &str = "tranche-revert";
+/// Likewise for an undo to another template, which the policy must see.
+pub const UNDO_MANAGER: &str = "tranche-undo";
+
+/// Kubernetes' label for the revision of a pod or a ControllerRevision.
+pub const REVISION_LABEL: &str = "controller-revision-hash";
+/// Kubernetes' label for the revision of a ReplicaSet and its pods.
+pub const TEMPLATE_HASH_LABEL: &str = "pod-template-hash";
+/// Kubernetes' annotation on a ReplicaSet with its Deployment's replicas.
+pub const DESIRED_REPLICAS: &str = "deployment.kubernetes.io/desired-replicas";
+/// The annotation on a template by which `kubectl rollout restart` changes it.
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+/// The annotation in which a client-side apply keeps its manifest.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// Kubernetes' ConfigMap with the cluster's CA. It is rotated, and so never staged.
+pub const ROOT_CA: &str = "kube-root-ca.crt";
+/// Kubernetes' label for a node's zone.
+pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+
+/// What comes before the controller's version, at the end of its name in the Lease.
+pub const LEADER_VERSION_SEPARATOR: char = '@';
+
+/// The nonce of a probe that the policy answers with its version.
+pub const VERSION_PROBE: &str = "version";
+
+/// The reason of `Supported` while the PolicyServer has another account than the chart assumes.
+pub const WRONG_POLICY_ACCOUNT: &str = "WrongPolicyAccount";
+pub const NO_POD_AVAILABLE: &str = "NoPodAvailable";
+pub const NODES_NOT_READY: &str = "NodesNotReady";
+/// The reasons of a Rollout whose workload is failing with no release in flight.
+pub const OUTAGES: [&str; 2] = [NO_POD_AVAILABLE, NODES_NOT_READY];
+/// The reason of a Rollout whose workload Kubernetes is updating by itself.
+pub const NATIVE_UPDATE: &str = "NativeUpdate";
+/// The reason of a Rollout whose change stays held because the workload wants no pod to try it on.
+pub const AWAITING_PODS: &str = "AwaitingPods";
+/// The reason of the condition `ConfigStaged` while staging is put off until the next release.
+pub const AWAITING_RELEASE: &str = "AwaitingRelease";
+/// The cause of the verdict on a revision that a person gave up.
+pub const ABORTED_CAUSE: &str = "Aborted";
+/// The cause of a verdict that the progress deadline brought about.
+pub const DEADLINE_CAUSE: &str = "ProgressDeadlineExceeded";

@@ -1,0 +1,244 @@
+//! Which nodes a DaemonSet wants a pod on.
+//!
+//! A node that waits for its pod leaves no trace but a count in the DaemonSet's status, and that
+//! count can be older than the pods we see. So the nodes are worked out here, by Kubernetes' rules.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::selector::{Labels, Operator, Requirement};
+
+/// The fields of a pod spec that say where it may run.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Placement {
+    node_name: Option<String>,
+    node_selector: BTreeMap<String, String>,
+    affinity: Affinity,
+    tolerations: Vec<Toleration>,
+    host_network: bool,
+}
+
+/// The parts of a node that decide whether a pod may run there.
+#[derive(Debug, Clone, Copy)]
+pub struct Candidate<'a> {
+    pub name: &'a str,
+    pub labels: &'a Labels,
+    pub taints: &'a [Taint],
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Taint {
+    pub key: String,
+    pub value: String,
+    pub effect: String,
+}
+
+/// What a DaemonSet does about one node.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fit {
+    /// It keeps a pod there.
+    Wanted,
+    /// It leaves a running pod there, but would not replace it.
+    Lingers,
+    /// It removes any pod from there.
+    Unwanted,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Affinity {
+    node_affinity: NodeAffinity,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct NodeAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    required: Option<Terms>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Terms {
+    node_selector_terms: Vec<Term>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Term {
+    match_expressions: Vec<Requirement>,
+    match_fields: Vec<Requirement>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct Toleration {
+    key: String,
+    operator: String,
+    value: String,
+    effect: String,
+}
+
+impl Placement {
+    pub fn fit<'a>(&self, node: impl Into<Candidate<'a>>) -> Fit {
+        let node = node.into();
+        let terms = self.affinity.node_affinity.required.as_ref();
+        let selected = self
+            .node_name
+            .as_ref()
+            .is_none_or(|name| *name == node.name)
+            && self
+                .node_selector
+                .iter()
+                .all(|(key, value)| node.labels.get(key) == Some(value))
+            && terms.is_none_or(|terms| terms.alternatives().any(|term| term.admits(node)));
+        let repelled = |effect| {
+            node.taints
+                .iter()
+                .any(|taint| taint.effect == effect && !self.tolerates(taint))
+        };
+        if !selected || repelled("NoExecute") {
+            Fit::Unwanted
+        } else if repelled("NoSchedule") {
+            Fit::Lingers
+        } else {
+            Fit::Wanted
+        }
+    }
+
+    /// The fields by which `new` may exclude a node that this admits. Each is judged alone, for any
+    /// nodes that could exist.
+    pub fn narrowed_by(&self, new: &Self) -> Vec<&'static str> {
+        let affinity = match (
+            &self.affinity.node_affinity.required,
+            &new.affinity.node_affinity.required,
+        ) {
+            (_, None) => false,
+            (None, Some(_)) => true,
+            (Some(old), Some(new)) => !old
+                .alternatives()
+                .all(|old| new.alternatives().any(|new| old.implies(new))),
+        };
+        let mut required = new.node_selector.iter();
+        let mut tolerated = self
+            .tolerations
+            .iter()
+            .filter(|it| it.effect != "PreferNoSchedule");
+        let fields = [
+            (
+                "nodeName",
+                new.node_name.is_some() && new.node_name != self.node_name,
+            ),
+            (
+                "nodeSelector",
+                required.any(|(key, value)| self.node_selector.get(key) != Some(value)),
+            ),
+            ("affinity", affinity),
+            (
+                "tolerations",
+                tolerated.any(|old| !new.tolerations.iter().any(|new| new.covers(old))),
+            ),
+        ];
+        fields
+            .into_iter()
+            .filter_map(|(field, narrows)| narrows.then_some(field))
+            .collect()
+    }
+
+    /// The node that a pod is bound to, or that its DaemonSet has tied it to.
+    pub fn only_node(&self) -> Option<&str> {
+        let tied = || {
+            let term = self
+                .affinity
+                .node_affinity
+                .required
+                .as_ref()?
+                .node_selector_terms
+                .first()?;
+            term.match_fields.first()?.values.first()
+        };
+        self.node_name.as_ref().or_else(tied).map(String::as_str)
+    }
+
+    fn tolerates(&self, taint: &Taint) -> bool {
+        // The DaemonSet controller adds these tolerations to every pod.
+        let built_in = match (
+            taint.key.strip_prefix("node.kubernetes.io/"),
+            taint.effect.as_str(),
+        ) {
+            (Some("not-ready" | "unreachable"), "NoExecute") => true,
+            (
+                Some("disk-pressure" | "memory-pressure" | "pid-pressure" | "unschedulable"),
+                "NoSchedule",
+            ) => true,
+            (Some("network-unavailable"), "NoSchedule") => self.host_network,
+            _ => false,
+        };
+        built_in
+            || self.tolerations.iter().any(|toleration| {
+                (toleration.effect.is_empty() || toleration.effect == taint.effect)
+                    && (toleration.key.is_empty() || toleration.key == taint.key)
+                    && (toleration.operator == "Exists" || toleration.value == taint.value)
+            })
+    }
+}
+
+impl Toleration {
+    /// Whether this tolerates every taint that `other` does.
+    fn covers(&self, other: &Self) -> bool {
+        (self.key.is_empty() || self.key == other.key)
+            && (self.effect.is_empty() || self.effect == other.effect)
+            && (self.operator == "Exists"
+                || (other.operator != "Exists" && self.value == other.value))
+    }
+}
+
+impl Terms {
+    /// The terms that a node can match. An empty term matches none.
+    fn alternatives(&self) -> impl Iterator<Item = &Term> {
+        let terms = self.node_selector_terms.iter();
+        terms.filter(|term| !term.match_expressions.is_empty() || !term.match_fields.is_empty())
+    }
+}
+
+/// Whether every node that meets `ours` meets `theirs`.
+fn implies(ours: &Requirement, theirs: &Requirement) -> bool {
+    use Operator::*;
+    let listed = |value: &String| theirs.values.contains(value);
+    ours.key == theirs.key
+        && match (ours.operator, theirs.operator) {
+            (In, In) => ours.values.iter().all(listed),
+            (In, NotIn) => !ours.values.iter().any(listed),
+            (NotIn, NotIn) => theirs
+                .values
+                .iter()
+                .all(|value| ours.values.contains(value)),
+            (In | Gt | Lt, Exists) | (DoesNotExist, NotIn) => true,
+            _ => ours == theirs,
+        }
+}
+
+impl Term {
+    fn implies(&self, other: &Self) -> bool {
+        let all_follow = |ours: &[Requirement], theirs: &[Requirement]| {
+            theirs
+                .iter()
+                .all(|their| ours.iter().any(|our| implies(our, their)))
+        };
+        all_follow(&self.match_expressions, &other.match_expressions)
+            && all_follow(&self.match_fields, &other.match_fields)
+    }
+
+    fn admits(&self, node: Candidate<'_>) -> bool {
+        self.match_expressions
+            .iter()
+            .all(|rule| rule.admits(node.labels.get(&rule.key)))
+            && self
+                .match_fields
+                .iter()
+                .all(|rule| rule.admits(Some(node.name)))
+    }
+}

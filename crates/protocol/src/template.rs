@@ -1,0 +1,178 @@
+//! A pod template, in a form that can be compared and digested.
+
+use serde_json::{Map, Value, json};
+
+use crate::names;
+use crate::stamp::{self, Stamp};
+use crate::text::{digest_of_hash, hash};
+
+/// The fields by which Kubernetes merges the lists of a template. The first that an item has is its key.
+const MERGE_KEYS: [&str; 6] = [
+    "mountPath",
+    "devicePath",
+    "containerPort",
+    "ip",
+    "topologyKey",
+    "name",
+];
+
+/// A revision's template that has more bytes than this is [abridged](Template::abridged).
+const LARGEST_KEPT_WHOLE: usize = 16 * 1024;
+/// What an abridged template keeps of each container: enough for its image and its requests.
+const KEPT_OF_A_CONTAINER: [&str; 3] = ["image", "resources", "restartPolicy"];
+
+/// A pod template as canonical JSON: equal templates have equal text, whatever fields they use.
+#[derive(Debug, Clone, Default, Eq)]
+pub struct Template {
+    text: String,
+    /// Of the whole text, if `text` is only an [outline](Self::outline).
+    abridged: Option<Fingerprint>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Fingerprint {
+    length: usize,
+    hash: u64,
+}
+
+impl PartialEq for Template {
+    fn eq(&self, other: &Self) -> bool {
+        match self.abridged.or(other.abridged) {
+            None => self.text == other.text,
+            Some(_) => self.length() == other.length() && self.hash() == other.hash(),
+        }
+    }
+}
+
+impl Template {
+    /// From JSON that is canonical already.
+    pub fn from_text(text: String) -> Self {
+        Self {
+            text,
+            abridged: None,
+        }
+    }
+
+    pub fn new(mut template: Value) -> Self {
+        for (parent, key) in [
+            ("", "$patch"),
+            ("/metadata", "creationTimestamp"),
+            ("/metadata/labels", names::TEMPLATE_HASH_LABEL),
+        ] {
+            if let Some(Value::Object(fields)) = template.pointer_mut(parent) {
+                fields.remove(key);
+            }
+        }
+        template.sort_all_objects();
+        // A copy has no spare capacity, and one is kept for each revision.
+        Self::from_text(template.to_string().as_str().into())
+    }
+
+    /// The same with another stamp.
+    pub fn stamped(&self, stamp: &Stamp) -> Option<Self> {
+        Some(Self::new(stamp::put(self.to_value().ok()?, stamp)))
+    }
+
+    /// The same without what no manifest has: the stamp, and the note of a restart.
+    pub fn as_authored(&self) -> Option<Self> {
+        let mut template = self.to_value().ok()?;
+        if let Some(Value::Object(annotations)) = template.pointer_mut("/metadata/annotations") {
+            annotations.remove(names::RESTARTED_AT);
+        }
+        Some(Self::new(stamp::put(template, &Stamp::new())))
+    }
+
+    pub fn digest(&self) -> String {
+        digest_of_hash(self.hash())
+    }
+
+    /// The text of a workload's template. A revision's may be abridged.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    fn length(&self) -> usize {
+        self.abridged.map_or(self.text.len(), |whole| whole.length)
+    }
+
+    fn hash(&self) -> u64 {
+        self.abridged
+            .map_or_else(|| hash(&self.text), |whole| whole.hash)
+    }
+
+    /// At least the containers' images and what the pod requests, even if it is abridged.
+    pub fn outline(&self) -> Value {
+        serde_json::from_str(&self.text).unwrap_or_default()
+    }
+
+    /// An outline of a large template, and a small one whole.
+    pub fn abridged(self) -> Self {
+        if self.text.len() <= LARGEST_KEPT_WHOLE {
+            return self;
+        }
+        let whole = self.outline();
+        let mut spec = json!({"resources": whole["spec"]["resources"]});
+        for list in ["containers", "initContainers"] {
+            let containers = whole["spec"][list].as_array().into_iter().flatten();
+            let kept = |it: &Value| {
+                Value::from_iter(KEPT_OF_A_CONTAINER.map(|field| (field, it[field].clone())))
+            };
+            spec[list] = containers.map(kept).collect();
+        }
+        Self {
+            abridged: Some(Fingerprint {
+                length: self.length(),
+                hash: self.hash(),
+            }),
+            ..Self::new(json!({"spec": spec}))
+        }
+    }
+
+    /// The images of its containers, and then of its init containers.
+    pub fn images(&self) -> Vec<String> {
+        let template = self.outline();
+        let lists = ["containers", "initContainers"].map(|list| template["spec"][list].as_array());
+        let containers = lists.into_iter().flatten().flatten();
+        containers
+            .filter_map(|container| Some(container["image"].as_str()?.into()))
+            .collect()
+    }
+
+    /// Each value by its path, in which an item of a list that Kubernetes merges goes by its key.
+    pub fn fields(&self) -> Map<String, Value> {
+        let key = |item: &Value| {
+            MERGE_KEYS
+                .iter()
+                .find_map(|key| item.get(key).map(Value::to_string))
+        };
+        let (root, mut fields) = (self.to_value().unwrap_or_default(), Map::new());
+        let mut pending = vec![(String::new(), &root)];
+        while let Some((path, value)) = pending.pop() {
+            let below = |name: &str| format!("{path}\n{name}");
+            match value {
+                Value::Object(members) => {
+                    pending.extend(members.iter().map(|(name, member)| (below(name), member)))
+                }
+                Value::Array(items) if items.iter().all(|item| key(item).is_some()) => {
+                    pending.extend(
+                        items
+                            .iter()
+                            .filter_map(|item| Some((below(&key(item)?), item))),
+                    );
+                }
+                _ => _ = fields.insert(path, value.clone()),
+            }
+        }
+        fields
+    }
+
+    /// The whole template. It fails for an abridged one, which must never be written anywhere.
+    pub fn to_value(&self) -> serde_json::Result<Value> {
+        match self.abridged {
+            None => serde_json::from_str(&self.text),
+            Some(_) => Err(serde::de::Error::custom(
+                "only an outline of this template is known",
+            )),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Text for a status.
+
+/// How many nodes or pods a list of examples in the status holds.
+pub const LISTED: usize = 10;
+/// How many of them a message names.
+const NAMED: usize = 3;
+
+const LONGEST: usize = 240;
+
+/// Makes another program's message fit for one line of a status: short, with no control characters.
+pub fn excerpt(text: &str) -> String {
+    let mut chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+    let mut line: String = chars.by_ref().take(LONGEST).collect();
+    if chars.next().is_some() {
+        line.push_str("...");
+    }
+    line
+}
+
+/// Likewise for a chain of errors, whose cause comes last.
+pub fn ends_of(text: &str) -> String {
+    const HEAD: usize = 80;
+    let length = text.chars().count();
+    if length <= LONGEST {
+        return excerpt(text);
+    }
+    let head: String = text.chars().take(HEAD).collect();
+    let tail: String = text.chars().skip(length - (LONGEST - HEAD)).collect();
+    format!("{}...{}", excerpt(&head), excerpt(&tail))
+}
+
+/// The first few of `items`, and how many more there are.
+pub fn some_of(items: impl Iterator<Item = impl ToString>) -> Option<String> {
+    let mut items = items.fuse();
+    let named: Vec<_> = items
+        .by_ref()
+        .take(NAMED)
+        .map(|item| item.to_string())
+        .collect();
+    match items.count() {
+        _ if named.is_empty() => None,
+        0 => Some(named.join(", ")),
+        more => Some(format!("{} and {more} more", named.join(", "))),
+    }
+}
+
+/// A short digest of `text` that is the same in every build, as it is stored.
+pub fn digest(text: &str) -> String {
+    digest_of_hash(hash(text))
+}
+
+pub fn digest_of_hash(hash: u64) -> String {
+    format!("{:010x}", hash >> 24)
+}
+
+/// The whole hash, of which a digest is the first part.
+pub fn hash(text: &str) -> u64 {
+    use std::hash::Hasher;
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(text.as_bytes());
+    hasher.finish()
+}

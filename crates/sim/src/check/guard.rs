@@ -1,0 +1,124 @@
+//! A template that was rolled back stays out, until a person says otherwise.
+
+use std::collections::BTreeSet;
+
+use tranche_api::{Kind, Rollout};
+use tranche_planner::objects::{Shape, Workload};
+use tranche_protocol::names;
+
+use super::{Checked, Exemption, require};
+use crate::model::{Api, Behaviour, Change, Image, Moment};
+
+#[derive(Default)]
+pub(super) struct Guard {
+    /// The revision that the last revert removed, while nothing has lifted its guard.
+    kept_out: Option<String>,
+    /// Every revision that was ever reverted, with whether a person did it.
+    pub reverted: BTreeSet<(String, bool)>,
+    /// The template's revision, a StatefulSet's current one, and every pod's UID, as of the last moment.
+    current: Option<String>,
+    template: String,
+    pods: BTreeSet<String>,
+}
+
+impl Guard {
+    pub fn note_revert(&mut self, aborted: bool) {
+        self.kept_out = Some(self.template.clone());
+        self.reverted.insert((self.template.clone(), aborted));
+    }
+
+    /// For a user's write. With no label, no policy sees it.
+    pub fn check_write(&mut self, before: Option<&Workload>, api: &Api) -> Checked {
+        let protected = before
+            .zip(api.workload.as_deref())
+            .is_some_and(|(before, after)| {
+                before.uid == after.uid && before.label.is_some() && after.label.is_some()
+            });
+        let template = &api.manifest.image.name;
+        require!(
+            Guard,
+            !protected || self.kept_out.as_ref() != Some(template),
+            "{template} is back after its rollback"
+        );
+        self.kept_out
+            .take_if(|_| !protected || *template != self.template);
+        Ok(())
+    }
+
+    /// `rollout` is as the controller saw it.
+    pub fn check_lift(&mut self, rollout: &Rollout, api: &Api) -> Checked {
+        let Some(revision) = self.kept_out.take() else {
+            return Ok(());
+        };
+        let named = |id: &str| {
+            [names::RETRIED, names::RECHECKED]
+                .iter()
+                .any(|key| rollout.metadata.annotation(key) == Some(id))
+        };
+        // The verdict may have been stored in this very pass.
+        let mut statuses = api
+            .rollout
+            .iter()
+            .map(|stored| &stored.status)
+            .chain([&rollout.status]);
+        let template = Image::new(&revision, Behaviour::default())
+            .template()
+            .digest();
+        let asked = statuses.any(|status| {
+            status
+                .failed_revisions
+                .iter()
+                .any(|it| it.template == template && named(&it.id))
+        });
+        require!(
+            Guard,
+            asked || rollout.spec.disabled || rollout.metadata.deletion_timestamp.is_some(),
+            "the guard against {revision} is lifted unasked"
+        );
+        Ok(())
+    }
+
+    /// Kubernetes may have made it a StatefulSet's current revision, which takes a write of its own to undo.
+    pub fn check_rest(&self, api: &Api) -> Checked {
+        let knows_stable = api
+            .rollout
+            .iter()
+            .any(|it| it.status.proven_stable().is_some());
+        let current = current_revision(api).filter(|_| knows_stable);
+        require!(
+            Guard,
+            current.is_none() || current != self.kept_out.as_ref(),
+            "{current:?} was rolled back, and the next pod below the partition would get it"
+        );
+        Ok(())
+    }
+
+    /// A ReplicaSet keeps up its own size, which the rules for a Deployment bound.
+    pub fn check_pods(&mut self, api: &Api, moment: &Moment) -> Checked {
+        self.template.clone_from(&api.manifest.image.name);
+        let current = std::mem::replace(&mut self.current, current_revision(api).cloned());
+        for write in &moment.writes {
+            if let Change::Pod(pod) = &write.change
+                && self.pods.insert(pod.uid.clone())
+                && api.form.kind != Kind::Deployment
+                && !Exemption::ChangeNotYetSeen.applies(current.as_ref() == Some(&pod.revision))
+            {
+                require!(
+                    Guard,
+                    self.kept_out.as_ref() != Some(&pod.revision),
+                    "{} gets {}, which was rolled back",
+                    pod.name,
+                    pod.revision
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+fn current_revision(api: &Api) -> Option<&String> {
+    match &api.workload.as_ref()?.shape {
+        Shape::StatefulSet(ordinals) => Some(&ordinals.current),
+        _ => None,
+    }
+}

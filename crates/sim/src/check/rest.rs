@@ -1,0 +1,242 @@
+//! What must hold when nothing is happening.
+
+use tranche_api::{Kind, Outcome, Phase, Status};
+use tranche_planner::objects::Pod;
+use tranche_planner::plan::Plan;
+
+use super::knowledge::{self, share};
+use super::{Checked, Exemption, require, windows};
+use crate::model::{Api, Second, timestamp};
+
+/// `plan` is from a pass that nothing called for.
+pub(super) fn check_sleep(api: &Api, plan: &Plan) -> Checked {
+    require!(
+        Wake,
+        plan.actions.is_empty() && !plan.needs_fresh_view,
+        "the controller sleeps through {:?}",
+        plan.actions
+    );
+    let stored = api.rollout.as_ref().map(|rollout| &rollout.status);
+    require!(
+        Wake,
+        stored == Some(&plan.status),
+        "the controller sleeps through a change from {stored:?} to {:?}",
+        plan.status
+    );
+    Ok(())
+}
+
+pub(super) fn check_spec(api: &Api) -> Checked {
+    if api.workload.as_ref().is_some_and(|it| it.hold.is_none()) {
+        let (stored, asked) = (&api.object["spec"], api.manifest.spec(api.form));
+        require!(
+            Spec,
+            *stored == asked,
+            "the spec is {stored}, and the user asked for {asked}"
+        );
+    }
+    Ok(())
+}
+
+pub(super) fn check_success(api: &Api) -> Checked {
+    let healthy = api
+        .rollout
+        .as_ref()
+        .filter(|it| it.status.phase == Some(Phase::Healthy));
+    let Some(status) = healthy.map(|rollout| &rollout.status) else {
+        return Ok(());
+    };
+    require!(
+        Success,
+        api.workload.as_ref().is_some_and(|it| it.hold.is_none()),
+        "a workload that is held or missing is Healthy"
+    );
+    let is_up = |pod: &&Pod| {
+        pod.node
+            .as_ref()
+            .is_none_or(|name| api.nodes.get(name).is_some_and(knowledge::is_up))
+    };
+    let is_wanted = |pod: &&Pod| {
+        api.form.kind != Kind::StatefulSet || api.form.index(&pod.name) < Some(api.form.replicas)
+    };
+    let pods: Vec<_> = api
+        .all_pods()
+        .filter(|pod| !pod.terminating)
+        .filter(is_up)
+        .filter(is_wanted)
+        .collect();
+    require!(
+        Success,
+        pods.is_empty() || pods.iter().any(|pod| pod.ready_since.is_some()),
+        "Healthy, with no pod ready"
+    );
+    let target = &api.manifest.image.name;
+    let released = status
+        .last_release
+        .iter()
+        .any(|it| it.revision == *target && it.outcome != Outcome::HandedBack);
+    let rolls =
+        api.manifest.rolling_update.is_some() && !api.form.paused && api.form.partition == 0;
+    let old = pods.iter().find(|pod| pod.revision != *target);
+    require!(
+        Success,
+        released || !rolls || old.is_none(),
+        "Healthy, while Kubernetes has yet to give {target} to {old:?}"
+    );
+    Ok(())
+}
+
+/// Whether the pod is available by every clock.
+fn is_available(api: &Api, pod: &Pod, slack: Second) -> bool {
+    let min_ready = api.manifest.min_ready.seconds as Second;
+    let aged = |since| since <= timestamp(api.now - min_ready - slack);
+    !pod.terminating && pod.ready_since.is_some_and(aged)
+}
+
+pub(super) fn check_loans(api: &Api, slack: Second) -> Checked {
+    let workload = api.workload.as_ref();
+    for (name, pods) in &api.pods {
+        for lent in pods
+            .iter()
+            .filter(|it| it.lent_to.is_some() && !it.terminating)
+        {
+            let held = workload
+                .is_some_and(|it| it.hold.is_some() && lent.owner.as_ref() == Some(&it.uid));
+            let replaced = || {
+                let mut others = pods.iter().filter(|pod| pod.uid != lent.uid);
+                others.any(|pod| is_available(api, pod, slack))
+            };
+            let node = api.nodes.get(name).filter(|node| !node.cordoned);
+            require!(
+                Lending,
+                held && node.is_some_and(|node| !node.ready || !replaced()),
+                "{} on {name} stays lent for nothing",
+                lent.name
+            );
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn check_explanation(api: &Api, slack: Second) -> Checked {
+    let held = api.workload.as_ref().is_some_and(|it| it.hold.is_some());
+    let Some(rollout) = api.rollout.as_ref().filter(|_| held) else {
+        return Ok(());
+    };
+    let Status {
+        phase,
+        message,
+        blockers,
+        release,
+        ..
+    } = &rollout.status;
+    let is_troubled = |name: &String| {
+        let settled = matches!(api.pods_on(name), [pod] if pod.lent_to.is_none() && is_available(api, pod, slack));
+        api.nodes.get(name).is_some_and(|it| !it.ready || !settled)
+    };
+    let is_down = |name: &String| {
+        let mut namesakes = api.all_pods().filter(|pod| pod.name == *name);
+        !namesakes.any(|pod| is_available(api, pod, slack))
+    };
+    let (is_troubled, all_troubled): (&dyn Fn(&String) -> bool, _) = match api.form.kind {
+        Kind::DaemonSet => (&is_troubled, api.nodes.keys().all(is_troubled)),
+        _ => (&is_down, api.all_pods().all(|pod| is_down(&pod.name))),
+    };
+    let names_the_cause = blockers
+        .iter()
+        .any(|blocker| is_troubled(&blocker.name) && message.contains(&blocker.name));
+    let at_gate = release.as_ref().is_some_and(|it| it.gate.is_some());
+    let explained = match phase {
+        Some(Phase::Paused) if rollout.spec.strategy.paused || api.form.paused => {
+            message.contains("paused")
+        }
+        Some(Phase::Paused) if message.contains("outside its windows") => {
+            windows::may_be(false, rollout, api.now, slack)
+        }
+        Some(Phase::Paused) => at_gate && (message.contains("approv") || message.contains("until")),
+        Some(Phase::Degraded) if at_gate && message.contains("abort or approve") => true,
+        Some(Phase::Degraded) if blockers.iter().any(|it| message.contains(&it.name)) => true,
+        Some(Phase::Degraded) => ["check", "failed before", "no progress"]
+            .iter()
+            .any(|it| message.contains(it)),
+        _ => names_the_cause || message.contains("check") && (api.prometheus_down || all_troubled),
+    };
+    require!(
+        Explanation,
+        explained,
+        "the release stands still, and says {phase:?}: {message}"
+    );
+    Ok(())
+}
+
+/// A held Deployment follows its replicas, as Kubernetes no longer does that for it.
+pub(super) fn check_size(api: &Api, slack: Second) -> Checked {
+    let held = api.workload.as_ref().is_some_and(|it| it.hold.is_some());
+    let release = api
+        .rollout
+        .as_ref()
+        .and_then(|it| it.status.release.as_ref());
+    let staged = api.form.kind == Kind::Deployment && api.manifest.rolling_update.is_some();
+    if held
+        && staged
+        && api.refused.is_empty()
+        && release.is_some()
+        && api.all_pods().all(|pod| is_available(api, pod, slack))
+    {
+        let (pods, replicas) = (api.all_pods().count(), api.form.replicas);
+        let mut verdicts = api
+            .rollout
+            .iter()
+            .flat_map(|it| &it.status.failed_revisions);
+        let failed = verdicts.any(|it| it.revision == api.manifest.image.name);
+        let surge = match api.manifest.rolling_update {
+            Some(budget) if Exemption::FailedDeploymentKeepsSurge.applies(failed) => {
+                share(budget.max_surge, replicas).max(1)
+            }
+            _ => 0,
+        };
+        let adds_pods = api.rollout.iter().zip(release).any(|(rollout, release)| {
+            let canary = &rollout.spec.strategy.canary;
+            canary.enable_extra_workload_for_canary
+                && !release.rollback
+                && release.step <= canary.steps.len()
+        });
+        let added = api
+            .all_pods()
+            .filter(|pod| adds_pods && pod.revision == api.manifest.image.name)
+            .count();
+        require!(
+            Budget,
+            (replicas..=replicas + surge + added).contains(&pods),
+            "the Deployment rests with {pods} pods of {replicas}"
+        );
+    }
+    Ok(())
+}
+
+/// For a cluster that has been left in peace, with every node well and every gate approved.
+pub(super) fn check_ending(api: &Api) -> Checked {
+    let status = api.rollout.as_ref().map(|rollout| &rollout.status);
+    let held = api.workload.as_ref().is_some_and(|it| it.hold.is_some());
+    require!(
+        Ending,
+        !held && status.is_some_and(|it| it.phase == Some(Phase::Healthy) && it.release.is_none()),
+        "the release never ends: {:?}",
+        status.map(|status| &status.message)
+    );
+    let target = &api.manifest.image.name;
+    let updated = api.all_pods().all(|pod| pod.revision == *target);
+    let on_delete = api.manifest.rolling_update.is_none() && api.form.kind != Kind::Deployment;
+    require!(
+        Ending,
+        updated || Exemption::OwnOnDelete.applies(on_delete),
+        "not every pod runs {target}"
+    );
+    let stable = status.and_then(|status| status.stable_revision.as_ref());
+    require!(
+        Ending,
+        !updated || api.all_pods().next().is_none() || stable == Some(target),
+        "every pod runs {target}, but the stable revision is {stable:?}"
+    );
+    Ok(())
+}

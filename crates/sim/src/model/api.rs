@@ -1,0 +1,327 @@
+//! The API server: the objects as they really are, and a record of each write.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde_json::Value;
+use tranche_api::Rollout;
+use tranche_planner::objects::{ConfigMap, Node, Pod, Refusal, Revision, Store, Workload};
+
+use super::{Behaviour, Config, Form, Image, Manifest, Names, Second, config, timestamp};
+
+#[derive(Debug, Clone)]
+pub struct Write {
+    pub version: u64,
+    pub change: Change,
+}
+
+#[derive(Debug, Clone)]
+pub enum Change {
+    Pod(Pod),
+    PodGone(Pod),
+    Node(Node),
+    NodeGone(String),
+    Workload(Rc<Workload>),
+    WorkloadGone(String),
+    Revision(Revision),
+    RevisionGone(String),
+    Rollout(Arc<Rollout>),
+    /// By its UID.
+    RolloutGone(String),
+    ConfigMap(ConfigMap),
+    ConfigMapGone(String),
+    /// An event that says that a pod was refused.
+    Refusal,
+}
+
+#[derive(Default)]
+pub struct Api {
+    pub names: Names,
+    pub other_pods: super::OtherPods,
+    pub now: Second,
+    /// The version of the last write.
+    pub version: u64,
+    pub nodes: BTreeMap<String, Node>,
+    /// By the name of their node, which may be gone, and is empty for those that are not scheduled.
+    pub pods: BTreeMap<String, Vec<Pod>>,
+    pub workload: Option<Rc<Workload>>,
+    /// Its spec and metadata as JSON.
+    pub object: Value,
+    /// What the workload was last asked to be.
+    pub manifest: Manifest,
+    pub form: Form,
+    /// Every image that was ever applied, by name.
+    pub images: BTreeMap<String, Image>,
+    pub revisions: Vec<Revision>,
+    /// By name.
+    pub rollouts: BTreeMap<String, Arc<Rollout>>,
+    /// The one of them that rules.
+    pub rollout: Option<Arc<Rollout>>,
+    /// The nodes that Tranche itself runs on.
+    pub critical_nodes: BTreeSet<String>,
+    pub pinning: bool,
+    pub config: Config,
+    /// Whether the pods tolerate every taint, as a node agent's often do. The model then sets none.
+    pub tolerant: bool,
+    /// The images whose pods admission refuses.
+    pub refused: BTreeSet<String>,
+    pub refusals: Store<Refusal>,
+    /// The reasons of the controller's events, and whatever else is worth counting, since they were last taken.
+    pub notes: Vec<&'static str>,
+    pub policy_down: bool,
+    pub prometheus_down: bool,
+    pub registry_down: bool,
+    writes: Vec<Write>,
+}
+
+impl Api {
+    pub fn pods_on(&self, node: &str) -> &[Pod] {
+        self.pods.get(node).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn all_pods(&self) -> impl Iterator<Item = &Pod> {
+        self.pods.values().flatten()
+    }
+
+    /// The pod with this UID, as it is now.
+    pub fn pod(&self, node: &str, uid: &str) -> Option<&Pod> {
+        self.pods_on(node).iter().find(|pod| pod.uid == uid)
+    }
+
+    /// What a pod does, and for how long it has had what makes it so.
+    pub fn behaviour(&self, pod: &Pod) -> Option<(Behaviour, Second)> {
+        let of_image = || {
+            let age = timestamp(self.now).as_second() - pod.created.as_second();
+            Some((self.images.get(&pod.revision)?.behaviour, age))
+        };
+        let of_config = self.config.effect_on(pod);
+        let of_config = of_config.map(|(behaviour, since)| (behaviour, self.now - since));
+        of_config.or_else(of_image)
+    }
+
+    pub fn is_available(&self, pod: &Pod) -> bool {
+        let instant = pod.available_at(self.manifest.min_ready);
+        instant.is_some_and(|instant| instant <= timestamp(self.now))
+    }
+
+    /// When the next pod that is ready becomes available.
+    pub fn next_available(&self) -> Option<Second> {
+        let now = timestamp(self.now);
+        let instants = self
+            .all_pods()
+            .filter_map(|pod| pod.available_at(self.manifest.min_ready));
+        let next = instants.filter(|instant| *instant > now).min()?;
+        Some(self.now + next.as_second() - now.as_second())
+    }
+
+    /// The one metric: 1 while a pod of the current template, or with such config, serves errors,
+    /// and otherwise 0.
+    /// There is none while Prometheus is down.
+    pub fn error_rate(&self) -> Option<f64> {
+        let image = &self.manifest.image;
+        let serves = |pod: &Pod| pod.revision == image.name && pod.ready_since.is_some();
+        let is_misconfigured = |pod: &Pod| {
+            pod.ready_since.is_some()
+                && matches!(self.config.effect_on(pod), Some((Behaviour::Errs, _)))
+        };
+        let errs = image.behaviour == Behaviour::Errs && self.all_pods().any(serves)
+            || self.config.is_used() && self.all_pods().any(is_misconfigured);
+        (!self.prometheus_down).then_some(u8::from(errs).into())
+    }
+
+    /// A name that nothing else has had, provided that a write follows.
+    pub(super) fn unique(&self, prefix: &str) -> String {
+        format!("{prefix}-{}", self.version + 1)
+    }
+
+    pub(super) fn take_writes(&mut self) -> Vec<Write> {
+        std::mem::take(&mut self.writes)
+    }
+
+    pub(super) fn record(&mut self, change: Change) {
+        self.version += 1;
+        self.writes.push(Write {
+            version: self.version,
+            change,
+        });
+    }
+
+    pub(super) fn put_pod(&mut self, mut pod: Pod) {
+        pod.version = self.version + 1;
+        self.record(Change::Pod(pod.clone()));
+        let node = pod.node.clone().unwrap_or_default();
+        if let Some(pending) = self.pods.get_mut("").filter(|_| !node.is_empty()) {
+            pending.retain(|known| known.uid != pod.uid);
+        }
+        let pods = self.pods.entry(node).or_default();
+        match pods.iter_mut().find(|known| known.uid == pod.uid) {
+            Some(known) => *known = pod,
+            None => pods.push(pod),
+        }
+    }
+
+    /// Creates a pod, unless admission refuses it. One with no `node` is scheduled if it can be.
+    pub(super) fn create_pod(
+        &mut self,
+        name: String,
+        revision: &str,
+        owner: &str,
+        node: Option<String>,
+    ) {
+        if self.refused.contains(revision) {
+            return self.refuse(owner);
+        }
+        let mut pod = Pod {
+            name,
+            uid: self.unique("pod"),
+            created: timestamp(self.now),
+            revision: revision.into(),
+            node: node.or_else(|| self.node_for(revision)),
+            owner: Some(owner.into()),
+            in_deployment: self.revisions.iter().any(|set| set.uid == owner),
+            unreported: true,
+            unstarted: true,
+            ..Pod::default()
+        };
+        config::admit(self, &mut pod);
+        self.put_pod(pod);
+    }
+
+    /// Kubernetes tries again and again. Here it says so once for each generation of the workload.
+    fn refuse(&mut self, owner: &str) {
+        let generation = self
+            .workload
+            .as_ref()
+            .map_or(0, |workload| workload.generation);
+        let uid = format!("{owner}/{generation}");
+        if self.refusals.get(&uid).is_none() {
+            self.record(Change::Refusal);
+            self.refusals.apply(Refusal {
+                uid,
+                version: self.version,
+                owner: owner.into(),
+                message: "pods are forbidden".into(),
+                last_seen: Some(jiff::Timestamp::MAX),
+            });
+        }
+    }
+
+    /// The emptiest node that is ready.
+    fn node_for(&self, revision: &str) -> Option<String> {
+        let fits = self.images.get(revision)?.behaviour != Behaviour::Unschedulable;
+        let nodes = self.nodes.values().filter(|node| fits && node.ready);
+        Some(
+            nodes
+                .min_by_key(|node| self.pods_on(&node.name).len())?
+                .name
+                .clone(),
+        )
+    }
+
+    /// Binds the pending pods that there is a node for.
+    pub(super) fn schedule_pending(&mut self) {
+        for pod in self.pods_on("").to_vec() {
+            if let node @ Some(_) = self.node_for(&pod.revision).filter(|_| !pod.terminating) {
+                self.put_pod(Pod {
+                    node,
+                    fault_reason: None,
+                    ..pod
+                });
+            }
+        }
+    }
+
+    /// Asks a pod to terminate.
+    pub(super) fn delete_pod(&mut self, pod: Pod) {
+        if !pod.terminating {
+            self.put_pod(pod.deleted());
+        }
+    }
+
+    pub(super) fn remove_pod(&mut self, pod: Pod) {
+        if let Some(pods) = self.pods.get_mut(pod.node.as_deref().unwrap_or_default()) {
+            pods.retain(|known| known.uid != pod.uid);
+        }
+        self.record(Change::PodGone(pod));
+    }
+
+    pub(super) fn put_node(&mut self, mut node: Node) {
+        node.version = self.version + 1;
+        self.record(Change::Node(node.clone()));
+        self.nodes.insert(node.name.clone(), node);
+    }
+
+    pub(super) fn edit_node(&mut self, name: &str, edit: impl FnOnce(&mut Node)) {
+        if let Some(mut node) = self.nodes.get(name).cloned() {
+            edit(&mut node);
+            if self.nodes[name] != node {
+                self.put_node(node);
+            }
+        }
+    }
+
+    pub(super) fn remove_node(&mut self, name: &str) {
+        if let Some(node) = self.nodes.remove(name) {
+            self.record(Change::NodeGone(node.name));
+        }
+    }
+
+    /// Like the real server, this ignores a write that changes nothing.
+    pub(super) fn put_workload(&mut self, workload: Workload) {
+        if self.workload.as_deref() != Some(&workload) {
+            self.touch_workload(workload);
+        }
+    }
+
+    pub(super) fn touch_workload(&mut self, mut workload: Workload) {
+        workload.version = self.version + 1;
+        let workload = Rc::new(workload);
+        self.record(Change::Workload(workload.clone()));
+        self.workload = Some(workload);
+    }
+
+    pub(super) fn remove_workload(&mut self) {
+        if let Some(workload) = self.workload.take() {
+            self.record(Change::WorkloadGone(workload.name.clone()));
+        }
+    }
+
+    pub(super) fn put_revision(&mut self, mut revision: Revision) {
+        revision.version = self.version + 1;
+        self.record(Change::Revision(revision.clone()));
+        self.revisions.retain(|known| known.name != revision.name);
+        self.revisions.push(revision);
+    }
+
+    pub(super) fn remove_revision(&mut self, name: String) {
+        self.revisions.retain(|known| known.name != name);
+        self.record(Change::RevisionGone(name));
+    }
+
+    /// Stores the Rollout, or removes it if it is being deleted and has no finalizer left.
+    pub(super) fn put_rollout(&mut self, mut rollout: Rollout) -> Arc<Rollout> {
+        rollout.metadata.resource_version = self.version + 1;
+        let rollout = Arc::new(rollout);
+        let meta = &rollout.metadata;
+        let gone = meta.deletion_timestamp.is_some() && meta.finalizers.is_empty();
+        self.record(match gone {
+            true => Change::RolloutGone(meta.uid.clone()),
+            false => Change::Rollout(rollout.clone()),
+        });
+        match gone {
+            true => self.rollouts.remove(&meta.name),
+            false => self.rollouts.insert(meta.name.clone(), rollout.clone()),
+        };
+        let rules = |it: &&Arc<Rollout>| !self.rollouts.values().any(|other| other.outranks(it));
+        self.rollout = self.rollouts.values().find(rules).cloned();
+        rollout
+    }
+
+    pub(super) fn edit_rollout(&mut self, edit: impl FnOnce(&mut Rollout)) {
+        if let Some(mut rollout) = self.rollout.as_deref().cloned() {
+            edit(&mut rollout);
+            self.put_rollout(rollout);
+        }
+    }
+}

@@ -1,0 +1,291 @@
+//! What users and fate do to the cluster.
+
+use serde_json::json;
+use tranche_api::{Meta, Rollout, Spec};
+use tranche_planner::decision::patch;
+use tranche_planner::objects::{Node, Pod, Workload};
+use tranche_protocol::names;
+
+use super::agenda::Task;
+use super::{
+    Api, Behaviour, Conditions, Delay, Form, Manifest, Moment, OtherPods, Second, Watch, World,
+    requests, timestamp, workload,
+};
+
+/// How long the controller takes to give up a connection that has gone silent.
+const SILENCE: Second = 45;
+/// How long a Node looks Ready after its kubelet has died.
+const NODE_MONITOR_GRACE: Second = 50;
+
+/// An event that names something absent, or that the policy refuses, changes nothing.
+#[derive(Debug, Clone)]
+pub enum Event {
+    /// Creates the workload, or changes it.
+    Apply(Manifest),
+    /// The same, with a form other than the last one. A workload that exists must keep its kind.
+    ApplyAs(Manifest, Form),
+    /// The same, sent whole, as `kubectl replace` does.
+    Replace(Manifest, Form),
+    /// Sets the replicas, as an autoscaler does.
+    Scale(usize),
+    DeleteWorkload,
+    /// Ends the hold with the marker, by hand.
+    Release,
+    /// Puts the stable template back with a guard, as the plugin does.
+    Abort,
+    /// Creates the Rollout, or changes its spec.
+    ApplyRollout(Box<Spec>),
+    /// Creates another Rollout for the same workload.
+    AddRival(Box<Spec>),
+    /// Deletes the Rollout that does not rule.
+    DeleteRival,
+    /// Sets an annotation on the Rollout, as the plugin's verbs do.
+    Annotate(&'static str, String),
+    DeleteRollout,
+    /// Deletes the Rollout and strips its finalizer.
+    PurgeRollout,
+    Join(Node),
+    Leave(String),
+    NodeReady(String, bool),
+    /// The kubelet dies, which Kubernetes is slow to notice.
+    KillKubelet(String),
+    /// The kubelet turns a DaemonSet's next so many pods away.
+    Full(String, u32),
+    /// Tranche's own leader runs on this node.
+    Critical(String),
+    Cordon(String, bool),
+    /// Whether every pod on this node crash-loops.
+    Sick(String, bool),
+    /// The containers on this node restart once.
+    Restart(String),
+    /// Every lent pod turns unready, until its node is next looked at.
+    BreakLentPods,
+    /// Deletes the pods on this node.
+    Evict(String),
+    /// Writes to a field that Tranche does not read, on the workload and on the pods on this node.
+    Touch(String),
+    /// Whether admission refuses the pods of this image.
+    Refuse(String, bool),
+    /// The connection of this watch goes silent.
+    Silence(Watch),
+    Pinning(bool),
+    /// Sets or removes the annotation that lets a write take the pod off nodes.
+    AllowNarrowing(bool),
+    /// Whether the pods tolerate every taint. It is set before any node goes down.
+    Tolerant(bool),
+    PolicyUp(bool),
+    PrometheusUp(bool),
+    RegistryUp(bool),
+    /// Writes the one value of the ConfigMap. A workload that is applied after the first of these mounts it.
+    EditConfig(String),
+    /// What this value will do to each pod that reads it.
+    ConfigEffect(String, Behaviour),
+    /// Every pod reads what it has mounted again.
+    ReloadConfig,
+    ConfigQuotaFull(bool),
+    KillController,
+    /// Puts other workloads' pods on the nodes.
+    Populate(Box<OtherPods>),
+}
+
+impl<C: Conditions> World<C> {
+    pub fn apply(&mut self, event: Event) -> Moment {
+        let api = &mut self.api;
+        let now = timestamp(api.now);
+        match event {
+            Event::Apply(manifest) => _ = workload::apply(api, manifest, api.form, false),
+            Event::ApplyAs(manifest, form) => _ = workload::apply(api, manifest, form, false),
+            Event::Replace(manifest, form) => _ = workload::apply(api, manifest, form, true),
+            Event::Scale(replicas) => {
+                let patch = json!({"spec": {"replicas": replicas}});
+                if api.workload.is_some() && workload::patch(api, &patch, "autoscaler").is_ok() {
+                    api.form.replicas = replicas;
+                }
+            }
+            Event::DeleteWorkload => api.remove_workload(),
+            Event::Release => {
+                if let Some(held) = api.workload.clone() {
+                    _ = workload::patch(api, &patch::release(&held), "user");
+                }
+            }
+            Event::Abort => _ = abort(api),
+            Event::ApplyRollout(spec) => match &api.rollout {
+                Some(rollout) if rollout.spec == *spec => {}
+                Some(_) => api.edit_rollout(|rollout| {
+                    rollout.spec = *spec;
+                    rollout.metadata.generation += 1;
+                }),
+                None => create_rollout(api, *spec),
+            },
+            Event::AddRival(spec) => create_rollout(api, *spec),
+            Event::DeleteRival => {
+                let ruling = |it: &Rollout| {
+                    api.rollout
+                        .as_ref()
+                        .is_some_and(|ruler| ruler.metadata.uid == it.metadata.uid)
+                };
+                if let Some(mut rival) = api
+                    .rollouts
+                    .values()
+                    .find(|it| !ruling(it))
+                    .map(|it| Rollout::clone(it))
+                {
+                    rival.metadata.deletion_timestamp = Some(now);
+                    api.put_rollout(rival);
+                }
+            }
+            Event::Annotate(key, value) => api.edit_rollout(|rollout| {
+                rollout.metadata.annotations.insert(key.into(), value);
+            }),
+            Event::DeleteRollout => {
+                api.edit_rollout(|rollout| rollout.metadata.deletion_timestamp = Some(now));
+            }
+            Event::PurgeRollout => api.edit_rollout(|rollout| {
+                rollout.metadata.deletion_timestamp = Some(now);
+                rollout.metadata.finalizers.clear();
+            }),
+            Event::Join(node) => api.put_node(Node {
+                created: now,
+                ..node
+            }),
+            Event::Leave(name) => api.remove_node(&name),
+            Event::NodeReady(name, ready) => {
+                api.edit_node(&name, |node| (node.ready, node.complaint) = (ready, None));
+                self.kubelets.dead.remove(&name);
+                self.tend_all(&name);
+            }
+            Event::KillKubelet(name) => {
+                let noticed = api.now + NODE_MONITOR_GRACE;
+                self.agenda.add(noticed, Task::MarkUnknown(name.clone()));
+                self.kubelets.dead.insert(name);
+            }
+            Event::Full(name, pods) => _ = self.kubelets.full.insert(name, pods),
+            Event::EditConfig(value) => {
+                super::config::put(api, &api.names.config_map.clone(), value, None);
+            }
+            Event::ConfigEffect(value, effect) => _ = api.config.effects.insert(value, effect),
+            Event::ReloadConfig => {
+                let pods = api.pods.values().flatten();
+                let changed = pods.filter(|pod| api.config.read(pod, api.now));
+                for task in changed.map(Task::tend).collect::<Vec<_>>() {
+                    self.schedule(Delay::PodStart, task);
+                }
+            }
+            Event::ConfigQuotaFull(full) => api.config.full = full,
+            Event::Critical(name) => api.critical_nodes = [name].into(),
+            Event::RegistryUp(up) => {
+                api.registry_down = !up;
+                let waiting = api
+                    .all_pods()
+                    .filter(|pod| pod.unstarted && !pod.unreported);
+                for task in waiting.map(Task::tend).collect::<Vec<_>>() {
+                    self.schedule(Delay::PodStart, task);
+                }
+            }
+            Event::Cordon(name, cordoned) => api.edit_node(&name, |node| node.cordoned = cordoned),
+            Event::Sick(name, sick) => {
+                self.tend_all(&name);
+                match sick {
+                    true => self.kubelets.sick.insert(name),
+                    false => self.kubelets.sick.remove(&name),
+                };
+            }
+            Event::Restart(name) => {
+                for mut pod in api.pods_on(&name).to_vec() {
+                    if pod.ready_since.take().is_some() {
+                        pod.restarts += 1;
+                        api.put_pod(pod);
+                    }
+                }
+            }
+            Event::BreakLentPods => {
+                for pod in api
+                    .all_pods()
+                    .filter(|pod| pod.lent_to.is_some())
+                    .cloned()
+                    .collect::<Vec<_>>()
+                {
+                    api.put_pod(Pod {
+                        ready_since: None,
+                        fault_reason: Some("CrashLoopBackOff".into()),
+                        ..pod
+                    });
+                }
+            }
+            Event::Evict(name) => {
+                for pod in api.pods_on(&name).to_vec() {
+                    api.delete_pod(pod);
+                }
+            }
+            Event::Touch(name) => {
+                for pod in api.pods_on(&name).to_vec() {
+                    api.put_pod(pod);
+                }
+                if let Some(workload) = api.workload.clone() {
+                    api.touch_workload(Workload::clone(&workload));
+                }
+            }
+            Event::Refuse(image, refused) => {
+                match refused {
+                    true => api.refused.insert(image),
+                    false => api.refused.remove(&image),
+                };
+                // Events expire, and Kubernetes tries again.
+                api.refusals = Default::default();
+                api.record(super::Change::Refusal);
+                self.schedule(Delay::Native, Task::Sync);
+            }
+            Event::Silence(watch) => self.controller.silence(watch, api.now + SILENCE),
+            Event::Tolerant(on) => api.tolerant = on,
+            Event::AllowNarrowing(on) => {
+                let patch = json!({"metadata": {"annotations": {names::ALLOW_NARROWING: on.then_some("true")}}});
+                if api.workload.is_some() {
+                    _ = workload::patch(api, &patch, "user");
+                }
+            }
+            Event::Pinning(on) => api.pinning = on,
+            Event::PolicyUp(up) => api.policy_down = !up,
+            Event::PrometheusUp(up) => {
+                api.prometheus_down = !up;
+                self.controller.ask_again();
+            }
+            Event::Populate(pods) => api.other_pods = *pods,
+            Event::KillController => self.controller.die(api.now, &mut self.conditions),
+        }
+        self.publish(None)
+    }
+}
+
+fn abort(api: &mut Api) -> Option<()> {
+    let (workload, status) = (api.workload.as_ref()?, &api.rollout.as_ref()?.status);
+    let stable = api.revisions.iter().find(|it| {
+        it.owner.as_ref() == Some(&workload.uid)
+            && status.stable_revision.as_ref() == Some(&it.hash)
+            && it.template != workload.template
+    });
+    requests::revert(api, &stable?.clone(), true).ok()?;
+    api.notes.push("abort");
+    Some(())
+}
+
+/// There are two names to be had.
+fn create_rollout(api: &mut Api, spec: Spec) {
+    if let Some(name) = [api.names.rollout.clone(), "added".into()]
+        .into_iter()
+        .find(|name| !api.rollouts.contains_key(name))
+    {
+        let metadata = Meta {
+            name,
+            namespace: api.names.namespace.clone(),
+            uid: api.unique("rollout"),
+            generation: 1,
+            creation_timestamp: Some(timestamp(api.now)),
+            ..Meta::default()
+        };
+        api.put_rollout(Rollout {
+            metadata,
+            spec,
+            ..Rollout::default()
+        });
+    }
+}

@@ -1,0 +1,97 @@
+//! The controller's other questions. Pre-flight goes by the image, and a Job or a request by
+//! [`Api::error_rate`]. Errors alone harm no other pod, and set no condition of a node.
+
+use tranche_planner::checks::answer::{CheckAnswer, CheckResult};
+use tranche_planner::checks::request::{CheckKind, CheckRequest};
+
+use super::{Api, Behaviour, NO_SUCH_IMAGE, Second, timestamp};
+
+const LATENCY: Second = 1;
+
+struct Asking {
+    question: CheckRequest,
+    due: Option<Second>,
+    /// Whether asking again would only repeat a harmless answer, which would never let the world rest.
+    dormant: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Asked(Vec<Asking>);
+
+impl Asked {
+    /// Makes these the questions that are asked.
+    pub fn ask(&mut self, questions: Vec<CheckRequest>, now: Second) {
+        let timed = |question: CheckRequest| {
+            let known = self.0.iter().find(|it| it.question.round == question.round);
+            let (due, dormant) =
+                known.map_or((Some(now + LATENCY), false), |it| (it.due, it.dormant));
+            Asking {
+                question,
+                due,
+                dormant,
+            }
+        };
+        self.0 = questions.into_iter().map(timed).collect();
+    }
+
+    /// The answers may have changed.
+    pub fn stir(&mut self) {
+        self.0.iter_mut().for_each(|it| it.dormant = false);
+    }
+
+    pub fn next_due(&self) -> Option<Second> {
+        self.0
+            .iter()
+            .filter(|it| !it.dormant)
+            .filter_map(|it| it.due)
+            .min()
+    }
+
+    pub fn answers(&mut self, api: &Api, skew: Second) -> Vec<CheckAnswer> {
+        let answer = |Asking {
+                          question,
+                          due,
+                          dormant,
+                      }: &mut Asking| {
+            *due = question.interval.map(|it| api.now + it.seconds as Second);
+            let result = match &question.subject {
+                CheckKind::Preflight(preflight) => {
+                    of_image(api, preflight.pod_spec["containers"][0]["image"].as_str())
+                }
+                CheckKind::OtherPods(comparison) if !api.other_pods.is_empty() => {
+                    api.other_pods.compare(comparison, api)
+                }
+                CheckKind::OtherPods(_) | CheckKind::NodeConditions(_) => {
+                    *dormant = true;
+                    CheckResult::Passed
+                }
+                CheckKind::Job(_) | CheckKind::Http(_) => {
+                    *dormant = api.error_rate().is_none_or(|rate| rate == 0.0);
+                    match api.error_rate() {
+                        None => CheckResult::Error("it is unreachable".into()),
+                        Some(0.0) => CheckResult::Passed,
+                        Some(_) => CheckResult::Failed("the new pods serve errors".into()),
+                    }
+                }
+            };
+            CheckAnswer {
+                round: question.round.clone(),
+                taken: timestamp(api.now + skew),
+                result,
+            }
+        };
+        let is_due = |it: &&mut Asking| !it.dormant && it.due.is_some_and(|due| due <= api.now);
+        self.0.iter_mut().filter(is_due).map(answer).collect()
+    }
+}
+
+fn of_image(api: &Api, image: Option<&str>) -> CheckResult {
+    match image
+        .and_then(|name| api.images.get(name))
+        .map(|it| it.behaviour)
+    {
+        Some(Behaviour::NeverPulls) => CheckResult::Failed(NO_SUCH_IMAGE.into()),
+        Some(Behaviour::Unschedulable) => CheckResult::Failed("the new pod would not fit".into()),
+        _ => CheckResult::Passed,
+    }
+}

@@ -1,0 +1,135 @@
+use tranche_sim::check::Exemption;
+use tranche_sim::search::{Coverage, UNSTEERED, explore, replay};
+
+/// What the histories of each kind must have gone through for their passing to mean something.
+const EVERY_KIND: &[&str] = &[
+    "ReleaseCompleted",
+    "RolledBack",
+    "HandedBack",
+    "ReleaseFailed",
+    "ReleaseRefused",
+    "Retried",
+    "Rechecked",
+    "abort",
+    "kept out",
+    "outside the windows",
+    "lift_guard",
+    "StepsEdited",
+    "UnheldChange",
+    "revert",
+    "finalize",
+    "stale pods",
+    "lost reply",
+    "lost request",
+    "refused request",
+    "crash after a request",
+    "clock skew",
+    "late approval",
+    "policy down mid-release",
+    "own OnDelete or Recreate",
+    "silent pod watch",
+    "Rollout created mid-release",
+    "rival mid-release",
+    "whole object mid-release",
+    "whole object while idle",
+    "stable pods refused",
+    "pull in an outage",
+    "PauseRestarted",
+    "a pod flaps until it fails",
+    "no pod to try it on",
+    "the stable revision is down",
+    "stamp",
+    "delete_snapshot",
+    "replace_unstaged",
+];
+const DAEMONSET: &[&str] = &[
+    "CanaryLost",
+    "NodeSkipped",
+    "delete_revision",
+    "pod turned away",
+    "pinned pod",
+    "narrowing refused",
+    "lend",
+    "hand_back",
+    "node joins mid-release",
+    "canary's node dies",
+    "killed while lending",
+    "cordon while lending",
+    "node leaves while lending",
+    "Rollout deleted while lending",
+    "workload deleted while lending",
+];
+const DEPLOYMENT: &[&str] = &[
+    "record",
+    "resize",
+    "scaled mid-release",
+    "own pause",
+    "pending pods",
+];
+const STATEFULSET: &[&str] = &[
+    "partition",
+    "delete",
+    "scaled mid-release",
+    "own partition",
+    "parallel pods",
+    "pending pods",
+    "set_current_revision",
+];
+
+fn passing(seeds: impl Iterator<Item = u64> + Send) -> Coverage {
+    let findings = explore(seeds);
+    let failures: Vec<_> = findings.failures.iter().map(ToString::to_string).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    findings.coverage
+}
+
+#[test]
+fn every_seed_that_has_failed_now_passes() {
+    let lines = include_str!("seeds.txt")
+        .lines()
+        .filter(|line| !line.starts_with('#'));
+    let seeds: Vec<u64> = lines
+        .flat_map(str::split_whitespace)
+        .map(|seed| seed.parse().unwrap())
+        .collect();
+    assert!(seeds.contains(&14304));
+    passing(seeds.into_iter().flat_map(|seed| [seed, seed + UNSTEERED]));
+}
+
+#[test]
+fn each_exemption_has_its_line_in_the_limits() {
+    let limits = include_str!("../../../../docs/limits.md");
+    for exemption in Exemption::ALL {
+        assert!(
+            limits.contains(&format!("`{exemption:?}`")),
+            "{exemption:?} is not documented"
+        );
+    }
+}
+
+#[test]
+fn ten_thousand_histories_keep_every_rule() {
+    let coverage = passing(0..10_000);
+    assert!(coverage.contains_key(&("DaemonSet", "cap on writes")));
+    for (kind, particular) in [
+        ("DaemonSet", DAEMONSET),
+        ("Deployment", DEPLOYMENT),
+        ("StatefulSet", STATEFULSET),
+    ] {
+        for what in EVERY_KIND.iter().chain(particular) {
+            let histories = coverage.get(&(kind, what)).copied().unwrap_or(0);
+            assert!(
+                histories >= 20,
+                "only {histories} histories of a {kind} had: {what}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_seed_replays_line_for_line() {
+    for seed in 0..20 {
+        assert_eq!(replay(seed), replay(seed));
+        assert_ne!(replay(seed), replay(seed + 1));
+    }
+}
