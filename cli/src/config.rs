@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use tranche_api::Rollout;
+use tranche_api::{Reason, Rollout};
 use tranche_planner::config::compare::{Comparison, staged};
 use tranche_planner::objects::Content;
-use tranche_protocol::names::AWAITING_RELEASE;
 
 use crate::session::{Session, is_status};
 
@@ -21,17 +20,16 @@ pub async fn content(session: &Session, kind: &str, name: &str) -> kube::Result<
 /// Whether the Rollout asks for staged config, the installation has it, and it is not put off until
 /// the next release.
 pub fn is_staged(rollout: &Rollout) -> bool {
-    let condition = rollout.status.condition("ConfigStaged");
-    let is_off = |reason: &str| ["NotInstalled", AWAITING_RELEASE].contains(&reason);
-    rollout.spec.stage_config.is_some() && condition.is_none_or(|it| !is_off(&it.reason))
+    let is_off = matches!(
+        rollout.status.reason_of("ConfigStaged"),
+        Some(Reason::NotInstalled | Reason::AwaitingRelease)
+    );
+    rollout.spec.stage_config.is_some() && !is_off
 }
 
 /// Whether the live config was rolled back, and the pods do without it.
 pub fn is_unreleased(rollout: &Rollout) -> bool {
-    rollout
-        .status
-        .condition("ConfigStaged")
-        .is_some_and(|it| it.reason == "ConfigNotReleased")
+    rollout.status.reason_of("ConfigStaged") == Some(Reason::ConfigNotReleased)
 }
 
 /// Whether a ConfigMap has an edit that the status does not know of.

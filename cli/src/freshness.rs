@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
-use tranche_api::{Phase, Rollout};
+use tranche_api::{Phase, Reason, Rollout};
 use tranche_planner::objects::Workload;
 use tranche_protocol::names;
 
@@ -19,12 +19,16 @@ pub fn is_current(
     }: &Rollout,
     workload: Option<&Workload>,
 ) -> bool {
-    let about_pods = status
-        .reason()
-        .is_some_and(|reason| names::OUTAGES.contains(&reason) || reason == names::NATIVE_UPDATE);
-    let about_hold = matches!(status.reason(), Some("HoldBypassed" | "UnreadableHold"));
+    // Such a status names no generation, as the controller has not begun to release it.
     let refused = status.phase == Some(Phase::Degraded)
-        && (status.release.is_none() && !about_pods || about_hold);
+        && status.reason().is_some_and(|reason| match reason {
+            Reason::HoldBypassed | Reason::UnreadableHold => true,
+            Reason::AwaitingRevision => false,
+            _ => {
+                reason.precedes_a_release()
+                    || status.release.is_none() && !reason.is_about_unheld_pods()
+            }
+        });
     let seen = workload.is_none_or(|it| {
         status.workload_uid == it.uid && status.observed_workload_generation >= it.generation
     });
@@ -56,10 +60,10 @@ pub fn staleness(
     leaderless: bool,
 ) -> Option<String> {
     // The controller has seen the change, and says what it waits for.
-    let waits = matches!(
-        rollout.status.reason(),
-        Some("AwaitingRevision" | "RevisionStalled" | "StagingConfig" | "ConfigUnreadable")
-    );
+    let waits = rollout
+        .status
+        .reason()
+        .is_some_and(Reason::precedes_a_release);
     let workload = workload.filter(|_| !waits);
     let unseen = match workload.filter(|_| is_current(rollout, None)) {
         _ if is_current(rollout, workload) => None,

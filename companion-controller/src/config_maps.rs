@@ -1,4 +1,4 @@
-//! The watches and the writes of one workload's ConfigMaps. Content passes through, and is not kept.
+//! The writes of one workload's ConfigMaps. Content passes through, and is not kept.
 
 use kube::Client;
 use kube::api::Patch;
@@ -14,23 +14,10 @@ use tranche_client::writer::Error;
 use tranche_planner::config::compare::{snapshot_label, snapshot_name};
 use tranche_planner::decision::patch;
 use tranche_planner::objects::{ConfigMap, Content, Workload};
-use tranche_planner::worker::ConfigWatch;
 use tranche_protocol::names;
 use tranche_protocol::stamp::Stamp;
 
 use crate::watches::{by_name, follow};
-
-pub fn watch(client: &Client, rollout: &Rollout, watch: &ConfigWatch) -> Changes<ConfigMap> {
-    let config = match watch {
-        ConfigWatch::Live(name) => by_name(name),
-        ConfigWatch::Snapshots => Config::default().labels(&format!(
-            "{}={}",
-            names::SNAPSHOT_LABEL,
-            snapshot_label(&rollout.spec.workload_ref)
-        )),
-    };
-    follow(client, rollout, "v1", "ConfigMap", config)
-}
 
 /// How many workers read or copy content at once, as each then holds a few copies of a whole ConfigMap.
 static READERS: Semaphore = Semaphore::const_new(4);

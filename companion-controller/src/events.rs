@@ -8,7 +8,7 @@ use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
 use tracing::{info, warn};
 use tranche_api::{Meta, Rollout};
-use tranche_planner::decision::contribution::Event;
+use tranche_planner::decision::event::Event;
 use tranche_protocol::names;
 
 use crate::metrics::METRICS;

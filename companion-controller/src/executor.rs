@@ -12,8 +12,9 @@ use tranche_client::versions::Lists;
 use tranche_client::writer::{Error, Writer};
 use tranche_planner::decision::action::{Action, Resize};
 use tranche_planner::decision::patch;
+use tranche_planner::decision::request_error::RequestError;
 use tranche_planner::objects::{Revision, Shape, Workload};
-use tranche_planner::worker::{Reply, Request, RequestError};
+use tranche_planner::worker::{Reply, Request};
 use tranche_protocol::names;
 use tranche_protocol::text::excerpt;
 
@@ -147,12 +148,10 @@ impl Executor {
                 return writer.patch_pod(old, patch::hand_back(old)).await.map(pod);
             }
             Action::Record(hash) => {
-                return Ok(revision(
-                    writer
-                        .revisions
-                        .create(&patch::replica_set(workload()?, hash)?)
-                        .await?,
-                ));
+                return writer
+                    .create_replica_set(workload()?, hash)
+                    .await
+                    .map(revision);
             }
             Action::Resize(resize) => return self.resize(resize.clone()).await.map(revision),
             Action::Route(write) => return routes::write(&self.client, rollout, write).await,
@@ -292,6 +291,7 @@ fn failure(request: &Request, error: Error) -> RequestError {
         matches!(request, Request::Perform(action) if matches!(**action, Action::Record(_)));
     match &error {
         Error::Changed => RequestError::Stale,
+        Error::TemplateEdited => RequestError::TemplateEdited,
         Error::Request(cause @ kube::Error::Api(status)) => match status.code {
             409 if creates && status.reason == "AlreadyExists" => RequestError::NameTaken,
             404 | 409 if !creates => RequestError::Stale,

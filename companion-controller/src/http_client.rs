@@ -1,59 +1,59 @@
-//! What the clients of servers other than the cluster's have in common.
+//! The client for every server other than the cluster's: Prometheus, webhooks and endpoints.
 
 use std::path::Path;
 
-use anyhow::Context as _;
-use http::header::{AUTHORIZATION, CONTENT_TYPE, USER_AGENT};
-use http::{Request, Response, Uri};
-use hyper::body::Incoming;
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::TokioExecutor;
-use kube::Config;
-use kube::client::ConfigExt;
+use anyhow::Context;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper::body::Bytes;
+use reqwest::{Body, Certificate, Client, ClientBuilder, Response, Url, redirect};
 use serde_json::Value;
 use tranche_protocol::text::excerpt;
 
-/// Posts to `url`, or else to the one in the Secret that is mounted at `folder`. That may have a `token`
-/// and a `ca.crt` too, and is read each time, so that it can be made or changed later. No redirect is
-/// followed, and no error has the URL in it.
-pub async fn post(
-    folder: &Path,
-    url: Option<&str>,
-    body: &Value,
-) -> anyhow::Result<Response<Incoming>> {
+/// A client that follows no redirect. It trusts the authorities in `ca_file`, or else the system's.
+pub fn builder(ca_file: Option<&Path>) -> anyhow::Result<ClientBuilder> {
+    let builder = Client::builder()
+        .user_agent("tranche")
+        .redirect(redirect::Policy::none())
+        .no_proxy();
+    let Some(path) = ca_file else {
+        return Ok(builder);
+    };
+    let text = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let authorities = Certificate::from_pem_bundle(&text)?;
+    anyhow::ensure!(
+        !authorities.is_empty(),
+        "{} holds no certificate",
+        path.display()
+    );
+    Ok(builder.tls_certs_only(authorities))
+}
+
+/// Posts to `url`, or else to the one in the Secret that is mounted at `folder`. That Secret may also have a
+/// `token` and a `ca.crt`. It is read each time, so that it can be made or changed later. No error has the URL in it.
+pub async fn post(folder: &Path, url: Option<&str>, body: &Value) -> anyhow::Result<Response> {
     let key = |name| {
         std::fs::read_to_string(folder.join(name))
             .with_context(|| format!("cannot read the key {name} of its Secret"))
     };
     let url = url.map_or_else(|| key("url"), |url| Ok(url.into()))?;
-    let url: Uri = url.trim().parse().context("it has no valid URL")?;
-    let (mut config, ca) = (Config::new(url.clone()), folder.join("ca.crt"));
-    config.root_cert = ca.exists().then(|| authorities(&ca)).transpose()?;
-    // `kube`'s own client would put the URL in its trace.
-    let client = Client::builder(TokioExecutor::new()).build(config.rustls_https_connector()?);
-    let mut request = Request::post(url)
-        .header(CONTENT_TYPE, "application/json")
-        .header(USER_AGENT, "tranche");
+    let url: Url = url.trim().parse().context("it has no valid URL")?;
+    let ca_file = Some(folder.join("ca.crt")).filter(|path| path.exists());
+    let mut request = builder(ca_file.as_deref())?.build()?.post(url).json(body);
     if folder.join("token").exists() {
-        request = request.header(AUTHORIZATION, format!("Bearer {}", key("token")?.trim()));
+        request = request.bearer_auth(key("token")?.trim());
     }
-    let response = client.request(request.body(body.to_string())?).await;
-    response.map_err(|error| anyhow::anyhow!("it is unreachable: {}", root_cause(&error)))
+    let response = request.send().await;
+    response
+        .map_err(|error| anyhow::anyhow!("it is unreachable: {}", root_cause(&error.without_url())))
 }
 
-/// The certificates in a PEM file.
-pub fn authorities(path: &Path) -> anyhow::Result<Vec<Vec<u8>>> {
-    let text = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let certificates: Vec<_> = pem::parse_many(text)?
-        .into_iter()
-        .map(pem::Pem::into_contents)
-        .collect();
-    anyhow::ensure!(
-        !certificates.is_empty(),
-        "{} holds no certificate",
-        path.display()
-    );
-    Ok(certificates)
+/// The body of a response, or `None` if it has more than `most` bytes.
+pub async fn body(response: Response, most: usize) -> Result<Option<Bytes>, String> {
+    match Limited::new(Body::from(response), most).collect().await {
+        Ok(body) => Ok(Some(body.to_bytes())),
+        Err(error) if error.is::<LengthLimitError>() => Ok(None),
+        Err(error) => Err(root_cause(&*error)),
+    }
 }
 
 /// Only the innermost error tells a refused connection from a bad name or certificate.

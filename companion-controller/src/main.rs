@@ -1,7 +1,7 @@
 //! Tranche's controller: it watches, asks the planner, and writes.
 
 mod api_client;
-mod checker;
+mod checks;
 mod config_maps;
 mod critical_nodes;
 mod events;
@@ -10,11 +10,10 @@ mod http_client;
 mod leader;
 mod metrics;
 mod notifier;
+mod optional_watches;
 mod orphans;
 mod policy_account;
 mod probe;
-mod prometheus;
-mod questions;
 mod restart;
 mod routes;
 mod server;
@@ -32,8 +31,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 use tranche_protocol::names;
 
+use crate::checks::prometheus::Prometheus;
 use crate::leader::Election;
-use crate::prometheus::Prometheus;
 use crate::settings::Settings;
 
 #[tokio::main(flavor = "current_thread")]
@@ -45,6 +44,8 @@ async fn main() -> anyhow::Result<()> {
         .with_span_list(false)
         .with_max_level(settings.log_level)
         .init();
+    // It can fail only if one is installed already.
+    _ = rustls::crypto::ring::default_provider().install_default();
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use kube::Client;
 use serde::Deserialize;
 use tranche_api::{Kind, Meta, Rollout};
-use tranche_planner::decision::contribution::Event;
+use tranche_planner::decision::event::Event;
 use tranche_planner::objects::{Object, Store};
 use tranche_protocol::names;
 

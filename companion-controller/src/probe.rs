@@ -1,4 +1,4 @@
-//! Proof that the policy is in force: a dry-run write with a nonce that only the policy answers.
+//! Keeps probing the policy for one workload, and explains a probe that is not answered.
 
 use std::time::Duration;
 
@@ -9,7 +9,8 @@ use kube::api::{DynamicObject, Patch, PatchParams};
 use kube::{Api, Client, ResourceExt};
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
-use tranche_api::Rollout;
+use tranche_api::{Reason, Rollout};
+use tranche_client::collection::Collection;
 use tranche_client::lean::api;
 use tranche_client::pacing::uptime;
 use tranche_planner::decision::patch;
@@ -38,7 +39,7 @@ pub struct Probe {
 #[derive(Clone)]
 struct Target {
     client: Client,
-    workloads: Api<DynamicObject>,
+    workloads: Collection,
     namespace: String,
     name: String,
 }
@@ -46,7 +47,7 @@ struct Target {
 impl Probe {
     pub fn new(client: &Client, rollout: &Rollout) -> Self {
         let (namespace, subject) = (&rollout.metadata.namespace, &rollout.spec.workload_ref);
-        let workloads = api(
+        let workloads = Collection::new(
             client,
             Some(namespace),
             &subject.api_version,
@@ -84,7 +85,7 @@ impl Probe {
     }
 }
 
-fn unprotected(reason: &'static str, message: String) -> Protection {
+fn unprotected(reason: Reason, message: String) -> Protection {
     Protection {
         protected: false,
         reason,
@@ -100,32 +101,25 @@ impl Target {
             .await
             .unwrap_or_else(|_| {
                 unprotected(
-                    "ProbeFailed",
+                    Reason::ProbeFailed,
                     "The API server did not answer the probe.".into(),
                 )
             })
     }
 
     async fn ask(&self) -> Protection {
-        let nonce = Timestamp::now().as_nanosecond().to_string();
-        let patch = Patch::Merge(patch::probe(&nonce));
-        let params = PatchParams {
-            dry_run: true,
-            field_manager: Some(names::MANAGER.into()),
-            ..PatchParams::default()
-        };
-        match self.workloads.patch(&self.name, &params, &patch).await {
-            Ok(reply) if reply.annotations().get(names::PROBE_ANSWER) == Some(&nonce) => {
-                Protection { protected: true, reason: "PolicyAnswered", message: "The policy answered a dry run, so a template change is held.".into() }
+        match tranche_client::probe::is_answered(&self.workloads, &self.name).await {
+Ok(true) => {
+                Protection { protected: true, reason: Reason::PolicyAnswered, message: "The policy answered a dry run, so a template change is held.".into() }
             }
-            Ok(_) => self.explain().await.unwrap_or_else(|| {
+            Ok(false) => self.explain().await.unwrap_or_else(|| {
                 let message = "The policy did not answer a dry run, so a template change is not held. It is not active yet, is in monitor mode, or excludes this namespace.";
-                unprotected("NotAnswered", message.into())
+                unprotected(Reason::NotAnswered, message.into())
             }),
             Err(kube::Error::Api(status)) if status.message.contains("failed calling webhook") => {
-                unprotected("PolicyUnreachable", format!("Template changes are refused until the policy server is back: {}", excerpt(&status.message)))
+                unprotected(Reason::PolicyUnreachable, format!("Template changes are refused until the policy server is back: {}", excerpt(&status.message)))
             }
-            Err(error) => unprotected("ProbeFailed", format!("The probe failed: {}", describe(&error))),
+            Err(error) => unprotected(Reason::ProbeFailed, format!("The probe failed: {}", describe(&error))),
         }
     }
 
@@ -143,14 +137,14 @@ impl Target {
                 let message = format!(
                     "The policy did not answer, and the ClusterAdmissionPolicy {POLICY} is missing. If it has another name, check that it is not in monitor mode and does not exclude this namespace."
                 );
-                return Some(unprotected("PolicyMissing", message));
+                return Some(unprotected(Reason::PolicyMissing, message));
             }
             Err(_) => return None,
         };
         let spec = &policy.data["spec"];
         if spec["mode"] == "monitor" {
             return Some(unprotected(
-                "MonitorMode",
+                Reason::MonitorMode,
                 format!(
                     "The ClusterAdmissionPolicy {POLICY} is in monitor mode, which holds nothing."
                 ),
@@ -163,7 +157,7 @@ impl Target {
             .ok()?;
         (!selector.matches(&namespace.labels().iter().collect())).then(|| {
             unprotected(
-                "NamespaceExcluded",
+                Reason::NamespaceExcluded,
                 format!(
                     "The ClusterAdmissionPolicy {POLICY} excludes the namespace {}.",
                     self.namespace

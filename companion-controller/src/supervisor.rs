@@ -22,12 +22,12 @@ use tranche_planner::view::predecessors;
 use tranche_planner::worker::{Cache, assignments};
 use tranche_protocol::names;
 
+use crate::checks::prometheus::Prometheus;
 use crate::critical_nodes::CriticalNodes;
 use crate::leader::Election;
 use crate::metrics::METRICS;
 use crate::orphans::{Labelled, Reported};
 use crate::policy_account::AccountCheck;
-use crate::prometheus::Prometheus;
 use crate::restart;
 use crate::settings::Settings;
 use crate::watches::share;
@@ -224,7 +224,7 @@ fn assign(context: &Context, rollouts: &Cache<Entry>, workers: &mut HashMap<Stri
 fn start(context: &Context, rollout: &Arc<Rollout>) -> Running {
     context
         .releases
-        .send_modify(|all| all.note(rollout, &rollout.status));
+        .send_modify(|all| all.note(rollout, &rollout.status, &[]));
     let (inbox, receiver) = watch::channel(None);
     let (context, rollout) = (context.clone(), rollout.clone());
     let span = info_span!(

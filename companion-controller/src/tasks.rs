@@ -1,4 +1,4 @@
-//! One task for each question that is being asked.
+//! One task for each request that is being asked.
 
 use std::collections::HashMap;
 
@@ -16,25 +16,25 @@ impl<Q> Default for Tasks<Q> {
 }
 
 impl<Q> Tasks<Q> {
-    /// Keeps a task for each of these keys and for no other. One that is running is given the question as it is now.
+    /// Keeps a task for each of these keys and for no other. One that is running is given the request as it is now.
     pub fn keep<F>(
         &mut self,
-        questions: impl IntoIterator<Item = (String, Q)>,
+        requests: impl IntoIterator<Item = (String, Q)>,
         start: impl Fn(watch::Receiver<Q>) -> F,
     ) where
         F: Future<Output = ()> + Send + 'static,
     {
         let mut before = std::mem::take(&mut self.0);
-        for (key, question) in questions {
+        for (key, request) in requests {
             let running = match before.remove(&key) {
                 Some(running) => {
-                    running.0.send_replace(question);
+                    running.0.send_replace(request);
                     running
                 }
                 None => {
-                    let (question, mut task) = (watch::Sender::new(question), JoinSet::new());
-                    task.spawn(start(question.subscribe()).in_current_span());
-                    (question, task)
+                    let (request, mut task) = (watch::Sender::new(request), JoinSet::new());
+                    task.spawn(start(request.subscribe()).in_current_span());
+                    (request, task)
                 }
             };
             self.0.insert(key, running);

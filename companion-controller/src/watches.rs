@@ -35,35 +35,6 @@ pub fn by_name(name: &str) -> Config {
     Config::default().fields(&format!("metadata.name={name}"))
 }
 
-/// Several watches of one type of object.
-pub struct Watches<K, T>(BTreeMap<K, Changes<T>>);
-
-impl<K: Ord + Clone + Send + Sync, T: Watched> Watches<K, T> {
-    pub fn none() -> Self {
-        Self(BTreeMap::new())
-    }
-
-    /// Keeps these and no others.
-    pub fn follow(&mut self, watches: BTreeSet<K>, open: impl Fn(&K) -> Changes<T>) {
-        self.0.retain(|watch, _| watches.contains(watch));
-        for watch in watches {
-            self.0.entry(watch).or_insert_with_key(&open);
-        }
-    }
-
-    /// If cancelled, it has taken nothing.
-    pub async fn next(&mut self) -> (K, Change<T>) {
-        if self.0.is_empty() {
-            return std::future::pending().await;
-        }
-        let each = self
-            .0
-            .iter_mut()
-            .map(|(watch, changes)| async { (watch.clone(), changes.next().await) }.boxed());
-        select_all(each).await.0
-    }
-}
-
 /// Keeps the cache, and wakes its readers only for news.
 pub async fn share<T: Watched>(mut changes: Changes<T>, cache: &watch::Sender<Cache<T>>) {
     loop {

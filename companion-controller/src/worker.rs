@@ -24,21 +24,19 @@ use tranche_planner::traffic::objects::NetworkWatch;
 use tranche_planner::view::input::Installed;
 use tranche_planner::view::other_releases::Releases;
 use tranche_planner::view::predecessors::Predecessor;
-use tranche_planner::worker::{
-    Assignment, Cache, Command, ConfigWatch, RateLimiter, Request, Shared, Worker,
-};
+use tranche_planner::worker::{Assignment, Cache, Command, RateLimiter, Request, Shared, Worker};
 
-use crate::checker::Checker;
+use crate::checks::prometheus::Prometheus;
+use crate::checks::{Checks, Sources};
 use crate::events::announce;
 use crate::executor::Executor;
 use crate::leader::Election;
 use crate::metrics::METRICS;
 use crate::notifier::Notifier;
+use crate::optional_watches::OptionalWatches;
 use crate::probe::Probe;
-use crate::prometheus::Prometheus;
-use crate::questions::{Questions, Sources};
 use crate::settings::{CheckSettings, NoticeSettings};
-use crate::watches::{Watches, by_name, follow};
+use crate::watches::{by_name, follow};
 use crate::{config_maps, routes};
 
 /// Pod writes in flight at once.
@@ -79,12 +77,9 @@ struct Driver {
     workload: Changes<Workload>,
     pods: Changes<Pod>,
     revisions: Changes<Revision>,
-    config_maps: Watches<ConfigWatch, ConfigMap>,
-    network: Watches<NetworkWatch, NetworkObject>,
+    optional: OptionalWatches,
     probe: Probe,
-    checker: Checker,
-    questions: Questions,
-    budgets: Changes<DisruptionBudget>,
+    checks: Checks,
     notifier: Notifier,
 }
 
@@ -131,18 +126,17 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
         },
         pods: Changes::none(),
         revisions: Changes::none(),
-        config_maps: Watches::none(),
-        network: Watches::none(),
+        optional: OptionalWatches::default(),
         probe: Probe::new(&context.client, &rollout),
-        checker: Checker::new(context.prometheus.clone()),
-        questions: Questions::new(Sources {
+        checks: Checks::new(Sources {
+            prometheus: context.prometheus.clone(),
             client: context.client.clone(),
             election: context.election.clone(),
             settings: context.checks.clone(),
             nodes: context.nodes.clone(),
             releases: context.releases.subscribe(),
         }),
-        budgets: Changes::none(),
+
         notifier: Notifier::new(context.notices.clone()),
         worker: Worker::new(rollout, managed)
             .staging_config(context.stages_config)
@@ -196,16 +190,13 @@ impl Driver {
             change = self.workload.next() => worker.workload_changed(change),
             change = self.pods.next() => worker.pod_changed(change),
             change = self.revisions.next() => worker.revision_changed(change),
-            (watch, change) = self.config_maps.next() => worker.config_changed(&watch, change),
-            (watch, change) = self.network.next() => worker.network_changed(&watch, change),
+            (watch, change) = self.optional.next() => worker.optional_changed(&watch, change),
             Ok(()) = context.nodes.changed(), if worker.follows_nodes() => worker.notify(),
             Ok(()) = context.refusals.changed(), if worker.follows_refusals() => worker.notify(),
             Ok(()) = context.wrong_policy_account.changed() => {
                 worker.policy_account_changed(context.wrong_policy_account.borrow().clone());
             }
-            () = self.checker.advance() => worker.notify(),
-            Some(answer) = self.questions.next() => worker.answered(answer),
-            change = self.budgets.next() => worker.budget_changed(change),
+            Some(answer) = self.checks.next() => worker.answered(answer),
             Some(delivery) = self.notifier.next_done() => {
                 announce(&context.client, worker.rollout(), Vec::from_iter(delivery.dropped));
                 worker.notice_done(delivery.notice, delivery.webhook);
@@ -228,24 +219,8 @@ impl Driver {
                     self.pods = follow(client, rollout, "v1", "Pod", config.clone());
                     self.revisions = follow(client, rollout, "apps/v1", kind.revisions(), config);
                 }
-                Command::WatchConfig(watches) => self
-                    .config_maps
-                    .follow(watches, |it| config_maps::watch(client, rollout, it)),
-                Command::WatchNetwork(watches) => self
-                    .network
-                    .follow(watches, |it| routes::watch(client, rollout, it)),
-                Command::Query(queries) => self.checker.ask(queries),
-                Command::Ask(questions) => self.questions.ask(rollout, questions),
-                Command::WatchBudgets(true) => {
-                    self.budgets = follow(
-                        client,
-                        rollout,
-                        "policy/v1",
-                        "PodDisruptionBudget",
-                        Config::default(),
-                    )
-                }
-                Command::WatchBudgets(false) => self.budgets = Changes::none(),
+                Command::Watch(watches) => self.optional.follow(client, rollout, watches),
+                Command::Ask(requests) => self.checks.ask(rollout, requests),
                 Command::Announce(events) => announce(client, rollout, events),
                 Command::Probe => self.probe.hurry(),
                 Command::Send(requests) => self.send(&requests).await,
@@ -266,7 +241,7 @@ impl Driver {
             other_releases: releases.beside(&rollout.metadata.uid),
             refusals: &refusals.store,
             protection: self.probe.latest.as_ref(),
-            samples: self.checker.samples(),
+
             status_writes: &self.context.status_writes,
         };
         let start = uptime();
@@ -280,7 +255,7 @@ impl Driver {
         let status = self.worker.intended_status();
         self.context
             .releases
-            .send_modify(|all| all.note(&rollout, status));
+            .send_modify(|all| all.note(&rollout, status, self.worker.budgets_in_use()));
     }
 
     async fn send(&mut self, requests: &[Request]) {

@@ -1,7 +1,7 @@
 use anyhow::Result;
 use kube::api::ListParams;
 use serde_json::Value;
-use tranche_api::Rollout;
+use tranche_api::{Reason, Rollout};
 use tranche_protocol::names;
 
 use super::Output;
@@ -102,8 +102,8 @@ fn notes(rollout: &Rollout, leaderless: bool) -> Option<String> {
         (
             rollout
                 .status
-                .condition("Guarded")
-                .is_some_and(|it| it.reason != "Reverted"),
+                .reason_of("Guarded")
+                .is_some_and(|it| it != Reason::Reverted),
             "guarded",
         ),
     ];

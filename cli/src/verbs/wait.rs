@@ -5,9 +5,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use tranche_api::{Outcome, PastOutcome, Phase, Rollout, Span};
+use tranche_api::{Outcome, PastOutcome, Phase, Reason, Rollout, Span, Stage};
 use tranche_planner::objects::Workload;
-use tranche_protocol::names::AWAITING_PODS;
 use tranche_protocol::template::Template;
 
 use crate::session::Session;
@@ -24,7 +23,7 @@ pub struct Args {
     /// How long to wait, such as 90s or 2h; 0 waits for ever
     #[arg(long, default_value = "1h")]
     timeout: Span,
-    /// Also succeed when the release pauses
+    /// Also succeed when a step's pods are in place and the release pauses at its gate
     #[arg(long)]
     until_paused: bool,
     /// What was applied: a file or folder, or - for standard input. Success then means that the pods run its template
@@ -99,10 +98,8 @@ async fn follow(session: &Session, args: &Args) -> Result<Ending> {
             .map(|release| release.rollback));
         if let Some(ending) = ending(rollout, &applied, awaited, args.until_paused) {
             // A ConfigMap has no generation for the status to name.
-            let edit_matters = rollout
-                .status
-                .condition("Stalled")
-                .is_none_or(|it| it.status != "True" || it.reason == "ReleaseFailed");
+            let edit_matters = rollout.status.phase != Some(Phase::Degraded)
+                || rollout.status.reason() == Some(Reason::ReleaseFailed);
             if ending == Ending::Unmanaged
                 || !edit_matters
                 || !config::has_edit_since_last_stamp(session, rollout).await?
@@ -185,8 +182,7 @@ async fn runs(session: &Session, rollout: &Rollout, written: &Workload) -> Resul
 }
 
 fn misses_workload(rollout: &Rollout) -> bool {
-    let stalled = rollout.status.condition("Stalled");
-    stalled.is_some_and(|stalled| stalled.reason == "WorkloadMissing")
+    rollout.status.reason() == Some(Reason::WorkloadMissing)
 }
 
 /// `awaited` says whether the first release that we saw was a rollback.
@@ -212,8 +208,13 @@ fn ending(
         {
             Ending::Unmanaged
         }
-        (Phase::Paused, _) if status.reason() == Some(AWAITING_PODS) => Ending::NoPods,
-        (Phase::Paused, _) if until_paused => Ending::Done,
+        (Phase::Paused, _) if status.reason() == Some(Reason::AwaitingPods) => Ending::NoPods,
+        // Outside a window, or under `strategy.paused`, a release can stand still before it has a canary.
+        (Phase::Paused, _)
+            if until_paused && status.release.iter().any(|it| it.stage != Stage::Replacing) =>
+        {
+            Ending::Done
+        }
         (Phase::Paused | Phase::Progressing | Phase::RollingBack, _) => return None,
         (Phase::Healthy, Some(Outcome::RolledBack))
             if awaited == Some(false) || last.is_some_and(|last| last.automatic && !reverted) =>

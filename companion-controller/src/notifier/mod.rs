@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use tokio::task::JoinSet;
 use tracing::Instrument;
-use tranche_planner::decision::contribution::Event;
+use tranche_planner::decision::event::Event;
 use tranche_planner::worker::Worker;
 
 use crate::settings::NoticeSettings;

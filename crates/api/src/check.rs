@@ -153,4 +153,5 @@ pub enum CheckState {
     Failed,
     Error,
     Waived,
+    NotRun,
 }

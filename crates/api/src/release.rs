@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::check::CheckStatus;
 use crate::finding::{Evictions, Fault, Flaps, PendingError};
 use crate::history::Signal;
+use crate::slot_lists::SlotLists;
 use crate::spec::{Canary, OnFailure};
 
 #[cfg(feature = "crd")]
@@ -15,8 +16,16 @@ use schemars::JsonSchema;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
-#[serde(rename_all = "camelCase", default)]
-pub struct Release {
+#[serde(
+    rename_all = "camelCase",
+    default,
+    bound(deserialize = "Slots: Deserialize<'de> + Default")
+)]
+#[cfg_attr(
+    feature = "crd",
+    schemars(bound = "Slots: JsonSchema + Serialize + Default")
+)]
+pub struct Release<Slots = SlotLists> {
     /// The workload's UID, and its generation when this release began. It may end in a revision number.
     pub id: String,
     /// The revision that is being released.
@@ -74,37 +83,10 @@ pub struct Release {
     /// How often the pause of this step has started again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pause_restarts: Option<u32>,
-    /// The nodes, or a StatefulSet's pods, that the steps so far have chosen. Each is listed before
-    /// it is touched.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub nodes: BTreeSet<String>,
-    /// Whether the chosen nodes are too many to list. Every node that has a new pod, or waits for one,
-    /// then counts as chosen, and only those in flight are listed.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub nodes_omitted: bool,
-    /// Whether the current step has chosen every node, listed or not.
-    pub every_node: bool,
-    /// The nodes that were down when a step began. They are left alone and use no budget.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub skipped: BTreeSet<String>,
-    /// The nodes that a step had taken, whose kubelet went silent before it started the new pod.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub lost: BTreeSet<String>,
     /// Whether most kubelets reported NotReady when a step began. Such nodes are then not skipped, as
     /// this revision may be their cure.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub repairing: bool,
-    /// The nodes that were NotReady when their old pod was taken, and still are.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub repairs: BTreeSet<String>,
-    /// The nodes where an unready new pod is not held against the release, as the stable pod was
-    /// unready too.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub excused: BTreeSet<String>,
-    /// The nodes or pods whose old pod was failing when the release began. Once this revision has
-    /// cured one, it goes to the others at no gate.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub down_before: BTreeSet<String>,
     /// Whether the stable revision was failing when the release began, and has worked nowhere since.
     /// Nothing is then rolled back to it, and no node is pinned to it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -119,18 +101,8 @@ pub struct Release {
     pub head_start: Option<[usize; 2]>,
     /// How many pods got this revision without a step choosing them, as on a node that joined.
     pub updated_outside_steps: usize,
-    /// The new pods that have failed, whether or not they still exist.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub failures: Vec<Fault>,
-    /// The evictions of new pods, by node or by a StatefulSet's pod.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub evictions: BTreeMap<String, Evictions>,
-    /// The new pods that have lost their readiness at a gate, by node or by pod.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub flaps: BTreeMap<String, Flaps>,
-    /// The errors that are within errorGraceSeconds.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub errors: Vec<PendingError>,
+    #[serde(flatten)]
+    pub slots: Slots,
     /// The checks of the current step.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<CheckStatus>,
@@ -139,9 +111,6 @@ pub struct Release {
     /// The causes of failure that a retry has overridden.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub overridden: BTreeSet<String>,
-    /// The nodes whose new pod a retry no longer waits for, while it fails in the overridden way.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub forgiven: BTreeSet<String>,
     /// Since when the release has waited for the cluster with no progress.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]
@@ -165,7 +134,7 @@ impl From<serde::de::IgnoredAny> for Ignored {
     }
 }
 
-impl Release {
+impl<Slots> Release<Slots> {
     /// Whether a failure of this release asks for the stable template to be put back.
     pub fn rolls_back_on_failure(&self, canary: &Canary) -> bool {
         canary.on_failure.or(self.default_on_failure) == Some(OnFailure::Rollback)
@@ -184,94 +153,43 @@ impl Release {
         }
     }
 
-    /// All but its counts and its clock.
-    pub(super) fn decisions(&self) -> impl PartialEq {
-        let Self {
-            id,
-            revision,
-            revision_number,
-            rollback,
-            automatic,
-            started_at,
-            step,
-            steps,
-            largest_fleet,
-            steps_digest,
-            stage,
-            gate,
-            gate_since,
-            pause_until,
-            nodes,
-            nodes_omitted,
-            every_node,
-            skipped,
-            excused,
-            head_start,
-            failures,
-            checks,
-            attempt,
-            overridden,
-            forgiven,
-            restarts_digest,
-            lost,
-            repairing,
-            repairs,
-            errors,
-            evictions,
-            pause_restarts,
-            signals,
-            notified_gate,
-            default_on_failure,
-            down_before,
-            stable_down,
-            bare_since,
-            flaps,
-            began_empty,
-            images: _,
-            stable_template: _,
-            updated_outside_steps: _,
-            waiting_since: _,
-            progress: _,
-        } = self;
-        (
-            (
-                id,
-                revision,
-                revision_number,
-                rollback,
-                automatic,
-                started_at,
-            ),
-            (
-                step,
-                steps,
-                largest_fleet,
-                steps_digest,
-                stage,
-                gate,
-                gate_since,
-                pause_until,
-            ),
-            (
-                nodes,
-                nodes_omitted,
-                every_node,
-                skipped,
-                excused,
-                head_start,
-            ),
-            (failures, checks, attempt, overridden, forgiven),
-            (restarts_digest, lost, repairing, repairs, errors),
-            (evictions, pause_restarts, signals, notified_gate),
-            (
-                default_on_failure,
-                down_before,
-                stable_down,
-                bare_since,
-                flaps,
-                began_empty,
-            ),
-        )
+    /// The same release, with what it knows of each slot in another form.
+    pub fn map_slots<T>(self, convert: impl FnOnce(Slots) -> T) -> Release<T> {
+        Release {
+            slots: convert(self.slots),
+            id: self.id,
+            revision: self.revision,
+            revision_number: self.revision_number,
+            images: self.images,
+            signals: self.signals,
+            notified_gate: self.notified_gate,
+            rollback: self.rollback,
+            automatic: self.automatic,
+            default_on_failure: self.default_on_failure,
+            started_at: self.started_at,
+            step: self.step,
+            steps: self.steps,
+            largest_fleet: self.largest_fleet,
+            began_empty: self.began_empty,
+            steps_digest: self.steps_digest,
+            stage: self.stage,
+            gate: self.gate,
+            gate_since: self.gate_since,
+            pause_until: self.pause_until,
+            restarts_digest: self.restarts_digest,
+            pause_restarts: self.pause_restarts,
+            repairing: self.repairing,
+            stable_down: self.stable_down,
+            bare_since: self.bare_since,
+            head_start: self.head_start,
+            updated_outside_steps: self.updated_outside_steps,
+            checks: self.checks,
+            attempt: self.attempt,
+            overridden: self.overridden,
+            waiting_since: self.waiting_since,
+            progress: self.progress,
+            stable_template: self.stable_template,
+        }
     }
 
     /// What to call the pods that it replaces, and those that it makes.
@@ -280,25 +198,6 @@ impl Release {
             true => ["abandoned", "stable"],
             false => ["old", "new"],
         }
-    }
-
-    /// Whether a new pod has failed in this place.
-    pub fn has_failed(&self, name: &str) -> bool {
-        self.failures.iter().any(|fault| fault.finding.name == name)
-    }
-
-    /// Whether this fault is neither overridden nor recorded yet.
-    pub fn counts(&self, fault: &Fault) -> bool {
-        !self.overridden.contains(&fault.cause) && !self.has_failed(&fault.finding.name)
-    }
-
-    pub fn error_in(&self, name: &str) -> Option<&PendingError> {
-        self.errors.iter().find(|error| error.name == name)
-    }
-
-    /// Whether a step has chosen this node.
-    pub fn has_chosen(&self, name: &str) -> bool {
-        self.every_node || self.nodes_omitted || self.nodes.contains(name)
     }
 }
 

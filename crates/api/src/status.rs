@@ -1,6 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::reason::Reason;
 use crate::config::ConfigStatus;
 use crate::finding::{FailedRevision, Finding};
 use crate::history::{PastRelease, PreviousStable};
@@ -119,15 +120,25 @@ impl Status {
     }
 
     /// The reason of the phase.
-    pub fn reason(&self) -> Option<&str> {
-        Some(&self.condition("Ready")?.reason)
+    pub fn reason(&self) -> Option<Reason> {
+        self.reason_of("Ready")
+    }
+
+    /// The reason of this condition, if it is one that this version knows.
+    pub fn reason_of(&self, kind: &str) -> Option<Reason> {
+        self.condition(kind)?.reason.parse().ok()
     }
 
     /// Whether the release stands at a gate that only a person opens.
     pub fn awaits_approval(&self) -> bool {
         matches!(
             self.reason(),
-            Some("AwaitingApproval" | "NoMatchingNodes" | "NoPods" | "CannotBeStaged")
+            Some(
+                Reason::AwaitingApproval
+                    | Reason::NoMatchingNodes
+                    | Reason::NoPods
+                    | Reason::CannotBeStaged
+            )
         )
     }
 
@@ -147,7 +158,7 @@ impl Status {
     /// Whether `next` differs in more than counts and wording. Such a change must be
     /// stored before anything is done on the strength of it; any other may wait.
     pub fn decides_differently(&self, next: &Self) -> bool {
-        !self.decides_the_same(next) || self.restarts_the_clock(next)
+        self.restarts_the_clock(next) || self.decisions() != next.decisions()
     }
 
     /// Whether `next` puts the deadline back by more than a restarted controller may forget. With
@@ -164,56 +175,29 @@ impl Status {
             })
     }
 
-    /// Every field is named, so that a new one has to be placed on one side or the other.
-    fn decides_the_same(&self, other: &Self) -> bool {
-        let Self {
-            observed_generation,
-            observed_workload_generation,
-            phase,
-            conditions,
-            workload_uid,
-            selector,
-            stable_revision,
-            stable_guessed,
-            waiting_since,
-            unreadable: _,
-            update_revision,
-            release,
-            last_release,
-            failed_revisions,
-            config,
-            traffic,
-            previous_stable,
-            history,
-            notices,
-            message: _,
-            replicas: _,
-            updated_replicas: _,
-            updated_available_replicas: _,
-            blockers: _,
-        } = self;
-        *observed_generation == other.observed_generation
-            && *observed_workload_generation == other.observed_workload_generation
-            && *phase == other.phase
-            && *workload_uid == other.workload_uid
-            && *selector == other.selector
-            && *stable_revision == other.stable_revision
-            && *stable_guessed == other.stable_guessed
-            && *waiting_since == other.waiting_since
-            && *update_revision == other.update_revision
-            && *last_release == other.last_release
-            && *failed_revisions == other.failed_revisions
-            && *config == other.config
-            && *traffic == other.traffic
-            && *previous_stable == other.previous_stable
-            && *history == other.history
-            && *notices == other.notices
-            && conditions
-                .iter()
-                .map(Condition::decision)
-                .eq(other.conditions.iter().map(Condition::decision))
-            && release.as_ref().map(Release::decisions)
-                == other.release.as_ref().map(Release::decisions)
+    /// A copy with its counts and its wording cleared. So a new field is stored first unless it is named here.
+    fn decisions(&self) -> Self {
+        let mut copy = Self {
+            message: String::new(),
+            blockers: Vec::new(),
+            unreadable: None,
+            ..self.clone()
+        };
+        (
+            copy.replicas,
+            copy.updated_replicas,
+            copy.updated_available_replicas,
+        ) = (0, 0, 0);
+        copy.conditions.iter_mut().for_each(|it| it.message.clear());
+        if let Some(release) = &mut copy.release {
+            release.images.clear();
+            (
+                release.updated_outside_steps,
+                release.waiting_since,
+                release.progress,
+            ) = (0, None, 0);
+        }
+        copy
     }
 }
 
@@ -257,17 +241,4 @@ pub struct Condition {
     /// When the status last changed.
     #[cfg_attr(feature = "crd", schemars(with = "String"))]
     pub last_transition_time: Timestamp,
-}
-
-impl Condition {
-    /// All but its wording.
-    fn decision(&self) -> impl PartialEq {
-        (
-            &self.kind,
-            &self.status,
-            &self.reason,
-            self.observed_generation,
-            self.last_transition_time,
-        )
-    }
 }

@@ -67,8 +67,16 @@ impl Collection {
     }
 
     pub async fn create<T: DeserializeOwned>(&self, object: &Value) -> Result<T> {
+        self.create_with(object, false).await
+    }
+
+    pub async fn create_with<T: DeserializeOwned>(
+        &self,
+        object: &Value,
+        dry_run: bool,
+    ) -> Result<T> {
         let params = PostParams {
-            dry_run: false,
+            dry_run,
             field_manager: Some(names::MANAGER.into()),
         };
         self.send(

@@ -7,6 +7,7 @@ pub mod lean;
 mod list_reader;
 pub mod pacing;
 pub mod policy_account;
+pub mod probe;
 pub mod reflector;
 pub mod versions;
 mod watcher;

@@ -12,6 +12,7 @@ use tranche_protocol::names;
 use tranche_protocol::template::Template;
 
 use crate::collection::{Collection, is_status, managed_by};
+use crate::probe;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -29,6 +30,8 @@ pub enum Error {
     NotRouted,
     #[error("the ConfigMap {0} has a snapshot's name and other content; delete it")]
     NameTaken(String),
+    #[error("a webhook edits the template of each new ReplicaSet")]
+    TemplateEdited,
     #[error("cannot list versions: {0}")]
     Versions(#[from] crate::versions::Error),
 }
@@ -77,16 +80,23 @@ impl Writer {
 
     /// Fails unless the policy answers now.
     pub async fn require_policy(&self) -> Result<(), Error> {
-        let (params, probe) = (
-            managed_by(names::MANAGER).dry_run(),
-            Patch::Merge(patch::probe("now")),
-        );
-        let reply: Value = self
-            .workloads
-            .patch_with(&self.name, params, &probe)
-            .await?;
-        let answered = reply["metadata"]["annotations"][names::PROBE_ANSWER] == "now";
-        answered.then_some(()).ok_or(Error::NotAnswered)
+        let is_answered = probe::is_answered(&self.workloads, &self.name).await?;
+        is_answered.then_some(()).ok_or(Error::NotAnswered)
+    }
+
+    /// Creates the ReplicaSet for a Deployment's template, after a dry run. Kubernetes would not take one
+    /// whose template a webhook has edited, and each further attempt would leave another behind.
+    pub async fn create_replica_set(
+        &self,
+        deployment: &Workload,
+        hash: &str,
+    ) -> Result<Revision, Error> {
+        let manifest = patch::replica_set(deployment, hash)?;
+        let rehearsed: Revision = self.revisions.create_with(&manifest, true).await?;
+        if rehearsed.template != deployment.template {
+            return Err(Error::TemplateEdited);
+        }
+        Ok(self.revisions.create(&manifest).await?)
     }
 
     /// Has the policy end the hold.

@@ -9,6 +9,7 @@ pub mod kind;
 mod lifecycle;
 pub mod node_hooks;
 pub mod objects;
+mod pass;
 pub mod plan;
 pub mod release;
 pub mod report;

@@ -107,18 +107,6 @@ pub const LEADER_VERSION_SEPARATOR: char = '@';
 /// The nonce of a probe that the policy answers with its version.
 pub const VERSION_PROBE: &str = "version";
 
-/// The reason of `Supported` while the PolicyServer has another account than the chart assumes.
-pub const WRONG_POLICY_ACCOUNT: &str = "WrongPolicyAccount";
-pub const NO_POD_AVAILABLE: &str = "NoPodAvailable";
-pub const NODES_NOT_READY: &str = "NodesNotReady";
-/// The reasons of a Rollout whose workload is failing with no release in flight.
-pub const OUTAGES: [&str; 2] = [NO_POD_AVAILABLE, NODES_NOT_READY];
-/// The reason of a Rollout whose workload Kubernetes is updating by itself.
-pub const NATIVE_UPDATE: &str = "NativeUpdate";
-/// The reason of a Rollout whose change stays held because the workload wants no pod to try it on.
-pub const AWAITING_PODS: &str = "AwaitingPods";
-/// The reason of the condition `ConfigStaged` while staging is put off until the next release.
-pub const AWAITING_RELEASE: &str = "AwaitingRelease";
 /// The cause of the verdict on a revision that a person gave up.
 pub const ABORTED_CAUSE: &str = "Aborted";
 /// The cause of a verdict that the progress deadline brought about.

@@ -112,9 +112,9 @@ fn rollout(rollout: &Rollout) -> String {
             it.revision,
             it.stage,
             waiting.unwrap_or_default(),
-            it.nodes,
-            it.skipped,
-            it.excused
+            it.slots.nodes,
+            it.slots.skipped,
+            it.slots.excused
         )
     });
     format!(

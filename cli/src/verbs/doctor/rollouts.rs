@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use kube::api::ListParams;
-use tranche_api::{Phase, Rollout};
+use tranche_api::{Phase, Reason, Rollout};
 use tranche_protocol::names;
 
 use super::finding::{Finding, fault};
@@ -34,25 +34,22 @@ fn name(Rollout { metadata, .. }: &Rollout) -> String {
 
 fn of_status(rollout: &Rollout) -> Vec<Finding> {
     let (name, meta, status) = (name(rollout), &rollout.metadata, &rollout.status);
-    let reason = status.reason().unwrap_or_default();
-    let fault_reason = match status.phase {
+
+    let problem = match status.phase {
         Some(Phase::Degraded) => Some("is Degraded"),
-        _ if names::OUTAGES.contains(&reason) || reason == names::NATIVE_UPDATE => {
-            Some("is not healthy")
-        }
+        _ if status.reason().is_some_and(Reason::is_about_unheld_pods) => Some("is not healthy"),
         _ => None,
     };
     let look = format!("kubectl tranche status {} -n {}", meta.name, meta.namespace);
     let amiss = |kind, advice| {
         // The PolicyServer's account is reported once, and not for each Rollout.
-        let condition = status
-            .condition(kind)
-            .filter(|it| it.status == "False" && it.reason != names::WRONG_POLICY_ACCOUNT)?;
+        let condition = status.condition(kind).filter(|it| {
+            it.status == "False" && it.reason.parse() != Ok(Reason::WrongPolicyAccount)
+        })?;
         Some(fault(format!("{name}: {}", condition.message), advice))
     };
     [
-        fault_reason
-            .map(|fault_reason| fault(format!("{name} {fault_reason}: {}", status.message), look)),
+        problem.map(|problem| fault(format!("{name} {problem}: {}", status.message), look)),
         amiss("Notifying", "or correct its spec.notify"),
         amiss("Ordered", "correct spec.after"),
         amiss("Supported", "or take that out of the Rollout"),

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tranche_api::{Kind, Meta, Rollout};
 use tranche_client::collection::Collection;
+use tranche_client::probe;
 use tranche_planner::decision::patch;
 use tranche_planner::objects::Workload;
 use tranche_protocol::names;
@@ -27,25 +28,20 @@ pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Findin
         let (namespace, subject) = (&rollout.metadata.namespace, &rollout.spec.workload_ref);
         let workloads =
             session.collection(Some(namespace), &subject.api_version, subject.kind.name());
-        let probe = Patch::Merge(patch::probe(names::VERSION_PROBE));
-        let reply = workloads
-            .patch_with::<Value>(&subject.name, PatchParams::default().dry_run(), &probe)
-            .await;
-        match reply {
-            Ok(reply) if reply["metadata"]["annotations"][names::PROBE_ANSWER].is_string() => {
-                answered.push(reply["metadata"]["annotations"][names::PROBE_ANSWER].clone())
+        match probe::send(&workloads, &subject.name, names::VERSION_PROBE).await {
+            Ok(ref reply) if let Some(version) = reply.answer() => {
+                answered.push(Value::from(version))
             }
-            Ok(reply) if reply["metadata"]["labels"][names::ROLLOUT_LABEL].is_null() => findings
-                .push(fault(
-                    format!("{subject} in {namespace} is not opted in, so a change is not held"),
-                    format!(
-                        "kubectl -n {namespace} label {}/{} {}={}",
-                        subject.kind.name(),
-                        subject.name,
-                        names::ROLLOUT_LABEL,
-                        rollout.metadata.name
-                    ),
-                )),
+            Ok(reply) if !reply.is_opted_in() => findings.push(fault(
+                format!("{subject} in {namespace} is not opted in, so a change is not held"),
+                format!(
+                    "kubectl -n {namespace} label {}/{} {}={}",
+                    subject.kind.name(),
+                    subject.name,
+                    names::ROLLOUT_LABEL,
+                    rollout.metadata.name
+                ),
+            )),
             Ok(_) => unheld.push(format!("{subject} in {namespace}")),
             Err(error) if is_status(&error, 500) => findings.push(fault(
                 format!(

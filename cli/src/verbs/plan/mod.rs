@@ -103,10 +103,12 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         &template,
         &staged,
     ));
-    let Forecast { mut legs, left_out } =
-        forecast::forecast(&rollout, &fleet, in_flight.unwrap_or(NEXT));
+    let Forecast {
+        mut steps,
+        left_out,
+    } = forecast::forecast(&rollout, &fleet, in_flight.unwrap_or(NEXT));
     if !fleet.can_be_staged() {
-        legs.clear();
+        steps.clear();
     }
     let startup = args
         .startup
@@ -118,8 +120,8 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
             .saturating_mul(startup.seconds.saturating_add(workload.min_ready.seconds))
             .saturating_add(leg.step.soak().unwrap_or_default().seconds)
     };
-    let duration = Span::seconds(legs.iter().map(seconds).fold(0, u64::saturating_add));
-    let approvals = legs.iter().filter(|leg| leg.needs_approval).count();
+    let duration = Span::seconds(steps.iter().map(seconds).fold(0, u64::saturating_add));
+    let approvals = steps.iter().filter(|leg| leg.needs_approval).count();
     let subject = &rollout.spec.workload_ref;
     let now = jiff::Timestamp::now();
     let window = Window::next(&rollout.spec.strategy.windows, now)?;
@@ -133,7 +135,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     };
     if args.output == Output::Json {
         let step = |leg: &StepForecast| json!({"step": leg.number, "replicas": leg.step.replicas, "count": leg.takes.len(), "takes": names(leg), "atOnce": leg.at_once, "needsApproval": leg.needs_approval, "seconds": seconds(leg)});
-        let steps: Vec<_> = legs.iter().map(step).collect();
+        let steps: Vec<_> = steps.iter().map(step).collect();
         return say(&format!(
             "{:#}",
             json!({"workloadRef": subject, "steps": steps, "leftOut": left_out, "seconds": duration.seconds, "nextWindow": window, "warnings": warnings, "upgrade": upgrade})
@@ -144,7 +146,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     });
     let mut lines = vec![field("Workload", &format!("{subject}: {what}"))];
     lines.extend(upgrade.iter().flat_map(|upgrade| upgrade.lines()));
-    for leg in &legs {
+    for leg in &steps {
         lines.push(field(&format!("Step {}", leg.number), &describe(leg)));
         lines.extend(some(&names(leg)).map(|names| field("", &names)));
     }

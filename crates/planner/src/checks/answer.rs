@@ -18,13 +18,20 @@ pub enum CheckResult {
     Refused(String),
     /// The question could not be asked, or what came back says nothing of the revision.
     Error(String),
-    /// Likewise, and that is no reason to wait.
+    /// Something else has suspended its Job, as a job queue does, and may yet start it.
+    Suspended(String),
+    /// Its Job has ended, or was refused, without having run. That says nothing of the revision.
+    NotRun(String),
+    /// Its Job could not run on this node, and that is no reason to wait.
     Waived(String),
 }
 
 impl CheckResult {
     pub fn is_final(&self) -> bool {
-        !matches!(self, Self::Pending(_) | Self::Refused(_))
+        !matches!(
+            self,
+            Self::Pending(_) | Self::Refused(_) | Self::Suspended(_)
+        )
     }
 
     /// Of several, the one that matters most.
@@ -32,7 +39,7 @@ impl CheckResult {
         let rank = |result: &Self| match result {
             Self::Failed(_) => 0,
             Self::Error(_) => 1,
-            Self::Pending(_) | Self::Refused(_) => 2,
+            Self::Pending(_) | Self::Refused(_) | Self::Suspended(_) | Self::NotRun(_) => 2,
             Self::Passed => 3,
             Self::Waived(_) => 4,
         };

@@ -6,7 +6,7 @@ use tranche_api::Rollout;
 
 use super::answer::CheckResult;
 use super::job::{self, JobObservation, Observer};
-use crate::objects::Pod;
+use crate::objects::{JobPod, Pod};
 
 /// The nodes that it runs on, each time.
 pub const MOST_NODES: usize = 5;
@@ -44,14 +44,22 @@ pub fn manifest(rollout: &Rollout, cron_job: &Value, node: &str) -> Result<Value
 #[derive(Debug, Default)]
 pub struct Run {
     node: String,
+    /// The containers of the CronJob's own template. A sidecar that a webhook adds may never end.
+    containers: Vec<String>,
     pod: Option<Pod>,
     warning: Option<String>,
 }
 
 impl Run {
-    pub fn on(node: &str) -> Self {
+    /// Follows the Job with this manifest.
+    pub fn of(job: &Value) -> Self {
+        let spec = &job["spec"]["template"]["spec"];
+        let containers = spec["containers"].as_array().into_iter().flatten();
         Self {
-            node: node.into(),
+            node: spec["nodeName"].as_str().unwrap_or_default().into(),
+            containers: containers
+                .filter_map(|it| Some(it["name"].as_str()?.into()))
+                .collect(),
             ..Self::default()
         }
     }
@@ -75,7 +83,7 @@ impl Run {
 
 impl Observer for Run {
     fn refused(&mut self, why: &str, _: Timestamp) -> CheckResult {
-        CheckResult::Error(format!("its Job is refused: {why}"))
+        CheckResult::NotRun(format!("its Job is refused: {why}"))
     }
 
     fn observe(
@@ -91,7 +99,18 @@ impl Observer for Run {
             self.warning = Some(warning.message.clone());
         }
         let node = &self.node;
+        let has_succeeded = |pod: &JobPod| {
+            self.containers
+                .iter()
+                .all(|name| pod.succeeded.contains(name))
+        };
         let reason = match &job.outcome {
+            _ if job.completions <= 1 && pod.is_some_and(has_succeeded) => {
+                return CheckResult::Passed;
+            }
+            None if job.suspended => {
+                return CheckResult::Suspended(format!("its Job on node {node} is suspended"));
+            }
             None => return CheckResult::Pending(format!("its Job on node {node} has not ended")),
             Some(Ok(())) => return CheckResult::Passed,
             Some(Err(reason)) => reason,
@@ -106,7 +125,7 @@ impl Observer for Run {
             return if turned_away {
                 CheckResult::Waived(why)
             } else {
-                CheckResult::Error(why)
+                CheckResult::NotRun(why)
             };
         }
         let detail = self.pod.as_ref().and_then(|pod| match pod.unstarted {

@@ -1,17 +1,17 @@
-//! What a check asks, unless it asks Prometheus.
+//! What each kind of check asks. A new kind is a file beside this one, and a branch in [`of`].
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 use serde_json::json;
-use tranche_api::Check;
+use tranche_api::{Check, Measure};
 use tranche_protocol::amount::Amount;
 
 use super::node_conditions::NodeConditions;
 use super::other_pods::{self, Comparison};
 use super::request::CheckKind;
 use super::sample::{UpdatedNode, spread};
-use super::{http, job_check};
+use super::{http, job_check, prometheus};
 use crate::release::progress::Progress;
 use crate::release::slot_states::SlotState;
 
@@ -21,7 +21,21 @@ const UPDATED_PER_OTHER: usize = 3;
 /// Pods that fail while the old agent stops, and never recover under the new one, count too.
 const TIME_TO_STOP: SignedDuration = SignedDuration::from_secs(60);
 
-pub(super) fn subject(progress: &Progress<'_>, check: &Check) -> Option<CheckKind> {
+pub(super) fn of(progress: &Progress<'_>, check: &Check) -> Option<CheckKind> {
+    if let Some(measure) = &check.prometheus {
+        let (namespace, revision) = (
+            &progress.scope.rollout.metadata.namespace,
+            &progress.release().revision,
+        );
+        let query = prometheus::render(
+            &measure.query,
+            namespace,
+            revision,
+            progress.states(),
+            &progress.current().old_pods(),
+        );
+        return Some(CheckKind::Prometheus(Measure { query, ..*measure }));
+    }
     let (scope, release, updated) = (progress.scope, progress.release(), updated_nodes(progress));
     let (meta, workload) = (&scope.rollout.metadata, scope.fleet.workload);
     if let Some(spec) = &check.other_pods {

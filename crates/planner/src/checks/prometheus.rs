@@ -1,10 +1,25 @@
-//! Filling in a check's query.
+//! A check that asks Prometheus: filling in its query, and holding the answer to its bounds.
 
+use tranche_api::Measure;
+
+use super::answer::CheckResult;
 use crate::objects::Pod;
 use crate::release::slot_states::SlotStates;
 
 /// A regular expression that matches nothing, where an empty one would match a missing label.
 const NOTHING: &str = r"[^\\s\\S]";
+
+pub fn compare(Measure { min, max, .. }: &Measure, value: f64) -> CheckResult {
+    match (
+        min.filter(|min| value < *min),
+        max.filter(|max| value > *max),
+    ) {
+        _ if value.is_nan() => CheckResult::Error("the answer is NaN".into()),
+        (Some(min), _) => CheckResult::Failed(format!("{value} is below the minimum of {min}")),
+        (_, Some(max)) => CheckResult::Failed(format!("{value} is above the maximum of {max}")),
+        (None, None) => CheckResult::Passed,
+    }
+}
 
 pub(super) fn render(
     query: &str,

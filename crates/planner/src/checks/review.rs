@@ -7,7 +7,6 @@ use tranche_protocol::text::digest;
 use super::answer::CheckResult;
 use super::request::CheckRequest;
 use super::{kinds, prometheus};
-use crate::decision::contribution::MetricQuery;
 use crate::release::gates;
 use crate::release::progress::Progress;
 use crate::release::slot_states::SlotState;
@@ -23,45 +22,22 @@ pub(crate) fn cause(name: &str) -> String {
 pub(crate) fn review(progress: Progress<'_>) -> Progress<'_> {
     let checks = in_force(&progress).iter();
     let statuses = checks.map(|check| status(&progress, check)).collect();
-    progress.with_checks(statuses)
+    progress.noting(|release| release.checks = statuses)
 }
 
-/// What to keep asking Prometheus.
-pub(crate) fn queries(progress: &Progress<'_>) -> Vec<MetricQuery> {
-    let (namespace, revision) = (
-        &progress.scope.rollout.metadata.namespace,
-        &progress.release().revision,
-    );
-    let ask = |check: &Check| {
-        Some(MetricQuery {
-            query: prometheus::render(
-                &check.prometheus.as_ref()?.query,
-                namespace,
-                revision,
-                progress.states(),
-                &progress.current().old_pods(),
-            ),
-            check: check.name.clone(),
-            round: round(progress, check),
-            interval: interval(check),
-        })
-    };
-    asked(progress).filter_map(ask).collect()
-}
-
-/// What the other checks keep asking.
-pub(crate) fn questions(progress: &Progress<'_>) -> Vec<CheckRequest> {
+/// What the checks keep asking. Two checks with the same query share a round, and so a request.
+pub(crate) fn requests(progress: &Progress<'_>) -> Vec<CheckRequest> {
     let ask = |check: &Check| {
         Some(CheckRequest {
-            subject: kinds::subject(progress, check)?,
+            kind: kinds::of(progress, check)?,
             round: round(progress, check),
             interval: Some(interval(check)),
         })
     };
-    asked(progress)
-        .filter(|check| check.prometheus.is_none())
-        .filter_map(ask)
-        .collect()
+    let mut requests: Vec<_> = asked(progress).filter_map(ask).collect();
+    requests.sort_by(|one, other| (&one.round, one.interval).cmp(&(&other.round, other.interval)));
+    requests.dedup_by(|one, other| one.round == other.round);
+    requests
 }
 
 /// None is asked until a new pod is available.
@@ -152,18 +128,13 @@ fn status(progress: &Progress<'_>, check: &Check) -> CheckStatus {
             ..CheckStatus::default()
         },
     };
-    let view = progress.scope.view;
-    let latest = match &check.prometheus {
-        Some(measure) => {
-            let mut samples = view.samples.iter();
-            let sample = samples.find(|it| it.check == check.name && it.round == status.round);
-            sample.map(|it| (compare(measure, &it.value), it.taken))
-        }
-        None => {
-            let answer = view.answers.iter().find(|it| it.round == status.round);
-            answer.map(|it| (it.result.clone(), it.taken))
-        }
-    };
+    let answer = progress
+        .scope
+        .view
+        .answers
+        .iter()
+        .find(|it| it.round == status.round);
+    let latest = answer.map(|it| (it.result.clone(), it.taken));
     // The question ends with the last available pod, and a pass goes with it.
     let latest = latest.filter(|(it, _)| *it != CheckResult::Passed || is_measurable(progress));
     match (waiver(progress, check), latest) {
@@ -176,27 +147,15 @@ fn status(progress: &Progress<'_>, check: &Check) -> CheckStatus {
     status
 }
 
-fn compare(Measure { min, max, .. }: &Measure, answer: &Result<f64, String>) -> CheckResult {
-    match *answer {
-        Err(ref why) => CheckResult::Error(why.clone()),
-        Ok(value) if value.is_nan() => CheckResult::Error("the answer is NaN".into()),
-        Ok(value) => match (
-            min.filter(|min| value < *min),
-            max.filter(|max| value > *max),
-        ) {
-            (Some(min), _) => CheckResult::Failed(format!("{value} is below the minimum of {min}")),
-            (_, Some(max)) => CheckResult::Failed(format!("{value} is above the maximum of {max}")),
-            (None, None) => CheckResult::Passed,
-        },
-    }
-}
-
 fn note(result: CheckResult, taken: Timestamp, status: &mut CheckStatus) {
     (status.result, status.message) = match result {
         CheckResult::Passed => (CheckState::Passed, String::new()),
         CheckResult::Failed(why) => (CheckState::Failed, why),
         CheckResult::Pending(why) | CheckResult::Refused(why) => (CheckState::Pending, why),
-        CheckResult::Error(why) | CheckResult::Waived(why) => (CheckState::Error, why),
+        CheckResult::Error(why) => (CheckState::Error, why),
+        CheckResult::NotRun(why) | CheckResult::Suspended(why) | CheckResult::Waived(why) => {
+            (CheckState::NotRun, why)
+        }
     };
     if status.result == CheckState::Failed && status.failed_at != Some(taken) {
         status.failures = status.failures.saturating_add(1);

@@ -6,7 +6,7 @@ use tranche_api::{ConfigStatus, PendingStamp, Span, Status};
 use tranche_protocol::stamp::{self, Stamp};
 
 use crate::decision::action::Action;
-use crate::decision::contribution::Event;
+use crate::decision::event::Event;
 use crate::view::input::Fleet;
 use crate::view::slot::Slot;
 

@@ -2,6 +2,7 @@
 //! So a change to a ConfigMap is a change to the template, and is released like any other.
 
 mod activation;
+pub(crate) mod block;
 pub mod compare;
 pub(crate) mod drafts;
 pub(crate) mod drive;

@@ -1,8 +1,7 @@
 //! What the status says of staged config.
 
 use jiff::Timestamp;
-use tranche_api::{Phase, Stage, Status};
-use tranche_protocol::names::AWAITING_RELEASE;
+use tranche_api::{ConfigStatus, Phase, Reason, Rollout, Stage, Status};
 use tranche_protocol::stamp;
 use tranche_protocol::text::some_of;
 
@@ -10,62 +9,121 @@ use super::compare::staged;
 use super::review::{Review, State};
 use super::unstaged;
 use crate::decision::action::Action;
-use crate::decision::contribution::{ConfigStaged, Decision, StatusSummary};
+use crate::decision::contribution::{ConditionState, ConditionUpdate, Contribution};
+use crate::decision::summary::{Precedence, Summary};
+use crate::pass::Pass;
 
-pub(crate) fn report(
+pub(super) fn report(
+    pass: &Pass<'_>,
     review: &Review<'_>,
-    now: Timestamp,
-    status: &Status,
-    decision: &mut Decision,
-) {
-    let unstaged = of_unstaged(review, now);
+    config: &ConfigStatus,
+    release: &Contribution,
+) -> Contribution {
+    let (status, unstaged) = (&pass.status, of_unstaged(pass, review));
     let (holds, reason, message) = condition(review, unstaged.as_deref(), status);
-    let is_revert = |action: &Action| matches!(action, Action::Revert(_));
-    let is_reverting =
-        decision.summary.reason == "ReleaseFailed" && decision.actions.iter().any(is_revert);
-    let summary = &mut decision.summary;
-    let matters = status.release.is_some() || review.state == State::KeepsRolledBackConfig;
+    let is_reverting = release
+        .actions
+        .iter()
+        .any(|it| matches!(it, Action::Revert(_)));
+    let (mut summary, mut note) = (None, None);
     if review.is_rolling_back(status) {
-        if let Some((unstaged, differing)) = unstaged.zip(differing(review)) {
-            summary.message +=
-                &format!(" {unstaged} To go back now, revert the ConfigMap {differing}.");
-            if status
-                .release
-                .as_ref()
-                .is_some_and(|release| release.stage != Stage::Replacing)
-            {
-                (summary.phase, summary.reason, summary.stalls_as) =
-                    (Phase::Degraded, "RollbackStalled", None);
+        let advice = unstaged
+            .zip(differing(review))
+            .map(|(unstaged, differing)| {
+                format!("{unstaged} To go back now, revert the ConfigMap {differing}.")
+            });
+        match status.release.iter().any(|it| it.stage == Stage::Replacing) {
+            true => note = advice,
+            false => {
+                summary =
+                    advice.map(|it| Summary::new(Phase::Degraded, Reason::RollbackStalled, it))
             }
         }
     } else if review.state == State::Draft && !is_reverting {
-        *summary = StatusSummary::new(Phase::Progressing, reason, message.clone());
-    } else if let Some(unstaged) = unstaged.filter(|_| matters && summary.phase != Phase::Degraded)
+        summary = Some(Summary {
+            precedence: Precedence::NextChange,
+            progressed_at: config
+                .pending
+                .as_ref()
+                .filter(|_| review.missing.is_empty())
+                .map(|it| it.changed_at),
+            ..Summary::waiting(Reason::StagingConfig, &message)
+        });
+    } else if let Some(unstaged) = unstaged
+        .filter(|_| status.release.is_some() || review.state == State::KeepsRolledBackConfig)
     {
-        *summary = StatusSummary::new(Phase::Progressing, "UnstagedPods", unstaged);
+        let replaced_at = config
+            .replacement
+            .as_ref()
+            .filter(|it| it.in_vain == 0)
+            .map(|it| it.at);
+        summary = Some(Summary {
+            progressed_at: replaced_at
+                .filter(|at| status.waiting_since.is_some_and(|since| since < *at)),
+            ..Summary::waiting(Reason::UnstagedPods, unstaged)
+        });
     } else if status.release.is_some() {
-        let stamps: Vec<_> = review.stamps_in_use(status).collect();
-        if let [stable, new] = stamps[..]
-            && let Some(changed) = some_of(stamp::differences(stable, new).iter())
-        {
-            summary.message += &format!(" Config changed: {changed}.");
+        if let [stable, new] = review.stamps_in_use(status).collect::<Vec<_>>()[..] {
+            note = some_of(stamp::differences(stable, new).iter())
+                .map(|changed| format!("Config changed: {changed}."));
         }
-    } else if !holds {
-        summary.message += &format!(" {message}");
+    } else {
+        note = (!holds).then(|| message.clone());
     }
-    decision.config_staged = ConfigStaged::Is(holds, reason, message);
+    let is_over = review.fleet.workload.stamp.is_empty()
+        && !(review.installed && pass.rollout.spec.stage_config.is_some());
+    let state = if is_over {
+        not_installed(pass.rollout)
+    } else {
+        Some(ConditionState::new(holds, reason, message))
+    };
+    Contribution {
+        summary,
+        notes: Vec::from_iter(note),
+        ..condition_only(state)
+    }
+}
+
+pub(super) fn condition_only(state: Option<ConditionState>) -> Contribution {
+    Contribution {
+        conditions: vec![ConditionUpdate {
+            kind: "ConfigStaged",
+            state,
+        }],
+        ..Contribution::default()
+    }
+}
+
+/// The condition of a Rollout that stages nothing. It has one only if it has asked to.
+pub(super) fn not_installed(rollout: &Rollout) -> Option<ConditionState> {
+    let message = "Config is not staged. Set the chart value stageConfig.enabled.";
+    let is_asked = rollout.spec.stage_config.is_some();
+    is_asked.then(|| ConditionState::new(false, Reason::NotInstalled, message))
+}
+
+pub(super) fn unreadable(status: &Status) -> Contribution {
+    let message = "The controller cannot list the ConfigMaps, so nothing is released. See kubectl tranche doctor, and its log.";
+    let is_rolling_back = status.release.iter().any(|it| it.rollback);
+    Contribution {
+        summary: (!is_rolling_back).then(|| Summary::waiting(Reason::ConfigUnreadable, message)),
+        ..condition_only(Some(ConditionState::new(
+            false,
+            Reason::ConfigUnreadable,
+            message,
+        )))
+    }
 }
 
 fn differing(review: &Review<'_>) -> Option<String> {
     some_of(stamp::differences(&review.wanted, &review.fleet.workload.stamp).iter())
 }
 
-fn of_unstaged(review: &Review<'_>, now: Timestamp) -> Option<String> {
+fn of_unstaged(pass: &Pass<'_>, review: &Review<'_>) -> Option<String> {
     let pods = some_of(review.unstaged.iter().map(|pod| &pod.name))?;
-    let next = match unstaged::next(review.fleet, &review.unstaged, now) {
+    let next = match unstaged::next(pass, review.fleet, &review.unstaged) {
         Some(_) => "They are replaced once it does.",
         None => {
-            "The budget has no room to replace them: mend any unavailable pod, or delete them by hand."
+            "The budget has no room to replace them, or a PodDisruptionBudget has none. Mend any unavailable pod, or delete them by hand."
         }
     };
     Some(format!(
@@ -77,8 +135,13 @@ fn condition(
     review: &Review<'_>,
     unstaged: Option<&str>,
     status: &Status,
-) -> (bool, &'static str, String) {
+) -> (bool, Reason, String) {
     let (fleet, stamp) = (review.fleet, &review.fleet.workload.stamp);
+    // The controller can then neither see the snapshots nor delete them.
+    if !review.installed {
+        let message = "The chart value stageConfig.enabled is off, so new pods read the live ConfigMaps. The snapshots stay for as long as it is off and the workload exists.";
+        return (false, Reason::NotInstalled, message.into());
+    }
     if review.state == State::Draft {
         let message = match (some_of(review.missing.iter()), differing(review)) {
             (Some(missing), _) => format!("Waiting for the ConfigMap {missing} to exist."),
@@ -88,7 +151,7 @@ fn condition(
             }
             _ => "Making a lost snapshot again.".into(),
         };
-        return (false, "StagingConfig", message);
+        return (false, Reason::StagingConfig, message);
     }
     let lost = review
         .stamps_in_use(status)
@@ -97,10 +160,10 @@ fn condition(
         let message = format!(
             "The snapshot of {lost} was deleted, so a pod that needs it cannot start. Put that content back, or release a change."
         );
-        return (false, "SnapshotLost", message);
+        return (false, Reason::SnapshotLost, message);
     }
     if let Some(message) = unstaged {
-        return (false, "UnstagedPods", message.into());
+        return (false, Reason::UnstagedPods, message.into());
     }
     let to_stage = staged(&review.rollout.spec, fleet.workload).map(|(name, _)| name);
     if let Some(live) = some_of(to_stage).filter(|_| review.deferred) {
@@ -109,7 +172,7 @@ fn condition(
             "Config is staged from the next release on. Until then, an edit to the ConfigMap {live} reaches every pod at once. To stage it now, replace the pods in steps: kubectl tranche restart {} -n {}",
             meta.name, meta.namespace
         );
-        return (false, AWAITING_RELEASE, message);
+        return (false, Reason::AwaitingRelease, message);
     }
     if let Some(differing) = differing(review) {
         let retry = format!("kubectl tranche retry {}", review.rollout.metadata.name);
@@ -124,18 +187,18 @@ fn condition(
                 "The pods do not have the live content of {differing}. Edit or revert it, or use {retry}."
             ),
         };
-        return (false, "ConfigNotReleased", message);
+        return (false, Reason::ConfigNotReleased, message);
     }
     let pods = fleet.slots.iter().flat_map(|slot| slot.running());
     match pods.filter(|pod| !stamp.is_empty() && !pod.staged).count() {
         0 => (
             true,
-            "Staged",
+            Reason::Staged,
             "Every pod reads snapshots, and the template has the live content.".into(),
         ),
         pods => (
             false,
-            "UnstagedPods",
+            Reason::UnstagedPods,
             format!("{pods} old pod(s) read the live ConfigMaps."),
         ),
     }

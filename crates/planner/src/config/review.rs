@@ -7,8 +7,8 @@ use tranche_protocol::stamp::Stamp;
 use super::compare::{Comparison, retry_token, staged};
 use super::snapshots::Snapshots;
 use super::{activation, drafts, unstaged};
-use crate::decision::contribution::Event;
 use crate::objects::Pod;
+use crate::pass::Pass;
 use crate::view::input::{ConfigMaps, Fleet};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,14 +39,13 @@ pub(crate) struct Review<'a> {
 impl<'a> Review<'a> {
     /// `config_maps` is `None` where staging is not installed.
     pub fn new(
-        rollout: &'a Rollout,
+        pass: &mut Pass<'a>,
         fleet: &'a Fleet<'a>,
         config_maps: Option<&'a ConfigMaps<'a>>,
-        now: Timestamp,
-        status: &Status,
         config: &mut ConfigStatus,
-        events: &mut Vec<Event>,
     ) -> Self {
+        let (rollout, now, status, events) =
+            (pass.rollout, pass.now, &pass.status, &mut pass.events);
         static NONE: ConfigMaps<'static> = ConfigMaps::NONE;
         let (installed, config_maps) = (config_maps.is_some(), config_maps.unwrap_or(&NONE));
         let (workload, subject) = (fleet.workload, &rollout.spec.workload_ref);

@@ -1,99 +1,83 @@
-//! What staged config adds around a managed workload: it holds a release up, stamps, and tidies.
+//! Staged config in one pass. It is reviewed before the release, and contributes after it.
 
-use jiff::Timestamp;
-use tranche_api::{Phase, Rollout, Status};
+use tranche_api::ConfigStatus;
 
+use super::block::ConfigBlock;
 use super::review::{Review, State};
 use super::{drafts, drive, report};
-use crate::decision::contribution::{ConfigStaged, Decision, Event, StatusSummary};
-use crate::lifecycle::managed::{self, ConfigWait};
-use crate::view::input::{ConfigView, Fleet, View};
+use crate::decision::contribution::Contribution;
+use crate::lifecycle::mandate::Mandate;
+use crate::pass::Pass;
+use crate::view::input::ConfigView;
 
-pub(crate) fn decide(
-    rollout: &Rollout,
-    view: &View<'_>,
-    fleet: &Fleet<'_>,
-    now: Timestamp,
-    status: &mut Status,
-    events: &mut Vec<Event>,
-) -> Decision {
-    let manage = |wait, status: &mut Status, events: &mut Vec<Event>| {
-        managed::decide(rollout, view, fleet, wait, now, status, events)
-    };
-    let (workload, asked) = (fleet.workload, rollout.spec.stage_config.is_some());
-    let installed = !matches!(view.config, ConfigView::NotInstalled);
-    let leaving = !workload.stamp.is_empty() || status.config.is_some() && workload.hold.is_some();
+pub(crate) enum Staging<'a> {
+    /// The Rollout is not releasing, and its condition `ConfigStaged` is removed.
+    OutOfCharge,
+    /// No config is staged, and no stamp is left to take off.
+    Off,
+    /// The ConfigMaps are being listed.
+    Listing,
+    /// That list has taken too long.
+    Unreadable,
+    Reviewed(Box<(Review<'a>, ConfigStatus)>),
+}
 
-    let config_maps = match &view.config {
-        _ if !(asked && installed || leaving) => {
-            status.config = None;
-            return Decision {
-                config_staged: not_staged(asked),
-                ..manage(ConfigWait::None, status, events)
-            };
+impl Staging<'_> {
+    pub fn block(&self) -> ConfigBlock {
+        match self {
+            Self::Listing | Self::Unreadable => ConfigBlock::Draft,
+            Self::Reviewed(it) if it.0.state == State::Draft => ConfigBlock::Draft,
+            Self::Reviewed(it) if !it.0.unstaged.is_empty() => ConfigBlock::UnstagedPods,
+            Self::OutOfCharge | Self::Off | Self::Reviewed(_) => ConfigBlock::None,
         }
-        ConfigView::Listing => {
-            return Decision {
-                config_staged: ConfigStaged::AsStored,
-                ..manage(ConfigWait::Draft, status, events)
-            };
+    }
+}
+
+pub(crate) fn review<'a>(pass: &mut Pass<'a>, mandate: Mandate<'a>) -> Staging<'a> {
+    let Mandate::Release(fleet) = mandate else {
+        return Staging::OutOfCharge;
+    };
+    let (workload, is_asked) = (fleet.workload, pass.rollout.spec.stage_config.is_some());
+    let is_leaving =
+        !workload.stamp.is_empty() || pass.status.config.is_some() && workload.hold.is_some();
+    let config_maps = match &pass.view.config {
+        ConfigView::NotInstalled if is_leaving => None,
+        ConfigView::Listing if is_asked || is_leaving => return Staging::Listing,
+        ConfigView::Unreadable if is_asked || is_leaving => return Staging::Unreadable,
+        ConfigView::Known(config_maps) if is_asked || is_leaving => Some(config_maps),
+        _ => {
+            pass.status.config = None;
+            return Staging::Off;
         }
-        ConfigView::Unreadable => return unreadable(manage(ConfigWait::Draft, status, events)),
-        ConfigView::Known(config_maps) => Some(config_maps),
-        ConfigView::NotInstalled => None,
     };
-    let mut config = status.config.take().unwrap_or_default();
-
-    let review = Review::new(
-        rollout,
-        fleet,
-        config_maps,
-        now,
-        status,
-        &mut config,
-        events,
-    );
-    let wait = match (review.state, review.unstaged.is_empty()) {
-        (State::Draft, _) => ConfigWait::Draft,
-        (_, false) => ConfigWait::UnstagedPods,
-        _ => ConfigWait::None,
-    };
-    let mut decision = manage(wait, status, events);
-    drafts::note_proven(status, &mut config);
-    drive::drive(&review, view, now, status, &mut config, &mut decision);
-    report::report(&review, now, status, &mut decision);
-    if !(asked && installed) && workload.stamp.is_empty() {
-        decision.config_staged = not_staged(asked);
-    }
-    status.config = Some(config);
-    decision
+    let mut config = pass.status.config.take().unwrap_or_default();
+    let review = Review::new(pass, fleet, config_maps, &mut config);
+    Staging::Reviewed(Box::new((review, config)))
 }
 
-/// Notes that the Rollout asked for staging before the chart allowed it. Only its condition tells so, and
-/// the first pass after the upgrade overwrites that.
-pub(crate) fn note_new_support(view: &View<'_>, status: &mut Status) {
-    let was_lacking = status
-        .condition("ConfigStaged")
-        .is_some_and(|it| it.reason == "NotInstalled");
-    if was_lacking && !matches!(view.config, ConfigView::NotInstalled) {
-        status.config.get_or_insert_default().predates_support = true;
+/// Config gives way to the release, so it is shown what the release does in this pass.
+pub(crate) fn contribute(
+    pass: &mut Pass<'_>,
+    staging: Staging<'_>,
+    release: &Contribution,
+) -> Contribution {
+    match staging {
+        Staging::OutOfCharge => report::condition_only(None),
+        Staging::Off => report::condition_only(report::not_installed(pass.rollout)),
+        Staging::Listing => Contribution::default(),
+        Staging::Unreadable => report::unreadable(&pass.status),
+        Staging::Reviewed(reviewed) => {
+            let (review, mut config) = *reviewed;
+            drafts::note_proven(&pass.status, &mut config);
+            let driven = drive::drive(pass, &review, &mut config, release);
+            let reported = report::report(pass, &review, &config, release);
+            pass.status.config = Some(config);
+            Contribution {
+                summary: reported.summary,
+                notes: reported.notes,
+                conditions: reported.conditions,
+                ..driven
+            }
+        }
     }
-}
-
-fn not_staged(asked: bool) -> ConfigStaged {
-    let message = "Config is not staged. Set the chart value stageConfig.enabled.";
-    match asked {
-        true => ConfigStaged::Is(false, "NotInstalled", message.into()),
-        false => ConfigStaged::Absent,
-    }
-}
-
-fn unreadable(mut decision: Decision) -> Decision {
-    const REASON: &str = "ConfigUnreadable";
-    let message = "The controller cannot list the ConfigMaps, so nothing is released. See kubectl tranche doctor, and its log.";
-    if !matches!(decision.summary.phase, Phase::RollingBack | Phase::Degraded) {
-        decision.summary = StatusSummary::new(Phase::Progressing, REASON, message.into());
-    }
-    decision.config_staged = ConfigStaged::Is(false, REASON, message.into());
-    decision
 }

@@ -1,10 +1,15 @@
 //! The pod policy fails open, so a pod that was made while it was down reads the live content.
 
 use jiff::Timestamp;
-use tranche_api::{ConfigStatus, Replacement, Span};
+use tranche_api::{ConfigStatus, Release, Replacement, Span};
 
 use crate::decision::action::Action;
+use crate::kind::allowance::Allowance;
 use crate::objects::{Pod, Workload};
+use crate::pass::Pass;
+use crate::release::progress::{Progress, Scope};
+use crate::release::state;
+use crate::release::steps::Steps;
 use crate::view::input::Fleet;
 use crate::view::slot::Slot;
 
@@ -26,60 +31,67 @@ pub(crate) fn pods<'a>(fleet: &Fleet<'a>) -> Vec<&'a Pod> {
         .collect()
 }
 
-/// One that the budget lets go now.
-pub(crate) fn next<'a>(fleet: &Fleet<'_>, unstaged: &[&'a Pod], now: Timestamp) -> Option<&'a Pod> {
-    if unstaged.is_empty() {
-        return None;
-    }
-    let Workload {
-        budget, min_ready, ..
-    } = fleet.workload;
-    let is_available = |pod: &&Pod| pod.available_at(*min_ready).is_some_and(|at| at <= now);
-    let slots = || {
+/// One that the budgets let go now.
+pub(crate) fn next<'a>(
+    pass: &Pass<'_>,
+    fleet: &Fleet<'_>,
+    unstaged: &[&'a Pod],
+) -> Option<&'a Pod> {
+    let (target, up) = (fleet.target.filter(|_| !unstaged.is_empty())?, || {
         fleet
             .slots
             .iter()
             .filter(|slot| slot.wanted && !slot.is_down())
+    });
+    // The replacement of the pod before has yet to show whether the policy answers.
+    if up().any(|slot| slot.running().next().is_none()) {
+        return None;
+    }
+    // These pods serve, which a rollback to their revision takes into account and a release does not.
+    let mut release = state::read(Release {
+        revision: target.hash.clone(),
+        rollback: true,
+        step: 1,
+        ..Release::default()
+    });
+    for slot in fleet.slots.iter().filter(|slot| slot.is_down()) {
+        release.slots.edit(&slot.name).skipped = true;
+    }
+    let progress = Progress::new(
+        Scope::new(pass.rollout, pass.view, fleet, None, pass.now),
+        release,
+    );
+    let mut step = progress.current();
+    match &pass.status.release {
+        Some(in_flight) => step.spec = Steps::of(pass.rollout, in_flight).get(in_flight.step),
+        // Nobody has asked for this disruption, so no setting is needed for the budgets to count.
+        None => step.budgets = Some(pass.view.disruption_budgets),
+    }
+    let mut allowance = Allowance::new(&step, fleet.kind.limit(&step));
+    let lent = || {
+        up().flat_map(Slot::running)
+            .filter(|pod| pod.lent_to.is_some())
     };
-    let allowed = budget
-        .max_unavailable
-        .floor(fleet.wanted())
-        .max(budget.max_surge.is_zero().into());
-    let in_sets = fleet
-        .history
-        .replica_sets
+    let costs = |pod: &Pod| {
+        pod.ready_since.is_some()
+            && !lent().any(|it| it.node == pod.node && step.states.is_replica_available(it))
+    };
+    unstaged
         .iter()
-        .flat_map(|set| set.pods.iter().copied());
-    let available = match fleet.chooses_slots() {
-        true => slots()
-            .filter(|slot| slot.running().any(|pod| is_available(&pod)))
-            .count(),
-        false => in_sets.filter(is_available).count(),
-    };
-    let has_room = available + allowed > slots().count();
-    // The replacement of the one before has yet to show whether the policy answers.
-    let is_settled = slots().all(|slot| slot.running().next().is_some());
-    let lent: Vec<_> = slots()
-        .flat_map(Slot::running)
-        .filter(|pod| pod.lent_to.is_some())
-        .collect();
-    let costs_nothing = |pod: &Pod| {
-        let stays = |other: &Pod| other.node == pod.node && is_available(&other);
-        pod.ready_since.is_none() || lent.iter().copied().any(stays)
-    };
-    let mut candidates = unstaged.iter().copied();
-    candidates.find(|pod| is_settled && (has_room || costs_nothing(pod)))
+        .copied()
+        .find(|pod| allowance.take(pod, costs(pod)))
 }
 
 /// Replaces one of them if the budget has room, or says when it may. The delay doubles for as long as
 /// the replacements are no better.
 pub(crate) fn replace(
+    pass: &Pass<'_>,
     fleet: &Fleet<'_>,
     unstaged: &[&Pod],
-    now: Timestamp,
     config: &mut ConfigStatus,
 ) -> (Option<Action>, Option<Timestamp>) {
-    let Some(pod) = next(fleet, unstaged, now) else {
+    let now = pass.now;
+    let Some(pod) = next(pass, fleet, unstaged) else {
         return (None, None);
     };
     let in_vain = config.replacement.as_ref().map_or(0, |last| {

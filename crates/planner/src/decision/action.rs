@@ -101,6 +101,11 @@ impl Action {
         )
     }
 
+    /// Whether it writes the workload, or ends the Rollout. A pass makes one such write.
+    pub fn writes_the_workload(&self) -> bool {
+        !self.moves_pods() && !self.is_housekeeping()
+    }
+
     pub fn pod(&self) -> Option<&Pod> {
         match self {
             Self::Delete(pod)

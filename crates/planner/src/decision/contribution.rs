@@ -1,122 +1,88 @@
-//! What the parts of the planner give back.
+//! What one feature wants of a pass.
 
 use jiff::Timestamp;
-use tranche_api::{Finding, Phase, Span, WorkloadRef};
+use tranche_api::{Reason, WorkloadRef};
 
 use super::action::Action;
+use super::summary::Summary;
 use crate::checks::request::CheckRequest;
-use crate::traffic::split::Routing;
-use crate::view::input::{Sample, View};
 
-pub(crate) struct Decision {
-    pub summary: StatusSummary,
+#[derive(Default)]
+pub(crate) struct Contribution {
     pub actions: Vec<Action>,
-    /// The instants at which the decision may change with nothing else having changed.
+    /// The actions of any feature that have to wait for this one.
+    pub blocks: Vec<Block>,
+    /// What the status should say, unless another feature's summary has precedence.
+    pub summary: Option<Summary>,
+    /// Sentences to add to whichever summary is chosen.
+    pub notes: Vec<String>,
+    pub conditions: Vec<ConditionUpdate>,
+    /// The instants at which this contribution may change although nothing else has.
     pub wakes: Vec<Timestamp>,
-    pub queries: Vec<MetricQuery>,
-    pub questions: Vec<CheckRequest>,
+    pub requests: Vec<CheckRequest>,
+    /// The actions are safe only if none of these workloads is held.
     pub presumed_idle: Vec<WorkloadRef>,
+    /// The PodDisruptionBudgets under which pods are being replaced. `None` keeps those of the last pass.
+    pub budgets_in_use: Option<Vec<String>>,
+    /// Whether there would be more to do if the view were known to be fresh.
     pub needs_fresh_view: bool,
-    pub config_staged: ConfigStaged,
-    pub routing: Routing,
 }
 
-/// The condition of that name.
-pub(crate) enum ConfigStaged {
-    Absent,
-    AsStored,
-    /// Whether it holds, its reason and its message.
-    Is(bool, &'static str, String),
-}
-
-/// What the status says is happening.
-pub(crate) struct StatusSummary {
-    pub phase: Phase,
-    pub reason: &'static str,
-    pub message: String,
-    pub blockers: Vec<Finding>,
-    /// For a wait that is no part of a step, the reason once it has outlasted the progress deadline.
-    pub stalls_as: Option<&'static str>,
-}
-
-impl StatusSummary {
-    pub fn new(phase: Phase, reason: &'static str, message: String) -> Self {
+impl Contribution {
+    pub fn new(summary: Summary, actions: impl IntoIterator<Item = Action>) -> Self {
         Self {
-            phase,
-            reason,
-            message,
-            blockers: Vec::new(),
-            stalls_as: None,
-        }
-    }
-
-    /// Marks a wait for the policy to end the hold. It begins with the first attempt that fails.
-    pub fn awaiting_restore(self, view: &View<'_>) -> Self {
-        let stalls_as = view.last_error.map(|_| "RestoreStalled");
-        Self { stalls_as, ..self }
-    }
-
-    pub fn with_actions(self, actions: impl IntoIterator<Item = Action>) -> Decision {
-        Decision {
-            summary: self,
+            summary: Some(summary),
             actions: actions.into_iter().collect(),
-            wakes: Vec::new(),
-            queries: Vec::new(),
-            questions: Vec::new(),
-            presumed_idle: Vec::new(),
-            needs_fresh_view: false,
-            config_staged: ConfigStaged::Absent,
-            routing: Routing::Restored,
+            ..Self::default()
         }
     }
 }
 
-impl Decision {
-    /// For a pass that cannot tell where the release stands.
-    pub fn leaving_traffic(self) -> Self {
-        Self {
-            routing: Routing::Unchanged,
-            ..self
+pub(crate) enum Block {
+    /// The hold may not end, and the Rollout may not be deleted.
+    Ending,
+    /// No pod may go, and this ReplicaSet of new pods may not grow.
+    ReplacingPods { new_replica_set: Option<String> },
+}
+
+impl Block {
+    pub fn stops(&self, action: &Action) -> bool {
+        match (self, action) {
+            (Self::Ending, _) => matches!(action, Action::Restore | Action::Finalize),
+            // The old ReplicaSets still follow an autoscaler upwards.
+            (Self::ReplacingPods { new_replica_set }, Action::Resize(resize)) => {
+                resize.replicas <= resize.from.replicas
+                    || new_replica_set.as_ref() == Some(&resize.name)
+            }
+            (
+                Self::ReplacingPods { .. },
+                Action::Revert(_) | Action::Partition(_) | Action::KeepOld(_),
+            ) => true,
+            (Self::ReplacingPods { .. }, _) => action.moves_pods(),
         }
     }
 }
 
-/// A query to run at once and then at each interval, for as long as plans list its round.
-#[derive(Debug, Clone, PartialEq)]
-pub struct MetricQuery {
-    pub check: String,
-    pub round: String,
-    pub query: String,
-    pub interval: Span,
+/// The new state of one of the Rollout's conditions.
+pub(crate) struct ConditionUpdate {
+    pub kind: &'static str,
+    /// `None` removes the condition.
+    pub state: Option<ConditionState>,
 }
 
-impl MetricQuery {
-    pub fn is_answered_by(&self, sample: &Sample) -> bool {
-        self.check == sample.check && self.round == sample.round
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Event {
-    pub warning: bool,
-    pub reason: &'static str,
+pub(crate) struct ConditionState {
+    /// `None` is the status `Unknown`.
+    pub holds: Option<bool>,
+    pub reason: Reason,
     pub message: String,
 }
 
-impl Event {
-    pub fn normal(reason: &'static str, message: String) -> Self {
+impl ConditionState {
+    pub fn new(holds: bool, reason: Reason, message: impl Into<String>) -> Self {
         Self {
-            warning: false,
+            holds: Some(holds),
             reason,
-            message,
-        }
-    }
-
-    pub fn warning(reason: &'static str, message: String) -> Self {
-        Self {
-            warning: true,
-            reason,
-            message,
+            message: message.into(),
         }
     }
 }

@@ -1,38 +1,156 @@
-//! The deadline of the waits that are no part of a step: for Kubernetes to record a revision, for the
-//! policy to end a hold, and for an idle workload to serve. They give no verdict, and keep trying.
+//! Makes one decision of the features' contributions. The rules between features are all here.
 
 use jiff::Timestamp;
-use tranche_api::{Phase, Rollout, Status};
-use tranche_protocol::names::{NATIVE_UPDATE, OUTAGES};
+use tranche_api::{Phase, Reason, Status, WorkloadRef};
 
-use super::contribution::Decision;
+use super::action::Action;
+use super::contribution::Contribution;
+use super::event::Event;
+use super::summary::{Precedence, Summary};
+use crate::checks::request::CheckRequest;
+use crate::pass::Pass;
 
-pub(crate) fn enforce(
-    rollout: &Rollout,
-    now: Timestamp,
-    status: &mut Status,
-    decision: &mut Decision,
-) {
-    let summary = &mut decision.summary;
-    let Some(stalled) = summary.stalls_as else {
-        status.waiting_since = None;
-        return;
-    };
-    // The fix for an idle workload does not inherit its clock.
-    let is_idle = |reason| OUTAGES.contains(&reason) || reason == NATIVE_UPDATE;
-    if rollout
-        .status
-        .reason()
-        .is_some_and(|before| is_idle(before) != is_idle(stalled))
-    {
-        status.waiting_since = None;
+#[derive(Debug, Clone, PartialEq)]
+pub struct Plan {
+    pub status: Status,
+    /// The actions on pods may run at once. The others run in order, and at most one writes the workload.
+    pub actions: Vec<Action>,
+    /// The events to announce once the status is stored.
+    pub events: Vec<Event>,
+    /// When to plan again if nothing changes before then.
+    pub wake: Option<Timestamp>,
+    /// The checks and node hooks to keep running.
+    pub requests: Vec<CheckRequest>,
+    /// The actions are safe only if none of these workloads is held.
+    pub presumed_idle: Vec<WorkloadRef>,
+    /// The PodDisruptionBudgets under which pods are being replaced. `None` keeps those of the last plan.
+    pub budgets_in_use: Option<Vec<String>>,
+    /// Whether a gate would open, a deadline fall or an object be deleted, if the view were known to be fresh.
+    pub needs_fresh_view: bool,
+}
+
+pub(crate) struct Decision {
+    pub summary: Summary,
+    /// All else that the features have contributed.
+    pub merged: Contribution,
+}
+
+/// An earlier contribution's actions go first, and its write to the workload wins.
+pub(crate) fn merge<const N: usize>(
+    pass: &mut Pass<'_>,
+    contributions: [Contribution; N],
+) -> Decision {
+    let (mut merged, mut summaries) = (Contribution::default(), Vec::new());
+    for it in contributions {
+        summaries.extend(it.summary);
+        merged.actions.extend(it.actions);
+        merged.blocks.extend(it.blocks);
+        merged.notes.extend(it.notes);
+        merged.conditions.extend(it.conditions);
+        merged.wakes.extend(it.wakes);
+        merged.requests.extend(it.requests);
+        merged.presumed_idle.extend(it.presumed_idle);
+        merged.budgets_in_use = merged.budgets_in_use.or(it.budgets_in_use);
+        merged.needs_fresh_view |= it.needs_fresh_view;
     }
-    let allowed = rollout.spec.strategy.canary.progress_deadline();
-    let deadline = allowed.after(*status.waiting_since.get_or_insert(now));
-    if now < deadline {
-        decision.wakes.push(deadline);
-    } else {
-        (summary.phase, summary.reason) = (Phase::Degraded, stalled);
-        summary.message = format!("No progress for {allowed}. {}", summary.message);
+
+    let Contribution {
+        actions, blocks, ..
+    } = &mut merged;
+    actions.retain(|action| !blocks.iter().any(|block| block.stops(action)));
+    // Each write names the workload's version, so a second one would fail.
+    let mut has_written = false;
+    actions.retain(|action| {
+        !action.writes_the_workload() || !std::mem::replace(&mut has_written, true)
+    });
+
+    let mut summary = choose(summaries);
+    for note in &merged.notes {
+        summary.message += &format!(" {note}");
+    }
+    let summary = match deadline(pass, &summary) {
+        Some(due) if due <= pass.now => stalled(pass, summary),
+        due => {
+            merged.wakes.extend(due);
+            summary
+        }
+    };
+    Decision { summary, merged }
+}
+
+/// The summary with the highest precedence. A wait that it hides is still told after it.
+fn choose(mut summaries: Vec<Summary>) -> Summary {
+    summaries.sort_by_key(|it| std::cmp::Reverse(it.precedence));
+    let mut summaries = summaries.into_iter();
+    let mut chosen = summaries
+        .next()
+        .unwrap_or_else(|| Summary::new(Phase::Progressing, Reason::Idle, ""));
+    for hidden in summaries {
+        if hidden.precedence == Precedence::Wait {
+            chosen.message += &format!(" {}", hidden.message);
+        } else if hidden.phase == Phase::RollingBack && chosen.precedence == Precedence::Wait {
+            chosen.phase = Phase::RollingBack;
+        }
+    }
+    chosen
+}
+
+/// Keeps the clock of a wait that is no part of a step, and says when its deadline falls.
+fn deadline(pass: &mut Pass<'_>, summary: &Summary) -> Option<Timestamp> {
+    // The fix for pods that were failing with no hold does not inherit their clock.
+    let before = pass.rollout.status.reason();
+    let is_same_wait =
+        before.is_none_or(|it| it.is_about_unheld_pods() == summary.reason.is_about_unheld_pods());
+    let since = pass
+        .status
+        .waiting_since
+        .filter(|_| is_same_wait)
+        .unwrap_or(pass.now);
+    pass.status.waiting_since = summary.has_deadline.then_some(since);
+    let since = pass
+        .status
+        .waiting_since
+        .map(|since| summary.progressed_at.unwrap_or(since))?;
+    Some(
+        pass.rollout
+            .spec
+            .strategy
+            .canary
+            .progress_deadline()
+            .after(since),
+    )
+}
+
+/// Such a wait gives no verdict on the revision, and ends by itself if its cause does.
+fn stalled(pass: &Pass<'_>, summary: Summary) -> Summary {
+    let allowed = pass.rollout.spec.strategy.canary.progress_deadline();
+    Summary {
+        phase: Phase::Degraded,
+        reason: summary.reason.once_stalled(),
+        message: format!("No progress for {allowed}. {}", summary.message),
+        ..summary
+    }
+}
+
+impl Decision {
+    pub fn into_plan(self, pass: Pass<'_>) -> Plan {
+        let merged = self.merged;
+        Plan {
+            wake: merged
+                .wakes
+                .into_iter()
+                .filter(|wake| *wake > pass.now)
+                .min(),
+            // A claim on a budget lasts no longer than its release.
+            budgets_in_use: merged
+                .budgets_in_use
+                .or(pass.status.release.is_none().then(Vec::new)),
+            status: pass.status,
+            events: pass.events,
+            actions: merged.actions,
+            requests: merged.requests,
+            presumed_idle: merged.presumed_idle,
+            needs_fresh_view: merged.needs_fresh_view,
+        }
     }
 }

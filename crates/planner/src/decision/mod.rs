@@ -2,5 +2,8 @@
 
 pub mod action;
 pub mod contribution;
-pub(crate) mod merge;
+pub mod event;
+pub mod merge;
 pub mod patch;
+pub mod request_error;
+pub(crate) mod summary;

@@ -1,28 +1,110 @@
-use crate::release::slot_states::{SlotState, SlotStates, State};
+//! The one way to take a pod that is ready. It knows the workload's budget, the step's, and the
+//! PodDisruptionBudgets.
+//!
+//! Two bounds hold at once. An available pod goes only while fewer slots than the budget are
+//! unavailable, whatever the cause. An unavailable pod costs nothing to replace, but its replacement
+//! is a risk too, so it goes only while fewer slots than the budget are waiting for a new pod.
 
-/// The budget in pods.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Allowance {
-    /// Delete the old pod, and wait for the new one.
-    Unavailable(usize),
-    /// Start the new pod beside the old one, and delete the old one afterwards.
-    Surge(usize),
+use super::current_step::CurrentStep;
+use super::disruption_budgets::DisruptionBudgets;
+use super::limit::Limit;
+use crate::decision::action::Action;
+use crate::objects::Pod;
+use crate::release::slot_states::{OldPod, SlotState, State};
+
+pub(crate) struct Allowance<'a> {
+    limit: Limit,
+    /// How many more available pods may go.
+    spare: usize,
+    /// The slots that wait for a new pod.
+    waiting: usize,
+    /// The slots that have a lent pod.
+    surging: usize,
+    disruption_budgets: DisruptionBudgets<'a>,
 }
 
-impl Allowance {
-    pub fn limit(self) -> usize {
-        let (Self::Unavailable(limit) | Self::Surge(limit)) = self;
-        limit
+impl<'a> Allowance<'a> {
+    pub fn new(step: &CurrentStep<'_, 'a>, limit: Limit) -> Self {
+        let (states, release) = (step.states, step.release);
+        let count = |test: &dyn Fn(&SlotState<'_>) -> bool| {
+            states.active().filter(|entry| test(entry)).count()
+        };
+        let is_waiting = |entry: &SlotState<'_>| match entry.state {
+            // A rollback does not wait for a stable pod that was unready before the rollback began.
+            State::Starting(pod) if release.rollback && entry.is_waived => {
+                pod.was_created_since(release.started_at)
+            }
+            State::Vacant | State::Missing | State::Starting(_) => true,
+            _ => false,
+        };
+        // A node that goes down under the new pod fails a release. Only its budget stops a rollback.
+        let went_down = |entry: &SlotState<'_>| {
+            release.rollback
+                && is_waiting(entry)
+                && entry
+                    .slot
+                    .node
+                    .is_some_and(|node| !node.ready && node.created <= release.started_at)
+        };
+        let spare = match limit {
+            Limit::Surge(_) => 0,
+            // The pods of a Deployment's surge are in no slot, and serve all the same.
+            Limit::Unavailable(most) if !step.history.replica_sets.is_empty() => {
+                let available = step
+                    .pods()
+                    .into_iter()
+                    .filter(|pod| states.is_replica_available(pod));
+                (available.count() + most).saturating_sub(states.total)
+            }
+            Limit::Unavailable(most) => {
+                most.saturating_sub(states.unseen + count(&|entry| !entry.serving))
+            }
+        };
+        Self {
+            limit,
+            spare,
+            waiting: states.unseen + count(&is_waiting),
+            surging: count(&|entry| {
+                matches!(entry.state, State::Surging { .. } | State::Crowded(_)) || went_down(entry)
+            }),
+            disruption_budgets: step.disruption_budgets(),
+        }
     }
 
-    /// How many unready old pods must be cured before a healthy one can go.
-    pub fn in_the_way(self, states: &SlotStates<'_>) -> usize {
-        let Self::Unavailable(limit) = self else {
-            return 0;
-        };
-        let unready = |entry: &&SlotState<'_>| {
-            entry.excused || matches!(entry.state, State::Old(pod) if pod.ready_since.is_none())
-        };
-        (states.active().filter(unready).count() + 1).saturating_sub(limit)
+    /// Whether this pod may go, and if so counts it. `costs` says whether its slot is unserved without it.
+    pub fn take(&mut self, pod: &Pod, costs: bool) -> bool {
+        let may_go = (!costs || self.spare > 0) && self.disruption_budgets.take(pod);
+        self.spare -= usize::from(may_go && costs);
+        may_go
+    }
+
+    /// Starts on as many of `candidates` as the budgets allow, in their order.
+    pub fn replace(mut self, candidates: &[OldPod<'_>]) -> Vec<Action> {
+        let (most, mut actions) = (self.limit.pods(), Vec::new());
+        for (entry, pod) in candidates {
+            let is_ready = pod.ready_since.is_some() && !entry.repairable;
+            let is_deleted = match self.limit {
+                Limit::Surge(_) if is_ready && self.surging < most => {
+                    self.surging += 1;
+                    actions.push(Action::Lend((*pod).clone()));
+                    false
+                }
+                Limit::Surge(_) => !is_ready && self.waiting < most,
+                Limit::Unavailable(_) => {
+                    (entry.serving || self.waiting < most) && self.take(pod, entry.serving)
+                }
+            };
+            if is_deleted {
+                self.waiting += 1;
+                actions.push(Action::Delete((*pod).clone()));
+            }
+        }
+        actions
+    }
+
+    /// How many ready pods the PodDisruptionBudgets let go, for a kind whose controller chooses which.
+    /// `None` means any number.
+    pub fn disruptions(&self) -> Option<usize> {
+        self.disruption_budgets.of_any()
     }
 }

@@ -4,7 +4,10 @@
 use tranche_api::FailedRevision;
 use tranche_protocol::amount::Amount;
 
-use super::workload_kind::{Batch, CurrentStep, Motion, WorkloadKind};
+use super::allowance::Allowance;
+use super::batch::Batch;
+use super::current_step::CurrentStep;
+use super::workload_kind::{Motion, WorkloadKind};
 use crate::decision::action::Action;
 use crate::objects::{Node, Partitioned, Pod, Revision, Store, Workload};
 use crate::release::slot_states::{OldPod, SlotState};
@@ -78,11 +81,10 @@ impl WorkloadKind for CloneSet<'_> {
         let (total, counts) = (step.workload.desired, step.counts);
         let asked = total - kept(self.0.partition, total);
         let goal = goal(step);
-        let disruptable = step
+        let disruptable = Allowance::new(step, self.limit(step))
             .disruptions()
-            .of_any()
             .map_or(total, |more| counts.reached + more);
-        let affordable = (counts.updated + counts.excused + self.at_once(step)).min(disruptable);
+        let affordable = (counts.updated + counts.waived + self.at_once(step)).min(disruptable);
         let new = match motion {
             Motion::Advancing => affordable.max(asked).min(goal),
             Motion::Paused => asked.min(goal),

@@ -1,13 +1,14 @@
 //! How many more ready pods the PodDisruptionBudgets let go.
 //!
-//! A budget's status lags behind our own deletions, so it is never trusted alone.
+//! A budget's status lags behind our own deletions, so it is never trusted alone. It lags behind
+//! those of another release too, so the releases that share a budget take turns.
 
 use tranche_protocol::selector::Selector;
 
 use crate::objects::{DisruptionBudget, Pod, Store, Workload};
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Disruptions<'a> {
+pub(crate) struct DisruptionBudgets<'a> {
     /// Whether there may be budgets that are not known yet. Then no ready pod goes.
     unknown: bool,
     budgets: Vec<Left<'a>>,
@@ -18,15 +19,17 @@ struct Left<'a> {
     name: &'a str,
     selector: &'a Selector,
     disruptions: usize,
+    is_used_by_another_release: bool,
 }
 
-impl<'a> Disruptions<'a> {
+impl<'a> DisruptionBudgets<'a> {
     /// `pods` are the workload's that are not terminating. `in_flight` more are on their way.
     pub fn new(
         budgets: Option<&'a Store<DisruptionBudget>>,
         workload: &Workload,
         pods: &[&Pod],
         in_flight: usize,
+        is_used_by_another_release: impl Fn(&str) -> bool,
     ) -> Self {
         let is_ready = |pod: &&&Pod| pod.ready_since.is_some();
         let left = |budget: &'a DisruptionBudget| {
@@ -35,9 +38,13 @@ impl<'a> Disruptions<'a> {
                 .iter()
                 .filter(|pod| selector.matches(&pod.labels))
                 .collect();
-            let disruptions = if covered.is_empty() {
+            if covered.is_empty() {
                 return None;
-            } else if selector.implies(&workload.selector) {
+            }
+            let is_used_by_another_release = is_used_by_another_release(&budget.name);
+            let disruptions = if is_used_by_another_release {
+                0
+            } else if selector.implies(&workload.selector) || budget.is_unworkable {
                 // Whether a budget for some of the pods will cover one that is on its way, its labels will tell.
                 let (expected, in_doubt) = match covered.len() == pods.len() {
                     true => (covered.len().max(workload.desired), 0),
@@ -63,6 +70,7 @@ impl<'a> Disruptions<'a> {
                 name: &budget.name,
                 selector,
                 disruptions,
+                is_used_by_another_release,
             })
         };
         Self {
@@ -82,12 +90,26 @@ impl<'a> Disruptions<'a> {
             .budgets
             .iter()
             .find(|it| it.disruptions == 0 && it.selector.matches(&pod.labels));
-        let spent =
-            spent.map(|it| format!("the PodDisruptionBudget {} allows no disruption", it.name));
+        let spent = spent.map(|it| match it.is_used_by_another_release {
+            true => format!(
+                "another release is replacing pods under the PodDisruptionBudget {}",
+                it.name
+            ),
+            false => format!("the PodDisruptionBudget {} allows no disruption", it.name),
+        });
         spent.or_else(|| {
             self.unknown
                 .then(|| "the PodDisruptionBudgets have not been listed".into())
         })
+    }
+
+    /// The names of the budgets that cover a pod of the workload.
+    pub fn names(&self) -> Vec<String> {
+        self.budgets.iter().map(|it| it.name.into()).collect()
+    }
+
+    pub fn are_used_by_another_release(&self) -> bool {
+        self.budgets.iter().any(|it| it.is_used_by_another_release)
     }
 
     /// Whether this pod may go. If so, it is counted.

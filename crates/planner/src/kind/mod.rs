@@ -1,17 +1,19 @@
 //! What differs between kinds of workload. The planner tells them apart in [`of`], and nowhere else.
 
-mod allowance;
-mod budget;
+pub(crate) mod allowance;
+pub(crate) mod batch;
 mod clone_set;
+pub(crate) mod current_step;
 pub mod daemon_set;
 mod deployment;
 pub(crate) mod disruption_budgets;
+pub(crate) mod limit;
 mod order;
 mod stateful_set;
 mod workload_kind;
 
 pub use daemon_set::surge::end_loans;
-pub(crate) use workload_kind::{Batch, CurrentStep, Motion, WorkloadKind};
+pub(crate) use workload_kind::{Motion, WorkloadKind};
 
 use crate::objects::Shape;
 

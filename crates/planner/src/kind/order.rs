@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use super::allowance::Allowance;
-use super::workload_kind::CurrentStep;
+use super::current_step::CurrentStep;
+use super::limit::Limit;
 use crate::objects::Pod;
 use crate::release::slot_states::{OldPod, SlotState, State};
 
@@ -30,7 +30,7 @@ enum Tier {
 }
 
 /// The old pods that the step may take, best first.
-pub(super) fn rank<'a>(step: &CurrentStep<'_, 'a>, allowance: Allowance) -> Vec<OldPod<'a>> {
+pub(super) fn rank<'a>(step: &CurrentStep<'_, 'a>, limit: Limit) -> Vec<OldPod<'a>> {
     let group = |entry: &SlotState<'a>| -> Vec<_> {
         step.spread_by
             .iter()
@@ -61,10 +61,10 @@ pub(super) fn rank<'a>(step: &CurrentStep<'_, 'a>, allowance: Allowance) -> Vec<
         .iter_mut()
         .filter(|(tier, _, entry, _)| *tier == Tier::Sick && !entry.serving)
         .collect();
-    sick.sort_by_key(|(_, _, entry, _)| !step.release.has_chosen(entry.name()));
+    sick.sort_by_key(|(_, _, entry, _)| !step.release.slots.has_chosen(entry.name()));
     for (tier, ..) in sick
         .into_iter()
-        .take(allowance.in_the_way(step.states).saturating_sub(broken))
+        .take(limit.in_the_way(step.states).saturating_sub(broken))
     {
         *tier = Tier::InTheWay;
     }
@@ -87,14 +87,14 @@ pub(super) fn rank<'a>(step: &CurrentStep<'_, 'a>, allowance: Allowance) -> Vec<
 }
 
 fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
-    let chosen = step.release.nodes.contains(entry.name());
+    let chosen = step.release.slots.get(entry.name()).listed;
     let begun = chosen && entry.slot.pods.iter().any(|pod| pod.terminating);
     match (
         step.stable
             .is_some_and(|stable| !step.history.are_same(stable, &pod.revision)),
         pod.ready_since.is_some(),
     ) {
-        _ if begun && !step.release.has_failed(entry.name()) => Tier::Begun,
+        _ if begun && !step.release.slots.has_failed(entry.name()) => Tier::Begun,
         _ if entry.repairable => Tier::Broken,
         (true, false) => Tier::Broken,
         (true, true) => Tier::Abandoned,

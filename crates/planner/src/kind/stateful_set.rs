@@ -9,8 +9,11 @@ use jiff::Timestamp;
 use tranche_api::FailedRevision;
 use tranche_protocol::names::HIGHEST_PARTITION;
 
-use super::workload_kind::{Batch, CurrentStep, Motion, WorkloadKind};
-use super::{budget, order};
+use super::allowance::Allowance;
+use super::batch::Batch;
+use super::current_step::CurrentStep;
+use super::order;
+use super::workload_kind::{Motion, WorkloadKind};
 use crate::decision::action::Action;
 use crate::objects::{
     DEFAULT_MAX_RESTARTS, Node, Ordinals, Pod, Revision, STUCK_FOR, Store, UNSCHEDULABLE, Workload,
@@ -59,7 +62,7 @@ impl WorkloadKind for StatefulSet<'_> {
                 .old()
                 .filter(|(entry, _)| !entry.slot.frozen)
                 .collect(),
-            None => order::rank(step, self.allowance(step)),
+            None => order::rank(step, self.limit(step)),
         };
         due.truncate(step.remaining());
         due
@@ -122,7 +125,7 @@ impl WorkloadKind for StatefulSet<'_> {
     fn has_moved_on(&self, step: &CurrentStep<'_, '_>) -> bool {
         let is_target = |hash: &str| step.history.are_same(hash, &step.release.revision);
         let unchosen =
-            |entry: &SlotState<'_>| entry.is_new() && !step.release.has_chosen(entry.name());
+            |entry: &SlotState<'_>| entry.is_new() && !step.release.slots.has_chosen(entry.name());
         (self.0.partition.is_none() || is_target(&self.0.current))
             && step.stable.is_some_and(|stable| !is_target(stable))
             && step.states.old().next().is_none()
@@ -193,7 +196,7 @@ fn candidates<'a>(step: &CurrentStep<'_, 'a>) -> impl Iterator<Item = Candidate<
 
 /// Whether Kubernetes would replace more working pods than the step has left to take.
 fn exposes_recovered_pods(step: &CurrentStep<'_, '_>, partition: usize) -> bool {
-    if step.release.rollback || step.release.down_before.is_empty() {
+    if step.release.rollback || !step.release.slots.all().any(|it| it.failing_before_release) {
         return false;
     }
     let exposed = candidates(step).filter(|it| it.index >= partition);
@@ -220,7 +223,7 @@ impl StatefulSet<'_> {
     fn by_deletion(&self, step: &CurrentStep<'_, '_>) -> Batch {
         // A gap that the step did not make is no progress while nothing can fill it.
         let is_gap = |entry: &&SlotState<'_>| {
-            entry.is_reached() && !entry.is_new() && !step.release.has_chosen(entry.name())
+            entry.is_reached() && !entry.is_new() && !step.release.slots.has_chosen(entry.name())
         };
         if let Some((_, old @ (_, pod))) = self.blocking_pod(step)
             && step.counts.reached
@@ -229,7 +232,7 @@ impl StatefulSet<'_> {
             return Batch::new(&[old], vec![Action::Delete(pod.clone())]);
         }
         let due = self.due(step);
-        Batch::new(&due, budget::replace(step, self.allowance(step), &due))
+        Batch::new(&due, Allowance::new(step, self.limit(step)).replace(&due))
     }
 
     /// Kubernetes creates no pod above one that is refused, nor if ordered above one that fails. So a
@@ -309,7 +312,7 @@ impl StatefulSet<'_> {
             .filter_map(|due| due.old())
             .filter(|(_, pod)| !broken(pod));
         let queue: Vec<_> = first.chain(then).collect();
-        let mut actions = budget::replace(step, self.allowance(step), &queue);
+        let mut actions = Allowance::new(step, self.limit(step)).replace(&queue);
         if needs_partition {
             let allowed: BTreeSet<_> = actions
                 .iter()

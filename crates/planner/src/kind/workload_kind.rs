@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::fmt::Debug;
 
 use jiff::Timestamp;
-use tranche_api::{FailedRevision, Finding, Release, Span, Step};
+use tranche_api::{FailedRevision, Finding, Reason, Release, Span, Step};
 use tranche_protocol::amount::Amount;
 
-use super::allowance::Allowance;
-use super::disruption_budgets::Disruptions;
+use super::batch::Batch;
+use super::current_step::CurrentStep;
+use super::disruption_budgets::DisruptionBudgets;
+use super::limit::Limit;
 use crate::decision::action::Action;
 use crate::objects::{DisruptionBudget, Node, Pod, Revision, Store, Workload};
 use crate::release::slot_states::{OldPod, SlotState, SlotStates, State, StepCounts};
@@ -17,130 +19,6 @@ use crate::view::history::History;
 use crate::view::loan::Loan;
 use crate::view::other_releases::OtherReleases;
 use crate::view::slot::Slot;
-
-/// The step that a release stands at.
-pub(crate) struct CurrentStep<'p, 'a> {
-    pub workload: &'a Workload,
-    pub history: &'a History<'a>,
-    pub release: &'p Release,
-    pub steps: Steps<'a>,
-    pub spec: &'a Step,
-    pub states: &'p SlotStates<'a>,
-    pub counts: StepCounts,
-    pub stable: Option<&'a str>,
-    pub spread_by: &'a [String],
-    pub critical_nodes: &'a BTreeSet<String>,
-    pub other_releases: OtherReleases<'a>,
-    pub error_grace: Span,
-    /// Why the API server last refused to create a pod during this release.
-    pub refusal: Option<&'a str>,
-    pub now: Timestamp,
-    /// If PodDisruptionBudgets are respected, the namespace's, once they have been listed.
-    pub budgets: Option<Option<&'a Store<DisruptionBudget>>>,
-    pub routes_traffic: bool,
-}
-
-impl<'a> CurrentStep<'_, 'a> {
-    /// The running pods. Some of a ReplicaSet's may be in no slot.
-    pub fn pods(&self) -> Vec<&'a Pod> {
-        match self.history.replica_sets.as_slice() {
-            [] => self
-                .states
-                .all
-                .iter()
-                .flat_map(|entry| entry.slot.running())
-                .collect(),
-            sets => sets
-                .iter()
-                .flat_map(|set| set.pods.iter().copied())
-                .collect(),
-        }
-    }
-
-    /// The old pods that new ones can be compared with.
-    pub fn old_pods(&self) -> Vec<&'a Pod> {
-        match self.steps.adds_pods(self.release.step) {
-            true => self
-                .pods()
-                .into_iter()
-                .filter(|pod| !self.states.is_new(pod))
-                .collect(),
-            false => self.states.old().map(|(_, pod)| pod).collect(),
-        }
-    }
-
-    pub fn disruptions(&self) -> Disruptions<'a> {
-        let Some(budgets) = self.budgets else {
-            return Disruptions::default();
-        };
-        let pods = self.pods();
-        let is_settled = |pod: &Pod| pod.ready_since.is_some() || !self.states.is_new(pod);
-        let is_given_up = |entry: &&SlotState<'_>| {
-            (entry.excused || matches!(entry.state, State::Skipped))
-                && entry.slot.wanted
-                && !entry.slot.running().any(is_settled)
-        };
-        let settled = pods.iter().filter(|pod| is_settled(pod)).count()
-            + self.states.all.iter().filter(is_given_up).count();
-        Disruptions::new(
-            budgets,
-            self.workload,
-            &pods,
-            self.workload.desired.saturating_sub(settled),
-        )
-    }
-
-    /// How many more slots the step may take.
-    pub fn remaining(&self) -> usize {
-        self.counts.goal.saturating_sub(self.counts.reached)
-    }
-
-    /// The size that a budget is resolved against. While our count and Kubernetes' differ, the smaller rules.
-    pub fn size(&self) -> usize {
-        self.states.total.min(self.workload.desired)
-    }
-
-    pub fn max_unavailable(&self) -> Amount {
-        self.spec
-            .max_unavailable
-            .unwrap_or(self.workload.budget.max_unavailable)
-    }
-}
-
-/// What a step would do next.
-#[derive(Debug, Default)]
-pub(crate) struct Batch {
-    /// The slots that it has yet to take. They are stored before any is touched.
-    pub chosen: Vec<String>,
-    /// What the budget allows now.
-    pub actions: Vec<Action>,
-    /// When time alone may allow more.
-    pub wake: Option<Timestamp>,
-    /// The slots that pre-flight is to run on.
-    pub preflight: Vec<String>,
-}
-
-impl Batch {
-    /// Deletes all of these pods at once, but for any that a disruption budget still counts on.
-    pub fn deleting(step: &CurrentStep<'_, '_>, pods: &[OldPod<'_>]) -> Self {
-        let mut disruptions = step.disruptions();
-        let pods: Vec<_> = pods
-            .iter()
-            .copied()
-            .filter(|(_, pod)| disruptions.take(pod))
-            .collect();
-        let actions = pods.iter().map(|(_, pod)| Action::Delete((*pod).clone()));
-        Self::new(&pods, actions.collect())
-    }
-    pub fn new(due: &[OldPod<'_>], actions: Vec<Action>) -> Self {
-        let chosen = due.iter().map(|(entry, _)| entry.name().into()).collect();
-        Self {
-            chosen,
-            actions,
-            ..Self::default()
-        }
-    }
-}
 
 /// Whether the new revision may get more pods.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -183,13 +61,13 @@ pub(crate) trait WorkloadKind: Debug {
     }
 
     /// The step's budget in pods. Kubernetes rounds a percentage down for most kinds.
-    fn allowance(&self, step: &CurrentStep<'_, '_>) -> Allowance {
-        Allowance::Unavailable(step.max_unavailable().floor(step.size()).max(1))
+    fn limit(&self, step: &CurrentStep<'_, '_>) -> Limit {
+        Limit::Unavailable(step.max_unavailable().floor(step.size()).max(1))
     }
 
     /// How many pods are replaced at once.
     fn at_once(&self, step: &CurrentStep<'_, '_>) -> usize {
-        self.allowance(step).limit()
+        self.limit(step).pods()
     }
 
     /// Whether moving so may take the last pod of this old revision.
@@ -265,7 +143,7 @@ pub(crate) trait WorkloadKind: Debug {
     }
 
     /// The reason, and the words, for a step that takes no slot.
-    fn empty_step(&self) -> (&'static str, &'static str) {
-        ("NoPods", "there is no pod that it may update")
+    fn empty_step(&self) -> (Reason, &'static str) {
+        (Reason::NoPods, "there is no pod that it may update")
     }
 }

@@ -1,23 +1,16 @@
 //! A template that no release has judged is not healthy until Kubernetes has given it to every pod.
 
 use jiff::Timestamp;
-use tranche_api::{Outcome, Phase, Rollout, Status};
-use tranche_protocol::names::NATIVE_UPDATE;
+use tranche_api::{Outcome, Phase, Reason, Rollout, Status};
 use tranche_protocol::text::{LISTED, some_of};
 
-use crate::decision::contribution::{Decision, StatusSummary};
+use crate::decision::summary::Summary;
 use crate::objects::{Pod, Revision};
 use crate::release::slot_states::why_unavailable;
 use crate::view::input::Fleet;
 
 /// What the status says of a workload with no hold, if Kubernetes has pods left to replace.
-pub(super) fn decide(
-    rollout: &Rollout,
-    fleet: &Fleet<'_>,
-    target: &Revision,
-    now: Timestamp,
-    status: &Status,
-) -> Option<Decision> {
+pub(super) fn summary(fleet: &Fleet<'_>, target: &Revision, status: &Status) -> Option<Summary> {
     let is_target = |hash: &str| fleet.history.are_same(hash, &target.hash);
     let mut ended = status.last_release.iter();
     let released =
@@ -56,25 +49,10 @@ pub(super) fn decide(
         waiting.unwrap_or_default()
     );
     // Each new pod is progress.
-    let allowed = rollout.spec.strategy.canary.progress_deadline();
     let newest = new.iter().map(|pod| pod.created).max();
-    let due = newest.map(|newest| allowed.after(fleet.workload.min_ready.after(newest)));
-    let (phase, message) = match due.is_some_and(|due| due <= now) {
-        true => (
-            Phase::Degraded,
-            format!("No progress for {allowed}. {message}"),
-        ),
-        false => (Phase::Progressing, message),
-    };
-    let summary = StatusSummary {
-        phase,
-        reason: NATIVE_UPDATE,
-        message,
+    Some(Summary {
         blockers: unready.take(LISTED).collect(),
-        stalls_as: due.is_none().then_some(NATIVE_UPDATE),
-    };
-    Some(Decision {
-        wakes: due.into_iter().collect(),
-        ..summary.with_actions([])
+        progressed_at: newest.map(|newest| fleet.workload.min_ready.after(newest)),
+        ..Summary::new(Phase::Progressing, Reason::NativeUpdate, message)
     })
 }

@@ -1,10 +1,9 @@
 //! A workload with no release in flight is healthy only if its pods bear that out.
 
-use tranche_api::{Finding, Phase};
-use tranche_protocol::names::{NO_POD_AVAILABLE, NODES_NOT_READY};
+use tranche_api::{Finding, Phase, Reason};
 use tranche_protocol::text::{LISTED, some_of};
 
-use crate::decision::contribution::StatusSummary;
+use crate::decision::summary::Summary;
 use crate::objects::Node;
 use crate::release::slot_states::{why_no_pod, why_unavailable};
 use crate::view::input::Fleet;
@@ -12,7 +11,7 @@ use crate::view::slot::Slot;
 
 /// What the status says in place of `idle`, if no pod serves or most nodes are down. It gets until the
 /// progress deadline, as pods that are starting and nodes that are joining look the same at first.
-pub(super) fn summary(fleet: &Fleet<'_>, idle: &str) -> Option<StatusSummary> {
+pub(super) fn summary(fleet: &Fleet<'_>, idle: &str) -> Option<Summary> {
     let serves =
         |slot: &&Slot<'_>| !slot.is_down() && slot.running().any(|pod| pod.ready_since.is_some());
     let slots = fleet.slots.iter().filter(|slot| {
@@ -21,20 +20,21 @@ pub(super) fn summary(fleet: &Fleet<'_>, idle: &str) -> Option<StatusSummary> {
     });
     let down = slots.clone().filter(|slot| slot.is_down());
     let (reason, headline) = match slots.clone().any(|slot| serves(&slot)) {
-        false => (NO_POD_AVAILABLE, "No pod is available"),
+        false => (Reason::NoPodAvailable, "No pod is available"),
         true if 2 * down.count() > slots.clone().count() => {
-            (NODES_NOT_READY, "Most nodes are NotReady")
+            (Reason::NodesNotReady, "Most nodes are NotReady")
         }
         true => return None,
     };
     let failing = slots.filter(|slot| !serves(slot));
     let examples = some_of(failing.clone().map(finding))?;
-    Some(StatusSummary {
-        phase: Phase::Progressing,
-        reason,
-        message: format!("{headline}: {examples}. {idle}"),
+    Some(Summary {
         blockers: failing.take(LISTED).map(finding).collect(),
-        stalls_as: Some(reason),
+        ..Summary::new(
+            Phase::Progressing,
+            reason,
+            format!("{headline}: {examples}. {idle}"),
+        )
     })
 }
 

@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use tranche_api::{Fault, Finding};
+use tranche_api::{Fault, Finding, Reason};
 use tranche_protocol::names::DEADLINE_CAUSE;
 use tranche_protocol::template::Template;
 use tranche_protocol::text::digest;
 
-use super::preflight_job::Preflight;
+use super::node_hook::NodeHook;
+use super::preflight_job::PreflightJob;
 use crate::checks::answer::CheckResult;
 use crate::checks::request::{CheckKind, CheckRequest};
-use crate::kind::Batch;
+use crate::kind::batch::Batch;
 use crate::objects::{Pod, Requests};
 use crate::release::gates::{Awaited, Gate};
 use crate::release::progress::Progress;
@@ -23,17 +24,146 @@ const MOST_NODES: usize = 100;
 /// How many batches it runs ahead once a new pod is available. A pull takes several times as long as a restart.
 const BATCHES_AHEAD: usize = 5;
 
-fn applies(progress: &Progress<'_>) -> bool {
-    progress.canary().preflight
-        && !progress.goes_back()
-        && ![CAUSE, DEADLINE_CAUSE]
+pub(super) struct Preflight;
+
+impl NodeHook for Preflight {
+    fn applies(&self, progress: &Progress<'_>) -> bool {
+        progress.canary().preflight
+            && !progress.goes_back()
+            && ![CAUSE, DEADLINE_CAUSE]
+                .iter()
+                .any(|cause| progress.release().overridden.contains(*cause))
+    }
+
+    fn gate(&self, progress: &Progress<'_>) -> Gate {
+        match !progress.scope.view.installed.is_some_and(|it| it.jobs) {
+            true => Gate::wait(
+                Awaited::Intervention,
+                Reason::JobsNotEnabled,
+                "preflight needs the chart value jobs.enabled",
+            ),
+            false => Gate::Open,
+        }
+    }
+
+    fn hold_back(
+        &self,
+        progress: &Progress<'_>,
+        mut batch: Batch,
+        mut next: Vec<OldPod<'_>>,
+    ) -> Batch {
+        let step = progress.current();
+        let in_batch: BTreeSet<_> = batch
+            .actions
             .iter()
-            .any(|cause| progress.release().overridden.contains(*cause))
+            .filter_map(|it| Some(it.pod()?.uid.clone()))
+            .collect();
+
+        next.sort_by_key(|(_, pod)| !in_batch.contains(&pod.uid));
+        // Under a quota, more Jobs would crowd out the next batch's, and the new pods too.
+        let (counts, is_cramped) = (progress.counts(), progress.scope.view.job_was_refused);
+        let batches = match counts.updated > 0 && counts.canaries > 0 && !is_cramped {
+            true => BATCHES_AHEAD,
+            false => 1,
+        };
+        let ahead = progress.kind().at_once(&step).saturating_mul(batches);
+        next.truncate(ahead.max(in_batch.len()).min(MOST_NODES));
+        let is_clear = |(entry, pod): &&OldPod<'_>| {
+            !is_needed(progress, entry)
+                || matches!(
+                    result(progress, pod),
+                    Some(CheckResult::Passed | CheckResult::Waived(_))
+                )
+        };
+        let clear: BTreeSet<_> = next
+            .iter()
+            .filter(is_clear)
+            .map(|(_, pod)| &pod.uid)
+            .collect();
+        // The first pods go together, so that a failure among them leaves every one in place.
+        let waits = clear.len() < next.len() && progress.counts().canaries == 0;
+        batch.actions.retain(|action| {
+            action
+                .pod()
+                .is_none_or(|pod| !waits && clear.contains(&pod.uid))
+        });
+        let needed = next.iter().filter(|(entry, _)| is_needed(progress, entry));
+        batch
+            .prepared
+            .extend(needed.map(|(entry, _)| entry.name().into()));
+        batch
+    }
+
+    fn requests(&self, progress: &Progress<'_>, pods: &[OldPod<'_>]) -> Vec<CheckRequest> {
+        if pods.is_empty() {
+            return Vec::new();
+        }
+        let fleet = progress.scope.fleet;
+        // An old revision's template may be abridged, and the workload's own never is.
+        let spec_of = |template: &Template| template.outline()["spec"].clone();
+        let (pod_spec, mut requests) =
+            (Arc::new(spec_of(&fleet.workload.template)), BTreeMap::new());
+        let surges = progress.kind().surges(fleet.workload, progress.step());
+        let ask = |(entry, pod): OldPod<'_>| {
+            // A surge starts the new pod beside an old one that is ready, and deletes any other first.
+            let freed = fleet
+                .history
+                .get(&pod.revision)
+                .filter(|_| !surges || pod.ready_since.is_none());
+            let requests = requests.entry(freed.map(|it| &it.hash)).or_insert_with(|| {
+                Requests::of(&pod_spec).beyond(
+                    freed
+                        .map(|it| Requests::of(&spec_of(&it.template)))
+                        .unwrap_or_default(),
+                )
+            });
+            CheckRequest {
+                round: round(progress, pod),
+                kind: CheckKind::Preflight(PreflightJob {
+                    node: entry.name().into(),
+                    pod_spec: pod_spec.clone(),
+                    requests: requests.clone(),
+                    grace: progress.canary().error_grace(),
+                }),
+                interval: None,
+            }
+        };
+        pods.iter().copied().map(ask).collect()
+    }
+
+    fn awaited(&self, progress: &Progress<'_>, pods: &[OldPod<'_>]) -> Vec<Finding> {
+        let finding = |(entry, pod): OldPod<'_>| match result(progress, pod) {
+            None => Some(entry.finding(None, "pre-flight".into())),
+            Some(
+                CheckResult::Pending(why) | CheckResult::Refused(why) | CheckResult::Error(why),
+            ) => Some(entry.finding(None, format!("pre-flight: {why}"))),
+            Some(_) => None,
+        };
+        pods.iter().copied().filter_map(finding).collect()
+    }
+
+    fn faults(&self, progress: &Progress<'_>) -> Vec<Fault> {
+        let answers = progress.scope.view.answers;
+        if !answers
+            .iter()
+            .any(|it| matches!(it.result, CheckResult::Failed(_)))
+        {
+            return Vec::new();
+        }
+        let fault = |(entry, pod): OldPod<'_>| match result(progress, pod)? {
+            CheckResult::Failed(why) => Some(Fault {
+                cause: CAUSE.into(),
+                finding: entry.finding(None, format!("pre-flight: {why}")),
+            }),
+            _ => None,
+        };
+        progress.states().old().filter_map(fault).collect()
+    }
 }
 
 /// A node that is down could not run it, and a failure that was tolerated is not looked for again.
 fn is_needed(progress: &Progress<'_>, entry: &SlotState<'_>) -> bool {
-    !entry.slot.is_down() && !progress.release().has_failed(entry.name())
+    !entry.slot.is_down() && !progress.release().slots.has_failed(entry.name())
 }
 
 fn round(progress: &Progress<'_>, pod: &Pod) -> String {
@@ -49,138 +179,4 @@ fn result<'a>(progress: &Progress<'a>, pod: &Pod) -> Option<&'a CheckResult> {
     let answers = progress.scope.view.answers;
     let round = (!answers.is_empty()).then(|| round(progress, pod))?;
     Some(&answers.iter().find(|it| it.round == round)?.result)
-}
-
-pub(crate) fn installed(progress: &Progress<'_>) -> Gate {
-    match applies(progress) && !progress.scope.view.installed.is_some_and(|it| it.jobs) {
-        true => Gate::wait(
-            Awaited::Intervention,
-            "JobsNotEnabled",
-            "preflight needs the chart value jobs.enabled",
-        ),
-        false => Gate::Open,
-    }
-}
-
-/// Takes the pods that may not go yet out of the batch, and notes where pre-flight is to run.
-pub(crate) fn hold_back(progress: &Progress<'_>, batch: &mut Batch) {
-    if !applies(progress) {
-        return;
-    }
-    let step = progress.current();
-    let in_batch: BTreeSet<_> = batch
-        .actions
-        .iter()
-        .filter_map(|it| Some(it.pod()?.uid.clone()))
-        .collect();
-    let mut next = progress.kind().due(&step);
-    next.sort_by_key(|(_, pod)| !in_batch.contains(&pod.uid));
-    // Under a quota, more Jobs would crowd out the next batch's, and the new pods too.
-    let (counts, is_cramped) = (progress.counts(), progress.scope.view.job_was_refused);
-    let batches = match counts.updated > 0 && counts.canaries > 0 && !is_cramped {
-        true => BATCHES_AHEAD,
-        false => 1,
-    };
-    let ahead = progress.kind().at_once(&step).saturating_mul(batches);
-    next.truncate(ahead.max(in_batch.len()).min(MOST_NODES));
-    let is_clear = |(entry, pod): &&OldPod<'_>| {
-        !is_needed(progress, entry)
-            || matches!(
-                result(progress, pod),
-                Some(CheckResult::Passed | CheckResult::Waived(_))
-            )
-    };
-    let clear: BTreeSet<_> = next
-        .iter()
-        .filter(is_clear)
-        .map(|(_, pod)| &pod.uid)
-        .collect();
-    // The first pods go together, so that a failure among them leaves every one in place.
-    let waits = clear.len() < next.len() && progress.counts().canaries == 0;
-    batch.actions.retain(|action| {
-        action
-            .pod()
-            .is_none_or(|pod| !waits && clear.contains(&pod.uid))
-    });
-    let needed = next.iter().filter(|(entry, _)| is_needed(progress, entry));
-    batch.preflight = needed.map(|(entry, _)| entry.name().into()).collect();
-}
-
-fn of_batch<'a>(progress: &Progress<'a>, batch: &Batch) -> Vec<OldPod<'a>> {
-    if batch.preflight.is_empty() {
-        return Vec::new();
-    }
-    let listed = |(entry, _): &OldPod<'_>| batch.preflight.iter().any(|name| name == entry.name());
-    progress.states().old().filter(listed).collect()
-}
-
-pub(crate) fn questions(progress: &Progress<'_>, batch: &Batch) -> Vec<CheckRequest> {
-    let pods = of_batch(progress, batch);
-    if pods.is_empty() {
-        return Vec::new();
-    }
-    let fleet = progress.scope.fleet;
-    // An old revision's template may be abridged, and the workload's own never is.
-    let spec_of = |template: &Template| template.outline()["spec"].clone();
-    let (pod_spec, mut requests) = (Arc::new(spec_of(&fleet.workload.template)), BTreeMap::new());
-    let surges = progress.kind().surges(fleet.workload, progress.step());
-    let ask = |(entry, pod): OldPod<'_>| {
-        // A surge starts the new pod beside an old one that is ready, and deletes any other first.
-        let freed = fleet
-            .history
-            .get(&pod.revision)
-            .filter(|_| !surges || pod.ready_since.is_none());
-        let requests = requests.entry(freed.map(|it| &it.hash)).or_insert_with(|| {
-            Requests::of(&pod_spec).beyond(
-                freed
-                    .map(|it| Requests::of(&spec_of(&it.template)))
-                    .unwrap_or_default(),
-            )
-        });
-        CheckRequest {
-            round: round(progress, pod),
-            subject: CheckKind::Preflight(Preflight {
-                node: entry.name().into(),
-                pod_spec: pod_spec.clone(),
-                requests: requests.clone(),
-                grace: progress.canary().error_grace(),
-            }),
-            interval: None,
-        }
-    };
-    pods.into_iter().map(ask).collect()
-}
-
-pub(crate) fn faults(progress: &Progress<'_>) -> Vec<Fault> {
-    let answers = progress.scope.view.answers;
-    if !applies(progress)
-        || !answers
-            .iter()
-            .any(|it| matches!(it.result, CheckResult::Failed(_)))
-    {
-        return Vec::new();
-    }
-    let fault = |(entry, pod): OldPod<'_>| match result(progress, pod)? {
-        CheckResult::Failed(why) => Some(Fault {
-            cause: CAUSE.into(),
-            finding: entry.finding(None, format!("pre-flight: {why}")),
-        }),
-        _ => None,
-    };
-    progress.states().old().filter_map(fault).collect()
-}
-
-/// The nodes where it has yet to end.
-pub(crate) fn awaited(progress: &Progress<'_>, batch: &Batch) -> Vec<Finding> {
-    let finding = |(entry, pod): OldPod<'_>| match result(progress, pod) {
-        None => Some(entry.finding(None, "pre-flight".into())),
-        Some(CheckResult::Pending(why) | CheckResult::Refused(why) | CheckResult::Error(why)) => {
-            Some(entry.finding(None, format!("pre-flight: {why}")))
-        }
-        Some(_) => None,
-    };
-    of_batch(progress, batch)
-        .into_iter()
-        .filter_map(finding)
-        .collect()
 }

@@ -28,7 +28,7 @@ const TOLERATED: [&str; 6] = [
 ];
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Preflight {
+pub struct PreflightJob {
     pub node: String,
     /// The spec of the new pod.
     pub pod_spec: Arc<Value>,
@@ -37,7 +37,7 @@ pub struct Preflight {
     pub grace: Span,
 }
 
-impl Preflight {
+impl PreflightJob {
     pub fn manifest(&self, rollout: &Rollout) -> Value {
         let new = &*self.pod_spec;
         let list = |field: &str| new[field].as_array().into_iter().flatten();
@@ -125,7 +125,7 @@ impl Preflight {
 
 #[derive(Debug)]
 pub struct Run<'a> {
-    preflight: &'a Preflight,
+    preflight: &'a PreflightJob,
     /// The cause of an error that can heal, and when it was first seen.
     since: Option<(&'static str, Timestamp)>,
     first_refused: Option<Timestamp>,
@@ -182,6 +182,10 @@ impl Observer for Run<'_> {
     ) -> CheckResult {
         if pod.is_some_and(|pod| pod.has_its_images) {
             return CheckResult::Passed;
+        }
+        // A job queue may hold it for hours, and it would say nothing of the revision meanwhile.
+        if job.suspended {
+            return self.refused("its Job is suspended", now);
         }
         let (grace, earlier) = (self.preflight.grace, self.since.take());
         if let Some(PodFault {

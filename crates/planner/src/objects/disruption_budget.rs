@@ -19,6 +19,8 @@ pub struct DisruptionBudget {
     /// The disruptions that Kubernetes allows, if it could work them out for this spec. For a
     /// DaemonSet it can only with a `minAvailable` that is a count.
     pub allowed: Option<usize>,
+    /// Whether Kubernetes has tried to work them out, and cannot.
+    pub is_unworkable: bool,
 }
 
 impl Object for DisruptionBudget {
@@ -73,6 +75,7 @@ impl From<Wire> for DisruptionBudget {
             min_available: spec.min_available,
             max_unavailable: spec.max_unavailable,
             allowed: current.then_some(status.disruptions_allowed),
+            is_unworkable: failed,
         }
     }
 }

@@ -18,6 +18,9 @@ pub struct Job {
     pub uid: String,
     pub version: u64,
     pub created: Timestamp,
+    pub suspended: bool,
+    /// How many of its pods have to succeed.
+    pub completions: u32,
     /// Once it has ended, whether it succeeded, or the reason why not.
     pub outcome: Option<Result<(), String>>,
 }
@@ -29,6 +32,8 @@ pub struct JobPod {
     pub pod: Pod,
     pub has_its_images: bool,
     pub pull_errors: Vec<String>,
+    /// The names of the containers that have exited with 0.
+    pub succeeded: Vec<String>,
 }
 
 impl Object for Job {
@@ -57,16 +62,32 @@ struct Wire {
     metadata: Meta,
     /// A Job's conditions have the form of a pod's.
     status: Status,
+    spec: Spec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    suspend: bool,
+    completions: Option<u32>,
 }
 
 impl From<Wire> for Job {
-    fn from(Wire { metadata, status }: Wire) -> Self {
+    fn from(
+        Wire {
+            metadata,
+            status,
+            spec,
+        }: Wire,
+    ) -> Self {
         let holds = |kind| condition(&status.conditions, kind, "True");
         let failure = holds("Failed").or(holds("FailureTarget"));
         Self {
             outcome: failure
                 .map(|it| Err(excerpt(&it.reason)))
                 .or(holds("Complete").map(|_| Ok(()))),
+            suspended: spec.suspend,
+            completions: spec.completions.unwrap_or(1),
             name: metadata.name,
             uid: metadata.uid,
             created: metadata.creation_timestamp.unwrap_or_default(),
@@ -79,7 +100,9 @@ impl TryFrom<Value> for JobPod {
     type Error = serde_json::Error;
 
     fn try_from(object: Value) -> Result<Self, Self::Error> {
-        let Wire { metadata, status } = Wire::deserialize(&object)?;
+        let Wire {
+            metadata, status, ..
+        } = Wire::deserialize(&object)?;
         Ok(Self {
             pod: Pod {
                 owner: metadata.controller().map(String::from),
@@ -87,6 +110,7 @@ impl TryFrom<Value> for JobPod {
             },
             has_its_images: status.has_its_images(),
             pull_errors: status.pull_errors(),
+            succeeded: status.succeeded(),
         })
     }
 }

@@ -142,6 +142,17 @@ impl Status {
             .collect()
     }
 
+    /// The names of the containers that have exited with 0.
+    pub fn succeeded(&self) -> Vec<String> {
+        let has_succeeded =
+            |it: &&Container| it.state.terminated.iter().any(|exit| exit.exit_code == 0);
+        self.container_statuses
+            .iter()
+            .filter(has_succeeded)
+            .map(|it| it.name.clone())
+            .collect()
+    }
+
     fn waits(&self) -> impl Iterator<Item = &Detail> {
         self.containers()
             .filter_map(|container| container.state.waiting.as_ref())

@@ -9,9 +9,11 @@ use super::intent::Intent;
 use super::progress::Progress;
 use super::slot_states::SlotState;
 use super::{cure, down_nodes, position, refused_pods, restarts, signals, status_size};
-use crate::decision::contribution::Event;
-use crate::kind::{Batch, Motion};
-use crate::node_hooks::preflight;
+use crate::decision::event::Event;
+use crate::kind::Motion;
+use crate::kind::batch::Batch;
+use crate::node_hooks;
+use crate::objects::Pod;
 use crate::traffic::wanted;
 
 /// How the name ends of the one gate of a workload that cannot be staged.
@@ -48,6 +50,10 @@ pub(super) fn advance<'a>(
                 return take(restart_step(progress), Batch::new(&[], vec![retry]));
             }
             if let Some(batch) = cure::batch(&progress) {
+                let batch = match cure::trial(&progress) {
+                    Some(pod) => node_hooks::hold_back(&progress, batch, || vec![pod]),
+                    None => batch,
+                };
                 return take(restart_step(progress), batch);
             }
         }
@@ -118,7 +124,7 @@ fn replace(progress: Progress<'_>) -> (Progress<'_>, Intent) {
     if let Gate::Wait(shut) = gates::before_replacing(&progress) {
         return (progress, Intent::Pause(shut));
     }
-    if let Gate::Wait(lacking) = preflight::installed(&progress) {
+    if let Gate::Wait(lacking) = node_hooks::gate(&progress) {
         return (progress, Intent::Pause(lacking));
     }
     if let wake @ Some(_) = cure::first_pods_settle_at(&progress) {
@@ -130,30 +136,36 @@ fn replace(progress: Progress<'_>) -> (Progress<'_>, Intent) {
             }),
         );
     }
-    let mut batch = progress.kind().next_batch(&progress.current());
+    let batch = progress.kind().next_batch(&progress.current());
     if let Gate::Wait(spent) = gates::disruption_budgets::gate(&progress, &batch) {
         return (progress, Intent::Wait(spent));
     }
     let progress = drop_passed_over(progress, &batch);
-    preflight::hold_back(&progress, &mut batch);
+    let batch = node_hooks::hold_back(&progress, batch, || {
+        progress.kind().due(&progress.current())
+    });
     take(progress, batch)
 }
 
 /// Pins a node again if it was chosen, still has its old pod, and the step now takes another instead.
 fn drop_passed_over<'a>(progress: Progress<'a>, batch: &Batch) -> Progress<'a> {
-    if status_size::covers(progress.release(), batch) {
+    if status_size::covers(&progress.release().slots, batch) {
         return progress;
     }
     let due: HashSet<_> = batch.chosen.iter().map(String::as_str).collect();
     progress.with(|release, states| {
         let is_untouched = |entry: &&SlotState<'_>| {
-            matches!(entry.slot.pods[..], [pod] if !pod.terminating && !states.is_new(pod))
-                && entry.slot.node.is_some()
+            // An old pod that is on its way out may be one that the step has deleted.
+            let is_leaving = |pod: &&Pod| pod.terminating && !states.is_new(pod);
+            entry.slot.node.is_some()
                 && !entry.is_reached()
+                && entry.slot.running().next().is_some()
+                && states.new_pod(entry.slot).is_none()
+                && !entry.slot.pods.iter().any(is_leaving)
         };
         for name in states.all.iter().filter(is_untouched).map(SlotState::name) {
-            if !due.contains(name) {
-                release.nodes.remove(name);
+            if release.slots.get(name).listed && !due.contains(name) {
+                release.slots.edit(name).listed = false;
             }
         }
     })
@@ -161,9 +173,10 @@ fn drop_passed_over<'a>(progress: Progress<'a>, batch: &Batch) -> Progress<'a> {
 
 /// Lists the batch's slots as chosen, so that they are stored before any is touched.
 fn take(mut progress: Progress<'_>, mut batch: Batch) -> (Progress<'_>, Intent) {
-    if !status_size::covers(progress.release(), &batch) {
-        progress =
-            progress.with(|release, states| status_size::choose_batch(release, states, &mut batch));
+    if !status_size::covers(&progress.release().slots, &batch) {
+        progress = progress.with(|release, states| {
+            status_size::choose_batch(&mut release.slots, states, &mut batch)
+        });
     }
     (
         down_nodes::note_repairs(progress, &batch.actions),
@@ -207,7 +220,7 @@ fn note_coverage(progress: Progress<'_>) -> Progress<'_> {
     let every_node = !progress.kind().chooses_slots()
         || progress.is_last_step() && !on_nodes
         || step.replicas == Step::REST.replicas && step.node_selector.is_none();
-    if every_node == progress.release().every_node {
+    if every_node == progress.release().slots.every_node {
         return progress;
     }
     progress.with(|release, states| {
@@ -215,8 +228,8 @@ fn note_coverage(progress: Progress<'_>) -> Progress<'_> {
             .all
             .iter()
             .filter(|entry| !every_node && entry.is_reached());
-        status_size::choose(release, reached.map(SlotState::name));
-        release.every_node = every_node;
+        status_size::choose(&mut release.slots, reached.map(SlotState::name));
+        release.slots.every_node = every_node;
     })
 }
 

@@ -2,15 +2,16 @@
 
 use jiff::Timestamp;
 use tranche_api::{
-    Ended, OnFailure, Outcome, PastOutcome, PastRelease, PreviousStable, Release, Rollout,
-    SignalKind, Stage, Status,
+    Ended, FailedRevision, OnFailure, Outcome, PastOutcome, PastRelease, PreviousStable, Release,
+    Rollout, SignalKind, Stage, Status,
 };
 use tranche_protocol::text::{LISTED, excerpt};
 
 use super::advance::WHOLE;
 use super::stable;
-use crate::decision::contribution::Event;
-use crate::objects::Revision;
+use crate::decision::event::Event;
+use crate::objects::{Revision, Workload};
+use crate::pass::Pass;
 use crate::view::input::Fleet;
 
 const REMEMBERED: usize = 10;
@@ -22,18 +23,12 @@ pub(crate) fn is_of(release: &Release, target: &Revision) -> bool {
 
 /// Takes the release of `target` out of the status, or begins one. A new release is at step 0.
 pub(crate) fn resume_or_begin(
-    rollout: &Rollout,
+    pass: &mut Pass<'_>,
     fleet: &Fleet<'_>,
     target: &Revision,
-    now: Timestamp,
-    status: &mut Status,
-    events: &mut Vec<Event>,
 ) -> Release {
-    if let Some(mut release) = status.release.take_if(|release| is_of(release, target)) {
-        // An earlier version stored none.
-        if release.images.is_empty() {
-            release.images = images(target);
-        }
+    let (rollout, now, status) = (pass.rollout, pass.now, &mut pass.status);
+    if let Some(release) = status.release.take_if(|release| is_of(release, target)) {
         stable::review_held(fleet, target, status);
         return release;
     }
@@ -51,8 +46,9 @@ pub(crate) fn resume_or_begin(
         .as_ref()
         .is_some_and(|earlier| earlier.stage == Stage::Restoring);
     if finished && !stable::grants_rollback(fleet, status, &target.hash) {
-        end(rollout, now, status, events);
+        end(pass);
     }
+    let (status, events) = (&mut pass.status, &mut pass.events);
     stable::use_rollback_window(rollout, fleet, target, now, status);
     stable::review_held(fleet, target, status);
     let rollback = stable::grants_rollback(fleet, status, &target.hash);
@@ -89,20 +85,17 @@ pub(crate) fn resume_or_begin(
             format!("Releasing revision {hash} in steps."),
         )
     });
-    // A template that fits next to no node would otherwise pass for a workload with nothing to protect.
-    let before = status
-        .release
-        .as_ref()
-        .map_or(0, |it| it.largest_fleet)
-        .max(status.replicas);
-    let narrowed =
-        rollout.spec.workload_ref.kind.has_a_pod_per_node() && fleet.wanted() <= 1 && !rollback;
+    let largest_fleet = if rollback {
+        0
+    } else {
+        size_before_narrowing(rollout, fleet, status)
+    };
     let stable_down = status.release.as_ref().is_some_and(|it| it.stable_down);
     give_up(now, status);
     Release {
         stable_down,
         began_empty: fleet.wanted() == 0,
-        largest_fleet: if narrowed { before } else { 0 },
+        largest_fleet,
         images: images(target),
         id,
         revision: hash.clone(),
@@ -115,7 +108,47 @@ pub(crate) fn resume_or_begin(
     }
 }
 
-fn images(revision: &Revision) -> Vec<String> {
+/// How many pods a DaemonSet wanted before a template that fits one node or none, and otherwise 0.
+/// Such a template would pass for a workload with nothing to protect.
+pub(super) fn size_before_narrowing(
+    rollout: &Rollout,
+    fleet: &Fleet<'_>,
+    status: &Status,
+) -> usize {
+    let in_flight = status.release.as_ref().map_or(0, |it| it.largest_fleet);
+    match rollout.spec.workload_ref.kind.has_a_pod_per_node() && fleet.wanted() <= 1 {
+        true => in_flight.max(status.replicas),
+        false => 0,
+    }
+}
+
+/// The verdict on the revision that the last rollback went back from, if that revision has one.
+pub(crate) fn cause_of_last_rollback<'s>(
+    workload: &Workload,
+    status: &'s Status,
+) -> Option<&'s FailedRevision> {
+    // A change can be aborted before its release has begun, and then only its guard tells of it.
+    let guarded = workload.guard.iter().find_map(|guard| {
+        status
+            .failed_revisions
+            .iter()
+            .find(|it| it.template == guard.revision)
+    });
+    let mut since_the_rollback_before = status
+        .history
+        .iter()
+        .skip(1)
+        .take_while(|past| past.outcome != PastOutcome::RolledBack);
+    guarded.or_else(|| {
+        status.verdict_on(
+            &since_the_rollback_before
+                .find(|past| !past.rollback)?
+                .revision,
+        )
+    })
+}
+
+pub(crate) fn images(revision: &Revision) -> Vec<String> {
     let images = revision.template.images();
     images
         .iter()
@@ -172,7 +205,9 @@ fn remember(release: &Release, outcome: PastOutcome, now: Timestamp, status: &mu
 }
 
 /// Closes the record of the release in flight, now that its hold is gone.
-pub(crate) fn end(rollout: &Rollout, now: Timestamp, status: &mut Status, events: &mut Vec<Event>) {
+pub(crate) fn end(pass: &mut Pass<'_>) {
+    let (rollout, now, status, events) =
+        (pass.rollout, pass.now, &mut pass.status, &mut pass.events);
     // An abort can come between the last gate and the restore, and its guard can go before we see it.
     let was_stopped = |release: &Release| {
         release.stage == Stage::Restoring
@@ -233,6 +268,6 @@ pub(crate) fn end(rollout: &Rollout, now: Timestamp, status: &mut Status, events
         outcome,
         approved,
         automatic: release.automatic,
-        skipped: release.skipped.into_iter().take(LISTED).collect(),
+        skipped: release.slots.skipped.into_iter().take(LISTED).collect(),
     });
 }

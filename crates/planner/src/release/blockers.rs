@@ -6,7 +6,7 @@ use tranche_protocol::text::{LISTED, some_of};
 use super::gates;
 use super::intent::Intent;
 use super::progress::Progress;
-use crate::node_hooks::preflight;
+use crate::node_hooks;
 
 /// Whether the release would move if the cluster did. A canary that is unavailable during a pause counts.
 pub(super) fn awaits_cluster(progress: &Progress<'_>, intent: &Intent) -> bool {
@@ -28,7 +28,9 @@ pub(super) fn describe(progress: &Progress<'_>, intent: &Intent) -> (String, Vec
             counts.updated, counts.goal
         ),
         Intent::Wait(wait) => match gates::unpassed_check(progress.release()) {
-            Some(check) if !wait.awaited.is_automatic() => format!("{}; {check}", wait.detail),
+            Some(check) if check != wait.detail && !wait.awaited.is_automatic() => {
+                format!("{}; {check}", wait.detail)
+            }
             _ => wait.detail.clone(),
         },
         Intent::Pause(wait) => wait.detail.clone(),
@@ -43,7 +45,7 @@ pub(super) fn describe(progress: &Progress<'_>, intent: &Intent) -> (String, Vec
     }
     let mut findings = findings(progress);
     if let Intent::Replace(batch) = intent {
-        findings.extend(preflight::awaited(progress, batch));
+        findings.extend(node_hooks::awaited(progress, batch));
         detail.extend(
             gates::disruption_budgets::obstacle(progress).map(|budget| format!("; {budget}")),
         );

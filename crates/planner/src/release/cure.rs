@@ -9,7 +9,7 @@ use tranche_api::{Span, Status};
 
 use super::progress::{Progress, Scope};
 use super::slot_states::{OldPod, SlotState};
-use crate::kind::Batch;
+use crate::kind::batch::Batch;
 use crate::objects::{DEFAULT_MAX_RESTARTS, Node, Pod, fault_of};
 use crate::view::input::Fleet;
 
@@ -40,7 +40,7 @@ pub(super) fn note_outage(progress: Progress<'_>) -> Progress<'_> {
         let down = states
             .old()
             .filter(|(entry, pod)| is_failing(entry.slot.node, pod, now));
-        release.down_before = down.map(|(entry, _)| entry.name().into()).collect();
+        down.for_each(|(entry, _)| release.slots.edit(entry.name()).failing_before_release = true);
     })
 }
 
@@ -77,12 +77,11 @@ pub(super) fn next_pod_settles(progress: &Progress<'_>) -> Option<Timestamp> {
 /// fail, the stable revision is worth trying again, as its outage may have had another cause.
 pub(super) fn has_nothing_to_go_back_to(progress: &Progress<'_>) -> bool {
     let serves = || {
-        let mut slots = progress.scope.fleet.slots.iter();
-        let sets = progress.scope.fleet.history.replica_sets.iter();
-        slots.any(|slot| !slot.is_down() && slot.running().any(|pod| pod.ready_since.is_some()))
-            || sets
-                .flat_map(|set| &set.pods)
-                .any(|pod| pod.ready_since.is_some())
+        progress
+            .scope
+            .fleet
+            .pods()
+            .any(|(node, pod)| node.is_none_or(|it| it.ready) && pod.ready_since.is_some())
     };
     // Scaling to zero and back is the way out for a StatefulSet that is stuck, and must not undo the fix.
     let fails = || {
@@ -100,7 +99,10 @@ pub(super) fn has_nothing_to_go_back_to(progress: &Progress<'_>) -> bool {
 /// seen running before a canary replaces one of them, or going back to it would take steps.
 pub(super) fn first_pods_settle_at(progress: &Progress<'_>) -> Option<Timestamp> {
     let is_guessed = progress.scope.rollout.status.proven_stable().is_none();
-    if !progress.release().began_empty || !is_guessed || !progress.release().nodes.is_empty() {
+    if !progress.release().began_empty
+        || !is_guessed
+        || progress.release().slots.all().any(|it| it.listed)
+    {
         return None;
     }
     let starting = stable_pods(progress).filter(|(_, pod)| pod.ready_since.is_none());
@@ -110,7 +112,8 @@ pub(super) fn first_pods_settle_at(progress: &Progress<'_>) -> Option<Timestamp>
 
 /// The writes that give the revision to the pods that are down, for a kind that names its pods.
 pub(super) fn batch(progress: &Progress<'_>) -> Option<Batch> {
-    let down = curable(progress);
+    let mut down = curable(progress);
+    down.extend(trial(progress));
     let batch = (!down.is_empty()).then(|| progress.kind().cure(&progress.current(), &down))?;
     (!batch.actions.is_empty()).then_some(batch)
 }
@@ -139,55 +142,66 @@ pub(super) fn raise_head_start(progress: Progress<'_>) -> Progress<'_> {
 }
 
 /// The old pods that were down and still are, provided that the revision has cured another.
-///
-/// If a step's selector passes over them while they use up its budget, the step can never begin. The
-/// revision is then tried on one of them.
 fn curable<'a>(progress: &Progress<'a>) -> Vec<OldPod<'a>> {
     let (release, states) = (progress.release(), progress.states());
-    if release.down_before.is_empty() {
+    if !release.slots.all().any(|it| it.failing_before_release) {
         return Vec::new();
     }
     // A ReplicaSet's new pod has no place of its own by which to tell which pod it replaced.
     let has_cured = states.all.iter().any(|entry| {
         entry.is_updated()
-            && (release.down_before.contains(entry.name()) || !progress.kind().chooses_slots())
+            && (release.slots.get(entry.name()).failing_before_release
+                || !progress.kind().chooses_slots())
     });
-    let is_curable = |(entry, pod): &OldPod<'_>| {
-        was_down(progress, entry.name(), pod)
-            && (entry.repairable || pod.ready_since.is_none() && !entry.slot.is_down())
-            && !entry.slot.frozen
-            && !release.has_failed(entry.name())
+    let is_curable = |old: &OldPod<'_>| {
+        has_cured && was_down(progress, old.0.name(), old.1) && is_still_down(progress, old)
     };
-    let down = states.old().filter(is_curable);
-    match has_cured {
-        true => down.collect(),
-        false => {
-            let passed_over = down.filter(|(entry, _)| !entry.is_selected_by(progress.step()));
-            passed_over.take(are_in_the_way(progress).into()).collect()
-        }
-    }
+    states.old().filter(is_curable).collect()
 }
 
-/// Whether the step has pods to take and no budget for them, and no pod that was down has been tried.
-fn are_in_the_way(progress: &Progress<'_>) -> bool {
-    let (release, counts) = (progress.release(), progress.counts());
-    let was_tried =
-        |entry: &SlotState<'_>| entry.is_reached() && release.down_before.contains(entry.name());
-    progress.step().node_selector.is_some()
-        && counts.reached < counts.goal
+fn is_still_down(progress: &Progress<'_>, (entry, pod): &OldPod<'_>) -> bool {
+    (entry.repairable || pod.ready_since.is_none() && !entry.slot.is_down())
+        && !entry.slot.frozen
+        && !progress.release().slots.has_failed(entry.name())
+}
+
+/// Pods that are down use up the budget. If a step's selector passes over them, the step can never begin.
+/// The revision is then tried on this one of them.
+pub(super) fn trial<'a>(progress: &Progress<'a>) -> Option<OldPod<'a>> {
+    let (states, counts) = (progress.states(), progress.counts());
+    progress.step().node_selector.as_ref()?;
+    let was_failing = |entry: &SlotState<'_>| {
+        progress
+            .release()
+            .slots
+            .get(entry.name())
+            .failing_before_release
+    };
+    let is_passed_over = |old: &OldPod<'_>| {
+        was_failing(&old.0)
+            && is_still_down(progress, old)
+            && !old.0.is_selected_by(progress.step())
+    };
+    let pod = states.old().find(is_passed_over)?;
+    let is_stuck = counts.reached < counts.goal
         && counts.unsettled == 0
-        && !progress.states().all.iter().any(was_tried)
+        && !states
+            .all
+            .iter()
+            .any(|entry| entry.is_reached() && was_failing(entry))
         && progress
             .kind()
             .next_batch(&progress.current())
             .actions
-            .is_empty()
+            .is_empty();
+    is_stuck.then_some(pod)
 }
 
 /// The list has a limit in size, and may lack a pod that was ready between two crashes.
 fn was_down(progress: &Progress<'_>, slot: &str, pod: &Pod) -> bool {
     let release = progress.release();
-    release.down_before.contains(slot) || release.stable_down && is_stable(progress, pod)
+    release.slots.get(slot).failing_before_release
+        || release.stable_down && is_stable(progress, pod)
 }
 
 fn is_stable(progress: &Progress<'_>, pod: &Pod) -> bool {
@@ -228,15 +242,7 @@ fn pods_of<'a>(
     fleet: &'a Fleet<'a>,
     revision: Option<&str>,
 ) -> impl Iterator<Item = (Option<&'a Node>, &'a Pod)> {
-    // Some of a ReplicaSet's pods may be in no slot.
-    let sets = &fleet.history.replica_sets;
-    let in_sets = sets
-        .iter()
-        .flat_map(|set| &set.pods)
-        .map(|pod| (None, *pod));
-    let slots = fleet.slots.iter().filter(|_| sets.is_empty());
-    let in_slots = slots.flat_map(|slot| slot.running().map(|pod| (slot.node, pod)));
-    in_slots.chain(in_sets).filter(move |(_, pod)| {
+    fleet.pods().filter(move |(_, pod)| {
         revision.is_some_and(|it| fleet.history.are_same(it, &pod.revision))
     })
 }

@@ -9,7 +9,7 @@ use super::gates::Wait;
 use super::intent::Intent;
 use super::progress::Progress;
 use super::{advance, blockers, down_nodes, verdict};
-use crate::decision::contribution::Event;
+use crate::decision::event::Event;
 
 /// Keeps the clock, and fails a release that is overdue. A rollback has nothing further back to go to,
 /// so it keeps trying.
@@ -28,9 +28,10 @@ pub(super) fn enforce<'a>(
     }
     // Nodes that died with their old pod are written off now. The release is spared only if that is
     // all that held it up: otherwise nodes that keep dying would put the deadline off for ever.
-    let skipped = progress.release().skipped.len();
+    let skipped = progress.release().slots.names(|it| it.skipped).count();
     let progress = down_nodes::skip_overdue(progress);
-    let (progress, intent) = match progress.release().skipped.len() > skipped {
+    let (progress, intent) = match progress.release().slots.names(|it| it.skipped).count() > skipped
+    {
         true => advance::advance(progress, events),
         false => (progress, intent),
     };

@@ -1,37 +1,43 @@
 //! Nodes that are down through no fault of the revision: which are left out, and which it may repair.
 
+use std::collections::HashSet;
+
 use tranche_api::Release;
 
 use super::faults;
 use super::progress::{Progress, Scope};
 use super::slot_states::SlotState;
+use super::state::ReleaseState;
 use crate::decision::action::Action;
-use crate::decision::contribution::Event;
+use crate::decision::event::Event;
 use crate::objects::Pod;
 
 /// One node may be lost, and one more for each so many that are updated.
 const UPDATED_PER_LOST: usize = 10;
 
 /// A node that is back takes part again.
-pub(super) fn review(scope: Scope<'_>, release: &mut Release) {
-    let down = || scope.fleet.slots.iter().filter(|slot| slot.is_down());
-    let skipped = down().filter(|slot| {
-        // A rollback has no later step at which to look again, and must not wait for a node
-        // that died with no help from us.
-        let is_untouched =
-            |pod: &Pod| pod.lent_to.is_none() && !pod.was_created_since(release.started_at);
-        let untouched = || slot.running().any(is_untouched);
-        release.skipped.contains(&*slot.name) || release.rollback && untouched()
-    });
-    release.skipped = skipped.map(|slot| slot.name.to_string()).collect();
-    // One that has been deleted since still counts towards the limit.
-    if !release.lost.is_empty() {
-        for slot in scope.fleet.slots.iter().filter(|slot| !slot.is_down()) {
-            release.lost.remove(&*slot.name);
+pub(super) fn review(scope: Scope<'_>, release: &mut ReleaseState) {
+    let (slots, rollback, started_at) = (&mut release.slots, release.rollback, release.started_at);
+    let mut down = HashSet::new();
+    for slot in &scope.fleet.slots {
+        let is_untouched = |pod: &Pod| pod.lent_to.is_none() && !pod.was_created_since(started_at);
+        if !slot.is_down() {
+            // A lost node that has been deleted since has no slot, and still counts towards the limit.
+            if slots.get(&slot.name).lost {
+                slots.edit(&slot.name).lost = false;
+            }
+            continue;
+        }
+        down.insert(&*slot.name);
+        // A rollback has no later step at which to look again, and must not wait for a node that it did not take down.
+        if rollback && slot.running().any(is_untouched) {
+            slots.edit(&slot.name).skipped = true;
         }
     }
-    let repairs = down().filter(|slot| release.repairs.contains(&*slot.name));
-    release.repairs = repairs.map(|slot| slot.name.to_string()).collect();
+    slots.edit_all(|name, record| {
+        record.skipped &= down.contains(name);
+        record.in_repair &= down.contains(name);
+    });
 }
 
 /// Leaves out the nodes whose kubelet fell silent before it took up the new pod. A Node looks Ready
@@ -44,7 +50,7 @@ pub(super) fn skip_lost<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> 
         entry.is_reached()
             && faults::blamed_node(&progress, entry).is_some_and(|node| node.complaint.is_none())
             && states.new_pod(entry.slot).is_none_or(|pod| pod.unreported)
-            && !release.has_failed(entry.name())
+            && !release.slots.has_failed(entry.name())
     };
     let lost: Vec<_> = states
         .all
@@ -56,7 +62,10 @@ pub(super) fn skip_lost<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> 
     let is_ours = |pod: &Pod| !release.rollback || pod.was_created_since(release.started_at);
     let updated = states.all.iter();
     let updated = updated.filter(|entry| entry.is_updated() && entry.slot.running().all(is_ours));
-    if lost.is_empty() || release.lost.len() + lost.len() > 1 + updated.count() / UPDATED_PER_LOST {
+    if lost.is_empty()
+        || release.slots.names(|it| it.lost).count() + lost.len()
+            > 1 + updated.count() / UPDATED_PER_LOST
+    {
         return progress;
     }
     events.extend(lost.iter().map(|name| {
@@ -65,9 +74,8 @@ pub(super) fn skip_lost<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> 
     }));
     progress.with(|release, _| {
         for name in lost {
-            release.nodes.remove(name);
-            release.skipped.insert(name.into());
-            release.lost.insert(name.into());
+            let record = release.slots.edit(name);
+            (record.listed, record.skipped, record.lost) = (false, true, true);
         }
     })
 }
@@ -81,18 +89,21 @@ pub(super) fn skip_dead(progress: Progress<'_>) -> Progress<'_> {
 /// At the deadline, so are the nodes that a repair has not helped, provided that the revision runs
 /// on some other. They have the new pod, so they keep their places in a step that does not take every node.
 pub(super) fn skip_overdue(progress: Progress<'_>) -> Progress<'_> {
-    let works =
-        progress.release().every_node && progress.states().all.iter().any(SlotState::is_updated);
+    let works = progress.release().slots.every_node
+        && progress.states().all.iter().any(SlotState::is_updated);
     skip(progress, |entry, release| {
-        entry.is_stranded() || works && release.repairs.contains(entry.name())
+        entry.is_stranded() || works && release.slots.get(entry.name()).in_repair
     })
 }
 
-fn skip(progress: Progress<'_>, test: impl Fn(&SlotState<'_>, &Release) -> bool) -> Progress<'_> {
+fn skip(
+    progress: Progress<'_>,
+    test: impl Fn(&SlotState<'_>, &ReleaseState) -> bool,
+) -> Progress<'_> {
     progress.with(|release, states| {
         for entry in &states.all {
             if test(entry, release) {
-                release.skipped.insert(entry.name().into());
+                release.slots.edit(entry.name()).skipped = true;
             }
         }
     })
@@ -106,8 +117,6 @@ pub(super) fn note_repairs<'a>(progress: Progress<'a>, actions: &[Action]) -> Pr
     progress.with(|release, states| {
         let down = states.old().filter(|(entry, _)| entry.repairable);
         let taken = down.filter(|(_, pod)| actions.iter().any(|action| action.pod() == Some(pod)));
-        release
-            .repairs
-            .extend(taken.map(|(entry, _)| entry.name().to_owned()));
+        taken.for_each(|(entry, _)| release.slots.edit(entry.name()).in_repair = true);
     })
 }

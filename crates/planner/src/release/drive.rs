@@ -22,11 +22,21 @@ pub(super) fn drive(progress: &Progress<'_>, intent: &Intent) -> Vec<Action> {
         },
     };
     let loans = &progress.scope.view.loans;
-    let mut upkeep = progress.kind().maintain(&progress.current(), motion, loans);
-    // A workload takes one write per pass.
-    upkeep.retain(|action| action.moves_pods() || actions.iter().all(Action::moves_pods));
-    actions.extend(upkeep);
+    actions.extend(progress.kind().maintain(&progress.current(), motion, loans));
     actions
+}
+
+/// The PodDisruptionBudgets that other releases must leave alone until this one has its pods back.
+pub(super) fn budgets_in_use(
+    progress: &Progress<'_>,
+    intent: &Intent,
+    actions: &[Action],
+) -> Vec<String> {
+    let takes_pods = |action: &Action| action.moves_pods() || matches!(action, Action::KeepOld(_));
+    match matches!(intent, Intent::Replace(_)) || actions.iter().any(takes_pods) {
+        true => progress.current().disruption_budgets().names(),
+        false => Vec::new(),
+    }
 }
 
 pub(super) fn route(progress: &Progress<'_>, intent: &Intent) -> Routing {

@@ -19,12 +19,14 @@ fn reason(pod: &Pod) -> Option<String> {
 /// Kubernetes soon removes an evicted pod from its slot, so the status keeps the count.
 pub(super) fn count(progress: Progress<'_>) -> Progress<'_> {
     let (release, states) = (progress.release(), progress.states());
+    let has_room = release.slots.names(|it| it.evictions.is_some()).count() < MOST_SLOTS;
     let evicted = states.all.iter().filter_map(|entry| {
         let (name, pod) = (entry.name(), states.new_pod(entry.slot)?);
-        let has_room = release.evictions.len() < MOST_SLOTS;
         let is_news = release
-            .evictions
+            .slots
             .get(name)
+            .evictions
+            .as_ref()
             .map_or(has_room, |known| known.last != pod.uid);
         (is_news && reason(pod).is_some()).then_some((name, pod))
     });
@@ -34,11 +36,15 @@ pub(super) fn count(progress: Progress<'_>) -> Progress<'_> {
     }
     progress.with(|release, _| {
         for (name, pod) in evicted {
-            let before = release.evictions.get(name).map_or(0, |known| known.count);
-            let (count, last) = (before.saturating_add(1), pod.uid.clone());
-            release
-                .evictions
-                .insert(name.into(), Evictions { count, last });
+            let evictions = &mut release.slots.edit(name).evictions;
+            let count = evictions
+                .as_ref()
+                .map_or(0, |known| known.count)
+                .saturating_add(1);
+            *evictions = Some(Evictions {
+                count,
+                last: pod.uid.clone(),
+            });
         }
     })
 }
@@ -54,9 +60,9 @@ pub(super) fn faults(progress: &Progress<'_>) -> Vec<Fault> {
         })
     };
     let reached = || states.all.iter().filter(|entry| entry.is_reached());
-    let judged = reached().filter(|entry| !release.excused.contains(entry.name()));
+    let judged = reached().filter(|entry| !release.slots.get(entry.name()).unready_before_release);
     let in_slots = judged.filter_map(|entry| {
-        let count = release.evictions.get(entry.name())?.count as usize;
+        let count = release.slots.get(entry.name()).evictions.as_ref()?.count as usize;
         let pod = states.new_pod(entry.slot).filter(|_| count > allowed)?;
         fault(count, pod, &|reason| entry.finding(Some(pod), reason))
     });

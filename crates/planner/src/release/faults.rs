@@ -61,7 +61,10 @@ fn of_node(progress: &Progress<'_>, entry: &SlotState<'_>, pod: Option<&Pod>) ->
     let node = blamed_node(progress, entry)?;
     // A CNI may take its settings with it as it stops, so that its node waits for the new pod.
     let timed = release
-        .error_in(entry.name())
+        .slots
+        .get(entry.name())
+        .error
+        .as_ref()
         .is_some_and(|error| error.cause == NODE_NOT_READY);
     let awaits_its_pod = timed || pod.is_none_or(|pod| pod.unstarted);
     Some(PodFault {
@@ -77,9 +80,9 @@ pub(super) fn blamed_node<'a>(progress: &Progress<'_>, entry: &SlotState<'a>) ->
     let node = entry.slot.node.filter(|node| !node.ready)?;
     let pod = progress.states().new_pod(entry.slot);
     // A node that joined since is NotReady at first, through no fault of ours.
-    let was_ours = release.nodes.contains(name)
-        || node.created <= release.started_at && (release.has_chosen(name) || pod.is_some());
-    let was_down = release.repairs.contains(name) || release.skipped.contains(name);
+    let was_ours = release.slots.get(name).listed
+        || node.created <= release.started_at && (release.slots.has_chosen(name) || pod.is_some());
+    let was_down = release.slots.get(name).in_repair || release.slots.get(name).skipped;
     let is_leaving = node.is_leaving() || pod.is_some_and(|pod| pod.disrupted);
     (was_ours && !was_down && !is_leaving).then_some(node)
 }
@@ -90,13 +93,13 @@ fn of_pod(progress: &Progress<'_>, entry: &SlotState<'_>, pod: &Pod) -> Option<P
     let waits_for_room = failure.cause == UNSCHEDULABLE
         && match entry.slot.node {
             // A node that no step chose may have no room for the stable pod either.
-            Some(_) => !release.has_chosen(name),
+            Some(_) => !release.slots.has_chosen(name),
             // An autoscaler often takes longer than the default grace to add a node.
             None => progress.canary().error_grace_seconds.is_none(),
         };
     // Nothing heals on a node that is down.
     let says_nothing = waits_for_room || failure.can_heal && entry.slot.is_down();
-    (!says_nothing && !release.excused.contains(name)).then_some(failure)
+    (!says_nothing && !release.slots.get(name).unready_before_release).then_some(failure)
 }
 
 pub(super) fn max_restarts(progress: &Progress<'_>) -> u32 {

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use tranche_api::{Fault, Flaps, Release, Span};
 
 use super::progress::Progress;
+use super::state::ReleaseState;
 use crate::objects::Pod;
 
 pub(super) const CAUSE: &str = "Flapping";
@@ -17,7 +18,7 @@ const STEADY: Span = Span::seconds(600);
 const MOST_PODS: usize = 100;
 
 /// Whether the pod has been unready since the release came to its gate.
-pub(super) fn has_lost_readiness(release: &Release, pod: &Pod) -> bool {
+pub(super) fn has_lost_readiness(release: &ReleaseState, pod: &Pod) -> bool {
     let at_gate = release
         .gate_since
         .filter(|_| !release.overridden.contains(CAUSE));
@@ -27,7 +28,7 @@ pub(super) fn has_lost_readiness(release: &Release, pod: &Pod) -> bool {
 /// A pod tells only when it last turned ready, so the status keeps the count.
 pub(super) fn count(progress: Progress<'_>) -> Progress<'_> {
     let release = progress.release();
-    if release.flaps.is_empty() && release.gate_since.is_none() {
+    if release.gate_since.is_none() && release.slots.all().all(|it| it.flaps.is_none()) {
         return progress;
     }
     // A pod that keeps starting the pause again has to fail in the end, however slowly it flaps.
@@ -38,28 +39,33 @@ pub(super) fn count(progress: Progress<'_>) -> Progress<'_> {
     let mut flaps: Vec<_> = up
         .filter_map(|(entry, pod)| {
             let known = release
-                .flaps
+                .slots
                 .get(entry.name())
+                .flaps
+                .as_ref()
                 .filter(|it| it.pod == pod.uid);
             let flaps = match known {
                 Some(known) => follow(known, pod, forgets),
                 None => has_lost_readiness(release, pod).then(|| first(pod))?,
             };
-            Some((entry.name().to_owned(), flaps))
+            Some((entry.name(), flaps))
         })
         .collect();
     flaps.sort_by_key(|(_, it)| Reverse((it.count, it.ready_since.unwrap_or(Timestamp::MAX))));
-    let flaps = flaps.into_iter().take(MOST_PODS).collect();
-    match flaps == release.flaps {
-        true => progress,
-        false => progress.with(|release, _| release.flaps = flaps),
-    }
+    progress.noting(|release| {
+        release.slots.edit_all(|_, record| record.flaps = None);
+        for (name, flaps) in flaps.into_iter().take(MOST_PODS) {
+            release.slots.edit(name).flaps = Some(flaps);
+        }
+    })
 }
 
 /// Drops the counts of the pods that have since stayed ready, as through the pause of a step.
-pub(super) fn forget_steady(release: &mut Release, now: Timestamp) {
+pub(super) fn forget_steady(release: &mut ReleaseState, now: Timestamp) {
     let is_recent = |it: &Flaps| it.ready_since.is_none_or(|since| now < STEADY.after(since));
-    release.flaps.retain(|_, it| is_recent(it));
+    release
+        .slots
+        .edit_all(|_, record| drop(record.flaps.take_if(|it| !is_recent(it))));
 }
 
 fn first(pod: &Pod) -> Flaps {
@@ -85,12 +91,12 @@ fn follow(known: &Flaps, pod: &Pod, forgets: bool) -> Flaps {
 
 /// The new pods that have flapped too often. Restarts have a limit of their own.
 pub(super) fn faults(progress: &Progress<'_>) -> Vec<Fault> {
-    let all = &progress.release().flaps;
-    if all.is_empty() {
+    let slots = &progress.release().slots;
+    if slots.all().all(|it| it.flaps.is_none()) {
         return Vec::new();
     }
     let faults = progress.watched_pods().filter_map(|(entry, pod)| {
-        let flaps = all.get(entry.name())?;
+        let flaps = slots.get(entry.name()).flaps.as_ref()?;
         let count = flaps
             .count
             .saturating_sub(pod.restarts.saturating_sub(flaps.restarts));

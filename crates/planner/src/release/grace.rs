@@ -7,6 +7,7 @@ use tranche_api::{Fault, PendingError};
 use super::faults::{self, SlotFault};
 use super::progress::Progress;
 use super::slot_states::SlotState;
+use super::state;
 
 /// Starts the clock of each new error, up to `most` in all, and stops those that have healed.
 pub(super) fn keep_clocks(progress: Progress<'_>, most: usize) -> Progress<'_> {
@@ -18,7 +19,7 @@ pub(super) fn keep_clocks(progress: Progress<'_>, most: usize) -> Progress<'_> {
         .iter()
         .filter(|entry| entry.is_reached())
     {
-        let stored = release.error_in(entry.name());
+        let stored = release.slots.get(entry.name()).error.as_ref();
         match showing(&progress, entry) {
             Some(fault) => match stored.filter(|stored| stored.cause == fault.cause) {
                 Some(stored) => kept.push(stored.clone()),
@@ -37,18 +38,22 @@ pub(super) fn keep_clocks(progress: Progress<'_>, most: usize) -> Progress<'_> {
     }
     started.truncate(most.saturating_sub(kept.len()));
     kept.extend(started);
-    kept.sort_by(|one, other| one.name.cmp(&other.name));
-    progress.with_errors(kept)
+    progress.noting(|release| {
+        release.slots.edit_all(|_, record| record.error = None);
+        for error in kept {
+            release.slots.edit(&error.name).error.get_or_insert(error);
+        }
+    })
 }
 
 /// The errors that still show after their grace.
 pub(super) fn lasting(progress: &Progress<'_>) -> Vec<Fault> {
     let (release, grace) = (progress.release(), progress.canary().error_grace());
-    if release.errors.is_empty() {
+    if release.slots.all().all(|it| it.error.is_none()) {
         return Vec::new();
     }
     let lasting = |entry: &SlotState<'_>| {
-        let stored = release.error_in(entry.name())?;
+        let stored = release.slots.get(entry.name()).error.as_ref()?;
         let mut fault = showing(progress, entry)?;
         fault.finding.reason = format!("for {grace}, {}", fault.finding.reason);
         (grace.after(stored.since) <= progress.scope.now).then_some(fault)
@@ -58,7 +63,11 @@ pub(super) fn lasting(progress: &Progress<'_>) -> Vec<Fault> {
 
 /// When the next grace ends.
 pub(super) fn due(progress: &Progress<'_>) -> Option<Timestamp> {
-    let errors = progress.release().errors.iter();
+    let errors = progress
+        .release()
+        .slots
+        .all()
+        .filter_map(|it| it.error.as_ref());
     let ends = errors.map(|error| progress.canary().error_grace().after(error.since));
     ends.filter(|end| *end > progress.scope.now).min()
 }
@@ -67,12 +76,12 @@ pub(super) fn due(progress: &Progress<'_>) -> Option<Timestamp> {
 fn showing(progress: &Progress<'_>, entry: &SlotState<'_>) -> Option<Fault> {
     let (release, name) = (progress.release(), entry.name());
     let SlotFault { fault, can_heal } = faults::in_slot(progress, entry)?;
-    let counts = release.counts(&fault) && !release.forgiven.contains(name);
+    let counts = state::counts(release, &fault) && !release.slots.get(name).overridden_by_retry;
     (can_heal && counts).then_some(fault)
 }
 
 /// Kubernetes replaces a pod that a kubelet turned away, and the next may be turned away too.
 fn is_between_pods(progress: &Progress<'_>, entry: &SlotState<'_>) -> bool {
     let pod = progress.states().new_pod(entry.slot);
-    pod.is_none_or(|pod| pod.unreported) && !progress.release().has_failed(entry.name())
+    pod.is_none_or(|pod| pod.unreported) && !progress.release().slots.has_failed(entry.name())
 }

@@ -3,7 +3,7 @@
 use tranche_api::FailedRevision;
 
 use super::gates::Wait;
-use crate::kind::Batch;
+use crate::kind::batch::Batch;
 
 #[derive(Debug)]
 pub(super) enum Intent {

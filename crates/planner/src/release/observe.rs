@@ -3,12 +3,13 @@
 use tranche_api::{FailedRevision, Release, SignalKind, Step};
 
 use super::progress::{Progress, Scope};
+use super::state::ReleaseState;
 use super::{cure, down_nodes, position, refused_pods, signals, verdict};
-use crate::decision::contribution::Event;
+use crate::decision::event::Event;
 
 pub(super) fn observe<'a>(
     scope: Scope<'a>,
-    mut release: Release,
+    mut release: ReleaseState,
     verdicts: &[FailedRevision],
     events: &mut Vec<Event>,
 ) -> Progress<'a> {
@@ -45,7 +46,7 @@ fn follow_edited_steps<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> P
         return progress;
     }
     let progress = progress.with(|release, states| {
-        if std::mem::take(&mut release.every_node) {
+        if std::mem::take(&mut release.slots.every_node) {
             position::adopt_new_pods(release, states, &Step::REST, usize::MAX);
         }
         release.head_start = head_start(scope, release);
@@ -57,7 +58,7 @@ fn follow_edited_steps<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> P
 }
 
 /// The share that is new already, so that an earlier step does not take it back.
-fn head_start(Scope { fleet, .. }: Scope<'_>, release: &Release) -> Option<[usize; 2]> {
+fn head_start(Scope { fleet, .. }: Scope<'_>, release: &ReleaseState) -> Option<[usize; 2]> {
     let pods = fleet.slots.iter().flat_map(|slot| slot.running());
     let new = pods.filter(|pod| pod.revision == release.revision).count();
     (!fleet.chooses_slots() && new > 0).then_some([new, fleet.workload.desired])

@@ -4,9 +4,10 @@ use tranche_api::{Release, Stage, Step};
 
 use super::progress::Progress;
 use super::slot_states::SlotStates;
+use super::state::ReleaseState;
 use super::{flapping, status_size};
 use crate::checks::review;
-use crate::decision::contribution::Event;
+use crate::decision::event::Event;
 
 pub(super) fn go_to(progress: Progress<'_>, number: usize, stage: Stage) -> Progress<'_> {
     let (scope, digest) = (progress.scope, progress.steps().digest(number));
@@ -41,7 +42,7 @@ pub(super) fn enter(progress: Progress<'_>, number: usize) -> Progress<'_> {
                 || slot
                     .running()
                     .any(|pod| !states.is_new(pod) && pod.lent_to.is_none());
-            let unreached = !release.has_chosen(&slot.name)
+            let unreached = !release.slots.has_chosen(&slot.name)
                 && slot.running().all(|pod| pod.ready_since.is_none());
             if release.repairing
                 && slot.is_repairable()
@@ -49,17 +50,17 @@ pub(super) fn enter(progress: Progress<'_>, number: usize) -> Progress<'_> {
                 && untouched
                 && states.new_pod(slot).is_none()
             {
-                release.skipped.remove(&*slot.name);
+                release.slots.edit(&slot.name).skipped = false;
             } else if slot.is_down() && (untouched || unreached) {
-                release.skipped.insert(slot.name.to_string());
+                release.slots.edit(&slot.name).skipped = true;
             } else if slot
                 .running()
                 .any(|pod| is_stable(&pod.revision) && (release.rollback || !states.is_new(pod)))
             {
-                match slot.running().any(|pod| pod.ready_since.is_some()) {
-                    false => release.excused.insert(slot.name.to_string()),
-                    true => release.excused.remove(&*slot.name),
-                };
+                let is_unready = slot.running().all(|pod| pod.ready_since.is_none());
+                if is_unready != release.slots.get(&slot.name).unready_before_release {
+                    release.slots.edit(&slot.name).unready_before_release = is_unready;
+                }
             }
         }
         release.checks.clear();
@@ -81,12 +82,12 @@ pub(super) fn step_started(progress: &Progress<'_>) -> Option<Event> {
 
 /// Makes canaries of up to `most` new pods that no step chose.
 pub(super) fn adopt_new_pods(
-    release: &mut Release,
+    release: &mut ReleaseState,
     states: &SlotStates<'_>,
     step: &Step,
     most: usize,
 ) {
     let slots = states.all.iter().filter(|entry| entry.is_selected_by(step));
-    let new = slots.filter(|entry| entry.excused || entry.is_updated());
-    status_size::choose(release, new.take(most).map(|entry| entry.name()));
+    let new = slots.filter(|entry| entry.is_waived || entry.is_updated());
+    status_size::choose(&mut release.slots, new.take(most).map(|entry| entry.name()));
 }

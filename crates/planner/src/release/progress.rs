@@ -6,8 +6,11 @@ use tranche_api::{
 };
 
 use super::slot_states::{SlotState, SlotStates, StepCounts};
+use super::state::{self, ReleaseState};
+use super::status_size;
 use super::steps::Steps;
-use crate::kind::{CurrentStep, WorkloadKind};
+use crate::kind::WorkloadKind;
+use crate::kind::current_step::CurrentStep;
 use crate::objects::Pod;
 use crate::view::input::{Fleet, View};
 
@@ -26,6 +29,27 @@ pub(crate) struct Scope<'a> {
     pub now: Timestamp,
 }
 
+impl<'a> Scope<'a> {
+    pub fn new(
+        rollout: &'a Rollout,
+        view: &'a View<'a>,
+        fleet: &'a Fleet<'a>,
+        stable: Option<&'a str>,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            rollout,
+            view,
+            fleet,
+            stable,
+            awaits_config: false,
+            lifted: None,
+            repeats: true,
+            now,
+        }
+    }
+}
+
 /// A verdict that a person has just lifted.
 pub(crate) struct Lifted {
     pub verdict: FailedRevision,
@@ -35,13 +59,13 @@ pub(crate) struct Lifted {
 /// It cannot be changed in place, so its states and counts always agree with its release.
 pub(crate) struct Progress<'a> {
     pub scope: Scope<'a>,
-    release: Release,
+    release: ReleaseState,
     states: SlotStates<'a>,
     counts: StepCounts,
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(scope: Scope<'a>, release: Release) -> Self {
+    pub fn new(scope: Scope<'a>, release: ReleaseState) -> Self {
         let Fleet {
             workload,
             history,
@@ -64,50 +88,56 @@ impl<'a> Progress<'a> {
     }
 
     /// The progress of the release once `edit` is made to it. The edit sees the slots as they stood.
-    pub fn with(mut self, edit: impl FnOnce(&mut Release, &SlotStates<'a>)) -> Self {
+    pub fn with(mut self, edit: impl FnOnce(&mut ReleaseState, &SlotStates<'a>)) -> Self {
         edit(&mut self.release, &self.states);
         Self::new(self.scope, self.release)
     }
 
-    /// Nothing is derived from the checks.
-    pub fn with_checks(self, checks: Vec<CheckStatus>) -> Self {
-        Self {
-            release: Release {
-                checks,
-                ..self.release
-            },
-            ..self
-        }
+    /// Like [`Self::with`], for an edit from which nothing is derived: one of the checks, of a clock, or of
+    /// a slot's errors or flaps.
+    pub fn noting(mut self, edit: impl FnOnce(&mut ReleaseState)) -> Self {
+        edit(&mut self.release);
+        self
     }
 
-    /// Nor from the errors' clocks.
-    pub fn with_errors(self, errors: Vec<PendingError>) -> Self {
-        Self {
-            release: Release {
-                errors,
-                ..self.release
-            },
-            ..self
-        }
-    }
-
-    /// Nor from the progress deadline's clock.
+    /// Sets the progress deadline's clock.
     pub fn with_clock(self, waiting_since: Option<Timestamp>, progress: usize) -> Self {
-        Self {
-            release: Release {
-                waiting_since,
-                progress,
-                ..self.release
-            },
-            ..self
+        self.noting(|release| (release.waiting_since, release.progress) = (waiting_since, progress))
+    }
+
+    /// The release as it is to be stored, with the fields that are only for show.
+    pub fn into_stored(self) -> Release {
+        let (steps, pause_until) = (self.step_count(), self.pause_until());
+        let Self {
+            mut release,
+            states,
+            ..
+        } = self;
+        for entry in states.all.iter().filter(|entry| entry.is_updated()) {
+            if release.slots.get(entry.name()).unready_before_release {
+                release.slots.edit(entry.name()).unready_before_release = false;
+            }
         }
+        if !release.slots.every_node {
+            let is_stray =
+                |entry: &&SlotState<'_>| entry.is_new() && !release.slots.has_chosen(entry.name());
+            release.updated_outside_steps = states.all.iter().filter(is_stray).count();
+        }
+        let mut stored = Release {
+            steps,
+            pause_until,
+            ..state::write(release)
+        };
+        status_size::trim(&mut stored.slots);
+        stored
     }
 
-    pub fn into_parts(self) -> (Release, SlotStates<'a>) {
-        (self.release, self.states)
+    /// How many steps there are. An edit can leave a release beyond the last of them.
+    pub fn step_count(&self) -> usize {
+        self.steps().len().max(self.release.step)
     }
 
-    pub fn release(&self) -> &Release {
+    pub fn release(&self) -> &ReleaseState {
         &self.release
     }
 
@@ -170,10 +200,10 @@ impl<'a> Progress<'a> {
             let (name, node) = (entry.name(), entry.slot.node);
             let joined = node.is_some_and(|node| node.created > release.started_at);
             entry.is_reached()
-                && (release.nodes.contains(name) || release.has_chosen(name) && !joined)
-                && !release.excused.contains(name)
-                && !release.forgiven.contains(name)
-                && !release.has_failed(name)
+                && (release.slots.get(name).listed || release.slots.has_chosen(name) && !joined)
+                && !release.slots.get(name).unready_before_release
+                && !release.slots.get(name).overridden_by_retry
+                && !release.slots.has_failed(name)
         };
         let watched = self.states.all.iter().filter(is_watched);
         watched.filter_map(|entry| Some((entry, self.states.new_pod(entry.slot)?)))
@@ -188,6 +218,7 @@ impl<'a> Progress<'a> {
     /// The current step, as a kind of workload needs it.
     pub fn current(&self) -> CurrentStep<'_, 'a> {
         CurrentStep {
+            namespace: &self.scope.rollout.metadata.namespace,
             workload: self.scope.fleet.workload,
             history: &self.scope.fleet.history,
             release: &self.release,

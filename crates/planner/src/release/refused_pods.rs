@@ -11,6 +11,7 @@ use tranche_api::{Release, Span};
 
 use super::progress::Progress;
 use super::slot_states::{SlotState, State};
+use super::state::ReleaseState;
 use super::status_size;
 use crate::decision::action::Action;
 use crate::objects::STUCK_FOR;
@@ -46,7 +47,7 @@ pub(super) fn review(progress: Progress<'_>) -> Progress<'_> {
     match has_lasted {
         true => progress.with(|release, states| {
             status_size::choose(
-                release,
+                &mut release.slots,
                 states.all.iter().filter(is_left).map(SlotState::name),
             );
         }),
@@ -66,7 +67,7 @@ pub(super) fn due(progress: &Progress<'_>) -> Option<Timestamp> {
     retries(progress.release()).find(|at| *at > progress.scope.now)
 }
 
-fn retries(release: &Release) -> impl Iterator<Item = Timestamp> {
+fn retries(release: &ReleaseState) -> impl Iterator<Item = Timestamp> {
     let chosen = release.bare_since.map(|since| STUCK_FOR.after(since));
     (chosen.into_iter()).flat_map(|chosen| RETRIES.map(|wait| wait.after(chosen)))
 }

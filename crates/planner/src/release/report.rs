@@ -1,7 +1,7 @@
-//! Saying what is happening, and when to look again.
+//! What the status says of the release in flight.
 
 use jiff::Timestamp;
-use tranche_api::{FailedRevision, Phase, Release};
+use tranche_api::{FailedRevision, Phase, Reason, Release};
 use tranche_protocol::text::{LISTED, some_of};
 
 use super::gates::{self, Awaited};
@@ -13,54 +13,11 @@ use super::{blockers, cure, deadline, grace, refused_pods, status_size, verdict}
 use crate::checks::request::CheckRequest;
 use crate::checks::review;
 use crate::decision::action::Action;
-use crate::decision::contribution::{Decision, StatusSummary};
-use crate::kind::Batch;
+use crate::decision::summary::Summary;
 use crate::node_hooks::preflight;
 use crate::report::cautions;
 
-pub(super) fn report(
-    progress: Progress<'_>,
-    intent: &Intent,
-    actions: Vec<Action>,
-) -> (Release, Decision) {
-    let summary = match intent {
-        Intent::Restore => summary(&progress, intent).awaiting_restore(progress.scope.view),
-        _ => summary(&progress, intent),
-    };
-    let decision = Decision {
-        needs_fresh_view: matches!(intent, Intent::Wait(wait) if wait.awaited == Awaited::FreshView),
-        wakes: wakes(&progress, intent),
-        queries: match intent {
-            Intent::Stop(_) => Vec::new(),
-            _ => review::queries(&progress),
-        },
-        questions: questions(&progress, intent),
-        presumed_idle: match intent {
-            Intent::Replace(_) => gates::presumed_idle(&progress),
-            Intent::Restore if !progress.kind().can_be_staged() => gates::presumed_idle(&progress),
-            _ => Vec::new(),
-        },
-        ..summary.with_actions(actions)
-    };
-    (to_store(progress), decision)
-}
-
-fn questions(progress: &Progress<'_>, intent: &Intent) -> Vec<CheckRequest> {
-    let of_preflight = match intent {
-        Intent::Stop(_) => return Vec::new(),
-        Intent::Replace(batch) => preflight::questions(progress, batch),
-        // A budget's status lags for a moment after each pod, and pre-flight is not to start over then.
-        Intent::Wait(wait) if wait.awaited == Awaited::ExternalBlocker => {
-            let mut batch = Batch::default();
-            preflight::hold_back(progress, &mut batch);
-            preflight::questions(progress, &batch)
-        }
-        _ => Vec::new(),
-    };
-    [review::questions(progress), of_preflight].concat()
-}
-
-fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
+pub(super) fn summary(progress: &Progress<'_>, intent: &Intent) -> Summary {
     let release = progress.release();
     let moving = if release.rollback {
         Phase::RollingBack
@@ -71,17 +28,17 @@ fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
     let (phase, reason) = match intent {
         Intent::Stop(verdict) => return failure(progress, verdict),
         Intent::Wait(wait) if !staged => {
-            return StatusSummary::new(Phase::Paused, wait.reason, wait.detail.clone());
+            return Summary::new(Phase::Paused, wait.reason, wait.detail.clone());
         }
         Intent::Restore if !staged => {
-            return StatusSummary::new(
+            return Summary::new(
                 moving,
-                "Restoring",
-                "Handing the workload back to Kubernetes.".into(),
+                Reason::Restoring,
+                "Handing the workload back to Kubernetes.",
             );
         }
-        Intent::Replace(_) => (moving, "ReplacingPods"),
-        Intent::Restore => (moving, "Restoring"),
+        Intent::Replace(_) => (moving, Reason::ReplacingPods),
+        Intent::Restore => (moving, Reason::Restoring),
         Intent::Wait(wait) if wait.awaited.is_automatic() => (moving, wait.reason),
         Intent::Wait(wait) | Intent::Pause(wait) if wait.awaited == Awaited::Intervention => {
             (Phase::Degraded, wait.reason)
@@ -102,7 +59,7 @@ fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
         false => format!(
             "Step {} of {}: {detail}.",
             release.step,
-            step_count(progress)
+            progress.step_count()
         ),
     };
     let skipped = progress.states().all.iter().filter(|entry| {
@@ -128,31 +85,24 @@ fn summary(progress: &Progress<'_>, intent: &Intent) -> StatusSummary {
             "No progress for {}. {message}",
             progress.canary().progress_deadline()
         );
-        return StatusSummary {
-            phase: Phase::Degraded,
-            reason: "RollbackStalled",
-            message,
+        return Summary {
             blockers,
-            stalls_as: None,
+            ..Summary::new(Phase::Degraded, Reason::RollbackStalled, message)
         };
     }
-    StatusSummary {
-        phase,
-        reason,
-        message,
+    Summary {
         blockers,
-        stalls_as: match intent {
-            Intent::Wait(wait) | Intent::Pause(wait)
-                if wait.awaited == Awaited::ExternalBlocker =>
-            {
-                Some(reason)
-            }
-            _ => None,
+        // A step has a deadline of its own, which gives a verdict. A predecessor has its own deadlines.
+        has_deadline: match intent {
+            Intent::Wait(wait) | Intent::Pause(wait) => wait.awaited == Awaited::ExternalBlocker,
+            Intent::Restore => true,
+            Intent::Replace(_) | Intent::Stop(_) => false,
         },
+        ..Summary::new(phase, reason, message)
     }
 }
 
-fn failure(progress: &Progress<'_>, verdict: &FailedRevision) -> StatusSummary {
+fn failure(progress: &Progress<'_>, verdict: &FailedRevision) -> Summary {
     let (release, name) = (progress.release(), &progress.scope.rollout.metadata.name);
     let when = match verdict.id == verdict::id(release) {
         true => format!("at step {}", release.step),
@@ -175,75 +125,17 @@ fn failure(progress: &Progress<'_>, verdict: &FailedRevision) -> StatusSummary {
             )
         }
     };
-    let failures = release.failures.iter().take(LISTED);
-    StatusSummary {
-        phase: Phase::Degraded,
-        reason: "ReleaseFailed",
-        message: format!(
-            "Revision {} failed {when}: {}. {next}",
-            verdict.revision, verdict.message
-        ),
-        blockers: failures.map(|fault| fault.finding.clone()).collect(),
-        stalls_as: None,
+    let message = format!(
+        "Revision {} failed {when}: {}. {next}",
+        verdict.revision, verdict.message
+    );
+    Summary {
+        blockers: release
+            .slots
+            .failures()
+            .take(LISTED)
+            .map(|fault| fault.finding.clone())
+            .collect(),
+        ..Summary::new(Phase::Degraded, Reason::ReleaseFailed, message)
     }
-}
-
-fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
-    let fleet = progress.scope.fleet;
-    let wait_ends = match intent {
-        Intent::Replace(batch) => batch.wake,
-        Intent::Wait(wait) | Intent::Pause(wait) => wait.awaited.until(),
-        _ => None,
-    };
-    let needs_a_window = matches!(intent, Intent::Replace(_) | Intent::Restore);
-    // During a surge, some of a ReplicaSet's pods are in no slot.
-    let in_sets = fleet
-        .history
-        .replica_sets
-        .iter()
-        .flat_map(|set| set.pods.iter().copied());
-    let pods = fleet
-        .slots
-        .iter()
-        .flat_map(|slot| slot.running())
-        .chain(in_sets);
-    let instants = pods.filter_map(|pod| pod.available_at(fleet.workload.min_ready));
-    let next_available = instants
-        .filter(|instant| *instant > progress.scope.now)
-        .min();
-    [
-        wait_ends,
-        gates::window_closes(progress).filter(|_| needs_a_window),
-        deadline::due(progress),
-        grace::due(progress),
-        review::due(progress),
-        gates::replacing_resumes(progress),
-        cure::next_pod_settles(progress),
-        refused_pods::due(progress),
-        next_available,
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
-}
-
-fn step_count(progress: &Progress<'_>) -> usize {
-    progress.steps().len().max(progress.release().step)
-}
-
-/// The release with the fields that are only for show.
-fn to_store(progress: Progress<'_>) -> Release {
-    let (steps, pause_until) = (step_count(&progress), progress.pause_until());
-    let (mut release, states) = progress.into_parts();
-    for entry in states.all.iter().filter(|entry| entry.is_updated()) {
-        release.excused.remove(entry.name());
-    }
-    if !release.every_node {
-        let stray = |entry: &&SlotState<'_>| entry.is_new() && !release.has_chosen(entry.name());
-        release.updated_outside_steps = states.all.iter().filter(stray).count();
-    }
-    status_size::trim(&mut release);
-    release.steps = steps;
-    release.pause_until = pause_until;
-    release
 }

@@ -1,17 +1,19 @@
 //! A timed pause proves that the new pods stay up for so long, so a restart or a loss of readiness
 //! begins it again.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tranche_api::{Span, Stage};
 use tranche_protocol::text::{digest, some_of};
 
 use super::progress::Progress;
 use super::{flapping, gates, position};
-use crate::decision::contribution::Event;
+use crate::decision::event::Event;
 use crate::objects::{Pod, RESTARTS};
 
 /// In a large fleet some pod is always restarting, and no pause would end. So one in this many may.
 const PODS_PER_RESTART: usize = 100;
+/// The status tells apart the reports of this many pods.
+const MOST_REPORTS: usize = 200;
 
 /// Sends the step back to waiting for its pods, if one has restarted or been unready since the pause
 /// began. It looks for a change in what the pods report, as their times are by each node's own clock.
@@ -33,14 +35,17 @@ pub(super) fn review<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Pro
         true => json!([pod.uid, pod.restarts, pod.ready_since]),
         false => json!([pod.uid, pod.restarts]),
     };
-    let counts: Vec<_> = pods.iter().map(report).collect();
-    let now = digest(&json!(counts).to_string());
+    let reports: Vec<_> = pods.iter().map(report).collect();
+    let now = fingerprint(&reports);
     match (
         &release.restarts_digest,
         some_of(pods.iter().map(|pod| &pod.name)),
     ) {
         (Some(stored), _) if *stored == now => progress,
-        (Some(_), Some(names)) if pods.len() > progress.counts().reached / PODS_PER_RESTART => {
+        (Some(stored), Some(names))
+            if has_news(stored, &now)
+                && pods.len() > progress.counts().reached / PODS_PER_RESTART =>
+        {
             let number = release.step;
             let message = format!(
                 "The pause of step {number} starts again. Restarted, replaced or unready: {names}."
@@ -51,6 +56,24 @@ pub(super) fn review<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Pro
             position::go_to(progress, number, Stage::Replacing)
         }
         _ => progress.with(|release, _| release.restarts_digest = Some(now)),
+    }
+}
+
+/// A digest of all the reports and, unless they are many, one of each: `all:first,second`.
+fn fingerprint(reports: &[Value]) -> String {
+    let all = digest(&json!(reports).to_string());
+    let each: Vec<_> = reports.iter().map(|it| digest(&it.to_string())).collect();
+    match each.len() {
+        1..=MOST_REPORTS => format!("{all}:{}", each.join(",")),
+        _ => all,
+    }
+}
+
+/// Whether some pod reports what it did not before. A pod that has only gone, with its node, is no news.
+fn has_news(stored: &str, now: &str) -> bool {
+    match (stored.split_once(':'), now.split_once(':')) {
+        (Some((_, before)), Some((_, each))) => each.split(',').any(|it| !before.contains(it)),
+        _ => stored.split(':').next() != now.split(':').next(),
     }
 }
 
@@ -67,9 +90,9 @@ fn restarted<'a>(progress: &Progress<'a>) -> Vec<&'a Pod> {
     let was_unready = |pod: &Pod| was_there(pod) && flapping::has_lost_readiness(release, pod);
     let mut pods: Vec<_> = progress
         .watched_pods()
-        .filter(|(entry, pod)| {
-            pod.restarts > 0 || is_replacement(pod) || was_unready(pod) && !entry.slot.is_down()
-        })
+        // A pod that goes with its node says nothing of the revision.
+        .filter(|(entry, pod)| !entry.slot.is_down() && !pod.disrupted)
+        .filter(|(_, pod)| pod.restarts > 0 || is_replacement(pod) || was_unready(pod))
         .map(|(_, pod)| pod)
         .chain(left_behind.into_iter().filter(|pod| !pod.unstarted))
         .collect();

@@ -5,7 +5,8 @@ use tranche_api::{FailedRevision, PastOutcome, Rollout, Signal, SignalKind, Stat
 use tranche_protocol::text::excerpt;
 
 use super::progress::Progress;
-use crate::decision::contribution::Event;
+use crate::decision::event::Event;
+use crate::pass::Pass;
 
 /// An approval for each step that a Rollout can have, and a few retries. Past that, the oldest go.
 const MOST: usize = 60;
@@ -34,12 +35,9 @@ pub(super) fn note_openings<'a>(
 }
 
 /// Records an abort. Its annotation follows the revert, so its release has ended by then.
-pub(crate) fn note_abort(
-    rollout: &Rollout,
-    now: Timestamp,
-    status: &mut Status,
-    events: &mut Vec<Event>,
-) {
+pub(crate) fn note_abort(pass: &mut Pass<'_>) {
+    let (rollout, now, status, events) =
+        (pass.rollout, pass.now, &mut pass.status, &mut pass.events);
     let kind = SignalKind::Aborted;
     if let Some(past) = status
         .history

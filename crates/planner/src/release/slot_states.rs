@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use tranche_api::{Finding, Release, Span, Step};
 
+use super::state::ReleaseState;
 use crate::objects::{Node, Pod, Workload};
 use crate::view::history::{History, SameTemplate};
 use crate::view::slot::Slot;
@@ -34,7 +35,7 @@ pub(crate) struct SlotState<'a> {
     /// Whether a pod is available here, and will stay.
     pub serving: bool,
     /// Whether its new pod is unavailable without that being held against the release.
-    pub excused: bool,
+    pub is_waived: bool,
     /// Whether its node is NotReady, and takes part so that the new pod may cure it.
     pub repairable: bool,
 }
@@ -63,7 +64,8 @@ pub(crate) struct StepCounts {
     pub reached: usize,
     /// Slots whose new pod is available.
     pub updated: usize,
-    pub excused: usize,
+    /// Slots whose new pod is unavailable without that being held against the release.
+    pub waived: usize,
     /// Reached slots that a step chose.
     pub canaries: usize,
     /// Those of them that are not there yet.
@@ -81,13 +83,13 @@ impl StepCounts {
     }
 
     /// Whether the workload has had one pod or none in this release, and the step takes it.
-    pub fn is_all_of_at_most_one(self, release: &Release, workload: &Workload) -> bool {
+    pub fn is_all_of_at_most_one(self, release: &ReleaseState, workload: &Workload) -> bool {
         let pods = release.largest_fleet.max(workload.desired);
         pods <= 1 && self.goal == pods
     }
 
     pub fn is_done(self) -> bool {
-        self.updated + self.excused >= self.goal
+        self.updated + self.waived >= self.goal
             && (self.updated >= self.goal.min(1) || self.retried)
             && self.unsettled == 0
             && !self.resizing
@@ -100,7 +102,7 @@ impl<'a> SlotStates<'a> {
         workload: &Workload,
         history: &History<'a>,
         slots: &'a [Slot<'a>],
-        release: &Release,
+        release: &ReleaseState,
         surge: bool,
         now: Timestamp,
     ) -> Self {
@@ -139,13 +141,18 @@ impl<'a> SlotStates<'a> {
                 .is_some_and(|instant| instant <= self.now)
     }
 
-    fn classify(&self, slot: &'a Slot<'a>, release: &Release, surge: bool) -> SlotState<'a> {
+    /// The same for a pod that is tied to no node.
+    pub fn is_replica_available(&self, pod: &Pod) -> bool {
+        self.is_available(&Slot::replica(&pod.name, None), pod)
+    }
+
+    fn classify(&self, slot: &'a Slot<'a>, release: &ReleaseState, surge: bool) -> SlotState<'a> {
         let lent = slot.running().find(|pod| pod.lent_to.is_some());
-        let failed = || release.has_failed(&slot.name);
+        let failed = || release.slots.has_failed(&slot.name);
         let owned = || slot.running().filter(|pod| pod.lent_to.is_none());
         let state = match (lent, owned().min_by_key(|pod| (pod.created, &pod.name))) {
             (Some(old), new) => State::Surging { old, new },
-            _ if release.skipped.contains(&*slot.name) => State::Skipped,
+            _ if release.slots.get(&slot.name).skipped => State::Skipped,
             (None, Some(oldest)) if owned().nth(1).is_some() => State::Crowded(oldest),
             (None, Some(pod)) if self.is_new(pod) && self.is_available(slot, pod) => State::Updated,
             (None, Some(pod)) if self.is_new(pod) => State::Starting(pod),
@@ -170,7 +177,7 @@ impl<'a> SlotStates<'a> {
             (None, None) if slot.fills_with_old => State::Missing,
             (None, None) => {
                 let died_in_the_release = slot.is_down()
-                    && (!slot.pods.is_empty() || release.nodes.contains(&*slot.name));
+                    && (!slot.pods.is_empty() || release.slots.get(&slot.name).listed);
                 if slot.wanted || died_in_the_release {
                     State::Vacant
                 } else {
@@ -187,10 +194,10 @@ impl<'a> SlotStates<'a> {
             State::Updated => true,
             State::Skipped | State::Vacant | State::Missing | State::Starting(_) => false,
         };
-        let excused = match state {
+        let is_waived = match state {
             State::Starting(_) => {
-                release.excused.contains(&*slot.name)
-                    || release.forgiven.contains(&*slot.name)
+                release.slots.get(&slot.name).unready_before_release
+                    || release.slots.get(&slot.name).overridden_by_retry
                     || failed()
             }
             State::Vacant => slot.is_down() && failed(),
@@ -200,7 +207,7 @@ impl<'a> SlotStates<'a> {
             slot,
             state,
             serving,
-            excused,
+            is_waived,
             repairable: release.repairing && slot.is_repairable(),
         }
     }
@@ -221,7 +228,7 @@ impl<'a> SlotStates<'a> {
     }
 
     /// How far `step` has come.
-    pub fn count(&self, step: &Step, release: &Release) -> StepCounts {
+    pub fn count(&self, step: &Step, release: &ReleaseState) -> StepCounts {
         let mut counts = StepCounts {
             retried: !release.overridden.is_empty(),
             ..StepCounts::default()
@@ -237,9 +244,9 @@ impl<'a> SlotStates<'a> {
             let (updated, canary) = (entry.is_updated(), entry.is_canary(release));
             counts.reached += usize::from(entry.is_reached());
             counts.updated += usize::from(updated);
-            counts.excused += usize::from(entry.excused);
+            counts.waived += usize::from(entry.is_waived);
             counts.canaries += usize::from(canary);
-            counts.unsettled += usize::from(canary && !updated && !entry.excused);
+            counts.unsettled += usize::from(canary && !updated && !entry.is_waived);
         }
         let asked = step.replicas.ceil(wanted);
         counts.goal = if asked >= wanted {
@@ -247,7 +254,7 @@ impl<'a> SlotStates<'a> {
         } else {
             asked.min(active)
         };
-        if release.every_node || asked >= wanted && step.node_selector.is_none() {
+        if release.slots.every_node || asked >= wanted && step.node_selector.is_none() {
             counts.unsettled += self.unseen;
         }
         counts
@@ -278,8 +285,8 @@ impl<'a> SlotState<'a> {
     }
 
     /// Whether it is reached, and a step chose it.
-    pub fn is_canary(&self, release: &Release) -> bool {
-        self.is_reached() && release.has_chosen(self.name())
+    pub fn is_canary(&self, release: &ReleaseState) -> bool {
+        self.is_reached() && release.slots.has_chosen(self.name())
     }
 
     pub fn is_updated(&self) -> bool {
@@ -295,7 +302,7 @@ impl<'a> SlotState<'a> {
     }
 
     /// What this slot is waiting for, if anything.
-    pub fn obstacle(&self, release: &Release, refusal: Option<&str>) -> Option<Finding> {
+    pub fn obstacle(&self, release: &ReleaseState, refusal: Option<&str>) -> Option<Finding> {
         let [old, new] = release.pod_words();
         let leaving = self.slot.pods.iter().copied().find(|pod| pod.terminating);
         let (pod, reason) = match (self.state, leaving) {

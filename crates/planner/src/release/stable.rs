@@ -50,34 +50,6 @@ pub(crate) fn review_held(fleet: &Fleet<'_>, target: &Revision, status: &mut Sta
     }
 }
 
-/// Stored format 1 kept its guesses with no mark. Its stable revision is trusted if a release ended on
-/// it, or if the release in flight moves away from it to a younger revision, as a first release does.
-pub(crate) fn migrate(fleet: &Fleet<'_>, status: &mut Status) {
-    let Some(stable) = status
-        .stable_revision
-        .as_deref()
-        .filter(|_| status.stable_guessed.is_none())
-    else {
-        return;
-    };
-    let ended_on = |last: &Ended| last.revision == stable && last.outcome != Outcome::HandedBack;
-    let moves_from = |release: &Release| {
-        let (from, to) = (
-            fleet.history.get(stable),
-            fleet.history.get(&release.revision),
-        );
-        release.rollback
-            || from.zip(to).is_some_and(|(from, to)| {
-                from.hash != to.hash
-                    && from.created <= to.created
-                    && guess(fleet, to, status).is_none_or(|it| it == stable)
-            })
-    };
-    let proven = status.last_release.as_ref().is_some_and(ended_on)
-        || status.release.as_ref().is_some_and(moves_from);
-    status.stable_guessed = Some(!proven);
-}
-
 /// Within `rollbackWindow`, going back to the previous stable revision makes it the stable one again.
 pub(super) fn use_rollback_window(
     rollout: &Rollout,
@@ -104,19 +76,10 @@ pub(crate) fn grants_rollback(fleet: &Fleet<'_>, status: &Status, hash: &str) ->
 
 /// Whether no pod has another revision than this one.
 pub(crate) fn runs_alone(fleet: &Fleet<'_>, hash: &str) -> bool {
-    let in_slots = fleet
-        .slots
-        .iter()
-        .filter(|slot| !slot.is_down())
-        .flat_map(|slot| slot.running());
-    let in_sets = fleet
-        .history
-        .replica_sets
-        .iter()
-        .flat_map(|set| set.pods.iter().copied());
-    in_slots
-        .chain(in_sets)
-        .all(|pod| fleet.history.are_same(&pod.revision, hash))
+    let mut up = fleet
+        .pods()
+        .filter(|(node, _)| node.is_none_or(|it| it.ready));
+    up.all(|(_, pod)| fleet.history.are_same(&pod.revision, hash))
         && !fleet.history.lacks_a_replica_set(fleet.workload)
 }
 
@@ -137,7 +100,11 @@ fn has_failed(fleet: &Fleet<'_>, status: &Status, hash: &str) -> bool {
 
 /// The commonest revision beside the target. If that is younger than the target and rarer, it is more
 /// likely a canary that was given up.
-fn guess<'a>(fleet: &Fleet<'a>, target: &'a Revision, status: &Status) -> Option<&'a str> {
+pub(crate) fn guess<'a>(
+    fleet: &Fleet<'a>,
+    target: &'a Revision,
+    status: &Status,
+) -> Option<&'a str> {
     let is_target = |hash: &str| fleet.history.are_same(hash, &target.hash);
     let other = commonest(fleet, |pod| {
         !is_target(&pod.revision) && !has_failed(fleet, status, &pod.revision)

@@ -1,87 +1,86 @@
 //! Keeps the status small at any size of fleet. Its lists of names have a limit in bytes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 
-use tranche_api::Release;
+use tranche_api::SlotLists;
 
 use super::slot_states::{SlotState, SlotStates};
-use crate::kind::Batch;
+use super::state::SlotRecords;
+use crate::kind::batch::Batch;
 
-/// About a thousand names.
+/// The bytes for the names of chosen slots, which is room for about a thousand.
 const MOST_CHOSEN: usize = 32 * 1024;
-/// A node that does not fit in one of the other lists is treated with more caution, not less.
+/// The bytes for each other list. A node that does not fit in one is treated with more caution, not less.
 const MOST_OTHERS: usize = 64 * 1024;
 
 /// Lists these slots as chosen or, if they do not fit, has every reached slot count as chosen.
-pub(super) fn choose<'n>(release: &mut Release, names: impl Iterator<Item = &'n str>) {
-    let mut room = Room::beside(&release.nodes, MOST_CHOSEN);
+pub(super) fn choose<'n>(slots: &mut SlotRecords, names: impl Iterator<Item = &'n str>) {
+    let mut room = Room::beside_the_listed(slots);
     for name in names {
-        if !release.nodes.contains(name) && room.take(name) {
-            release.nodes.insert(name.into());
+        if !slots.get(name).listed && room.take(name) {
+            slots.edit(name).listed = true;
         }
     }
-    release.nodes_omitted |= room.is_full();
+    slots.nodes_omitted |= room.is_full();
 }
 
 /// Whether the batch chooses no slot that still has to be listed.
-pub(super) fn covers(release: &Release, batch: &Batch) -> bool {
-    release.every_node || batch.chosen.iter().all(|name| release.nodes.contains(name))
+pub(super) fn covers(slots: &SlotRecords, batch: &Batch) -> bool {
+    slots.every_node || batch.chosen.iter().all(|name| slots.get(name).listed)
 }
 
 /// Lists what a batch has chosen, and cuts the batch down to the slots that are listed. In a step too
 /// large to list, the slots that are done make way for those that are next.
-pub(super) fn choose_batch(release: &mut Release, states: &SlotStates<'_>, batch: &mut Batch) {
-    if !release.nodes_omitted {
-        choose(release, batch.chosen.iter().map(String::as_str));
+pub(super) fn choose_batch(slots: &mut SlotRecords, states: &SlotStates<'_>, batch: &mut Batch) {
+    if !slots.nodes_omitted {
+        choose(slots, batch.chosen.iter().map(String::as_str));
     }
-    if !release.nodes_omitted {
+    if !slots.nodes_omitted {
         return;
     }
-    let slots: HashMap<_, _> = states
+    let slot_of: HashMap<_, _> = states
         .old()
         .map(|(entry, pod)| (&pod.uid, entry.name()))
         .collect();
-    let in_flight = |entry: &&SlotState<'_>| entry.is_reached() && !entry.is_updated();
-    let kept = states.all.iter().filter(in_flight).map(SlotState::name);
-    release.nodes = kept
-        .filter(|name| release.nodes.contains(*name))
-        .map(String::from)
-        .collect();
-    let mut room = Room::beside(&release.nodes, MOST_CHOSEN);
+    let in_flight = states
+        .all
+        .iter()
+        .filter(|entry| entry.is_reached() && !entry.is_updated());
+    let in_flight: HashSet<_> = in_flight.map(SlotState::name).collect();
+    slots.edit_all(|name, record| record.listed &= in_flight.contains(name));
+    let mut room = Room::beside_the_listed(slots);
     batch.actions.retain(|action| match action.pod() {
-        Some(_) if room.is_full() => false,
-        Some(pod) => slots
-            .get(&pod.uid)
-            .copied()
-            .is_some_and(|name| room.take(name) && release.nodes.insert(name.into())),
+        Some(pod) => slot_of.get(&pod.uid).is_some_and(|name| {
+            room.take(name) && !std::mem::replace(&mut slots.edit(name).listed, true)
+        }),
         None => true,
     });
 }
 
-/// Drops what does not fit from the other lists.
-pub(super) fn trim(release: &mut Release) {
+/// Drops the names that do not fit from the other lists.
+pub(super) fn trim(lists: &mut SlotLists) {
     for names in [
-        &mut release.skipped,
-        &mut release.repairs,
-        &mut release.excused,
-        &mut release.forgiven,
-        &mut release.down_before,
+        &mut lists.skipped,
+        &mut lists.repairs,
+        &mut lists.excused,
+        &mut lists.forgiven,
+        &mut lists.down_before,
     ] {
         let mut room = Room(Some(MOST_OTHERS));
         names.retain(|name| room.take(name));
     }
 }
 
-/// The bytes that are left, until a name has not fitted.
+/// The bytes that are left. It is `None` once a name has not fitted.
 struct Room(Option<usize>);
 
 impl Room {
     /// An earlier version may have stored more than fits.
-    fn beside(names: &BTreeSet<String>, most: usize) -> Self {
-        Self(most.checked_sub(names.iter().map(|name| Self::size(name)).sum()))
+    fn beside_the_listed(slots: &SlotRecords) -> Self {
+        Self(MOST_CHOSEN.checked_sub(slots.names(|it| it.listed).map(Self::size).sum()))
     }
 
-    /// With its quotes and its comma.
+    /// The bytes of a name with its quotes and its comma.
     fn size(name: &str) -> usize {
         name.len() + 3
     }

@@ -4,6 +4,7 @@ use tranche_api::{Release, Rollout, Stage, Step};
 use tranche_protocol::text::digest;
 
 use super::slot_states::SlotStates;
+use super::state::ReleaseState;
 
 /// The user's steps, and one more if they leave pods behind.
 #[derive(Clone, Copy)]
@@ -16,7 +17,7 @@ pub(crate) struct Steps<'a> {
 
 impl<'a> Steps<'a> {
     /// A rollback has only the one step that covers the rest.
-    pub fn of(rollout: &'a Rollout, release: &Release) -> Self {
+    pub fn of<Slots>(rollout: &'a Rollout, release: &Release<Slots>) -> Self {
         let written = match release.rollback {
             true => &[][..],
             false => &rollout.spec.strategy.canary.steps,
@@ -88,7 +89,7 @@ impl<'a> Steps<'a> {
     /// Where a release stands among edited steps: at the gate of the furthest one that its own
     /// canaries already satisfy, and no further on than it was. So an edit skips no gate. A surge
     /// does not count until its old pod is gone, as that may yet be handed back.
-    pub fn find_place(&self, states: &SlotStates<'_>, release: &Release) -> (usize, Stage) {
+    pub fn find_place(&self, states: &SlotStates<'_>, release: &ReleaseState) -> (usize, Stage) {
         let satisfied = |number: &usize| {
             let step = self.get(*number);
             let goal = states.count(step, release).goal;

@@ -1,17 +1,23 @@
 //! Judging a release. A verdict is stored against the revision, so it outlives the pod and the node
 //! that caused it, and the release too.
 
+use std::collections::HashSet;
+
 use tranche_api::{FailedRevision, Release, Stage};
 use tranche_protocol::amount::Amount;
 use tranche_protocol::names::DEADLINE_CAUSE;
+use tranche_protocol::template::Template;
 use tranche_protocol::text::{LISTED, some_of};
 
+use super::gates::gate::Wait;
+use super::intent::Intent;
 use super::progress::Progress;
 use super::slot_states::{SlotState, State};
+use super::state::{self, ReleaseState};
 use super::{down_nodes, evictions, faults, flapping, grace, position};
 use crate::checks::review;
-use crate::decision::contribution::Event;
-use crate::node_hooks::preflight;
+use crate::decision::event::Event;
+use crate::node_hooks;
 
 const REMEMBERED: usize = 10;
 /// Each failure is kept in the status, whatever the threshold.
@@ -35,12 +41,13 @@ pub(super) fn judge<'a>(
     let tolerated = tolerated(&progress);
     let most = tolerated.saturating_add(LISTED);
     let progress = note_faults(grace::keep_clocks(progress, most), most);
-    let failures = &progress.release().failures;
-    if failures.len() > tolerated {
-        let causes = failures.iter().map(|fault| fault.cause.clone()).collect();
-        let message = some_of(failures.iter().map(|fault| &fault.finding)).unwrap_or_default();
+    let failures = progress.release().slots.failures();
+    if failures.clone().count() > tolerated {
+        let causes = failures.clone().map(|fault| fault.cause.clone()).collect();
+        let message = some_of(failures.map(|fault| &fault.finding)).unwrap_or_default();
         return fail(progress, causes, message, verdicts, events).0;
     }
+    drop(failures);
     let progress = review::review(progress);
     let mut checks = progress
         .canary()
@@ -63,9 +70,14 @@ pub(super) fn judge<'a>(
     }
 }
 
-/// Whether an error has outlasted its grace, in a view that may not show that it has healed.
-pub(super) fn awaits_fresh_view(progress: &Progress<'_>) -> bool {
-    !progress.scope.view.fresh && !grace::lasting(progress).is_empty()
+/// What keeps the release from going on: a verdict, or an error that has outlasted its grace in a view
+/// that may not show that it has healed.
+pub(super) fn interruption(progress: &Progress<'_>, verdicts: &[FailedRevision]) -> Option<Intent> {
+    if let Some(verdict) = standing(progress, verdicts) {
+        return Some(Intent::Stop(verdict.clone()));
+    }
+    let is_in_doubt = !progress.scope.view.fresh && !grace::lasting(progress).is_empty();
+    is_in_doubt.then(|| Intent::Wait(Wait::for_fresh_view()))
 }
 
 /// The verdict that stops this release. None stops a rollback.
@@ -79,7 +91,7 @@ pub(super) fn standing<'v>(
 }
 
 /// The name of a verdict that this attempt at the release brings about.
-pub(super) fn id(release: &Release) -> String {
+pub(super) fn id(release: &ReleaseState) -> String {
     format!("{}/attempt-{}", release.id, u64::from(release.attempt) + 1)
 }
 
@@ -99,9 +111,16 @@ pub(super) fn fail<'a>(
     ));
     causes.sort();
     causes.dedup();
+    // The workload may have a newer template by now, and a CloneSet's revision has defaults that its template lacks.
+    let fleet = progress.scope.fleet;
+    let is_target = fleet.target.is_some_and(|it| it.hash == revision);
+    let template = match is_target {
+        true => Some(&fleet.workload.template),
+        false => fleet.history.get(&revision).map(|it| &it.template),
+    };
     let verdict = FailedRevision {
         revision,
-        template: progress.scope.fleet.workload.template.digest(),
+        template: template.map(Template::digest).unwrap_or_default(),
         id: id(release),
         causes,
         message,
@@ -122,16 +141,16 @@ pub(super) fn recheck(progress: Progress<'_>) -> Progress<'_> {
     let number = progress.release().step;
     let progress = progress.with(|release, _| {
         begin_attempt(release);
-        release.evictions.clear();
+        release.slots.edit_all(|_, record| record.evictions = None);
     });
     position::go_to(progress, number, Stage::Replacing)
 }
 
-fn begin_attempt(release: &mut Release) {
+fn begin_attempt(release: &mut ReleaseState) {
     release.attempt = release.attempt.saturating_add(1);
-    release.failures.clear();
-    release.errors.clear();
-    release.flaps.clear();
+    release
+        .slots
+        .edit_all(|_, record| (record.failure, record.error, record.flaps) = (None, None, None));
     release.checks.clear();
     release.waiting_since = None;
 }
@@ -143,9 +162,9 @@ pub(super) fn forgive<'a>(progress: Progress<'a>, verdict: &FailedRevision) -> P
         begin_attempt(release);
         for entry in &states.all {
             if entry.slot.is_down() {
-                release.skipped.insert(entry.name().into());
+                release.slots.edit(entry.name()).skipped = true;
             } else if matches!(entry.state, State::Starting(_)) {
-                release.forgiven.insert(entry.name().into());
+                release.slots.edit(entry.name()).overridden_by_retry = true;
             }
         }
     })
@@ -156,7 +175,7 @@ fn review_forgiven(progress: Progress<'_>) -> Progress<'_> {
     let release = progress.release();
     let is_overridden = |cause: &str| release.overridden.contains(cause);
     let unchanged = |entry: &&SlotState<'_>| {
-        release.forgiven.contains(entry.name())
+        release.slots.get(entry.name()).overridden_by_retry
             && matches!(entry.state, State::Starting(_))
             && match faults::in_slot(&progress, entry) {
                 Some(symptom) => {
@@ -167,10 +186,14 @@ fn review_forgiven(progress: Progress<'_>) -> Progress<'_> {
             }
     };
     let slots = progress.states().all.iter().filter(unchanged);
-    let still = slots.map(|entry| entry.name().to_owned()).collect();
-    match still == release.forgiven {
+    let still: HashSet<_> = slots.map(SlotState::name).collect();
+    match still.len() == release.slots.names(|it| it.overridden_by_retry).count() {
         true => progress,
-        false => progress.with(|release, _| release.forgiven = still),
+        false => progress.with(|release, _| {
+            release
+                .slots
+                .edit_all(|name, record| record.overridden_by_retry &= still.contains(name))
+        }),
     }
 }
 
@@ -178,9 +201,9 @@ fn review_forgiven(progress: Progress<'_>) -> Progress<'_> {
 fn tolerated(progress: &Progress<'_>) -> usize {
     // Otherwise a small fleet could be skipped whole, and the revision be released with no pod.
     let is_unproven = || !progress.states().all.iter().any(SlotState::is_updated);
-    if preflight::faults(progress)
+    if node_hooks::faults(progress)
         .iter()
-        .any(|it| progress.release().counts(it))
+        .any(|it| state::counts(progress.release(), it))
         && is_unproven()
     {
         return 0;
@@ -207,24 +230,21 @@ fn note_faults(progress: Progress<'_>, most: usize) -> Progress<'_> {
         .map(|symptom| symptom.fault)
         .chain(evictions::faults(&progress))
         .chain(flapping::faults(&progress))
-        .chain(preflight::faults(&progress))
-        .filter(|fault| release.counts(fault))
+        .chain(node_hooks::faults(&progress))
+        .filter(|fault| state::counts(release, fault))
         .take(most)
         .collect();
     if progress.scope.view.fresh {
-        let mut lasting = grace::lasting(&progress);
-        lasting.retain(|late| {
-            new.iter()
-                .all(|fault| fault.finding.name != late.finding.name)
-        });
-        new.extend(lasting);
+        new.extend(grace::lasting(&progress));
     }
     match new.is_empty() {
         true => progress,
         false => progress.with(|release, _| {
-            let errors = &mut release.errors;
-            errors.retain(|error| new.iter().all(|fault| fault.finding.name != error.name));
-            release.failures.extend(new);
+            for fault in new {
+                let record = release.slots.edit(&fault.finding.name);
+                record.error = None;
+                record.failure.get_or_insert(fault);
+            }
         }),
     }
 }

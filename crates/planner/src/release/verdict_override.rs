@@ -9,7 +9,7 @@ use tranche_protocol::names::ABORTED_CAUSE;
 
 use super::progress::Lifted;
 use super::{signals, verdict};
-use crate::decision::contribution::Event;
+use crate::pass::Pass;
 use crate::view::input::Fleet;
 
 /// The verdict on the template that the guard keeps out.
@@ -67,13 +67,9 @@ pub(crate) fn lifts_guard(rollout: &Rollout, guard: &Guard, status: &Status) -> 
 }
 
 /// Forgets the verdict that a person has lifted, once no guard stands for it.
-pub(crate) fn take(
-    rollout: &Rollout,
-    fleet: &Fleet<'_>,
-    now: Timestamp,
-    status: &mut Status,
-    events: &mut Vec<Event>,
-) -> Option<Lifted> {
+pub(crate) fn take(pass: &mut Pass<'_>, fleet: &Fleet<'_>) -> Option<Lifted> {
+    let (rollout, now, status, events) =
+        (pass.rollout, pass.now, &mut pass.status, &mut pass.events);
     let guard = fleet.workload.guard.as_ref();
     let verdicts = status.failed_revisions.iter().enumerate();
     let (index, kind) = verdicts

@@ -2,5 +2,6 @@
 
 pub mod cautions;
 pub(crate) mod conditions;
+pub(crate) mod counts;
 pub(crate) mod notices;
 pub mod policy_account;

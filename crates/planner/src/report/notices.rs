@@ -2,27 +2,30 @@
 //! the status until each of its webhooks has had it, or has been given up on.
 
 use jiff::Timestamp;
-use tranche_api::{Notice, NoticeEvent, Outcome, PastOutcome, Phase, Rollout, Status};
+use tranche_api::{Notice, NoticeEvent, Outcome, PastOutcome, Phase, Reason, Rollout, Status};
 use tranche_protocol::text::digest;
 
-use crate::decision::contribution::Event;
-use crate::view::input::Webhooks;
+use crate::decision::event::Event;
+use crate::pass::Pass;
+use crate::release::begin_end;
+use crate::view::input::{View, Webhooks};
 
 /// Past so many, the oldest are dropped.
 const MOST: usize = 20;
 
-/// `status` is what the pass has made of the Rollout's stored one.
-pub(crate) fn update(
-    rollout: &Rollout,
-    webhooks: &Webhooks,
-    now: Timestamp,
-    status: &mut Status,
-    events: &mut Vec<Event>,
-) {
+pub(crate) fn update(pass: &mut Pass<'_>) {
+    let (rollout, now, status, events) =
+        (pass.rollout, pass.now, &mut pass.status, &mut pass.events);
+    let none = Webhooks::default();
+    let webhooks = pass.view.webhooks.unwrap_or(&none);
+    // Only the summary of a damaged status is written, so no notice could be stored.
+    if rollout.status.unreadable.is_some() {
+        return;
+    }
     let to = webhooks.chosen_by(&rollout.spec);
     if !to.is_empty() {
         for news in [
-            ended(rollout, status),
+            ended(rollout, pass.view, status),
             recreated(rollout, status),
             failed(rollout, status, events),
             waiting(status),
@@ -74,7 +77,7 @@ struct News {
     message: String,
 }
 
-fn ended(rollout: &Rollout, status: &Status) -> Option<News> {
+fn ended(rollout: &Rollout, view: &View<'_>, status: &Status) -> Option<News> {
     let was_in_flight = rollout.status.release.as_ref()?;
     let past = status
         .history
@@ -86,8 +89,10 @@ fn ended(rollout: &Rollout, status: &Status) -> Option<News> {
             format!("Revision {} is released.", past.revision),
         ),
         PastOutcome::RolledBack => {
-            let left = status.history.iter().find(|past| !past.rollback);
-            let verdict = left.and_then(|left| status.verdict_on(&left.revision));
+            let verdict = view
+                .fleet
+                .as_ref()
+                .and_then(|fleet| begin_end::cause_of_last_rollback(fleet.workload, status));
             let why = verdict
                 .map(|verdict| format!(" {}", verdict.sentence()))
                 .unwrap_or_default();
@@ -135,7 +140,7 @@ fn failed(rollout: &Rollout, status: &Status, events: &[Event]) -> Option<News> 
         .any(|event| matches!(event.reason, "ReleaseFailed" | "ReleaseRefused"));
     let stopped = status.phase == Some(Phase::Degraded)
         && rollout.status.phase != status.phase
-        && status.reason() != Some("WorkloadMissing");
+        && status.reason() != Some(Reason::WorkloadMissing);
     (judged || stopped).then(|| as_it_stands(NoticeEvent::Failed, status))
 }
 

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tranche_api::{Rollout, Span, TrafficRouting};
+use tranche_api::{Reason, Rollout, Span, TrafficRouting};
 use tranche_protocol::{names, route_rules};
 
 use super::manifests::{self, Manifest};
@@ -27,7 +27,7 @@ pub(crate) struct Assessment {
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Obstacle {
     /// It needs a person: a reason, and the words.
-    Fault(&'static str, String),
+    Fault(Reason, String),
     Pending(String),
 }
 
@@ -81,8 +81,14 @@ pub(crate) fn assess(
         }
         None => Assessment {
             obstacle: Some(Obstacle::Fault(
-                "TrafficNotEnabled",
-                "routing needs the chart value traffic.enabled".into(),
+                Reason::TrafficNotEnabled,
+                match &rollout.status.traffic {
+                    Some(stored) => format!(
+                        "the chart value traffic.enabled is off, so until it is set again, the new pods still get {}",
+                        stored.canary
+                    ),
+                    None => "routing needs the chart value traffic.enabled".into(),
+                },
             )),
             is_draining: begun,
             ..Assessment::default()
@@ -176,10 +182,15 @@ impl Assessor<'_> {
             Some(Obstacle::Fault(reason, detail))
         });
         match self.network.model(self.routing) {
-            None => return fault("ServiceMissing", format!("there is no Service {service}")),
+            None => {
+                return fault(
+                    Reason::ServiceMissing,
+                    format!("there is no Service {service}"),
+                );
+            }
             Some(model) if manifests::selector(model).is_empty() => {
                 return fault(
-                    "ServiceUnusable",
+                    Reason::ServiceUnusable,
                     format!("the Service {service} has no selector"),
                 );
             }
@@ -187,13 +198,13 @@ impl Assessor<'_> {
         }
         if let Some(taken) = self.namesake() {
             return fault(
-                "NameTaken",
+                Reason::NameTaken,
                 format!("the {taken} is not this Rollout's, and two cannot route one Service"),
             );
         }
         self.routing.routes().find_map(|watch| {
             let Some(route) = self.network.get(&watch) else {
-                return fault("RouteMissing", format!("there is no {watch}"));
+                return fault(Reason::RouteMissing, format!("there is no {watch}"));
             };
             let (mut trial, shares) = (
                 route.rules().to_vec(),
@@ -208,7 +219,7 @@ impl Assessor<'_> {
             match route_rules::lead_to_own(&trial, service) {
                 true => None,
                 false => fault(
-                    "RouteUnusable",
+                    Reason::RouteUnusable,
                     format!("no rule of the {watch} leads to the Service {service}"),
                 ),
             }

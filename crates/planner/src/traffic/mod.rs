@@ -8,7 +8,7 @@
 pub(crate) mod assess;
 mod manifests;
 pub mod objects;
-pub(crate) mod reconcile;
+pub(crate) mod routing;
 pub(crate) mod split;
 pub(crate) mod wanted;
 pub mod write;

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use tranche_api::{Release, Stage};
+use tranche_api::{Reason, Release, Stage};
 use tranche_protocol::amount::Amount;
 
 use super::assess::{self, Obstacle};
 use super::objects::RoutingObjects;
-use super::split::{Side, Split};
+use super::split::{Routing, Side, Split};
 use crate::kind::Motion;
 use crate::objects::Pod;
 use crate::release::gates::{self, Awaited, Gate};
 use crate::release::progress::Progress;
+use crate::release::state::ReleaseState;
 use crate::view::slot::Slot;
 
 /// No pod moves, and no gate opens, until the requests go as the release wants. A rollback waits only
@@ -36,7 +37,7 @@ pub(crate) fn gate(progress: &Progress<'_>) -> Gate {
     {
         return Gate::wait(
             Awaited::Intervention,
-            "ServiceUnusable",
+            Reason::ServiceUnusable,
             format!("the Service {service} does not select the new pods"),
         );
     }
@@ -52,7 +53,7 @@ pub(crate) fn gate(progress: &Progress<'_>) -> Gate {
     {
         Some(Obstacle::Fault(reason, detail)) => Gate::wait(Awaited::Intervention, reason, detail),
         Some(Obstacle::Pending(detail)) => {
-            Gate::wait(Awaited::ExternalBlocker, "RoutingTraffic", detail)
+            Gate::wait(Awaited::ExternalBlocker, Reason::RoutingTraffic, detail)
         }
         None => Gate::Open,
     }
@@ -85,10 +86,8 @@ pub(crate) fn split(progress: &Progress<'_>, has_failed: bool) -> Option<Split> 
     }
     let network = progress.scope.view.network.as_ref();
     let service = network.and_then(|network| network.model(routing));
-    let serves = |pod: &&Pod| {
-        states.is_available(&Slot::replica(&pod.name, None), pod)
-            && service.is_none_or(|it| it.selects(pod))
-    };
+    let serves =
+        |pod: &&Pod| states.is_replica_available(pod) && service.is_none_or(|it| it.selects(pod));
     let (new, old): (Vec<_>, Vec<_>) = progress
         .current()
         .pods()
@@ -143,6 +142,25 @@ pub(crate) fn split(progress: &Progress<'_>, has_failed: bool) -> Option<Split> 
     Some(match in_force.zip(new.first()) {
         Some((step, pod)) => Split::of(step, stable, Side::like(Some(pod))),
         None => Split::only(stable),
+    })
+}
+
+/// A release that may not move leaves the requests where they are, unless its pods can no longer serve them.
+pub(crate) fn while_standing_still(progress: &Progress<'_>, has_failed: bool) -> Routing {
+    let states = progress.states();
+    let serves = || {
+        progress
+            .current()
+            .pods()
+            .into_iter()
+            .any(|pod| states.is_new(pod) && states.is_replica_available(pod))
+    };
+    let is_routed = progress.scope.rollout.status.traffic.is_some();
+    let taken_back = (is_routed && (has_failed || !serves()))
+        .then(|| split(progress, true))
+        .flatten();
+    taken_back.map_or(Routing::Unchanged, |split| {
+        Routing::Divided(Box::new(split))
     })
 }
 

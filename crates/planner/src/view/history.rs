@@ -2,7 +2,7 @@
 
 use crate::objects::{Pod, Revision, Shape, Size, Store, Workload};
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct History<'a> {
     /// Those that the workload owns.
     pub revisions: Vec<&'a Revision>,
@@ -17,7 +17,7 @@ pub(crate) struct History<'a> {
     watched: (&'a Store<Revision>, &'a Store<Pod>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct ReplicaSet<'a> {
     pub revision: &'a Revision,
     pub size: &'a Size,

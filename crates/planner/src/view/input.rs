@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use tranche_api::Spec;
+use tranche_api::{Reason, Spec};
 
 use super::history::History;
 use super::loan::Loan;
@@ -11,8 +11,9 @@ use super::other_releases::OtherReleases;
 use super::predecessors::Predecessor;
 use super::slot::Slot;
 use crate::checks::answer::CheckAnswer;
-use crate::kind::WorkloadKind;
-use crate::objects::{ConfigMap, DisruptionBudget, Pod, Revision, Store, Workload};
+use crate::decision::request_error::RequestError;
+use crate::kind::{self, WorkloadKind};
+use crate::objects::{ConfigMap, DisruptionBudget, Node, Pod, Revision, Store, Workload};
 use crate::traffic::objects::Network;
 
 #[derive(Debug, Default)]
@@ -32,17 +33,16 @@ pub struct View<'a> {
     /// Why the API server last refused to create one of the workload's pods.
     pub refusal: Option<&'a str>,
     /// Why the last pass's actions failed.
-    pub last_error: Option<&'a str>,
+    pub last_error: Option<&'a RequestError>,
     /// Whether a list for this very pass bears the pods out, so that no silent watch can hide a change.
     pub fresh: bool,
     /// The hashes under which a ReplicaSet could not be created, as the name was taken.
     pub taken_hashes: &'a [String],
-    /// The latest answer to each check.
-    pub samples: &'a [Sample],
+
     pub config: ConfigView<'a>,
     pub webhooks: Option<&'a Webhooks>,
     pub installed: Option<&'a Installed>,
-    /// The latest answer to each question.
+    /// The latest answer to each request of a check or a node hook.
     pub answers: &'a [CheckAnswer],
     /// Whether one of this release's Jobs has been refused, as far as this process has seen.
     pub job_was_refused: bool,
@@ -128,7 +128,30 @@ pub struct Fleet<'a> {
     pub(crate) kind: Box<dyn WorkloadKind + 'a>,
 }
 
-impl Fleet<'_> {
+impl<'a> Fleet<'a> {
+    /// The pods that are not terminating, each with its node if it is a DaemonSet's. During a surge, some
+    /// of a Deployment's pods are in no slot.
+    pub(crate) fn pods(&self) -> impl Iterator<Item = (Option<&'a Node>, &'a Pod)> {
+        let sets = &self.history.replica_sets;
+        let in_sets = sets
+            .iter()
+            .flat_map(|set| &set.pods)
+            .map(|pod| (None, *pod));
+        let slots = self.slots.iter().filter(|_| sets.is_empty());
+        slots
+            .flat_map(|slot| slot.running().map(|pod| (slot.node, pod)))
+            .chain(in_sets)
+    }
+
+    /// The same workload with other pods in its slots.
+    pub(crate) fn with_slots(&self, slots: Vec<Slot<'a>>) -> Self {
+        Self {
+            slots,
+            history: self.history.clone(),
+            kind: kind::of(&self.workload.shape),
+            ..*self
+        }
+    }
     /// Whether two revisions may run side by side, as steps need.
     pub fn can_be_staged(&self) -> bool {
         self.kind.can_be_staged()
@@ -155,15 +178,6 @@ impl Fleet<'_> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Protection {
     pub protected: bool,
-    pub reason: &'static str,
+    pub reason: Reason,
     pub message: String,
-}
-
-/// The answer to a [`crate::decision::contribution::MetricQuery`]: one number, or why there is none.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Sample {
-    pub check: String,
-    pub round: String,
-    pub taken: Timestamp,
-    pub value: Result<f64, String>,
 }

@@ -24,11 +24,13 @@ struct InFlight {
     /// The revision that is being released, and those that have failed, which a rollback is replacing.
     revisions: Vec<String>,
     nodes: BTreeSet<String>,
+    /// The PodDisruptionBudgets under which it is replacing pods.
+    budgets: Vec<String>,
 }
 
 impl Releases {
-    /// Takes in the status that a Rollout has, or is about to store.
-    pub fn note(&mut self, rollout: &Rollout, status: &Status) {
+    /// Takes in the status that a Rollout has, or is about to store, and the PodDisruptionBudgets that it is using.
+    pub fn note(&mut self, rollout: &Rollout, status: &Status, budgets: &[String]) {
         let uid = &rollout.metadata.uid;
         let before = self.take(uid);
         let Some(release) = &status.release else {
@@ -38,8 +40,12 @@ impl Releases {
         let nodes = match release.rollback {
             // The harm of a failed canary lasts until its rollback is over.
             true => before.unwrap_or_default().nodes,
-            false if on_nodes && release.nodes.len() <= MOST_CANARIES && !release.every_node => {
-                release.nodes.clone()
+            false
+                if on_nodes
+                    && release.slots.nodes.len() <= MOST_CANARIES
+                    && !release.slots.every_node =>
+            {
+                release.slots.nodes.clone()
             }
             false => BTreeSet::new(),
         };
@@ -54,6 +60,7 @@ impl Releases {
         let in_flight = InFlight {
             namespace: rollout.metadata.namespace.clone(),
             revisions: revisions.cloned().collect(),
+            budgets: budgets.to_vec(),
             nodes,
         };
         self.in_flight.insert(uid.clone(), in_flight);
@@ -90,6 +97,17 @@ impl OtherReleases<'_> {
         self.0.is_some_and(|(all, own)| {
             let mut rollouts = all.canaries.get(node).into_iter().flatten();
             rollouts.any(|uid| uid != own)
+        })
+    }
+
+    /// Whether one of them is replacing pods under this PodDisruptionBudget.
+    pub fn use_the_budget(self, namespace: &str, budget: &str) -> bool {
+        self.0.is_some_and(|(all, own)| {
+            all.in_flight.iter().any(|(uid, it)| {
+                uid != own
+                    && it.namespace == namespace
+                    && it.budgets.iter().any(|name| name == budget)
+            })
         })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use tranche_api::{PastOutcome, Phase, Rollout, WorkloadRef};
+use tranche_api::{PastOutcome, Phase, Reason, Rollout, WorkloadRef};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Predecessor {
@@ -71,9 +71,17 @@ fn standing(
     let failed_last = latest.is_some_and(|past| {
         past.outcome != PastOutcome::Completed && status.verdict_on(&past.revision).is_some()
     });
+    // The failure is over once its template and its config have been reverted where they come from.
+    let is_still_asked_for = status.phase != Some(Phase::Healthy)
+        || status
+            .reason_of("Guarded")
+            .is_some_and(|it| it != Reason::Reverted)
+        || status.reason_of("ConfigStaged") == Some(Reason::ConfigNotReleased);
     if spec.disabled {
         Standing::Disabled
-    } else if status.standing_verdict().is_some() || failed_last && !is_releasing {
+    } else if status.standing_verdict().is_some()
+        || failed_last && is_still_asked_for && !is_releasing
+    {
         Standing::Failed
     } else if status.phase != Some(Phase::Healthy)
         || status.observed_generation != metadata.generation
@@ -95,16 +103,16 @@ fn standing(
 }
 
 /// Why the order cannot be kept as it is written: a reason, and the words.
-pub(crate) fn fault(predecessors: &[Predecessor]) -> Option<(&'static str, String)> {
+pub(crate) fn fault(predecessors: &[Predecessor]) -> Option<(Reason, String)> {
     predecessors
         .iter()
         .find_map(|Predecessor { name, standing }| match standing {
             Standing::Cycle => Some((
-                "PredecessorCycle",
+                Reason::PredecessorCycle,
                 format!("spec.after leads back to {name} itself"),
             )),
             Standing::Missing => Some((
-                "PredecessorMissing",
+                Reason::PredecessorMissing,
                 format!(
                     "spec.after leads to {name}, and there is no such Rollout in this namespace"
                 ),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::decision::action::Action;
+use crate::decision::request_error::RequestError;
 
 const SHORTEST: Duration = Duration::from_millis(200);
 pub(super) const LONGEST: Duration = Duration::from_secs(15);
@@ -43,19 +44,19 @@ impl Backoff {
 /// The kinds of action that have to wait, each with the error that made it so. One that keeps
 /// failing, such as a restore with no policy server, delays no other.
 #[derive(Default)]
-pub(super) struct ActionBackoff(BTreeMap<&'static str, (Backoff, Option<String>)>);
+pub(super) struct ActionBackoff(BTreeMap<&'static str, (Backoff, Option<RequestError>)>);
 
 impl ActionBackoff {
-    pub fn last_error(&self) -> Option<&str> {
+    pub fn last_error(&self) -> Option<&RequestError> {
         self.0
             .values()
-            .filter_map(|(_, error)| error.as_deref())
+            .filter_map(|(_, error)| error.as_ref())
             .min()
     }
 
     /// Drops the actions that must wait, and says when to plan again.
     pub fn filter(&mut self, actions: &mut Vec<Action>, now: Duration) -> Option<Duration> {
-        let wake = |(name, (backoff, error)): (&&str, &mut (Backoff, Option<String>))| {
+        let wake = |(name, (backoff, error)): (&&str, &mut (Backoff, Option<RequestError>))| {
             if !actions.iter().any(|action| action.name() == *name) {
                 return error.take().map(|_| now);
             }
@@ -67,7 +68,7 @@ impl ActionBackoff {
         self.0.iter_mut().filter_map(wake).min()
     }
 
-    pub fn note(&mut self, action: &Action, error: Option<String>, now: Duration) {
+    pub fn note(&mut self, action: &Action, error: Option<RequestError>, now: Duration) {
         let relabel = matches!(action, Action::Label | Action::Unlabel);
         // The release needs none of it, and on some clusters it can never succeed.
         let optional = *action == Action::KeepHistory;

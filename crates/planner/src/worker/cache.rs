@@ -71,19 +71,6 @@ impl<T: Object> Cache<T> {
     }
 }
 
-/// Keeps the caches of these watches and no others. Says whether that is a change.
-pub(super) fn keep<K: Ord + Clone, T>(
-    caches: &mut BTreeMap<K, Cache<T>>,
-    watches: &BTreeSet<K>,
-) -> bool {
-    let changed = !caches.keys().eq(watches);
-    caches.retain(|watch, _| watches.contains(watch));
-    for watch in watches {
-        caches.entry(watch.clone()).or_default();
-    }
-    changed
-}
-
 #[cfg(test)]
 mod tests {
     use crate::objects::Pod;

@@ -9,7 +9,7 @@ use super::deferred_status::RateLimiter;
 use super::versions::{Delivered, Versions};
 use crate::objects::{Node, Pod, Refusal, Revision, Store, Workload};
 use crate::view::build::{self, Objects};
-use crate::view::input::{Protection, Sample, View};
+use crate::view::input::{Protection, View};
 use crate::view::other_releases::OtherReleases;
 
 /// What a worker reads and does not keep itself.
@@ -20,7 +20,7 @@ pub struct Shared<'a> {
     pub other_releases: OtherReleases<'a>,
     pub refusals: &'a Store<Refusal>,
     pub protection: Option<&'a Protection>,
-    pub samples: &'a [Sample],
+
     pub status_writes: &'a RateLimiter,
 }
 
@@ -102,7 +102,7 @@ impl Caches {
             protection: shared.protection,
             refusal: release
                 .and_then(|release| Refusal::latest(shared.refusals, ours, release.started_at)),
-            samples: shared.samples,
+
             ..view
         })
     }

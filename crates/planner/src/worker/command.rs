@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use tranche_api::{Rollout, Status, WorkloadRef};
 
-use super::config_caches::ConfigWatch;
+use super::optional_watches::OptionalWatch;
 use super::versions::Versions;
 use crate::checks::request::CheckRequest;
 use crate::decision::action::Action;
-use crate::decision::contribution::{Event, MetricQuery};
+use crate::decision::event::Event;
 use crate::objects::{ConfigMap, NetworkObject, Pod, Revision, Workload};
 use crate::traffic::objects::NetworkWatch;
 
@@ -17,16 +17,10 @@ use crate::traffic::objects::NetworkWatch;
 pub enum Command {
     /// End the watches of the pods and the revisions, and list and watch them anew by this selector.
     List(String),
-    /// Make these the watches of ConfigMaps. One that is already open goes on.
-    WatchConfig(BTreeSet<ConfigWatch>),
-    /// Likewise for Services and routes.
-    WatchNetwork(BTreeSet<NetworkWatch>),
-    /// Make these the questions that are asked of Prometheus.
-    Query(Vec<MetricQuery>),
-    /// Make these the other questions that are asked.
+    /// Make these the optional watches. One that is already open goes on.
+    Watch(BTreeSet<OptionalWatch>),
+    /// Make these the checks and the node hooks that run.
     Ask(Vec<CheckRequest>),
-    /// Begin to watch the namespace's PodDisruptionBudgets, or stop.
-    WatchBudgets(bool),
     Announce(Vec<Event>),
     /// Probe the policy now, for there is reason to doubt the last result.
     Probe,
@@ -63,20 +57,4 @@ pub enum Reply {
     Rollout(Arc<Rollout>),
     Snapshot(ConfigMap),
     Network(NetworkWatch, Box<NetworkObject>),
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum RequestError {
-    /// The object has changed or gone since we looked. Its watch will say how.
-    #[error("the view was out of date")]
-    Stale,
-    /// An object that we meant to create has a namesake.
-    #[error("the name is taken")]
-    NameTaken,
-    /// The write did not happen.
-    #[error("{0}")]
-    Refused(String),
-    /// The write may have happened.
-    #[error("{0}")]
-    Unknown(String),
 }

@@ -14,17 +14,18 @@ use super::assignment::Assignment;
 use super::backoff::{self, ActionBackoff, Backoff};
 use super::cache::{Cache, Change};
 use super::caches::{Caches, Shared};
-use super::command::{Command, Reply, Request, RequestError};
-use super::config_caches::{ConfigCaches, ConfigWatch};
+use super::command::{Command, Reply, Request};
 use super::deferred_status::{DeferredStatus, Due};
 use super::freshness::{Freshness, Lacking};
-use super::network_caches::NetworkCaches;
+use super::optional_watches::{OptionalCaches, OptionalChange, OptionalWatch};
 use super::rest::{self, Rest};
 use crate::checks::answer::CheckAnswer;
 use crate::config::compare::staged;
 use crate::decision::action::Action;
+use crate::decision::merge::Plan;
+use crate::decision::request_error::RequestError;
 use crate::objects::{ConfigMap, DisruptionBudget, NetworkObject, Pod, Revision, Workload};
-use crate::plan::{Plan, plan_from};
+use crate::plan;
 use crate::traffic::objects::NetworkWatch;
 use crate::view::input::{ConfigView, Installed, View, Webhooks};
 use crate::view::predecessors::Predecessor;
@@ -42,16 +43,13 @@ pub struct Worker {
     /// Whether we may watch this kind of workload at all.
     managed: bool,
     caches: Caches,
-    /// `None` unless we may read ConfigMaps.
-    config: Option<ConfigCaches>,
-    /// `None` unless we may route traffic.
-    network: Option<NetworkCaches>,
+    optional: OptionalCaches,
     webhooks: Webhooks,
     installed: Installed,
     answers: Answers,
     predecessors: Vec<Predecessor>,
-    /// `None` unless they are watched.
-    budgets: Option<Cache<DisruptionBudget>>,
+    /// The PodDisruptionBudgets under which the last plan was replacing pods.
+    budgets_in_use: Vec<String>,
     /// The selector that the pods and the revisions are watched by, unless they must be listed again.
     selector: Option<String>,
     freshness: Freshness,
@@ -82,13 +80,12 @@ impl Worker {
             assigned: false,
             managed,
             caches: Caches::new(managed),
-            config: None,
-            network: None,
+            optional: OptionalCaches::default(),
             webhooks: Webhooks::default(),
             installed: Installed::default(),
             answers: Answers::default(),
             predecessors: Vec::new(),
-            budgets: None,
+            budgets_in_use: Vec::new(),
             selector: None,
             freshness: Freshness::default(),
             taken_hashes: Vec::new(),
@@ -106,19 +103,15 @@ impl Worker {
     }
 
     /// Has it stage config for a Rollout that asks for that.
-    pub fn staging_config(self, installed: bool) -> Self {
-        Self {
-            config: installed.then(ConfigCaches::default),
-            ..self
-        }
+    pub fn staging_config(mut self, installed: bool) -> Self {
+        self.optional.stages_config = installed;
+        self
     }
 
     /// Has it route traffic for a Rollout that asks for that.
-    pub fn routing_traffic(self, installed: bool) -> Self {
-        Self {
-            network: installed.then(NetworkCaches::default),
-            ..self
-        }
+    pub fn routing_traffic(mut self, installed: bool) -> Self {
+        self.optional.routes_traffic = installed;
+        self
     }
 
     /// Gives it the webhooks by name, each with whether a Rollout that does not choose has it.
@@ -149,12 +142,9 @@ impl Worker {
         self.wake_for(news);
     }
 
-    pub fn budget_changed(&mut self, change: Change<DisruptionBudget>) {
-        let news = self
-            .budgets
-            .as_mut()
-            .is_some_and(|cache| cache.apply(change));
-        self.wake_for(news);
+    /// The PodDisruptionBudgets that other releases have to leave alone for now.
+    pub fn budgets_in_use(&self) -> &[String] {
+        &self.budgets_in_use
     }
 
     /// The oldest notice that this webhook has yet to be told. Only a stored one is ever sent.
@@ -245,20 +235,8 @@ impl Worker {
         self.wake_for(news);
     }
 
-    pub fn config_changed(&mut self, watch: &ConfigWatch, change: Change<ConfigMap>) {
-        let cache = self
-            .config
-            .as_mut()
-            .and_then(|config| config.caches.get_mut(watch));
-        let news = cache.is_some_and(|cache| cache.apply(change));
-        self.wake_for(news);
-    }
-
-    pub fn network_changed(&mut self, watch: &NetworkWatch, change: Change<NetworkObject>) {
-        let news = self
-            .network
-            .as_mut()
-            .is_some_and(|it| it.apply(watch, change));
+    pub fn optional_changed(&mut self, watch: &OptionalWatch, change: OptionalChange) {
+        let news = self.optional.apply(watch, change);
         self.wake_for(news);
     }
 
@@ -286,11 +264,8 @@ impl Worker {
     /// What a pass would decide, unless a cache is not synced.
     pub fn plan(&self, shared: Shared<'_>, clock: Timestamp, now: Duration) -> Option<Plan> {
         let config = self
-            .config
-            .as_ref()
-            .map_or(ConfigView::NotInstalled, |config| {
-                config.view(&self.config_watches(), &self.caches.pods.store, now)
-            });
+            .optional
+            .config(&self.optional_watches(), &self.caches.pods.store, now);
         let stored = &self.rollout.status;
         let goes_back = |release: &Release| {
             release.rollback
@@ -315,18 +290,14 @@ impl Worker {
             answers: self.answers.all(),
             job_was_refused: self.answers.job_was_refused,
             predecessors: &self.predecessors,
-            network: self.network.as_ref().map(NetworkCaches::view),
-            disruption_budgets: self
-                .budgets
-                .as_ref()
-                .filter(|it| it.synced)
-                .map(|it| &it.store),
+            network: self.optional.network(),
+            disruption_budgets: self.optional.disruption_budgets(),
             ..self
                 .caches
                 .view(&self.rollout, shared, self.follows_nodes())?
         };
         let status = self.planned_status();
-        Some(plan_from(&self.rollout, status, &view, clock))
+        Some(plan::plan(&self.rollout, status, &view, clock))
     }
 
     /// Queues the commands of one pass, and says whether they come from a plan.
@@ -349,28 +320,11 @@ impl Worker {
         if self.selector.as_ref() != Some(&selector) {
             self.list(selector.clone(), now);
         }
-        let watches = self.config_watches();
-        if self
-            .config
-            .as_mut()
-            .is_some_and(|config| config.follow(&watches, now))
-        {
-            self.commands.push_back(Command::WatchConfig(watches));
+        let watches = self.optional_watches();
+        if self.optional.follow(&watches, now) {
+            self.commands.push_back(Command::Watch(watches));
         }
-        let workload = self.caches.workload();
-        let watches = self
-            .network
-            .as_mut()
-            .and_then(|it| it.follow(&self.rollout, workload));
-        self.commands.extend(watches.map(Command::WatchNetwork));
-        let respects = self.rollout.spec.strategy.canary.respect_disruption_budgets
-            && self.workload().is_some_and(|it| it.hold.is_some());
-        if respects != self.budgets.is_some() {
-            self.budgets = respects.then(Cache::default);
-            self.commands.push_back(Command::WatchBudgets(respects));
-        }
-        let overdue_at = self.config.as_ref().and_then(|config| config.overdue_at);
-        if let Some(due) = overdue_at.filter(|due| *due > now) {
+        if let Some(due) = self.optional.overdue_at.filter(|due| *due > now) {
             self.wake_at(due);
         }
         let lacking = self.freshness.compare(&self.caches, now);
@@ -405,8 +359,10 @@ impl Worker {
             Due::At(due) => self.wake_at(due),
             Due::Never => {}
         }
-        self.commands.push_back(Command::Query(plan.queries));
-        self.commands.push_back(Command::Ask(plan.questions));
+        if let Some(budgets) = plan.budgets_in_use {
+            self.budgets_in_use = budgets;
+        }
+        self.commands.push_back(Command::Ask(plan.requests));
         if plan
             .events
             .iter()
@@ -514,21 +470,13 @@ impl Worker {
         }
     }
 
-    fn config_watches(&self) -> BTreeSet<ConfigWatch> {
-        let spec = &self.rollout.spec;
-        let in_charge = !spec.disabled
-            && self.rival.is_none()
-            && self.rollout.metadata.deletion_timestamp.is_none();
-        let stages = |workload: &&Workload| {
-            spec.stage_config.is_some()
-                || !workload.stamp.is_empty()
-                || self.rollout.status.config.is_some()
-        };
-        let Some(workload) = self.workload().filter(|_| in_charge).filter(stages) else {
-            return BTreeSet::new();
-        };
-        let live = staged(spec, workload).map(|(name, _)| ConfigWatch::Live(name.into()));
-        live.chain([ConfigWatch::Snapshots]).collect()
+    fn optional_watches(&self) -> BTreeSet<OptionalWatch> {
+        self.optional.wanted(
+            &self.rollout,
+            self.rival.is_none(),
+            self.workload(),
+            &self.caches.pods.store,
+        )
     }
 
     fn is_watched(&self, selector: &str) -> bool {
@@ -595,8 +543,7 @@ impl Worker {
             }
             _ => {}
         }
-        self.action_backoff
-            .note(action, failure.map(|failure| failure.to_string()), now);
+        self.action_backoff.note(action, failure, now);
         self.notify();
     }
 
@@ -605,10 +552,14 @@ impl Worker {
             Reply::Pod(pod) => self.caches.pods.store.apply(*pod),
             Reply::Revision(revision) => self.caches.revisions.store.apply(revision.abridged()),
             Reply::Workload(workload) => self.caches.workload.store.apply(*workload),
-            Reply::Snapshot(snapshot) => {
-                self.config_changed(&ConfigWatch::Snapshots, Change::Apply(snapshot))
-            }
-            Reply::Network(watch, object) => self.network_changed(&watch, Change::Apply(*object)),
+            Reply::Snapshot(snapshot) => self.optional_changed(
+                &OptionalWatch::Snapshots,
+                OptionalChange::ConfigMap(Change::Apply(snapshot)),
+            ),
+            Reply::Network(watch, object) => self.optional_changed(
+                &OptionalWatch::Network(watch),
+                OptionalChange::Network(Change::Apply(*object)),
+            ),
             // A Rollout that has taken our name has a worker of its own.
             Reply::Rollout(rollout) if rollout.metadata.uid != self.rollout.metadata.uid => {
                 self.assigned = false

@@ -2,52 +2,18 @@
 
 use jiff::Timestamp;
 use serde_json::json;
-use tranche_api::{OnFailure, Stage};
+use tranche_api::{OnFailure, Reason, Stage};
+use tranche_planner::checks::answer::CheckResult;
 use tranche_planner::decision::action::Action;
-use tranche_planner::objects::{Node, Pod, Shape};
+use tranche_planner::objects::{Pod, Shape};
 use tranche_protocol::names;
 
 use crate::world::{World, from, pod, soak};
 
 const NODES: [&str; 5] = ["a", "b", "c", "d", "e"];
 
-/// Five nodes that have run the stable pod for an hour, and a release that has yet to begin.
 fn fleet() -> World {
-    let mut world = World::daemon_set(soak());
-    let node = |name: &str| Node {
-        name: name.into(),
-        ready: true,
-        ..Node::default()
-    };
-    world.nodes = NODES.map(node).into();
-    world.pods = NODES.map(|name| pod(name, "v1", "agent")).into();
-    (world.workload.desired, world.now) = (NODES.len(), 3600);
-    world
-}
-
-fn crash(world: &mut World, nodes: &str) {
-    for pod in world
-        .pods
-        .iter_mut()
-        .filter(|pod| nodes.contains(&pod.name))
-    {
-        (pod.ready_since, pod.restarts) = (None, 5);
-    }
-}
-
-/// The nodes whose pod the next pass deletes.
-fn deleted(world: &mut World) -> String {
-    let actions = world.pass().actions;
-    actions
-        .iter()
-        .filter_map(|it| Some(it.pod()?.name.as_str()))
-        .collect()
-}
-
-/// The node's new pod is ready.
-fn update(world: &mut World, node: &str) {
-    let place = world.pods.iter().position(|pod| pod.name == node).unwrap();
-    world.pods[place] = pod(node, "v2", "agent");
+    World::fleet(soak())
 }
 
 fn reverts(world: &mut World) -> bool {
@@ -78,7 +44,7 @@ fn a_failure_rolls_back_unless_the_release_is_from_an_earlier_version() {
             .unwrap()
             .default_on_failure
             .take_if(|_| earlier);
-        crash(&mut world, "a");
+        world.crash("a");
         assert_eq!(reverts(&mut world), expected, "{written:?}, {earlier}");
     }
 }
@@ -93,16 +59,16 @@ fn a_revision_that_has_cured_one_node_goes_to_those_that_were_down_and_no_other(
         ("", "bcde", ""),
     ] {
         let mut world = fleet();
-        crash(&mut world, before);
-        assert_eq!(deleted(&mut world), "a", "{before}");
-        update(&mut world, "a");
-        crash(&mut world, later);
-        assert_eq!(deleted(&mut world), cured, "{before}, then {later}");
+        world.crash(before);
+        assert_eq!(world.taken(), "a", "{before}");
+        world.update("a");
+        world.crash(later);
+        assert_eq!(world.taken(), cured, "{before}, then {later}");
         assert_eq!(world.release().step, 1);
         assert!(
             cured
                 .chars()
-                .all(|node| world.release().has_chosen(&node.to_string()))
+                .all(|node| world.release().slots.has_chosen(&node.to_string()))
         );
     }
 }
@@ -110,18 +76,18 @@ fn a_revision_that_has_cured_one_node_goes_to_those_that_were_down_and_no_other(
 #[test]
 fn a_canary_that_is_not_available_or_cured_nothing_draws_the_revision_to_no_other_node() {
     let mut world = fleet();
-    crash(&mut world, "abcde");
+    world.crash("abcde");
     world.pass();
-    update(&mut world, "a");
+    world.update("a");
     world.pods[0].ready_since = None;
-    assert_eq!(deleted(&mut world), "");
+    assert_eq!(world.taken(), "");
 
     let mut world = fleet();
     world.workload.budget.max_unavailable = tranche_protocol::amount::Amount::Count(3);
-    crash(&mut world, "de");
-    assert_eq!(deleted(&mut world), "a");
-    update(&mut world, "a");
-    assert_eq!(deleted(&mut world), "");
+    world.crash("de");
+    assert_eq!(world.taken(), "a");
+    world.update("a");
+    assert_eq!(world.taken(), "");
 }
 
 #[test]
@@ -133,25 +99,25 @@ fn pods_that_are_down_outside_the_selector_of_a_step_do_not_keep_a_fix_from_star
         world.nodes[0].labels = [("pool", "canary")].into_iter().collect();
         world.rollout.spec.strategy.canary.steps[0].node_selector =
             Some(from(json!({"matchLabels": {"pool": "canary"}})));
-        crash(&mut world, "de");
-        assert_eq!(deleted(&mut world), first);
-        update(&mut world, first);
+        world.crash("de");
+        assert_eq!(world.taken(), first);
+        world.update(first);
         world
             .pods
             .iter_mut()
             .find(|pod| pod.name == first)
             .unwrap()
             .ready_since = None;
-        assert_eq!(deleted(&mut world), "");
-        update(&mut world, first);
-        assert_eq!(deleted(&mut world), then);
+        assert_eq!(world.taken(), "");
+        world.update(first);
+        assert_eq!(world.taken(), then);
     }
 }
 
 #[test]
 fn a_step_that_is_added_while_the_hold_waits_to_end_needs_a_pause_with_no_restart() {
     let mut world = World::daemon_set(json!({"steps": [{"replicas": 2}]}));
-    update(&mut world, "b");
+    world.update("b");
     world.pass();
     assert_eq!(world.release().stage, Stage::Restoring);
 
@@ -165,25 +131,54 @@ fn a_step_that_is_added_while_the_hold_waits_to_end_needs_a_pause_with_no_restar
 
 #[test]
 fn a_chosen_node_that_a_surge_has_to_skip_is_pinned_again() {
-    let mut world = fleet();
-    world.workload.budget.max_surge = tranche_protocol::amount::Amount::Count(1);
-    world.pass();
-    assert!(world.release().has_chosen("a"));
-    world.nodes[0].cordoned = true;
-    assert_eq!(deleted(&mut world), "b");
-    assert!(!world.release().has_chosen("a"));
+    let evicted = Pod {
+        node: Some("a".into()),
+        ..pod("new", "v2", "agent")
+    }
+    .deleted();
+    for beside_the_old_pod in [None, Some(evicted)] {
+        let mut world = fleet();
+        world.workload.budget.max_surge = tranche_protocol::amount::Amount::Count(1);
+        world.pass();
+        assert!(world.release().slots.has_chosen("a"));
+        world.nodes[0].cordoned = true;
+        world.pods.extend(beside_the_old_pod);
+        assert_eq!(world.taken(), "b");
+        assert!(!world.release().slots.has_chosen("a"));
+    }
+}
+
+#[test]
+fn a_fix_is_tried_on_one_pod_outside_the_selector_and_only_after_its_preflight() {
+    let mut world = World::fleet(
+        json!({"preflight": true, "steps": [{"replicas": 1, "nodeSelector": {"matchLabels": {"pool": "canary"}}}]}),
+    );
+    world.installed.jobs = true;
+    world.nodes[0].labels = [("pool", "canary")].into_iter().collect();
+    let just_now = Timestamp::from_second(3590).ok();
+    world.pods[0].ready_since = just_now;
+    (world.pods[1].ready_since, world.pods[1].created) = (None, just_now.unwrap());
+    world.crash("cde");
+
+    assert_eq!(world.taken(), "");
+    world.answer_all(CheckResult::Passed);
+    assert_eq!(world.taken(), "c");
+    world.update("c");
+    world.pods[2].ready_since = None;
+    world.answer_all(CheckResult::Passed);
+    assert_eq!(world.taken(), "");
 }
 
 #[test]
 fn the_stable_revision_recovers_while_a_template_waits_to_be_recorded() {
     let mut world = fleet();
-    crash(&mut world, "abcde");
+    world.crash("abcde");
     world.pass();
     world.workload.observed = false;
     world.pods[4].ready_since = Timestamp::from_second(3600).ok();
 
     let plan = world.pass();
-    assert_eq!(plan.status.reason(), Some("AwaitingRevision"));
+    assert_eq!(plan.status.reason(), Some(Reason::AwaitingRevision));
     assert_eq!(plan.wake, Timestamp::from_second(3720).ok());
     world.now = 3720;
     world.pass();
@@ -203,9 +198,9 @@ fn just_started(world: &mut World) {
 #[rustfmt::skip]
 const OUTAGES: &[Outage] = &[
     ("every pod works", |_| {}, false),
-    ("every pod crashes", |w| crash(w, "abcde"), true),
-    ("one pod still works", |w| crash(w, "abcd"), false),
-    ("one is ready between its crashes", |w| { crash(w, "abcde"); w.pods[4].ready_since = Timestamp::from_second(3599).ok() }, true),
+    ("every pod crashes", |w| w.crash("abcde"), true),
+    ("one pod still works", |w| w.crash("abcd"), false),
+    ("one is ready between its crashes", |w| { w.crash("abcde"); w.pods[4].ready_since = Timestamp::from_second(3599).ok() }, true),
     ("every node is dead", |w| w.nodes.iter_mut().for_each(|node| node.ready = false), true),
     ("most nodes are dead", |w| w.nodes[1..].iter_mut().for_each(|node| node.ready = false), false),
     ("every node has just joined", just_started, false),
@@ -224,9 +219,9 @@ fn the_stable_revision_is_down_only_if_it_fails_on_most_nodes_and_works_on_none(
 #[test]
 fn a_failed_fix_is_rolled_back_only_once_the_stable_revision_works_again() {
     let mut world = fleet();
-    crash(&mut world, "abcde");
+    world.crash("abcde");
     world.pass();
-    update(&mut world, "a");
+    world.update("a");
     world.pods[0] = Pod {
         fault_reason: Some("InvalidImageName".into()),
         ready_since: None,
@@ -250,8 +245,8 @@ fn a_failed_fix_is_rolled_back_only_once_the_stable_revision_works_again() {
 fn a_canary_that_takes_its_peers_down_is_rolled_back() {
     let mut world = fleet();
     world.pass();
-    update(&mut world, "a");
-    crash(&mut world, "abcde");
+    world.update("a");
+    world.crash("abcde");
     assert!(reverts(&mut world));
 }
 
@@ -288,37 +283,43 @@ fn a_change_to_an_empty_fleet_is_held_whatever_the_steps_until_it_is_promoted() 
 fn a_release_keeps_off_the_canaries_of_another_while_it_has_a_choice() {
     let mut other = fleet();
     other.rollout.metadata.uid = "other".into();
-    assert_eq!(deleted(&mut other), "a");
+    assert_eq!(other.taken(), "a");
 
     let mut world = fleet();
-    world.releases.note(&other.rollout, &other.rollout.status);
-    assert_eq!(deleted(&mut world), "b");
+    world
+        .releases
+        .note(&other.rollout, &other.rollout.status, &[]);
+    assert_eq!(world.taken(), "b");
 
     let mut world = fleet();
-    world.releases.note(&other.rollout, &other.rollout.status);
+    world
+        .releases
+        .note(&other.rollout, &other.rollout.status, &[]);
     world.nodes.truncate(1);
     world.workload.desired = 1;
-    assert_eq!(deleted(&mut world), "a");
+    assert_eq!(world.taken(), "a");
 
     let mut world = fleet();
-    world.releases.note(&other.rollout, &other.rollout.status);
+    world
+        .releases
+        .note(&other.rollout, &other.rollout.status, &[]);
     world.releases.forget("other");
-    assert_eq!(deleted(&mut world), "a");
+    assert_eq!(world.taken(), "a");
 }
 
 #[test]
 fn a_release_that_follows_a_fix_takes_none_of_the_fixed_pods_for_down() {
     let mut world = fleet();
-    crash(&mut world, "abcde");
+    world.crash("abcde");
     world.pass();
-    NODES.into_iter().for_each(|node| update(&mut world, node));
+    NODES.into_iter().for_each(|node| world.update(node));
     world.push("v3");
-    assert_eq!(deleted(&mut world), "a");
+    assert_eq!(world.taken(), "a");
 
     world.pods[0] = pod("a", "v3", "agent");
-    crash(&mut world, "bc");
-    assert_eq!(deleted(&mut world), "");
-    crash(&mut world, "a");
+    world.crash("bc");
+    assert_eq!(world.taken(), "");
+    world.crash("a");
     assert!(
         !reverts(&mut world),
         "the fixed pods work, and the stable ones did not"
@@ -328,11 +329,11 @@ fn a_release_that_follows_a_fix_takes_none_of_the_fixed_pods_for_down() {
 #[test]
 fn a_fix_that_fails_on_every_node_is_rolled_back_as_the_outage_may_have_passed() {
     let mut world = fleet();
-    crash(&mut world, "abcde");
+    world.crash("abcde");
     world.pass();
-    NODES.into_iter().for_each(|node| update(&mut world, node));
+    NODES.into_iter().for_each(|node| world.update(node));
     world.pass();
-    crash(&mut world, "abcde");
+    world.crash("abcde");
     assert!(reverts(&mut world));
 }
 
@@ -361,12 +362,12 @@ fn the_first_pods_of_an_empty_fleet_prove_the_stable_revision_before_one_is_repl
     world.pass();
     ((world.nodes, world.pods), world.workload.desired) = (joined, NODES.len());
     just_started(&mut world);
-    assert_eq!(deleted(&mut world), "");
+    assert_eq!(world.taken(), "");
 
     for pod in &mut world.pods {
         pod.ready_since = Some(pod.created);
     }
-    assert_eq!(deleted(&mut world), "a");
+    assert_eq!(world.taken(), "a");
     assert_eq!(world.rollout.status.proven_stable(), Some("v1"));
 }
 
@@ -390,7 +391,7 @@ fn nodes_that_lose_their_pod_in_a_release_stay_pinned_while_pods_are_refused() {
     for now in [3610, 3640, 3700] {
         world.now = now;
         world.pass();
-        assert_eq!(Vec::from_iter(&world.release().nodes), ["a"]);
+        assert_eq!(Vec::from_iter(&world.release().slots.nodes), ["a"]);
     }
 }
 
@@ -399,7 +400,7 @@ fn nodes_that_are_refused_the_stable_pod_are_chosen_once_that_has_lasted() {
     let chosen = |world: &mut World, now| {
         world.now = now;
         world.pass();
-        let nodes = world.release().nodes.iter();
+        let nodes = world.release().slots.nodes.iter();
         String::from_iter(nodes.filter(|name| "de".contains(*name)).cloned())
     };
     for (name, happen, expected) in REFUSALS {
@@ -430,7 +431,7 @@ fn a_partition_that_was_lowered_for_pods_that_were_down_rises_once_they_recover(
     let highest = i32::MAX as usize;
     let mut world = with(highest);
     world.pods = Vec::from_iter((0..4).map(|index| pod(&format!("agent-{index}"), "v1", "agent")));
-    crash(&mut world, "agent-0 agent-1 agent-2 agent-3");
+    world.crash("agent-0 agent-1 agent-2 agent-3");
     world
         .pods
         .iter_mut()
@@ -440,7 +441,7 @@ fn a_partition_that_was_lowered_for_pods_that_were_down_rises_once_they_recover(
     assert_eq!(partitions(&mut world), [Action::Partition(0)]);
 
     world.workload = with(0).workload;
-    update(&mut world, "agent-0");
+    world.update("agent-0");
     assert_eq!(partitions(&mut world), []);
     world.pods[3] = pod("agent-3", "v1", "agent");
 
@@ -470,9 +471,9 @@ fn one_blip_in_each_of_many_steps_is_no_flapping() {
 fn a_chosen_node_that_the_step_passes_over_is_pinned_again() {
     let mut world = fleet();
     world.workload.budget.max_unavailable = tranche_protocol::amount::Amount::Count(2);
-    assert_eq!(deleted(&mut world), "a");
+    assert_eq!(world.taken(), "a");
     world.pods[0].ready_since = None;
 
-    assert_eq!(deleted(&mut world), "b");
-    assert_eq!(Vec::from_iter(&world.release().nodes), ["b"]);
+    assert_eq!(world.taken(), "b");
+    assert_eq!(Vec::from_iter(&world.release().slots.nodes), ["b"]);
 }

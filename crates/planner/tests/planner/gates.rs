@@ -159,5 +159,47 @@ fn the_end_of_a_pause_asks_a_check_again_even_while_the_rollout_is_paused() {
     world.now = 100;
 
     assert_eq!(during.wake.map(|wake| wake.as_second()), Some(100));
-    assert_ne!(during.questions[0].round, world.pass().questions[0].round);
+    assert_ne!(during.requests[0].round, world.pass().requests[0].round);
+}
+
+#[test]
+fn a_pause_starts_again_for_a_restart_and_not_for_a_node_that_leaves() {
+    type Case = (&'static str, fn(&mut World), bool);
+    let cases: [Case; 3] = [
+        ("a pod restarts", |world| world.pods[0].restarts += 1, true),
+        (
+            "a node leaves",
+            |world| {
+                world.nodes.remove(0);
+                world.workload.desired -= 1;
+            },
+            false,
+        ),
+        (
+            "a node shuts down",
+            |world| {
+                world.nodes[0].cordoned = true;
+                (world.pods[0].disrupted, world.pods[0].ready_since) = (true, None);
+            },
+            false,
+        ),
+    ];
+    for (name, happening, starts_again) in cases {
+        let mut world =
+            World::fleet(json!({"steps": [{"replicas": 2, "pause": {"duration": 100}}]}));
+        world.pass();
+        for (index, node) in ["a", "b"].into_iter().enumerate() {
+            world.update(node);
+            world.pods[index].restarts = 1;
+        }
+        assert_eq!(world.reason(), "Soaking");
+        world.now += 50;
+        happening(&mut world);
+        world.pass();
+        assert_eq!(
+            world.release().pause_restarts.is_some(),
+            starts_again,
+            "{name}"
+        );
+    }
 }

@@ -5,7 +5,6 @@ use serde_json::json;
 use tranche_api::{CheckState, OnFailure, Phase, Rollout, Stage};
 use tranche_planner::decision::action::Action;
 use tranche_planner::objects::Pod;
-use tranche_planner::view::input::Sample;
 
 use crate::world::{World, pod, soak};
 
@@ -38,23 +37,17 @@ fn a_pass_from_before_a_restart_opens_no_gate() {
     let mut canary = soak();
     canary["checks"] = json!([{"name": "errors", "prometheus": {"query": "errors", "max": 1}}]);
     let mut world = World::daemon_set(canary);
-    let round = world.pass().queries.remove(0).round;
-    world.samples = vec![Sample {
-        check: "errors".into(),
-        round,
-        taken: Timestamp::UNIX_EPOCH,
-        value: Ok(0.0),
-    }];
+    world.answer(Ok(0.0));
     assert_eq!(
         world.pass().status.release.unwrap().checks[0].result,
         CheckState::Passed
     );
 
-    let answers = std::mem::take(&mut world.samples);
+    let answers = std::mem::take(&mut world.answers);
     world.now = 200;
     assert_eq!(world.pass().actions, []);
 
-    world.samples = answers;
+    world.answers = answers;
     assert_eq!(
         world.pass().actions,
         [Action::Delete(world.pods[1].clone())]

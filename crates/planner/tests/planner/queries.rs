@@ -1,6 +1,7 @@
 //! The queries that checks ask.
 
 use serde_json::json;
+use tranche_planner::checks::request::CheckKind;
 use tranche_planner::objects::Node;
 
 use crate::world::{World, pod};
@@ -32,14 +33,16 @@ fn fleet(updated: usize) -> World {
 
 #[test]
 fn a_query_by_revision_does_not_grow_with_the_fleet() {
-    let queries = fleet(2500).pass().queries;
+    let CheckKind::Prometheus(measure) = fleet(2500).pass().requests.remove(0).kind else {
+        panic!("Prometheus is not asked")
+    };
     assert_eq!(
-        queries[0].query,
+        measure.query,
         r#"up{revision=~"(.+-)?(v2)"} / up{revision=~"(.+-)?(v1)"}"#
     );
 }
 
 #[test]
 fn it_is_waived_once_no_old_pod_is_left() {
-    assert!(fleet(5000).pass().queries.is_empty());
+    assert!(fleet(5000).pass().requests.is_empty());
 }

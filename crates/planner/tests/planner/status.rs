@@ -5,6 +5,7 @@ use tranche_api::Rollout;
 use tranche_planner::decision::action::Action;
 use tranche_planner::decision::patch;
 
+use crate::world::soak;
 use crate::world::{World, from, pod};
 
 #[test]
@@ -35,7 +36,7 @@ fn a_step_of_forty_five_thousand_pods_moves_and_keeps_the_status_small() {
         let before = replaced;
         for pod in plan.actions.iter().filter_map(Action::pod) {
             assert!(
-                world.release().nodes.contains(&pod.name),
+                world.release().slots.nodes.contains(&pod.name),
                 "a pod is listed before it is touched"
             );
             world.pods[pod.name["agent-".len()..].parse::<usize>().unwrap()].revision = "v2".into();
@@ -99,4 +100,22 @@ fn a_rollout_with_a_damaged_status_can_still_be_disabled() {
     world.rollout.spec.disabled = true;
 
     assert_eq!(world.pass().actions, [Action::Restore]);
+}
+
+#[test]
+fn a_workload_that_is_gone_has_no_pods_in_the_status() {
+    let mut world = World::daemon_set(soak());
+    let counts = |world: &mut World| {
+        let status = world.pass().status;
+        [
+            status.replicas,
+            status.updated_replicas,
+            status.updated_available_replicas,
+        ]
+    };
+    assert_eq!(counts(&mut world), [2, 1, 1]);
+    (world.workload.observed, world.pods[0].ready_since) = (false, None);
+    assert_eq!(counts(&mut world), [2, 1, 0]);
+    world.workload.deleting = true;
+    assert_eq!(counts(&mut world), [0, 0, 0]);
 }

@@ -7,11 +7,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tranche_api::{Phase, Rollout};
+use tranche_planner::decision::request_error::RequestError;
 use tranche_planner::objects::Store;
 use tranche_planner::view::predecessors::{Predecessor, Standing};
 use tranche_planner::worker::{
-    Assignment, Cache, Change, Command, RateLimiter, Reply, Request, RequestError, Shared,
-    Versions, Worker,
+    Assignment, Cache, Change, Command, RateLimiter, Reply, Request, Shared, Versions, Worker,
 };
 use tranche_protocol::names;
 
@@ -86,7 +86,6 @@ impl Rig {
             other_releases: Default::default(),
             refusals: &refusals,
             protection: None,
-            samples: &[],
             status_writes: &self.status_writes,
         };
         self.worker.begin_pass(shared, clock, now);

@@ -1,14 +1,25 @@
 //! The planner's input, written by hand.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tranche_api::{Phase, Release, Rollout};
-use tranche_planner::objects::{Node, Object, Pod, Revision, Size, Store, Workload};
-use tranche_planner::plan::{Plan, plan};
+use tranche_planner::checks::answer::{CheckAnswer, CheckResult};
+use tranche_planner::checks::prometheus;
+use tranche_planner::checks::request::{CheckKind, CheckRequest};
+use tranche_planner::decision::action::Action;
+use tranche_planner::objects::{
+    ConfigMap, DisruptionBudget, NetworkObject, Node, Object, Pod, Revision, Size, Store, Workload,
+};
+use tranche_planner::plan::{self, Plan};
+use tranche_planner::traffic::objects::{Network, NetworkWatch};
 use tranche_planner::view::build::{Objects, view};
-use tranche_planner::view::input::{Sample, View};
+use tranche_planner::view::input::{ConfigMaps, ConfigView, Installed, View, Webhooks};
 use tranche_planner::view::other_releases::Releases;
+use tranche_planner::view::predecessors::Predecessor;
+use tranche_protocol::stamp;
 use tranche_protocol::template::Template;
 
 /// A held workload whose stable revision is `v1`.
@@ -18,8 +29,17 @@ pub struct World {
     pub revisions: Vec<Revision>,
     pub pods: Vec<Pod>,
     pub nodes: Vec<Node>,
-    pub samples: Vec<Sample>,
+
+    pub answers: Vec<CheckAnswer>,
     pub releases: Releases,
+    pub predecessors: Vec<Predecessor>,
+    pub disruption_budgets: Vec<DisruptionBudget>,
+    /// The user's ConfigMaps and their snapshots, if the chart allows staging.
+    pub config_maps: Option<Vec<ConfigMap>>,
+    /// The Services and routes, if the chart allows traffic steps.
+    pub network: Option<BTreeMap<NetworkWatch, Store<NetworkObject>>>,
+    pub webhooks: Webhooks,
+    pub installed: Installed,
     /// What Kubernetes last said on failing to create a pod.
     pub refusal: Option<&'static str>,
     pub now: i64,
@@ -43,6 +63,9 @@ pub fn pod(name: &str, revision: &str, owner: &str) -> Pod {
         node: Some(name.into()),
         revision: revision.into(),
         owner: Some(owner.into()),
+        labels: [("app", "agent"), ("controller-revision-hash", revision)]
+            .into_iter()
+            .collect(),
         ready_since: Some(Timestamp::UNIX_EPOCH),
         ..Pod::default()
     }
@@ -64,8 +87,15 @@ impl World {
             revisions: vec![],
             pods: vec![],
             nodes: vec![],
-            samples: vec![],
+
+            answers: vec![],
             releases: Releases::default(),
+            predecessors: vec![],
+            disruption_budgets: vec![],
+            config_maps: None,
+            network: None,
+            webhooks: Webhooks::default(),
+            installed: Installed::default(),
             refusal: None,
             now: 0,
             fresh: true,
@@ -109,8 +139,57 @@ impl World {
         world
     }
 
+    /// Five nodes that have run the stable pod for an hour, and a release that has yet to begin.
+    pub fn fleet(canary: Value) -> Self {
+        const NODES: [&str; 5] = ["a", "b", "c", "d", "e"];
+        let mut world = Self::daemon_set(canary);
+        let node = |name: &str| Node {
+            name: name.into(),
+            ready: true,
+            ..Node::default()
+        };
+        world.nodes = NODES.map(node).into();
+        world.pods = NODES.map(|name| pod(name, "v1", "agent")).into();
+        (world.workload.desired, world.now) = (NODES.len(), 3600);
+        world
+    }
+
+    /// Has the pods with these one-letter names crash-loop.
+    pub fn crash(&mut self, names: &str) {
+        for pod in self.pods.iter_mut().filter(|pod| names.contains(&pod.name)) {
+            (pod.ready_since, pod.restarts) = (None, 5);
+        }
+    }
+
+    /// Gives the node a new pod, which is ready.
+    pub fn update(&mut self, node: &str) {
+        let place = self.pods.iter().position(|pod| pod.name == node).unwrap();
+        self.pods[place] = pod(node, "v2", "agent");
+    }
+
+    /// The names of the pods that the next pass deletes or lends.
+    pub fn taken(&mut self) -> String {
+        let actions = self.pass().actions;
+        actions
+            .iter()
+            .filter_map(|it| Some(it.pod()?.name.as_str()))
+            .collect()
+    }
+
+    /// The names of the next pass's actions.
+    pub fn actions(&mut self) -> Vec<&'static str> {
+        self.pass().actions.iter().map(Action::name).collect()
+    }
+
     pub fn push(&mut self, hash: &str) {
-        self.workload.template = Template::from_text(hash.into());
+        self.push_template(hash, Template::from_text(hash.into()));
+    }
+
+    pub fn push_template(&mut self, hash: &str, template: Template) {
+        let json = template.to_value().unwrap_or_default();
+        self.workload.stamp = stamp::read(&json);
+        self.workload.config_maps = stamp::references(&json);
+        self.workload.template = template;
         self.revisions.push(Revision {
             name: hash.into(),
             uid: hash.into(),
@@ -118,11 +197,20 @@ impl World {
             owner: Some("agent".into()),
             number: self.revisions.last().map_or(1, |last| last.number + 1),
             template: self.workload.template.clone(),
+            stamp: self.workload.stamp.clone(),
             ..Revision::default()
         });
     }
 
     pub fn pass(&mut self) -> Plan {
+        let now = Timestamp::from_second(self.now).unwrap();
+        let plan = self.look(|view| plan::plan(&self.rollout, &self.rollout.status, view, now));
+        self.rollout.status = plan.status.clone();
+        plan
+    }
+
+    pub fn look<T>(&self, at: impl FnOnce(&View<'_>) -> T) -> T {
+        let budgets = store(&self.disruption_budgets);
         let (revisions, pods, nodes) = (
             store(&self.revisions),
             store(&self.pods),
@@ -134,8 +222,27 @@ impl World {
             pods: &pods,
             nodes: &nodes,
         };
+        let config = self
+            .config_maps
+            .as_ref()
+            .map_or(ConfigView::NotInstalled, |all| {
+                let (snapshots, live): (Vec<_>, Vec<_>) =
+                    all.iter().partition(|it| it.owner.is_some());
+                ConfigView::Known(ConfigMaps {
+                    live: live.iter().map(|it| (&*it.name, &*it.digest)).collect(),
+                    snapshots,
+                    pods: pods.iter().collect(),
+                })
+            });
         let mut view = View {
-            samples: &self.samples,
+            config,
+            network: self.network.as_ref().map(|it| Network(it.iter().collect())),
+            answers: &self.answers,
+            predecessors: &self.predecessors,
+            disruption_budgets: Some(&budgets),
+            webhooks: Some(&self.webhooks),
+            installed: Some(&self.installed),
+
             fresh: self.fresh,
             refusal: self.refusal,
             ..view(&self.rollout, objects)
@@ -143,13 +250,7 @@ impl World {
         if let Some(fleet) = &mut view.fleet {
             fleet.other_releases = self.releases.beside(&self.rollout.metadata.uid);
         }
-        let plan = plan(
-            &self.rollout,
-            &view,
-            Timestamp::from_second(self.now).unwrap(),
-        );
-        self.rollout.status = plan.status.clone();
-        plan
+        at(&view)
     }
 
     /// The reason of the conditions after a pass.
@@ -172,14 +273,23 @@ impl World {
 
     /// Has Prometheus answer the first check.
     pub fn answer(&mut self, value: Result<f64, String>) {
-        let query = self.pass().queries.remove(0);
+        let CheckKind::Prometheus(measure) = self.pass().requests.remove(0).kind else {
+            panic!("Prometheus is not asked")
+        };
+        self.answer_all(
+            value.map_or_else(CheckResult::Error, |it| prometheus::compare(&measure, it)),
+        );
+    }
+
+    /// Gives this result to every check and pre-flight that the next pass asks for.
+    pub fn answer_all(&mut self, result: CheckResult) {
         let taken = Timestamp::from_second(self.now).unwrap();
-        self.samples = vec![Sample {
-            check: query.check,
-            round: query.round,
+        let answer = |request: CheckRequest| CheckAnswer {
+            round: request.round,
             taken,
-            value,
-        }];
+            result: result.clone(),
+        };
+        self.answers = self.pass().requests.into_iter().map(answer).collect();
     }
 
     pub fn phase(&mut self) -> Phase {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use tranche_api::{Release, Status, Step};
 
-use super::knowledge::Knowledge;
-use super::ledger::{Life, Running};
+use super::knowledge::{Knowledge, selects};
+use super::ledger::{Life, Place, Running};
 use super::record::Record;
 use super::{Checked, require};
 
@@ -102,17 +102,25 @@ impl Record {
                 && known.may_be_available(life)
                 && (self.outage.down.contains(name) || known.has_replica_sets())
         };
-        // One may be tried first, where the step's selector leaves the step no way to it.
-        let was_tried = |(name, life, _): (&String, &Life, bool)| {
-            life.revision == self.release.revision
-                && self.release.down_before.contains(name)
-                && self.taken.contains(name)
-                && life.timeline.surely(|_| true)
-        };
-        let is_first = || self.step(known).node_selector.is_some() && !slots(known).any(was_tried);
         !self.outage.down.is_empty()
             && slots(known).any(is_down)
-            && (slots(known).any(is_cured) || is_first())
+            && (slots(known).any(is_cured) || self.may_be_the_trial(known, pod))
+    }
+
+    /// One pod that is down may be tried first, where the step's selector leaves the step no way to it.
+    fn may_be_the_trial(&self, known: Knowledge<'_>, pod: &Life) -> bool {
+        let places = || known.places(&Step::REST);
+        let is_passed_over =
+            |place: &Place| place.node.may(|node| !selects(self.step(known), node));
+        let was_tried = |(name, place): (&String, &Place)| {
+            self.taken.contains(name)
+                && self.release.slots.down_before.contains(name)
+                && place.node.surely(is_up)
+                && !known.may_be_unreached(place, &self.release.revision)
+        };
+        places().any(|(_, place)| {
+            is_passed_over(place) && place.pods.iter().any(|it| it.uid == pod.uid)
+        }) && !places().any(was_tried)
     }
 
     /// A Deployment may keep as many new pods as it has had replicas with no working old pod.

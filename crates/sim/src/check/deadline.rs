@@ -64,7 +64,7 @@ impl Stall {
             step: (release.step, release.steps_digest.clone()),
             gate_since: release.gate_since,
             attempt: release.attempt,
-            failures: release.failures.len(),
+            failures: release.slots.failures.len(),
             generations: (pass.rollout.metadata.generation, pass.seen.generation),
         };
         // The pod of an ordered StatefulSet waits for those below it. One whose stable pod was unready

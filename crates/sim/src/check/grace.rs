@@ -64,7 +64,7 @@ impl Record {
         let stored = known.pass.rollout.status.release.iter();
         let stored = stored
             .chain([&self.release])
-            .flat_map(|release| &release.errors);
+            .flat_map(|release| &release.slots.errors);
         let earliest = &mut self.errors.earliest;
         earliest
             .retain(|slot, _| showing.contains(&slot) || stored.clone().any(|it| it.name == *slot));

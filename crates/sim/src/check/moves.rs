@@ -241,7 +241,7 @@ impl<'a> Move<'a> {
         );
         let reached = known.places(step).filter(|(name, place)| {
             let in_repair = record.repaired.contains(*name)
-                && (!record.release.skipped.contains(*name) || record.overridden.is_empty())
+                && (!record.release.slots.skipped.contains(*name) || record.overridden.is_empty())
                 && place
                     .node
                     .surely(|node| node.taints.is_empty() && node.complaint.is_some());

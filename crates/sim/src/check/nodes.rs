@@ -11,7 +11,7 @@ impl Record {
     /// A node that got its lent pod back, and is no longer chosen, is as if it had never been taken.
     pub fn note_passed_over(&mut self, known: Knowledge<'_>, release: &Release) {
         for (name, place) in known.places(&Step::REST) {
-            if !release.has_chosen(name) && known.may_be_unreached(place, &release.revision) {
+            if !release.slots.has_chosen(name) && known.may_be_unreached(place, &release.revision) {
                 self.taken.remove(name);
             }
         }
@@ -19,8 +19,8 @@ impl Record {
     pub fn check_lost(&mut self, known: Knowledge<'_>, release: &Release) -> Checked {
         let is_new = |life: &&Life| life.revision == release.revision;
         let places = || known.places(&Step::REST);
-        for (name, place) in places().filter(|(name, _)| release.lost.contains(*name)) {
-            if self.release.lost.contains(name) {
+        for (name, place) in places().filter(|(name, _)| release.slots.lost.contains(*name)) {
+            if self.release.slots.lost.contains(name) {
                 continue;
             }
             let silent = place
@@ -37,9 +37,9 @@ impl Record {
             let available = new.filter(|life| known.may_be_available(life)).count();
             require!(
                 Step,
-                release.lost.len() <= 1 + available / 10,
+                release.slots.lost.len() <= 1 + available / 10,
                 "{:?} are skipped, with {available} nodes updated",
-                release.lost
+                release.slots.lost
             );
             self.taken.remove(name);
         }

@@ -64,7 +64,11 @@ impl Reach {
                 self.refused.extend(bare.map(|node| node.name.clone()));
             }
             if self.steps != rollout.spec.strategy.canary.steps {
-                let chosen = release.nodes.iter().filter(|_| !self.steps.is_empty());
+                let chosen = release
+                    .slots
+                    .nodes
+                    .iter()
+                    .filter(|_| !self.steps.is_empty());
                 self.uncounted.extend(chosen.cloned());
                 self.steps.clone_from(&rollout.spec.strategy.canary.steps);
                 self.uncounted.extend(self.given.clone());

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use tranche_api::Reason;
+
 use super::{Checked, Checker, Violation, require, rest, writes};
 use crate::model::{Conditions, Deed, Event, Moment, Second, World};
 use crate::trace;
@@ -156,8 +158,8 @@ impl<C: Conditions> Trial<C> {
         if let Some(rollout) = self.world.api().rollout.clone() {
             let (status, reason) = (&rollout.status, rollout.status.reason());
             let situations = [
-                (reason == Some("OutsideWindow"), "outside the windows"),
-                (reason == Some("AwaitingPods"), "no pod to try it on"),
+                (reason == Some(Reason::OutsideWindow), "outside the windows"),
+                (reason == Some(Reason::AwaitingPods), "no pod to try it on"),
                 (
                     status.release.iter().any(|it| it.stable_down),
                     "the stable revision is down",

@@ -60,7 +60,7 @@ pub(super) fn check_not_failed_by(
         let mut new = known.pods(place).filter(|life| life.revision == *revision);
         // A node is NotReady at first, so in a step that takes every node, one that joined is not judged.
         let release = &record.release;
-        let joined = !release.nodes.contains(*name)
+        let joined = !release.slots.nodes.contains(*name)
             && place.node.may(|node| node.created > release.started_at);
         let killed = || {
             counts("NodeNotReady")

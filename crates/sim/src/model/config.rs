@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use tranche_planner::config::compare::snapshot_name;
+use tranche_planner::decision::request_error::RequestError;
 use tranche_planner::objects::{ConfigMap, Content, Pod, Workload};
-use tranche_planner::worker::{ConfigWatch, RequestError};
+use tranche_planner::worker::OptionalWatch;
 use tranche_protocol::names;
 use tranche_protocol::stamp::Stamp;
 use tranche_protocol::template::Template;
@@ -58,7 +59,7 @@ impl Config {
         true
     }
 
-    pub(super) fn list(&self, watch: &ConfigWatch, live: &str) -> Vec<ConfigMap> {
+    pub(super) fn list(&self, watch: &OptionalWatch, live: &str) -> Vec<ConfigMap> {
         let maps = self.maps.values().map(|(map, _)| map);
         maps.filter(|map| watch_of(&map.name, live) == *watch)
             .cloned()
@@ -71,10 +72,10 @@ impl Config {
     }
 }
 
-pub(super) fn watch_of(name: &str, live: &str) -> ConfigWatch {
+pub(super) fn watch_of(name: &str, live: &str) -> OptionalWatch {
     match name == live {
-        true => ConfigWatch::Live(name.into()),
-        false => ConfigWatch::Snapshots,
+        true => OptionalWatch::ConfigMap(name.into()),
+        false => OptionalWatch::Snapshots,
     }
 }
 

@@ -5,6 +5,7 @@
 mod admission;
 mod agenda;
 pub(crate) mod api;
+mod checks;
 mod collector;
 mod conditions;
 mod config;
@@ -16,8 +17,6 @@ mod history;
 mod kubelet;
 pub mod manifest;
 mod other_pods;
-mod prometheus;
-mod questions;
 mod replicaset;
 mod requests;
 mod statefulset;

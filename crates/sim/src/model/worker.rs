@@ -9,16 +9,16 @@ use std::time::Duration;
 
 use tranche_api::{Rollout, Status};
 use tranche_planner::decision::action::Action;
+use tranche_planner::decision::request_error::RequestError;
 use tranche_planner::objects::{ConfigMap, Node, Pod, Revision, Workload};
 use tranche_planner::plan::{self, Plan};
 use tranche_planner::view::input::Installed;
 use tranche_planner::worker::{
-    self, Assignment, Cache, Command, ConfigWatch, RateLimiter, Request, RequestError, Shared,
+    self, Assignment, Cache, Command, OptionalChange, OptionalWatch, RateLimiter, Request, Shared,
     WRITES_PER_PASS, Worker,
 };
 
-use super::prometheus::Questions;
-use super::questions::Asked;
+use super::checks::Asked;
 use super::watch::Stream;
 use super::{
     Api, Change, Conditions, Delay, Reply, Second, Watch, Write, config, requests, timestamp,
@@ -80,10 +80,9 @@ pub(super) struct Driver {
     workload: Stream<Workload>,
     pods: Stream<Pod>,
     revisions: Stream<Revision>,
-    config_maps: BTreeMap<ConfigWatch, Stream<ConfigMap>>,
+    config_maps: BTreeMap<OptionalWatch, Stream<ConfigMap>>,
     /// The name of the user's own ConfigMap.
     live_config: String,
-    questions: Questions,
     asked: Asked,
     /// What is left of the current command, and when the next of them is sent.
     requests: VecDeque<Request>,
@@ -110,7 +109,7 @@ impl Driver {
             workload: Stream::list(api.workload.as_deref().cloned(), api.now, api.now),
             pods: Stream::none(),
             revisions: Stream::none(),
-            questions: Questions::default(),
+
             asked: Asked::default(),
             requests: VecDeque::new(),
             next_request: 0,
@@ -128,7 +127,6 @@ impl Driver {
     }
 
     pub fn ask_again(&mut self) {
-        self.questions.stir();
         self.asked.stir();
     }
 
@@ -219,7 +217,7 @@ impl Driver {
     }
 
     pub fn rehearse(&self, api: &Api, process: Process<'_>) -> Option<Plan> {
-        let shared = shared(api, process, &self.questions);
+        let shared = shared(api, process);
         self.worker
             .plan(shared, timestamp(api.now + process.skew), uptime(api.now))
     }
@@ -253,7 +251,6 @@ impl Driver {
     fn next_change(&self) -> Option<Second> {
         let dues = [
             (self.reassigned || self.notified).then_some(0),
-            self.questions.next_due(),
             self.asked.next_due(),
             self.workload.next_due(),
             self.pods.next_due(),
@@ -283,13 +280,13 @@ impl Driver {
         }
         for (watch, stream) in &mut self.config_maps {
             while let Some(change) = stream.receive(now) {
-                worker.config_changed(watch, change);
+                worker.optional_changed(watch, OptionalChange::ConfigMap(change));
             }
         }
         for answer in self.asked.answers(api, skew) {
             worker.answered(answer);
         }
-        if self.questions.take_in(api, skew) | std::mem::take(&mut self.notified) {
+        if std::mem::take(&mut self.notified) {
             worker.notify();
         }
     }
@@ -298,7 +295,7 @@ impl Driver {
         self.receive(api, process.skew);
         let now = api.now;
         self.worker.next_pass().filter(|due| *due <= uptime(now))?;
-        let shared = shared(api, process, &self.questions);
+        let shared = shared(api, process);
         let planned = self
             .worker
             .begin_pass(shared, timestamp(now + process.skew), uptime(now));
@@ -327,24 +324,33 @@ impl Driver {
                 self.pods = Stream::list(api.all_pods().cloned(), now, arrives);
                 self.revisions = Stream::list(api.revisions.iter().cloned(), now, arrives);
             }
-            Command::WatchConfig(watches) => {
-                let arrives = now + conditions.delay(Delay::Request);
+            Command::Watch(watches) => {
                 self.config_maps.retain(|watch, _| watches.contains(watch));
                 for watch in watches {
-                    let list = |watch: &ConfigWatch| {
-                        Stream::list(api.config.list(watch, &api.names.config_map), now, arrives)
-                    };
-                    self.config_maps.entry(watch).or_insert_with_key(list);
+                    match watch {
+                        // The world has no PodDisruptionBudget, and no route.
+                        OptionalWatch::DisruptionBudgets => self.worker.optional_changed(
+                            &watch,
+                            OptionalChange::DisruptionBudget(worker::Change::InitDone),
+                        ),
+                        OptionalWatch::Network(_) => {}
+                        _ if self.config_maps.contains_key(&watch) => {}
+                        _ => {
+                            let arrives = now + conditions.delay(Delay::Request);
+                            let listed = api.config.list(&watch, &api.names.config_map);
+                            self.config_maps
+                                .insert(watch, Stream::list(listed, now, arrives));
+                        }
+                    }
                 }
             }
-            Command::Query(queries) => self.questions.ask(queries, now),
-            Command::Announce(events) => api
-                .notes
-                .extend(events.iter().map(|event: &plan::Event| event.reason)),
+            Command::Announce(events) => api.notes.extend(
+                events
+                    .iter()
+                    .map(|event: &tranche_planner::decision::event::Event| event.reason),
+            ),
             Command::Ask(questions) => self.asked.ask(questions, now),
-            // The world has no PodDisruptionBudget.
-            Command::WatchBudgets(_) => self.worker.budget_changed(worker::Change::InitDone),
-            Command::Probe | Command::WatchNetwork(_) => {}
+            Command::Probe => {}
             Command::Send(requests) => {
                 api.notes
                     .extend((requests.len() == WRITES_PER_PASS).then_some("cap on writes"));
@@ -384,14 +390,14 @@ impl Driver {
     }
 }
 
-fn shared<'a>(api: &'a Api, process: Process<'a>, questions: &'a Questions) -> Shared<'a> {
+fn shared<'a>(api: &'a Api, process: Process<'a>) -> Shared<'a> {
     Shared {
         nodes: process.nodes,
         critical_nodes: &api.critical_nodes,
         other_releases: Default::default(),
         refusals: &api.refusals,
         protection: None,
-        samples: &questions.samples,
+
         status_writes: process.status_writes,
     }
 }

@@ -216,7 +216,10 @@ impl History {
         let lent_on = |node| api.pods_on(node).iter().any(|pod| pod.lent_to.is_some());
         let lending = api.pods.keys().any(|node| lent_on(node));
         let held = api.workload.as_ref().is_some_and(|it| it.hold.is_some());
-        let canary = |node| self.release().is_some_and(|it| it.nodes.contains(node));
+        let canary = |node| {
+            self.release()
+                .is_some_and(|it| it.slots.nodes.contains(node))
+        };
         let situation = match event {
             Event::Leave(node) if lent_on(node) => "node leaves while lending",
             Event::Cordon(node, true) if lent_on(node) => "cordon while lending",

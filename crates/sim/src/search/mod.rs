@@ -221,8 +221,8 @@ impl History {
             // Nor does it often take a gate's only canary away.
             let at_gate = self
                 .release()
-                .filter(|it| it.gate.is_some() && it.nodes.len() == 1);
-            if let Some(canary) = at_gate.and_then(|it| it.nodes.first().cloned())
+                .filter(|it| it.gate.is_some() && it.slots.nodes.len() == 1);
+            if let Some(canary) = at_gate.and_then(|it| it.slots.nodes.first().cloned())
                 && let Some(rng) = self.steering.as_mut().filter(|_| on_nodes)
                 && draw::one_in(rng, 4)
             {

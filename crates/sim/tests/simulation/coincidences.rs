@@ -117,7 +117,7 @@ fn the_stable_pods_that_were_never_replaced_do_not_let_a_rollback_lose_more_node
 
     story.then(Event::KillKubelet("node-01".into()))?;
 
-    let lost = release(story.trial.world.api()).lost.len();
+    let lost = release(story.trial.world.api()).slots.lost.len();
     assert_eq!((lost, story.reason()), (1, "RollbackStalled"));
     Ok(())
 }

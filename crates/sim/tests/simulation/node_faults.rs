@@ -125,7 +125,7 @@ fn a_critical_node_goes_last() -> Checked {
 
     story.release("v2")?;
 
-    let chosen = &crate::support::release(story.trial.world.api()).nodes;
+    let chosen = &crate::support::release(story.trial.world.api()).slots.nodes;
     assert_eq!(Vec::from_iter(chosen), ["node-01", "node-02", "node-03"]);
     Ok(())
 }

@@ -2,12 +2,15 @@
 
 pub mod surge;
 
-use tranche_api::Step;
+use tranche_api::{Reason, Step};
 use tranche_protocol::placement::Fit;
 
 use super::allowance::Allowance;
-use super::workload_kind::{Batch, CurrentStep, Motion, WorkloadKind};
-use super::{budget, order};
+use super::batch::Batch;
+use super::current_step::CurrentStep;
+use super::limit::Limit;
+use super::order;
+use super::workload_kind::{Motion, WorkloadKind};
 use crate::decision::action::Action;
 use crate::objects::{Node, Pod, Store, Workload};
 use crate::release::slot_states::{OldPod, State};
@@ -50,14 +53,14 @@ impl WorkloadKind for DaemonSet {
     }
 
     fn due<'a>(&self, step: &CurrentStep<'_, 'a>) -> Vec<OldPod<'a>> {
-        let mut due = order::rank(step, self.allowance(step));
+        let mut due = order::rank(step, self.limit(step));
         due.truncate(step.remaining());
         due
     }
 
     fn next_batch(&self, step: &CurrentStep<'_, '_>) -> Batch {
         let due = self.due(step);
-        Batch::new(&due, budget::replace(step, self.allowance(step), &due))
+        Batch::new(&due, Allowance::new(step, self.limit(step)).replace(&due))
     }
 
     fn cure(&self, step: &CurrentStep<'_, '_>, down: &[OldPod<'_>]) -> Batch {
@@ -87,10 +90,10 @@ impl WorkloadKind for DaemonSet {
         actions
     }
 
-    fn allowance(&self, step: &CurrentStep<'_, '_>) -> Allowance {
+    fn limit(&self, step: &CurrentStep<'_, '_>) -> Limit {
         match self.surges(step.workload, step.spec) {
-            true => Allowance::Surge(step.workload.budget.max_surge.ceil(step.size()).max(1)),
-            false => Allowance::Unavailable(step.max_unavailable().ceil(step.size()).max(1)),
+            true => Limit::Surge(step.workload.budget.max_surge.ceil(step.size()).max(1)),
+            false => Limit::Unavailable(step.max_unavailable().ceil(step.size()).max(1)),
         }
     }
 
@@ -99,7 +102,10 @@ impl WorkloadKind for DaemonSet {
         step.max_unavailable.is_none() && !workload.budget.max_surge.is_zero()
     }
 
-    fn empty_step(&self) -> (&'static str, &'static str) {
-        ("NoMatchingNodes", "it matches no node that can be updated")
+    fn empty_step(&self) -> (Reason, &'static str) {
+        (
+            Reason::NoMatchingNodes,
+            "it matches no node that can be updated",
+        )
     }
 }

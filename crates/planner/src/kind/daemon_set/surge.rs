@@ -1,7 +1,8 @@
 //! The end of a loan. Every lent pod is deleted or handed back by way of this file.
 
 use crate::decision::action::Action;
-use crate::kind::workload_kind::{CurrentStep, Motion};
+use crate::kind::current_step::CurrentStep;
+use crate::kind::workload_kind::Motion;
 use crate::objects::Pod;
 use crate::release::slot_states::{SlotState, State};
 use crate::view::loan::Loan;
@@ -36,9 +37,9 @@ pub(super) fn settle(
             return None;
         };
         let ours = motion != Motion::Failed
-            && release.has_chosen(entry.name())
-            && !release.has_failed(entry.name())
-            && !release.lost.contains(entry.name())
+            && release.slots.has_chosen(entry.name())
+            && !release.slots.has_failed(entry.name())
+            && !release.slots.get(entry.name()).lost
             && !states.is_new(old)
             && new.is_none_or(|new| states.is_new(new));
         // A pod from before this loan may have been evicted when an earlier loan ended.

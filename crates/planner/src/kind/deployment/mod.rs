@@ -6,7 +6,11 @@ mod resize;
 use tranche_api::Finding;
 
 use self::resize::Goal;
-use super::workload_kind::{Batch, CurrentStep, Motion, WorkloadKind};
+use super::allowance::Allowance;
+use super::batch::Batch;
+use super::current_step::CurrentStep;
+use super::limit::Limit;
+use super::workload_kind::{Motion, WorkloadKind};
 use crate::decision::action::Action;
 use crate::objects::{Node, Pod, Store, Workload};
 use crate::release::slot_states::{OldPod, why_no_pod, why_unavailable};
@@ -74,10 +78,14 @@ impl WorkloadKind for Deployment {
         let available = |set: &ReplicaSet<'_>| {
             set.pods
                 .iter()
-                .filter(|pod| is_available(step, pod))
+                .filter(|pod| step.states.is_replica_available(pod))
                 .count()
         };
         goal(step, motion).resize(self.sets(step), available)
+    }
+
+    fn limit(&self, step: &CurrentStep<'_, '_>) -> Limit {
+        limit(step)
     }
 
     fn at_once(&self, step: &CurrentStep<'_, '_>) -> usize {
@@ -130,7 +138,7 @@ impl WorkloadKind for Deployment {
         let pods = sets
             .clone()
             .flat_map(|set| &set.pods)
-            .filter(|pod| !is_available(step, pod));
+            .filter(|pod| !step.states.is_replica_available(pod));
         let short = sets
             .filter(|set| set.pods.len() < set.size.replicas)
             .map(|set| Finding {
@@ -153,11 +161,6 @@ impl Deployment {
             false => &step.history.replica_sets,
         }
     }
-}
-
-fn is_available(step: &CurrentStep<'_, '_>, pod: &Pod) -> bool {
-    step.states
-        .is_available(&Slot::replica(&pod.name, None), pod)
 }
 
 /// What the step wants of the ReplicaSets. Unless the release is advancing, the new one only shrinks.
@@ -183,11 +186,18 @@ fn goal<'p>(step: &CurrentStep<'p, 'p>, motion: Motion) -> Goal<'p> {
         adds_pods,
         only_stable: adds_pods || step.routes_traffic,
         keep_old: motion == Motion::Failed,
-        disruptions: step.disruptions().of_any(),
+        disruptions: Allowance::new(step, limit(step)).disruptions(),
         surge: if adds_pods { surge + new } else { surge },
-        unavailable: step
-            .max_unavailable()
-            .floor(step.size())
-            .max((surge == 0).into()),
+        unavailable: limit(step).pods(),
     }
+}
+
+/// With a surge, no pod need be unavailable. With none, one must be able to go.
+fn limit(step: &CurrentStep<'_, '_>) -> Limit {
+    let has_no_surge = step.workload.budget.max_surge.ceil(step.workload.desired) == 0;
+    Limit::Unavailable(
+        step.max_unavailable()
+            .floor(step.size())
+            .max(has_no_surge.into()),
+    )
 }

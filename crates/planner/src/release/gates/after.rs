@@ -1,6 +1,6 @@
 //! No pod is replaced while a Rollout that goes first is releasing, or has failed. Going back waits for none.
 
-use tranche_api::{Span, WorkloadRef};
+use tranche_api::{Reason, Span, WorkloadRef};
 
 use super::approval;
 use super::gate::{Awaited, Gate};
@@ -22,7 +22,7 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
         );
         return Gate::wait(
             Awaited::Debounce(SETTLE.after(started)),
-            "AwaitingPredecessor",
+            Reason::AwaitingPredecessor,
             detail,
         );
     }
@@ -45,10 +45,10 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
             _ => None,
         });
     match (stopped, all.iter().find(|it| it.standing == Standing::Busy)) {
-        (Some(detail), _) => Gate::wait(Awaited::Intervention, "PredecessorFailed", detail),
+        (Some(detail), _) => Gate::wait(Awaited::Intervention, Reason::PredecessorFailed, detail),
         (_, Some(busy)) => Gate::wait(
             Awaited::Predecessor,
-            "AwaitingPredecessor",
+            Reason::AwaitingPredecessor,
             format!("waiting for {}, which goes first, to be healthy", busy.name),
         ),
         (None, None) => Gate::Open,

@@ -1,19 +1,13 @@
 //! A step with no timed pause waits for a person, and so does one that tested nothing.
 
+use tranche_api::Reason;
 use tranche_protocol::names;
 
 use super::gate::{Awaited, Gate};
 use crate::release::progress::Progress;
 
 pub(super) fn gate(progress: &Progress<'_>) -> Gate {
-    let needed = match progress.step().soak() {
-        Some(_) => progress.is_untested(),
-        None => !progress.steps().needs_no_approval(
-            progress.release().step,
-            progress.leaves_nothing_to_protect(),
-        ),
-    };
-    if !needed || is_given(progress) {
+    if !is_needed(progress) || is_given(progress) {
         return Gate::Open;
     }
     let meta = &progress.scope.rollout.metadata;
@@ -22,7 +16,7 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
         meta.name, meta.namespace
     );
     if progress.counts().goal > 0 {
-        return Gate::wait(Awaited::Person, "AwaitingApproval", how);
+        return Gate::wait(Awaited::Person, Reason::AwaitingApproval, how);
     }
     let (reason, why) = progress.kind().empty_step();
     Gate::wait(
@@ -30,6 +24,16 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
         reason,
         format!("{why}, so nothing was tested; {how}"),
     )
+}
+
+pub(crate) fn is_needed(progress: &Progress<'_>) -> bool {
+    match progress.step().soak() {
+        Some(_) => progress.is_untested(),
+        None => !progress.steps().needs_no_approval(
+            progress.release().step,
+            progress.leaves_nothing_to_protect(),
+        ),
+    }
 }
 
 /// The one gate of a workload that cannot be staged.
@@ -41,7 +45,7 @@ pub(crate) fn unstaged(progress: &Progress<'_>) -> Gate {
         "The strategy Recreate never runs two versions together, so this change cannot be staged. After an approval (kubectl tranche approve {}), Kubernetes replaces every pod at once.",
         progress.scope.rollout.metadata.name
     );
-    Gate::wait(Awaited::Person, "CannotBeStaged", detail)
+    Gate::wait(Awaited::Person, Reason::CannotBeStaged, detail)
 }
 
 /// Whether a person has opened this very gate, or all of this release's. A rollback needs nobody.

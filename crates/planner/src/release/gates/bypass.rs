@@ -1,5 +1,7 @@
 //! A release that Kubernetes has taken past its steps does not go on as if they had been kept.
 
+use tranche_api::Reason;
+
 use super::approval;
 use super::gate::{Awaited, Gate};
 use crate::release::progress::Progress;
@@ -19,5 +21,5 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
         "Kubernetes has given this revision to every pod, beyond the steps, as it does when no old pod is left; use kubectl tranche abort or approve on {}",
         progress.scope.rollout.metadata.name
     );
-    Gate::wait(Awaited::Intervention, "StepsBypassed", detail)
+    Gate::wait(Awaited::Intervention, Reason::StepsBypassed, detail)
 }

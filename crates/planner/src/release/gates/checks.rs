@@ -1,18 +1,32 @@
 //! Each check must have passed since the step's pods were in place, unless the release is promoted.
 
-use tranche_api::{CheckState, Release};
+use tranche_api::{CheckState, CheckStatus, Reason, Release};
 
 use super::approval;
-use super::gate::Gate;
+use super::gate::{Awaited, Gate};
 use crate::release::progress::Progress;
+use crate::release::state::ReleaseState;
 
 pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     let unpassed = unpassed_check(progress.release()).filter(|_| !approval::is_promoted(progress));
-    unpassed.map_or(Gate::Open, Gate::wait_for_cluster)
+    // A check that could not run says nothing of the revision, so waiting for it gives no verdict.
+    let may_fail = |it: &CheckStatus| {
+        matches!(
+            it.result,
+            CheckState::Pending | CheckState::Failed | CheckState::Error
+        )
+    };
+    match unpassed {
+        None => Gate::Open,
+        Some(detail) if progress.release().checks.iter().any(may_fail) => {
+            Gate::wait_for_cluster(detail)
+        }
+        Some(detail) => Gate::wait(Awaited::ExternalBlocker, Reason::CheckNotRun, detail),
+    }
 }
 
 /// The first check that has not passed, in words.
-pub(crate) fn unpassed_check(release: &Release) -> Option<String> {
+pub(crate) fn unpassed_check(release: &ReleaseState) -> Option<String> {
     let mut checks = release.checks.iter();
     let status =
         checks.find(|status| !matches!(status.result, CheckState::Passed | CheckState::Waived))?;

@@ -1,7 +1,10 @@
 //! A step that only a PodDisruptionBudget holds up is not at fault, so its deadline does not run.
 
+use tranche_api::Reason;
+
 use super::gate::{Awaited, Gate};
-use crate::kind::{Batch, Motion};
+use crate::kind::Motion;
+use crate::kind::batch::Batch;
 use crate::release::progress::Progress;
 
 pub(crate) fn gate(progress: &Progress<'_>, batch: &Batch) -> Gate {
@@ -16,7 +19,7 @@ pub(crate) fn gate(progress: &Progress<'_>, batch: &Batch) -> Gate {
     };
     let may_block = progress.canary().respect_disruption_budgets && is_idle();
     match may_block.then(|| obstacle(progress)).flatten() {
-        Some(detail) => Gate::wait(Awaited::ExternalBlocker, "DisruptionBudget", detail),
+        Some(detail) => Gate::wait(Awaited::ExternalBlocker, Reason::DisruptionBudget, detail),
         None => Gate::Open,
     }
 }
@@ -27,7 +30,7 @@ pub(crate) fn obstacle(progress: &Progress<'_>) -> Option<String> {
         return None;
     }
     let step = progress.current();
-    let (disruptions, due) = (step.disruptions(), progress.kind().due(&step));
+    let (disruptions, due) = (step.disruption_budgets(), progress.kind().due(&step));
     let surges = progress.kind().surges(step.workload, step.spec);
     due.iter()
         .filter(|_| !surges)

@@ -1,6 +1,7 @@
 //! A gate's answer.
 
 use jiff::Timestamp;
+use tranche_api::Reason;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Gate {
@@ -12,7 +13,7 @@ pub(crate) enum Gate {
 pub(crate) struct Wait {
     pub awaited: Awaited,
     /// The reason of the Rollout's conditions.
-    pub reason: &'static str,
+    pub reason: Reason,
     pub detail: String,
 }
 
@@ -49,10 +50,17 @@ impl Awaited {
 }
 
 impl Wait {
+    pub fn for_a_newer_template() -> Self {
+        Self {
+            awaited: Awaited::ExternalBlocker,
+            reason: Reason::AwaitingRevision,
+            detail: "a newer template is waiting".into(),
+        }
+    }
     pub fn for_fresh_view() -> Self {
         Self {
             awaited: Awaited::FreshView,
-            reason: "ReplacingPods",
+            reason: Reason::ReplacingPods,
             detail: "listing the pods again".into(),
         }
     }
@@ -63,7 +71,7 @@ impl Gate {
         !matches!(self, Self::Wait(wait) if wait.awaited != Awaited::FreshView)
     }
 
-    pub fn wait(awaited: Awaited, reason: &'static str, detail: impl Into<String>) -> Self {
+    pub fn wait(awaited: Awaited, reason: Reason, detail: impl Into<String>) -> Self {
         Self::Wait(Wait {
             awaited,
             reason,
@@ -72,6 +80,6 @@ impl Gate {
     }
 
     pub fn wait_for_cluster(detail: impl Into<String>) -> Self {
-        Self::wait(Awaited::Cluster, "ReplacingPods", detail)
+        Self::wait(Awaited::Cluster, Reason::ReplacingPods, detail)
     }
 }

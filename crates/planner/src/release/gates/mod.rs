@@ -16,7 +16,7 @@ mod soak;
 mod window;
 
 pub(crate) use after::presumed_idle;
-pub(crate) use approval::{is_given as is_approved, unstaged};
+pub(crate) use approval::{is_given as is_approved, is_needed as needs_approval, unstaged};
 pub(crate) use checks::unpassed_check;
 pub(crate) use gate::{Awaited, Gate, Wait};
 pub(crate) use pause::gate as pause;

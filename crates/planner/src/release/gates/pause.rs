@@ -1,5 +1,7 @@
 //! A person can stop a release anywhere, mid-step too, and so can its config. Nothing stops a rollback.
 
+use tranche_api::Reason;
+
 use super::gate::{Awaited, Gate};
 use crate::release::progress::Progress;
 
@@ -15,5 +17,5 @@ pub(crate) fn gate(progress: &Progress<'_>) -> Gate {
     } else {
         return Gate::Open;
     };
-    Gate::wait(Awaited::Person, "Paused", detail)
+    Gate::wait(Awaited::Person, Reason::Paused, detail)
 }

@@ -1,6 +1,6 @@
 //! A change to a workload that wants no pod stays held, so that the first pods to come are its test.
 
-use tranche_protocol::names::AWAITING_PODS;
+use tranche_api::Reason;
 
 use super::approval;
 use super::gate::{Awaited, Gate};
@@ -15,5 +15,5 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
         "the workload wants no pod, so the change stays held until there is one to try it on. To release it untried, run: kubectl tranche promote {} -n {}",
         meta.name, meta.namespace
     );
-    Gate::wait(Awaited::Person, AWAITING_PODS, detail)
+    Gate::wait(Awaited::Person, Reason::AwaitingPods, detail)
 }

@@ -1,5 +1,7 @@
 //! A timed pause. An approval cuts it short.
 
+use tranche_api::Reason;
+
 use super::approval;
 use super::gate::{Awaited, Gate};
 use crate::release::progress::Progress;
@@ -14,7 +16,7 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     match progress.step().soak().map(|soak| soak.after(since)) {
         Some(until) if now < until && !approval::is_given(progress) => Gate::wait(
             Awaited::Time(until),
-            "Soaking",
+            Reason::Soaking,
             format!("pausing until {until:.0}{}", again.unwrap_or_default()),
         ),
         _ => Gate::Open,

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use jiff::Timestamp;
-use tranche_api::{Window, WindowError};
+use tranche_api::{Reason, Window, WindowError};
 
 use super::gate::{Awaited, Gate};
 use crate::release::progress::Progress;
@@ -13,14 +13,18 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     match next(progress) {
         Ok(Some(open)) if progress.scope.now < open.start => Gate::wait(
             Awaited::Time(open.start),
-            "OutsideWindow",
+            Reason::OutsideWindow,
             format!(
                 "outside its windows, until the next opens at {}",
                 open.start
             ),
         ),
         Ok(_) => Gate::Open,
-        Err(error) => Gate::wait(Awaited::Intervention, "InvalidWindow", error.to_string()),
+        Err(error) => Gate::wait(
+            Awaited::Intervention,
+            Reason::InvalidWindow,
+            error.to_string(),
+        ),
     }
 }
 

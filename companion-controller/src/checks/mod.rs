@@ -1,8 +1,9 @@
-//! Asks one Rollout's questions, beside its passes. What they need is watched only while they are asked.
+//! Asks one Rollout's requests, beside its passes. What they need is watched only while they are asked.
 
 mod endpoint;
 mod jobs;
 mod other_pods;
+pub mod prometheus;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,21 +18,23 @@ use tranche_api::Rollout;
 use tranche_client::collection::Collection;
 use tranche_planner::checks::answer::{CheckAnswer, CheckResult};
 use tranche_planner::checks::job_check::{self, Probe};
+use tranche_planner::checks::prometheus::compare;
 use tranche_planner::checks::request::{CheckKind, CheckRequest};
-use tranche_planner::decision::contribution::Event;
+use tranche_planner::decision::event::Event;
 use tranche_planner::objects::Node;
 use tranche_planner::view::other_releases::Releases;
 use tranche_planner::worker::Cache;
 
 use self::jobs::Jobs;
 use self::other_pods::OtherPods;
+use self::prometheus::Prometheus;
 use crate::events;
 use crate::executor::describe;
 use crate::leader::Election;
 use crate::settings::CheckSettings;
 use crate::tasks::Tasks;
 
-/// When a question with no interval is asked again after an error.
+/// When a request with no interval is asked again after an error.
 const RETRY: Duration = Duration::from_secs(5);
 
 /// What answers are got with.
@@ -40,11 +43,12 @@ pub struct Sources {
     pub client: Client,
     pub election: Arc<Election>,
     pub settings: Arc<CheckSettings>,
+    pub prometheus: Arc<Prometheus>,
     pub nodes: watch::Receiver<Cache<Node>>,
     pub releases: watch::Receiver<Releases>,
 }
 
-pub struct Questions {
+pub struct Checks {
     sources: Sources,
     jobs: Option<Arc<Jobs>>,
     other_pods: Option<Arc<OtherPods>>,
@@ -56,7 +60,7 @@ pub struct Questions {
     ),
 }
 
-/// One question's task.
+/// One request's task.
 struct Asker {
     sources: Sources,
     rollout: Arc<Rollout>,
@@ -65,7 +69,7 @@ struct Asker {
     answers: mpsc::UnboundedSender<Box<CheckAnswer>>,
 }
 
-impl Questions {
+impl Checks {
     pub fn new(sources: Sources) -> Self {
         Self {
             sources,
@@ -76,8 +80,8 @@ impl Questions {
         }
     }
 
-    /// Makes these the questions that are asked.
-    pub fn ask(&mut self, rollout: &Arc<Rollout>, questions: Vec<CheckRequest>) {
+    /// Makes these the requests that are asked.
+    pub fn ask(&mut self, rollout: &Arc<Rollout>, requests: Vec<CheckRequest>) {
         let Sources {
             client,
             election,
@@ -85,7 +89,7 @@ impl Questions {
             releases,
             ..
         } = &self.sources;
-        let any = |test: fn(&CheckKind) -> bool| questions.iter().any(|it| test(&it.subject));
+        let any = |test: fn(&CheckKind) -> bool| requests.iter().any(|it| test(&it.kind));
         let runs_jobs =
             settings.jobs && any(|it| matches!(it, CheckKind::Job(_) | CheckKind::Preflight(_)));
         self.jobs = runs_jobs.then(|| {
@@ -98,8 +102,8 @@ impl Questions {
                 OtherPods::new(client, releases.clone(), rollout.metadata.uid.clone()).into()
             })
         });
-        let keyed = questions.into_iter().map(|it| (it.round.clone(), it));
-        self.asking.keep(keyed, |question| {
+        let keyed = requests.into_iter().map(|it| (it.round.clone(), it));
+        self.asking.keep(keyed, |request| {
             let asker = Asker {
                 sources: self.sources.clone(),
                 rollout: rollout.clone(),
@@ -107,7 +111,7 @@ impl Questions {
                 other_pods: self.other_pods.clone(),
                 answers: self.answers.0.clone(),
             };
-            asker.repeat(question)
+            asker.repeat(request)
         });
     }
 
@@ -118,13 +122,13 @@ impl Questions {
 }
 
 impl Asker {
-    async fn repeat(self, question: watch::Receiver<CheckRequest>) {
+    async fn repeat(self, request: watch::Receiver<CheckRequest>) {
         loop {
             let CheckRequest {
                 round,
-                subject,
+                kind,
                 interval,
-            } = question.borrow().clone();
+            } = request.borrow().clone();
             let tell = |result| {
                 drop(self.answers.send(Box::new(CheckAnswer {
                     round: round.clone(),
@@ -133,7 +137,7 @@ impl Asker {
                 })))
             };
             let result = self
-                .read(&subject, &tell)
+                .read(&kind, &tell)
                 .await
                 .unwrap_or_else(CheckResult::Error);
             let retry = matches!(result, CheckResult::Error(_)).then_some(RETRY);
@@ -148,10 +152,16 @@ impl Asker {
     /// `tell` takes what is known in the meantime.
     async fn read(
         &self,
-        subject: &CheckKind,
+        kind: &CheckKind,
         tell: &(impl Fn(CheckResult) + Sync),
     ) -> Result<CheckResult, String> {
-        match subject {
+        match kind {
+            CheckKind::Prometheus(measure) => {
+                match self.sources.prometheus.query(&measure.query).await {
+                    Ok(value) => Ok(compare(measure, value)),
+                    Err(error) => Err(error.to_string()),
+                }
+            }
             CheckKind::OtherPods(comparison) => {
                 self.other_pods
                     .as_ref()
@@ -170,7 +180,7 @@ impl Asker {
                 ),
             },
             CheckKind::Http(call) => endpoint::call(&self.sources.settings, call).await,
-            CheckKind::Job(probe) => self.probe(probe).await,
+            CheckKind::Job(probe) => self.probe(probe, tell).await,
             CheckKind::Preflight(preflight) => {
                 let result = self
                     .jobs()?
@@ -192,7 +202,11 @@ impl Asker {
         }
     }
 
-    async fn probe(&self, Probe { cron_job, nodes }: &Probe) -> Result<CheckResult, String> {
+    async fn probe(
+        &self,
+        Probe { cron_job, nodes }: &Probe,
+        tell: &(impl Fn(CheckResult) + Sync),
+    ) -> Result<CheckResult, String> {
         let jobs = self.jobs()?;
         let cron_jobs = Collection::new(
             &self.sources.client,
@@ -204,9 +218,15 @@ impl Asker {
             .get(cron_job)
             .await
             .map_err(|error| describe(&error))?;
+        // The last result stands while the next Jobs run, unless something keeps them from running.
+        let tell = &|result| {
+            if matches!(result, CheckResult::Suspended(_)) {
+                tell(result);
+            }
+        };
         let runs = nodes.iter().map(|node| async move {
             match job_check::manifest(&self.rollout, cron_job, node) {
-                Ok(job) => jobs.run(&job, job_check::Run::on(node), &drop).await,
+                Ok(job) => jobs.run(&job, job_check::Run::of(&job), tell).await,
                 Err(why) => CheckResult::Error(why),
             }
         });

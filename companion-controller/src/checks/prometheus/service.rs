@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::Service;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::api::ListParams;
 use kube::{Api, Client};
+use reqwest::dns::{self, Addrs, Resolve, Resolving};
 
 /// What a host name means to the cluster's DNS.
 #[derive(Debug, PartialEq)]
@@ -32,8 +33,24 @@ fn parse<'a>(host: &'a str, own_namespace: &'a str) -> Option<Name<'a>> {
     })
 }
 
+/// Looks a host up as a Service of this cluster, and then in DNS.
+pub struct ServiceResolver(pub Client);
+
+impl Resolve for ServiceResolver {
+    fn resolve(&self, host: dns::Name) -> Resolving {
+        let cluster = self.0.clone();
+        Box::pin(async move {
+            let address = locate(&cluster, host.as_str())
+                .await?
+                .unwrap_or_else(|| host.as_str().into());
+            let addresses: Addrs = Box::new(tokio::net::lookup_host((address, 0)).await?);
+            Ok(addresses)
+        })
+    }
+}
+
 /// What the cluster's DNS would give for `host`, if that names a Service with an address.
-pub async fn locate(client: &Client, host: &str) -> kube::Result<Option<String>> {
+async fn locate(client: &Client, host: &str) -> kube::Result<Option<String>> {
     let Some(name) = parse(host, client.default_namespace()) else {
         return Ok(None);
     };

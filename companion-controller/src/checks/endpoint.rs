@@ -7,7 +7,7 @@ use tokio::time::timeout;
 use tranche_planner::checks::answer::CheckResult;
 use tranche_planner::checks::http::{self, Call};
 
-use crate::http_client::{post, root_cause};
+use crate::http_client::{self, post, root_cause};
 use crate::settings::CheckSettings;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,14 +26,16 @@ pub async fn call(
     })?;
     let exchange = async {
         let folder = settings.endpoint_folder.join(name);
-        let (head, body) = post(&folder, endpoint.url.as_deref(), body)
-            .await?
-            .into_parts();
-        let body = Limited::new(body, LARGEST_ANSWER).collect().await;
-        let body = body.map_err(|error| {
-            anyhow::anyhow!("its answer cannot be read: {}", root_cause(&*error))
-        })?;
-        anyhow::Ok(http::read(head.status.as_u16(), &body.to_bytes()))
+        let response = http_client::post(&folder, endpoint.url.as_deref(), body).await?;
+        let status = response.status().as_u16();
+        match http_client::body(response, LARGEST_ANSWER).await {
+            Ok(Some(body)) => anyhow::Ok(http::read(status, &body)),
+            Ok(None) => anyhow::bail!(
+                "its answer cannot be read: it is over the limit of {} KiB",
+                LARGEST_ANSWER / 1024
+            ),
+            Err(why) => anyhow::bail!("its answer cannot be read: {why}"),
+        }
     };
     match timeout(REQUEST_TIMEOUT, exchange).await {
         Ok(result) => result.map_err(|error| format!("endpoint {name}: {error:#}")),

@@ -1,7 +1,8 @@
-//! The controller's other questions. Pre-flight goes by the image, and a Job or a request by
+//! What the controller's checks find. Pre-flight goes by the image, and Prometheus, a Job or an endpoint by
 //! [`Api::error_rate`]. Errors alone harm no other pod, and set no condition of a node.
 
 use tranche_planner::checks::answer::{CheckAnswer, CheckResult};
+use tranche_planner::checks::prometheus;
 use tranche_planner::checks::request::{CheckKind, CheckRequest};
 
 use super::{Api, Behaviour, NO_SUCH_IMAGE, Second, timestamp};
@@ -9,7 +10,7 @@ use super::{Api, Behaviour, NO_SUCH_IMAGE, Second, timestamp};
 const LATENCY: Second = 1;
 
 struct Asking {
-    question: CheckRequest,
+    request: CheckRequest,
     due: Option<Second>,
     /// Whether asking again would only repeat a harmless answer, which would never let the world rest.
     dormant: bool,
@@ -19,19 +20,19 @@ struct Asking {
 pub(super) struct Asked(Vec<Asking>);
 
 impl Asked {
-    /// Makes these the questions that are asked.
-    pub fn ask(&mut self, questions: Vec<CheckRequest>, now: Second) {
-        let timed = |question: CheckRequest| {
-            let known = self.0.iter().find(|it| it.question.round == question.round);
+    /// Makes these the requests that are asked.
+    pub fn ask(&mut self, requests: Vec<CheckRequest>, now: Second) {
+        let timed = |request: CheckRequest| {
+            let known = self.0.iter().find(|it| it.request.round == request.round);
             let (due, dormant) =
                 known.map_or((Some(now + LATENCY), false), |it| (it.due, it.dormant));
             Asking {
-                question,
+                request,
                 due,
                 dormant,
             }
         };
-        self.0 = questions.into_iter().map(timed).collect();
+        self.0 = requests.into_iter().map(timed).collect();
     }
 
     /// The answers may have changed.
@@ -49,12 +50,19 @@ impl Asked {
 
     pub fn answers(&mut self, api: &Api, skew: Second) -> Vec<CheckAnswer> {
         let answer = |Asking {
-                          question,
+                          request,
                           due,
                           dormant,
                       }: &mut Asking| {
-            *due = question.interval.map(|it| api.now + it.seconds as Second);
-            let result = match &question.subject {
+            *due = request.interval.map(|it| api.now + it.seconds as Second);
+            let result = match &request.kind {
+                CheckKind::Prometheus(measure) => {
+                    *dormant = api.error_rate().is_none_or(|rate| rate == 0.0);
+                    api.error_rate()
+                        .map_or(CheckResult::Error("Prometheus is down".into()), |rate| {
+                            prometheus::compare(measure, rate)
+                        })
+                }
                 CheckKind::Preflight(preflight) => {
                     of_image(api, preflight.pod_spec["containers"][0]["image"].as_str())
                 }
@@ -75,7 +83,7 @@ impl Asked {
                 }
             };
             CheckAnswer {
-                round: question.round.clone(),
+                round: request.round.clone(),
                 taken: timestamp(api.now + skew),
                 result,
             }

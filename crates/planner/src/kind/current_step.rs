@@ -1,0 +1,112 @@
+//! The step that a release stands at, as a kind of workload needs it.
+
+use std::collections::BTreeSet;
+use std::fmt::Debug;
+
+use jiff::Timestamp;
+use tranche_api::{FailedRevision, Finding, Release, Span, Step};
+use tranche_protocol::amount::Amount;
+
+use super::disruption_budgets::DisruptionBudgets;
+use crate::decision::action::Action;
+use crate::objects::{DisruptionBudget, Node, Pod, Revision, Store, Workload};
+use crate::release::slot_states::{OldPod, SlotState, SlotStates, State, StepCounts};
+use crate::release::state::ReleaseState;
+use crate::release::steps::Steps;
+use crate::view::history::History;
+use crate::view::loan::Loan;
+use crate::view::other_releases::OtherReleases;
+use crate::view::slot::Slot;
+
+pub(crate) struct CurrentStep<'p, 'a> {
+    pub namespace: &'a str,
+    pub workload: &'a Workload,
+    pub history: &'a History<'a>,
+    pub release: &'p ReleaseState,
+    pub steps: Steps<'a>,
+    pub spec: &'a Step,
+    pub states: &'p SlotStates<'a>,
+    pub counts: StepCounts,
+    pub stable: Option<&'a str>,
+    pub spread_by: &'a [String],
+    pub critical_nodes: &'a BTreeSet<String>,
+    pub other_releases: OtherReleases<'a>,
+    pub error_grace: Span,
+    /// Why the API server last refused to create a pod during this release.
+    pub refusal: Option<&'a str>,
+    pub now: Timestamp,
+    /// If PodDisruptionBudgets are respected, the namespace's, once they have been listed.
+    pub budgets: Option<Option<&'a Store<DisruptionBudget>>>,
+    pub routes_traffic: bool,
+}
+
+impl<'a> CurrentStep<'_, 'a> {
+    /// The running pods. Some of a ReplicaSet's may be in no slot.
+    pub fn pods(&self) -> Vec<&'a Pod> {
+        match self.history.replica_sets.as_slice() {
+            [] => self
+                .states
+                .all
+                .iter()
+                .flat_map(|entry| entry.slot.running())
+                .collect(),
+            sets => sets
+                .iter()
+                .flat_map(|set| set.pods.iter().copied())
+                .collect(),
+        }
+    }
+
+    /// The old pods that new ones can be compared with.
+    pub fn old_pods(&self) -> Vec<&'a Pod> {
+        match self.steps.adds_pods(self.release.step) {
+            true => self
+                .pods()
+                .into_iter()
+                .filter(|pod| !self.states.is_new(pod))
+                .collect(),
+            false => self.states.old().map(|(_, pod)| pod).collect(),
+        }
+    }
+
+    pub fn disruption_budgets(&self) -> DisruptionBudgets<'a> {
+        let Some(budgets) = self.budgets else {
+            return DisruptionBudgets::default();
+        };
+        let pods = self.pods();
+        let is_settled = |pod: &Pod| pod.ready_since.is_some() || !self.states.is_new(pod);
+        let is_given_up = |entry: &&SlotState<'_>| {
+            (entry.is_waived || matches!(entry.state, State::Skipped))
+                && entry.slot.wanted
+                && !entry.slot.running().any(is_settled)
+        };
+        let settled = pods.iter().filter(|pod| is_settled(pod)).count()
+            + self.states.all.iter().filter(is_given_up).count();
+        DisruptionBudgets::new(
+            budgets,
+            self.workload,
+            &pods,
+            self.workload.desired.saturating_sub(settled),
+            // A rollback takes no turns.
+            |budget| {
+                !self.release.rollback && self.other_releases.use_the_budget(self.namespace, budget)
+            },
+        )
+    }
+
+    /// How many more slots the step may take.
+    pub fn remaining(&self) -> usize {
+        self.counts.goal.saturating_sub(self.counts.reached)
+    }
+
+    /// The size that a budget is resolved against. While our count and Kubernetes' differ, the smaller rules.
+    pub fn size(&self) -> usize {
+        self.states.total.min(self.workload.desired)
+    }
+
+    pub fn max_unavailable(&self) -> Amount {
+        self.spec
+            .max_unavailable
+            .unwrap_or(self.workload.budget.max_unavailable)
+    }
+}

@@ -1,0 +1,28 @@
+use crate::release::slot_states::{SlotState, SlotStates, State};
+
+/// The budget in pods.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Limit {
+    /// Delete the old pod, and wait for the new one.
+    Unavailable(usize),
+    /// Start the new pod beside the old one, and delete the old one afterwards.
+    Surge(usize),
+}
+
+impl Limit {
+    pub fn pods(self) -> usize {
+        let (Self::Unavailable(limit) | Self::Surge(limit)) = self;
+        limit
+    }
+
+    /// How many unready old pods must be cured before a healthy one can go.
+    pub fn in_the_way(self, states: &SlotStates<'_>) -> usize {
+        let Self::Unavailable(limit) = self else {
+            return 0;
+        };
+        let unready = |entry: &&SlotState<'_>| {
+            entry.is_waived || matches!(entry.state, State::Old(pod) if pod.ready_since.is_none())
+        };
+        (states.active().filter(unready).count() + 1).saturating_sub(limit)
+    }
+}

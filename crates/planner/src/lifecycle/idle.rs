@@ -1,0 +1,52 @@
+//! A workload with no hold.
+
+use tranche_api::{FailedRevision, Outcome, Phase, Reason};
+
+use super::{native_update, outage};
+use crate::decision::contribution::Contribution;
+use crate::decision::event::Event;
+use crate::decision::summary::Summary;
+use crate::kind::end_loans;
+use crate::objects::Revision;
+use crate::pass::Pass;
+use crate::release::{begin_end, stable};
+use crate::report::cautions;
+use crate::view::input::Fleet;
+
+pub(crate) fn contribute(
+    pass: &mut Pass<'_>,
+    fleet: &Fleet<'_>,
+    target: &Revision,
+) -> Contribution {
+    begin_end::end(pass);
+    let (status, hash) = (&mut pass.status, &target.hash);
+    stable::review_unheld(fleet, target, status);
+    let has_slipped = status
+        .update_revision
+        .as_ref()
+        .is_some_and(|seen| !fleet.history.are_same(seen, hash));
+    if has_slipped && pass.rollout.status.phase != Some(Phase::Disabled) {
+        let message =
+            format!("Revision {hash} got through without a hold, so it is not released in steps.");
+        pass.events.push(Event::warning("UnheldChange", message));
+    }
+    let mut message = format!("No release is in flight. The template is revision {hash}.");
+    if status
+        .last_release
+        .as_ref()
+        .is_some_and(|last| last.outcome == Outcome::RolledBack)
+    {
+        let verdict =
+            begin_end::cause_of_last_rollback(fleet.workload, status).map(FailedRevision::sentence);
+        for note in verdict
+            .into_iter()
+            .chain(cautions::config_left_as_it_is(fleet.workload))
+        {
+            message += &format!(" {note}");
+        }
+    }
+    let summary = outage::summary(fleet, &message)
+        .or_else(|| native_update::summary(fleet, target, status))
+        .unwrap_or_else(|| Summary::new(Phase::Healthy, Reason::Idle, message));
+    Contribution::new(summary, end_loans(&pass.view.loans))
+}

@@ -1,0 +1,178 @@
+//! Finds out which release is in flight, if any, and whether it may move.
+
+use tranche_api::{Phase, Reason, Release, Stage};
+
+use super::progress::Scope;
+use super::{begin_end, in_flight, signals, stable, verdict_override};
+use crate::config::block::ConfigBlock;
+use crate::decision::action::Action;
+use crate::decision::contribution::Contribution;
+use crate::decision::summary::Summary;
+use crate::kind::end_loans;
+use crate::lifecycle::mandate::Mandate;
+use crate::lifecycle::{idle, migrate, revision};
+use crate::objects::Revision;
+use crate::pass::Pass;
+use crate::report::counts;
+use crate::traffic::split::Routing;
+use crate::view::build::MOST_PODS;
+use crate::view::input::{Fleet, View};
+
+pub(crate) fn reconcile(
+    pass: &mut Pass<'_>,
+    mandate: Mandate<'_>,
+    config: ConfigBlock,
+) -> (Contribution, Routing) {
+    match mandate {
+        Mandate::Release(fleet) => release(pass, fleet, config),
+        Mandate::Judge(fleet) => judge(pass, fleet),
+        Mandate::Observe(_) | Mandate::Withdraw => (Contribution::default(), Routing::Restored),
+        Mandate::Freeze => (Contribution::default(), Routing::Unchanged),
+    }
+}
+
+fn release(pass: &mut Pass<'_>, fleet: &Fleet<'_>, config: ConfigBlock) -> (Contribution, Routing) {
+    verdict_override::note_guard(fleet, &mut pass.status);
+    let target = match releasable(pass, fleet, config) {
+        Ok(target) => target,
+        Err(actions) => {
+            let summary = Some(revision::awaited(pass, fleet));
+            let (judging, routing) = judge(pass, fleet);
+            return (
+                Contribution {
+                    summary,
+                    actions,
+                    ..judging
+                },
+                routing,
+            );
+        }
+    };
+    migrate::once_recorded(fleet, target, &mut pass.status);
+    let lifted = verdict_override::take(pass, fleet);
+    let (mut contribution, routing) = if fleet.workload.hold.is_none() {
+        (idle::contribute(pass, fleet, target), Routing::Restored)
+    } else if holds_nothing(pass, fleet, target) {
+        (end_empty_hold(pass.view), Routing::Restored)
+    } else {
+        let stored = begin_end::resume_or_begin(pass, fleet, target);
+        let Pass {
+            rollout,
+            view,
+            now,
+            status,
+            events,
+        } = pass;
+        let last_released = status.history.iter().find(|past| !past.rollback);
+        let scope = Scope {
+            lifted: lifted.as_ref(),
+            repeats: last_released
+                .is_none_or(|past| fleet.history.are_same(&past.revision, &target.hash)),
+            awaits_config: config != ConfigBlock::None,
+            ..Scope::new(
+                rollout,
+                view,
+                fleet,
+                status.stable_revision.as_deref(),
+                *now,
+            )
+        };
+        let (release, contribution, routing) =
+            in_flight::reconcile(scope, stored, &mut status.failed_revisions, events);
+        status.release = Some(release);
+        // The stable revision may have been a guess, and may be the very one that has just failed.
+        stable::review_held(fleet, target, status);
+        (contribution, routing)
+    };
+    signals::note_abort(pass);
+    contribution.wakes.extend(counts::take(pass, fleet, target));
+    (contribution, routing)
+}
+
+/// The revision of the workload's template or, if it cannot be released yet, what to do meanwhile.
+fn releasable<'a>(
+    pass: &Pass<'_>,
+    fleet: &Fleet<'a>,
+    config: ConfigBlock,
+) -> Result<&'a Revision, Vec<Action>> {
+    let goes_on = |target: &Revision| {
+        pass.status
+            .release
+            .iter()
+            .any(|release| begin_end::is_of(release, target))
+            || stable::grants_rollback(fleet, &pass.status, &target.hash)
+    };
+    // No release begins for a draft, and no ReplicaSet is made.
+    if config == ConfigBlock::Draft
+        && fleet.workload.hold.is_some()
+        && !fleet.target.is_some_and(goes_on)
+    {
+        return Err(end_loans(&pass.view.loans));
+    }
+    // Pods are watched by the stored selector, which a re-created workload may not share.
+    let watched = &pass.rollout.status.selector;
+    if !watched.is_empty() && *watched != fleet.workload.selector.to_string() {
+        return Err(Vec::new());
+    }
+    fleet
+        .target
+        .ok_or_else(|| Vec::from_iter(revision::create(fleet, pass.view.taken_hashes)))
+}
+
+/// Judges the release in flight while it may not move. A rollback, and a release that has passed its
+/// last gate, have nothing left to be judged for.
+fn judge(pass: &mut Pass<'_>, fleet: &Fleet<'_>) -> (Contribution, Routing) {
+    let has_slots = fleet.workload.desired <= MOST_PODS;
+    let next_count = has_slots.then(|| counts::refresh(pass, fleet)).flatten();
+    let Pass {
+        rollout,
+        view,
+        now,
+        status,
+        events,
+    } = pass;
+    let is_open = |release: &mut Release| {
+        has_slots
+            && fleet.workload.hold.is_some()
+            && !release.rollback
+            && release.stage != Stage::Restoring
+    };
+    let (mut contribution, routing) = match status.release.take_if(is_open) {
+        Some(stored) => {
+            let scope = Scope::new(
+                rollout,
+                view,
+                fleet,
+                status.stable_revision.as_deref(),
+                *now,
+            );
+            let (release, contribution, routing) =
+                in_flight::judge_only(scope, stored, &mut status.failed_revisions, events);
+            status.release = Some(release);
+            (contribution, routing)
+        }
+        None => (Contribution::default(), Routing::Unchanged),
+    };
+    contribution.wakes.extend(next_count);
+    (contribution, routing)
+}
+
+/// A write that only looked like a change is held too, as when a later webhook edits the template.
+fn holds_nothing(pass: &Pass<'_>, fleet: &Fleet<'_>, target: &Revision) -> bool {
+    pass.status.release.is_none()
+        && pass.view.loans.is_empty()
+        && stable::grants_rollback(fleet, &pass.status, &target.hash)
+        && stable::runs_alone(fleet, &target.hash)
+}
+
+fn end_empty_hold(view: &View<'_>) -> Contribution {
+    let message = "The held template is the stable one, so there is nothing to release.";
+    Contribution {
+        // Ending a hold needs a fresh list of pods. Skip the list when retrying a restore that failed.
+        needs_fresh_view: !view.fresh && view.last_error.is_none(),
+        ..Contribution::new(
+            Summary::new(Phase::Progressing, Reason::Restoring, message),
+            [Action::Restore],
+        )
+    }
+}

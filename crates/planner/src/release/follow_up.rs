@@ -1,0 +1,80 @@
+//! What a release needs before its next pass: the answers of checks and node hooks, a fresh view, or a time.
+
+use jiff::Timestamp;
+use tranche_api::{Reason, Span};
+
+use super::gates::gate::Awaited;
+use super::intent::Intent;
+use super::progress::{Progress, Scope};
+use super::{cure, deadline, gates, grace, refused_pods};
+use crate::checks::request::CheckRequest;
+use crate::checks::review;
+use crate::decision::contribution::Contribution;
+use crate::kind::batch::Batch;
+use crate::node_hooks;
+
+/// How often a release looks whether another has finished with a PodDisruptionBudget.
+const TURN_INTERVAL: Span = Span::seconds(2);
+
+pub(super) fn of(progress: &Progress<'_>, intent: &Intent) -> Contribution {
+    Contribution {
+        needs_fresh_view: matches!(intent, Intent::Wait(wait) if wait.awaited == Awaited::FreshView),
+        wakes: wakes(progress, intent),
+        requests: requests(progress, intent),
+        presumed_idle: match intent {
+            Intent::Replace(_) => gates::presumed_idle(progress),
+            Intent::Restore if !progress.kind().can_be_staged() => gates::presumed_idle(progress),
+            _ => Vec::new(),
+        },
+        ..Contribution::default()
+    }
+}
+
+fn requests(progress: &Progress<'_>, intent: &Intent) -> Vec<CheckRequest> {
+    let of_hooks = match intent {
+        Intent::Stop(_) => return Vec::new(),
+        Intent::Replace(batch) => node_hooks::requests(progress, batch),
+        // A budget's status lags for a moment after each pod, and the hooks must not start over then.
+        Intent::Wait(wait) if wait.reason == Reason::DisruptionBudget => {
+            let due = || progress.kind().due(&progress.current());
+            node_hooks::requests(
+                progress,
+                &node_hooks::hold_back(progress, Batch::default(), due),
+            )
+        }
+        _ => Vec::new(),
+    };
+    [review::requests(progress), of_hooks].concat()
+}
+
+fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
+    let Scope { fleet, now, .. } = progress.scope;
+    let wait_ends = match intent {
+        Intent::Replace(batch) => batch.wake,
+        Intent::Wait(wait) | Intent::Pause(wait) => wait.awaited.until(),
+        Intent::Restore | Intent::Stop(_) => None,
+    };
+    let needs_a_window = matches!(intent, Intent::Replace(_) | Intent::Restore);
+    let instants = fleet
+        .pods()
+        .filter_map(|(_, pod)| pod.available_at(fleet.workload.min_ready));
+    let awaits_its_turn = progress
+        .current()
+        .disruption_budgets()
+        .are_used_by_another_release();
+    [
+        wait_ends,
+        gates::window_closes(progress).filter(|_| needs_a_window),
+        gates::replacing_resumes(progress),
+        deadline::due(progress),
+        grace::due(progress),
+        review::due(progress),
+        cure::next_pod_settles(progress),
+        refused_pods::due(progress),
+        instants.filter(|instant| *instant > now).min(),
+        awaits_its_turn.then(|| TURN_INTERVAL.after(now)),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}

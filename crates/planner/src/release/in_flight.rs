@@ -1,0 +1,68 @@
+//! One pass over the release in flight.
+
+use tranche_api::{FailedRevision, Release};
+
+use super::gates::gate::Wait;
+use super::intent::Intent;
+use super::progress::{Progress, Scope};
+use super::{advance, deadline, down_nodes, drive, follow_up, observe, report, state, verdict};
+use crate::decision::contribution::Contribution;
+use crate::decision::event::Event;
+use crate::traffic::split::Routing;
+use crate::traffic::wanted;
+
+/// Gives the release as it is to be stored, what to do once it is, and where the requests should go.
+pub(super) fn reconcile(
+    scope: Scope<'_>,
+    stored: Release,
+    verdicts: &mut Vec<FailedRevision>,
+    events: &mut Vec<Event>,
+) -> (Release, Contribution, Routing) {
+    // Observe: where each slot stands, given the nodes and the steps as they are now.
+    let progress = observe::observe(scope, state::read(stored), verdicts, events);
+    // Judge: the new pods and the checks may fail the revision.
+    let progress = verdict::judge(progress, verdicts, events);
+    // Gate: a release that has not failed goes through every gate that is open.
+    let (progress, intent) = match verdict::interruption(&progress, verdicts) {
+        Some(intent) => (progress, intent),
+        None => advance::advance(progress, events),
+    };
+    let (progress, intent) = deadline::enforce(progress, intent, verdicts, events);
+    // Drive: the intent is settled, and only now becomes actions.
+    let actions = drive::drive(&progress, &intent);
+    let routing = drive::route(&progress, &intent);
+    // Report: what is happening, or why nothing is.
+    let contribution = Contribution {
+        summary: Some(report::summary(&progress, &intent)),
+        budgets_in_use: Some(drive::budgets_in_use(&progress, &intent, &actions)),
+        actions,
+        ..follow_up::of(&progress, &intent)
+    };
+    (progress.into_stored(), contribution, routing)
+}
+
+/// The same pass with no gates and no actions, for a release that may not move. Its pods are still
+/// judged, and lose their requests if they fail. Its template is not taken back, as the workload may
+/// have a newer one.
+pub(super) fn judge_only(
+    scope: Scope<'_>,
+    stored: Release,
+    verdicts: &mut Vec<FailedRevision>,
+    events: &mut Vec<Event>,
+) -> (Release, Contribution, Routing) {
+    let mut release = state::read(stored);
+    down_nodes::review(scope, &mut release);
+    let progress = verdict::judge(Progress::new(scope, release), verdicts, events);
+    let verdict = verdict::standing(&progress, verdicts);
+    let intent = verdict::interruption(&progress, verdicts)
+        .unwrap_or(Intent::Pause(Wait::for_a_newer_template()));
+    // A partition that was just lowered makes a new generation, and its pod has yet to go.
+    let is_brief = !scope.fleet.workload.observed && verdict.is_none();
+    let contribution = Contribution {
+        notes: Vec::from_iter(verdict.map(FailedRevision::sentence)),
+        budgets_in_use: (!is_brief).then(Vec::new),
+        ..follow_up::of(&progress, &intent)
+    };
+    let routing = wanted::while_standing_still(&progress, verdict.is_some());
+    (progress.into_stored(), contribution, routing)
+}

@@ -1,0 +1,100 @@
+//! Routes the requests as the release wants, and blocks the actions that must come after that.
+
+use tranche_api::{Phase, Reason, TrafficStatus};
+
+use super::assess::{self, Obstacle};
+use super::objects::RoutingObjects;
+use super::split::{Routing, Split};
+use crate::decision::action::Action;
+use crate::decision::contribution::{Block, Contribution};
+use crate::decision::event::Event;
+use crate::decision::summary::Summary;
+use crate::pass::Pass;
+
+pub(crate) fn reconcile(pass: &mut Pass<'_>, routing: &Routing) -> Contribution {
+    let (rollout, view) = (pass.rollout, pass.view);
+    let stored = rollout.status.traffic.as_ref();
+    let split = match routing {
+        Routing::Unchanged => {
+            pass.status.traffic = stored.cloned();
+            return Contribution::default();
+        }
+        Routing::Restored => None,
+        Routing::Divided(split) => Some(&**split),
+    };
+    if let Some(stored) = stored.filter(|_| is_beyond_restoring(pass)) {
+        let [stable, canary] = stored.routing.own_services();
+        let message = format!(
+            "The chart value traffic.enabled is off, so the route is not restored, and the {stable} and the {canary} are left behind."
+        );
+        pass.events.push(Event::warning("RouteLeftBehind", message));
+        pass.status.traffic = None;
+        return Contribution::default();
+    }
+    let assessment = assess::assess(rollout, view.network.as_ref(), split, pass.now);
+    pass.status.traffic = assessment.routing.map(|routing| TrafficStatus {
+        routing,
+        canary: match (&assessment.obstacle, split) {
+            (None, Some(split)) => split.describe(),
+            _ => stored.map_or_else(|| Split::default().describe(), |it| it.canary.clone()),
+        },
+    });
+    let is_routed = pass.status.traffic.is_some();
+    let is_release = pass.status.release.iter().any(|it| !it.rollback);
+    let target = view
+        .fleet
+        .as_ref()
+        .and_then(|fleet| fleet.target)
+        .filter(|_| is_release);
+    let replacing = Block::ReplacingPods {
+        new_replica_set: target.map(|it| it.name.clone()),
+    };
+    let mut contribution = Contribution {
+        actions: assessment
+            .writes
+            .into_iter()
+            .map(|write| Action::Route(Box::new(write)))
+            .collect(),
+        blocks: [
+            is_routed.then_some(Block::Ending),
+            assessment.is_draining.then_some(replacing),
+        ]
+        .into_iter()
+        .flatten()
+        .collect(),
+        wakes: assessment.wakes,
+        ..Contribution::default()
+    };
+    // A release that has not failed tells of an obstacle at its own gate.
+    let has_failed = pass.status.standing_verdict().is_some();
+    match (assessment.obstacle, split) {
+        (Some(Obstacle::Fault(reason, detail)), None) => {
+            contribution.summary = Some(Summary::new(
+                Phase::Degraded,
+                reason,
+                format!("The route cannot be restored: {detail}."),
+            ));
+        }
+        (Some(obstacle), None) => {
+            contribution.summary = Some(Summary::waiting(
+                Reason::RestoringRoute,
+                format!("Restoring the route: {}.", obstacle.detail()),
+            ));
+        }
+        (Some(obstacle), Some(_)) if assessment.is_draining && has_failed => {
+            contribution
+                .notes
+                .push(format!("First the traffic moves: {}.", obstacle.detail()));
+        }
+        _ => {}
+    }
+    contribution
+}
+
+/// Whether a deleted Rollout would wait in vain: the controller may not route, and no pod is left to
+/// serve. Its finalizer would then only keep the namespace from being deleted.
+fn is_beyond_restoring(pass: &Pass<'_>) -> bool {
+    pass.rollout.metadata.deletion_timestamp.is_some()
+        && pass.view.network.is_none()
+        && pass.view.fleet.is_none()
+}

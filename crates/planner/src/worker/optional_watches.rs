@@ -1,0 +1,180 @@
+//! The watches that only some features need. Each is open only while its feature is in use.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use tranche_api::Rollout;
+
+use super::cache::{Cache, Change};
+use crate::config::compare::staged;
+use crate::objects::{ConfigMap, DisruptionBudget, NetworkObject, Pod, Store, Workload};
+use crate::traffic::assess::in_force;
+use crate::traffic::objects::{Network, NetworkWatch, RoutingObjects};
+use crate::view::input::{ConfigMaps, ConfigView};
+
+/// How long a list of ConfigMaps may hold up the passes.
+const LONGEST_LIST: Duration = Duration::from_secs(20);
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum OptionalWatch {
+    /// The snapshots of the workload's ConfigMaps.
+    Snapshots,
+    /// One of the user's ConfigMaps, by its name.
+    ConfigMap(String),
+    Network(NetworkWatch),
+    /// The namespace's PodDisruptionBudgets.
+    DisruptionBudgets,
+}
+
+/// A change as one of those watches reports it.
+#[derive(Debug, Clone)]
+pub enum OptionalChange {
+    ConfigMap(Change<ConfigMap>),
+    Network(Change<NetworkObject>),
+    DisruptionBudget(Change<DisruptionBudget>),
+}
+
+#[derive(Default)]
+pub(super) struct OptionalCaches {
+    /// Whether the chart lets the controller read ConfigMaps.
+    pub stages_config: bool,
+    /// Whether the chart lets the controller route traffic.
+    pub routes_traffic: bool,
+    open: BTreeSet<OptionalWatch>,
+    config_maps: BTreeMap<OptionalWatch, Cache<ConfigMap>>,
+    network: BTreeMap<NetworkWatch, Cache<NetworkObject>>,
+    disruption_budgets: Cache<DisruptionBudget>,
+    /// When to stop waiting for the lists of ConfigMaps that are under way.
+    pub overdue_at: Option<Duration>,
+}
+
+impl OptionalCaches {
+    /// The watches that are needed now. `is_ruler` is false if an older Rollout manages the workload.
+    pub fn wanted(
+        &self,
+        rollout: &Rollout,
+        is_ruler: bool,
+        workload: Option<&Workload>,
+        pods: &Store<Pod>,
+    ) -> BTreeSet<OptionalWatch> {
+        let (spec, status, mut wanted) = (&rollout.spec, &rollout.status, BTreeSet::new());
+        let is_held = workload.is_some_and(|it| it.hold.is_some());
+        let is_in_charge =
+            is_ruler && !spec.disabled && rollout.metadata.deletion_timestamp.is_none();
+        let stages = |it: &&Workload| {
+            spec.stage_config.is_some() || !it.stamp.is_empty() || status.config.is_some()
+        };
+        if let Some(workload) = workload
+            .filter(|_| self.stages_config && is_in_charge)
+            .filter(stages)
+        {
+            wanted.extend(
+                staged(spec, workload).map(|(name, _)| OptionalWatch::ConfigMap(name.into())),
+            );
+            wanted.insert(OptionalWatch::Snapshots);
+            wanted.extend(
+                pods.iter()
+                    .any(Pod::reads_live_config)
+                    .then_some(OptionalWatch::DisruptionBudgets),
+            );
+        }
+        if let Some(routing) = in_force(rollout)
+            .filter(|_| self.routes_traffic && (is_held || status.traffic.is_some()))
+        {
+            wanted.extend(routing.watches().into_iter().map(OptionalWatch::Network));
+        }
+        wanted.extend(
+            (is_held && spec.strategy.canary.respect_disruption_budgets)
+                .then_some(OptionalWatch::DisruptionBudgets),
+        );
+        wanted
+    }
+
+    /// Keeps the caches of these watches and no others. Says whether that is a change.
+    pub fn follow(&mut self, wanted: &BTreeSet<OptionalWatch>, now: Duration) -> bool {
+        for closed in self.open.difference(wanted) {
+            match closed {
+                OptionalWatch::Network(watch) => drop(self.network.remove(watch)),
+                OptionalWatch::DisruptionBudgets => self.disruption_budgets = Cache::default(),
+                watch => drop(self.config_maps.remove(watch)),
+            }
+        }
+        let has_changed = self.open != *wanted;
+        self.open.clone_from(wanted);
+        self.overdue_at = self
+            .lists_config(wanted)
+            .then(|| self.overdue_at.unwrap_or(now + LONGEST_LIST));
+        has_changed
+    }
+
+    /// Says whether the change is news.
+    pub fn apply(&mut self, watch: &OptionalWatch, change: OptionalChange) -> bool {
+        match (watch, change) {
+            _ if !self.open.contains(watch) => false,
+            (_, OptionalChange::ConfigMap(change)) => self
+                .config_maps
+                .entry(watch.clone())
+                .or_default()
+                .apply(change),
+            (OptionalWatch::Network(watch), OptionalChange::Network(change)) => {
+                self.network.entry(watch.clone()).or_default().apply(change)
+            }
+            (_, OptionalChange::Network(_)) => false,
+            (_, OptionalChange::DisruptionBudget(change)) => self.disruption_budgets.apply(change),
+        }
+    }
+
+    fn lists_config(&self, wanted: &BTreeSet<OptionalWatch>) -> bool {
+        let mut of_config = wanted
+            .iter()
+            .filter(|it| matches!(it, OptionalWatch::Snapshots | OptionalWatch::ConfigMap(_)));
+        of_config.any(|watch| {
+            !self
+                .config_maps
+                .get(watch)
+                .is_some_and(|cache| cache.synced)
+        })
+    }
+
+    pub fn config<'a>(
+        &'a self,
+        wanted: &BTreeSet<OptionalWatch>,
+        pods: &'a Store<Pod>,
+        now: Duration,
+    ) -> ConfigView<'a> {
+        if !self.stages_config {
+            return ConfigView::NotInstalled;
+        }
+        if self.lists_config(wanted) {
+            return match self.overdue_at.is_some_and(|at| at <= now) {
+                true => ConfigView::Unreadable,
+                false => ConfigView::Listing,
+            };
+        }
+        let mut known = ConfigMaps::default();
+        for (watch, cache) in &self.config_maps {
+            let objects = cache.store.iter();
+            match watch {
+                OptionalWatch::Snapshots => {
+                    (known.snapshots, known.pods) = (objects.collect(), pods.iter().collect())
+                }
+                _ => known
+                    .live
+                    .extend(objects.map(|it| (&*it.name, &*it.digest))),
+            }
+        }
+        ConfigView::Known(known)
+    }
+
+    pub fn network(&self) -> Option<Network<'_>> {
+        let listed = self.network.iter().filter(|(_, cache)| cache.synced);
+        self.routes_traffic
+            .then(|| Network(listed.map(|(watch, cache)| (watch, &cache.store)).collect()))
+    }
+
+    pub fn disruption_budgets(&self) -> Option<&Store<DisruptionBudget>> {
+        self.disruption_budgets
+            .synced
+            .then_some(&self.disruption_budgets.store)
+    }
+}

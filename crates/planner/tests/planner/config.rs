@@ -1,0 +1,190 @@
+//! Staged config: when a change is stamped, and what waits for that.
+
+use serde_json::json;
+use tranche_api::Phase;
+use tranche_planner::config::compare::snapshot_name;
+use tranche_planner::objects::ConfigMap;
+use tranche_protocol::stamp::{self, Stamp};
+use tranche_protocol::template::Template;
+
+use crate::disruption_budgets::budget;
+use crate::world::{World, from, soak};
+
+fn stamp_of(world: &World, content: &str) -> Stamp {
+    let name = snapshot_name(&world.rollout.spec.workload_ref, content);
+    [("settings".into(), name)].into()
+}
+
+/// Pushes a template that mounts this ConfigMap, stamped with the content `one`.
+pub fn push_reading(world: &mut World, hash: &str, config_map: &str) {
+    let spec =
+        json!({"containers": [{"image": hash}], "volumes": [{"configMap": {"name": config_map}}]});
+    let template = stamp::put(
+        json!({"metadata": {}, "spec": spec}),
+        &stamp_of(world, "one"),
+    );
+    world.push_template(hash, Template::new(template));
+}
+
+fn add_snapshot(world: &mut World, content: &str) {
+    let snapshot = ConfigMap {
+        name: stamp_of(world, content)["settings"].clone(),
+        owner: Some("agent".into()),
+        digest: content.into(),
+        ..ConfigMap::default()
+    };
+    world.config_maps.get_or_insert_default().push(snapshot);
+}
+
+/// Has the Rollout stage the ConfigMap `settings`, which holds `one` and has a snapshot.
+pub fn stage(world: &mut World) {
+    world.rollout.spec.stage_config = Some(from(json!({})));
+    world.config_maps = Some(vec![ConfigMap {
+        name: "settings".into(),
+        digest: "one".into(),
+        ..ConfigMap::default()
+    }]);
+    add_snapshot(world, "one");
+}
+
+/// Five pods that read the snapshot, with no release in flight.
+fn idle() -> World {
+    let mut world = World::fleet(soak());
+    (world.workload.hold, world.revisions) = (None, vec![]);
+    stage(&mut world);
+    push_reading(&mut world, "v1", "settings");
+    let [label, _] = stamp::parts(&world.workload.stamp);
+    for pod in &mut world.pods {
+        (pod.stamp, pod.staged) = (label.clone(), true);
+    }
+    assert_eq!(world.actions(), [""; 0]);
+    world
+}
+
+fn hold(world: &mut World) {
+    world.workload.hold = World::daemon_set(soak()).workload.hold;
+}
+
+fn config_staged(world: &World) -> (&str, &str) {
+    let condition = world.rollout.status.condition("ConfigStaged").unwrap();
+    (&condition.reason, &condition.message)
+}
+
+#[test]
+fn an_edit_gets_a_snapshot_once_it_is_quiet_and_then_a_stamp() {
+    let mut world = idle();
+    assert_eq!(config_staged(&world).0, "Staged");
+
+    world.config_maps.as_mut().unwrap()[0].digest = "two".into();
+    assert_eq!(world.actions(), [""; 0]);
+    assert_eq!(world.reason(), "StagingConfig");
+    world.now += 5;
+    assert_eq!(world.actions(), ["snapshot"]);
+    add_snapshot(&mut world, "two");
+    assert_eq!(world.actions(), ["stamp"]);
+}
+
+#[test]
+fn a_new_template_waits_for_the_config_maps_that_may_land_after_it() {
+    let mut world = idle();
+    hold(&mut world);
+    push_reading(&mut world, "v2", "settings");
+    assert_eq!(world.taken(), "");
+    assert!(world.rollout.status.release.is_none());
+    world.now += 5;
+    assert_eq!(world.taken(), "a");
+}
+
+#[test]
+fn a_config_map_that_never_comes_stalls_the_rollout_at_the_deadline() {
+    let mut world = idle();
+    world.webhooks.installed = [("ops".into(), true)].into();
+    hold(&mut world);
+    push_reading(&mut world, "v2", "mistyped");
+    assert_eq!(world.phase(), Phase::Progressing);
+    world.now += 599;
+    assert_eq!(world.pass().wake.unwrap().as_second(), world.now + 1);
+    world.now += 1;
+
+    let plan = world.pass();
+
+    assert_eq!(plan.status.phase, Some(Phase::Degraded));
+    assert!(plan.status.message.contains("mistyped"));
+    assert_eq!((plan.status.notices.len(), plan.actions), (1, vec![]));
+}
+
+#[test]
+fn a_pod_that_reads_the_live_config_is_replaced_only_within_every_budget() {
+    type Case = (&'static str, fn(&mut World), &'static str);
+    let cases: [Case; 6] = [
+        ("nothing in the way", |_| {}, "a"),
+        ("another pod is down", |world| world.crash("b"), ""),
+        ("it is down itself", |world| world.crash("ab"), "a"),
+        (
+            "the Rollout is paused",
+            |world| world.rollout.spec.strategy.paused = true,
+            "",
+        ),
+        (
+            "a disruption budget has room",
+            |world| world.disruption_budgets = vec![budget(json!({"minAvailable": 4}), 1)],
+            "a",
+        ),
+        (
+            "a disruption budget has none",
+            |world| world.disruption_budgets = vec![budget(json!({"minAvailable": 5}), 0)],
+            "",
+        ),
+    ];
+    for (name, given, replaced) in cases {
+        let mut world = idle();
+        world.pods[0].staged = false;
+        given(&mut world);
+        assert_eq!(world.taken(), replaced, "{name}");
+        assert_eq!(config_staged(&world).0, "UnstagedPods", "{name}");
+    }
+}
+
+#[test]
+fn a_snapshot_that_nothing_names_is_deleted_only_on_a_fresh_view() {
+    let mut world = idle();
+    add_snapshot(&mut world, "old");
+    world.fresh = false;
+    let plan = world.pass();
+    assert!(plan.needs_fresh_view && plan.actions.is_empty());
+    world.fresh = true;
+    assert_eq!(world.actions(), ["delete_snapshot"]);
+}
+
+#[test]
+fn a_snapshot_is_called_lost_only_if_it_is_known_to_be_gone() {
+    let mut world = idle();
+    world.config_maps = None;
+    for _ in 0..2 {
+        world.pass();
+        let (reason, message) = config_staged(&world);
+        assert_eq!(reason, "NotInstalled");
+        assert!(message.contains("stageConfig.enabled"), "{message}");
+        assert!(!world.rollout.status.message.contains("deleted"));
+        world.now += 60;
+    }
+}
+
+#[test]
+fn a_chart_that_begins_to_allow_staging_restarts_nothing_even_after_a_degraded_pass() {
+    let mut world = World::fleet(soak());
+    (world.workload.hold, world.revisions) = (None, vec![]);
+    let template =
+        json!({"metadata": {}, "spec": {"volumes": [{"configMap": {"name": "settings"}}]}});
+    world.push_template("v1", Template::new(template));
+    world.rollout.spec.stage_config = Some(from(json!({})));
+    world.pass();
+    stage(&mut world);
+    world.workload.desired = usize::MAX;
+    assert_eq!(world.reason(), "TooLarge");
+    world.workload.desired = 5;
+
+    world.pass();
+
+    assert_eq!(config_staged(&world).0, "AwaitingRelease");
+}

@@ -1,0 +1,113 @@
+//! How many ready pods the PodDisruptionBudgets let a step take.
+
+use serde_json::{Value, json};
+use tranche_api::Phase;
+use tranche_planner::objects::DisruptionBudget;
+use tranche_protocol::amount::Amount::Count;
+
+use crate::world::{World, from};
+
+/// A budget for the label `app: agent`, of which Kubernetes says that it allows so many disruptions.
+pub fn budget(mut spec: Value, allowed: usize) -> DisruptionBudget {
+    spec["selector"] = json!({"matchLabels": {"app": "agent"}});
+    from(
+        json!({"metadata": {"name": "pdb"}, "spec": spec, "status": {"disruptionsAllowed": allowed}}),
+    )
+}
+
+/// A budget that Kubernetes cannot work out, as it cannot for most that cover a DaemonSet.
+fn unworkable(mut spec: Value) -> DisruptionBudget {
+    spec["selector"] = json!({"matchLabels": {"app": "agent"}});
+    let failed = json!({"type": "DisruptionAllowed", "status": "False", "reason": "SyncFailed"});
+    from(json!({"metadata": {"name": "pdb"}, "spec": spec, "status": {"conditions": [failed]}}))
+}
+
+/// A step that would take all five pods at once. A `wide` budget names fewer labels than the workload.
+fn under(budget: DisruptionBudget, wide: bool) -> World {
+    let mut world =
+        World::fleet(json!({"respectDisruptionBudgets": true, "steps": [{"replicas": "100%"}]}));
+    world.workload.budget.max_unavailable = Count(5);
+    world.workload.selector = from(match wide {
+        true => json!({"matchLabels": {"app": "agent", "tier": "node"}}),
+        false => json!({"matchLabels": {"app": "agent"}}),
+    });
+    world.disruption_budgets = vec![budget];
+    world
+}
+
+#[test]
+fn a_step_takes_as_many_pods_as_the_budget_allows() {
+    for (budget, wide, taken) in [
+        (budget(json!({"minAvailable": 3}), 2), false, "ab"),
+        (budget(json!({"minAvailable": 3}), 1), false, "a"),
+        (budget(json!({"minAvailable": 4}), 3), false, "a"),
+        (budget(json!({"minAvailable": 5}), 0), false, ""),
+        (budget(json!({"minAvailable": 7}), 3), true, "abc"),
+        (unworkable(json!({"maxUnavailable": 2})), false, "ab"),
+        (unworkable(json!({"maxUnavailable": 2})), true, "ab"),
+        (unworkable(json!({"minAvailable": "80%"})), true, "a"),
+    ] {
+        let name = format!("{budget:?}, wide: {wide}");
+        assert_eq!(under(budget, wide).taken(), taken, "{name}");
+    }
+}
+
+#[test]
+fn a_status_that_has_yet_to_count_our_deletion_allows_no_other() {
+    for wide in [false, true] {
+        let mut world = under(budget(json!({"maxUnavailable": 1}), 1), wide);
+        assert_eq!(world.taken(), "a");
+        world.pods[0].terminating = true;
+        assert_eq!(world.taken(), "");
+    }
+}
+
+#[test]
+fn a_budget_that_allows_nothing_gives_no_verdict_and_keeps_no_unready_pod() {
+    let mut world = under(budget(json!({"minAvailable": 5}), 0), false);
+    assert_eq!(world.reason(), "DisruptionBudget");
+    world.now += 600;
+    assert_eq!(world.phase(), Phase::Degraded);
+    assert_eq!(world.rollout.status.failed_revisions, []);
+    world.crash("c");
+    assert_eq!(world.taken(), "c");
+}
+
+#[test]
+fn a_rollout_that_does_not_ask_ignores_the_budgets_as_kubernetes_does() {
+    let mut world = under(budget(json!({"minAvailable": 5}), 0), false);
+    world
+        .rollout
+        .spec
+        .strategy
+        .canary
+        .respect_disruption_budgets = false;
+    assert_eq!(world.taken(), "abcde");
+}
+
+#[test]
+fn releases_that_share_a_budget_take_turns() {
+    let shared = || under(budget(json!({"maxUnavailable": 1}), 1), true);
+    let (mut first, mut second) = (shared(), shared());
+    first.rollout.metadata.uid = "first".into();
+    let pass_of_the_first = |first: &mut World, second: &mut World| {
+        let plan = first.pass();
+        if let Some(budgets) = plan.budgets_in_use {
+            second.releases.note(&first.rollout, &plan.status, &budgets);
+        }
+    };
+
+    pass_of_the_first(&mut first, &mut second);
+    let waiting = second.pass();
+    assert_eq!(waiting.actions, []);
+    assert!(waiting.status.message.contains("another release"));
+    assert_eq!(waiting.wake.unwrap().as_second(), second.now + 2);
+
+    first.workload.observed = false;
+    pass_of_the_first(&mut first, &mut second);
+    assert_eq!(second.taken(), "");
+
+    (first.workload.observed, first.rollout.spec.strategy.paused) = (true, true);
+    pass_of_the_first(&mut first, &mut second);
+    assert_eq!(second.taken(), "a");
+}
