@@ -5,7 +5,6 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tranche_api::{Phase, Reason, Rollout};
 use tranche_planner::objects::Workload;
-use tranche_protocol::names;
 
 use crate::session::{CONTROLLER_REPLY_TIMEOUT, Session};
 

@@ -2,22 +2,18 @@
 
 use kube::Client;
 use kube::api::Patch;
-use kube::runtime::watcher::Config;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tranche_api::{Rollout, WorkloadRef};
 use tranche_client::collection::{Collection, is_status};
 use tranche_client::pacing::{LONGEST_TURN, turn};
-use tranche_client::reflector::Changes;
 use tranche_client::writer::Error;
-use tranche_planner::config::compare::{snapshot_label, snapshot_name};
+use tranche_planner::config::compare::snapshot_name;
 use tranche_planner::decision::patch;
 use tranche_planner::objects::{ConfigMap, Content, Workload};
 use tranche_protocol::names;
 use tranche_protocol::stamp::Stamp;
-
-use crate::watches::{by_name, follow};
 
 /// How many workers read or copy content at once, as each then holds a few copies of a whole ConfigMap.
 static READERS: Semaphore = Semaphore::const_new(4);

@@ -4,19 +4,17 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use jiff::Timestamp;
-use kube::api::{DynamicObject, Patch, PatchParams};
-use kube::{Api, Client, ResourceExt};
+use kube::api::DynamicObject;
+use kube::{Client, ResourceExt};
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 use tranche_api::{Reason, Rollout};
 use tranche_client::collection::Collection;
 use tranche_client::lean::api;
 use tranche_client::pacing::uptime;
-use tranche_planner::decision::patch;
 use tranche_planner::view::input::Protection;
 use tranche_planner::worker::Backoff;
-use tranche_protocol::names::{self, POLICY};
+use tranche_protocol::names::POLICY;
 use tranche_protocol::selector::Selector;
 use tranche_protocol::text::excerpt;
 

@@ -1,9 +1,5 @@
 //! Watches: of a Rollout's namespace, and those whose cache several tasks read.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use futures::FutureExt;
-use futures::future::select_all;
 use kube::Client;
 use kube::runtime::watcher::Config;
 use tokio::sync::watch;
@@ -11,7 +7,7 @@ use tokio::task::JoinSet;
 use tranche_api::Rollout;
 use tranche_client::lean::api;
 use tranche_client::reflector::{Changes, Watched};
-use tranche_planner::worker::{Cache, Change};
+use tranche_planner::worker::Cache;
 
 pub fn follow<T: Watched>(
     client: &Client,

@@ -17,10 +17,7 @@ use tranche_api::{Kind, Rollout};
 use tranche_client::pacing::uptime;
 use tranche_client::reflector::Changes;
 use tranche_client::versions::Lists;
-use tranche_planner::objects::{
-    ConfigMap, DisruptionBudget, NetworkObject, Node, Pod, Refusal, Revision, Workload,
-};
-use tranche_planner::traffic::objects::NetworkWatch;
+use tranche_planner::objects::{Node, Pod, Refusal, Revision, Workload};
 use tranche_planner::view::input::Installed;
 use tranche_planner::view::other_releases::Releases;
 use tranche_planner::view::predecessors::Predecessor;
@@ -37,7 +34,6 @@ use crate::optional_watches::OptionalWatches;
 use crate::probe::Probe;
 use crate::settings::{CheckSettings, NoticeSettings};
 use crate::watches::{by_name, follow};
-use crate::{config_maps, routes};
 
 /// Pod writes in flight at once.
 const CONCURRENT_WRITES: usize = 16;

@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use http_body_util::{BodyExt, Limited};
 use tokio::time::timeout;
 use tranche_planner::checks::answer::CheckResult;
 use tranche_planner::checks::http::{self, Call};
 
-use crate::http_client::{self, post, root_cause};
+use crate::http_client;
 use crate::settings::CheckSettings;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);

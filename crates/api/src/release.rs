@@ -1,12 +1,11 @@
 //! A release, as the status records it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::check::CheckStatus;
-use crate::finding::{Evictions, Fault, Flaps, PendingError};
 use crate::history::Signal;
 use crate::slot_lists::SlotLists;
 use crate::spec::{Canary, OnFailure};

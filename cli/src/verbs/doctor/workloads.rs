@@ -1,13 +1,12 @@
 //! The policy, and the workloads that it holds.
 
 use anyhow::Result;
-use kube::api::{ListParams, Patch, PatchParams};
+use kube::api::ListParams;
 use serde::Deserialize;
 use serde_json::Value;
 use tranche_api::{Kind, Meta, Rollout};
 use tranche_client::collection::Collection;
 use tranche_client::probe;
-use tranche_planner::decision::patch;
 use tranche_planner::objects::Workload;
 use tranche_protocol::names;
 

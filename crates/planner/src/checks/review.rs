@@ -1,12 +1,12 @@
 //! Checks: what to ask, and what the answers come to.
 
 use jiff::Timestamp;
-use tranche_api::{Check, CheckState, CheckStatus, Measure, Span};
+use tranche_api::{Check, CheckState, CheckStatus, Span};
 use tranche_protocol::text::digest;
 
 use super::answer::CheckResult;
+use super::kinds;
 use super::request::CheckRequest;
-use super::{kinds, prometheus};
 use crate::release::gates;
 use crate::release::progress::Progress;
 use crate::release::slot_states::SlotState;

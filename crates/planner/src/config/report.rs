@@ -1,6 +1,5 @@
 //! What the status says of staged config.
 
-use jiff::Timestamp;
 use tranche_api::{ConfigStatus, Phase, Reason, Rollout, Stage, Status};
 use tranche_protocol::stamp;
 use tranche_protocol::text::some_of;

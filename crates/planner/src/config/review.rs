@@ -1,6 +1,5 @@
 //! Where a template stands against the live content.
 
-use jiff::Timestamp;
 use tranche_api::{ConfigStatus, Rollout, Status};
 use tranche_protocol::stamp::Stamp;
 

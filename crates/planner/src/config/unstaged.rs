@@ -5,7 +5,7 @@ use tranche_api::{ConfigStatus, Release, Replacement, Span};
 
 use crate::decision::action::Action;
 use crate::kind::allowance::Allowance;
-use crate::objects::{Pod, Workload};
+use crate::objects::Pod;
 use crate::pass::Pass;
 use crate::release::progress::{Progress, Scope};
 use crate::release::state;

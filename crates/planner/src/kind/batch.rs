@@ -1,24 +1,14 @@
 //! What a step would do next.
 
-use std::collections::BTreeSet;
 use std::fmt::Debug;
 
 use jiff::Timestamp;
-use tranche_api::{FailedRevision, Finding, Release, Span, Step};
-use tranche_protocol::amount::Amount;
 
 use super::allowance::Allowance;
 use super::current_step::CurrentStep;
-use super::disruption_budgets::DisruptionBudgets;
 use super::limit::Limit;
 use crate::decision::action::Action;
-use crate::objects::{DisruptionBudget, Node, Pod, Revision, Store, Workload};
-use crate::release::slot_states::{OldPod, SlotState, SlotStates, State, StepCounts};
-use crate::release::steps::Steps;
-use crate::view::history::History;
-use crate::view::loan::Loan;
-use crate::view::other_releases::OtherReleases;
-use crate::view::slot::Slot;
+use crate::release::slot_states::OldPod;
 
 #[derive(Debug, Default)]
 pub(crate) struct Batch {

@@ -1,22 +1,18 @@
 //! The step that a release stands at, as a kind of workload needs it.
 
 use std::collections::BTreeSet;
-use std::fmt::Debug;
 
 use jiff::Timestamp;
-use tranche_api::{FailedRevision, Finding, Release, Span, Step};
+use tranche_api::{Span, Step};
 use tranche_protocol::amount::Amount;
 
 use super::disruption_budgets::DisruptionBudgets;
-use crate::decision::action::Action;
-use crate::objects::{DisruptionBudget, Node, Pod, Revision, Store, Workload};
-use crate::release::slot_states::{OldPod, SlotState, SlotStates, State, StepCounts};
+use crate::objects::{DisruptionBudget, Pod, Store, Workload};
+use crate::release::slot_states::{SlotState, SlotStates, State, StepCounts};
 use crate::release::state::ReleaseState;
 use crate::release::steps::Steps;
 use crate::view::history::History;
-use crate::view::loan::Loan;
 use crate::view::other_releases::OtherReleases;
-use crate::view::slot::Slot;
 
 pub(crate) struct CurrentStep<'p, 'a> {
     pub namespace: &'a str,

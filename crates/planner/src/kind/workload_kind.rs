@@ -1,23 +1,17 @@
 //! What the planner asks of a kind of workload: its slots, its faults, and the actions that move it.
 
-use std::collections::BTreeSet;
 use std::fmt::Debug;
 
-use jiff::Timestamp;
-use tranche_api::{FailedRevision, Finding, Reason, Release, Span, Step};
-use tranche_protocol::amount::Amount;
+use tranche_api::{FailedRevision, Finding, Reason, Step};
 
 use super::batch::Batch;
 use super::current_step::CurrentStep;
-use super::disruption_budgets::DisruptionBudgets;
 use super::limit::Limit;
 use crate::decision::action::Action;
-use crate::objects::{DisruptionBudget, Node, Pod, Revision, Store, Workload};
-use crate::release::slot_states::{OldPod, SlotState, SlotStates, State, StepCounts};
-use crate::release::steps::Steps;
+use crate::objects::{Node, Pod, Revision, Store, Workload};
+use crate::release::slot_states::OldPod;
 use crate::view::history::History;
 use crate::view::loan::Loan;
-use crate::view::other_releases::OtherReleases;
 use crate::view::slot::Slot;
 
 /// Whether the new revision may get more pods.

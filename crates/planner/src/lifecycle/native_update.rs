@@ -1,7 +1,6 @@
 //! A template that no release has judged is not healthy until Kubernetes has given it to every pod.
 
-use jiff::Timestamp;
-use tranche_api::{Outcome, Phase, Reason, Rollout, Status};
+use tranche_api::{Outcome, Phase, Reason, Status};
 use tranche_protocol::text::{LISTED, some_of};
 
 use crate::decision::summary::Summary;

@@ -2,8 +2,6 @@
 
 use std::collections::HashSet;
 
-use tranche_api::Release;
-
 use super::faults;
 use super::progress::{Progress, Scope};
 use super::slot_states::SlotState;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
-use tranche_api::{Fault, Flaps, Release, Span};
+use tranche_api::{Fault, Flaps, Span};
 
 use super::progress::Progress;
 use super::state::ReleaseState;

@@ -1,6 +1,6 @@
 //! Brings a stored release up to date with the nodes, the steps and what people have said.
 
-use tranche_api::{FailedRevision, Release, SignalKind, Step};
+use tranche_api::{FailedRevision, SignalKind, Step};
 
 use super::progress::{Progress, Scope};
 use super::state::ReleaseState;

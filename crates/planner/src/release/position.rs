@@ -1,6 +1,6 @@
 //! Moving a release to another step or stage.
 
-use tranche_api::{Release, Stage, Step};
+use tranche_api::{Stage, Step};
 
 use super::progress::Progress;
 use super::slot_states::SlotStates;

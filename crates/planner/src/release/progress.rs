@@ -1,9 +1,7 @@
 //! How far a release has come, as derived from its stored record and the view.
 
 use jiff::Timestamp;
-use tranche_api::{
-    Canary, CheckStatus, FailedRevision, PendingError, Release, Rollout, SignalKind, Step,
-};
+use tranche_api::{Canary, FailedRevision, Release, Rollout, SignalKind, Step};
 
 use super::slot_states::{SlotState, SlotStates, StepCounts};
 use super::state::{self, ReleaseState};

@@ -7,7 +7,7 @@
 //! pinned, or a webhook's outage would give a bad change to every such node.
 
 use jiff::Timestamp;
-use tranche_api::{Release, Span};
+use tranche_api::Span;
 
 use super::progress::Progress;
 use super::slot_states::{SlotState, State};

@@ -1,20 +1,15 @@
 //! What the status says of the release in flight.
 
-use jiff::Timestamp;
-use tranche_api::{FailedRevision, Phase, Reason, Release};
+use tranche_api::{FailedRevision, Phase, Reason};
 use tranche_protocol::text::{LISTED, some_of};
 
-use super::gates::{self, Awaited};
+use super::gates::Awaited;
 use super::intent::Intent;
 use super::progress::Progress;
 use super::rollback::{self, Rollback};
 use super::slot_states::{SlotState, State};
-use super::{blockers, cure, deadline, grace, refused_pods, status_size, verdict};
-use crate::checks::request::CheckRequest;
-use crate::checks::review;
-use crate::decision::action::Action;
+use super::{blockers, deadline, verdict};
 use crate::decision::summary::Summary;
-use crate::node_hooks::preflight;
 use crate::report::cautions;
 
 pub(super) fn summary(progress: &Progress<'_>, intent: &Intent) -> Summary {

@@ -1,7 +1,7 @@
 //! Where each slot stands in a release.
 
 use jiff::Timestamp;
-use tranche_api::{Finding, Release, Span, Step};
+use tranche_api::{Finding, Span, Step};
 
 use super::state::ReleaseState;
 use crate::objects::{Node, Pod, Workload};

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use tranche_api::{Ended, Outcome, Release, Rollout, Status};
+use tranche_api::{Rollout, Status};
 
 use crate::objects::{Pod, Revision};
 use crate::view::input::Fleet;

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use tranche_api::{FailedRevision, Release, Stage};
+use tranche_api::{FailedRevision, Stage};
 use tranche_protocol::amount::Amount;
 use tranche_protocol::names::DEADLINE_CAUSE;
 use tranche_protocol::template::Template;

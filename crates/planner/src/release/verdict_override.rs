@@ -2,7 +2,6 @@
 //!
 //! The guard goes first. So a guard with no verdict is always one that has yet to get its verdict.
 
-use jiff::Timestamp;
 use tranche_api::{FailedRevision, Rollout, Status};
 use tranche_protocol::guard::Guard;
 use tranche_protocol::names::ABORTED_CAUSE;

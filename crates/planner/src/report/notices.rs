@@ -1,7 +1,6 @@
 //! What the webhooks are to be told. A notice is stored with the change that it tells of, and stays in
 //! the status until each of its webhooks has had it, or has been given up on.
 
-use jiff::Timestamp;
 use tranche_api::{Notice, NoticeEvent, Outcome, PastOutcome, Phase, Reason, Rollout, Status};
 use tranche_protocol::text::digest;
 

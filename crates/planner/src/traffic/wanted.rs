@@ -12,8 +12,6 @@ use crate::kind::Motion;
 use crate::objects::Pod;
 use crate::release::gates::{self, Awaited, Gate};
 use crate::release::progress::Progress;
-use crate::release::state::ReleaseState;
-use crate::view::slot::Slot;
 
 /// No pod moves, and no gate opens, until the requests go as the release wants. A rollback waits only
 /// for them to have left the pods that it takes.

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
 use tranche_api::{Reason, Spec};
 
 use super::history::History;

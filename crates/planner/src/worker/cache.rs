@@ -1,7 +1,5 @@
 //! What one watch has delivered, and which of its changes are news.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use crate::objects::{Object, Store};
 
 /// A change as a watch reports it.

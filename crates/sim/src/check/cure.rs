@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tranche_api::{Release, Status, Step};
 
-use super::knowledge::{Knowledge, selects};
+use super::knowledge::{Knowledge, is_up, selects};
 use super::ledger::{Life, Place, Running};
 use super::record::Record;
 use super::{Checked, require};

@@ -11,7 +11,7 @@ use tranche_api::{Rollout, Status};
 use tranche_planner::decision::action::Action;
 use tranche_planner::decision::request_error::RequestError;
 use tranche_planner::objects::{ConfigMap, Node, Pod, Revision, Workload};
-use tranche_planner::plan::{self, Plan};
+use tranche_planner::plan::Plan;
 use tranche_planner::view::input::Installed;
 use tranche_planner::worker::{
     self, Assignment, Cache, Command, OptionalChange, OptionalWatch, RateLimiter, Request, Shared,

@@ -1,6 +1,6 @@
 //! Each check must have passed since the step's pods were in place, unless the release is promoted.
 
-use tranche_api::{CheckState, CheckStatus, Reason, Release};
+use tranche_api::{CheckState, CheckStatus, Reason};
 
 use super::approval;
 use super::gate::{Awaited, Gate};

@@ -5,7 +5,6 @@ use tranche_api::{Release, Stage};
 
 use super::gate::{Gate, Wait};
 use crate::release::progress::Progress;
-use crate::release::state::ReleaseState;
 
 pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     let scope = progress.scope;
