@@ -44,8 +44,10 @@ async fn main() -> anyhow::Result<()> {
         .with_span_list(false)
         .with_max_level(settings.log_level)
         .init();
+    #[expect(deprecated, reason = "kube uses ring, and one provider is enough")]
+    let provider = rustls::crypto::ring::default_provider();
     // It can fail only if one is installed already.
-    _ = rustls::crypto::ring::default_provider().install_default();
+    _ = provider.install_default();
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
 

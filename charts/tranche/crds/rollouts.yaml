@@ -1071,6 +1071,7 @@ spec:
                           - Failed
                           - Error
                           - Waived
+                          - NotRun
                           type: string
                         round:
                           description: "Identifies the question that the result is for: the check, at this point of the release."

@@ -81,7 +81,7 @@ fn is_direct(server: &Uri, no_proxy: &str) -> bool {
     let matcher = Matcher::builder()
         .https("proxy")
         .no(hosts.join(","))
-        .build();
+        .build_lossy();
     hosts.contains(&"*") || matcher.intercept(server).is_none()
 }
 
