@@ -1,0 +1,25 @@
+use std::collections::BTreeSet;
+
+use tranche_api::Reason;
+
+const RUNBOOK: &str = include_str!("../../../docs/runbook.md");
+
+/// The names in the first column of each table that is headed "Reason".
+fn explained() -> BTreeSet<String> {
+    let tables = RUNBOOK
+        .split("\n\n")
+        .filter(|block| block.starts_with("| Reason |"));
+    let cells = tables
+        .flat_map(str::lines)
+        .filter_map(|row| row.split('|').nth(1));
+    let names = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2));
+    names.map(String::from).collect()
+}
+
+#[test]
+fn the_runbook_explains_every_reason_and_no_other() {
+    let reasons: BTreeSet<_> = Reason::ALL.iter().map(Reason::to_string).collect();
+    let explained = explained();
+    let unmatched: Vec<_> = reasons.symmetric_difference(&explained).collect();
+    assert!(unmatched.is_empty(), "only one side has {unmatched:?}");
+}
