@@ -7,6 +7,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
 
 use crate::runtime::block_on;
+use crate::wait;
 
 pub const MERGE: &str = "application/merge-patch+json";
 pub const STRATEGIC: &str = "application/strategic-merge-patch+json";
@@ -135,4 +136,25 @@ pub fn node_of(pod: &Value) -> Option<&str> {
 pub fn is_lent(pod: &Value) -> bool {
     let mut owners = items(&pod["metadata"]["ownerReferences"]).iter();
     owners.any(|owner| owner["kind"] == "Rollout")
+}
+
+pub fn path_of(api: &Api, object: &Value) -> String {
+    let group = match text(&object["apiVersion"]) {
+        "v1" => "/api/v1".into(),
+        other => format!("/apis/{other}"),
+    };
+    let resource = wait::value(&format!("{group} to serve {}", object["kind"]), || {
+        let served = api.get(&group).ok()?;
+        let mut resources = served["resources"].as_array()?.iter();
+        resources
+            .find(|resource| {
+                resource["kind"] == object["kind"] && !text(&resource["name"]).contains('/')
+            })
+            .cloned()
+    });
+    let (plural, name) = (text(&resource["name"]), text(&object["metadata"]["name"]));
+    match object["metadata"]["namespace"].as_str() {
+        Some(namespace) => format!("{group}/namespaces/{namespace}/{plural}/{name}"),
+        None => format!("{group}/{plural}/{name}"),
+    }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::api::{Api, code, condition, text};
+use crate::api::{Api, code, condition, path_of, text};
 use crate::control_plane::ControlPlane;
 use crate::{paths, process, wait};
 
@@ -73,26 +73,5 @@ pub fn store(api: &Api, object: &Value) {
             api.get(&path)
                 .is_ok_and(|crd| condition(&crd, "Established")["status"] == "True")
         });
-    }
-}
-
-pub fn path_of(api: &Api, object: &Value) -> String {
-    let group = match text(&object["apiVersion"]) {
-        "v1" => "/api/v1".into(),
-        other => format!("/apis/{other}"),
-    };
-    let resource = wait::value(&format!("{group} to serve {}", object["kind"]), || {
-        let served = api.get(&group).ok()?;
-        let mut resources = served["resources"].as_array()?.iter();
-        resources
-            .find(|resource| {
-                resource["kind"] == object["kind"] && !text(&resource["name"]).contains('/')
-            })
-            .cloned()
-    });
-    let (plural, name) = (text(&resource["name"]), text(&object["metadata"]["name"]));
-    match object["metadata"]["namespace"].as_str() {
-        Some(namespace) => format!("{group}/namespaces/{namespace}/{plural}/{name}"),
-        None => format!("{group}/{plural}/{name}"),
     }
 }

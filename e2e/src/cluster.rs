@@ -1,5 +1,6 @@
 //! A control plane with Kubewarden and Tranche on it.
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock, Mutex};
@@ -14,10 +15,12 @@ use crate::control_plane::{ControlPlane, Version};
 use crate::controller::{Deployment, Replica};
 use crate::injector::Injector;
 use crate::kubewarden::Kubewarden;
+use crate::process::{self, Process};
 use crate::proxy::Proxy;
 use crate::real::{Machines, Sandbox, images};
-use crate::terminal::quoted;
-use crate::{process, traffic, wait};
+use crate::terminal::{Job, Ran, quoted};
+use crate::traffic::route;
+use crate::{paths, wait};
 
 // Fields drop in order, so the control plane goes last.
 pub struct Cluster {
@@ -55,7 +58,7 @@ impl Cluster {
         kubewarden.install(&plane);
         let has = |word| values.iter().any(|value| value.contains(word));
         if has("traffic.enabled") {
-            traffic::install_gateway_api(&plane.api);
+            route::install_gateway_api(&plane.api);
         }
         let clone_sets = has("CloneSet").then(|| CloneSets::start(&plane));
         chart.install(&plane.api);
@@ -276,5 +279,29 @@ impl Cluster {
             }
         };
         process::tail(&log, topic)
+    }
+
+    /// Runs a command line to its end.
+    pub fn sh(&self, line: &str) -> Ran {
+        Ran::of(&mut self.shell(line))
+    }
+
+    /// Starts one command.
+    pub fn start_job(&self, command: &str) -> Job {
+        let log = self.file(&format!("job-{}.log", fastrand::u64(..)), "");
+        Job {
+            process: Process::start(&self.shell(&format!("exec {command}")), &log),
+            log,
+        }
+    }
+
+    /// A command line that has not been started.
+    pub fn shell(&self, line: &str) -> Command {
+        let programs = [paths::product("kubectl-tranche"), paths::tool("kubectl")];
+        let folders = programs.iter().filter_map(|program| program.parent());
+        let path = env::join_paths(folders.chain(["/usr/bin", "/bin"].map(Path::new)));
+        let mut shell = self.command(Path::new("/bin/sh"));
+        shell.args(["-c", line]).env("PATH", path.expect("a PATH"));
+        shell
     }
 }

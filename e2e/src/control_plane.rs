@@ -7,12 +7,12 @@ use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
-use crate::api::{Api, text};
+use crate::api::{self, Api, text};
 use crate::pki::Pki;
-use crate::process::Process;
-use crate::real::{self, Sandbox};
+use crate::process::{self, Process};
+use crate::real::sandbox::Sandbox;
 use crate::scratch::Scratch;
-use crate::{chart, paths, ports, process};
+use crate::{network, paths, ports};
 
 const CONTROLLERS: &str = "daemonset,deployment,replicaset,statefulset,garbagecollector,podgc,namespace,serviceaccount,resourcequota,job,disruption,endpointslice";
 /// Turns on a pod field that is newer than the types that Tranche is built with.
@@ -69,7 +69,7 @@ impl ControlPlane {
     /// Likewise, where real nodes and their pods look for it.
     pub fn start_for_real_nodes(_: &Sandbox) -> Self {
         Self::start_at(
-            (real::API_SERVER, 443).into(),
+            (network::API_SERVER, 443).into(),
             Kubelets::Real,
             Version::Current,
         )
@@ -149,7 +149,7 @@ impl ControlPlane {
     pub fn restore(&self, object: &Value) {
         let (metadata, version) = (&object["metadata"], text(&object["apiVersion"]));
         let (namespace, name) = (text(&metadata["namespace"]), text(&metadata["name"]));
-        let path = chart::path_of(&self.api, object);
+        let path = api::path_of(&self.api, object);
         let plural = path.rsplit('/').nth(1).expect("a resource in the path");
         // Only custom resources have their group in the key.
         let folder = match (plural, version.split_once('/')) {
@@ -259,7 +259,7 @@ fn api_server(
         .arg(format!("--bind-address={}", address.ip()))
         .arg(format!("--advertise-address={}", address.ip()))
         .arg("--endpoint-reconciler-type=none")
-        .arg(format!("--service-cluster-ip-range={}", real::SERVICES))
+        .arg(format!("--service-cluster-ip-range={}", network::SERVICES))
         .arg(flag("tls-cert-file", &pki.certificate))
         .arg(flag("tls-private-key-file", &pki.key))
         .arg(flag("token-auth-file", tokens))

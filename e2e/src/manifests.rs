@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use crate::kubelet::SETTINGS_VOLUME;
 use crate::nodes::FLEET_LABEL;
-use crate::real;
 
 pub const V1: &str = "registry.example/agent:1";
 pub const V2: &str = "registry.example/agent:2";
@@ -19,7 +18,7 @@ pub fn agent(fleet: &str, image: &str, spec: &Value) -> Value {
 pub fn real_agent(image: &str, spec: &Value) -> Value {
     fill_in(
         include_str!("../fixtures/real-agent.yaml"),
-        real::FLEET,
+        FLEET,
         image,
         spec,
     )
@@ -81,3 +80,10 @@ pub fn merged(mut manifest: Value, patch: Value) -> Value {
     json_patch::merge(&mut manifest, &patch);
     manifest
 }
+
+pub const PROBE: &str = "registry.example/probe:1";
+
+pub const APP: &str = "registry.example/app:1";
+
+/// The name of the fleet of real nodes, and of its scenario's namespace.
+pub const FLEET: &str = "fleet";

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use k8s_openapi::ByteString;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
-use crate::real::API_SERVER;
+use crate::network::API_SERVER;
 use crate::scratch::Scratch;
 
 /// A name that only the cluster's DNS would know.

@@ -1,13 +1,13 @@
 //! Command lines as a user would type them, with kubectl, helm and the plugin on PATH.
 
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
-use std::{env, fs};
 
 use serde_json::Value;
 
 use crate::process::Process;
-use crate::{Cluster, paths, wait};
+use crate::{paths, wait};
 
 /// A command that has ended.
 #[derive(Debug)]
@@ -51,8 +51,8 @@ impl Ran {
 
 /// A command in the background. Dropping it kills it.
 pub struct Job {
-    process: Process,
-    log: PathBuf,
+    pub(crate) process: Process,
+    pub(crate) log: PathBuf,
 }
 
 impl Job {
@@ -80,32 +80,6 @@ impl Job {
         let status = wait::value("a command to end", || self.process.exited());
         assert_eq!(status.code(), Some(code), "{}", self.printed());
         self.printed()
-    }
-}
-
-impl Cluster {
-    /// Runs a command line to its end.
-    pub fn sh(&self, line: &str) -> Ran {
-        Ran::of(&mut self.shell(line))
-    }
-
-    /// Starts one command.
-    pub fn start_job(&self, command: &str) -> Job {
-        let log = self.file(&format!("job-{}.log", fastrand::u64(..)), "");
-        Job {
-            process: Process::start(&self.shell(&format!("exec {command}")), &log),
-            log,
-        }
-    }
-
-    /// A command line that has not been started.
-    pub fn shell(&self, line: &str) -> Command {
-        let programs = [paths::product("kubectl-tranche"), paths::tool("kubectl")];
-        let folders = programs.iter().filter_map(|program| program.parent());
-        let path = env::join_paths(folders.chain(["/usr/bin", "/bin"].map(Path::new)));
-        let mut shell = self.command(Path::new("/bin/sh"));
-        shell.args(["-c", line]).env("PATH", path.expect("a PATH"));
-        shell
     }
 }
 

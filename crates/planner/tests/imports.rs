@@ -1,4 +1,4 @@
-//! No file of the planner, the policy, the controller or the playground imports another in a circle.
+//! No file of a crate imports another in a circle.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -119,6 +119,8 @@ fn no_files_import_each_other_in_a_circle() {
         "crates/manifest",
         "crates/planner",
         "crates/protocol",
+        "crates/sim",
+        "e2e",
         "policy",
         "companion-controller",
         "playground",

@@ -64,7 +64,8 @@ pub fn release(seed: u64, harm: Option<Harm>) -> Ending {
             (Some(verdict), _) => return Ending::Stopped(verdict.message.clone()),
             (_, Some(release))
                 if release.step > std::mem::replace(&mut step, release.step)
-                    && api.other_pods.harmed(api, NOTICEABLE) > MAX_FAILING as usize =>
+                    && api.other_pods.harmed(&api.pods, api.now, NOTICEABLE)
+                        > MAX_FAILING as usize =>
             {
                 return Ending::Missed;
             }

@@ -8,9 +8,10 @@ use tranche_policy_host::Policy;
 
 use super::report::{Figure, median};
 use super::rig::{NAMESPACE, variables};
+use crate::cluster::Cluster;
 use crate::manifests::{self, V1, V2};
 use crate::runtime::block_on;
-use crate::{Cluster, api, kubewarden, paths};
+use crate::{api, kubewarden, paths};
 
 const BASELINE: &str = "dist/baseline.wasm";
 const REQUESTS: usize = 300;

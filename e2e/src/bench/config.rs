@@ -8,10 +8,12 @@ use super::admission::{against_baseline, deploy_beside_baseline};
 use super::footprint::peak;
 use super::report::Figure;
 use super::rig::variables;
+use crate::api;
+use crate::cluster::Cluster;
 use crate::manifests::canary_then_all;
 use crate::runtime::block_on;
+use crate::scenario::Scenario;
 use crate::scenario::config::settings;
-use crate::{Cluster, Scenario, api};
 
 const UNRELATED: usize = 5_000;
 

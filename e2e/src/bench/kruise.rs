@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use super::footprint::peak_in;
 use super::rig::{NAMESPACE, Rig};
-use crate::api::{Api, code, condition, text};
+use crate::api::{self, Api, code, condition, text};
+use crate::cluster::Cluster;
 use crate::process::{self, Process};
 use crate::real::Sandbox;
-use crate::{Cluster, chart, paths, ports, wait};
+use crate::{chart, paths, ports, wait};
 
 /// The name of a rig's first workload.
 pub const FIRST_WORKLOAD: &str = "agent-0";
@@ -54,7 +55,7 @@ impl Kruise {
             if !is_webhook && object["kind"] != "CustomResourceDefinition" {
                 continue;
             }
-            let path = chart::path_of(cluster.api(), &object);
+            let path = api::path_of(cluster.api(), &object);
             // The manager keeps the address in a CRD up to date.
             if cluster.api().get(&path).is_err() {
                 point_at(address, &mut object);

@@ -10,8 +10,8 @@ use super::kruise::Kruise;
 use super::report::Figure;
 use super::rig::{Layout, NAMESPACE, Rig};
 use crate::api::{self, items};
+use crate::manifests::PROBE;
 use crate::prometheus::Prometheus;
-use crate::scenario::PROBE;
 use crate::server::Server;
 use crate::{chart, nodes, ports};
 

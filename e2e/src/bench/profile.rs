@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use super::report::median;
-use crate::Cluster;
+use crate::cluster::Cluster;
 
 /// Linux counts a process's CPU time in hundredths of a second.
 const TICKS_PER_SECOND: f64 = 100.0;

@@ -12,7 +12,8 @@ use crate::api::{condition, node_of};
 use crate::follow::{Change, follow};
 use crate::manifests::V1;
 use crate::real::{Sandbox, SlowRegistry};
-use crate::{Scenario, wait};
+use crate::scenario::Scenario;
+use crate::wait;
 
 const NODES: usize = 4;
 const PULL: Duration = Duration::from_secs(10);

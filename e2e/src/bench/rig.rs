@@ -9,12 +9,13 @@ use tokio::sync::watch;
 
 use super::stopwatch::Stopwatch;
 use crate::api::{self, condition};
+use crate::cluster::Cluster;
 use crate::follow::follow;
-use crate::kubelet::Kubelets;
+use crate::kubelet::{Behaviour, Kubelets};
 use crate::nodes::Nodes;
 use crate::runtime::{Task, block_on};
 use crate::scenario::config::settings;
-use crate::{Behaviour, Cluster, manifests, wait};
+use crate::{manifests, wait};
 
 /// The first workload's namespace, and the name of the fleet of nodes.
 pub const NAMESPACE: &str = "default";

@@ -6,9 +6,10 @@ use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
+use super::behaviour::Behaviour;
+use super::kubelets::Kubelets;
 use super::settings::Source;
 use super::status::{self, State};
-use super::{Behaviour, Kubelets};
 use crate::api::{self, items, text};
 
 const RESTART_EVERY: Duration = Duration::from_secs(1);

@@ -4,7 +4,6 @@ use http::Method;
 use k8s_openapi::ByteString;
 use serde_json::Value;
 
-use super::{SETTINGS_KEY, SETTINGS_VOLUME};
 use crate::api::{self, Api, items, text};
 
 pub struct Source {
@@ -46,3 +45,8 @@ impl Source {
         Ok(Some(String::from_utf8_lossy(&bytes.0).into()))
     }
 }
+
+/// A pod reads this key of the ConfigMap or the Secret in this volume as it starts. It crashes if the value is "bad".
+pub const SETTINGS_VOLUME: &str = "settings";
+
+pub const SETTINGS_KEY: &str = "level";

@@ -13,7 +13,7 @@ use std::sync::Mutex;
 use serde_json::{Value, json};
 
 use self::site::{ACCOUNT, NAMESPACE, Site, id};
-use crate::api::{Api, text};
+use crate::api::{self, Api, text};
 use crate::control_plane::ControlPlane;
 use crate::server::Server;
 use crate::{chart, paths, ports, process};
@@ -91,7 +91,7 @@ impl Kubewarden {
         {
             for object in [&webhook::configuration(gone, &self.site), gone] {
                 self.api
-                    .delete(&chart::path_of(&self.api, object))
+                    .delete(&api::path_of(&self.api, object))
                     .expect("remove a policy");
             }
         }

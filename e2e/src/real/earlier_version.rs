@@ -9,9 +9,10 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::images;
+use crate::cluster::Cluster;
 use crate::manifests::merged;
+use crate::paths;
 use crate::terminal::quoted;
-use crate::{Cluster, paths};
 
 pub const VERSION: &str = "0.1.0";
 

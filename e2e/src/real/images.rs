@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::sandbox::SYSTEM_PATH;
 use crate::control_plane::ControlPlane;
+use crate::manifests::{APP, PROBE};
 use crate::manifests::{V1, V2, V3};
-use crate::scenario::{APP, PROBE};
 use crate::{paths, process};
 
 /// It exits at once.

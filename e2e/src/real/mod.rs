@@ -5,27 +5,23 @@
 
 pub mod earlier_version;
 pub mod images;
-mod network;
 mod node;
-mod sandbox;
+pub(crate) mod sandbox;
 mod settings;
 mod slow_registry;
 
 use std::path::Path;
 use std::process::Command;
 
-pub(crate) use network::{API_SERVER, GATEWAY, SERVICES};
+use crate::control_plane::ControlPlane;
+use crate::manifests::FLEET;
+use crate::process::Process;
+use crate::registry::Registry;
+use crate::{network, nodes, paths};
+
 pub use node::Node;
 pub use sandbox::{Sandbox, contained, contained_program};
 pub(crate) use slow_registry::SlowRegistry;
-
-use crate::control_plane::ControlPlane;
-use crate::process::Process;
-use crate::registry::Registry;
-use crate::{nodes, paths};
-
-/// The name of the fleet of real nodes, and of its scenario's namespace.
-pub const FLEET: &str = "fleet";
 
 /// What a cluster with real nodes has beside its control plane.
 pub struct Machines {

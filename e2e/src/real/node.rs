@@ -7,11 +7,12 @@ use std::process::Command;
 use std::sync::Mutex;
 
 use super::sandbox::{NAMESPACES, SYSTEM_PATH, Sandbox};
-use super::{FLEET, network, settings};
+use super::settings;
 use crate::control_plane::ControlPlane;
+use crate::manifests::FLEET;
 use crate::nodes::FLEET_LABEL;
-use crate::paths;
 use crate::process::{self, Process};
+use crate::{network, paths};
 
 // Fields drop in order, so the namespaces go last.
 pub struct Node {

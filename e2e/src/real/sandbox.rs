@@ -6,7 +6,7 @@
 use std::process::Command;
 use std::{env, fs, thread};
 
-use super::network::{API_SERVER, GATEWAY, REGISTRIES};
+use crate::network::{API_SERVER, GATEWAY, REGISTRIES};
 use crate::terminal::Ran;
 
 const INSIDE: &str = "TRANCHE_E2E_CONTAINED";

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{images, network};
-use crate::paths;
+use super::images;
+use crate::{network, paths};
 
 pub const SOCKET: &str = "/run/containerd/containerd.sock";
 pub const CNI_FOLDER: &str = "/var/lib/cni/net.d";

@@ -9,9 +9,9 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use super::images;
-use super::network::{GATEWAY, REGISTRIES, SLOW_PORT};
 use super::sandbox::Sandbox;
 use crate::control_plane::ControlPlane;
+use crate::network::{GATEWAY, REGISTRIES, SLOW_PORT};
 use crate::runtime::{Task, block_on};
 
 pub struct SlowRegistry {

@@ -1,7 +1,7 @@
 //! The states that are recorded, and for which kinds of workload.
 
-use crate::Workload;
 use crate::traffic::Route;
+use crate::workload::Workload;
 
 /// Where a release from `V1` to `V2` stands. Its steps are one pod, two pods and the rest.
 /// Its Rollout has no `onFailure`, unless the state needs an automatic rollback.

@@ -2,11 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::{Case, STARTING, State, WEBHOOK};
+use super::case::{Case, State};
+use super::setting::{STARTING, WEBHOOK};
 use crate::api::condition;
-use crate::kubelet::SETTINGS_VOLUME;
+use crate::kubelet::{Behaviour, SETTINGS_VOLUME};
 use crate::manifests::{V1, V2, V3, merged, surge};
-use crate::{Behaviour, Scenario, Workload, wait};
+use crate::scenario::Scenario;
+use crate::wait;
+use crate::workload::Workload;
 
 /// Reaches the state. Returns the earlier versions of the workload and the Rollout from which the
 /// watcher learns which template is stable and which gates are open.

@@ -5,12 +5,14 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::case::Case;
 use super::drive::drive;
-use super::{Case, PODS, WEBHOOK, WEBHOOK_FOLDER, start_cluster};
+use super::setting::{PODS, WEBHOOK, WEBHOOK_FOLDER, start_cluster};
 use crate::api::{items, text};
 use crate::manifests::merged;
+use crate::scenario::Scenario;
+use crate::wait;
 use crate::webhooks::{SILENCE, Webhooks};
-use crate::{Scenario, wait};
 
 /// Records every case into `folder`. A recording that exists is never replaced.
 pub fn record(folder: &Path) {

@@ -7,10 +7,13 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::{Case, PODS, STARTING, State, WEBHOOK, WEBHOOK_FOLDER, start_cluster};
+use super::case::{Case, State};
+use super::setting::{PODS, STARTING, WEBHOOK, WEBHOOK_FOLDER, start_cluster};
 use crate::api::{condition, text};
+use crate::kubelet::Behaviour;
+use crate::scenario::Scenario;
 use crate::webhooks::Webhooks;
-use crate::{Behaviour, Scenario, Workload};
+use crate::workload::Workload;
 
 /// How long before it is restored a recording seems to have been made.
 const DOWNTIME: SignedDuration = SignedDuration::from_secs(30);

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::Scenario;
 use crate::api::{self, text};
 use crate::manifests::{self, V1};
-use crate::{Workload, paths, process};
+use crate::workload::Workload;
+use crate::{paths, process};
 
 impl Scenario {
     /// The agent's manifest for these nodes, with `spec` merged into its own.

@@ -3,10 +3,8 @@
 use serde_json::{Value, json};
 
 use super::Scenario;
-use crate::manifests::merged;
+use crate::manifests::{PROBE, merged};
 use crate::wait;
-
-pub const PROBE: &str = "registry.example/probe:1";
 
 impl Scenario {
     /// Applies the suspended CronJob `probe`, with `spec` merged into its own.

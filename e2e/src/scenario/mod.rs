@@ -19,9 +19,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
-pub use jobs::PROBE;
-pub use other_pods::APP;
-
 use crate::api::Api;
 use crate::cluster::Cluster;
 use crate::follow::follow;
@@ -29,7 +26,8 @@ use crate::kubelet::Kubelets;
 use crate::nodes::Nodes;
 use crate::runtime::Task;
 use crate::watcher::{Kind, Report, Watcher};
-use crate::{Workload, chart, wait};
+use crate::workload::Workload;
+use crate::{chart, wait};
 
 const KINDS: [Kind; 4] = [Kind::Node, Kind::Pod, Kind::DaemonSet, Kind::Rollout];
 

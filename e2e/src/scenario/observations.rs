@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::Scenario;
 use crate::api::text;
-use crate::{Workload, follow, wait};
+use crate::workload::Workload;
+use crate::{follow, wait};
 
 impl Scenario {
     pub fn daemon_set(&self) -> Value {

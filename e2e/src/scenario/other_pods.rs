@@ -4,10 +4,8 @@ use serde_json::{Value, json};
 
 use super::Scenario;
 use crate::api::{condition, text};
-use crate::manifests::merged;
+use crate::manifests::{APP, merged};
 use crate::{kubelet, wait};
-
-pub const APP: &str = "registry.example/app:1";
 
 impl Scenario {
     /// Makes so many pods on a node, with `spec` merged into theirs, and returns their names.

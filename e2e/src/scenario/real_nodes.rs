@@ -3,15 +3,16 @@
 use super::Scenario;
 use crate::api::{condition, text};
 use crate::chart::NAMESPACE;
-use crate::real::{self, Machines, Sandbox};
-use crate::{Cluster, wait};
+use crate::cluster::Cluster;
+use crate::real::{Machines, Sandbox};
+use crate::{manifests, wait};
 
 impl Scenario {
     /// A scenario on a new cluster with this many real nodes, and the chart installed with `values`.
     pub fn real(sandbox: &Sandbox, nodes: usize, values: &[&str]) -> Self {
         let cluster = Cluster::with_real_nodes(sandbox, nodes);
         cluster.helm_install(values);
-        Self::owning(cluster, real::FLEET, 0)
+        Self::owning(cluster, manifests::FLEET, 0)
     }
 
     #[track_caller]

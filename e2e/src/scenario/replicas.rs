@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use super::Scenario;
 use crate::api::{self, condition, text};
-use crate::{Cluster, Workload, wait};
+use crate::cluster::Cluster;
+use crate::wait;
+use crate::workload::Workload;
 
 impl Scenario {
     /// A scenario on the shared cluster, whose agent is of this kind and has this many pods.

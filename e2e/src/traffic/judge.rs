@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-use super::Route;
+use super::route::Route;
 use crate::api::{Api, condition, items, text};
 use crate::follow::{self, follow};
 use crate::runtime::Task;
-use crate::{Scenario, wait};
+use crate::scenario::Scenario;
+use crate::wait;
 
 /// The percentage of requests that each image gets. Those that reach no pod are under [`DROPPED`].
 type Shares = BTreeMap<String, f64>;

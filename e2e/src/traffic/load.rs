@@ -9,8 +9,8 @@ use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::HOST;
-use crate::real::GATEWAY;
+use super::route::HOST;
+use crate::network::GATEWAY;
 use crate::runtime::{Task, block_on};
 use crate::server::Server;
 use crate::wait;

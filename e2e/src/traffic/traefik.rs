@@ -4,9 +4,10 @@ use std::net::{SocketAddr, TcpStream};
 
 use serde_json::json;
 
-use super::install_gateway_api;
+use super::route::install_gateway_api;
 use crate::process::Process;
-use crate::{Scenario, chart, paths, ports};
+use crate::scenario::Scenario;
+use crate::{chart, paths, ports};
 
 pub struct Traefik {
     pub address: SocketAddr,

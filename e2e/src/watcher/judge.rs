@@ -8,7 +8,7 @@ use super::replay::replay;
 use super::replicas::Replicas;
 use super::report::Report;
 use super::state::State;
-use crate::Workload as Kind;
+use crate::workload::Workload as Kind;
 
 pub fn judge(records: &[Record], excuses: &Excuses, exemptions: Exemptions) -> Report {
     let mut report = Report::default();

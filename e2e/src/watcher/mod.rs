@@ -104,10 +104,10 @@ impl Watcher {
 
     pub fn excuse_release(&self, workload: &Value) {
         let kind = match text(&workload["kind"]) {
-            "DaemonSet" => crate::Workload::DaemonSet,
-            "Deployment" => crate::Workload::Deployment,
-            "CloneSet" => crate::Workload::CloneSet,
-            _ => crate::Workload::StatefulSet,
+            "DaemonSet" => crate::workload::Workload::DaemonSet,
+            "Deployment" => crate::workload::Workload::Deployment,
+            "CloneSet" => crate::workload::Workload::CloneSet,
+            _ => crate::workload::Workload::StatefulSet,
         };
         let excuses = &mut self.0.lock().unwrap().excuses;
         excuses.releases.push(ExcusedRelease {

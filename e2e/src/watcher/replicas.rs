@@ -12,7 +12,7 @@ use super::sizes::Sizes;
 use super::state::State;
 use super::steps::Step;
 use super::workload::Workload;
-use crate::Workload as Kind;
+use crate::workload::Workload as Kind;
 
 pub struct Replicas<'a> {
     pods: Pods<'a>,

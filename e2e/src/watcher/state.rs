@@ -9,7 +9,7 @@ use super::record::{Node, Pod, Record, Rollout};
 use super::report::Report;
 use super::steps::Step;
 use super::workload::Workload;
-use crate::Workload as Kind;
+use crate::workload::Workload as Kind;
 
 pub struct State<'a> {
     pub now: f64,

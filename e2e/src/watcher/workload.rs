@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::steps::resolve;
-use crate::Workload as Kind;
 use crate::api::text;
+use crate::workload::Workload as Kind;
 
 pub struct Workload {
     pub kind: Kind,

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 use tranche_e2e::api::{condition, text};
+use tranche_e2e::manifests::APP;
 use tranche_e2e::manifests::{V1, V2, merged};
 use tranche_e2e::real::contained;
 use tranche_e2e::real::images::{BREAKING_NEW_PODS, CRASHING};
-use tranche_e2e::scenario::APP;
 use tranche_e2e::terminal::assert_says;
 use tranche_e2e::{Scenario, wait};
 

@@ -48,7 +48,7 @@ fn the_documented_upgrade_replaces_the_controller_and_no_pod_of_a_release_in_fli
     contained(|sandbox| {
         let cluster = Cluster::with_real_nodes(sandbox, 3);
         earlier_version::install(&cluster);
-        let s = Scenario::owning(cluster, real::FLEET, 0);
+        let s = Scenario::owning(cluster, manifests::FLEET, 0);
         await_controller(&s, earlier_version::VERSION);
         s.install(&json!({}), json!([{"replicas": 1}, {"replicas": "100%"}]));
         s.set_image(V2);

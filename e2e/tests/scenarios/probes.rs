@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tranche_e2e::api::{condition, text};
+use tranche_e2e::manifests::PROBE;
 use tranche_e2e::manifests::{V1, V2, V3, canary_then_all};
-use tranche_e2e::scenario::PROBE;
 use tranche_e2e::terminal::assert_says;
 use tranche_e2e::webhooks::{TOKEN, Webhooks};
 use tranche_e2e::{Behaviour, Cluster, Scenario, Workload, wait};

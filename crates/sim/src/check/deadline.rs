@@ -4,7 +4,8 @@ use tranche_api::Kind;
 
 use super::knowledge::Knowledge;
 use super::record::Record;
-use super::{Checked, require, windows};
+use super::rule::{Checked, require};
+use super::windows;
 use crate::model::{Second, timestamp};
 
 /// For how long a release has surely been waiting for one of its own pods, with no progress.

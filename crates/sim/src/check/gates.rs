@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use tranche_api::{Release, Stage, Status, Step};
 use tranche_protocol::names;
 
-use super::cure::Outage;
 use super::knowledge::Knowledge;
+use super::outage::Outage;
 use super::record::{Identity, Record, Shapes};
-use super::{Checked, Violation, require, verdicts};
+use super::rule::{Checked, Violation, require};
+use super::verdicts;
 use crate::model::{Api, Behaviour, Second};
 
 #[derive(Default)]

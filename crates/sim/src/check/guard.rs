@@ -6,7 +6,8 @@ use tranche_api::{Kind, Rollout};
 use tranche_planner::objects::{Shape, Workload};
 use tranche_protocol::names;
 
-use super::{Checked, Exemption, require};
+use super::exemptions::Exemption;
+use super::rule::{Checked, require};
 use crate::model::{Api, Behaviour, Change, Image, Moment};
 
 #[derive(Default)]

@@ -8,7 +8,7 @@ use tranche_planner::objects::{Node, Workload};
 use tranche_protocol::amount::Amount;
 
 use super::ledger::{Ledger, Life, Place, Running};
-use super::{Checked, require};
+use super::rule::{Checked, require};
 use crate::model::{Api, Form, Image, Second, Sight};
 
 /// The circumstances of the controller's latest plan.
@@ -218,4 +218,13 @@ impl<'a> Knowledge<'a> {
             || taken && place.node.surely(|_| true) && self.pods(place).any(new);
         counts && !self.may_serve(place)
     }
+}
+
+/// The cause for which a pod in this state has failed, by the Rollout's own limits.
+pub(super) fn failure(known: Knowledge<'_>, state: &Running) -> Option<&'static str> {
+    let canary = &known.pass.rollout.spec.strategy.canary;
+    let restarted = state.restarts > canary.max_restarts.unwrap_or(2);
+    restarted
+        .then_some("Restarts")
+        .or(state.cannot_pull.then_some("ImagePull"))
 }

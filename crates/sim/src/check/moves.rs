@@ -4,10 +4,12 @@ use tranche_api::{Rollout, Stage, Step};
 use tranche_planner::decision::action::Action;
 use tranche_planner::objects::Pod;
 
+use super::exemptions::Exemption;
 use super::knowledge::{Knowledge, is_up, selects, share};
 use super::ledger::{Life, Place};
 use super::record::Record;
-use super::{Checked, Exemption, Rule, Violation, ordinals, require, sizes, verdicts, windows};
+use super::rule::{Checked, Rule, Violation, require};
+use super::{ordinals, running, sizes};
 use crate::model::Api;
 
 /// A write to one pod.
@@ -99,34 +101,6 @@ fn stored<'a>(
     })
 }
 
-/// For anything that makes an old pod new.
-pub(super) fn check_running(known: Knowledge<'_>, record: &Record) -> Checked {
-    let (pass, release) = (known.pass, &record.release);
-    require!(
-        Step,
-        pass.workload.hold.is_some()
-            && !pass.workload.rolls_natively
-            && release.revision == pass.target,
-        "a pod is taken for {}, which is not the held template",
-        release.revision
-    );
-    require!(
-        Step,
-        !pass.rollout.spec.disabled,
-        "a pod is taken while disabled"
-    );
-    if release.rollback {
-        return Ok(());
-    }
-    require!(Step, !known.is_paused(), "a pod is taken while paused");
-    require!(
-        Window,
-        record.goes_back || windows::may_be(true, &pass.rollout, pass.at, known.slack),
-        "a pod is taken outside the windows"
-    );
-    verdicts::check_not_failed(known, record)
-}
-
 fn check_nothing_lent(known: Knowledge<'_>, action: &Action) -> Checked {
     for (node, place) in &known.ledger.places {
         let lent = |life: &Life| life.timeline.surely(|state| state.lent);
@@ -192,7 +166,7 @@ impl<'a> Move<'a> {
 
     fn check_take(self, record: &Record, lends: bool) -> Checked {
         let (known, release, pod) = (self.known, &record.release, &self.life.uid);
-        check_running(known, record)?;
+        running::check(known, record)?;
         require!(
             Step,
             self.life.revision != known.pass.target,

@@ -2,10 +2,11 @@
 
 use tranche_api::{Release, Step};
 
+use super::exemptions::Exemption;
 use super::knowledge::Knowledge;
 use super::ledger::Life;
 use super::record::Record;
-use super::{Checked, Exemption, require};
+use super::rule::{Checked, require};
 
 impl Record {
     /// A node that got its lent pod back, and is no longer chosen, is as if it had never been taken.

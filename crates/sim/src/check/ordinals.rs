@@ -2,11 +2,13 @@
 
 use tranche_planner::objects::{Pod, Shape};
 
-use super::grace::grace;
+use super::errors::grace;
+use super::exemptions::Exemption;
 use super::knowledge::Knowledge;
 use super::ledger::{Life, Running};
 use super::record::Record;
-use super::{Checked, Exemption, moves, require};
+use super::rule::{Checked, require};
+use super::running;
 
 /// Kubernetes will replace every old pod from `partition` up, so this takes them all.
 pub(super) fn check_partition(known: Knowledge<'_>, record: &Record, partition: usize) -> Checked {
@@ -17,7 +19,7 @@ pub(super) fn check_partition(known: Knowledge<'_>, record: &Record, partition: 
     {
         return Ok(());
     }
-    moves::check_running(known, record)?;
+    running::check(known, record)?;
     let exposed = |life: &&Life| {
         life.revision != record.release.revision
             && known.pass.form.index(&life.name) >= Some(partition)
@@ -74,7 +76,7 @@ pub(super) fn check_delete(known: Knowledge<'_>, record: &mut Record, pod: &Pod)
     else {
         return Ok(());
     };
-    moves::check_running(known, record)?;
+    running::check(known, record)?;
     let (index, target) = (known.pass.form.index(&pod.name), &record.release.revision);
     require!(
         Step,

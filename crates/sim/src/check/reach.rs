@@ -10,7 +10,7 @@ use super::exemptions::Exemption;
 use super::knowledge::{is_up, selects, share};
 use super::ledger::{Ledger, Place};
 use super::record::Record;
-use super::{Checked, require};
+use super::rule::{Checked, require};
 use crate::model::{Api, Change, Moment};
 
 #[derive(Default)]

@@ -6,12 +6,11 @@ use tranche_api::{Release, Step};
 use tranche_protocol::amount::Amount;
 use tranche_protocol::selector::Selector;
 
-use super::cure::Outage;
-use super::grace::Errors;
-use super::knowledge::{Knowledge, is_up, share};
+use super::errors::Errors;
+use super::knowledge::{Knowledge, failure, is_up, share};
 use super::ledger::{Life, Place, Running};
-use super::verdicts::failure;
-use super::{Checked, require};
+use super::outage::Outage;
+use super::rule::{Checked, require};
 use crate::model::Second;
 
 /// What the steps up to one of them take. An edit of anything else leaves a release where it is.

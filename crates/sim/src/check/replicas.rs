@@ -7,7 +7,7 @@ use tranche_protocol::amount::Amount;
 use super::knowledge::{Knowledge, share};
 use super::ledger::Life;
 use super::record::Record;
-use super::{Checked, require};
+use super::rule::{Checked, require};
 
 impl<'a> Knowledge<'a> {
     /// The workload's pods, without those that a StatefulSet was scaled past. A DaemonSet has none.

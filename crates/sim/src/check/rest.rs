@@ -4,8 +4,10 @@ use tranche_api::{Kind, Outcome, Phase, Status};
 use tranche_planner::objects::Pod;
 use tranche_planner::plan::Plan;
 
+use super::exemptions::Exemption;
 use super::knowledge::{self, share};
-use super::{Checked, Exemption, require, windows};
+use super::rule::{Checked, require};
+use super::windows;
 use crate::model::{Api, Second, timestamp};
 
 /// `plan` is from a pass that nothing called for.

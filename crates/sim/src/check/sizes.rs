@@ -2,10 +2,12 @@
 
 use tranche_planner::decision::action::Resize;
 
+use super::exemptions::Exemption;
 use super::knowledge::{Knowledge, share};
 use super::ledger::Set;
 use super::record::Record;
-use super::{Checked, Exemption, moves, require};
+use super::rule::{Checked, require};
+use super::running;
 
 pub(super) fn check(known: Knowledge<'_>, record: &Record, resize: &Resize) -> Checked {
     let sets = known.ledger.sets.iter();
@@ -84,7 +86,7 @@ fn check_bound(known: Knowledge<'_>, record: &Record, old: &[&Set], after: usize
     if Exemption::NoOldReplicaSet.applies(!old.iter().any(can_carry)) {
         return Ok(());
     }
-    moves::check_running(known, record)?;
+    running::check(known, record)?;
     let most = most_new(known, record);
     require!(
         Step,

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use tranche_api::Reason;
 
-use super::{Checked, Checker, Violation, require, rest, writes};
+use super::checker::Checker;
+use super::rule::{Checked, Violation, require};
+use super::{rest, writes};
 use crate::model::{Conditions, Deed, Event, Moment, Second, World};
 use crate::trace;
 

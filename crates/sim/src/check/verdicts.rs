@@ -8,10 +8,10 @@ use tranche_protocol::names;
 use tranche_protocol::template::Template;
 
 use super::guard::Guard;
-use super::knowledge::{Knowledge, share};
+use super::knowledge::{Knowledge, failure, share};
 use super::ledger::{Life, Running};
 use super::record::Record;
-use super::{Checked, require};
+use super::rule::{Checked, require};
 use crate::model::{Api, Image, Second};
 
 #[derive(Default)]
@@ -22,15 +22,6 @@ pub(super) struct Verdicts {
     reverted: BTreeMap<(String, String), Option<i64>>,
     /// The revision that was last released. Another one lifts the guard, and so allows a second revert.
     released: String,
-}
-
-/// The cause for which a pod in this state has failed, by the Rollout's own limits.
-pub(super) fn failure(known: Knowledge<'_>, state: &Running) -> Option<&'static str> {
-    let canary = &known.pass.rollout.spec.strategy.canary;
-    let restarted = state.restarts > canary.max_restarts.unwrap_or(2);
-    restarted
-        .then_some("Restarts")
-        .or(state.cannot_pull.then_some("ImagePull"))
 }
 
 /// For anything that takes a release further.

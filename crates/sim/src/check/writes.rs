@@ -3,7 +3,8 @@
 use tranche_planner::objects::Workload;
 use tranche_protocol::names;
 
-use super::{Checked, Exemption, require};
+use super::exemptions::Exemption;
+use super::rule::{Checked, require};
 use crate::model::{Api, Image};
 
 pub(super) fn check(before: Option<&Workload>, api: &Api) -> Checked {

@@ -5,7 +5,7 @@ use tranche_planner::objects::Node;
 use tranche_protocol::placement::Fit;
 use tranche_protocol::{names, stamp};
 
-use super::Api;
+use super::api::Api;
 use super::manifest::ZONE;
 
 /// The policy refused a write, or was needed and is down.

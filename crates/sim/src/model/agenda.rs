@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tranche_planner::objects::Pod;
 
-use super::Second;
+use super::clock::Second;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Task {

@@ -8,7 +8,10 @@ use serde_json::Value;
 use tranche_api::Rollout;
 use tranche_planner::objects::{ConfigMap, Node, Pod, Refusal, Revision, Store, Workload};
 
-use super::{Behaviour, Config, Form, Image, Manifest, Names, Second, config, timestamp};
+use super::clock::{Second, timestamp};
+use super::config_store::Config;
+use super::manifest::{Behaviour, Form, Image, Manifest, Names};
+use super::other_pods::OtherPods;
 
 #[derive(Debug, Clone)]
 pub struct Write {
@@ -38,7 +41,7 @@ pub enum Change {
 #[derive(Default)]
 pub struct Api {
     pub names: Names,
-    pub other_pods: super::OtherPods,
+    pub other_pods: OtherPods,
     pub now: Second,
     /// The version of the last write.
     pub version: u64,
@@ -161,54 +164,8 @@ impl Api {
         }
     }
 
-    /// Creates a pod, unless admission refuses it. One with no `node` is scheduled if it can be.
-    pub(super) fn create_pod(
-        &mut self,
-        name: String,
-        revision: &str,
-        owner: &str,
-        node: Option<String>,
-    ) {
-        if self.refused.contains(revision) {
-            return self.refuse(owner);
-        }
-        let mut pod = Pod {
-            name,
-            uid: self.unique("pod"),
-            created: timestamp(self.now),
-            revision: revision.into(),
-            node: node.or_else(|| self.node_for(revision)),
-            owner: Some(owner.into()),
-            in_deployment: self.revisions.iter().any(|set| set.uid == owner),
-            unreported: true,
-            unstarted: true,
-            ..Pod::default()
-        };
-        config::admit(self, &mut pod);
-        self.put_pod(pod);
-    }
-
-    /// Kubernetes tries again and again. Here it says so once for each generation of the workload.
-    fn refuse(&mut self, owner: &str) {
-        let generation = self
-            .workload
-            .as_ref()
-            .map_or(0, |workload| workload.generation);
-        let uid = format!("{owner}/{generation}");
-        if self.refusals.get(&uid).is_none() {
-            self.record(Change::Refusal);
-            self.refusals.apply(Refusal {
-                uid,
-                version: self.version,
-                owner: owner.into(),
-                message: "pods are forbidden".into(),
-                last_seen: Some(jiff::Timestamp::MAX),
-            });
-        }
-    }
-
     /// The emptiest node that is ready.
-    fn node_for(&self, revision: &str) -> Option<String> {
+    pub(crate) fn node_for(&self, revision: &str) -> Option<String> {
         let fits = self.images.get(revision)?.behaviour != Behaviour::Unschedulable;
         let nodes = self.nodes.values().filter(|node| fits && node.ready);
         Some(

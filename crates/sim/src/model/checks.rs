@@ -5,7 +5,10 @@ use tranche_planner::checks::answer::{CheckAnswer, CheckResult};
 use tranche_planner::checks::prometheus;
 use tranche_planner::checks::request::{CheckKind, CheckRequest};
 
-use super::{Api, Behaviour, NO_SUCH_IMAGE, Second, timestamp};
+use super::api::Api;
+use super::clock::{Second, timestamp};
+use super::kubelet::NO_SUCH_IMAGE;
+use super::manifest::Behaviour;
 
 const LATENCY: Second = 1;
 
@@ -67,7 +70,7 @@ impl Asked {
                     of_image(api, preflight.pod_spec["containers"][0]["image"].as_str())
                 }
                 CheckKind::OtherPods(comparison) if !api.other_pods.is_empty() => {
-                    api.other_pods.compare(comparison, api)
+                    api.other_pods.compare(comparison, &api.pods, api.now)
                 }
                 CheckKind::OtherPods(_) | CheckKind::NodeConditions(_) => {
                     *dormant = true;

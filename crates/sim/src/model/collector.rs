@@ -1,6 +1,6 @@
 //! Garbage collection: of objects whose owners are gone, and of pods whose node is.
 
-use super::{Api, Change};
+use super::api::{Api, Change};
 
 /// Whether this change may have left something to collect.
 pub(super) fn is_concerned(api: &Api, change: &Change) -> bool {

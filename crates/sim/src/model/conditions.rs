@@ -1,6 +1,6 @@
 //! Everything that a real cluster leaves to chance.
 
-use super::Second;
+use super::clock::Second;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Watch {

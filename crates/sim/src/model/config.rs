@@ -2,82 +2,16 @@
 //!
 //! Here a revision is an image with a stamp, and is named for both.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value, json};
 use tranche_planner::config::compare::snapshot_name;
 use tranche_planner::decision::request_error::RequestError;
 use tranche_planner::objects::{ConfigMap, Content, Pod, Workload};
-use tranche_planner::worker::OptionalWatch;
 use tranche_protocol::names;
 use tranche_protocol::stamp::Stamp;
-use tranche_protocol::template::Template;
 
-use super::{Api, Behaviour, Change, Image, Second, admission};
-
-#[derive(Default)]
-pub struct Config {
-    /// The user's and the snapshots, each with its one value.
-    pub maps: BTreeMap<String, (ConfigMap, String)>,
-    /// The ConfigMap that each pod has mounted, by its UID.
-    pub mounts: BTreeMap<String, String>,
-    /// Whether a quota refuses new ones.
-    pub full: bool,
-    /// What each value does to a pod that has read it, whatever its image.
-    pub(super) effects: BTreeMap<String, Behaviour>,
-    /// The value that each pod last read, and when, by its UID.
-    reads: BTreeMap<String, (String, Second)>,
-    templates: BTreeMap<String, Template>,
-}
-
-impl Config {
-    pub fn is_used(&self) -> bool {
-        !self.maps.is_empty()
-    }
-
-    pub fn value(&self, name: &str) -> Option<&str> {
-        self.maps.get(name).map(|(_, value)| value.as_str())
-    }
-
-    pub fn read_by(&self, pod: &Pod) -> Option<&str> {
-        self.reads.get(&pod.uid).map(|(value, _)| value.as_str())
-    }
-
-    /// What the value that a pod has read does to it, and since when.
-    pub(super) fn effect_on(&self, pod: &Pod) -> Option<(Behaviour, Second)> {
-        let (value, since) = self.reads.get(&pod.uid)?;
-        Some((*self.effects.get(value)?, *since))
-    }
-
-    /// Has a pod read what it has mounted, and says whether that is new to it.
-    pub(super) fn read(&mut self, pod: &Pod, now: Second) -> bool {
-        let value = self.mounts.get(&pod.uid).and_then(|name| self.value(name));
-        let Some(value) = value.filter(|value| self.read_by(pod) != Some(value)) else {
-            return false;
-        };
-        self.reads.insert(pod.uid.clone(), (value.into(), now));
-        true
-    }
-
-    pub(super) fn list(&self, watch: &OptionalWatch, live: &str) -> Vec<ConfigMap> {
-        let maps = self.maps.values().map(|(map, _)| map);
-        maps.filter(|map| watch_of(&map.name, live) == *watch)
-            .cloned()
-            .collect()
-    }
-
-    pub(super) fn revision_of(&self, template: &Template) -> Option<&str> {
-        let found = self.templates.iter().find(|(_, known)| *known == template);
-        found.map(|(name, _)| name.as_str())
-    }
-}
-
-pub(super) fn watch_of(name: &str, live: &str) -> OptionalWatch {
-    match name == live {
-        true => OptionalWatch::ConfigMap(name.into()),
-        false => OptionalWatch::Snapshots,
-    }
-}
+use super::admission;
+use super::api::{Api, Change};
+use super::manifest::{Behaviour, Image};
 
 pub(super) fn put(api: &mut Api, name: &str, value: String, owner: Option<String>) -> ConfigMap {
     let map = ConfigMap {

@@ -9,9 +9,11 @@ use tranche_planner::objects::{Node, Object};
 use tranche_planner::plan::Plan;
 use tranche_planner::worker::{self, Cache, RateLimiter, assignments};
 
+use super::api::{Api, Change, Write};
+use super::clock::Second;
+use super::conditions::{Conditions, Delay, Watch};
 use super::watch::Stream;
 use super::worker::{Deed, Driver, Process, uptime};
-use super::{Api, Change, Conditions, Delay, Second, Watch, Write};
 
 /// A Rollout by UID.
 struct Entry(Arc<Rollout>);

@@ -3,7 +3,9 @@
 use tranche_planner::objects::{Node, Pod, Workload};
 use tranche_protocol::placement::Fit;
 
-use super::{Api, Second, admission, history, timestamp};
+use super::api::Api;
+use super::clock::{Second, timestamp};
+use super::{admission, history};
 
 /// How long a pod that a kubelet has turned away is left before it is deleted.
 const FAILED_POD_BACKOFF: Second = 8;

@@ -2,7 +2,8 @@
 
 use tranche_planner::objects::{Revision, Size, Workload};
 
-use super::{Api, history};
+use super::api::Api;
+use super::history;
 
 /// A ReplicaSet, with the size that this pass gives it.
 struct Set {

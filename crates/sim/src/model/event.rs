@@ -7,10 +7,13 @@ use tranche_planner::objects::{Node, Pod, Workload};
 use tranche_protocol::names;
 
 use super::agenda::Task;
-use super::{
-    Api, Behaviour, Conditions, Delay, Form, Manifest, Moment, OtherPods, Second, Watch, World,
-    requests, timestamp, workload,
-};
+use super::api::{Api, Change};
+use super::clock::{Second, timestamp};
+use super::conditions::{Conditions, Delay, Watch};
+use super::manifest::{Behaviour, Form, Manifest};
+use super::other_pods::OtherPods;
+use super::world::{Moment, World};
+use super::{requests, workload};
 
 /// How long the controller takes to give up a connection that has gone silent.
 const SILENCE: Second = 45;
@@ -232,7 +235,7 @@ impl<C: Conditions> World<C> {
                 };
                 // Events expire, and Kubernetes tries again.
                 api.refusals = Default::default();
-                api.record(super::Change::Refusal);
+                api.record(Change::Refusal);
                 self.schedule(Delay::Native, Task::Sync);
             }
             Event::Silence(watch) => self.controller.silence(watch, api.now + SILENCE),

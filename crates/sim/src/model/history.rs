@@ -2,7 +2,8 @@
 
 use tranche_planner::objects::{Revision, Size, Workload};
 
-use super::{Api, timestamp};
+use super::api::Api;
+use super::clock::timestamp;
 
 /// Oldest first.
 pub(super) fn owned<'a>(api: &'a Api, workload: &Workload) -> Vec<&'a Revision> {

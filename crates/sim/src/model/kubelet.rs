@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use tranche_planner::objects::{Node, Pod};
 use tranche_protocol::placement::Taint;
 
-use super::{Api, Behaviour, Second, timestamp};
+use super::api::Api;
+use super::clock::{Second, timestamp};
+use super::manifest::Behaviour;
 
 /// A real crash loop never ends. This one does, so that the world can come to rest.
 const MOST_RESTARTS: u32 = 4;

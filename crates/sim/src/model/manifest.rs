@@ -5,7 +5,7 @@ use tranche_api::{Kind, Span};
 use tranche_planner::objects::{Budget, Node};
 use tranche_protocol::template::Template;
 
-use super::Second;
+use super::clock::Second;
 
 /// What the user's objects are called.
 #[derive(Debug, Clone)]

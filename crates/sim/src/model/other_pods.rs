@@ -6,9 +6,9 @@ use fastrand::Rng;
 use tranche_planner::checks::answer::CheckResult;
 use tranche_planner::checks::other_pods::Comparison;
 use tranche_planner::checks::sample::UpdatedNode;
-use tranche_planner::objects::{OtherPod, OtherPodFault, Store};
+use tranche_planner::objects::{OtherPod, OtherPodFault, Pod, Store};
 
-use super::{Api, Second, timestamp};
+use super::clock::{Second, timestamp};
 
 const PODS_PER_NODE: usize = 30;
 /// No history with other pods is longer.
@@ -47,6 +47,9 @@ enum Incident {
     Unready(Second),
     Evicted,
 }
+
+/// The workload's own pods, by their node.
+type Agents = BTreeMap<String, Vec<Pod>>;
 
 /// The place of one pod, and what happens there in order.
 #[derive(Debug, Clone)]
@@ -120,10 +123,18 @@ impl OtherPods {
         self.nodes.is_empty()
     }
 
-    pub(super) fn compare(&self, comparison: &Comparison, api: &Api) -> CheckResult {
+    pub(super) fn compare(
+        &self,
+        comparison: &Comparison,
+        agents: &Agents,
+        now: Second,
+    ) -> CheckResult {
         let tally = |node: &UpdatedNode| {
-            let pods: Vec<_> = self.on(&node.name, api).map(|(pod, _)| pod).collect();
-            comparison.tally(node, &pods, &Store::default(), timestamp(api.now))
+            let pods: Vec<_> = self
+                .on(&node.name, agents, now)
+                .map(|(pod, _)| pod)
+                .collect();
+            comparison.tally(node, &pods, &Store::default(), timestamp(now))
         };
         comparison.read(
             comparison.updated.iter().map(tally).collect(),
@@ -132,17 +143,25 @@ impl OtherPods {
     }
 
     /// How many pods have been suffering from the agent for `least` or longer.
-    pub fn harmed(&self, api: &Api, least: Second) -> usize {
-        let pods = self.nodes.keys().flat_map(|node| self.on(node, api));
-        pods.filter(|(_, since)| since.is_some_and(|since| since + least <= api.now))
+    pub fn harmed(&self, agents: &Agents, now: Second, least: Second) -> usize {
+        let pods = self
+            .nodes
+            .keys()
+            .flat_map(|node| self.on(node, agents, now));
+        pods.filter(|(_, since)| since.is_some_and(|since| since + least <= now))
             .count()
     }
 
     /// A node's pods as they are now, each with the time at which the agent harmed it.
-    fn on(&self, node: &str, api: &Api) -> impl Iterator<Item = (OtherPod, Option<Second>)> {
+    fn on(
+        &self,
+        node: &str,
+        agents: &Agents,
+        now: Second,
+    ) -> impl Iterator<Item = (OtherPod, Option<Second>)> {
         let harm = self.harm.as_ref().and_then(|(image, harm)| {
-            let agent = api
-                .pods_on(node)
+            let agent = agents
+                .get(node)?
                 .iter()
                 .find(|pod| pod.revision == *image)?;
             Some((
@@ -150,7 +169,7 @@ impl OtherPods {
                 *harm,
             ))
         });
-        let (places, now) = (self.nodes.get(node).into_iter().flatten(), api.now);
+        let places = self.nodes.get(node).into_iter().flatten();
         places.enumerate().map(move |(index, place)| {
             let mut pod = place.pod(now);
             let bound = pod.bound.as_second() - timestamp(0).as_second();

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use tranche_planner::objects::{Revision, Workload};
 
-use super::{Api, history};
+use super::api::Api;
+use super::history;
 
 /// Makes one pass over each of the workload's ReplicaSets.
 pub(super) fn sync(api: &mut Api, workload: &Workload) {

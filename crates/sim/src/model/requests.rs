@@ -12,7 +12,9 @@ use tranche_protocol::names;
 use tranche_protocol::template::Template;
 
 use super::admission::{Refused, Sender};
-use super::{Api, Image, config, history, workload};
+use super::api::Api;
+use super::manifest::Image;
+use super::{config, history, workload};
 
 type Answer = Result<Reply, RequestError>;
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use tranche_planner::objects::{Ordinals, Pod, Shape, Workload};
 
-use super::{Api, history};
+use super::api::Api;
+use super::history;
 
 pub(super) fn sync(api: &mut Api, workload: &Workload, ordinals: &Ordinals) {
     history::record(api, workload);

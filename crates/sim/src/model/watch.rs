@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use tranche_planner::objects::Object;
 use tranche_planner::worker::Change;
 
-use super::Second;
+use super::clock::Second;
 
 struct Sent<T> {
     /// When the write was made, and its version.

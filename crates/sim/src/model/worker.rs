@@ -18,11 +18,12 @@ use tranche_planner::worker::{
     WRITES_PER_PASS, Worker,
 };
 
+use super::api::{Api, Change, Write};
 use super::checks::Asked;
+use super::clock::{Second, timestamp};
+use super::conditions::{Conditions, Delay, Reply, Watch};
 use super::watch::Stream;
-use super::{
-    Api, Change, Conditions, Delay, Reply, Second, Watch, Write, config, requests, timestamp,
-};
+use super::{config_store, requests};
 
 /// The note of a status write that had no effect.
 pub const STATUS_NOT_STORED: &str = "status not stored";
@@ -180,7 +181,7 @@ impl Driver {
                 };
                 if let Some(stream) = self
                     .config_maps
-                    .get_mut(&config::watch_of(name, &self.live_config))
+                    .get_mut(&config_store::watch_of(name, &self.live_config))
                 {
                     stream.send(now, at, due(Watch::Nodes), change);
                 }

@@ -6,7 +6,9 @@ use tranche_api::Kind;
 use tranche_planner::objects::{Budget, Shape, Workload};
 
 use super::admission::{self, Refused, Sender};
-use super::{Api, Form, Manifest, config};
+use super::api::Api;
+use super::config;
+use super::manifest::{Form, Manifest};
 
 /// A user applies a manifest. Sent `whole`, as by `kubectl replace`, it has none of Tranche's metadata.
 pub(super) fn apply(

@@ -14,7 +14,8 @@ use tranche_protocol::names;
 
 use super::draw::one_of;
 use super::weather::Weather;
-use crate::check::{Checked, require};
+use crate::check::Checked;
+use crate::check::rule::require;
 use crate::model::{
     Api, Behaviour, Change, Event, Form, Image, Manifest, Moment, SETTINGS, Second, Watch, World,
     node,

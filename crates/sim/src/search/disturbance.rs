@@ -4,8 +4,8 @@ use fastrand::Rng;
 use tranche_api::{FailedRevision, Kind, Release};
 use tranche_protocol::names;
 
-use super::History;
 use super::draw::{self, one_in, one_of};
+use super::history::History;
 use crate::check::Checked;
 use crate::model::{Behaviour, Event, Image, Watch};
 

@@ -3,8 +3,12 @@
 mod config;
 mod disturbance;
 mod draw;
+mod history;
 mod recovery;
+mod run;
 mod weather;
+
+pub use history::UNSTEERED;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,25 +16,12 @@ use std::sync::{Mutex, PoisonError};
 use std::{fmt, thread};
 
 use config::ConfigHistory;
-use disturbance::Disturbance;
-use fastrand::Rng;
-use tranche_api::{Kind, Span, Spec};
-use weather::Weather;
 
-use crate::check::{Checked, Rule, Trial, Violation};
-use crate::model::{Event, Form, Manifest};
+use self::history::{History, KINDS};
+use crate::check::{Checked, Rule, Violation};
 
 /// In how many histories each thing happened, by the kind of workload and the thing.
 pub type Coverage = BTreeMap<(&'static str, &'static str), u64>;
-
-/// Seeds take turns among these.
-const KINDS: [Kind; 3] = [Kind::DaemonSet, Kind::Deployment, Kind::StatefulSet];
-
-/// Of this many seeds, one of each kind has a large fleet.
-const LARGE_EVERY: u64 = 2500;
-
-/// Added to a seed, this gives the same history with no abort, recheck, window, pre-flight or applier.
-pub const UNSTEERED: u64 = 1 << 63;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Failure {
@@ -124,152 +115,4 @@ fn config_history(seed: u64) -> Option<ConfigHistory> {
     const EVERY: u64 = 4;
     let kind = KINDS[(seed % KINDS.len() as u64) as usize];
     (seed < UNSTEERED && seed.is_multiple_of(EVERY)).then(|| ConfigHistory::new(seed, kind))
-}
-
-struct History {
-    rng: Rng,
-    /// For aborts, rechecks and the applier.
-    steering: Option<Rng>,
-    large: bool,
-    trial: Trial<Weather>,
-    /// What the user keeps in Git, and applies again after deleting it.
-    manifest: Manifest,
-    form: Form,
-    spec: Spec,
-    /// The names of gates, releases and verdicts that the user has seen, oldest first.
-    approvals: Vec<(&'static str, String)>,
-    nodes_made: usize,
-    images_made: usize,
-}
-
-impl History {
-    fn new(seed: u64) -> Self {
-        let (steered, seed) = (seed < UNSTEERED, seed % UNSTEERED);
-        let mut rng = Rng::with_seed(seed);
-        let weather = Weather::draw(rng.fork());
-        let kind = KINDS[(seed % KINDS.len() as u64) as usize];
-        let skew = weather.most_skew;
-        let mut history = Self {
-            large: seed % LARGE_EVERY < KINDS.len() as u64,
-            trial: Trial::new(weather, skew),
-            manifest: draw::manifest(&mut rng, kind),
-            form: draw::form(&mut rng, kind),
-            spec: draw::spec(&mut rng, kind),
-            approvals: Vec::new(),
-            nodes_made: 0,
-            images_made: 0,
-            steering: steered.then(|| Rng::with_seed(!seed)),
-            rng,
-        };
-        if history.large {
-            draw::enlarge(&mut history.manifest, &mut history.form, &mut history.spec);
-        }
-        history
-    }
-
-    fn run(&mut self) -> Checked {
-        let on_nodes = self.form.kind == Kind::DaemonSet;
-        self.trial
-            .apply(Event::Pinning(on_nodes && !draw::one_in(&mut self.rng, 4)))?;
-        self.trial
-            .apply(Event::Tolerant(on_nodes && self.rng.bool()))?;
-        let few = self.rng.u32(1..=7) as usize;
-        for _ in 0..if self.large && on_nodes {
-            draw::LARGE
-        } else {
-            few
-        } {
-            self.disturb(Disturbance::Join)?;
-        }
-        if let Some(rng) = &mut self.steering {
-            let window = draw::one_of(rng, &[None, None, Some(100), Some(10_000)]);
-            self.spec.strategy.canary.rollback_window = window.map(Span::seconds);
-            self.trial.reapplies = !self.large && draw::one_in(rng, 4);
-            let mut aside = rng.clone();
-            self.spec.strategy.windows = draw::windows(&mut aside);
-            draw::questions(&mut aside, &mut self.spec);
-        }
-        self.steering.take_if(|rng| !rng.bool());
-        self.apply_manifest()?;
-        self.trial.settle()?;
-        self.apply_spec()?;
-        self.trial.settle()?;
-
-        self.trial.world.conditions.stormy = true;
-        let menu = Disturbance::menu(&mut self.rng, self.form.kind);
-        let push_at = self.rng.u32(..2);
-        for turn in 0..self.rng.u32(3..=16) {
-            let disturbance = match turn == push_at {
-                true if draw::one_in(&mut self.rng, 4) => Disturbance::PushBad,
-                true => Disturbance::Push,
-                false => draw::one_of(&mut self.rng, &menu),
-            };
-            self.disturb(disturbance)?;
-            self.pass_time()?;
-            // A loan is short, and the menu alone seldom meets one.
-            let lending = self
-                .trial
-                .world
-                .api()
-                .all_pods()
-                .any(|pod| pod.lent_to.is_some());
-            if let Some(rng) = self.steering.as_mut().filter(|_| lending)
-                && draw::one_in(rng, 8)
-            {
-                self.disturb(Disturbance::ToggleRollout)?;
-            }
-            // Nor does it often take a gate's only canary away.
-            let at_gate = self
-                .release()
-                .filter(|it| it.gate.is_some() && it.slots.nodes.len() == 1);
-            if let Some(canary) = at_gate.and_then(|it| it.slots.nodes.first().cloned())
-                && let Some(rng) = self.steering.as_mut().filter(|_| on_nodes)
-                && draw::one_in(rng, 4)
-            {
-                self.trial.apply(Event::Leave(canary))?;
-                self.pass_time()?;
-            }
-            if let Some(rng) = &mut self.steering
-                && rng.bool()
-            {
-                let verb = draw::one_of(
-                    rng,
-                    &[
-                        Disturbance::Abort,
-                        Disturbance::Recheck,
-                        Disturbance::PushFailed,
-                    ],
-                );
-                self.disturb(verb)?;
-                self.pass_time()?;
-            }
-        }
-        self.trial.world.conditions.stormy = false;
-        self.recover()
-    }
-
-    /// Counts steps rather than seconds, so that a disturbance often lands between two writes.
-    fn pass_time(&mut self) -> Checked {
-        let limit = self.trial.world.now() + self.rng.i64(1..=200);
-        let most = draw::one_of(&mut self.rng, &[4, 20, 60, 150]);
-        for _ in 0..self.rng.u32(..most) {
-            if !self.trial.step(limit)? {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    fn application(&self) -> Event {
-        Event::ApplyAs(self.manifest.clone(), self.form)
-    }
-
-    fn apply_manifest(&mut self) -> Checked {
-        self.trial.apply(self.application())
-    }
-
-    fn apply_spec(&mut self) -> Checked {
-        let spec = Box::new(self.spec.clone());
-        self.trial.apply(Event::ApplyRollout(spec))
-    }
 }

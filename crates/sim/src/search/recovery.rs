@@ -4,8 +4,8 @@ use tranche_api::Kind;
 use tranche_planner::objects::Shape;
 use tranche_protocol::names;
 
-use super::History;
 use super::disturbance::Disturbance;
+use super::history::History;
 use crate::check::{Checked, Exemption};
 use crate::model::{Behaviour, Event};
 

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::side::Side;
 use super::trial::{BAD_IMAGE, Trial};
-use crate::kubelet::SETTINGS_KEY;
+use crate::cluster::Cluster;
+use crate::kubelet::{Behaviour, SETTINGS_KEY};
 use crate::manifests::{self, V1, V2, merged};
 use crate::scenario::config::settings;
-use crate::{Behaviour, Cluster};
 
 const NODES: usize = 20;
 /// How many nodes join, or newly match.

@@ -15,7 +15,7 @@ use self::change::Change;
 use self::side::Side;
 use self::trial::Trial;
 use super::kruise::Kruise;
-use crate::Cluster;
+use crate::cluster::Cluster;
 
 /// What became of one bad change on one side.
 struct Outcome {

@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use crate::api::{STRATEGIC, condition, items};
 use crate::bench::kruise::Manager;
+use crate::cluster::Cluster;
 use crate::runtime::Task;
-use crate::{Cluster, chart, kubelet, wait};
+use crate::{chart, kubelet, wait};
 
 /// What each pause of `init`'s Rollout is shortened to.
 const PAUSE: Duration = Duration::from_secs(15);

@@ -6,13 +6,14 @@ use serde_json::{Value, json};
 
 use super::census::{Census, Reach};
 use super::side::{Side, TRIAL_TIMEOUT};
-use crate::api::code;
+use crate::api::{self, code};
+use crate::cluster::Cluster;
 use crate::follow::follow;
 use crate::injector::Injector;
-use crate::kubelet::Kubelets;
+use crate::kubelet::{Behaviour, Kubelets};
 use crate::nodes::Nodes;
 use crate::runtime::Task;
-use crate::{Behaviour, Cluster, chart, wait};
+use crate::{chart, wait};
 
 /// The image of every bad change that has one. Each kind of change says how it behaves.
 pub const BAD_IMAGE: &str = "registry.example/agent:bad";
@@ -74,7 +75,7 @@ impl<'a> Trial<'a> {
     pub fn apply(&mut self, mut object: Value) {
         object["metadata"]["namespace"] = self.namespace.as_str().into();
         let api = self.cluster.api();
-        match api.apply(&chart::path_of(api, &object), &object) {
+        match api.apply(&api::path_of(api, &object), &object) {
             Err(error) if matches!(code(&error), Some(400 | 403 | 422)) => {
                 eprintln!("{}: {error}", self.namespace);
                 self.refused = true;

@@ -1,0 +1,122 @@
+//! Passes each moment of a history to the rules that it concerns.
+
+use tranche_planner::decision::action::Action;
+
+use super::deadline::Stall;
+use super::gates::Gates;
+use super::guard::Guard;
+use super::knowledge::{Knowledge, Pass};
+use super::ledger::Ledger;
+use super::moves;
+use super::reach::Reach;
+use super::rule::{Checked, require};
+use super::verdicts::{self, Verdicts};
+use crate::model::{Api, Change, Deed, Moment, STATUS_NOT_STORED, Second};
+
+#[derive(Default)]
+pub(super) struct Checker {
+    /// How far apart two clocks can be: see [`Exemption::ClocksDiffer`].
+    pub(super) slack: Second,
+    pub(super) ledger: Ledger,
+    pub(super) pass: Pass,
+    pub(super) gates: Gates,
+    pub(super) verdicts: Verdicts,
+    pub(super) guard: Guard,
+    pub(super) stall: Stall,
+    pub(super) reach: Reach,
+}
+
+impl Checker {
+    /// `api` is as the moment left it, while the ledger is still as the moment found it.
+    pub(crate) fn observe(&mut self, api: &Api, moment: &Moment) -> Checked {
+        if let Some(Deed::Planned(sight)) = &moment.deed {
+            self.pass = Pass::new(api, sight);
+            self.ledger.forget_before(sight);
+        }
+        let known = Knowledge {
+            ledger: &self.ledger,
+            pass: &self.pass,
+            slack: self.slack,
+        };
+        match &moment.deed {
+            None => {}
+            Some(Deed::Planned(..)) => {
+                self.gates.note_sickness(known);
+                self.stall
+                    .note_pass(known, self.gates.record(known).as_deref());
+            }
+            Some(Deed::StoredStatus) => {
+                for write in &moment.writes {
+                    if let Change::Rollout(stored) = &write.change {
+                        self.gates.check_status(known, api, &stored.status)?;
+                        verdicts::check_guard_verdicts(known, &self.guard, &stored.status)?;
+                        self.verdicts.note_status(&stored.status);
+                    }
+                }
+                self.stall
+                    .note_stored(known, self.gates.record(known).as_deref());
+            }
+            Some(Deed::PerformedByRival(action, rival)) => moves::check_rival(api, action, rival)?,
+            Some(Deed::Performed(action)) => {
+                if action.moves_pods() || matches!(action, Action::Partition(_)) {
+                    self.stall.note_progress();
+                }
+                moves::check(known, self.gates.record(known), action)?;
+                match action {
+                    Action::Restore => self.gates.check_restore(known)?,
+                    Action::Revert(to) => {
+                        self.verdicts.check_revert(known, api, &to.template)?;
+                        self.guard.note_revert(false);
+                    }
+                    Action::LiftGuard => self.guard.check_lift(&known.pass.rollout, api)?,
+                    _ => {}
+                }
+                require!(
+                    Quiet,
+                    action.pod().is_some() || !moment.writes.is_empty(),
+                    "{} changed nothing",
+                    action.name()
+                );
+            }
+        }
+        // The clock starts with the status that says so.
+        if moment.notes.contains(&STATUS_NOT_STORED) {
+            self.stall.note_unstored();
+        }
+        self.reach.check(
+            &self.ledger,
+            api,
+            moment,
+            self.gates.record(known).as_deref(),
+        )?;
+        self.gates.note_truth(api);
+        self.ledger.absorb(api.now, moment);
+        self.guard.check_pods(api, moment)
+    }
+
+    /// When nothing is happening, no verdict and no deadline is still to come that is due by now.
+    pub(crate) fn check_rest(&mut self, api: &Api) -> Checked {
+        let known = Knowledge {
+            ledger: &self.ledger,
+            pass: &self.pass,
+            slack: self.slack,
+        };
+        let ruling = api
+            .rollout
+            .as_ref()
+            .filter(|it| it.metadata.uid == self.pass.rollout.metadata.uid);
+        let judged = ruling.is_some_and(|it| !it.spec.disabled && it.status.release.is_some());
+        match self.gates.record(known) {
+            Some(record) if judged && !record.condemned && !record.release.rollback => {
+                record.note_errors_at_rest(known, api.now);
+                verdicts::check_not_failed_by(known, record, Some(api.now))?;
+                self.stall.check(known, api.now)
+            }
+            Some(record) => {
+                record.errors.forget_rests();
+                Ok(())
+            }
+            None => Ok(()),
+        }
+    }
+}
