@@ -22,7 +22,8 @@ struct Page<T> {
     metadata: ListMeta,
 }
 
-/// `kube`'s own `Api` is tied to one type, and most of ours hold only a part of an object.
+/// A client for one resource, in which each call picks the type of its reply. `kube`'s own `Api` is tied
+/// to one type, but most of Tranche's types hold only a part of an object.
 #[derive(Clone)]
 pub struct Collection {
     client: Client,
@@ -30,7 +31,7 @@ pub struct Collection {
 }
 
 impl Collection {
-    /// In a namespace, or in all of them.
+    /// Addresses the objects of `kind` in `namespace`, or in all namespaces if that is `None`.
     pub fn new(client: &Client, namespace: Option<&str>, api_version: &str, kind: &str) -> Self {
         Self {
             client: client.clone(),
@@ -58,7 +59,8 @@ impl Collection {
         }
     }
 
-    /// For a list that is known to be short. With a limit, some versions of Kubernetes read all of etcd.
+    /// Lists without paging, for a result that is known to be short. Given a `limit`, some versions of
+    /// Kubernetes bypass their cache and read the whole collection from etcd.
     pub async fn list_at_once<T: DeserializeOwned>(&self, params: &ListParams) -> Result<Vec<T>> {
         Ok(self
             .send::<Page<T>>(self.requests.list(params))
@@ -117,7 +119,7 @@ impl Collection {
         .await
     }
 
-    /// Asks for no more than the metadata back.
+    /// Deletes an object, and asks for only its metadata in the reply.
     pub async fn delete(&self, name: &str, params: &DeleteParams) -> Result<()> {
         let mut request = self
             .requests
@@ -127,7 +129,7 @@ impl Collection {
         self.client.request_text(request).await.map(drop)
     }
 
-    /// Deletes an object if it is still at this version.
+    /// Deletes an object only if it still has this UID and `resourceVersion`.
     pub async fn delete_version(&self, name: &str, uid: &str, version: u64) -> Result<()> {
         let preconditions = Preconditions {
             uid: Some(uid.into()),

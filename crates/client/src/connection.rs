@@ -1,14 +1,15 @@
-//! Finding the cluster, and the way to it, as `kubectl` does.
+//! Finds the cluster, and the proxy to reach it through, as `kubectl` does.
 
 use http::Uri;
 use hyper_util::client::proxy::matcher::Matcher;
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
-/// No proxy from the environment is used for these.
+/// Loopback addresses, for which `HTTPS_PROXY` is ignored.
 const LOOPBACK: &str = "localhost,127.0.0.0/8,::1";
 
-/// The cluster of a kubeconfig's context. Without either, that of `KUBECONFIG` or of this pod.
+/// The client configuration for `context` in `kubeconfig`, which default to the current context and the default
+/// kubeconfig. If neither is given and the default kubeconfig cannot be used, falls back to the pod's service account.
 pub async fn configure(
     kubeconfig: Option<Kubeconfig>,
     context: Option<String>,
@@ -43,7 +44,8 @@ pub async fn configure(
     Ok(config)
 }
 
-/// `kube` does not tell a cluster's own `proxy-url` from `HTTPS_PROXY`, and knows no `NO_PROXY`.
+/// The `proxy-url` of the context's cluster. It is read here because `kube` does not distinguish it from
+/// `HTTPS_PROXY`, and ignores `NO_PROXY`.
 fn proxy_url(kubeconfig: &Kubeconfig, context: Option<&String>) -> Option<String> {
     let name = context.or(kubeconfig.current_context.as_ref())?;
     let context = kubeconfig
@@ -68,7 +70,7 @@ fn variable(name: &str) -> Option<String> {
     read(name.into()).or_else(|| read(name.to_lowercase()))
 }
 
-/// Whether `NO_PROXY`, as Go reads it, keeps this server from `HTTPS_PROXY`.
+/// Whether `server` bypasses `HTTPS_PROXY`: it is a loopback address, or it matches `no_proxy` by Go's rules.
 fn is_direct(server: &Uri, no_proxy: &str) -> bool {
     let port = format!(":{}", server.port_u16().unwrap_or(443));
     let hosts = no_proxy.split(',').map(|entry| {
@@ -85,7 +87,8 @@ fn is_direct(server: &Uri, no_proxy: &str) -> bool {
     hosts.contains(&"*") || matcher.intercept(server).is_none()
 }
 
-/// A SOCKS proxy is always given the server's name, so `socks5h` is the same as `socks5`.
+/// Gives a proxy URL a scheme that `kube` knows. No scheme means `http`. `socks5h` becomes `socks5`,
+/// which is equivalent because a SOCKS proxy is always sent the server's host name.
 fn with_known_scheme(proxy: &str) -> String {
     match proxy.split_once("://") {
         None => format!("http://{proxy}"),

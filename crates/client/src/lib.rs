@@ -1,5 +1,5 @@
-//! How the controller and the plugin talk to the API server: watches that keep only what the planner
-//! reads, and one copy of each sequence of writes.
+//! How the controller and the plugin talk to the API server: watches that keep only the fields that the
+//! planner reads, and the sequences of writes that both programs make.
 
 pub mod collection;
 pub mod connection;

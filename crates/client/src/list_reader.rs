@@ -2,23 +2,25 @@
 
 use std::mem::take;
 
-/// The depth of nesting between the items of a list: inside its object, and inside its array.
+/// The nesting depth between two items of a list: inside the list's object, and inside its `items` array.
 const BETWEEN_ITEMS: usize = 2;
 
-/// It follows only brackets and strings, and leaves every other check to whoever parses its output.
+/// Splits a list's JSON into items by tracking only brackets and strings. Whoever parses the output
+/// checks the rest of the syntax.
 #[derive(Default)]
 pub(crate) struct ListReader {
     depth: usize,
     in_string: bool,
     after_backslash: bool,
-    /// Whether it is inside an array that is a member of the list's own object. `items` is the only one.
+    /// Whether the reader is inside an array directly under the list's object. `items` is the only such array.
     in_items: bool,
     item: Vec<u8>,
     rest: Vec<u8>,
 }
 
 impl ListReader {
-    /// Reads `bytes` up to the end of an item. Returns how many it has read, and the item if one has ended.
+    /// Reads `bytes` up to the end of the next item. Returns the number of bytes read, and the item's
+    /// JSON if it is complete.
     pub fn read(&mut self, bytes: &[u8]) -> (usize, Option<Vec<u8>>) {
         let mut read = 0;
         while let Some(unread @ [first, ..]) = bytes.get(read..) {
@@ -41,12 +43,13 @@ impl ListReader {
         (read, None)
     }
 
-    /// The list with no items in it. It is not valid JSON if the list was cut short.
+    /// The list's JSON with its items left out. The result is not valid JSON if the list was cut short.
     pub fn into_rest(self) -> Vec<u8> {
         self.rest
     }
 
-    /// How many of `bytes` are plain text inside a string, if the first is.
+    /// The number of leading `bytes` that are plain text inside a string, before any quote or backslash.
+    /// `None` if there are none.
     fn text_ahead(&self, bytes: &[u8]) -> Option<usize> {
         if !self.in_string || self.after_backslash {
             return None;
@@ -79,7 +82,7 @@ mod tests {
 
     use super::*;
 
-    /// The items, and the rest if it is whole.
+    /// Returns the items, and the remainder of the list if that is valid JSON.
     fn read_in_chunks(text: &str, size: usize) -> (Vec<Value>, Option<Value>) {
         let (mut reader, mut items) = (ListReader::default(), Vec::new());
         for mut chunk in text.as_bytes().chunks(size) {

@@ -1,4 +1,4 @@
-//! The process's own clock, and taking turns.
+//! A monotonic clock, and a limit on how many requests run at once.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -6,17 +6,17 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{Instant, timeout};
 
-/// A list that takes longer than this goes on, but no longer keeps another waiting.
+/// How long one request may keep others waiting for a turn. A slower request keeps running, but frees its turn.
 pub const LONGEST_TURN: Duration = Duration::from_secs(5);
 
-/// The time since this was first asked. No change of the wall clock moves it.
+/// The time since the first call of this function. Changes to the wall clock do not affect it.
 pub fn uptime() -> Duration {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     START.elapsed()
 }
 
-/// Waits for one of `turns`, which lasts until the result is dropped, or for `longest`. A task of
-/// its own keeps it, so a holder that hangs or is not polled delays the others no longer than that.
+/// Waits for a permit from `turns`, and holds it until the result is dropped or `longest` has passed. A separate task
+/// holds the permit, so a caller that hangs or is not polled delays the others by at most `longest`.
 pub async fn turn(turns: &'static Semaphore, longest: Duration) -> impl Send + Sync + use<> {
     let (grant, granted) = oneshot::channel();
     tokio::spawn(async move {

@@ -1,4 +1,4 @@
-//! Reads what the cluster shows of the PolicyServer's account, with two requests by name.
+//! Checks which ServiceAccount the PolicyServer runs as, with one GET of each object.
 
 use kube::Client;
 use serde::de::DeserializeOwned;
@@ -7,7 +7,8 @@ use tranche_planner::report::policy_account::{Account, Observed, why_wrong};
 
 use crate::collection::{Collection, is_status};
 
-/// Why `assumed` is not the account of the PolicyServer `server`, if it is not.
+/// Explains why `assumed` is not the ServiceAccount of the PolicyServer `server`. `None` if nothing
+/// shows it to be wrong.
 pub async fn check(
     client: &Client,
     server: &str,
@@ -17,7 +18,7 @@ pub async fn check(
     let accounts = Collection::new(client, Some(&assumed.namespace), "v1", "ServiceAccount");
     let account_of = |server: Value| {
         let name = server["spec"]["serviceAccountName"].as_str();
-        // Kubernetes gives a pod that names no account the one called default.
+        // A pod that names no ServiceAccount runs as `default`.
         name.filter(|name| !name.is_empty())
             .unwrap_or("default")
             .to_owned()

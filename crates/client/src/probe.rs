@@ -8,14 +8,14 @@ use tranche_protocol::names;
 
 use crate::collection::{Collection, managed_by};
 
-/// A workload as the probe would have left it.
+/// The workload's metadata in the reply to a probe's dry run.
 #[derive(Deserialize)]
 pub struct Probed {
     metadata: Meta,
 }
 
 impl Probed {
-    /// The nonce if the policy has answered, or the policy's version for [`names::VERSION_PROBE`].
+    /// The policy's answer, if it gave one: the probe's nonce, or the policy's version for [`names::VERSION_PROBE`].
     pub fn answer(&self) -> Option<&str> {
         self.metadata.annotation(names::PROBE_ANSWER)
     }

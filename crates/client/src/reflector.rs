@@ -20,20 +20,22 @@ use crate::collection::is_status;
 use crate::pacing::{LONGEST_TURN, turn, uptime};
 use crate::watcher::list_and_watch;
 
-/// The read timeout for a client, after which a connection that has gone silent is not used again.
-/// It is longer than a watch lasts. Time in the pool counts too, so now and then a request fails
-/// on a connection that was about to expire, and is tried again like any other.
+/// The client's read timeout. A connection that is silent for this long is not used again. The timeout
+/// is longer than the 30 s that a watch lasts.
+///
+/// Idle time in the connection pool counts too. So a request occasionally fails on a connection that was
+/// about to expire, and is retried like any other failed request.
 pub const LONGEST_SILENCE: Duration = Duration::from_secs(40);
 
-/// How many [queued](Changes::queued) lists run at once. To answer one, the API server may have to read every object in
-/// the namespace, and it throttles a client that asks for hundreds together.
+/// Limits how many [queued](Changes::queued) lists run at once. To answer a list, the API server may have to read every
+/// object in the namespace. It also throttles a client that sends hundreds of lists together.
 static LISTS: Semaphore = Semaphore::const_new(4);
 
 pub trait Watched: Object + DeserializeOwned + Clone + Debug + Send + Sync + 'static {}
 impl<T: Object + DeserializeOwned + Clone + Debug + Send + Sync + 'static> Watched for T {}
 
-/// The changes to some objects. Any error starts over with [`Change::Init`] and a new list: a watch
-/// that is quietly retrying would leave a cache that looks current and is not.
+/// A stream of changes to some objects. After any error it starts over with [`Change::Init`] and a new
+/// list, because a watch that retried quietly would leave a stale cache looking current.
 pub struct Changes<T>(BoxStream<'static, Change<T>>);
 
 impl<T: Watched> Changes<T> {
@@ -41,22 +43,22 @@ impl<T: Watched> Changes<T> {
         Self(changes(api, config, None, false))
     }
 
-    /// One of many watches, whose lists take turns.
+    /// A watch whose lists wait for a turn in `LISTS`. Use it for watches that are opened in large numbers.
     pub fn queued(api: Api<DynamicObject>, config: Config) -> Self {
         Self(changes(api, config, Some(&LISTS), false))
     }
 
-    /// Likewise for a kind whose CRD may be missing. There are then no such objects.
+    /// A queued watch of a kind whose CRD may not be installed. A missing CRD (404) is reported as an empty list.
     pub fn optional(api: Api<DynamicObject>, config: Config) -> Self {
         Self(changes(api, config, Some(&LISTS), true))
     }
 
-    /// A watch of nothing.
+    /// A watch that never yields a change.
     pub fn none() -> Self {
         Self(stream::pending().boxed())
     }
 
-    /// If cancelled, it has taken nothing.
+    /// Waits for the next change. Cancelling the wait loses no change.
     pub async fn next(&mut self) -> Change<T> {
         match self.0.next().await {
             Some(change) => change,
@@ -125,7 +127,7 @@ impl<T: Watched> Reflector<T> {
         }
     }
 
-    /// A reflector of nothing.
+    /// A reflector whose cache counts as synced and stays empty.
     pub fn empty() -> Self {
         Self {
             cache: Cache::empty(),
@@ -133,8 +135,8 @@ impl<T: Watched> Reflector<T> {
         }
     }
 
-    /// Takes in the next change, and says whether it [is news](Cache::apply). If cancelled, it has
-    /// taken nothing.
+    /// Applies the next change to the cache, and returns whether it
+    /// [could affect a decision](Cache::apply). Cancelling the wait loses no change.
     pub async fn next_change(&mut self) -> bool {
         let change = self.changes.next().await;
         self.cache.apply(change)

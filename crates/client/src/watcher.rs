@@ -1,7 +1,7 @@
 //! Lists some objects and then watches them, each read as the slim type that the planner needs.
 //!
-//! `kube`'s own watcher holds a whole page of a list, and a watch of it keeps a buffer as large as its
-//! largest event. A page of ConfigMaps can have 100 MB. This one holds one object's JSON at a time.
+//! `kube`'s own watcher holds a whole page of a list in memory, and a page of ConfigMaps can reach 100 MB. Its watches
+//! also keep a buffer as large as their largest event. This watcher holds one object's JSON at a time.
 
 use std::pin::Pin;
 use std::time::Duration;
@@ -21,7 +21,7 @@ use crate::list_reader::ListReader;
 
 /// Each watch is renewed this often.
 const WATCH_SECONDS: u32 = 30;
-/// A watch that says nothing for this long is given up, and begun again where it was.
+/// A watch that sends no event for this long is dropped, and reopened from the last `resourceVersion` seen.
 const LONGEST_QUIET: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 /// Objects per page of a list.
 const PAGE: u32 = 100;
@@ -29,7 +29,7 @@ const PAGE: u32 = 100;
 type Body = Pin<Box<dyn AsyncBufRead + Send>>;
 
 enum Stage {
-    /// The next request is for a page, which is the first unless there is a token.
+    /// The next request lists a page. `token` is the `continue` token, or `None` for the first page.
     ToList {
         token: Option<String>,
     },
@@ -43,12 +43,13 @@ struct Watcher {
     requests: Request,
     list: ListParams,
     watch: WatchParams,
-    /// The version from which a watch goes on.
+    /// The `resourceVersion` from which the next watch starts.
     version: String,
     stage: Stage,
 }
 
-/// The changes to the objects that `config` selects, from [`Change::Init`] on. The first error ends them.
+/// Streams the changes to the objects that `config` selects, starting with [`Change::Init`]. The stream
+/// ends at its first error.
 pub(crate) fn list_and_watch<T: Object + DeserializeOwned + Send>(
     api: &Api<DynamicObject>,
     config: &Config,
@@ -113,7 +114,7 @@ impl Watcher {
         }
     }
 
-    /// Says whether that was the last page.
+    /// Moves on to the next page, or to the watch. Returns `true` if the page that ended was the last.
     fn end_page(&mut self, metadata: ListMeta) -> Result<bool> {
         if let Some(token) = metadata.continue_.filter(|token| !token.is_empty()) {
             self.stage = Stage::ToList { token: Some(token) };
@@ -151,12 +152,12 @@ async fn open(
     client: &Client,
     request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
 ) -> Result<Body> {
-    // Boxed, so that a watch that is open takes no memory for its request.
+    // The request's future is boxed, so that its memory is freed once the watch is open.
     let answer = Box::pin(client.request_stream(request.map_err(Error::BuildRequest)?));
     Ok(Box::pin(answer.await?))
 }
 
-/// `None` at the end of the page.
+/// The JSON of the page's next item, or `None` at the end of the page.
 async fn next_item(body: &mut Body, reader: &mut ListReader) -> Result<Option<Vec<u8>>> {
     loop {
         let bytes = body.fill_buf().await.map_err(Error::ReadEvents)?;
@@ -171,7 +172,8 @@ async fn next_item(body: &mut Body, reader: &mut ListReader) -> Result<Option<Ve
     }
 }
 
-/// `None` once the watch has ended or gone silent. An event that was cut short comes again with the next watch.
+/// The JSON of the next event, or `None` once the watch has ended or gone silent. An event that was cut
+/// short is dropped, because the next watch delivers it again.
 async fn next_line(body: &mut Body) -> Result<Option<Vec<u8>>> {
     let mut line = Vec::new();
     if let Ok(read) = timeout(LONGEST_QUIET, body.read_until(b'\n', &mut line)).await {

@@ -38,7 +38,8 @@ pub enum Error {
 
 pub struct Writer {
     name: String,
-    /// Whether a revert under a lowered partition would have Kubernetes delete pods that still get requests.
+    /// Whether a revert should have the policy raise the partition again. Under a lowered partition,
+    /// Kubernetes would delete the new pods while they still get requests.
     guards_traffic: bool,
     pub workloads: Collection,
     pub revisions: Collection,
@@ -46,7 +47,7 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// For the workload that `rollout` names.
+    /// A writer for the workload that `rollout` names.
     pub fn new(client: &Client, rollout: &Rollout) -> Self {
         let subject = &rollout.spec.workload_ref;
         let of = |api_version, kind| {
@@ -61,7 +62,8 @@ impl Writer {
         }
     }
 
-    /// Has a revert leave the pods to the controller, which first takes the traffic from them.
+    /// If `rollout` is splitting traffic, makes a revert raise the workload's partition again. Tranche's
+    /// controller can then move the traffic off the new pods before they are replaced.
     pub fn minding_traffic(self, rollout: &Rollout) -> Self {
         let by_partition = rollout.spec.workload_ref.kind.revisions() == "ControllerRevision";
         Self {
@@ -78,14 +80,15 @@ impl Writer {
             .await?)
     }
 
-    /// Fails unless the policy answers now.
+    /// Fails unless the policy answers a dry-run probe of the workload now.
     pub async fn require_policy(&self) -> Result<(), Error> {
         let is_answered = probe::is_answered(&self.workloads, &self.name).await?;
         is_answered.then_some(()).ok_or(Error::NotAnswered)
     }
 
-    /// Creates the ReplicaSet for a Deployment's template, after a dry run. Kubernetes would not take one
-    /// whose template a webhook has edited, and each further attempt would leave another behind.
+    /// Creates the ReplicaSet for a Deployment's template. A dry run first checks that no webhook edits
+    /// the template. The Deployment would not recognise an edited ReplicaSet as its new one, and each
+    /// retry would leave another behind.
     pub async fn create_replica_set(
         &self,
         deployment: &Workload,
@@ -99,14 +102,14 @@ impl Writer {
         Ok(self.revisions.create(&manifest).await?)
     }
 
-    /// Has the policy end the hold.
+    /// Sends the release marker, which makes the policy end the hold and restore the saved fields.
     pub async fn restore(&self, workload: &Workload) -> Result<Workload, Error> {
         self.send_marker(patch::release(workload), |after| after.hold.is_none())
             .await
     }
 
-    /// Sends a marker, after a dry run: with no policy to strip it, it would stay on the workload
-    /// and take effect at some later write.
+    /// Sends a patch that carries a marker, if a dry run shows that the policy `obeyed` it. With no
+    /// policy to strip the marker, it would stay on the workload and take effect at some later write.
     pub async fn send_marker(
         &self,
         patch: Value,
@@ -127,8 +130,8 @@ impl Writer {
         }
     }
 
-    /// Puts the template of one of the workload's own revisions back, if the workload is `unchanged`.
-    /// [`Self::transfer_fields`] must follow.
+    /// Reverts the workload to the template of `revision`. Fails unless the workload owns `revision` and
+    /// passes `unchanged`. Call [`Self::transfer_fields`] afterwards.
     pub async fn revert(
         &self,
         revision: &Revision,
@@ -139,7 +142,8 @@ impl Writer {
             .await
     }
 
-    /// Likewise for a held workload and its stable revision, with a guard against the template that goes.
+    /// Reverts a held workload to its `stable` revision, if the workload passes `unchanged`. The same
+    /// write sets a guard against the template that is removed. Call `transfer_fields` afterwards.
     pub async fn roll_back(
         &self,
         stable: &Revision,
@@ -168,7 +172,7 @@ impl Writer {
         let recorded: Value = self.revisions.get(&revision.name).await?;
         let object: Value = self.workloads.get(&self.name).await?;
         let live = Workload::deserialize(&object)?;
-        // A worker may have kept only an outline of the template.
+        // `revision` may hold only an outline of a large template, so use the template that was just read.
         let template = Revision::deserialize(&recorded)?.template;
         let is_its_own = revision.owner.as_ref() == Some(&live.uid);
         if !is_its_own || template != revision.template || !unchanged(&live) {
@@ -183,7 +187,8 @@ impl Writer {
         };
         if self.guards_traffic && live.hold.is_some() {
             match send([operations.clone(), vec![patch::call_policy()]].concat()).await {
-                // A revert needs no policy server.
+                // A 500 can mean that the policy server is down. A revert must work without it, so send
+                // the plain revert below.
                 Err(error) if is_status(&error, 500) => {}
                 outcome => return outcome,
             }
@@ -191,7 +196,7 @@ impl Writer {
         send(operations).await
     }
 
-    /// Gives the fields that a revert wrote to whoever applies the workload.
+    /// Hands the fields that a revert wrote, in `managedFields`, to the field manager that applies the workload.
     pub async fn transfer_fields(&self) -> Result<Workload, Error> {
         let object: Value = self.workloads.get(&self.name).await?;
         match Workload::deserialize(&object)? {
@@ -200,9 +205,10 @@ impl Writer {
         }
     }
 
-    /// Gives the pod as the cache should have it from now on.
+    /// Deletes a pod. Returns the pod marked as terminating, for the caller to put in its cache.
     pub async fn delete_pod(&self, pod: &Pod) -> Result<Pod, Error> {
-        // If someone has handed a lent pod back, Kubernetes is deleting the new one instead.
+        // A lent pod is an old pod that the Rollout owns during a surge. Its delete also requires its
+        // `resourceVersion`: if someone has handed it back to the workload, Kubernetes is deleting the new pod instead.
         let lent = pod.lent_to.is_some();
         let params = DeleteParams::default().preconditions(Preconditions {
             uid: Some(pod.uid.clone()),
@@ -212,8 +218,8 @@ impl Writer {
             Err(error) if lent || !is_status(&error, 404) && !is_status(&error, 409) => {
                 Err(error.into())
             }
-            // Either way this pod is leaving, and no version of it that the watch has yet to
-            // deliver may bring it back.
+            // The delete succeeded, or the pod was already gone (404) or replaced (409). No older
+            // version that the watch has yet to deliver may make the pod look alive again.
             _ => Ok(pod.clone().deleted()),
         }
     }

@@ -1,5 +1,5 @@
-//! The guard that a revert leaves on a workload. While it stands, the policy answers a write of the
-//! template that was removed by keeping the stored one.
+//! The guard: an annotation that a revert leaves on a workload. While the guard is there, the policy
+//! keeps the stored template if a write brings back the template that the revert removed.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -14,26 +14,29 @@ pub struct Guard {
     version: u32,
     /// A digest of the template that was removed, [as its author wrote it](Template::as_authored).
     template: String,
-    /// A digest of that template laid over the stable one, which is what a writer makes of it that
-    /// does not know to remove the stable one's own fields.
+    /// A digest of the removed template laid over the stable one. A writer produces this hybrid if it reapplies the
+    /// removed template but does not know to delete the fields that only the stable template has.
     hybrid: String,
-    /// For a CloneSet, a digest of it without its defaults.
+    /// For a CloneSet, a digest of the removed template without its default values.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     undefaulted: Option<String>,
-    /// A digest of it exactly as it was stored, as a verdict has.
+    /// A digest of the removed template exactly as it was stored. A verdict identifies its revision by the same digest.
     pub revision: String,
-    /// The workload's generation when it was removed.
+    /// The workload's generation just before the revert.
     pub generation: i64,
     /// Whether a person asked for the revert.
     pub aborted: bool,
-    /// Whether the policy has turned a write away since.
+    /// Whether the policy has kept the removed template out of a write since the revert. A server-side
+    /// apply of the stable template clears it.
     pub reapplied: bool,
-    /// Whether the last server-side apply since was of the stable template.
+    /// Whether the user's source looks fixed: a server-side apply has sent the stable template since the
+    /// revert, and the removed template has not been sent after that.
     pub reverted: bool,
 }
 
 impl Guard {
-    /// `None` if the two differ in nothing that their author wrote, so that no apply could undo the revert.
+    /// A guard against `removed`. `None` if `removed` and `stable` differ in nothing that their author
+    /// wrote, because then no apply could undo the revert.
     pub fn new(
         removed: &Template,
         stable: &Template,
@@ -56,7 +59,7 @@ impl Guard {
         })
     }
 
-    /// Has it know that template without its defaults too.
+    /// Makes the guard also recognise `removed` when default values are left out, as a CloneSet needs.
     pub fn ignoring_defaults(self, removed: &Template) -> Self {
         Self {
             undefaulted: undefaulted(removed),
@@ -64,7 +67,7 @@ impl Guard {
         }
     }
 
-    /// Reads the annotation's value. One that cannot be read guards nothing.
+    /// Reads the annotation's value. An annotation that is malformed or has an unknown format guards nothing.
     pub fn parse(annotation: &str) -> Option<Self> {
         serde_json::from_str::<Self>(annotation)
             .ok()
@@ -75,7 +78,7 @@ impl Guard {
         serde_json::to_string(self).unwrap_or_default()
     }
 
-    /// Whether this is the template that was removed.
+    /// Whether `template` is the one that the revert removed.
     pub fn names(&self, template: &Template) -> bool {
         template
             .as_authored()
@@ -83,7 +86,7 @@ impl Guard {
             || self.undefaulted.is_some() && self.undefaulted == undefaulted(template)
     }
 
-    /// Whether it is that template, with the fields left in that only the stable one has.
+    /// Whether `template` is the removed template plus the fields that only the stable template has.
     pub fn names_hybrid(&self, template: &Template) -> bool {
         template
             .as_authored()

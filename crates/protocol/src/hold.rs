@@ -10,8 +10,8 @@ const FORMAT: u32 = 1;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Hold {
     version: u32,
-    /// The overridden fields, laid out as under the workload's `spec`. One that is absent here
-    /// was absent there. For a DaemonSet: `{"updateStrategy": {"type": "RollingUpdate"}}`.
+    /// The user's values of the overridden fields, laid out as under the workload's `spec`. A field that is absent here
+    /// was absent from the `spec`. For a DaemonSet: `{"updateStrategy": {"type": "RollingUpdate"}}`.
     pub saved: Map<String, Value>,
 }
 
@@ -47,8 +47,8 @@ impl Hold {
     }
 }
 
-/// The value of a release marker. It names one state of one workload, so a marker that is left in
-/// a manifest, or that loses a race with a new template, does nothing.
+/// The value of a release marker. It names one generation of one workload, so a marker that is left in a
+/// manifest, or that loses a race with a new template, does nothing.
 pub fn marker(uid: &str, generation: i64) -> String {
     format!("{uid}/{generation}")
 }

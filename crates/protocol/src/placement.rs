@@ -1,7 +1,7 @@
 //! Which nodes a DaemonSet wants a pod on.
 //!
-//! A node that waits for its pod leaves no trace but a count in the DaemonSet's status, and that
-//! count can be older than the pods we see. So the nodes are worked out here, by Kubernetes' rules.
+//! A node that is waiting for its pod shows up only as a count in the DaemonSet's status, and that count can be staler
+//! than Tranche's view of the pods. So this module works out the nodes itself, by Kubernetes' rules.
 
 use std::collections::BTreeMap;
 
@@ -39,11 +39,11 @@ pub struct Taint {
 /// What a DaemonSet does about one node.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fit {
-    /// It keeps a pod there.
+    /// The DaemonSet keeps a pod on the node.
     Wanted,
-    /// It leaves a running pod there, but would not replace it.
+    /// The DaemonSet leaves a running pod on the node but creates no new one, because of a `NoSchedule` taint.
     Lingers,
-    /// It removes any pod from there.
+    /// The DaemonSet removes its pod from the node.
     Unwanted,
 }
 
@@ -109,8 +109,8 @@ impl Placement {
         }
     }
 
-    /// The fields by which `new` may exclude a node that this admits. Each is judged alone, for any
-    /// nodes that could exist.
+    /// The names of the fields by which `new` may exclude a node that `self` admits. Each field is
+    /// judged on its own, against any node that could exist and not only the cluster's current nodes.
     pub fn narrowed_by(&self, new: &Self) -> Vec<&'static str> {
         let affinity = match (
             &self.affinity.node_affinity.required,
@@ -148,7 +148,7 @@ impl Placement {
             .collect()
     }
 
-    /// The node that a pod is bound to, or that its DaemonSet has tied it to.
+    /// The node that a pod is bound to by `nodeName`, or else the node that its DaemonSet named in its node affinity.
     pub fn only_node(&self) -> Option<&str> {
         let tied = || {
             let term = self
@@ -197,7 +197,7 @@ impl Toleration {
 }
 
 impl Terms {
-    /// The terms that a node can match. An empty term matches none.
+    /// The non-empty terms, of which a node must match one. An empty term matches no node.
     fn alternatives(&self) -> impl Iterator<Item = &Term> {
         let terms = self.node_selector_terms.iter();
         terms.filter(|term| !term.match_expressions.is_empty() || !term.match_fields.is_empty())

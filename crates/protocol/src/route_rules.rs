@@ -1,7 +1,7 @@
-//! A route's `spec.rules` during a release. The rewrite can be undone, so nothing is saved.
+//! Rewrites a route's `spec.rules` during a release. The rewrite is reversible, so the original rules are not saved.
 //!
-//! The route's annotation has a member for each Service that is being released, such as
-//! `{"web": {"weight": 5, "matches": []}}`. A member that is null is only undone.
+//! The route's `tranche.dev/traffic` annotation has a share for each Service that is being released, such as
+//! `{"web": {"weight": 5, "matches": []}}`. A null share means that the rewrite for that Service is to be undone.
 
 use serde_json::{Map, Value};
 
@@ -16,7 +16,7 @@ pub fn shares(annotation: Option<&str>) -> Shares {
     }
 }
 
-/// The names of the stable and the canary Service that stand in for this one.
+/// The names of the stable and the canary Service that stand in for `service`.
 pub fn own_names(service: &str) -> [String; 2] {
     const LONGEST_STEM: usize = 48;
     let stem = match service
@@ -29,7 +29,8 @@ pub fn own_names(service: &str) -> [String; 2] {
     ["stable", "canary"].map(|side| format!("{stem}-tranche-{side}"))
 }
 
-/// Makes `rules`, which may or may not follow the `earlier` shares, follow these.
+/// Rewrites `rules` to follow `shares`. Any rewrite for `earlier` or `shares` is undone first, so it
+/// does not matter whether `rules` were rewritten before.
 pub fn rewrite(rules: &mut Vec<Value>, namespace: &str, earlier: &Shares, shares: &Shares) {
     for service in earlier.keys().rev().chain(shares.keys().rev()) {
         restore(rules, service);
@@ -39,7 +40,7 @@ pub fn rewrite(rules: &mut Vec<Value>, namespace: &str, earlier: &Shares, shares
     }
 }
 
-/// The backend of one of an Ingress rule's paths.
+/// The name of the backend Service in one path of an Ingress rule.
 pub fn backend_of(path: &mut Value) -> Option<&mut Value> {
     path.pointer_mut("/backend/service/name")
 }
@@ -73,7 +74,13 @@ fn with(object: &Value, field: &str, value: Value) -> Value {
     object
 }
 
-/// An Ingress only gets the stable Service: its shares are in a second Ingress.
+/// Replaces `service` in `rules` with its stable and canary Services, as `share` asks.
+///
+/// A nonzero `weight` share scales a rule's weights by 100. With a 5% share, `web` at weight 1 becomes
+/// stable at 95 and canary at 5, and another backend at weight 1 gets 100. A share with `matches`
+/// instead adds a copy of the rule that sends the matching requests to the canary.
+///
+/// An Ingress is only pointed at the stable Service, because the canary's share is in a second Ingress.
 fn divide(rules: &mut Vec<Value>, namespace: &str, service: &str, share: &Value) {
     let [stable, canary] = own_names(service);
     let is_ours = |backend: &Value| {
@@ -104,7 +111,7 @@ fn divide(rules: &mut Vec<Value>, namespace: &str, service: &str, share: &Value)
         let narrowed = narrow(list(&rule["matches"]), matches);
         if !narrowed.is_empty() {
             let to_canary = backends.iter().map(|it| through(it, &canary)).collect();
-            // No two rules may have one name.
+            // The copy drops its `name`, because rule names must be unique.
             let copy = with(&with(rule, "name", Value::Null), "matches", narrowed.into());
             added.push(with(&copy, "backendRefs", to_canary));
         }
@@ -134,7 +141,8 @@ fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// Each of a rule's matches with the headers of each of the step's, unless it tests one already.
+/// Combines each of a rule's matches with the headers of each of the step's matches. A pair is skipped
+/// if the rule's match already tests one of those headers.
 fn narrow(of_rule: &[Value], of_step: &[Value]) -> Vec<Value> {
     let any = [Value::Object(Map::new())];
     let mut narrowed = Vec::new();
@@ -153,7 +161,7 @@ fn narrow(of_rule: &[Value], of_step: &[Value]) -> Vec<Value> {
     narrowed
 }
 
-/// Undoes [`divide`]. It leaves rules alone that were not divided.
+/// Undoes [`divide`] for `service`. Rules that were not divided are left alone.
 pub fn restore(rules: &mut Vec<Value>, service: &str) {
     let [stable, canary] = own_names(service);
     rules.retain_mut(|rule| {
@@ -186,7 +194,7 @@ pub fn restore(rules: &mut Vec<Value>, service: &str) {
     });
 }
 
-/// Whether any rule leads to one of the Services that stand in for this one.
+/// Whether any rule leads to the stable or the canary Service that stands in for `service`.
 pub fn lead_to_own(rules: &[Value], service: &str) -> bool {
     let mut restored = rules.to_vec();
     restore(&mut restored, service);

@@ -7,7 +7,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A node's labels, as `key=value` lines in one allocation: thousands of nodes stay in memory.
+/// A node's labels, as `key=value` lines. They share one allocation because thousands of nodes stay in memory.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Labels(Box<str>);
 
@@ -62,7 +62,7 @@ pub enum Operator {
     NotIn,
     Exists,
     DoesNotExist,
-    // These two occur only in a pod's node affinity.
+    // `Gt` and `Lt` occur only in a pod's node affinity.
     Gt,
     Lt,
 }
@@ -78,7 +78,7 @@ impl Selector {
                 .all(|rule| rule.admits(labels.get(&rule.key)))
     }
 
-    /// Whether it has every requirement of `other`, and so matches no more.
+    /// Whether this selector has every requirement of `other`, and so matches nothing that `other` does not.
     pub fn implies(&self, other: &Self) -> bool {
         other
             .match_labels
@@ -91,7 +91,7 @@ impl Selector {
     }
 }
 
-/// Whether `text` has the form in which a [`Selector`] is displayed, so that a list would take it.
+/// Whether `text` has the form in which a [`Selector`] is displayed, so that a list request would accept it.
 pub fn is_well_formed(text: &str) -> bool {
     let word = |word: &str, most| {
         let alphanumeric = |c: char| c.is_ascii_alphanumeric();

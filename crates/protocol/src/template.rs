@@ -6,7 +6,7 @@ use crate::names;
 use crate::stamp::{self, Stamp};
 use crate::text::{digest_of_hash, hash};
 
-/// The fields by which Kubernetes merges the lists of a template. The first that an item has is its key.
+/// The fields by which Kubernetes merges the lists of a template. An item's key is the first of these that it has.
 const MERGE_KEYS: [&str; 6] = [
     "mountPath",
     "devicePath",
@@ -25,7 +25,7 @@ const KEPT_OF_A_CONTAINER: [&str; 3] = ["image", "resources", "restartPolicy"];
 #[derive(Debug, Clone, Default, Eq)]
 pub struct Template {
     text: String,
-    /// Of the whole text, if `text` is only an [outline](Self::outline).
+    /// The length and hash of the whole template, if `text` is only an [outline](Self::outline).
     abridged: Option<Fingerprint>,
 }
 
@@ -45,7 +45,7 @@ impl PartialEq for Template {
 }
 
 impl Template {
-    /// From JSON that is canonical already.
+    /// A template from JSON that is already canonical.
     pub fn from_text(text: String) -> Self {
         Self {
             text,
@@ -64,16 +64,16 @@ impl Template {
             }
         }
         template.sort_all_objects();
-        // A copy has no spare capacity, and one is kept for each revision.
+        // Copy the string to shed its spare capacity, because a template stays in memory for each revision.
         Self::from_text(template.to_string().as_str().into())
     }
 
-    /// The same with another stamp.
+    /// This template with `stamp` in place of its own stamp.
     pub fn stamped(&self, stamp: &Stamp) -> Option<Self> {
         Some(Self::new(stamp::put(self.to_value().ok()?, stamp)))
     }
 
-    /// The same without what no manifest has: the stamp, and the note of a restart.
+    /// This template without the parts that no manifest has: the stamp, and the `restartedAt` annotation of a restart.
     pub fn as_authored(&self) -> Option<Self> {
         let mut template = self.to_value().ok()?;
         if let Some(Value::Object(annotations)) = template.pointer_mut("/metadata/annotations") {
@@ -86,7 +86,7 @@ impl Template {
         digest_of_hash(self.hash())
     }
 
-    /// The text of a workload's template. A revision's may be abridged.
+    /// The canonical JSON. It is whole for a workload's template, but may be only an outline for a revision's.
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -100,12 +100,14 @@ impl Template {
             .map_or_else(|| hash(&self.text), |whole| whole.hash)
     }
 
-    /// At least the containers' images and what the pod requests, even if it is abridged.
+    /// The template as JSON. If the template is abridged, this still has the containers' images and the
+    /// pod's resource requests.
     pub fn outline(&self) -> Value {
         serde_json::from_str(&self.text).unwrap_or_default()
     }
 
-    /// An outline of a large template, and a small one whole.
+    /// Reduces a template of over `LARGEST_KEPT_WHOLE` bytes to an outline, which still compares and
+    /// digests as the whole template does. A smaller template is returned unchanged.
     pub fn abridged(self) -> Self {
         if self.text.len() <= LARGEST_KEPT_WHOLE {
             return self;
@@ -128,7 +130,7 @@ impl Template {
         }
     }
 
-    /// The images of its containers, and then of its init containers.
+    /// The images of the template's containers, and then of its init containers.
     pub fn images(&self) -> Vec<String> {
         let template = self.outline();
         let lists = ["containers", "initContainers"].map(|list| template["spec"][list].as_array());
@@ -138,7 +140,8 @@ impl Template {
             .collect()
     }
 
-    /// Each value by its path, in which an item of a list that Kubernetes merges goes by its key.
+    /// Flattens the template into a map from each leaf's path to its value. In a list that Kubernetes merges, an item's
+    /// path uses its merge key, such as a container's name. Any other list is one leaf.
     pub fn fields(&self) -> Map<String, Value> {
         let key = |item: &Value| {
             MERGE_KEYS
@@ -166,7 +169,7 @@ impl Template {
         fields
     }
 
-    /// The whole template. It fails for an abridged one, which must never be written anywhere.
+    /// The whole template as JSON. Fails for an abridged template, which must never be written anywhere.
     pub fn to_value(&self) -> serde_json::Result<Value> {
         match self.abridged {
             None => serde_json::from_str(&self.text),

@@ -1,11 +1,11 @@
-//! A pod template without its defaults. OpenKruise adds them to a CloneSet only after the policy has
-//! seen the write, so there a manifest is never equal to what it is stored as.
+//! Strips default values from a pod template. OpenKruise adds the defaults to a CloneSet only after the policy has seen
+//! the write. So the template that the policy sees matches the stored one only when both are stripped.
 
 use serde_json::Value;
 
 use crate::template::Template;
 
-/// Each field's path, in which a list stands for its items, and its default as JSON.
+/// Pairs of a field's dotted path and its default as JSON. A path through a list applies to every item of the list.
 type Defaults = [(&'static str, &'static str)];
 
 const POD: &Defaults = &[
@@ -63,7 +63,8 @@ impl Template {
                         .split('@')
                         .next()
                         .is_some_and(|it| it.ends_with(":latest"));
-                // For its updates in place, OpenKruise departs from Kubernetes here.
+                // For the sake of in-place updates, OpenKruise defaults `containers` to `Always`
+                // whatever their tag. Init containers follow Kubernetes' rule.
                 let pull_policy = match is_latest || list == "containers" {
                     true => r#""Always""#,
                     false => r#""IfNotPresent""#,

@@ -2,7 +2,7 @@
 
 /// How many nodes or pods a list of examples in the status holds.
 pub const LISTED: usize = 10;
-/// How many of them a message names.
+/// How many nodes or pods a message names before it says "and N more".
 const NAMED: usize = 3;
 
 const LONGEST: usize = 240;
@@ -17,7 +17,7 @@ pub fn excerpt(text: &str) -> String {
     line
 }
 
-/// Likewise for a chain of errors, whose cause comes last.
+/// Makes a chain of errors fit for one line of a status. A long chain loses its middle, because the cause comes last.
 pub fn ends_of(text: &str) -> String {
     const HEAD: usize = 80;
     let length = text.chars().count();
@@ -44,7 +44,7 @@ pub fn some_of(items: impl Iterator<Item = impl ToString>) -> Option<String> {
     }
 }
 
-/// A short digest of `text` that is the same in every build, as it is stored.
+/// A digest of `text` in 10 hex digits. Digests are stored in the cluster, so every build must compute the same one.
 pub fn digest(text: &str) -> String {
     digest_of_hash(hash(text))
 }
@@ -53,7 +53,7 @@ pub fn digest_of_hash(hash: u64) -> String {
     format!("{:010x}", hash >> 24)
 }
 
-/// The whole hash, of which a digest is the first part.
+/// The 64-bit hash of `text`. A digest is its top 40 bits.
 pub fn hash(text: &str) -> u64 {
     use std::hash::Hasher;
     let mut hasher = fnv::FnvHasher::default();

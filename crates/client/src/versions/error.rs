@@ -1,4 +1,4 @@
-//! Why there is no list of versions.
+//! The ways in which a list of versions can fail.
 
 use std::sync::Arc;
 

@@ -1,8 +1,9 @@
-//! Lists of names and versions, shared among the workers that wait for one.
+//! Lists of objects' names and `resourceVersion`s. Workers that wait for such a list at the same time
+//! share one request.
 //!
-//! Whatever its selector, a list has the API server go through the whole namespace. Before Kubernetes
-//! 1.31, or with an etcd that cannot report a watch's progress, it reads and decodes all of it from etcd.
-//! With a list for each, the cost of many releases in one namespace would grow as their square.
+//! Whatever its selector, a list makes the API server scan the whole namespace. Before Kubernetes 1.31, or with an etcd
+//! that cannot report a watch's progress, the server reads and decodes all those objects from etcd. With one list per
+//! release, the cost would grow with the square of the number of releases in a namespace.
 
 mod error;
 mod request;
@@ -25,26 +26,31 @@ use crate::pacing::{LONGEST_TURN, uptime};
 
 pub use self::error::Error;
 
-/// These lists mostly wait for the API server's cache to be known as current, so many run at once.
+/// Limits how many lists of versions run at once. The limit is high because such a list mostly waits for
+/// the API server to confirm that its cache is current.
 static LISTS: Semaphore = Semaphore::const_new(32);
-/// With the wait for a turn. Its worker can do nothing else meanwhile.
+/// How long a caller waits for its list, including the wait for a turn. The calling worker can do
+/// nothing else meanwhile.
 const LIST_TIMEOUT: Duration = Duration::from_secs(10);
-/// Those who ask during a list wait a multiple of its time, so that more can join them. A queue ends
-/// with its last list, so a lone release never waits.
+/// If callers queued up during a list, the next list is delayed by this multiple of that list's
+/// duration, so that more callers can join. After a 100 ms list the delay is 800 ms, and it never
+/// exceeds `LONGEST_REST`. A queue that is empty after a list is closed, so a lone release never waits.
 const REST_FACTOR: u32 = 8;
 const LONGEST_REST: Duration = Duration::from_millis(1500);
 
 type Answer = Result<Versions, Arc<Error>>;
 type Waiter = (Values, oneshot::Sender<Answer>);
-/// A collection's path, and the form of the selectors.
+/// Identifies the callers that can share a list: the collection's URL path, and the form of their selectors.
 type Key = (String, Form);
 
-/// Who waits for a list. Each queue has a task of its own, so a caller that gives up harms no other.
+/// The queues of callers that wait for a list. Each queue is served by its own task, so a caller that
+/// gives up does not affect the others.
 #[derive(Clone, Default)]
 pub struct Lists(Arc<Mutex<BTreeMap<Key, Vec<Waiter>>>>);
 
 impl Lists {
-    /// The objects of a built-in kind that match `selector`, by a list that begins after this call.
+    /// The names and versions of the objects of a built-in kind that match `selector`. They come from a
+    /// list that begins after this call.
     pub async fn versions(
         &self,
         client: &Client,
@@ -55,7 +61,8 @@ impl Lists {
         let path = DynamicObject::url_path(&resource(api_version, kind), Some(namespace));
         let (form, values) = selectors::split(selector);
         let ask = || self.ask(client, (path.clone(), form.clone()), values.clone());
-        // Twice, as one failure would otherwise send all who shared it to lists of their own.
+        // Retry a failed list once. Otherwise one failure would send every worker that shared it to a
+        // full list of its own.
         let answered = async {
             match ask().await {
                 Ok(Err(_)) => ask().await,
@@ -93,7 +100,7 @@ impl Lists {
         }
     }
 
-    /// The first who still wait, as far as one list can serve them.
+    /// Takes from the front of the queue as many callers as one list can serve. Callers that gave up are dropped.
     fn take(&self, key: &Key) -> Vec<Waiter> {
         let mut queues = self.queues();
         let waiting = queues.entry(key.clone()).or_default();

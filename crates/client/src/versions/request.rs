@@ -1,5 +1,4 @@
-//! A list of metadata alone. It is read as protobuf, which the API server writes in a small part of
-//! the time that JSON takes.
+//! Lists only the metadata of objects. The reply is protobuf, which the API server encodes much faster than JSON.
 
 use std::collections::BTreeMap;
 
@@ -17,10 +16,10 @@ const METADATA_ONLY: HeaderValue = HeaderValue::from_static(
     "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1",
 );
 const MAGIC: &[u8] = b"k8s\0";
-/// A page is in memory whole, with each object's `managedFields`.
+/// Objects per page. A whole page is held in memory, including each object's `managedFields`.
 const PAGE: u32 = 500;
 
-// The fields that are read of apimachinery's messages of the same names.
+// These structs mirror apimachinery's protobuf messages of the same names, with only the fields that are read here.
 #[derive(Message)]
 struct Unknown {
     #[prost(bytes = "bytes", tag = "2")]
@@ -59,7 +58,7 @@ struct ObjectMeta {
     labels: BTreeMap<String, String>,
 }
 
-/// Gives `note` each object's name, version and labels, and returns the list's own version.
+/// Calls `note` with each object's name, `resourceVersion` and labels. Returns the list's own `resourceVersion`.
 pub(super) async fn list(
     client: &Client,
     path: &str,

@@ -1,23 +1,26 @@
-//! One label selector for several that differ only in the values that they require.
+//! Merges label selectors that differ only in the values that they require. For example, `app=a` and
+//! `app=b` become `app in (a,b)`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-/// The most bytes that the values may take in a URL. Proxies commonly refuse one of 8 KiB.
+/// The most bytes that the label values may take in a URL. Proxies commonly refuse a URL of 8 KiB.
 const LONGEST: usize = 4096;
 const ENCODED_COMMA: usize = 3;
 
-/// What such selectors have in common.
+/// What selectors must have in common to be merged: the keys of their `key=value` requirements, and all
+/// their other requirements.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Form {
     keys: Vec<String>,
-    /// The other requirements.
+    /// The requirements that follow the leading `key=value` ones, as text.
     rest: String,
 }
 
-/// One for each key.
+/// The label values that one selector requires, in the order of its form's `keys`.
 pub(super) type Values = Vec<String>;
 
-/// Takes apart a selector as it is displayed, which is with its equalities first.
+/// Splits a selector into its form and its values. The `key=value` requirements must come first, as they
+/// do when a `Selector` is displayed.
 pub(super) fn split(mut selector: &str) -> (Form, Values) {
     let (mut keys, mut values) = (Vec::new(), Vec::new());
     loop {
@@ -32,7 +35,7 @@ pub(super) fn split(mut selector: &str) -> (Form, Values) {
     }
 }
 
-/// How many of the first can share a list. The very first always can.
+/// How many selectors from the front of `all` fit in one URL. The first always counts, however long it is.
 pub(super) fn fitting<'a>(all: impl Iterator<Item = &'a Values>) -> usize {
     let mut length = 0;
     let fits = |(index, values): &(usize, &Values)| {
@@ -46,7 +49,8 @@ pub(super) fn fitting<'a>(all: impl Iterator<Item = &'a Values>) -> usize {
 }
 
 impl Form {
-    /// A selector that matches all that any of these does. With several keys it may match more.
+    /// A selector that matches every object that any of `wanted` matches. With several keys it may match
+    /// more: merging `app=a,tier=x` and `app=b,tier=y` also matches `app=a,tier=y`.
     pub fn selecting(&self, wanted: &[&Values]) -> String {
         let listings = self.keys.iter().enumerate().map(|(index, key)| {
             let values = wanted.iter().filter_map(|it| Some(it.get(index)?.as_str()));

@@ -7,22 +7,22 @@ pub struct CheckAnswer {
     pub result: CheckResult,
 }
 
-/// What was found. All but a pass say why.
+/// What a check or a node hook found. Every variant except `Passed` carries the reason.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum CheckResult {
     Passed,
     Failed(String),
     /// It is too early to say.
     Pending(String),
-    /// Likewise, as its Job or that Job's pod has been refused so far.
+    /// It is too early to say, as the Job or its pod has been refused so far.
     Refused(String),
-    /// The question could not be asked, or what came back says nothing of the revision.
+    /// The request could not be made, or its reply says nothing about the revision.
     Error(String),
-    /// Something else has suspended its Job, as a job queue does, and may yet start it.
+    /// Another controller, such as a job queue, has suspended the Job and may yet start it.
     Suspended(String),
-    /// Its Job has ended, or was refused, without having run. That says nothing of the revision.
+    /// The Job ended, or was refused, without having run. That says nothing about the revision.
     NotRun(String),
-    /// Its Job could not run on this node, and that is no reason to wait.
+    /// The Job could not run on this node, and the release does not wait for that node.
     Waived(String),
 }
 
@@ -34,7 +34,7 @@ impl CheckResult {
         )
     }
 
-    /// Of several, the one that matters most.
+    /// The most serious of several results, such as those of one check's nodes. With no results, an `Error`.
     pub fn worst(readings: impl IntoIterator<Item = Self>) -> Self {
         let rank = |result: &Self| match result {
             Self::Failed(_) => 0,

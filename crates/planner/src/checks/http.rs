@@ -1,4 +1,4 @@
-//! An endpoint that is sent the release, and answers pass or fail.
+//! The `http` check: posts a description of the release to an endpoint, which answers pass or fail.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -18,7 +18,8 @@ struct Reply {
     message: Option<String>,
 }
 
-/// Only a 200 with an object that says so is a pass or a failure. A proxy's page is neither.
+/// Only a 200 whose JSON object has a boolean `pass` is a pass or a failure. Anything else, such as a
+/// proxy's error page, is an `Error`.
 pub fn read(status: u16, body: &[u8]) -> CheckResult {
     let object = serde_json::from_slice(body).ok().filter(Value::is_object);
     match object.and_then(|object| Reply::deserialize(object).ok()) {

@@ -8,7 +8,7 @@ use tranche_protocol::names;
 use super::answer::CheckResult;
 use crate::objects::{Job, JobPod, Refusal};
 
-/// How long a Job that no controller has deleted outlasts its end.
+/// A Job's `ttlSecondsAfterFinished`, so that Kubernetes deletes a finished Job that Tranche's controller has not.
 const KEPT_SECONDS: u32 = 60;
 
 /// The field selectors for the events that tell why a Job has no pod, and why a pod has no network.
@@ -19,22 +19,23 @@ pub const NO_SANDBOX: &str = "reason=FailedCreatePodSandBox";
 #[derive(Debug, Clone, Copy)]
 pub struct JobObservation<'a> {
     pub job: &'a Job,
-    /// Its latest.
+    /// The Job's newest pod.
     pub pod: Option<&'a JobPod>,
-    /// The latest of those events about either.
+    /// The latest `NO_SANDBOX` event about that pod or, if there is no pod, the latest `NO_POD` event about the Job.
     pub warning: Option<&'a Refusal>,
     pub now: Timestamp,
 }
 
-/// Follows one Job until it gives a result that is not pending.
+/// Follows one Job until there is a final result, as `CheckResult::is_final` defines it.
 pub trait Observer {
     fn observe(&mut self, observation: JobObservation<'_>) -> CheckResult;
 
-    /// The API server has refused the Job itself. If the result is pending, it is asked again.
+    /// Called when the API server refuses to create the Job. Unless the result is final, the controller tries again.
     fn refused(&mut self, why: &str, now: Timestamp) -> CheckResult;
 }
 
-/// The Job with this spec, which must have an `activeDeadlineSeconds`. It goes with the Rollout.
+/// The Job with this spec, which must have an `activeDeadlineSeconds`. The Rollout owns the Job, so
+/// deleting the Rollout deletes the Job.
 pub(crate) fn manifest(rollout: &Rollout, purpose: &str, mut spec: Value) -> Value {
     let meta = &rollout.metadata;
     spec["ttlSecondsAfterFinished"] = KEPT_SECONDS.into();

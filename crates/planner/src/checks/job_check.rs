@@ -1,4 +1,4 @@
-//! A probe that runs on updated nodes, from a suspended CronJob.
+//! The `job` check: runs the Job template of a suspended CronJob on updated nodes.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use super::answer::CheckResult;
 use super::job::{self, JobObservation, Observer};
 use crate::objects::{JobPod, Pod};
 
-/// The nodes that it runs on, each time.
+/// The most nodes that the check runs on at each interval.
 pub const MOST_NODES: usize = 5;
 const DEFAULT_DEADLINE_SECONDS: u32 = 120;
 
@@ -18,7 +18,8 @@ pub struct Probe {
     pub nodes: Vec<String>,
 }
 
-/// The Job for one node. It names the node itself, so that it preempts nothing and passes a cordon.
+/// The Job for one node. Its pod sets `nodeName` and so skips the scheduler: it preempts nothing, and
+/// runs on a cordoned node too.
 pub fn manifest(rollout: &Rollout, cron_job: &Value, node: &str) -> Result<Value, String> {
     let mut spec = cron_job["spec"]["jobTemplate"]["spec"].clone();
     if cron_job["spec"]["suspend"] != true || !spec["template"]["spec"].is_object() {
@@ -40,11 +41,13 @@ pub fn manifest(rollout: &Rollout, cron_job: &Value, node: &str) -> Result<Value
     Ok(job::manifest(rollout, "check", spec))
 }
 
-/// Kubernetes deletes the pod of a Job that runs out of time, so this keeps what was last seen of it.
+/// Follows one Job. It keeps the last state seen of the Job's pod, as Kubernetes deletes that pod when
+/// the Job runs out of time.
 #[derive(Debug, Default)]
 pub struct Run {
     node: String,
-    /// The containers of the CronJob's own template. A sidecar that a webhook adds may never end.
+    /// The containers of the CronJob's own template. Only these must succeed, as a sidecar that a
+    /// webhook adds may never end.
     containers: Vec<String>,
     pod: Option<Pod>,
     warning: Option<String>,
@@ -64,7 +67,7 @@ impl Run {
         }
     }
 
-    /// Why the probe could not run, if that is no doing of the node's agent.
+    /// Why the probe could not run, if the cause is not the revision's fault, such as a missing probe image.
     fn excuse(&self, reason: &str) -> Option<String> {
         let Some(pod) = &self.pod else {
             let never_made = reason == "DeadlineExceeded";
@@ -117,7 +120,8 @@ impl Observer for Run {
         };
         if let Some(excuse) = self.excuse(reason) {
             let why = format!("its Job could not run on node {node}: {excuse}");
-            // A node that is full would be so each time, and the others may answer for it.
+            // A full node would turn the pod away every time. Waive that node, and let the other nodes
+            // decide the check.
             let turned_away = self
                 .pod
                 .as_ref()

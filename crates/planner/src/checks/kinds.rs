@@ -15,10 +15,12 @@ use super::{http, job_check, prometheus};
 use crate::release::progress::Progress;
 use crate::release::slot_states::SlotState;
 
-/// A few other nodes say little of many updated ones, so each stands against no more than this.
+/// The most updated nodes that `otherPods` samples for each node that is not updated, as a few nodes are a poor
+/// baseline for many. With 2 other nodes, at most 6 updated nodes are sampled.
 const UPDATED_PER_OTHER: usize = 3;
 
-/// Pods that fail while the old agent stops, and never recover under the new one, count too.
+/// `otherPods` counts failures from this long before a node's new pod was created. That includes the pods that fail
+/// while the old agent stops, and never recover under the new one.
 const TIME_TO_STOP: SignedDuration = SignedDuration::from_secs(60);
 
 pub(super) fn of(progress: &Progress<'_>, check: &Check) -> Option<CheckKind> {
@@ -110,8 +112,8 @@ pub(super) fn of(progress: &Progress<'_>, check: &Check) -> Option<CheckKind> {
     }
 }
 
-/// The nodes of the available new pods, the latest first. A node that has just joined or is being
-/// drained has troubles of its own, and counts only if there is no other.
+/// The nodes with an available new pod, the most recently updated first. A node that joined during the release or is
+/// being drained has faults of its own, so it counts only if no other node is updated.
 fn updated_nodes(progress: &Progress<'_>) -> Vec<UpdatedNode> {
     let (states, started) = (progress.states(), progress.release().started_at);
     let is_settled = |entry: &SlotState<'_>| {

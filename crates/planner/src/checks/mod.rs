@@ -1,6 +1,7 @@
-//! What a plan wants to know that no watch of its workload tells, and how to read what is found.
+//! Checks: the requests that a plan makes for facts that its watches cannot give, and how to read the answers.
 //!
-//! The controller asks beside its passes, and keeps the answers only in memory. After a restart it asks again.
+//! The controller runs the requests in the background, and keeps the answers only in memory. After a
+//! restart it asks again.
 
 pub mod answer;
 pub mod http;

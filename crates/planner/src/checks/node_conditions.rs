@@ -1,4 +1,4 @@
-//! Conditions that must not turn true on an updated node.
+//! The `nodeConditions` check: conditions that must not turn `True` on an updated node.
 
 use tranche_protocol::text::{excerpt, some_of};
 
@@ -13,7 +13,8 @@ pub struct NodeConditions {
 }
 
 impl NodeConditions {
-    /// One that was true before the node got its new pod is not the revision's doing.
+    /// Fails if a condition turned `True` after the node got its new pod. A condition that was `True` before then is
+    /// not the revision's fault.
     pub fn read(&self, nodes: &Store<Node>) -> CheckResult {
         let (mut turned, mut unknown) = (Vec::new(), Vec::new());
         for UpdatedNode { name, since } in &self.nodes {

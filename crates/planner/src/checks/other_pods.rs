@@ -1,7 +1,7 @@
-//! Whether the other pods on the updated nodes fail more than those on the other nodes.
+//! The `otherPods` check: whether other workloads' pods fail more on the updated nodes than on the other nodes.
 //!
-//! All of it is read from the pods' own status and the scheduler's events, so nothing need be watched
-//! from the start, or remembered.
+//! The check reads only the pods' own status and the scheduler's events. So it need not watch from the start of the
+//! release, or remember anything.
 
 use std::cmp::Reverse;
 
@@ -17,17 +17,19 @@ use super::sample::UpdatedNode;
 use crate::objects::{OtherPod, OtherPodFault, Preemption, Store};
 use crate::view::other_releases::OtherReleases;
 
-/// The nodes that are looked at, on each side.
+/// The most updated nodes that are sampled, and the most other nodes.
 pub const MOST_NODES: usize = 20;
-/// What is over counts for so long. Otherwise chance would fail a release that waits for days.
+/// How long a restart, preemption or eviction counts as a failure. Without a limit, chance events would add up and fail
+/// a release that waits for days.
 const REMEMBERED: Span = Span::seconds(600);
-/// A pod may be unready for so long, as while its node's agent restarts.
+/// How long a pod may be unready without counting as failing, as while its node's agent restarts.
 const BLIP: Span = Span::seconds(10);
-/// A pod with more restarts than this, and one more for each minute of the comparison, was failing before it.
+/// A pod is left out as already failing if it has more restarts than this, plus one for each minute of the comparison.
+/// Five minutes in, that is more than 15.
 const CHRONIC: u64 = 10;
-/// Among so many nodes one is often sick by chance, so the worst is left out.
+/// A side with at least this many nodes has its worst node left out, as one node is often sick by chance.
 const MANY_NODES: usize = 10;
-/// Among so many pods, two may fail on one side when none does on the other.
+/// Among this many pods on updated nodes, two may fail by chance even when none fails on the other nodes.
 const PODS_PER_PAIR: f64 = 25.0;
 /// The standard deviations by which the two sides may differ by chance.
 const DEVIATIONS: f64 = 4.0;
@@ -35,32 +37,35 @@ const DEVIATIONS: f64 = 4.0;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Comparison {
     pub updated: Vec<UpdatedNode>,
-    /// Each is looked at over the same time as one of the updated nodes.
+    /// The nodes that are not updated. Each takes its `since` from an updated node, so both sides cover the same time.
     pub others: Vec<UpdatedNode>,
     pub max_failing: Amount,
     /// How long a pod may take to start.
     pub grace: Span,
-    /// The workload's own pods, which are judged elsewhere.
+    /// `namespace` and `selector` identify the workload's own pods, which this check leaves out. The
+    /// release judges them itself.
     pub namespace: String,
     pub selector: Selector,
-    /// A list that is older than this version of a pod would not show the nodes as updated.
+    /// The highest `resourceVersion` among the workload's pods. A list of pods that is older than this
+    /// might not show the nodes as updated.
     pub version: u64,
 }
 
-/// One node's pods.
+/// The counts of pods, and of failing pods, on one node or on one side of the comparison.
 #[derive(Debug, Default)]
 pub struct Tally {
     all: Count,
-    /// Those that came after the node's update. They are few, and a broken network may harm no others.
+    /// The pods that were scheduled after the node's update. They are also judged alone, as they are few and a broken
+    /// network may harm only them.
     new: Count,
 }
 
 #[derive(Debug, Default)]
 struct Count {
     pods: usize,
-    /// Each in words.
+    /// A description of each failing pod.
     failing: Vec<String>,
-    /// Those that will be failing if they do not turn ready soon.
+    /// How many pods will count as failing if they do not turn ready soon.
     late: usize,
 }
 
@@ -92,8 +97,8 @@ impl Count {
 }
 
 impl Comparison {
-    /// The same without the nodes where another release has a canary, which may be what harms their
-    /// pods. A side that has no other node keeps them.
+    /// This comparison without the nodes where another release has a canary, as that canary may be what harms their
+    /// pods. A side that would be left with no node keeps all of its nodes.
     pub fn apart_from(&self, releases: OtherReleases<'_>) -> Self {
         let mut apart = self.clone();
         for nodes in [&mut apart.updated, &mut apart.others] {
@@ -145,7 +150,7 @@ impl Comparison {
         }
     }
 
-    /// `None` for a pod that says nothing of what has happened on its node `since`.
+    /// The pod's health, or `None` if the pod is no evidence of what has happened on its node after `since`.
     fn health(&self, pod: &OtherPod, since: Timestamp, now: Timestamp) -> Option<Health> {
         let is_ours = pod.labels.get(names::JOB_LABEL).is_some()
             || pod.namespace == self.namespace && self.selector.matches(&pod.labels);
@@ -176,7 +181,7 @@ impl Comparison {
         })
     }
 
-    /// Takes a tally of each of the updated nodes, and of each of the others.
+    /// Gives the check's result, from one tally for each updated node and one for each other node.
     pub fn read(&self, updated: Vec<Tally>, others: Vec<Tally>) -> CheckResult {
         let (updated, others) = (sum(updated), sum(others));
         let tolerated = self.max_failing.floor(updated.all.pods);
@@ -220,12 +225,14 @@ fn is_recent(at: Timestamp, since: Timestamp, now: Timestamp) -> bool {
     at >= since && REMEMBERED.after(at) > now
 }
 
-/// How many more of `pods` may fail by chance than the `rate` among so many elsewhere predicts.
+/// How many failures among `pods` are put down to chance, beyond those that `rate` predicts. `rate` is the share that
+/// is failing among the `elsewhere` pods on the other nodes. At a `rate` of 0, this allows 2 failures among 25 pods, 4
+/// among 100 and 8 among 400.
 fn chance_among_all(pods: f64, rate: f64, elsewhere: f64) -> f64 {
     let scatter = DEVIATIONS * (pods * rate * (1.0 - rate) * (1.0 + pods / elsewhere)).sqrt();
     let share = pods / PODS_PER_PAIR;
     let unseen = 2.0 * share.min(share.sqrt());
-    // However few the pods, it is no chance if it comes to over half of them.
+    // However few the pods are, chance never explains more than half of them.
     (scatter + unseen).min(pods / 2.0)
 }
 

@@ -1,4 +1,4 @@
-//! A check that asks Prometheus: filling in its query, and holding the answer to its bounds.
+//! The `prometheus` check: fills in the query's placeholders, and compares the answer with `min` and `max`.
 
 use tranche_api::Measure;
 
@@ -37,7 +37,8 @@ pub(super) fn render(
         let [nodes, names, revisions] =
             ["Nodes", "Pods", "Revisions"].map(|of| format!("{{{{{side}{of}}}}}"));
         if query.contains(&revisions) {
-            // A StatefulSet's pod has its name before the hash.
+            // On a StatefulSet's pod, the revision label has the StatefulSet's name before the hash, as
+            // in `web-5d4f7c`.
             let hashes = any_of(pods.iter().map(|pod| pod.revision.as_str()));
             query = query.replace(&revisions, &format!("(.+-)?({hashes})"));
         }

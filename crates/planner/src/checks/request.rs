@@ -5,18 +5,18 @@ use tranche_api::{Measure, Span};
 use super::{http, job_check, node_conditions, other_pods};
 use crate::node_hooks::preflight_job;
 
-/// To be asked at once, for as long as plans list its round.
+/// A request that the controller starts at once, and keeps for as long as each plan has a request with its `round`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct CheckRequest {
     pub round: String,
     pub kind: CheckKind,
-    /// When to ask again. Without it, only an error is a reason to.
+    /// How long to wait before asking again. With `None`, the request is repeated only after an `Error`.
     pub interval: Option<Span>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum CheckKind {
-    /// Its query has been filled in.
+    /// The query's placeholders have already been filled in.
     Prometheus(Measure),
     OtherPods(other_pods::Comparison),
     NodeConditions(node_conditions::NodeConditions),

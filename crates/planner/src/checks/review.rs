@@ -1,4 +1,4 @@
-//! Checks: what to ask, and what the answers come to.
+//! Decides which checks to ask, and turns their answers into `status.release.checks`.
 
 use jiff::Timestamp;
 use tranche_api::{Check, CheckState, CheckStatus, Span};
@@ -13,19 +13,20 @@ use crate::release::slot_states::SlotState;
 
 const DEFAULT_INTERVAL: Span = Span::seconds(30);
 
-/// The cause of a verdict that this check brought about.
+/// The cause that a verdict records when the check with this name fails the release.
 pub(crate) fn cause(name: &str) -> String {
     format!("CheckFailed/{name}")
 }
 
-/// Takes in the answers so far.
+/// Updates the status of each check from the answers so far.
 pub(crate) fn review(progress: Progress<'_>) -> Progress<'_> {
     let checks = in_force(&progress).iter();
     let statuses = checks.map(|check| status(&progress, check)).collect();
     progress.noting(|release| release.checks = statuses)
 }
 
-/// What the checks keep asking. Two checks with the same query share a round, and so a request.
+/// The requests that the controller should keep repeating. Two Prometheus checks with the same query and bounds share a
+/// round, and so one request, at the shorter interval.
 pub(crate) fn requests(progress: &Progress<'_>) -> Vec<CheckRequest> {
     let ask = |check: &Check| {
         Some(CheckRequest {
@@ -40,7 +41,7 @@ pub(crate) fn requests(progress: &Progress<'_>) -> Vec<CheckRequest> {
     requests
 }
 
-/// None is asked until a new pod is available.
+/// The checks to ask now. No check is asked until a new pod is available, and a waived check is not asked.
 fn asked<'a>(progress: &Progress<'a>) -> impl Iterator<Item = &'a Check> {
     in_force(progress)
         .iter()
@@ -65,13 +66,14 @@ fn in_force<'a>(progress: &Progress<'a>) -> &'a [Check] {
     }
 }
 
-/// An answer counts only for the round that it was asked in. Reaching the gate begins a new
-/// one, so a pass from before the step's pods were in place opens nothing.
+/// The ID of the check's current round. An answer counts only for the round that it was asked in. Reaching the gate
+/// begins a new round, so a pass from before the step's pods were in place cannot open the gate.
 fn round(progress: &Progress<'_>, check: &Check) -> String {
     let release = progress.release();
     let asks = match &check.prometheus {
         Some(measure) => serde_json::json!(measure),
-        // These tell of the present and not of a range, so the end of the pause begins a round too.
+        // The other kinds of check measure the present moment, not a range of time. So the end of the pause, or an
+        // approval, also begins a new round.
         None => {
             let is_over = gates::is_approved(progress)
                 || due(progress).is_some_and(|due| due <= progress.scope.now);
@@ -88,7 +90,7 @@ fn round(progress: &Progress<'_>, check: &Check) -> String {
     digest(&question.to_string())
 }
 
-/// When the end of the pause begins a round.
+/// When the step's pause ends, if any check begins a new round then. Prometheus checks do not.
 pub(crate) fn due(progress: &Progress<'_>) -> Option<Timestamp> {
     in_force(progress)
         .iter()
@@ -135,12 +137,12 @@ fn status(progress: &Progress<'_>, check: &Check) -> CheckStatus {
         .iter()
         .find(|it| it.round == status.round);
     let latest = answer.map(|it| (it.result.clone(), it.taken));
-    // The question ends with the last available pod, and a pass goes with it.
+    // A check is no longer asked once no new pod is available, so its last pass lapses then too.
     let latest = latest.filter(|(it, _)| *it != CheckResult::Passed || is_measurable(progress));
     match (waiver(progress, check), latest) {
         (Some(why), _) => (status.result, status.message) = (CheckState::Waived, why.into()),
         (None, Some((result, taken))) => note(result, taken, &mut status),
-        // A pass from before a restart may be of any age.
+        // A stored pass with no answer in memory, as after a controller restart, may be of any age. Wait for a new one.
         (None, None) if status.result == CheckState::Passed => status.result = CheckState::Pending,
         (None, None) => {}
     }

@@ -5,7 +5,7 @@ use tranche_protocol::stamp::Stamp;
 
 use crate::view::input::Fleet;
 
-/// Whether the template is to have no stamp for now.
+/// Whether staging waits for the next release, so that the template should have no stamp for now.
 pub(super) fn is_deferred(
     spec: &Spec,
     fleet: &Fleet<'_>,
@@ -32,8 +32,8 @@ pub(super) fn is_deferred(
             .and_then(|it| template_of(&it.revision));
         return workload.hold.is_none() || [stable, in_flight].contains(&Some(&workload.template));
     }
-    // The policy keeps the stamp when a user takes the first release back. With the stamp, the old
-    // template would be a new revision, and would replace every pod.
+    // When a user reverts the first stamped release, the policy keeps the stamp on the old template. Take the stamp
+    // off, or the old template would be a new revision and would replace every pod.
     workload.hold.is_some()
         && stable.is_some_and(|it| workload.template.stamped(&Stamp::new()).as_ref() == Some(it))
 }

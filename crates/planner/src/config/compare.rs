@@ -1,4 +1,4 @@
-//! A template's stamp against the live content.
+//! Compares a template's stamp with the live content of its ConfigMaps.
 
 use std::collections::BTreeMap;
 
@@ -25,7 +25,7 @@ pub fn staged<'a>(spec: &'a Spec, workload: &'a Workload) -> impl Iterator<Item 
     references.map(|(name, optional)| (name.as_str(), *optional))
 }
 
-/// Equal content gives an equal name, and so an equal stamp.
+/// The name of the snapshot whose content has this digest. Equal content gives an equal name, and so an equal stamp.
 pub fn snapshot_name(subject: &WorkloadRef, digest: &str) -> String {
     let kind = subject.kind.name().to_lowercase();
     let stem: String = subject.name.chars().take(180).collect();
@@ -44,7 +44,8 @@ pub fn snapshot_label(subject: &WorkloadRef) -> String {
     digest(&subject.to_string())
 }
 
-/// What `retry` sets to have the live content released, where no verdict stands in its way.
+/// The token with which `retry` or `recheck` asks for the live content to be released, when there is no
+/// verdict to lift.
 pub fn retry_token(workload_uid: &str, generation: i64) -> String {
     format!("{workload_uid}.{generation}/config")
 }
@@ -58,8 +59,8 @@ pub struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    /// `live` gives the digest of each ConfigMap that exists. A missing one gets an empty snapshot if it
-    /// is optional, and otherwise keeps the one that it has.
+    /// `live` gives the digest of each ConfigMap that exists. A missing optional ConfigMap gets an empty snapshot. A
+    /// missing required ConfigMap keeps the snapshot that the template's stamp names.
     pub fn new<'d>(
         subject: &WorkloadRef,
         workload: &'a Workload,
@@ -83,8 +84,9 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// The template's ConfigMaps that have been edited since `offered`, or have begun or ceased to be
-    /// staged. Where that lacks one, the template's own snapshot stands in, and a deletion is no edit.
+    /// The template's ConfigMaps that have been edited, or have begun or ceased to be staged, since `offered`, the last
+    /// stamp made from the live content. A ConfigMap that `offered` lacks is compared with the template's own stamp
+    /// instead. In that comparison, deleting the ConfigMap is not an edit.
     pub fn edited_since_last_stamp(&self, offered: Option<&Stamp>) -> Vec<&'a str> {
         let is_edited = |name: &&str| {
             let (wanted, absent) = (self.wanted.get(*name), self.absent.get(name));
@@ -93,7 +95,7 @@ impl<'a> Comparison<'a> {
                 self.workload.stamp.get(*name),
             ) {
                 (Some(Some(offered)), _) => wanted != Some(offered) && absent != Some(&false),
-                // Its removal from the stamp has been offered.
+                // The ConfigMap is no longer staged, and `offered` already left it out.
                 (Some(None), _) if wanted.is_none() && absent.is_none() => false,
                 (_, Some(own)) => wanted != Some(own) && absent.is_none(),
                 (_, None) => wanted.is_some() || absent.is_some(),

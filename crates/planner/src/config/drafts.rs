@@ -1,5 +1,5 @@
-//! A draft is a template whose stamp is out of date. A chart's objects land one by one, so it is
-//! stamped once they have stopped changing.
+//! A draft is a template whose stamp is out of date. A chart's objects are applied one by one, so a draft is stamped
+//! only once the template and its ConfigMaps have stopped changing.
 
 use jiff::Timestamp;
 use tranche_api::{ConfigStatus, PendingStamp, Span, Status};
@@ -15,7 +15,8 @@ const LONGEST_WAIT: Span = Span::seconds(60);
 const REMEMBERED: usize = 10;
 const RESTARTS_TO_WARN_OF: u32 = 3;
 
-/// When the template and its ConfigMaps will have been quiet for long enough. Our own stamp is no change.
+/// When the template and its ConfigMaps will have been unchanged for 5 s, or 60 s after their first change if that is
+/// sooner. Tranche's own write of the wanted stamp does not count as a change.
 pub(crate) fn quiet_at(
     fleet: &Fleet<'_>,
     wanted: &Stamp,
@@ -48,7 +49,8 @@ pub(crate) fn due(
 ) -> Timestamp {
     let quiet = quiet_at(fleet, wanted, now, config);
     let since = config.pending.as_ref().map_or(now, |pending| pending.since);
-    // A pod that is on its way out would come back with the new stamp, outside the new release's steps.
+    // While a slot has only terminating pods, wait for up to the full 60 s. The slot's next pod would otherwise get the
+    // new stamp, outside the new release's steps.
     let is_emptying = |slot: &Slot<'_>| {
         !slot.is_down() && !slot.pods.is_empty() && slot.running().next().is_none()
     };
@@ -58,7 +60,8 @@ pub(crate) fn due(
     }
 }
 
-/// If the result is the stable template, a held workload goes back to it, which needs no policy.
+/// The write that gives the template the wanted stamp. If the workload is held and the stamped template would equal the
+/// stable one, the write is a revert, which works without the policy.
 pub(crate) fn stamp(fleet: &Fleet<'_>, wanted: &Stamp, status: &Status) -> Action {
     let stable = status
         .proven_stable()
@@ -72,7 +75,8 @@ pub(crate) fn stamp(fleet: &Fleet<'_>, wanted: &Stamp, status: &Status) -> Actio
     }
 }
 
-/// Notes that the template has the live content, and warns of a ConfigMap that keeps restarting a release.
+/// Records `stamp` as the last one made from the live content, and warns of a ConfigMap that keeps
+/// restarting a release.
 pub(crate) fn note_offer(
     stamp: &Stamp,
     releasing: bool,

@@ -1,4 +1,4 @@
-//! The actions of staged config. They give way to those of the release.
+//! The actions of staged config. Stamping, replacing pods and deleting snapshots wait while the release is acting.
 
 use jiff::Timestamp;
 use tranche_api::{ConfigStatus, Phase};
@@ -20,7 +20,8 @@ pub(super) fn drive(
     let phase = release.summary.as_ref().map(|it| it.phase);
     let (mut actions, mut wakes) = (Vec::new(), Vec::new());
 
-    // A rollback goes to its end before the next stamp, unless it cannot.
+    // A rollback finishes before the template is stamped again. The exception is a `Degraded` rollback,
+    // which may be unable to finish.
     if is_draft && review.is_rolling_back(status) && phase != Some(Phase::Degraded) {
         config.pending = None;
     } else if is_draft {
@@ -63,7 +64,7 @@ pub(super) fn drive(
         true => review.snapshots.prune(config.offered.iter()),
         false => Vec::new(),
     };
-    // A watch that lags could hide the revision or the pod that names one of them.
+    // Delete snapshots only on a fresh view. A watch that lags could hide a revision or pod that still names one.
     let needs_fresh_view = !unused.is_empty() && !view.fresh;
     actions.extend(unused.into_iter().filter(|_| view.fresh));
     Contribution {
@@ -74,7 +75,8 @@ pub(super) fn drive(
     }
 }
 
-/// The next writes on the way to the wanted stamp, and when more will be due.
+/// The next writes towards the wanted stamp: first its snapshots, then the stamp itself. While the draft is waiting,
+/// also returns the time at which that wait ends.
 fn stamp(
     pass: &Pass<'_>,
     review: &Review<'_>,
@@ -93,7 +95,8 @@ fn stamp(
         return (Vec::new(), Some(due));
     }
     let mut actions = review.snapshots.lacking(wanted).actions;
-    // A pod that went in the same pass would come back with the new stamp.
+    // Stamp only in a pass in which the release does nothing. A pod that the release deleted in the same pass would be
+    // recreated with the new stamp.
     if actions.is_empty() && is_release_idle && workload.label.is_some() && !workload.owes_handover
     {
         actions.push(drafts::stamp(fleet, wanted, &pass.status));

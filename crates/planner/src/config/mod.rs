@@ -1,5 +1,6 @@
-//! Staged config. Pods read immutable snapshots, and a [stamp](tranche_protocol::stamp) on the template says which.
-//! So a change to a ConfigMap is a change to the template, and is released like any other.
+//! Staged config. Pods read immutable snapshots of their ConfigMaps. A [stamp](tranche_protocol::stamp)
+//! on the pod template names those snapshots. So a change to a ConfigMap is a change to the template,
+//! and is released like any other.
 
 mod activation;
 pub(crate) mod block;

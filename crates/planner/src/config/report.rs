@@ -93,7 +93,7 @@ pub(super) fn condition_only(state: Option<ConditionState>) -> Contribution {
     }
 }
 
-/// The condition of a Rollout that stages nothing. It has one only if it has asked to.
+/// The condition `ConfigStaged` of a Rollout that stages nothing. It is present only if `spec.stageConfig` is set.
 pub(super) fn not_installed(rollout: &Rollout) -> Option<ConditionState> {
     let message = "Config is not staged. Set the chart value stageConfig.enabled.";
     let is_asked = rollout.spec.stage_config.is_some();
@@ -136,7 +136,7 @@ fn condition(
     status: &Status,
 ) -> (bool, Reason, String) {
     let (fleet, stamp) = (review.fleet, &review.fleet.workload.stamp);
-    // The controller can then neither see the snapshots nor delete them.
+    // With `stageConfig.enabled` off, the controller can neither see the snapshots nor delete them.
     if !review.installed {
         let message = "The chart value stageConfig.enabled is off, so new pods read the live ConfigMaps. The snapshots stay for as long as it is off and the workload exists.";
         return (false, Reason::NotInstalled, message.into());

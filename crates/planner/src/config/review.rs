@@ -1,4 +1,4 @@
-//! Where a template stands against the live content.
+//! Works out whether a template's stamp is up to date with the live ConfigMaps.
 
 use tranche_api::{ConfigStatus, Rollout, Status};
 use tranche_protocol::stamp::Stamp;
@@ -12,11 +12,12 @@ use crate::view::input::{ConfigMaps, Fleet};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum State {
-    /// The stamp is of the live content.
+    /// The stamp matches the live content.
     Current,
-    /// It is not, but the revision was stable once and no ConfigMap has been edited since it came back.
+    /// The stamp differs from the live content, and is kept, as after a rollback. The revision is or was stable, and no
+    /// ConfigMap has been edited since the last stamp was made.
     KeepsRolledBackConfig,
-    /// It needs another stamp, or may be about to, or lacks a snapshot.
+    /// The template needs a new stamp, or is so new that its ConfigMaps may still change, or lacks a snapshot.
     Draft,
 }
 
@@ -24,13 +25,13 @@ pub(crate) struct Review<'a> {
     pub rollout: &'a Rollout,
     pub fleet: &'a Fleet<'a>,
     pub snapshots: Snapshots<'a>,
-    /// Whether there is a pod policy.
+    /// Whether the chart installed staging, and with it the pod policy.
     pub installed: bool,
     /// Whether staging waits for the next release.
     pub deferred: bool,
     pub state: State,
     pub wanted: Stamp,
-    /// The ConfigMaps for which no snapshot can be had.
+    /// The required ConfigMaps that do not exist, and have no snapshot to fall back on.
     pub missing: Vec<String>,
     pub unstaged: Vec<&'a Pod>,
 }
@@ -89,7 +90,8 @@ impl<'a> Review<'a> {
                 config,
                 events,
             );
-            // A chart's ConfigMaps may land after its template.
+            // A chart's ConfigMaps may be applied after its template, so a new template waits for the quiet period even
+            // if its stamp is up to date.
             let is_new = workload.hold.is_some()
                 && !workload.stamp.is_empty()
                 && !is_stable

@@ -1,4 +1,5 @@
-//! A snapshot exists before a stamp names it, and for as long as anything does.
+//! Creates and deletes snapshots. A snapshot is created before a stamp names it, and is kept for as long as a template,
+//! revision or pod names it.
 
 use std::collections::BTreeSet;
 
@@ -17,12 +18,12 @@ pub(crate) struct Snapshots<'a> {
     pub config_maps: &'a ConfigMaps<'a>,
 }
 
-/// What a stamp lacks.
+/// The snapshots that a stamp names, but that are missing or not owned by the workload.
 #[derive(Default)]
 pub(crate) struct Lacking {
-    /// The snapshots that can be made, or adopted.
+    /// The actions that create the missing snapshots, or adopt those that the workload does not own.
     pub actions: Vec<Action>,
-    /// The ConfigMaps whose snapshot is gone, and whose content is no longer live.
+    /// The ConfigMaps whose snapshot is gone and cannot be made again, as the live content is no longer the same.
     pub lost: Vec<String>,
 }
 
@@ -59,7 +60,7 @@ impl Snapshots<'_> {
         lacking
     }
 
-    /// Deletes those that no template, revision or pod names, nor any of `kept`.
+    /// Deletes the workload's snapshots that are named by no template, revision or pod, and by no stamp in `kept`.
     pub fn prune<'k>(self, kept: impl Iterator<Item = &'k Stamp>) -> Vec<Action> {
         let Fleet {
             workload, history, ..
@@ -76,7 +77,8 @@ impl Snapshots<'_> {
         if unused.is_empty() {
             return unused;
         }
-        // A pod is known by its stamp's digest alone. One whose revision is gone may read any snapshot.
+        // The planner keeps only the digest of a pod's stamp. If that digest matches no known stamp, as when the pod's
+        // revision is gone, the pod may read any snapshot, so none is deleted.
         let known: BTreeSet<_> = stamps
             .iter()
             .map(|it| stamp::parts(it))

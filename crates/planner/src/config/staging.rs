@@ -1,4 +1,4 @@
-//! Staged config in one pass. It is reviewed before the release, and contributes after it.
+//! Staged config's part in one pass. `review` runs before the release is planned, and `contribute` runs afterwards.
 
 use tranche_api::ConfigStatus;
 
@@ -11,13 +11,13 @@ use crate::pass::Pass;
 use crate::view::input::ConfigView;
 
 pub(crate) enum Staging<'a> {
-    /// The Rollout is not releasing, and its condition `ConfigStaged` is removed.
+    /// The Rollout's mandate is not `Release`, so the condition `ConfigStaged` is removed.
     OutOfCharge,
     /// No config is staged, and no stamp is left to take off.
     Off,
     /// The ConfigMaps are being listed.
     Listing,
-    /// That list has taken too long.
+    /// Listing the ConfigMaps has taken too long.
     Unreadable,
     Reviewed(Box<(Review<'a>, ConfigStatus)>),
 }
@@ -55,7 +55,7 @@ pub(crate) fn review<'a>(pass: &mut Pass<'a>, mandate: Mandate<'a>) -> Staging<'
     Staging::Reviewed(Box::new((review, config)))
 }
 
-/// Config gives way to the release, so it is shown what the release does in this pass.
+/// Staged config's actions and status. `release` is the release's contribution to this pass, whose actions go first.
 pub(crate) fn contribute(
     pass: &mut Pass<'_>,
     staging: Staging<'_>,

@@ -1,4 +1,5 @@
-//! The pod policy fails open, so a pod that was made while it was down reads the live content.
+//! Finds and replaces unstaged pods. The pod policy fails open, so a pod that was created while the policy was down
+//! reads the live ConfigMaps instead of the snapshots.
 
 use jiff::Timestamp;
 use tranche_api::{ConfigStatus, Release, Replacement, Span};
@@ -15,7 +16,7 @@ use crate::view::slot::Slot;
 
 const LONGEST_DELAY: u64 = 300;
 
-/// Those of the current template, on nodes that are up.
+/// The unstaged pods of the current template, on nodes that are up.
 pub(crate) fn pods<'a>(fleet: &Fleet<'a>) -> Vec<&'a Pod> {
     let is_current = |pod: &Pod| {
         fleet
@@ -31,7 +32,7 @@ pub(crate) fn pods<'a>(fleet: &Fleet<'a>) -> Vec<&'a Pod> {
         .collect()
 }
 
-/// One that the budgets let go now.
+/// An unstaged pod that the budgets allow to be deleted now, if there is one.
 pub(crate) fn next<'a>(
     pass: &Pass<'_>,
     fleet: &Fleet<'_>,
@@ -43,11 +44,12 @@ pub(crate) fn next<'a>(
             .iter()
             .filter(|slot| slot.wanted && !slot.is_down())
     });
-    // The replacement of the pod before has yet to show whether the policy answers.
+    // Wait while any slot has no pod. The previous pod's replacement has yet to show whether the pod policy answers.
     if up().any(|slot| slot.running().next().is_none()) {
         return None;
     }
-    // These pods serve, which a rollback to their revision takes into account and a release does not.
+    // Work out the budget as for a rollback to the current revision. Unstaged pods do serve, and a rollback counts them
+    // as available, whereas a release does not.
     let mut release = state::read(Release {
         revision: target.hash.clone(),
         rollback: true,
@@ -64,7 +66,7 @@ pub(crate) fn next<'a>(
     let mut step = progress.current();
     match &pass.status.release {
         Some(in_flight) => step.spec = Steps::of(pass.rollout, in_flight).get(in_flight.step),
-        // Nobody has asked for this disruption, so no setting is needed for the budgets to count.
+        // Outside a release nobody has asked for this disruption, so PodDisruptionBudgets count whatever the spec says.
         None => step.budgets = Some(pass.view.disruption_budgets),
     }
     let mut allowance = Allowance::new(&step, fleet.kind.limit(&step));
@@ -82,8 +84,8 @@ pub(crate) fn next<'a>(
         .find(|pod| allowance.take(pod, costs(pod)))
 }
 
-/// Replaces one of them if the budget has room, or says when it may. The delay doubles for as long as
-/// the replacements are no better.
+/// Replaces one unstaged pod if the budgets have room, and returns when the next may go. The delay between pods is 2 s.
+/// It doubles, up to 300 s, each time that a replacement turns out to be unstaged too.
 pub(crate) fn replace(
     pass: &Pass<'_>,
     fleet: &Fleet<'_>,

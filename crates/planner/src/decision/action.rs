@@ -13,7 +13,7 @@ pub enum Action {
     /// Take the pod from its DaemonSet, which then starts a new one beside it.
     Lend(Pod),
     HandBack(Pod),
-    /// Touch a DaemonSet, with this time, so that Kubernetes tries again to create its pods.
+    /// Annotate a DaemonSet with this time, so that Kubernetes tries again to create its pods.
     RetryPods(Timestamp),
     /// Create the ReplicaSet for the workload's template, with this hash.
     Record(String),
@@ -22,23 +22,23 @@ pub enum Action {
     Partition(usize),
     /// Have the policy set a CloneSet's partition.
     KeepOld(Amount),
-    /// Have the policy raise a held workload's `revisionHistoryLimit`, where it has not yet.
+    /// Have the policy raise a held workload's `revisionHistoryLimit`, so that the stable revision is not pruned.
     KeepHistory,
     /// Put the opt-in label on the workload.
     Label,
     Unlabel,
     /// Have the policy end the hold.
     Restore,
-    /// Make this ControllerRevision the one that is given to a pod which the partition keeps old.
+    /// Set `status.currentRevision` to this ControllerRevision. A pod that the partition keeps old is created from it.
     SetCurrentRevision(String),
-    /// Put this revision's template back on the workload, with a guard against the one that it has.
+    /// Put this revision's template back on the workload, with a guard that stops an apply of the removed template.
     Revert(Revision),
     LiftGuard,
     /// Give the fields that a revert wrote to the user's applier.
     TransferFields,
     /// Let the Rollout be deleted.
     Finalize,
-    /// Make this snapshot of that ConfigMap, or an empty one.
+    /// Create the snapshot `name` as a copy of the ConfigMap `source`, or as an empty one if `source` is `None`.
     Snapshot {
         name: String,
         source: Option<String>,
@@ -50,7 +50,8 @@ pub enum Action {
     Unstamp,
     /// Delete the ControllerRevision of a draft.
     DeleteRevision(Revision),
-    /// Delete a pod that reads the live ConfigMaps, if the policy answers.
+    /// Delete a pod that reads the live ConfigMaps instead of their snapshots. The pod is deleted only if
+    /// the policy answers a probe, because its replacement needs the policy to be pointed at the snapshots.
     ReplaceUnstaged(Pod),
     /// Write a route, or one of the objects that a release adds to it.
     Route(Box<Write>),
@@ -85,7 +86,7 @@ impl Action {
         }
     }
 
-    /// Whether it can end or start a pod, and so rests on the workload's generation.
+    /// Whether the action can end or start a pod. The worker confirms the workload's generation before such an action.
     pub fn moves_pods(&self) -> bool {
         self.pod().is_some() || matches!(self, Self::Record(_) | Self::Resize(_))
     }
@@ -101,7 +102,7 @@ impl Action {
         )
     }
 
-    /// Whether it writes the workload, or ends the Rollout. A pass makes one such write.
+    /// Whether the action writes the workload, or lets the Rollout be deleted. A pass makes at most one such write.
     pub fn writes_the_workload(&self) -> bool {
         !self.moves_pods() && !self.is_housekeeping()
     }
@@ -122,10 +123,11 @@ impl Action {
 pub struct Resize {
     pub name: String,
     pub version: u64,
-    /// The counts at that version, which are all that the decision rests on.
+    /// The ReplicaSet's counts at `version`. The decision to resize depends on nothing else in the ReplicaSet.
     pub from: Size,
     pub replicas: usize,
-    /// The Deployment's replicas, and those plus its surge, which Kubernetes notes on each set.
+    /// The values of the ReplicaSet's `desired-replicas` and `max-replicas` annotations. `total` is usually the
+    /// Deployment's `replicas`, and `most` is `replicas` plus the surge: 10 and 13 for 10 replicas with a surge of 3.
     pub total: usize,
     pub most: usize,
 }

@@ -10,7 +10,7 @@ use crate::checks::request::CheckRequest;
 #[derive(Default)]
 pub(crate) struct Contribution {
     pub actions: Vec<Action>,
-    /// The actions of any feature that have to wait for this one.
+    /// The kinds of action that this feature forbids for this pass, whichever feature asks for them.
     pub blocks: Vec<Block>,
     /// What the status should say, unless another feature's summary has precedence.
     pub summary: Option<Summary>,
@@ -22,7 +22,7 @@ pub(crate) struct Contribution {
     pub requests: Vec<CheckRequest>,
     /// The actions are safe only if none of these workloads is held.
     pub presumed_idle: Vec<WorkloadRef>,
-    /// The PodDisruptionBudgets under which pods are being replaced. `None` keeps those of the last pass.
+    /// The PodDisruptionBudgets under which pods are being replaced. `None` keeps the list from the last pass.
     pub budgets_in_use: Option<Vec<String>>,
     /// Whether there would be more to do if the view were known to be fresh.
     pub needs_fresh_view: bool,
@@ -41,7 +41,8 @@ impl Contribution {
 pub(crate) enum Block {
     /// The hold may not end, and the Rollout may not be deleted.
     Ending,
-    /// No pod may go, and this ReplicaSet of new pods may not grow.
+    /// No pod may be deleted, lent or handed back, and no revert or change of partition may be made. No
+    /// ReplicaSet may be created or shrink, and `new_replica_set` may not grow.
     ReplacingPods { new_replica_set: Option<String> },
 }
 
@@ -49,7 +50,7 @@ impl Block {
     pub fn stops(&self, action: &Action) -> bool {
         match (self, action) {
             (Self::Ending, _) => matches!(action, Action::Restore | Action::Finalize),
-            // The old ReplicaSets still follow an autoscaler upwards.
+            // An old ReplicaSet may still grow, so that an autoscaler can add pods.
             (Self::ReplacingPods { new_replica_set }, Action::Resize(resize)) => {
                 resize.replicas <= resize.from.replicas
                     || new_replica_set.as_ref() == Some(&resize.name)

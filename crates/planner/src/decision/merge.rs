@@ -1,4 +1,4 @@
-//! Makes one decision of the features' contributions. The rules between features are all here.
+//! Merges the features' contributions into one decision. The rules between features are all here.
 
 use jiff::Timestamp;
 use tranche_api::{Phase, Reason, Status, WorkloadRef};
@@ -13,7 +13,8 @@ use crate::pass::Pass;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Plan {
     pub status: Status,
-    /// The actions on pods may run at once. The others run in order, and at most one writes the workload.
+    /// The actions on pods run first, and may run in parallel. The others then run in order. At most one
+    /// action writes the workload.
     pub actions: Vec<Action>,
     /// The events to announce once the status is stored.
     pub events: Vec<Event>,
@@ -25,7 +26,7 @@ pub struct Plan {
     pub presumed_idle: Vec<WorkloadRef>,
     /// The PodDisruptionBudgets under which pods are being replaced. `None` keeps those of the last plan.
     pub budgets_in_use: Option<Vec<String>>,
-    /// Whether a gate would open, a deadline fall or an object be deleted, if the view were known to be fresh.
+    /// Whether a gate would open, a deadline expire or an object be deleted, if the view were known to be fresh.
     pub needs_fresh_view: bool,
 }
 
@@ -35,7 +36,7 @@ pub(crate) struct Decision {
     pub merged: Contribution,
 }
 
-/// An earlier contribution's actions go first, and its write to the workload wins.
+/// Actions keep the order of `contributions`. If several actions write the workload, only the first is kept.
 pub(crate) fn merge<const N: usize>(
     pass: &mut Pass<'_>,
     contributions: [Contribution; N],
@@ -58,7 +59,7 @@ pub(crate) fn merge<const N: usize>(
         actions, blocks, ..
     } = &mut merged;
     actions.retain(|action| !blocks.iter().any(|block| block.stops(action)));
-    // Each write names the workload's version, so a second one would fail.
+    // Each write carries the workload's `resourceVersion`, so a second write in the same pass would fail.
     let mut has_written = false;
     actions.retain(|action| {
         !action.writes_the_workload() || !std::mem::replace(&mut has_written, true)
@@ -78,7 +79,8 @@ pub(crate) fn merge<const N: usize>(
     Decision { summary, merged }
 }
 
-/// The summary with the highest precedence. A wait that it hides is still told after it.
+/// The summary with the highest precedence. The message of each other `Wait` summary is appended to its
+/// own. If a `Wait` summary is chosen over that of a rollback, the phase stays `RollingBack`.
 fn choose(mut summaries: Vec<Summary>) -> Summary {
     summaries.sort_by_key(|it| std::cmp::Reverse(it.precedence));
     let mut summaries = summaries.into_iter();
@@ -95,9 +97,10 @@ fn choose(mut summaries: Vec<Summary>) -> Summary {
     chosen
 }
 
-/// Keeps the clock of a wait that is no part of a step, and says when its deadline falls.
+/// Updates `status.waitingSince`, which times a wait that is not part of a step. Returns that wait's deadline.
 fn deadline(pass: &mut Pass<'_>, summary: &Summary) -> Option<Timestamp> {
-    // The fix for pods that were failing with no hold does not inherit their clock.
+    // Restart the clock when the wait turns from the pods of an unheld workload to anything else, or back.
+    // A release that fixes failing pods must not inherit the time for which they were failing.
     let before = pass.rollout.status.reason();
     let is_same_wait =
         before.is_none_or(|it| it.is_about_unheld_pods() == summary.reason.is_about_unheld_pods());
@@ -121,7 +124,8 @@ fn deadline(pass: &mut Pass<'_>, summary: &Summary) -> Option<Timestamp> {
     )
 }
 
-/// Such a wait gives no verdict on the revision, and ends by itself if its cause does.
+/// The summary of a wait that has passed its deadline. It is `Degraded`, but does not fail the revision,
+/// and clears by itself when the cause of the wait does.
 fn stalled(pass: &Pass<'_>, summary: Summary) -> Summary {
     let allowed = pass.rollout.spec.strategy.canary.progress_deadline();
     Summary {
@@ -141,7 +145,7 @@ impl Decision {
                 .into_iter()
                 .filter(|wake| *wake > pass.now)
                 .min(),
-            // A claim on a budget lasts no longer than its release.
+            // With no release in flight, the Rollout gives up its claim on every PodDisruptionBudget.
             budgets_in_use: merged
                 .budgets_in_use
                 .or(pass.status.release.is_none().then(Vec::new)),

@@ -1,5 +1,5 @@
-//! The bodies of Tranche's writes. Each names the version that it was decided on, so the API server
-//! refuses it if the object has changed since.
+//! The bodies of Tranche's writes. Each patch, except the dry-run probe, carries the `resourceVersion` that
+//! it was decided on. The API server therefore refuses the patch if the object has changed since.
 
 use std::fmt::Display;
 
@@ -104,7 +104,8 @@ pub fn unstamp(workload: &Workload) -> Value {
     json!({"metadata": {"resourceVersion": workload.version.to_string()}, "spec": {"template": template}})
 }
 
-/// It has none of the original's labels, by which a tool would prune it or a sidecar would load it.
+/// The fields that make a ConfigMap a snapshot. The original's labels are not copied, because they could
+/// make a tool prune the snapshot, or a sidecar load it.
 fn as_snapshot(subject: &WorkloadRef, workload: &Workload) -> Value {
     let owner = json!({"apiVersion": subject.kind.api_version(), "kind": subject.kind, "name": workload.name, "uid": workload.uid, "controller": true});
     json!({"metadata": {"labels": {names::SNAPSHOT_LABEL: snapshot_label(subject)}, "ownerReferences": [owner]}, "immutable": true})
@@ -118,19 +119,19 @@ pub fn snapshot(subject: &WorkloadRef, workload: &Workload, content: &Content) -
     snapshot
 }
 
-/// Merge patch: makes a ConfigMap that has a snapshot's name and content into one.
+/// Merge patch: adopts an existing ConfigMap that already has a snapshot's name and content.
 pub fn adopt_snapshot(subject: &WorkloadRef, workload: &Workload, found: &ConfigMap) -> Value {
     let mut patch = as_snapshot(subject, workload);
     patch["metadata"]["resourceVersion"] = found.version.to_string().into();
     patch
 }
 
-/// Merge patch, for the status: sets a StatefulSet's current revision.
+/// Merge patch, for the status: sets the `currentRevision` of a StatefulSet or a CloneSet.
 pub fn current_revision(workload: &Workload, name: &str) -> Value {
     json!({"metadata": {"resourceVersion": workload.version.to_string()}, "status": {"currentRevision": name}})
 }
 
-/// Merge patch: sizes a ReplicaSet, with the notes that Kubernetes keeps when it does so itself.
+/// Merge patch: resizes a ReplicaSet, and sets the two annotations that Kubernetes sets when it resizes one itself.
 pub fn resize(resize: &Resize) -> Value {
     let notes = json!({names::DESIRED_REPLICAS: resize.total.to_string(), "deployment.kubernetes.io/max-replicas": resize.most.to_string()});
     let mut patch = metadata(resize.version, "annotations", notes);
@@ -138,8 +139,8 @@ pub fn resize(resize: &Resize) -> Value {
     patch
 }
 
-/// An empty ReplicaSet for a Deployment's template. Kubernetes takes it for its own as the templates
-/// are equal, and gives it its revision number.
+/// A ReplicaSet with no replicas for a Deployment's template. Because the templates are equal, Kubernetes
+/// treats it as the Deployment's new ReplicaSet and gives it a revision number.
 pub fn replica_set(deployment: &Workload, hash: &str) -> serde_json::Result<Value> {
     const LONGEST_NAME: usize = 253;
     let mut selector = deployment.selector.clone();
@@ -179,8 +180,8 @@ pub fn finalizer(rollout: &Rollout, present: bool) -> Value {
     )
 }
 
-/// JSON patch: replaces the status. Of one that is damaged only the summary is replaced, so that
-/// nothing is lost and it can still be mended.
+/// JSON patch: replaces the status. If the stored status is unreadable, only the `SUMMARY` fields are
+/// replaced, so that nothing is lost and the rest can still be repaired.
 pub fn status(rollout: &Rollout, status: &Status) -> Value {
     let version = rollout.metadata.resource_version.to_string();
     let mut operations =
@@ -226,21 +227,23 @@ fn annotation_path(key: &str) -> String {
     format!("/metadata/annotations/{}", key.replace('/', "~1"))
 }
 
-/// One more operation for the [`revert`] of a held workload, which makes it stay.
+/// An extra operation for the [`revert`] of a held workload. It sets the guard, which stops a later apply
+/// of the removed template from undoing the revert.
 pub fn set_guard(guard: &Guard) -> Value {
     json!({"op": "add", "path": annotation_path(names::GUARD), "value": guard.annotation()})
 }
 
-/// One more operation for a [`revert`], which has the policy see it and so raise the partition again.
+/// An extra operation for a [`revert`]. It makes the API server call the policy, which raises the partition again.
 pub fn call_policy() -> Value {
     json!({"op": "add", "path": annotation_path(names::PROBE_MARKER), "value": "revisit"})
 }
 
-/// JSON patch: puts `template` back. Send it as [`names::REVERT_MANAGER`], then
-/// [`crate::objects::handover`].
+/// JSON patch: puts `template` back. Send it as [`names::REVERT_MANAGER`], then send
+/// [`crate::objects::ownership::handover`].
 ///
-/// A client-side apply removes only the fields that its last-applied annotation lists, so that is
-/// turned back too: to the copy on `revision`, the object that recorded the template, if it has one.
+/// A client-side apply removes only the fields that the last-applied annotation lists, so the template in
+/// that annotation is reverted too. It becomes the one in the same annotation on `revision`, the object
+/// that recorded `template`. If `revision` has no such annotation, `template` itself is used.
 pub fn revert(workload: &Value, template: &Value, revision: Option<&Value>) -> Value {
     let last_applied = |object: &Value| {
         serde_json::from_str::<Value>(object["metadata"]["annotations"][LAST_APPLIED].as_str()?)
@@ -257,7 +260,7 @@ pub fn revert(workload: &Value, template: &Value, revision: Option<&Value>) -> V
         let earlier = earlier
             .as_ref()
             .and_then(|earlier| earlier.pointer("/spec/template"));
-        // The next apply would take a stamp that is listed there for one that the user has removed.
+        // Keep the stamp out of the last-applied annotation, or the next apply would think that the user removed it.
         *applied_template = stamp::put(earlier.unwrap_or(template).clone(), &Stamp::new());
         let path = annotation_path(LAST_APPLIED);
         operations.push(json!({"op": "replace", "path": path, "value": applied.to_string()}));

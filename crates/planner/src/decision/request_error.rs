@@ -5,10 +5,10 @@ pub enum RequestError {
     /// The object has changed or gone since we looked. Its watch will say how.
     #[error("the view was out of date")]
     Stale,
-    /// An object that we meant to create has a namesake.
+    /// An object with the name that we meant to create already exists.
     #[error("the name is taken")]
     NameTaken,
-    /// The API server would not store the ReplicaSet with the Deployment's template, so none was made.
+    /// A webhook would change the new ReplicaSet's template from the Deployment's, so no ReplicaSet was created.
     #[error("a webhook edits the template of each new ReplicaSet")]
     TemplateEdited,
     /// The write did not happen.

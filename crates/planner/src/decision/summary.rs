@@ -11,11 +11,11 @@ pub(crate) struct Summary {
     pub precedence: Precedence,
     /// Whether the Rollout turns `Degraded` once this has lasted for the progress deadline.
     pub has_deadline: bool,
-    /// When the wait last made progress. Its deadline runs from then, and otherwise from its beginning.
+    /// When the wait last made progress. The deadline counts from this time, or from the start of the wait if `None`.
     pub progressed_at: Option<Timestamp>,
 }
 
-/// Of several summaries, the status has the one whose precedence comes last here.
+/// Which of several summaries the status shows. A later variant wins over an earlier one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Precedence {
     /// Where the release stands, or that there is none.
@@ -24,7 +24,7 @@ pub(crate) enum Precedence {
     Wait,
     /// A person has to act.
     Fault,
-    /// A new change is on its way, which may be the fix for that fault.
+    /// A new change is about to be released. It wins over `Fault`, because the change may be the fix.
     NextChange,
 }
 

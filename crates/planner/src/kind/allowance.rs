@@ -1,9 +1,12 @@
-//! The one way to take a pod that is ready. It knows the workload's budget, the step's, and the
-//! PodDisruptionBudgets.
+//! Decides which old pods may be deleted or lent, within the workload's budget, the step's budget and the
+//! PodDisruptionBudgets. Every kind must ask here before it starts to replace a ready pod. A Deployment or a CloneSet
+//! asks only about the PodDisruptionBudgets.
 //!
-//! Two bounds hold at once. An available pod goes only while fewer slots than the budget are
-//! unavailable, whatever the cause. An unavailable pod costs nothing to replace, but its replacement
-//! is a risk too, so it goes only while fewer slots than the budget are waiting for a new pod.
+//! Two bounds hold at once. With `maxUnavailable: 2`:
+//!
+//! - An available pod is deleted only while fewer than 2 slots are unavailable, whatever the cause.
+//! - An unavailable pod is deleted only while fewer than 2 slots wait for a new pod. Deleting it costs no
+//!   availability, but its replacement is a risk too.
 
 use super::current_step::CurrentStep;
 use super::disruption_budgets::DisruptionBudgets;
@@ -14,11 +17,11 @@ use crate::release::slot_states::{OldPod, SlotState, State};
 
 pub(crate) struct Allowance<'a> {
     limit: Limit,
-    /// How many more available pods may go.
+    /// How many more available pods may be deleted.
     spare: usize,
-    /// The slots that wait for a new pod.
+    /// How many slots wait for a new pod to become available.
     waiting: usize,
-    /// The slots that have a lent pod.
+    /// How many slots use up `maxSurge`: those with a lent pod or a second pod, and those that went down in a rollback.
     surging: usize,
     disruption_budgets: DisruptionBudgets<'a>,
 }
@@ -37,7 +40,8 @@ impl<'a> Allowance<'a> {
             State::Vacant | State::Missing | State::Starting(_) => true,
             _ => false,
         };
-        // A node that goes down under the new pod fails a release. Only its budget stops a rollback.
+        // A node that goes down under its new pod fails a release, but nothing fails a rollback. So in a rollback
+        // such a node uses up `maxSurge`, and the budget limits how many more can follow.
         let went_down = |entry: &SlotState<'_>| {
             release.rollback
                 && is_waiting(entry)
@@ -48,7 +52,8 @@ impl<'a> Allowance<'a> {
         };
         let spare = match limit {
             Limit::Surge(_) => 0,
-            // The pods of a Deployment's surge are in no slot, and serve all the same.
+            // A Deployment's surge pods serve but are in no slot, so count pods rather than slots. With 10
+            // replicas, `maxUnavailable: 2` and 11 available pods, 11 + 2 - 10 = 3 may be deleted.
             Limit::Unavailable(most) if !step.history.replica_sets.is_empty() => {
                 let available = step
                     .pods()
@@ -71,14 +76,15 @@ impl<'a> Allowance<'a> {
         }
     }
 
-    /// Whether this pod may go, and if so counts it. `costs` says whether its slot is unserved without it.
+    /// Whether this pod may be deleted. If it may, it is charged to the budgets.
+    /// `costs` says whether deleting it would make an available slot unavailable.
     pub fn take(&mut self, pod: &Pod, costs: bool) -> bool {
         let may_go = (!costs || self.spare > 0) && self.disruption_budgets.take(pod);
         self.spare -= usize::from(may_go && costs);
         may_go
     }
 
-    /// Starts on as many of `candidates` as the budgets allow, in their order.
+    /// Deletes or lends as many of `candidates` as the budgets allow, in the order given.
     pub fn replace(mut self, candidates: &[OldPod<'_>]) -> Vec<Action> {
         let (most, mut actions) = (self.limit.pods(), Vec::new());
         for (entry, pod) in candidates {
@@ -102,8 +108,8 @@ impl<'a> Allowance<'a> {
         actions
     }
 
-    /// How many ready pods the PodDisruptionBudgets let go, for a kind whose controller chooses which.
-    /// `None` means any number.
+    /// How many ready pods the PodDisruptionBudgets allow to be removed, for a kind whose own controller chooses
+    /// the pods. `None` means any number.
     pub fn disruptions(&self) -> Option<usize> {
         self.disruption_budgets.of_any()
     }

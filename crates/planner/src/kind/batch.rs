@@ -12,18 +12,18 @@ use crate::release::slot_states::OldPod;
 
 #[derive(Debug, Default)]
 pub(crate) struct Batch {
-    /// The slots that it has yet to take. They are stored before any is touched.
+    /// The slots that the step has yet to update. Their names are stored in the status before any pod is touched.
     pub chosen: Vec<String>,
-    /// What the budget allows now.
+    /// The actions that the budget allows now.
     pub actions: Vec<Action>,
-    /// When time alone may allow more.
+    /// When to plan again, because the passing of time may allow more actions.
     pub wake: Option<Timestamp>,
     /// The slots on which the node hooks are to run.
     pub prepared: Vec<String>,
 }
 
 impl Batch {
-    /// Deletes all of these pods at once, but for any that a disruption budget still counts on.
+    /// Deletes these pods at once, ignoring `maxUnavailable`. A ready pod stays if a PodDisruptionBudget needs it.
     pub fn deleting(step: &CurrentStep<'_, '_>, pods: &[OldPod<'_>]) -> Self {
         let mut allowance = Allowance::new(step, Limit::Unavailable(0));
         let pods: Vec<_> = pods

@@ -1,5 +1,5 @@
-//! A CloneSet replaces its own pods, down to its partition: the number that stay old. As for a
-//! Deployment, the pods are dealt into one slot per replica, the new ones first.
+//! OpenKruise replaces a CloneSet's pods itself, until as many are old as the partition says. As for a
+//! Deployment, the pods are assigned to one slot per replica, the new pods first.
 
 use tranche_api::FailedRevision;
 use tranche_protocol::amount::Amount;
@@ -39,7 +39,7 @@ impl WorkloadKind for CloneSet<'_> {
             .iter()
             .filter(runs)
             .partition(|pod| is_target(&pod.revision));
-        // OpenKruise takes the unready ones first.
+        // OpenKruise replaces unready pods first.
         old.sort_by_key(|pod| pod.ready_since.is_some());
         let missing = total.saturating_sub(new.len() + old.len());
         let missing_old = match is_target(&self.0.current) {
@@ -55,7 +55,8 @@ impl WorkloadKind for CloneSet<'_> {
         };
         let mut slots: Vec<_> = new.iter().copied().map(filled).collect();
         slots.extend((0..missing).map(empty).chain(old.into_iter().map(filled)));
-        // Going back, it is the abandoned pods that are old, and the user's partition does not keep those.
+        // When the release leads back to `currentRevision`, the old pods are those of the abandoned revision.
+        // The user's own partition does not protect them.
         let floor = if is_target(&self.0.current) {
             0
         } else {
@@ -71,12 +72,12 @@ impl WorkloadKind for CloneSet<'_> {
         step.states.old().take(step.remaining()).collect()
     }
 
-    /// Its pods move by [`Self::maintain`] alone.
+    /// Always empty: a CloneSet's pods move only through the partition that [`Self::maintain`] sets.
     fn next_batch(&self, _: &CurrentStep<'_, '_>) -> Batch {
         Batch::default()
     }
 
-    /// Sets the partition, in every pass, as a change of replicas changes what it means.
+    /// Works out the partition in every pass, because a change of `spec.replicas` changes how many pods it updates.
     fn maintain(&self, step: &CurrentStep<'_, '_>, motion: Motion, _: &[Loan<'_>]) -> Vec<Action> {
         let (total, counts) = (step.workload.desired, step.counts);
         let asked = total - kept(self.0.partition, total);
@@ -93,7 +94,8 @@ impl WorkloadKind for CloneSet<'_> {
         Vec::from_iter((new != asked).then(|| Action::KeepOld(partition(total - new, total))))
     }
 
-    /// The CloneSet's own limits hold too, as it is OpenKruise that takes the pods.
+    /// Includes the CloneSet's own `maxSurge`, because OpenKruise replaces the pods under the CloneSet's limits.
+    /// With 10 replicas, `maxUnavailable: 25%` gives 3 pods. Adding `maxSurge: 2` gives 2 + 2 = 4.
     fn at_once(&self, step: &CurrentStep<'_, '_>) -> usize {
         let (limit, size) = (step.max_unavailable(), step.size());
         match step.workload.budget.max_surge.ceil(size) {
@@ -102,7 +104,7 @@ impl WorkloadKind for CloneSet<'_> {
         }
     }
 
-    /// OpenKruise chooses among the old pods whatever their revisions.
+    /// OpenKruise chooses among the old pods regardless of revision, so those left old may all be of other revisions.
     fn may_take_all(&self, step: &CurrentStep<'_, '_>, motion: Motion, revision: &str) -> bool {
         let others = step
             .states
@@ -131,7 +133,8 @@ impl WorkloadKind for CloneSet<'_> {
         step.states.all.len() > step.workload.desired
     }
 
-    /// Once all the pods that it has are new, if only because it has none, it makes their revision the current one.
+    /// OpenKruise makes the new revision the `currentRevision` once all existing pods are new. That also happens
+    /// when the CloneSet has no pods.
     fn has_moved_on(&self, step: &CurrentStep<'_, '_>) -> bool {
         let is_target = |hash: &str| step.history.are_same(hash, &step.release.revision);
         is_target(&self.0.current)
@@ -146,7 +149,8 @@ impl WorkloadKind for CloneSet<'_> {
                 > step.counts.goal
     }
 
-    /// That revision may then be given up, and would still go to a pod that is added.
+    /// Resets `currentRevision` to the stable revision. OpenKruise may have advanced it to a revision that was
+    /// later abandoned, and would still give that revision to an added pod.
     fn keep_stable(
         &self,
         workload: &Workload,
@@ -161,7 +165,8 @@ impl WorkloadKind for CloneSet<'_> {
     }
 }
 
-/// How many pods are to be new.
+/// How many pods should be new at this step. It is never fewer than an earlier step asked for, except for pods
+/// that the user's own partition keeps old.
 fn goal(step: &CurrentStep<'_, '_>) -> usize {
     let (total, open) = (
         step.workload.desired,
@@ -178,7 +183,8 @@ fn goal(step: &CurrentStep<'_, '_>) -> usize {
         .min(total)
 }
 
-/// How many of `total` pods a partition keeps old. A percentage short of 100 lets at least one go.
+/// How many of `total` pods a partition keeps old. A percentage rounds up, but one below 100% updates at least
+/// one of several pods: 95% of 10 keeps 9.
 fn kept(partition: Amount, total: usize) -> usize {
     match partition {
         Amount::Percent(..100) if total > 1 => partition.ceil(total).min(total - 1),
@@ -186,7 +192,8 @@ fn kept(partition: Amount, total: usize) -> usize {
     }
 }
 
-/// A percentage where one keeps exactly so many, since under a count every pod that is added is new.
+/// The partition that keeps exactly `old` of `total` pods old. It is a percentage if possible, because under a
+/// count every added pod is new. 9 of 10 gives 99%: scaled to 100 replicas, that has 1 new pod where 9 would have 91.
 fn partition(old: usize, total: usize) -> Amount {
     let mut shares = (0..=100).rev().map(Amount::Percent);
     let count = || Amount::Count(old.try_into().unwrap_or(u32::MAX));

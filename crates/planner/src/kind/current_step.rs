@@ -1,4 +1,4 @@
-//! The step that a release stands at, as a kind of workload needs it.
+//! A release's current step, with all that a `WorkloadKind` needs in order to carry it out.
 
 use std::collections::BTreeSet;
 
@@ -31,13 +31,14 @@ pub(crate) struct CurrentStep<'p, 'a> {
     /// Why the API server last refused to create a pod during this release.
     pub refusal: Option<&'a str>,
     pub now: Timestamp,
-    /// If PodDisruptionBudgets are respected, the namespace's, once they have been listed.
+    /// The namespace's PodDisruptionBudgets. `None` if the Rollout ignores them, and `Some(None)` until they are
+    /// listed.
     pub budgets: Option<Option<&'a Store<DisruptionBudget>>>,
     pub routes_traffic: bool,
 }
 
 impl<'a> CurrentStep<'_, 'a> {
-    /// The running pods. Some of a ReplicaSet's may be in no slot.
+    /// The workload's running pods. For a Deployment, this includes surge pods that are in no slot.
     pub fn pods(&self) -> Vec<&'a Pod> {
         match self.history.replica_sets.as_slice() {
             [] => self
@@ -83,19 +84,20 @@ impl<'a> CurrentStep<'_, 'a> {
             self.workload,
             &pods,
             self.workload.desired.saturating_sub(settled),
-            // A rollback takes no turns.
+            // A rollback does not wait for another release that is using the same budget.
             |budget| {
                 !self.release.rollback && self.other_releases.use_the_budget(self.namespace, budget)
             },
         )
     }
 
-    /// How many more slots the step may take.
+    /// How many more slots the step may update.
     pub fn remaining(&self) -> usize {
         self.counts.goal.saturating_sub(self.counts.reached)
     }
 
-    /// The size that a budget is resolved against. While our count and Kubernetes' differ, the smaller rules.
+    /// The number of pods that a percentage in a budget refers to. While Tranche's count of wanted pods differs from
+    /// Kubernetes' count, this is the smaller of the two.
     pub fn size(&self) -> usize {
         self.states.total.min(self.workload.desired)
     }

@@ -1,7 +1,7 @@
-//! How many more ready pods the PodDisruptionBudgets let go.
+//! How many more ready pods the PodDisruptionBudgets allow to be deleted.
 //!
-//! A budget's status lags behind our own deletions, so it is never trusted alone. It lags behind
-//! those of another release too, so the releases that share a budget take turns.
+//! A budget's status lags behind this release's deletions, so `disruptionsAllowed` is never trusted alone.
+//! It also lags behind another release's deletions, so releases that share a budget take turns.
 
 use tranche_protocol::selector::Selector;
 
@@ -9,7 +9,7 @@ use crate::objects::{DisruptionBudget, Pod, Store, Workload};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct DisruptionBudgets<'a> {
-    /// Whether there may be budgets that are not known yet. Then no ready pod goes.
+    /// Whether the budgets have yet to be listed. Until they are, no ready pod may be deleted.
     unknown: bool,
     budgets: Vec<Left<'a>>,
 }
@@ -23,7 +23,8 @@ struct Left<'a> {
 }
 
 impl<'a> DisruptionBudgets<'a> {
-    /// `pods` are the workload's that are not terminating. `in_flight` more are on their way.
+    /// `pods` are the workload's pods that are not terminating. `in_flight` counts the replacements that are not
+    /// ready yet, or do not exist yet. `budgets` is `None` until they have been listed.
     pub fn new(
         budgets: Option<&'a Store<DisruptionBudget>>,
         workload: &Workload,
@@ -45,7 +46,8 @@ impl<'a> DisruptionBudgets<'a> {
             let disruptions = if is_used_by_another_release {
                 0
             } else if selector.implies(&workload.selector) || budget.is_unworkable {
-                // Whether a budget for some of the pods will cover one that is on its way, its labels will tell.
+                // Count from the workload's own pods. If the budget covers only some of them, a replacement's labels
+                // may or may not match, so each replacement in flight counts as a disruption.
                 let (expected, in_doubt) = match covered.len() == pods.len() {
                     true => (covered.len().max(workload.desired), 0),
                     false => (covered.len(), in_flight),
@@ -63,7 +65,8 @@ impl<'a> DisruptionBudgets<'a> {
                     .saturating_sub(needed + in_doubt);
                 spare.min(budget.allowed.unwrap_or(usize::MAX))
             } else {
-                // It may cover pods that we do not see, and may not have counted ours that are on their way.
+                // The budget may also cover other workloads' pods, which are not watched, so use its status.
+                // That may not reflect this release's replacements yet: 3 allowed with 2 in flight leaves 1.
                 budget.allowed.unwrap_or(0).saturating_sub(in_flight)
             };
             Some(Left {
@@ -83,7 +86,7 @@ impl<'a> DisruptionBudgets<'a> {
         }
     }
 
-    /// What keeps this pod from going, in words.
+    /// Why the budgets forbid deleting this pod, as text for the status. An unready pod may always be deleted.
     pub fn obstacle(&self, pod: &Pod) -> Option<String> {
         pod.ready_since?;
         let spent = self
@@ -112,7 +115,7 @@ impl<'a> DisruptionBudgets<'a> {
         self.budgets.iter().any(|it| it.is_used_by_another_release)
     }
 
-    /// Whether this pod may go. If so, it is counted.
+    /// Whether this pod may be deleted. If it may and is ready, it uses one disruption of each budget that covers it.
     pub fn take(&mut self, pod: &Pod) -> bool {
         if self.obstacle(pod).is_some() {
             return false;
@@ -126,7 +129,8 @@ impl<'a> DisruptionBudgets<'a> {
         true
     }
 
-    /// How many may go, if we cannot choose which. Without a budget, any number may.
+    /// How many ready pods may be removed when Tranche cannot choose which: the fewest that any budget allows.
+    /// `None` means that no budget applies.
     pub fn of_any(&self) -> Option<usize> {
         let each = self.budgets.iter().map(|it| it.disruptions);
         each.chain(self.unknown.then_some(0)).min()

@@ -1,6 +1,6 @@
 use crate::release::slot_states::{SlotState, SlotStates, State};
 
-/// The budget in pods.
+/// A step's `maxUnavailable` or `maxSurge`, as a number of pods.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Limit {
     /// Delete the old pod, and wait for the new one.
@@ -15,7 +15,8 @@ impl Limit {
         limit
     }
 
-    /// How many unready old pods must be cured before a healthy one can go.
+    /// How many unready old pods must be replaced before the budget lets a healthy pod be deleted.
+    /// With `maxUnavailable: 2` and 3 unready pods, that is 3 + 1 - 2 = 2.
     pub fn in_the_way(self, states: &SlotStates<'_>) -> usize {
         let Self::Unavailable(limit) = self else {
             return 0;

@@ -1,4 +1,4 @@
-//! What differs between kinds of workload. The planner tells them apart in [`of`], and nowhere else.
+//! What differs between kinds of workload. [`of`] picks the implementation for a workload's kind.
 
 pub(crate) mod allowance;
 pub(crate) mod batch;

@@ -1,5 +1,5 @@
-//! Which slots go first. The order depends on nothing but the snapshot and the stored status, so a
-//! restarted controller picks the same ones.
+//! The order in which a step updates slots. It depends only on the planner's view and the stored status, so a
+//! restarted controller picks the same slots.
 
 use std::collections::BTreeMap;
 
@@ -10,26 +10,27 @@ use crate::release::slot_states::{OldPod, SlotState, State};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tier {
-    /// Chosen, with a pod on its way out. A watch that lags may show it another, long gone.
+    /// The slot was chosen, and one of its pods is terminating. Its running old pod may be long gone, and still
+    /// shown by a watch that lags.
     Begun,
-    /// Of a revision that was given up halfway, and unready. Or on a node that is to be repaired.
+    /// The pod is unready and of an abandoned revision, or its node is one that the release is to repair.
     Broken,
-    /// Unready, when such pods leave no budget for a healthy one to go.
+    /// The pod is unready, and unready pods leave no budget for deleting a healthy one.
     InTheWay,
     Abandoned,
     Chosen,
     Healthy,
-    /// On a node where another workload is trying a change. Each would be blamed for the other's harm.
+    /// Another workload has a canary on the node. Each release would be blamed for the other's harm.
     Shared,
-    /// On a node that may be about to leave, which makes a poor canary.
+    /// The node is cordoned and may be about to leave, which makes it a poor canary.
     Cordoned,
-    /// On a node that Tranche needs in order to roll back.
+    /// Tranche needs the node in order to roll back.
     Critical,
-    /// Unready, so that nothing could be learned from its replacement.
+    /// The pod is unready already, so replacing it would show nothing about the new revision.
     Sick,
 }
 
-/// The old pods that the step may take, best first.
+/// The old pods that the step may replace, best first.
 pub(super) fn rank<'a>(step: &CurrentStep<'_, 'a>, limit: Limit) -> Vec<OldPod<'a>> {
     let group = |entry: &SlotState<'a>| -> Vec<_> {
         step.spread_by
@@ -51,7 +52,7 @@ pub(super) fn rank<'a>(step: &CurrentStep<'_, 'a>, limit: Limit) -> Vec<OldPod<'
             _ => None,
         })
         .collect();
-    // The sorts are stable, so slots that tie stay in their kind's order.
+    // The sorts are stable, so slots that tie keep the order that `WorkloadKind::slots` gave them.
     candidates.sort_by_key(|(tier, _, _, pod)| (*tier, pod.deletion_cost));
     let broken = candidates
         .iter()

@@ -1,6 +1,7 @@
-//! A StatefulSet has one slot per ordinal, from the highest down: the order of its updates.
+//! A StatefulSet has one slot per ordinal, highest first, which is the order in which Kubernetes updates them.
 //!
-//! A deleted pod comes back new from the partition up, and on the `current` revision below it.
+//! A deleted pod at or above the partition comes back new. One below it comes back on `status.currentRevision`.
+//! With 5 replicas and partition 3, pods 3 and 4 come back new.
 //! Under `OnDelete` there is no partition, and every pod comes back new.
 
 use std::collections::BTreeSet;
@@ -75,7 +76,8 @@ impl WorkloadKind for StatefulSet<'_> {
         }
     }
 
-    /// A partition cannot pass over a pod that works, so only those above the first such pod are cured.
+    /// Lowering the partition exposes every pod above it. So with a partition, only the down pods above the highest
+    /// working old pod are replaced.
     fn cure(&self, step: &CurrentStep<'_, '_>, down: &[OldPod<'_>]) -> Batch {
         let Some(partition) = self.0.partition else {
             return Batch::deleting(step, down);
@@ -98,7 +100,7 @@ impl WorkloadKind for StatefulSet<'_> {
     }
 
     /// Raises the partition of a failed release, so that a pod which is added or evicted comes back old.
-    /// Also raises one that was lowered for pods that were down, if they have recovered by themselves.
+    /// Also raises a partition that was lowered for pods that were down, if those have recovered by themselves.
     fn maintain(&self, step: &CurrentStep<'_, '_>, motion: Motion, _: &[Loan<'_>]) -> Vec<Action> {
         let highest = HIGHEST_PARTITION as usize;
         let lowered = self.0.partition.filter(|it| *it < highest);
@@ -111,7 +113,8 @@ impl WorkloadKind for StatefulSet<'_> {
         )
     }
 
-    /// A new pod waits for every pod below it, so each of those that comes up counts too.
+    /// Under `OrderedReady` a new pod waits for every pod below it, so each lower pod that becomes available
+    /// counts as progress too.
     fn progress(&self, step: &CurrentStep<'_, '_>) -> usize {
         let upwards = step.states.all.iter().rev();
         step.counts.settled()
@@ -120,8 +123,8 @@ impl WorkloadKind for StatefulSet<'_> {
                 .count()
     }
 
-    /// Once the pods that it has are all new and ready, if only because it has none, a StatefulSet
-    /// makes their revision the current one. Under `OnDelete` every pod that comes back is new anyway.
+    /// Kubernetes makes the new revision the `currentRevision` once all existing pods are new and ready. That also
+    /// happens when the StatefulSet has no pods. Under `OnDelete` every recreated pod is new in any case.
     fn has_moved_on(&self, step: &CurrentStep<'_, '_>) -> bool {
         let is_target = |hash: &str| step.history.are_same(hash, &step.release.revision);
         let unchosen =
@@ -132,9 +135,9 @@ impl WorkloadKind for StatefulSet<'_> {
             && step.states.all.iter().any(unchosen)
     }
 
-    /// Under `OnDelete` Kubernetes never moves the current revision on, and during a hold it may have
-    /// moved it to one that was then given up. Below the user's own partition it is the user's,
-    /// unless it has failed.
+    /// Sets `status.currentRevision` to the stable revision. Under `OnDelete` Kubernetes never advances that field.
+    /// During a hold, Kubernetes may have advanced it to a revision that was later abandoned.
+    /// If the user has a partition of their own, the field is left alone, unless it names a revision that failed.
     fn keep_stable(
         &self,
         workload: &Workload,
@@ -175,7 +178,8 @@ impl<'a> Candidate<'a> {
     }
 }
 
-/// Those that the user's own partition leaves to the release, from the top.
+/// The slots that the release has yet to reach, highest ordinal first. Those below the user's own partition are
+/// left out.
 fn candidates<'a>(step: &CurrentStep<'_, 'a>) -> impl Iterator<Item = Candidate<'a>> {
     let indexed = step.states.all.iter().rev().copied().enumerate().rev();
     indexed.filter_map(|(index, entry)| match entry.state {
@@ -194,7 +198,8 @@ fn candidates<'a>(step: &CurrentStep<'_, 'a>) -> impl Iterator<Item = Candidate<
     })
 }
 
-/// Whether Kubernetes would replace more working pods than the step has left to take.
+/// Whether this partition would have Kubernetes replace more ready pods than the step has left to update. That
+/// happens when it was lowered for pods that were down, and they have since recovered.
 fn exposes_recovered_pods(step: &CurrentStep<'_, '_>, partition: usize) -> bool {
     if step.release.rollback || !step.release.slots.all().any(|it| it.failing_before_release) {
         return false;
@@ -205,8 +210,8 @@ fn exposes_recovered_pods(step: &CurrentStep<'_, '_>, partition: usize) -> bool 
 }
 
 impl StatefulSet<'_> {
-    /// The unready old pod, with its index, that keeps an ordered StatefulSet from creating any pod
-    /// above it. It has to go first: a pod taken from above it would never come back.
+    /// The unready old pod, with its index, that keeps an `OrderedReady` StatefulSet from creating any pod above it.
+    /// It must be replaced first, because a pod deleted above it would never come back.
     fn blocking_pod<'a>(&self, step: &CurrentStep<'_, 'a>) -> Option<(usize, OldPod<'a>)> {
         let mut upwards = step.states.all.iter().rev().enumerate();
         let (index, entry) = upwards.find(|(_, entry)| !entry.serving)?;
@@ -221,7 +226,8 @@ impl StatefulSet<'_> {
     }
 
     fn by_deletion(&self, step: &CurrentStep<'_, '_>) -> Batch {
-        // A gap that the step did not make is no progress while nothing can fill it.
+        // An empty slot that the step did not choose cannot be filled while a lower pod blocks it. So such a gap
+        // does not count towards the step's goal.
         let is_gap = |entry: &&SlotState<'_>| {
             entry.is_reached() && !entry.is_new() && !step.release.slots.has_chosen(entry.name())
         };
@@ -235,9 +241,11 @@ impl StatefulSet<'_> {
         Batch::new(&due, Allowance::new(step, self.limit(step)).replace(&due))
     }
 
-    /// Kubernetes creates no pod above one that is refused, nor if ordered above one that fails. So a
-    /// StatefulSet with no working pod above that one can only be mended from the bottom.
-    /// That passes the step, so it takes a fault that lasts. Gives the time from which it may.
+    /// The time from which the release may update every pod, to mend a StatefulSet whose lowest pod is stuck.
+    ///
+    /// Kubernetes creates no pod above one that the API server refuses, nor, under `OrderedReady`, above one that
+    /// fails. If no pod above the lowest works, the StatefulSet can be mended only from the bottom. That goes
+    /// beyond the step, so the fault must first last for at least `STUCK_FOR`.
     fn starts_from_the_bottom(&self, step: &CurrentStep<'_, '_>) -> Option<Timestamp> {
         let (bottom, above) = step.states.all.split_last()?;
         let wait = match bottom.state {
@@ -274,9 +282,11 @@ impl StatefulSet<'_> {
         }
     }
 
-    /// Kubernetes replaces every pod from the partition up, so it is lowered only past pods that
-    /// the budget lets go. We delete them too, as Kubernetes takes one at a time and never gets
-    /// past one that is unready.
+    /// Lowers the partition, or deletes the pods that it already exposes.
+    ///
+    /// Kubernetes replaces every pod from the partition up, so the partition is lowered only past pods that the
+    /// budget allows to be deleted. Tranche deletes those pods itself, because Kubernetes replaces one at a time
+    /// and never gets past an unready one.
     fn take(
         &self,
         step: &CurrentStep<'_, '_>,
@@ -289,7 +299,8 @@ impl StatefulSet<'_> {
         let needs_partition = !is_current(&step.release.revision);
 
         if let Some((index, (_, pod))) = self.blocking_pod(step) {
-            // The pods above it are left to Kubernetes only if none works, or in a rollback, which nothing stops.
+            // Lowering the partition to the blocking pod lets Kubernetes replace every pod above it too. That is
+            // allowed only if no old pod above it works, or in a rollback, which nothing stops.
             let mut down_to_it = due.iter().skip_while(|due| due.pod.is_none());
             let next = step.release.rollback
                 || from_the_bottom
@@ -299,7 +310,7 @@ impl StatefulSet<'_> {
             } else if index >= partition || broken(pod) {
                 vec![Action::Delete(pod.clone())]
             } else {
-                // No pod above it would be created again.
+                // Delete nothing: Kubernetes would not recreate a pod above the blocking one.
                 Vec::new()
             };
         }

@@ -23,7 +23,7 @@ pub(crate) enum Motion {
 }
 
 pub(crate) trait WorkloadKind: Debug {
-    /// One slot for each pod that the workload wants or keeps, in the order that ties are taken in.
+    /// One slot for each pod that the workload wants or keeps. Slots that rank equally are updated in this order.
     fn slots<'a>(
         &self,
         workload: &Workload,
@@ -32,19 +32,19 @@ pub(crate) trait WorkloadKind: Debug {
         nodes: &'a Store<Node>,
     ) -> Vec<Slot<'a>>;
 
-    /// The old pods that the step has yet to take, in order.
+    /// The old pods that the step has yet to replace, in order.
     fn due<'a>(&self, step: &CurrentStep<'_, 'a>) -> Vec<OldPod<'a>>;
 
-    /// Starts on as many old pods as the step and the budget allow.
+    /// Starts replacing as many old pods as the step and the budget allow.
     fn next_batch(&self, step: &CurrentStep<'_, '_>) -> Batch;
 
-    /// Starts on these old pods, which are down, whatever the step and the budget. A kind whose steps
-    /// name no pods has nothing to do here.
+    /// Starts replacing these old pods, which are down, regardless of the step and `maxUnavailable`.
+    /// It does nothing for a kind whose steps do not choose pods by name.
     fn cure(&self, _step: &CurrentStep<'_, '_>, _down: &[OldPod<'_>]) -> Batch {
         Batch::default()
     }
 
-    /// What has to be done in every pass of a release, wherever it stands.
+    /// The actions that every pass of a release needs, even while the release is paused, at a gate or failed.
     fn maintain(
         &self,
         _step: &CurrentStep<'_, '_>,
@@ -54,7 +54,7 @@ pub(crate) trait WorkloadKind: Debug {
         Vec::new()
     }
 
-    /// The step's budget in pods. Kubernetes rounds a percentage down for most kinds.
+    /// The step's budget in pods, at least 1. Kubernetes rounds a percentage down for most kinds: 25% of 10 is 2.
     fn limit(&self, step: &CurrentStep<'_, '_>) -> Limit {
         Limit::Unavailable(step.max_unavailable().floor(step.size()).max(1))
     }
@@ -64,7 +64,7 @@ pub(crate) trait WorkloadKind: Debug {
         self.limit(step).pods()
     }
 
-    /// Whether moving so may take the last pod of this old revision.
+    /// Whether the step, under `motion`, may remove the last pod of the old revision `revision`.
     fn may_take_all(&self, step: &CurrentStep<'_, '_>, motion: Motion, revision: &str) -> bool {
         let is_of_it = |(_, pod): &OldPod<'_>| pod.revision == revision;
         let due = self.due(step).into_iter().filter(is_of_it).count();
@@ -95,27 +95,27 @@ pub(crate) trait WorkloadKind: Debug {
         false
     }
 
-    /// Whether Kubernetes records no revision for a held template, so that we must.
+    /// Whether Tranche must create the revision of a held template, because Kubernetes records none during a hold.
     fn needs_revision_created(&self) -> bool {
         false
     }
 
-    /// Whether the step has work left although its slots are in place.
+    /// Whether the step must still resize ReplicaSets or shed surplus pods, even if all its slots are updated.
     fn is_resizing(&self, _step: &CurrentStep<'_, '_>) -> bool {
         false
     }
 
-    /// A count that rises as the step gets on, and whose standstill the deadline measures.
+    /// A count that rises as the step advances. The progress deadline measures how long it has not risen.
     fn progress(&self, step: &CurrentStep<'_, '_>) -> usize {
         step.counts.settled()
     }
 
-    /// Whether Kubernetes has given the revision to every pod by itself, and no old one can come back.
+    /// Whether Kubernetes has given the new revision to every pod by itself, and would create no old pod again.
     fn has_moved_on(&self, _step: &CurrentStep<'_, '_>) -> bool {
         false
     }
 
-    /// The write, if one is needed, that has Kubernetes give `stable` to a pod that no step has reached.
+    /// The write, if one is needed, that makes Kubernetes use `stable` for a pod that no step has reached.
     fn keep_stable(
         &self,
         _workload: &Workload,
@@ -131,12 +131,12 @@ pub(crate) trait WorkloadKind: Debug {
         Vec::new()
     }
 
-    /// What the step may be waiting for when every slot is served.
+    /// What else the step may be waiting for, when no slot reports a blocker.
     fn other_blockers(&self, _step: &CurrentStep<'_, '_>) -> Vec<Finding> {
         Vec::new()
     }
 
-    /// The reason, and the words, for a step that takes no slot.
+    /// The condition's reason and message for a step that updates no slot.
     fn empty_step(&self) -> (Reason, &'static str) {
         (Reason::NoPods, "there is no pod that it may update")
     }

@@ -27,7 +27,8 @@ pub(crate) fn review<'a>(pass: &mut Pass<'a>) -> (Mandate<'a>, Contribution) {
         .iter()
         .map(|pod| Action::Delete((*pod).clone()));
     own.actions.splice(0..0, stranded);
-    // The watch of the workload can show it gone before the watch of the pods shows them orphaned.
+    // Deleting a stranded pod needs a fresh view if the pod may have been orphaned on purpose. The workload's watch can
+    // show the workload gone before the pods' watch shows its pods orphaned.
     let uid = view.fleet.as_ref().map(|fleet| &fleet.workload.uid);
     let may_be_orphaned = |pod: &&Pod| uid.is_none() || pod.owner.as_ref() != uid;
     own.needs_fresh_view = !view.fresh && view.stranded.iter().any(may_be_orphaned);
@@ -122,7 +123,7 @@ fn fault(rollout: &Rollout, fleet: &Fleet<'_>) -> Option<(Reason, String)> {
     })
 }
 
-/// Notes which workload this is. A new UID is a new workload, whose revisions start over.
+/// Records the workload's UID and selector in the status. A new UID is a new workload, whose revisions start over.
 fn note_workload(pass: &mut Pass<'_>, workload: &Workload) {
     let status = &mut pass.status;
     if status.workload_uid != workload.uid {
@@ -142,7 +143,8 @@ fn note_workload(pass: &mut Pass<'_>, workload: &Workload) {
             ..Status::default()
         };
     }
-    // The old selector is the only way to find the pods that an earlier workload left lent.
+    // Keep the stored selector while pods are stranded. It is the only way to find the pods that an
+    // earlier workload left lent.
     if pass.view.stranded.is_empty() {
         status.selector = workload.selector.to_string();
     }

@@ -1,4 +1,4 @@
-//! A workload with no hold.
+//! What a Rollout does and reports while its workload has no hold, and so no release.
 
 use tranche_api::{FailedRevision, Outcome, Phase, Reason};
 

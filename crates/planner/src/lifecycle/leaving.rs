@@ -12,8 +12,9 @@ use crate::report::counts;
 use crate::view::input::{Fleet, View};
 use crate::view::loan::Loan;
 
-/// Ends the loans, and then the hold. The guard and the label go next, as the policy needs the label
-/// to end the hold. The stamp goes last, as the policy would put it back while the label is there.
+/// Hands the workload back to Kubernetes, in this order: the loans, the hold, the guard, the label, the stamp. The
+/// label outlasts the hold, as the policy needs the label to end the hold. The stamp goes last, as the policy would put
+/// the stamp back while the label is there.
 pub(super) fn disable(pass: &mut Pass<'_>, fleet: &Fleet<'_>) -> Contribution {
     let (workload, subject) = (fleet.workload, &pass.rollout.spec.workload_ref);
     let mut actions = end_own_loans(pass.rollout, pass.view);
@@ -77,7 +78,7 @@ pub(super) fn finalize(rollout: &Rollout, view: &View<'_>) -> Contribution {
     )
 }
 
-/// Ends every loan, but for those of another Rollout that rules the workload.
+/// Ends every loan of a pod. If an older Rollout manages the workload, ends only this Rollout's own loans.
 pub(super) fn end_own_loans(rollout: &Rollout, view: &View<'_>) -> Vec<Action> {
     let is_own = |loan: &&Loan<'_>| {
         view.rival.is_none() || loan.pod.lent_to.as_ref() == Some(&rollout.metadata.uid)

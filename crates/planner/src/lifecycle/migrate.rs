@@ -1,5 +1,5 @@
-//! Brings a status that an earlier version stored up to date. Each change needs the workload's own
-//! objects, so none can be made as the status is read.
+//! Updates a status that an earlier version of Tranche stored. These migrations need the pass's view of the cluster, so
+//! they cannot be made while the status is parsed.
 
 use tranche_api::{Ended, Outcome, Reason, Release, Status};
 
@@ -9,18 +9,18 @@ use crate::release::{begin_end, stable};
 use crate::view::input::{ConfigView, Fleet};
 
 pub(crate) fn before_the_pass(pass: &mut Pass<'_>) {
-    // Only the condition tells that the Rollout asked for staging before the chart allowed it, and the
-    // first pass after the upgrade overwrites the condition.
+    // Only the condition `ConfigStaged` shows that the Rollout asked for staging before the chart allowed it. Record
+    // that now, as the first pass after the chart's upgrade overwrites the condition.
     let was_lacking = pass.status.reason_of("ConfigStaged") == Some(Reason::NotInstalled);
     if was_lacking && !matches!(pass.view.config, ConfigView::NotInstalled) {
         pass.status.config.get_or_insert_default().predates_support = true;
     }
 }
 
-/// The changes that need the revision of the workload's template.
+/// The migrations that must wait until the workload's template has a revision, `target`.
 pub(crate) fn once_recorded(fleet: &Fleet<'_>, target: &Revision, status: &mut Status) {
     mark_guess(fleet, status);
-    // Format 1 has no images.
+    // Status format 1 does not record a release's images.
     if let Some(release) = &mut status.release
         && release.images.is_empty()
         && begin_end::is_of(release, target)
@@ -29,8 +29,9 @@ pub(crate) fn once_recorded(fleet: &Fleet<'_>, target: &Revision, status: &mut S
     }
 }
 
-/// Format 1 kept its guesses with no mark. Its stable revision is trusted if a release ended on
-/// it, or if the release in flight moves away from it to a younger revision, as a first release does.
+/// Sets `stable_guessed`, as status format 1 did not record whether its stable revision was a guess. The stable
+/// revision is trusted if the last release ended on it, or if a rollback is in flight. It is also trusted if the
+/// release in flight moves from it to a younger revision, as a first release does.
 fn mark_guess(fleet: &Fleet<'_>, status: &mut Status) {
     let Some(stable) = status
         .stable_revision

@@ -1,4 +1,5 @@
-//! A template that no release has judged is not healthy until Kubernetes has given it to every pod.
+//! Reports a rolling update that Kubernetes runs itself. A workload whose template no release has judged is not healthy
+//! until every pod has that template.
 
 use tranche_api::{Outcome, Phase, Reason, Status};
 use tranche_protocol::text::{LISTED, some_of};
@@ -47,7 +48,7 @@ pub(super) fn summary(fleet: &Fleet<'_>, target: &Revision, status: &Status) -> 
         old.len(),
         waiting.unwrap_or_default()
     );
-    // Each new pod is progress.
+    // Each new pod counts as progress, and so puts off the progress deadline.
     let newest = new.iter().map(|pod| pod.created).max();
     Some(Summary {
         blockers: unready.take(LISTED).collect(),

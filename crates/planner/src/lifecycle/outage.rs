@@ -1,4 +1,4 @@
-//! A workload with no release in flight is healthy only if its pods bear that out.
+//! Reports an outage while no release is in flight. An idle workload is healthy only if its pods bear that out.
 
 use tranche_api::{Finding, Phase, Reason};
 use tranche_protocol::text::{LISTED, some_of};
@@ -9,8 +9,8 @@ use crate::release::slot_states::{why_no_pod, why_unavailable};
 use crate::view::input::Fleet;
 use crate::view::slot::Slot;
 
-/// What the status says in place of `idle`, if no pod serves or most nodes are down. It gets until the
-/// progress deadline, as pods that are starting and nodes that are joining look the same at first.
+/// The summary that replaces the `idle` message if no pod serves or most nodes are down. The phase is `Progressing`
+/// until the progress deadline, as starting pods and joining nodes look like an outage at first.
 pub(super) fn summary(fleet: &Fleet<'_>, idle: &str) -> Option<Summary> {
     let serves =
         |slot: &&Slot<'_>| !slot.is_down() && slot.running().any(|pod| pod.ready_since.is_some());

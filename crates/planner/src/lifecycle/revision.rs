@@ -1,4 +1,5 @@
-//! A template that has no revision yet. Kubernetes records one, except for a held Deployment.
+//! Handles a template that has no revision yet. Kubernetes normally records the revision. For a held Deployment it does
+//! not, so Tranche creates the ReplicaSet.
 
 use tranche_api::{Phase, Reason};
 use tranche_protocol::text::digest;
@@ -9,7 +10,8 @@ use crate::decision::summary::Summary;
 use crate::pass::Pass;
 use crate::view::input::Fleet;
 
-/// The status while a template waits for its revision. A release in flight keeps its phase, as the wait is usually brief.
+/// The status while a template waits for its revision. A release in flight keeps its phase, as the wait
+/// is usually brief.
 pub(crate) fn awaited(pass: &Pass<'_>, fleet: &Fleet<'_>) -> Summary {
     let (generation, subject) = (fleet.workload.generation, &pass.rollout.spec.workload_ref);
     if pass.view.last_error == Some(&RequestError::TemplateEdited) {
@@ -41,7 +43,8 @@ pub(crate) fn create(fleet: &Fleet<'_>, taken: &[String]) -> Option<Action> {
     {
         return None;
     }
-    // The first hash is of the template alone, so that a revision that failed is known when it returns.
+    // The first hash tried depends only on the template, so that a failed revision is recognised if it
+    // is applied again.
     let hashes = (0_u32..).map(|collisions| match collisions {
         0 => workload.template.digest(),
         _ => digest(&format!("{collisions}{}", workload.template.text())),

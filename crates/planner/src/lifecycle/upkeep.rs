@@ -29,7 +29,8 @@ fn next_write(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> Option<A
         .iter()
         .any(|guard| verdict_override::lifts_guard(rollout, guard, status));
     let is_mislabelled = match &workload.label {
-        // Any value opts in, and overwriting the user's own would conflict with their apply.
+        // The label opts the workload in whatever its value. Overwriting a value that the user set would
+        // make their next apply conflict.
         Some(name) => *name != rollout.metadata.name && !workload.label_is_users,
         None => true,
     };
@@ -39,7 +40,8 @@ fn next_write(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> Option<A
             .kind
             .keep_stable(workload, &fleet.history, stable, &status.failed_revisions)
     };
-    // A write may have lowered the history limit while the policy was down.
+    // While the policy was down, a write may have lowered `revisionHistoryLimit`, so that Kubernetes
+    // could prune the stable revision.
     let may_lose_stable = matches!(workload.hold, Some(Ok(_))) && workload.may_prune_history;
     (workload.owes_handover.then_some(Action::TransferFields))
         .or(is_lifted.then_some(Action::LiftGuard))

@@ -14,20 +14,20 @@ use crate::release::gates::gate::Gate;
 use crate::release::progress::Progress;
 use crate::release::slot_states::OldPod;
 
-/// Each hook sees only the pods that the hooks before it have let go.
+/// The hooks, in order. Each is given the batch without the pods that earlier hooks have held back.
 const HOOKS: &[&dyn NodeHook] = &[&preflight::Preflight];
 
 fn in_force(progress: &Progress<'_>) -> impl Iterator<Item = &'static dyn NodeHook> {
     HOOKS.iter().copied().filter(|hook| hook.applies(progress))
 }
 
-/// Stays shut while a hook needs a chart value that is not set.
+/// A gate that stays shut while a hook needs a chart value that is not set.
 pub(crate) fn gate(progress: &Progress<'_>) -> Gate {
     let mut gates = in_force(progress).map(|hook| hook.gate(progress));
     gates.find(|gate| *gate != Gate::Open).unwrap_or(Gate::Open)
 }
 
-/// The batch without the pods that may not go yet. `due` are the pods that the step has yet to take.
+/// The batch without the pods that a hook holds back. `due` gives the old pods that the step has yet to replace.
 pub(crate) fn hold_back<'a>(
     progress: &Progress<'a>,
     batch: Batch,

@@ -15,7 +15,8 @@ pub(super) trait NodeHook {
     /// Whether the installation lets the hook run.
     fn gate(&self, progress: &Progress<'_>) -> Gate;
 
-    /// Takes the pods that may not go yet out of the batch, and adds the slots to run on to `batch.prepared`.
+    /// Removes from the batch the pods that may not be replaced yet. Adds to `batch.prepared` the slots
+    /// on which the hook should run.
     fn hold_back(&self, progress: &Progress<'_>, batch: Batch, due: Vec<OldPod<'_>>) -> Batch;
 
     /// What the controller is to run for these pods.

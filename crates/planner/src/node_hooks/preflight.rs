@@ -1,4 +1,5 @@
-//! A node's old pod goes only once pre-flight has run there. It runs ahead, within the step.
+//! The pre-flight hook. A node's old pod is replaced only after a pre-flight Job has run on that node. The Jobs run
+//! ahead of the replacements, but never beyond the current step.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -19,9 +20,10 @@ use crate::release::progress::Progress;
 use crate::release::slot_states::{OldPod, SlotState};
 
 const CAUSE: &str = "PreflightFailed";
-/// The Jobs that run at once.
+/// The most pre-flight Jobs that run at once, one to a node.
 const MOST_NODES: usize = 100;
-/// How many batches it runs ahead once a new pod is available. A pull takes several times as long as a restart.
+/// How many batches pre-flight runs ahead once a new pod is available, as an image pull takes several times as long as
+/// a restart. With batches of 4 nodes, Jobs run on the next 20 nodes.
 const BATCHES_AHEAD: usize = 5;
 
 pub(super) struct Preflight;
@@ -60,7 +62,8 @@ impl NodeHook for Preflight {
             .collect();
 
         next.sort_by_key(|(_, pod)| !in_batch.contains(&pod.uid));
-        // Under a quota, more Jobs would crowd out the next batch's, and the new pods too.
+        // Once a Job has been refused, as by a quota, run only one batch ahead. More Jobs would use up the quota that
+        // the next batch's Jobs and the new pods need.
         let (counts, is_cramped) = (progress.counts(), progress.scope.view.job_was_refused);
         let batches = match counts.updated > 0 && counts.canaries > 0 && !is_cramped {
             true => BATCHES_AHEAD,
@@ -80,7 +83,7 @@ impl NodeHook for Preflight {
             .filter(is_clear)
             .map(|(_, pod)| &pod.uid)
             .collect();
-        // The first pods go together, so that a failure among them leaves every one in place.
+        // No pod of the first batch is replaced until the whole batch is clear, so a failure leaves every pod in place.
         let waits = clear.len() < next.len() && progress.counts().canaries == 0;
         batch.actions.retain(|action| {
             action
@@ -99,13 +102,14 @@ impl NodeHook for Preflight {
             return Vec::new();
         }
         let fleet = progress.scope.fleet;
-        // An old revision's template may be abridged, and the workload's own never is.
+        // Take the new pod's spec from the workload, whose template is never abridged. A revision's template may be.
         let spec_of = |template: &Template| template.outline()["spec"].clone();
         let (pod_spec, mut requests) =
             (Arc::new(spec_of(&fleet.workload.template)), BTreeMap::new());
         let surges = progress.kind().surges(fleet.workload, progress.step());
         let ask = |(entry, pod): OldPod<'_>| {
-            // A surge starts the new pod beside an old one that is ready, and deletes any other first.
+            // The old pod's resources are free for the new pod only if the old pod is deleted first. A surge keeps a
+            // ready old pod running, and deletes an unready one first.
             let freed = fleet
                 .history
                 .get(&pod.revision)
@@ -161,7 +165,8 @@ impl NodeHook for Preflight {
     }
 }
 
-/// A node that is down could not run it, and a failure that was tolerated is not looked for again.
+/// Whether the slot needs pre-flight. A node that is down could not run the Job. A slot whose failure was already
+/// tolerated is not tested again.
 fn is_needed(progress: &Progress<'_>, entry: &SlotState<'_>) -> bool {
     !entry.slot.is_down() && !progress.release().slots.has_failed(entry.name())
 }

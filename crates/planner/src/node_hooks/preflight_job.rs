@@ -1,6 +1,6 @@
-//! A pod that pulls the new images on one node, runs none of their code, and asks for what the new
-//! pod needs beyond the old one. At the default priority it evicts nothing, so the scheduler says
-//! whether the new pod fits.
+//! The pre-flight Job for one node. Its pod pulls the new images and runs none of their code. It requests the resources
+//! that the new pod needs beyond the old pod's: 200m of CPU, if the request rises from 300m to 500m. At the default
+//! priority it evicts nothing, so the scheduler's answer shows whether the new pod fits.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,9 +13,10 @@ use crate::checks::answer::CheckResult;
 use crate::checks::job::{self, JobObservation, Observer};
 use crate::objects::{JobPod, PodFault, Requests, UNSCHEDULABLE, fault_of_reason};
 
-/// The runtime mounts its own `/dev`, so no image can put a program here.
+/// The containers' command, which can never run. The runtime mounts its own `/dev`, so no image can put a program here.
 const NO_PROGRAM: &str = "/dev/null";
-/// A refusal, or a pod with no network, must recur after this long. One attempt can fail by chance.
+/// How long a Job must go on being refused, or its pod go on getting no network, before pre-flight is waived on that
+/// node. One attempt can fail by chance.
 const LASTING_REFUSAL: Span = Span::seconds(10);
 /// The taints that Kubernetes has every DaemonSet's pod tolerate.
 const TOLERATED: [&str; 6] = [
@@ -63,7 +64,7 @@ impl PreflightJob {
             "containers": Vec::from_iter(images.enumerate().map(container)),
             "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [only_node]}}},
             "tolerations": Vec::from_iter(list("tolerations").chain(&built_in)),
-            // A ServiceAccount can have pull secrets too.
+            // Use the new pod's ServiceAccount, as it can have pull secrets too.
             "serviceAccountName": new["serviceAccountName"],
             "imagePullSecrets": new["imagePullSecrets"],
             "automountServiceAccountToken": false,
@@ -73,7 +74,8 @@ impl PreflightJob {
             "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
         });
         let no_sidecars = json!({"labels": {"sidecar.istio.io/inject": "false"}, "annotations": {"linkerd.io/inject": "disabled"}});
-        // The release's own deadline comes first, and a pull that is cut short is not taken for done.
+        // The Job's deadline is 60 s longer than the progress deadline, so that the release's deadline falls first. A
+        // pull that the Job's deadline cuts short does not count as done.
         let deadline = rollout.spec.strategy.canary.progress_deadline().seconds + 60;
         job::manifest(
             rollout,
@@ -90,8 +92,9 @@ impl PreflightJob {
         }
     }
 
-    /// The first container makes the pod's requests. All is spelled out, as a LimitRange would otherwise add
-    /// a request of its own, or a limit that is below ours.
+    /// The `resources` of the container that pulls the image of `like`. The first container carries all of the pod's
+    /// requests, and the others request 0. Requests and limits are explicit, as a LimitRange would otherwise add a
+    /// request of its own, or a limit below this pod's request.
     fn resources(&self, like: &Value, is_first: bool) -> Value {
         let is_elastic = |name: &str| ["cpu", "memory", "ephemeral-storage"].contains(&name);
         let (whole, mut limits) = (Requests::of(&self.pod_spec), Requests::limits_of(like).0);
@@ -103,7 +106,8 @@ impl PreflightJob {
             .map(|name| (name, 0))
             .collect();
         for (name, amount) in self.requests.0.iter().filter(|_| is_first) {
-            // What cannot be overcommitted must have a limit that is its request.
+            // A resource that cannot be overcommitted, such as a GPU, must have a limit equal to its request. For CPU,
+            // memory and ephemeral storage, the limit is at least the new pod's whole request.
             let least = whole
                 .0
                 .get(name)
@@ -183,7 +187,7 @@ impl Observer for Run<'_> {
         if pod.is_some_and(|pod| pod.has_its_images) {
             return CheckResult::Passed;
         }
-        // A job queue may hold it for hours, and it would say nothing of the revision meanwhile.
+        // Treat a suspended Job as refused. A job queue may hold it for hours, which says nothing about the revision.
         if job.suspended {
             return self.refused("its Job is suspended", now);
         }
@@ -216,7 +220,8 @@ impl Observer for Run<'_> {
         let lasting = warning.filter(|it| it.last_seen >= Some(LASTING_REFUSAL.after(job.created)));
         match (turned_away.or(lasting.map(|it| &*it.message)), &job.outcome) {
             (Some(why), _) => CheckResult::Waived(why.into()),
-            // The pod's last status may be on its way.
+            // A failed Job is an error only once its pod has ended or gone. Until then, the pod's last
+            // status may still be on its way.
             (None, Some(Err(_))) if pod.is_none_or(|pod| pod.finished || pod.terminating) => {
                 CheckResult::Error("its Job ended before the images were pulled".into())
             }

@@ -26,8 +26,8 @@ pub struct Content {
 }
 
 impl Content {
-    /// It is stored in the names of snapshots. Whoever may edit a ConfigMap must not be able to find
-    /// other content with the same one.
+    /// The digest is part of a snapshot's name. It is cryptographic, so that someone who may edit a
+    /// ConfigMap cannot find other content with the same digest.
     pub fn digest(&self) -> String {
         let mut both = json!([self.data, self.binary_data]);
         both.sort_all_objects();

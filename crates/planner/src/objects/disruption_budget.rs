@@ -12,14 +12,14 @@ use super::store::Object;
 pub struct DisruptionBudget {
     pub name: String,
     pub version: u64,
-    /// Without one, it covers no pod.
+    /// A budget with no selector covers no pod.
     pub selector: Option<Selector>,
     pub min_available: Option<Amount>,
     pub max_unavailable: Option<Amount>,
-    /// The disruptions that Kubernetes allows, if it could work them out for this spec. For a
-    /// DaemonSet it can only with a `minAvailable` that is a count.
+    /// `status.disruptionsAllowed`, if Kubernetes has computed it for the current spec. For a DaemonSet's
+    /// pods, Kubernetes can compute it only from a `minAvailable` that is a count.
     pub allowed: Option<usize>,
-    /// Whether Kubernetes has tried to work them out, and cannot.
+    /// Whether Kubernetes has failed to compute `disruptionsAllowed`, which it reports as `SyncFailed`.
     pub is_unworkable: bool,
 }
 

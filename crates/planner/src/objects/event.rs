@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use tranche_api::Meta;
 
-/// A core WireEvent, as far as any of ours reads it.
+/// The fields of a core/v1 Event that `Preemption` and `Refusal` read.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(super) struct WireEvent {

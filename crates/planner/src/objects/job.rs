@@ -21,14 +21,14 @@ pub struct Job {
     pub suspended: bool,
     /// How many of its pods have to succeed.
     pub completions: u32,
-    /// Once it has ended, whether it succeeded, or the reason why not.
+    /// `None` until the Job ends. Then `Ok` if it completed, or the reason why it failed.
     pub outcome: Option<Result<(), String>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(try_from = "Value")]
 pub struct JobPod {
-    /// Its owner is its Job.
+    /// `pod.owner` is the UID of the Job.
     pub pod: Pod,
     pub has_its_images: bool,
     pub pull_errors: Vec<String>,
@@ -60,7 +60,7 @@ impl Object for JobPod {
 #[serde(default)]
 struct Wire {
     metadata: Meta,
-    /// A Job's conditions have the form of a pod's.
+    /// A Job's conditions have the same form as a pod's, so the pod's `Status` type reads both.
     status: Status,
     spec: Spec,
 }

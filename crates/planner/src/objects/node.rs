@@ -17,10 +17,12 @@ pub struct Node {
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub ready: bool,
-    /// Why its kubelet says that it is not ready. One that has gone silent says nothing.
+    /// The kubelet's message while `Ready` is `False`. A silent kubelet leaves `Ready` as `Unknown`, which
+    /// gives `None`.
     pub complaint: Option<String>,
     pub cordoned: bool,
-    /// Its conditions other than Ready: `False`, `Unknown`, or the second since which one is true.
+    /// The conditions other than `Ready`, by type. Each value is `False`, `Unknown`, or the Unix second at
+    /// which the condition turned true.
     pub conditions: Labels,
 }
 

@@ -1,4 +1,4 @@
-//! A pod of any workload, as far as it tells how its node is doing.
+//! A pod of any workload, with only the fields that show whether its node is healthy.
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -15,7 +15,7 @@ pub struct OtherPod {
     pub name: String,
     pub uid: String,
     pub labels: Labels,
-    /// When it was given its node.
+    /// When the pod was scheduled to its node.
     pub bound: Timestamp,
     pub restarts: u32,
     pub last_restart: Option<Timestamp>,
@@ -30,7 +30,7 @@ pub enum OtherPodFault {
     /// It has not been ready yet.
     Starting,
     Unready,
-    /// The scheduler or its kubelet has ended it, or turned it away, for want of room.
+    /// The scheduler or the kubelet has preempted, evicted or rejected the pod, because its node lacks room.
     Displaced,
 }
 
@@ -41,7 +41,7 @@ struct Wire {
     status: Status,
 }
 
-/// Whether the pod could start on no node.
+/// Whether the fault lies in the pod's own spec or config, so that the pod would fail on any node.
 fn is_own_fault(fault_reason: &str) -> bool {
     let reason = fault_reason.split(':').next().unwrap_or_default();
     ["InvalidImageName", "CreateContainerConfigError"].contains(&reason)
@@ -64,7 +64,8 @@ impl From<Wire> for OtherPod {
         let leaving = metadata.deletion_timestamp.is_some()
             || ["Succeeded", "Failed"].contains(&&*status.phase);
         let unready = since("Ready", "False").unwrap_or(bound);
-        // A kubelet's first report has Ready as false, from the moment that it took the pod.
+        // A kubelet first reports `Ready=False` as of the pod's `startTime`. A transition more than 2 s
+        // later means that the pod was ready in between.
         let was_ready = status.phase == "Running"
             && unready
                 .duration_since(status.start_time.unwrap_or(bound))

@@ -29,15 +29,16 @@ pub(crate) fn owes_handover(workload: &Value) -> bool {
     entries(workload).iter().any(is_revert)
 }
 
-/// The merge patch that gives what a revert wrote to whoever applies the template.
+/// The merge patch that moves the `managedFields` of a revert to the field manager that applies the template.
 ///
-/// Dropping the revert's entry would end the conflicts too, but a field that the revert brought
-/// back would then belong to nobody, and no later apply could remove it.
+/// Dropping the revert's entry would also prevent conflicts. But a field that the revert brought back would
+/// then have no manager, and no later apply could remove it.
 pub fn handover(workload: &Value) -> Value {
     let (reverts, mut others): (Vec<_>, Vec<_>) =
         entries(workload).iter().cloned().partition(is_revert);
     let share = |entry: &Value| size(&entry["fieldsV1"]["f:spec"]["f:template"]);
-    // A tool that applies counts before one that patched, but not one that applied a lone field.
+    // Prefer a manager that server-side applied the containers, so that one that applied a lone field gets
+    // no preference. Among equals, take the manager that owns the most template fields.
     let rank = |entry: &Value| {
         let containers = entry["fieldsV1"].pointer("/f:spec/f:template/f:spec/f:containers");
         (
@@ -61,13 +62,14 @@ pub fn handover(workload: &Value) -> Value {
         }
     }
     if others.is_empty() {
-        // An empty list means "leave as it is"; one empty entry clears it.
+        // The API server ignores an empty `managedFields` list. A list of one empty entry clears the field.
         others.push(json!({}));
     }
     json!({"metadata": {"resourceVersion": workload["metadata"]["resourceVersion"], "managedFields": others}})
 }
 
-/// An applier that owned the stamp would remove it with its next apply.
+/// Removes the stamp's label and annotation from a set of managed fields. An applier that owned the stamp
+/// would remove it with its next apply.
 fn without_stamp(mut spec: Value) -> Value {
     if let Some(Value::Object(metadata)) = spec.pointer_mut("/f:template/f:metadata") {
         for [map, key] in stamp::PLACES {

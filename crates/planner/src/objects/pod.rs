@@ -17,27 +17,28 @@ pub struct Pod {
     pub version: u64,
     pub created: Timestamp,
     pub labels: Labels,
-    /// The hash that its workload labelled it with.
+    /// The revision hash in the pod's labels.
     pub revision: String,
     /// The node that it is bound to or, for a DaemonSet's pod, meant for.
     pub node: Option<String>,
-    /// The UID of the workload or ReplicaSet that it belongs to, lent or not.
+    /// The UID of the workload or ReplicaSet that owns the pod. Lending the pod to a Rollout does not change `owner`.
     pub owner: Option<String>,
-    /// Whether that is a ReplicaSet of some Deployment.
+    /// Whether `owner` is a Deployment's ReplicaSet.
     pub in_deployment: bool,
-    /// The UID of the Rollout that it is lent to.
+    /// The UID of the Rollout that has borrowed the pod from its DaemonSet, so that a new pod can start beside it.
     pub lent_to: Option<String>,
     pub terminating: bool,
     /// Whether it has stopped for good, as an evicted pod has.
     pub finished: bool,
     /// Whether no kubelet has reported on it.
     pub unreported: bool,
-    /// Whether it is still Pending, or was turned away while it was.
+    /// Whether the pod is still Pending, or failed before any container was reported, as when a kubelet rejects it.
     pub unstarted: bool,
-    /// Whether Kubernetes is ending it for a reason that is not its own: `DisruptionTarget`.
+    /// Whether the pod has the `DisruptionTarget` condition: Kubernetes is ending it through no fault of the pod's.
     pub disrupted: bool,
     pub ready_since: Option<Timestamp>,
-    /// The digest of its template's stamp, and whether the pod policy has pointed it at those snapshots.
+    /// The digest of the template's stamp, which names the ConfigMap snapshots that the pod should read.
+    /// `staged` says whether the pod policy has pointed the pod at those snapshots.
     pub stamp: Option<String>,
     pub staged: bool,
     pub deletion_cost: i32,
@@ -47,8 +48,8 @@ pub struct Pod {
     pub fault_reason: Option<String>,
     /// How a container last ended: its name, exit code and reason.
     pub last_exit: Option<String>,
-    /// Whether this version is known only from the reply to our own patch. Until the watch brings
-    /// it too, what we see of other pods may be from before that patch, and before earlier ones.
+    /// Whether this version of the pod came from the reply to our own patch, and not yet from the watch.
+    /// Until the watch delivers it, the cached state of other pods may predate this patch and earlier ones.
     pub ahead_of_watch: bool,
 }
 
@@ -69,17 +70,17 @@ impl Pod {
         }
     }
 
-    /// The API server keeps whole seconds, so one from the same second counts.
+    /// `creationTimestamp` has whole seconds, so a pod created in the same second as `instant` counts.
     pub(crate) fn was_created_since(&self, instant: Timestamp) -> bool {
         self.created.as_second() >= instant.as_second()
     }
 
-    /// Whether it was meant to read snapshots, and does not.
+    /// Whether the pod should read snapshots of its ConfigMaps, but reads the live ones.
     pub fn reads_live_config(&self) -> bool {
         self.stamp.is_some() && !self.staged
     }
 
-    /// Something that is wrong with this pod, which is in no slot.
+    /// A finding named after the pod itself, for use when there is no slot to name.
     pub(crate) fn finding(&self, reason: String) -> Finding {
         Finding {
             name: self.name.clone(),
@@ -92,8 +93,8 @@ impl Pod {
     /// When the pod becomes available, if it stays ready.
     pub fn available_at(&self, min_ready: Span) -> Option<Timestamp> {
         let ready_since = self.ready_since.filter(|_| !self.terminating)?;
-        // Without minReadySeconds, no clock is consulted. With it, a node whose clock runs behind
-        // cannot make its pod older than the API server says it is.
+        // Without `minReadySeconds`, a ready pod is available whatever any clock says. With it, count from no earlier
+        // than the pod's creation, so that a node whose clock runs behind cannot shorten the wait.
         Some(match min_ready.seconds {
             0 => Timestamp::MIN,
             _ => min_ready.after(ready_since.max(self.created)),
@@ -110,7 +111,8 @@ impl Object for Pod {
         self.version
     }
 
-    /// A label matters only to a disruption budget, whose status then changes too.
+    /// A change of labels alone needs no pass. Labels matter only to a PodDisruptionBudget, whose own
+    /// status then changes and causes one.
     fn repeats(&self, known: &Self) -> bool {
         *known
             == Self {
@@ -120,7 +122,7 @@ impl Object for Pod {
             }
     }
 
-    /// No pod stops terminating.
+    /// A pod never stops terminating, so a copy that is not terminating predates one of the same UID that is.
     fn predates(&self, known: &Self) -> bool {
         self.version < known.version
             || (self.uid == known.uid && known.terminating && !self.terminating)
@@ -152,7 +154,8 @@ impl From<Wire> for Pod {
                 && (owner.controller || borrower.is_some())
         });
         let created = metadata.creation_timestamp.unwrap_or_default();
-        // OpenKruise relabels a pod that it updates in place, a moment before its kubelet finds it unready.
+        // OpenKruise gives a pod the new revision's label just before the kubelet reports it unready for an in-place
+        // update. Count the pod as unready from the start, or it would look both updated and ready.
         let is_updating = condition(&status.conditions, "InPlaceUpdateReady", "False").is_some();
         let updated_in_place = metadata
             .annotation("apps.kruise.io/inplace-update-state")

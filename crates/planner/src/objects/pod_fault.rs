@@ -6,7 +6,8 @@ use super::pod::Pod;
 use super::pod_status::names_no_such_image;
 
 pub(crate) const DEFAULT_MAX_RESTARTS: u32 = 2;
-/// Longer than a quota or an admission webhook usually takes to catch up.
+/// How long a pod must be refused or failing to count as stuck. A quota or an admission webhook usually
+/// catches up sooner.
 pub(crate) const STUCK_FOR: Span = Span::seconds(30);
 pub(crate) const POD_FAILED: &str = "PodFailed";
 pub(crate) const RESTARTS: &str = "Restarts";
@@ -17,7 +18,7 @@ const DISPLACED: [&str; 3] = ["Terminated", "NodeShutdown", "Preempting"];
 pub(crate) struct PodFault {
     pub cause: &'static str,
     pub reason: String,
-    /// Whether it may be the cluster's doing, and pass.
+    /// Whether the cluster may have caused the fault, so that it could clear with no change to the template.
     pub can_heal: bool,
 }
 
@@ -34,7 +35,7 @@ pub(crate) fn fault_of(pod: &Pod, max_restarts: u32) -> Option<PodFault> {
     fault_of_reason(pod.fault_reason.as_deref()?, pod)
 }
 
-/// What one of the pod's troubles comes to.
+/// Classifies one reason why `pod` is not running, such as `ErrImagePull: ...`. `None` if the reason is no fault.
 pub(crate) fn fault_of_reason(fault_reason: &str, pod: &Pod) -> Option<PodFault> {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| fault_reason.contains(phrase));
     let displaced = |reason: &&str| fault_reason.starts_with(&format!("Failed: {reason}"));
@@ -44,7 +45,7 @@ pub(crate) fn fault_of_reason(fault_reason: &str, pod: &Pod) -> Option<PodFault>
         "CreateContainerConfigError" => ("ContainerConfig", !says(&["has runAsNonRoot"])),
         "Unschedulable" => (UNSCHEDULABLE, true),
         "Failed" if DISPLACED.iter().any(displaced) => return None,
-        // A kubelet turned it away or evicted it for the node's sake, and the next may be fine.
+        // If a kubelet rejected or evicted the pod to protect the node, the pod's replacement may be fine.
         "Failed" => (POD_FAILED, pod.disrupted || pod.unstarted),
         _ => return None,
     };

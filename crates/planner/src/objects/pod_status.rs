@@ -63,8 +63,9 @@ impl Status {
         counts.max().unwrap_or(0)
     }
 
-    /// An update in place is a restart, and keeps the count of the earlier ones. So a container's count
-    /// only once it has ended again.
+    /// The most restarts of any container that has started and ended since an in-place update. The update
+    /// itself adds one to `restartCount`, which is subtracted. `restartCount` also keeps the restarts from
+    /// before the update, so a container that has not ended since is left out.
     pub fn restarts_since_update(&self, update: Timestamp) -> u32 {
         let has_ended_again = |container: &&Container| {
             container
@@ -80,7 +81,7 @@ impl Status {
         counts.max().unwrap_or(0)
     }
 
-    /// When a container last ended, and was to be started again.
+    /// When the most recently restarted container ended.
     pub fn last_restart(&self) -> Option<Timestamp> {
         let exits = self
             .containers()
@@ -126,13 +127,13 @@ impl Status {
                 )
             })
             .map(|waiting| match waiting.reason.as_str() {
-                // Its message can quote what the hook printed.
+                // Leave out the message, which can quote what the hook printed.
                 "PostStartHookError" => waiting.reason.clone(),
                 reason => explain(reason, &waiting.message),
             })
     }
 
-    /// Why each image that could not be pulled was not.
+    /// The reason and message of each container that is waiting because of an image error.
     pub fn pull_errors(&self) -> Vec<String> {
         let of_images = self
             .waits()
@@ -158,9 +159,11 @@ impl Status {
             .filter_map(|container| container.state.waiting.as_ref())
     }
 
-    /// Of the container that has restarted most. An init container that has since succeeded tells
-    /// of its last failure. The termination message is left out: the container writes it, it may be
-    /// the tail of its log, and this text reaches people who may read neither.
+    /// How the container with the most restarts last ended. For an init container that has since succeeded,
+    /// this is its last failure.
+    ///
+    /// The termination message is left out. The container writes it, and it may be the tail of the log, but
+    /// the returned text reaches people who may read neither.
     pub fn last_exit(&self) -> Option<String> {
         let exits = self.containers().filter_map(|container| {
             let failed = container
@@ -190,8 +193,8 @@ fn explain(reason: &str, message: &str) -> String {
     }
 }
 
-/// Whether containerd or CRI-O passes on a registry's answer that it has no such image. A refusal to
-/// say, as of credentials that have expired, is not that.
+/// Whether containerd or CRI-O reports that the registry has no such image. A denied pull, as with expired
+/// credentials, does not count.
 pub(crate) fn names_no_such_image(fault_reason: &str) -> bool {
     ["code = NotFound", ": not found", "manifest unknown"]
         .iter()

@@ -9,10 +9,10 @@ use super::store::Object;
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(from = "WireEvent")]
 pub struct Preemption {
-    /// The event's own.
+    /// The UID of the event, not of the pod.
     pub uid: String,
     pub version: u64,
-    /// The pod's namespace and name, and its UID.
+    /// The pod, as `namespace/name`.
     pub pod: String,
     pub pod_uid: String,
     pub node: String,
@@ -25,7 +25,7 @@ impl Preemption {
 }
 
 impl Object for Preemption {
-    /// Its UID is its key.
+    /// Events are stored by UID, because their names repeat across namespaces.
     fn name(&self) -> &str {
         &self.uid
     }

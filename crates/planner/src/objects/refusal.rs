@@ -11,10 +11,10 @@ use super::store::{Object, Store};
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(from = "WireEvent")]
 pub struct Refusal {
-    /// The event's own. Names repeat across namespaces.
+    /// The UID of the event.
     pub uid: String,
     pub version: u64,
-    /// The UID of the object that it is about.
+    /// The UID of the workload or ReplicaSet that could not create the pod.
     pub owner: String,
     pub message: String,
     pub last_seen: Option<Timestamp>,
@@ -30,7 +30,7 @@ impl Refusal {
         ours: impl Fn(&str) -> bool,
         since: Timestamp,
     ) -> Option<&str> {
-        // An event's time is cut to whole seconds, and comes from another clock.
+        // Allow 5 s of slack, because an event's time is cut to whole seconds and comes from another clock.
         let recent = |refusal: &Self| {
             refusal
                 .last_seen
@@ -44,7 +44,7 @@ impl Refusal {
 }
 
 impl Object for Refusal {
-    /// Its UID is its key.
+    /// Events are stored by UID, because their names repeat across namespaces.
     fn name(&self) -> &str {
         &self.uid
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-/// By resource, in thousandths of its unit.
+/// The amount of each resource, in thousandths of its unit: `250m` of CPU is 250, and `1Ki` of memory is 1,024,000.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Requests(pub BTreeMap<String, u64>);
 
@@ -25,7 +25,7 @@ impl Requests {
             sum.merge(Self::stated(it), u64::saturating_add)
         });
         let mut all = all.merge(peak, u64::max);
-        // The pod's own limit stands in for a request only where no container has one.
+        // A pod-level limit counts as the request only for a resource that no container asks for.
         for (resource, limit) in quantities(&pod_spec["resources"]["limits"]) {
             all.0.entry(resource).or_insert(limit);
         }
@@ -37,14 +37,14 @@ impl Requests {
         Self(quantities(&container["resources"]["limits"]).collect())
     }
 
-    /// What is left of these once `other` has been granted.
+    /// The amounts by which these requests exceed `other`. A resource that `other` covers in full is left out.
     pub fn beyond(self, other: Self) -> Self {
         let mut left = self.merge(other, u64::saturating_sub);
         left.0.retain(|_, amount| *amount > 0);
         left
     }
 
-    /// An amount as a person would write it.
+    /// Formats thousandths as a Kubernetes quantity, such as `250m`, `2` or `64Mi`.
     pub fn quantity(amount: u64) -> String {
         match (amount % (1000 << 20), amount % 1000) {
             (0, _) if amount > 0 => format!("{}Mi", amount / (1000 << 20)),
@@ -53,7 +53,7 @@ impl Requests {
         }
     }
 
-    /// A limit with no request is the request too.
+    /// One container's requests. A resource that has a limit and no request is requested at its limit.
     fn stated(container: &Value) -> Self {
         Self(
             ["limits", "requests"]

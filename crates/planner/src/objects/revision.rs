@@ -33,13 +33,13 @@ pub struct Revision {
 pub struct Size {
     pub replicas: usize,
     pub available: usize,
-    /// The Deployment's replicas when it was last sized.
+    /// The `desired-replicas` annotation: usually the Deployment's `replicas` when this ReplicaSet was last resized.
     pub of_total: Option<usize>,
 }
 
 impl Revision {
-    /// The revision as a worker keeps it, at a size that does not grow with its template's. An abridged
-    /// template still has its digest and its images, and equals the whole one.
+    /// The revision as a worker caches it, with a template over 16 KiB cut to an outline to save memory.
+    /// The outline keeps the template's digest and images, and compares equal to the whole template.
     pub fn abridged(self) -> Self {
         Self {
             template: self.template.abridged(),

@@ -1,11 +1,11 @@
-//! What each kind of workload says in its own way: its size, its budget, and who replaces its pods.
+//! The settings that each kind of workload spells differently: its size, its budget, and who replaces its pods.
 
 use serde::Deserialize;
 use serde_json::Value;
 use tranche_api::{Kind, hash_of};
 use tranche_protocol::amount::Amount;
 
-/// What is particular to a workload's kind, as its user wants it.
+/// The settings specific to a workload's kind. A Deployment's are the user's own, not those that a hold has set.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Shape {
     #[default]
@@ -18,22 +18,22 @@ pub enum Shape {
     CloneSet(Partitioned),
 }
 
-/// A CloneSet's partition is how many pods stay old.
+/// A CloneSet's update settings. Its partition is a number or percentage of pods: 3 of 10 keeps 3 pods old.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Partitioned {
-    /// The partition in force, and the user's own.
+    /// The partition in the live spec. `floor` is the partition that the user set.
     pub partition: Amount,
     pub floor: Amount,
     pub paused: bool,
     pub on_delete: bool,
-    /// The revisions that OpenKruise gives to an old pod and to a new one.
+    /// The hash of the revision that OpenKruise gives to a pod that stays old. `update` is the hash for a new pod.
     pub current: String,
     pub update: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Ordinals {
-    /// The first pod's ordinal. Partitions count from it.
+    /// The first pod's ordinal. A partition counts from it: with `start` 5, partition 2 keeps pods 5 and 6 old.
     pub start: usize,
     /// The partition in force, or `None` under `OnDelete`.
     pub partition: Option<usize>,
@@ -45,7 +45,7 @@ pub struct Ordinals {
     pub ordered: bool,
 }
 
-/// How far the workload's own strategy lets an update go.
+/// The `maxUnavailable` and `maxSurge` of the workload's own update strategy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Budget {
     pub max_unavailable: Amount,
@@ -94,7 +94,7 @@ fn count(value: &Value) -> Option<usize> {
     usize::deserialize(value).ok()
 }
 
-/// Reads a workload. `saved` is what its hold saved, or with no hold its spec.
+/// Reads a workload. `saved` has the user's own settings: the fields that the hold saved, or the spec if not held.
 pub(super) fn read(object: &Value, saved: &Value) -> Reading {
     let (spec, status) = (&object["spec"], &object["status"]);
     let update = &spec["updateStrategy"];
@@ -133,7 +133,7 @@ pub(super) fn read(object: &Value, saved: &Value) -> Reading {
             }),
             budget: Budget::default().with(&update["rollingUpdate"]),
             desired: replicas,
-            // A partition that the policy did not set looks like one that it did.
+            // The spec cannot show whether the policy or someone else set the partition.
             rolls_natively: false,
         },
         Kind::CloneSet => {
@@ -161,7 +161,8 @@ pub(super) fn read(object: &Value, saved: &Value) -> Reading {
     }
 }
 
-/// The items of a list do not name a built-in kind, but each kind has a field that is always defaulted.
+/// The API server omits `kind` from the items of a list of a built-in kind. Such an item is recognised by a
+/// field that is always defaulted: a Deployment's `strategy`, or a StatefulSet's `podManagementPolicy`.
 fn kind(object: &Value) -> Kind {
     Kind::deserialize(&object["kind"]).unwrap_or_else(|_| {
         let has = |field| object["spec"].get(field).is_some();

@@ -7,13 +7,13 @@ pub trait Object {
     fn name(&self) -> &str;
     fn version(&self) -> u64;
 
-    /// Whether this is from before `known`, which has the same name.
+    /// Whether this copy of the object is older than `known`, the cached object with the same name.
     fn predates(&self, known: &Self) -> bool {
         self.version() < known.version()
     }
 
-    /// Whether this differs from `known` in its version alone, as after a write to a field that
-    /// is not kept. It is always safe to say no.
+    /// Whether this copy differs from `known` only in its version, as after a write to a field that Tranche
+    /// does not read. Returning `false` is always safe.
     fn repeats(&self, _known: &Self) -> bool {
         false
     }
@@ -25,7 +25,7 @@ pub trait Object {
 /// ignored, so the next pass sees what this one did however late the watch is.
 #[derive(Debug, Clone)]
 pub struct Store<T> {
-    /// Boxed, as a map has room for eleven however few it holds.
+    /// The objects are boxed, because a `BTreeMap` node allocates room for eleven values however few it holds.
     objects: BTreeMap<Box<str>, Box<T>>,
 }
 

@@ -17,16 +17,16 @@ pub struct SystemPod {
     pub version: u64,
     pub node: Option<String>,
     pub ready: bool,
-    /// The PolicyServer that it is a replica of, unless it is one of Tranche's controller.
+    /// The PolicyServer that the pod is a replica of, or `None` for a pod of Tranche's controller.
     pub policy_server: Option<String>,
 }
 
 impl SystemPod {
-    /// The label selectors that find them.
+    /// The label selectors for the pods of Tranche's controller and of Kubewarden's policy servers.
     pub const CONTROLLERS: &str = "app.kubernetes.io/name=tranche";
     pub const POLICY_SERVERS: &str = "kubewarden/policy-server";
 
-    /// On the host's network, a pod has its node's host name.
+    /// A pod's host name is its own name, or its node's name if the pod uses `hostNetwork`.
     fn has_host_name(&self, host: &str) -> bool {
         let short = |name: &str| name.split('.').next().map(str::to_lowercase);
         self.name == host
@@ -37,7 +37,8 @@ impl SystemPod {
     }
 }
 
-/// The node of the leader, which has this host name, and each node that a policy server runs on alone.
+/// The node of Tranche's leader, and each node that runs all the ready replicas of a PolicyServer. `leader`
+/// is the leader's host name.
 pub fn critical_nodes<'a>(
     pods: impl Iterator<Item = &'a SystemPod>,
     leader: &str,

@@ -27,7 +27,7 @@ pub struct Workload {
     pub observed: bool,
     /// The value of the opt-in label.
     pub label: Option<String>,
-    /// Whether the user's own tool manages that label.
+    /// Whether a field manager other than Tranche, such as the user's apply tool, owns the opt-in label.
     pub label_is_users: bool,
     /// Whether a revert has left template fields in Tranche's ownership.
     pub owes_handover: bool,
@@ -36,7 +36,8 @@ pub struct Workload {
     pub pods_retried_at: Option<jiff::Timestamp>,
     /// The kind and name of the object that controls it, such as an operator's.
     pub controller: Option<String>,
-    /// Whether Kubernetes replaces old pods by itself, as it does with no hold in force.
+    /// Whether the live spec lacks the settings of a hold: `OnDelete` for a DaemonSet, or `paused` with `Recreate` for
+    /// a Deployment. Always false for a StatefulSet or a CloneSet, whose partition does not show who set it.
     pub rolls_natively: bool,
     pub selector: Selector,
     pub template: Template,
@@ -53,7 +54,7 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// Whether Kubernetes, with no hold, replaces its old pods.
+    /// For a workload that has no hold, whether Kubernetes replaces its old pods.
     pub fn updates_by_itself(&self) -> bool {
         match &self.shape {
             Shape::DaemonSet => self.rolls_natively,
@@ -63,8 +64,8 @@ impl Workload {
         }
     }
 
-    /// Whether the live workload with this metadata would make the same pods as this one. Ending the
-    /// hold of one that is `OnDelete` anyway changes no spec, and so no generation.
+    /// Whether the live workload, which has this `uid` and `generation`, would make the same pods as this cached copy.
+    /// `held` is compared too: if the user's own strategy is `OnDelete`, ending a hold leaves the generation as it was.
     pub fn is_at(&self, uid: &str, generation: i64, held: bool) -> bool {
         (self.uid.as_str(), self.generation, self.hold.is_some()) == (uid, generation, held)
     }

@@ -16,7 +16,7 @@ use crate::node_hooks;
 use crate::objects::Pod;
 use crate::traffic::wanted;
 
-/// How the name ends of the one gate of a workload that cannot be staged.
+/// The suffix of the gate's name for a workload that cannot be staged, such as a `Recreate` Deployment.
 pub(super) const WHOLE: &str = "/recreate";
 
 pub(super) fn advance<'a>(
@@ -29,7 +29,8 @@ pub(super) fn advance<'a>(
     if !progress.kind().can_be_staged() {
         return release_whole(progress, events);
     }
-    // The strategy has changed since, and an approval of the whole must not open a step's gate.
+    // The workload could not be staged when this gate was stored, and now can. Restart the step, so that an approval of
+    // the `/recreate` gate does not open a step's gate.
     if progress
         .release()
         .gate
@@ -66,12 +67,12 @@ pub(super) fn advance<'a>(
             continue;
         }
         if has_lost_its_canaries(&progress) {
-            // A step that took no pod, as the workload had none, has lost none.
+            // `gate_since` is unset if the step took no pod because the workload had none. No canary was lost then.
             if progress.release().gate_since.is_some() {
                 let message = format!("No pod of step {number} is left, so the step starts again.");
                 events.push(Event::warning("CanaryLost", message));
             }
-            // Nor has it made any progress, so a deadline that is running goes on.
+            // A step that took no pod has made no progress either, so its progress deadline keeps running.
             let release = progress.release();
             let since = release
                 .waiting_since
@@ -86,7 +87,8 @@ pub(super) fn advance<'a>(
         progress = signals::note_openings(stand_at_gate(progress), events);
         let last = progress.is_last_step();
         let gate = gates::after_step(&progress);
-        // Kubernetes replaces the pods that were skipped as soon as the hold ends.
+        // Kubernetes replaces any skipped old pods as soon as the hold ends. So while old pods remain, ending the hold
+        // waits for the same gates as replacing a pod.
         let ends_hold = last && gate.is_open_on_a_fresh_view();
         if let Gate::Wait(shut) = gates::before_replacing(&progress)
             && (resizes_at_its_gate(&progress) || ends_hold && has_old_pods(&progress))
@@ -97,7 +99,7 @@ pub(super) fn advance<'a>(
             Gate::Wait(wait) if !wait.awaited.is_automatic() || !last || done => {
                 return (progress, Intent::Wait(wait));
             }
-            // Nodes that came back or joined during the last pause are still to do.
+            // Nodes that came back or joined during the last pause still need the new pod.
             _ if last && !done => return replace(progress),
             _ if last => {
                 let progress = down_nodes::skip_dead(progress);
@@ -112,7 +114,7 @@ pub(super) fn advance<'a>(
     }
 }
 
-/// Has the current step replace pods again, if it was done.
+/// Returns the current step to `Stage::Replacing`, if it has gone past that stage.
 fn restart_step(progress: Progress<'_>) -> Progress<'_> {
     match (progress.release().stage, progress.release().step) {
         (Stage::Replacing, _) => progress,
@@ -147,7 +149,8 @@ fn replace(progress: Progress<'_>) -> (Progress<'_>, Intent) {
     take(progress, batch)
 }
 
-/// Pins a node again if it was chosen, still has its old pod, and the step now takes another instead.
+/// Unlists each chosen node that still has its old pod, if the step now takes another node in its place. The policy
+/// then pins the unlisted node to the stable revision again.
 fn drop_passed_over<'a>(progress: Progress<'a>, batch: &Batch) -> Progress<'a> {
     if status_size::covers(&progress.release().slots, batch) {
         return progress;
@@ -155,7 +158,7 @@ fn drop_passed_over<'a>(progress: Progress<'a>, batch: &Batch) -> Progress<'a> {
     let due: HashSet<_> = batch.chosen.iter().map(String::as_str).collect();
     progress.with(|release, states| {
         let is_untouched = |entry: &&SlotState<'_>| {
-            // An old pod that is on its way out may be one that the step has deleted.
+            // A terminating old pod may be one that this step deleted, so its node stays listed.
             let is_leaving = |pod: &&Pod| pod.terminating && !states.is_new(pod);
             entry.slot.node.is_some()
                 && !entry.is_reached()
@@ -184,7 +187,7 @@ fn take(mut progress: Progress<'_>, mut batch: Batch) -> (Progress<'_>, Intent) 
     )
 }
 
-/// A workload that cannot be staged has one gate, and Kubernetes does the rest.
+/// A workload that cannot be staged has one gate. Once it opens, the hold ends and Kubernetes replaces the pods.
 fn release_whole<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> (Progress<'a>, Intent) {
     let progress = progress.with(|release, _| {
         release.gate = Some(format!("{}{WHOLE}", release.id));
@@ -205,11 +208,13 @@ fn release_whole<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> (Progre
     }
 }
 
-/// Notes whether the step takes every slot. A count that covered the fleet stops doing so when the
-/// fleet grows. The nodes that it has reached by then stay chosen, so that the gate waits for them.
+/// Updates `every_node`, which says whether the step takes every slot.
+/// A count such as `replicas: 5` stops covering the fleet when the fleet grows to 6. The slots reached by then are
+/// listed as chosen, so that the gate still waits for them.
 fn note_coverage(progress: Progress<'_>) -> Progress<'_> {
     let step = progress.step();
-    // A count that covers a DaemonSet's nodes does not cover one that joins, which is then pinned.
+    // A count that covers today's nodes of a DaemonSet does not cover a node that joins later. That node is pinned to
+    // the stable revision.
     let on_nodes = progress
         .scope
         .rollout
@@ -248,7 +253,8 @@ fn complete_step<'a>(mut progress: Progress<'a>, events: &mut Vec<Event>) -> Pro
     position::go_to(progress, number, Stage::Gate)
 }
 
-/// Whether scaling has left a Deployment short of its step's proportion, which it makes up while it waits.
+/// Whether scaling has left a Deployment with fewer new pods than its step asks for. The new ReplicaSet then grows
+/// while the release waits at the gate.
 fn resizes_at_its_gate(progress: &Progress<'_>) -> bool {
     let writes = |motion| progress.kind().maintain(&progress.current(), motion, &[]);
     !progress.kind().chooses_slots() && writes(Motion::Advancing) != writes(Motion::Paused)
@@ -263,7 +269,8 @@ fn has_old_pods(progress: &Progress<'_>) -> bool {
 }
 
 fn has_lost_its_canaries(progress: &Progress<'_>) -> bool {
-    // A ReplicaSet's vacancy is not a canary on its way back, as a chosen node's is.
+    // A chosen node with no pod still counts as a canary, because its pod is on the way back. For a ReplicaSet, only
+    // new pods that exist count.
     let none = match progress.kind().chooses_slots() {
         true => progress.counts().canaries == 0,
         false => !progress.states().all.iter().any(SlotState::is_new),
@@ -271,8 +278,8 @@ fn has_lost_its_canaries(progress: &Progress<'_>) -> bool {
     progress.counts().goal > 0 && (none || progress.release().gate_since.is_none())
 }
 
-/// Keeps the time at the gate, which counts only while there is a pod to watch. A release that waits
-/// to be restored stands at its last gate again in each pass.
+/// Sets or clears `gate_since`, so that time at the gate counts only while there is a new pod to watch.
+/// A release in `Stage::Restoring` goes back to `Stage::Gate`, so that each pass checks its last gate again.
 fn stand_at_gate(progress: Progress<'_>) -> Progress<'_> {
     let (release, untested) = (progress.release(), progress.is_untested());
     let (number, timed) = (release.step, release.gate_since.is_some());

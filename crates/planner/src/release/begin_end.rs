@@ -16,7 +16,8 @@ use crate::view::input::Fleet;
 
 const REMEMBERED: usize = 10;
 
-/// A revision that has come back has a new number, and gets a new release.
+/// Whether `release` is the release of `target`. A revision that is applied again has the same hash but a new number,
+/// and gets a new release.
 pub(crate) fn is_of(release: &Release, target: &Revision) -> bool {
     release.revision == target.hash && release.revision_number == target.number
 }
@@ -32,7 +33,7 @@ pub(crate) fn resume_or_begin(
         stable::review_held(fleet, target, status);
         return release;
     }
-    // A template that has failed may be back under another hash.
+    // A template that has failed may be back under another hash. Move its verdict to that hash.
     let template = target.template.digest();
     for verdict in &mut status.failed_revisions {
         if verdict.template == template || fleet.history.are_same(&verdict.revision, &target.hash) {
@@ -40,7 +41,8 @@ pub(crate) fn resume_or_begin(
         }
     }
     let id = name(fleet, target, status.release.as_ref());
-    // A new template can land between the restore and our seeing it.
+    // A new template can arrive after the hold has ended but before the controller has seen it end. So an earlier
+    // release in `Stage::Restoring` counts as finished, unless the new template rolls it back.
     let finished = status
         .release
         .as_ref()
@@ -108,8 +110,8 @@ pub(crate) fn resume_or_begin(
     }
 }
 
-/// How many pods a DaemonSet wanted before a template that fits one node or none, and otherwise 0.
-/// Such a template would pass for a workload with nothing to protect.
+/// How many pods a DaemonSet wanted before its template was narrowed to one node or none. In any other case, 0.
+/// Without this number, the DaemonSet would look like a workload with no pods to protect, and skip its gates.
 pub(super) fn size_before_narrowing(
     rollout: &Rollout,
     fleet: &Fleet<'_>,
@@ -127,7 +129,7 @@ pub(crate) fn cause_of_last_rollback<'s>(
     workload: &Workload,
     status: &'s Status,
 ) -> Option<&'s FailedRevision> {
-    // A change can be aborted before its release has begun, and then only its guard tells of it.
+    // A change can be aborted before its release begins. The history then lacks it, and only the guard names it.
     let guarded = workload.guard.iter().find_map(|guard| {
         status
             .failed_revisions
@@ -157,8 +159,9 @@ pub(crate) fn images(revision: &Revision) -> Vec<String> {
         .collect()
 }
 
-/// Our view of the revisions can be ahead of the workload's generation. Under the `earlier` release's
-/// name, this one would inherit its approvals and its verdict.
+/// The release's ID: `<workload UID>.<generation>`.
+/// The cached revisions can be ahead of the cached workload, so the `earlier` release may have the same generation. The
+/// revision's number is then appended, or the new release would inherit the earlier one's approvals and verdict.
 fn name(fleet: &Fleet<'_>, target: &Revision, earlier: Option<&Release>) -> String {
     let id = format!("{}.{}", fleet.workload.uid, fleet.workload.generation);
     match earlier.is_some_and(|earlier| format!("{}.", earlier.id).starts_with(&format!("{id}."))) {
@@ -208,7 +211,8 @@ fn remember(release: &Release, outcome: PastOutcome, now: Timestamp, status: &mu
 pub(crate) fn end(pass: &mut Pass<'_>) {
     let (rollout, now, status, events) =
         (pass.rollout, pass.now, &mut pass.status, &mut pass.events);
-    // An abort can come between the last gate and the restore, and its guard can go before we see it.
+    // An abort can come between the last gate and the end of the hold. Its guard can be gone before the controller sees
+    // it, so look for the abort annotation as well as for a verdict.
     let was_stopped = |release: &Release| {
         release.stage == Stage::Restoring
             && (status.standing_verdict().is_some()

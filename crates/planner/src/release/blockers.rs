@@ -8,7 +8,8 @@ use super::intent::Intent;
 use super::progress::Progress;
 use crate::node_hooks;
 
-/// Whether the release would move if the cluster did. A canary that is unavailable during a pause counts.
+/// Whether the release is waiting for the cluster, so that the progress deadline runs. That includes waiting at a gate
+/// while a canary is unavailable.
 pub(super) fn awaits_cluster(progress: &Progress<'_>, intent: &Intent) -> bool {
     match intent {
         Intent::Replace(_) => true,
@@ -63,7 +64,7 @@ pub(super) fn describe(progress: &Progress<'_>, intent: &Intent) -> (String, Vec
     (detail, findings)
 }
 
-/// The step's own slots come first.
+/// What each slot is waiting for. Reached slots that still lack an available new pod come first.
 fn findings(progress: &Progress<'_>) -> Vec<Finding> {
     let slots = progress.states().all.iter();
     let refusal = progress.scope.view.refusal;

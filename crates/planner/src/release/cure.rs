@@ -1,8 +1,8 @@
-//! A release that finds pods already down. Steps protect pods that work, so these get the revision as
-//! soon as it has cured one of them.
+//! Cures pods that were already down when the release began. Steps protect only pods that work. So once the new
+//! revision has cured one of the failing pods, the others get it without waiting for a step.
 //!
-//! What was down is noted as the release begins, before it has touched a pod. A pod that goes down
-//! later may be the revision's victim, and must not draw the revision to its node.
+//! The failing pods are recorded as the release begins, before it touches any pod. A pod that goes down later is not
+//! included, because the new revision may be the cause.
 
 use jiff::Timestamp;
 use tranche_api::{Span, Status};
@@ -13,10 +13,11 @@ use crate::kind::batch::Batch;
 use crate::objects::{DEFAULT_MAX_RESTARTS, Node, Pod, fault_of};
 use crate::view::input::Fleet;
 
-/// A pod that is not ready at this age has failed to start. One that has been ready for as long works.
+/// A pod that is still not ready at this age has failed to start. A pod that has been ready for this long works.
 const SETTLED: Span = Span::seconds(120);
 
-/// Notes which old pods are failing, and whether that is so of the stable revision as a whole.
+/// Records which old pods are failing. Also sets `stable_down` if more than half of the stable pods are failing and
+/// none has been ready for `SETTLED`.
 pub(super) fn note_outage(progress: Progress<'_>) -> Progress<'_> {
     let now = progress.scope.now;
     let (mut stable, mut failing) = (0, 0);
@@ -26,7 +27,7 @@ pub(super) fn note_outage(progress: Progress<'_>) -> Progress<'_> {
             failing + usize::from(is_failing(node, pod, now)),
         );
     }
-    // With no stable pod left to look at, what the last release found still stands.
+    // With no stable pod left to look at, keep the `stable_down` inherited from the previous release.
     let stable_down = match stable {
         0 => progress.release().stable_down,
         _ => {
@@ -44,8 +45,8 @@ pub(super) fn note_outage(progress: Progress<'_>) -> Progress<'_> {
     })
 }
 
-/// Takes the stable revision for a working one again, once one of its pods has stayed ready. If one is
-/// ready but not for long enough, says when it will be.
+/// Clears `stable_down` once a stable pod has been ready for `SETTLED`. If a stable pod is ready, returns the time at
+/// which that happens, so that the caller can wake then.
 pub(crate) fn review_outage(
     fleet: &Fleet<'_>,
     now: Timestamp,
@@ -57,7 +58,8 @@ pub(crate) fn review_outage(
     Some(recovers_at)
 }
 
-/// While the stable revision is down, when the next pod that has not started counts as failing.
+/// While the stable revision is down, the next time at which a pod reaches the age `SETTLED`. A pod that is not ready
+/// by then counts as failing.
 pub(super) fn next_pod_settles(progress: &Progress<'_>) -> Option<Timestamp> {
     let slots = progress
         .scope
@@ -73,8 +75,9 @@ pub(super) fn next_pod_settles(progress: &Progress<'_>) -> Option<Timestamp> {
         .min()
 }
 
-/// Whether going back would gain nothing. If no stable pod is left to tell and the other pods
-/// fail, the stable revision is worth trying again, as its outage may have had another cause.
+/// Whether a rollback would gain nothing, because the stable revision is down.
+/// The exception is when no stable pod is left, no pod is ready and some pod is failing. The stable revision is then
+/// worth trying again, as its outage may have had another cause.
 pub(super) fn has_nothing_to_go_back_to(progress: &Progress<'_>) -> bool {
     let serves = || {
         progress
@@ -83,7 +86,8 @@ pub(super) fn has_nothing_to_go_back_to(progress: &Progress<'_>) -> bool {
             .pods()
             .any(|(node, pod)| node.is_none_or(|it| it.ready) && pod.ready_since.is_some())
     };
-    // Scaling to zero and back is the way out for a StatefulSet that is stuck, and must not undo the fix.
+    // Having no ready pod is not enough: some pod must be failing. Users free a stuck StatefulSet by scaling it to zero
+    // and back, and that must not roll back their fix.
     let fails = || {
         let mut slots = progress.scope.fleet.slots.iter();
         slots.any(|slot| {
@@ -95,8 +99,9 @@ pub(super) fn has_nothing_to_go_back_to(progress: &Progress<'_>) -> bool {
         && (stable_pods(progress).next().is_some() || serves() || !fails())
 }
 
-/// Until when to leave the first pods of a fleet that was empty alone. The stable revision has to be
-/// seen running before a canary replaces one of them, or going back to it would take steps.
+/// If the release began with no pods, the time until which the first stable pods are left alone to start.
+/// The stable revision must be seen running before a canary replaces one of its pods. Otherwise it stays a guess, and
+/// going back to it would take steps.
 pub(super) fn first_pods_settle_at(progress: &Progress<'_>) -> Option<Timestamp> {
     let is_guessed = progress.scope.rollout.status.proven_stable().is_none();
     if !progress.release().began_empty
@@ -110,7 +115,7 @@ pub(super) fn first_pods_settle_at(progress: &Progress<'_>) -> Option<Timestamp>
     (progress.scope.now < until).then_some(until)
 }
 
-/// The writes that give the revision to the pods that are down, for a kind that names its pods.
+/// The writes that give the new revision to the pods that are down. Only a DaemonSet or a StatefulSet has any.
 pub(super) fn batch(progress: &Progress<'_>) -> Option<Batch> {
     let mut down = curable(progress);
     down.extend(trial(progress));
@@ -118,7 +123,8 @@ pub(super) fn batch(progress: &Progress<'_>) -> Option<Batch> {
     (!batch.actions.is_empty()).then_some(batch)
 }
 
-/// A ReplicaSet sheds its unready pods first, so for a Deployment it is enough to ask for more new ones.
+/// Cures a Deployment's failing pods by raising `head_start`, the share of new pods that needs no step. Asking for more
+/// new pods is enough, because a ReplicaSet that shrinks deletes its unready pods first.
 ///
 /// Of 10 replicas with 3 down, 7 old pods work, and so 3 new pods need no step.
 pub(super) fn raise_head_start(progress: Progress<'_>) -> Progress<'_> {
@@ -141,13 +147,13 @@ pub(super) fn raise_head_start(progress: Progress<'_>) -> Progress<'_> {
     }
 }
 
-/// The old pods that were down and still are, provided that the revision has cured another.
+/// The old pods that were down as the release began and still are. Empty until the new revision has cured one pod.
 fn curable<'a>(progress: &Progress<'a>) -> Vec<OldPod<'a>> {
     let (release, states) = (progress.release(), progress.states());
     if !release.slots.all().any(|it| it.failing_before_release) {
         return Vec::new();
     }
-    // A ReplicaSet's new pod has no place of its own by which to tell which pod it replaced.
+    // Nothing tells which old pod a ReplicaSet's new pod replaced, so any available new pod counts as a cure.
     let has_cured = states.all.iter().any(|entry| {
         entry.is_updated()
             && (release.slots.get(entry.name()).failing_before_release
@@ -165,8 +171,8 @@ fn is_still_down(progress: &Progress<'_>, (entry, pod): &OldPod<'_>) -> bool {
         && !progress.release().slots.has_failed(entry.name())
 }
 
-/// Pods that are down use up the budget. If a step's selector passes over them, the step can never begin.
-/// The revision is then tried on this one of them.
+/// One failing old pod outside the step's `nodeSelector` on which to try the new revision, if the step is stuck.
+/// Failing pods use up the budget. If the selector leaves them out, the step could otherwise never begin.
 pub(super) fn trial<'a>(progress: &Progress<'a>) -> Option<OldPod<'a>> {
     let (states, counts) = (progress.states(), progress.counts());
     progress.step().node_selector.as_ref()?;
@@ -197,7 +203,8 @@ pub(super) fn trial<'a>(progress: &Progress<'a>) -> Option<OldPod<'a>> {
     is_stuck.then_some(pod)
 }
 
-/// The list has a limit in size, and may lack a pod that was ready between two crashes.
+/// Whether the pod was down as the release began. While the stable revision is down, every stable pod counts: the
+/// stored `downBefore` list has a size limit, and may miss a pod that was ready between two crashes.
 fn was_down(progress: &Progress<'_>, slot: &str, pod: &Pod) -> bool {
     let release = progress.release();
     release.slots.get(slot).failing_before_release
@@ -225,7 +232,7 @@ fn is_failing(node: Option<&Node>, pod: &Pod, now: Timestamp) -> bool {
     }
 }
 
-/// The instant from which a stable pod has been ready for long enough to show that the revision works.
+/// The earliest time at which one of these pods has been ready for `SETTLED`, which shows that its revision works.
 fn works_since<'a>(pods: impl Iterator<Item = (Option<&'a Node>, &'a Pod)>) -> Option<Timestamp> {
     let up = pods.filter(|(node, _)| node.is_none_or(|node| node.ready));
     up.filter_map(|(_, pod)| Some(SETTLED.after(pod.ready_since?)))

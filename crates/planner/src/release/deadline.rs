@@ -11,8 +11,8 @@ use super::progress::Progress;
 use super::{advance, blockers, down_nodes, verdict};
 use crate::decision::event::Event;
 
-/// Keeps the clock, and fails a release that is overdue. A rollback has nothing further back to go to,
-/// so it keeps trying.
+/// Updates the deadline's clock, and fails a release that is overdue. An overdue rollback keeps trying, because it has
+/// no earlier revision to go back to.
 pub(super) fn enforce<'a>(
     progress: Progress<'a>,
     intent: Intent,
@@ -26,8 +26,8 @@ pub(super) fn enforce<'a>(
     if !progress.release().rollback && !progress.scope.view.fresh {
         return (progress, Intent::Wait(Wait::for_fresh_view()));
     }
-    // Nodes that died with their old pod are written off now. The release is spared only if that is
-    // all that held it up: otherwise nodes that keep dying would put the deadline off for ever.
+    // Skip the nodes that died with their old pod, and try to advance again. The release is spared only if those nodes
+    // were all that held it up. Otherwise nodes that keep dying would put the deadline off for ever.
     let skipped = progress.release().slots.names(|it| it.skipped).count();
     let progress = down_nodes::skip_overdue(progress);
     let (progress, intent) = match progress.release().slots.names(|it| it.skipped).count() > skipped
@@ -82,7 +82,8 @@ fn keep_clock<'a>(progress: Progress<'a>, intent: &Intent) -> Progress<'a> {
         progress.release(),
         progress.kind().progress(&progress.current()),
     );
-    // Time in which the controller was away, with work to do, is not the release's fault.
+    // Restart the clock whenever there are pods to act on and the last pass had no error. Time in which that work
+    // waited for an absent controller is not the release's fault.
     let moving = progress.scope.view.last_error.is_none()
         && matches!(intent, Intent::Replace(batch) if !batch.actions.is_empty());
     let since = release

@@ -102,14 +102,15 @@ fn releasable<'a>(
             .any(|release| begin_end::is_of(release, target))
             || stable::grants_rollback(fleet, &pass.status, &target.hash)
     };
-    // No release begins for a draft, and no ReplicaSet is made.
+    // A draft is a template whose config stamp is out of date. It gets no release and no ReplicaSet.
     if config == ConfigBlock::Draft
         && fleet.workload.hold.is_some()
         && !fleet.target.is_some_and(goes_on)
     {
         return Err(end_loans(&pass.view.loans));
     }
-    // Pods are watched by the stored selector, which a re-created workload may not share.
+    // The pod watch uses the selector stored in the status. A re-created workload may have another selector, so wait
+    // until the two agree.
     let watched = &pass.rollout.status.selector;
     if !watched.is_empty() && *watched != fleet.workload.selector.to_string() {
         return Err(Vec::new());
@@ -119,8 +120,8 @@ fn releasable<'a>(
         .ok_or_else(|| Vec::from_iter(revision::create(fleet, pass.view.taken_hashes)))
 }
 
-/// Judges the release in flight while it may not move. A rollback, and a release that has passed its
-/// last gate, have nothing left to be judged for.
+/// Judges the release in flight while it is not allowed to move. A rollback is not judged, nor is a release that has
+/// passed its last gate.
 fn judge(pass: &mut Pass<'_>, fleet: &Fleet<'_>) -> (Contribution, Routing) {
     let has_slots = fleet.workload.desired <= MOST_PODS;
     let next_count = has_slots.then(|| counts::refresh(pass, fleet)).flatten();
@@ -157,7 +158,8 @@ fn judge(pass: &mut Pass<'_>, fleet: &Fleet<'_>) -> (Contribution, Routing) {
     (contribution, routing)
 }
 
-/// A write that only looked like a change is held too, as when a later webhook edits the template.
+/// Whether the workload is held although every pod already runs its template, which is the stable one.
+/// The policy also holds a write that only looked like a change, as when a later webhook edits the template.
 fn holds_nothing(pass: &Pass<'_>, fleet: &Fleet<'_>, target: &Revision) -> bool {
     pass.status.release.is_none()
         && pass.view.loans.is_empty()

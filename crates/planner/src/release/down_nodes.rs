@@ -1,4 +1,4 @@
-//! Nodes that are down through no fault of the revision: which are left out, and which it may repair.
+//! Nodes that are down through no fault of the new revision: which ones a release skips, and which it may repair.
 
 use std::collections::HashSet;
 
@@ -10,24 +10,25 @@ use crate::decision::action::Action;
 use crate::decision::event::Event;
 use crate::objects::Pod;
 
-/// One node may be lost, and one more for each so many that are updated.
+/// A release may skip one lost node, plus one for every 10 updated nodes. With 25 updated, it may skip 3.
 const UPDATED_PER_LOST: usize = 10;
 
-/// A node that is back takes part again.
+/// Clears `skipped`, `lost` and `in_repair` for each node that is Ready again, so that it rejoins the release.
 pub(super) fn review(scope: Scope<'_>, release: &mut ReleaseState) {
     let (slots, rollback, started_at) = (&mut release.slots, release.rollback, release.started_at);
     let mut down = HashSet::new();
     for slot in &scope.fleet.slots {
         let is_untouched = |pod: &Pod| pod.lent_to.is_none() && !pod.was_created_since(started_at);
         if !slot.is_down() {
-            // A lost node that has been deleted since has no slot, and still counts towards the limit.
+            // Only a node that is back stops being `lost`. A deleted one has no slot, and still counts as lost.
             if slots.get(&slot.name).lost {
                 slots.edit(&slot.name).lost = false;
             }
             continue;
         }
         down.insert(&*slot.name);
-        // A rollback has no later step at which to look again, and must not wait for a node that it did not take down.
+        // Down nodes are normally skipped as a step begins, but a rollback has only one step. So in every pass it skips
+        // each down node whose pod it has not touched, rather than wait for that node.
         if rollback && slot.running().any(is_untouched) {
             slots.edit(&slot.name).skipped = true;
         }
@@ -38,10 +39,10 @@ pub(super) fn review(scope: Scope<'_>, release: &mut ReleaseState) {
     });
 }
 
-/// Leaves out the nodes whose kubelet fell silent before it took up the new pod. A Node looks Ready
-/// for most of a minute after that, so a step can take a dead one, and must then take another.
+/// Skips the nodes whose kubelet fell silent before it reported on the new pod. A Node looks Ready for most of a minute
+/// after its kubelet dies, so a step can choose a dead node, and must then choose another.
 ///
-/// Stopping the old pod may be what kills a node, so only a few are let go in this way.
+/// Stopping the old pod may be what kills a node, so `UPDATED_PER_LOST` limits how many are skipped this way.
 pub(super) fn skip_lost<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Progress<'a> {
     let (release, states) = (progress.release(), progress.states());
     let is_lost = |entry: &&SlotState<'_>| {
@@ -56,7 +57,8 @@ pub(super) fn skip_lost<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> 
         .filter(is_lost)
         .map(SlotState::name)
         .collect();
-    // A stable pod that was there all along does not show that a node outlives the end of a bad one.
+    // In a rollback, only nodes whose pod was replaced count as updated. A stable pod that was there all along does not
+    // show that a node survives having the bad pod stopped.
     let is_ours = |pod: &Pod| !release.rollback || pod.was_created_since(release.started_at);
     let updated = states.all.iter();
     let updated = updated.filter(|entry| entry.is_updated() && entry.slot.running().all(is_ours));
@@ -78,14 +80,15 @@ pub(super) fn skip_lost<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> 
     })
 }
 
-/// Leaves out the nodes that have died with their old pod in place. Until then they use up budget,
-/// as many deaths at once may be this release's doing.
+/// Skips the nodes that have died with their old pod in place. Until they are skipped they use up budget, because many
+/// nodes dying at once may be this release's doing.
 pub(super) fn skip_dead(progress: Progress<'_>) -> Progress<'_> {
     skip(progress, |entry, _| entry.is_stranded())
 }
 
-/// At the deadline, so are the nodes that a repair has not helped, provided that the revision runs
-/// on some other. They have the new pod, so they keep their places in a step that does not take every node.
+/// At the progress deadline, skips the nodes that have died with their old pod in place.
+/// Also skips the nodes that a repair has not helped, if the step takes every node and some new pod is available. In a
+/// smaller step those nodes stay counted, because they already have the new pod.
 pub(super) fn skip_overdue(progress: Progress<'_>) -> Progress<'_> {
     let works = progress.release().slots.every_node
         && progress.states().all.iter().any(SlotState::is_updated);
@@ -107,7 +110,7 @@ fn skip(
     })
 }
 
-/// Notes the nodes that are NotReady as these actions take their old pod.
+/// Marks a node as `in_repair` if it is NotReady when one of `actions` takes its old pod.
 pub(super) fn note_repairs<'a>(progress: Progress<'a>, actions: &[Action]) -> Progress<'a> {
     if !progress.release().repairing {
         return progress;

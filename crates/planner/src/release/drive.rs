@@ -1,4 +1,4 @@
-//! From a pass's intent to its actions.
+//! Turns a pass's intent into its actions and its traffic routing.
 
 use super::intent::Intent;
 use super::progress::Progress;
@@ -26,7 +26,8 @@ pub(super) fn drive(progress: &Progress<'_>, intent: &Intent) -> Vec<Action> {
     actions
 }
 
-/// The PodDisruptionBudgets that other releases must leave alone until this one has its pods back.
+/// The PodDisruptionBudgets under which this release is replacing pods. Other releases that share one must wait until
+/// the replacements are up.
 pub(super) fn budgets_in_use(
     progress: &Progress<'_>,
     intent: &Intent,

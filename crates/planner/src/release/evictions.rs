@@ -1,5 +1,5 @@
-//! A kubelet may evict a pod once for its node's sake. If it evicts the replacements too, it is the
-//! revision that wants too much. Each eviction counts as a restart does.
+//! Counts evictions of new pods against `maxRestarts`. One eviction may be the node's fault. If the kubelet evicts the
+//! replacements too, the revision is using too much of the node's resources.
 
 use tranche_api::{Evictions, Fault, Finding};
 
@@ -7,16 +7,16 @@ use super::faults;
 use super::progress::Progress;
 use crate::objects::{POD_FAILED, Pod, fault_of};
 
-/// The slots that are kept track of. A revision that is evicted everywhere fails in these.
+/// The most slots whose evictions are counted. A revision that is evicted everywhere still fails in those slots.
 const MOST_SLOTS: usize = 100;
 
-/// Why a pod that had started was evicted.
+/// The reason for the eviction, if the pod was evicted after it had started.
 fn reason(pod: &Pod) -> Option<String> {
     let failure = fault_of(pod, u32::MAX)?;
     (failure.cause == POD_FAILED && failure.can_heal && !pod.unstarted).then_some(failure.reason)
 }
 
-/// Kubernetes soon removes an evicted pod from its slot, so the status keeps the count.
+/// Counts each newly evicted new pod. The status keeps the count, because Kubernetes soon deletes an evicted pod.
 pub(super) fn count(progress: Progress<'_>) -> Progress<'_> {
     let (release, states) = (progress.release(), progress.states());
     let has_room = release.slots.names(|it| it.evictions.is_some()).count() < MOST_SLOTS;
@@ -49,7 +49,7 @@ pub(super) fn count(progress: Progress<'_>) -> Progress<'_> {
     })
 }
 
-/// The slots whose new pod has been evicted too often.
+/// The faults of the slots whose new pods have been evicted more than `maxRestarts` times.
 pub(super) fn faults(progress: &Progress<'_>) -> Vec<Fault> {
     let (release, states) = (progress.release(), progress.states());
     let allowed = faults::max_restarts(progress) as usize;
@@ -66,7 +66,8 @@ pub(super) fn faults(progress: &Progress<'_>) -> Vec<Fault> {
         let pod = states.new_pod(entry.slot).filter(|_| count > allowed)?;
         fault(count, pod, &|reason| entry.finding(Some(pod), reason))
     });
-    // A ReplicaSet has no lasting slots, but keeps its evicted pods.
+    // A ReplicaSet has no lasting slots, but it keeps its evicted pods, so those are counted together. With 3 new
+    // replicas and `maxRestarts: 2`, the seventh evicted pod is a fault.
     let mut left_behind = progress.kind().failed_pods(&progress.current());
     left_behind.retain(|pod| reason(pod).is_some());
     let count = left_behind.len();

@@ -8,10 +8,10 @@ use crate::objects::{DEFAULT_MAX_RESTARTS, Node, Pod, PodFault, UNSCHEDULABLE, f
 
 const NODE_NOT_READY: &str = "NodeNotReady";
 
-/// A fault that shows now.
+/// A fault that a slot's new pod or its node has right now.
 pub(super) struct SlotFault {
     pub fault: Fault,
-    /// Whether it fails the pod only once it has outlasted `errorGraceSeconds`.
+    /// Whether the fault may pass by itself. If so, it fails the pod only after `errorGraceSeconds`.
     pub can_heal: bool,
 }
 
@@ -22,7 +22,8 @@ pub(super) fn all(progress: &Progress<'_>) -> impl Iterator<Item = SlotFault> {
         .iter()
         .filter(|entry| entry.is_reached());
     let failed_pods = progress.kind().failed_pods(&progress.current());
-    // Such a pod stays for ever, so its age says nothing of whether its cause has passed.
+    // A failed pod that is in no slot stays for ever, so it cannot show whether its cause has passed. Only its faults
+    // that cannot heal count here.
     let in_no_slot = failed_pods.into_iter().filter_map(|pod| {
         let failure = fault_of(pod, max_restarts(progress)).filter(|it| !it.can_heal)?;
         Some(SlotFault {
@@ -40,7 +41,7 @@ pub(super) fn all(progress: &Progress<'_>) -> impl Iterator<Item = SlotFault> {
 
 pub(super) fn in_slot(progress: &Progress<'_>, entry: &SlotState<'_>) -> Option<SlotFault> {
     let pod = progress.states().new_pod(entry.slot);
-    // It may have read anything, so it says nothing of the revision.
+    // A pod that reads the live ConfigMaps may have read any config, so its faults say nothing of the revision.
     if pod.is_some_and(Pod::reads_live_config) {
         return None;
     }
@@ -59,7 +60,8 @@ pub(super) fn in_slot(progress: &Progress<'_>, entry: &SlotState<'_>) -> Option<
 fn of_node(progress: &Progress<'_>, entry: &SlotState<'_>, pod: Option<&Pod>) -> Option<PodFault> {
     let release = progress.release();
     let node = blamed_node(progress, entry)?;
-    // A CNI may take its settings with it as it stops, so that its node waits for the new pod.
+    // A CNI pod may remove its config as it stops, which leaves the node NotReady until the new pod starts. So this
+    // fault gets the grace period if the kubelet still reports and the new pod had not started when it began.
     let timed = release
         .slots
         .get(entry.name())
@@ -79,7 +81,7 @@ pub(super) fn blamed_node<'a>(progress: &Progress<'_>, entry: &SlotState<'a>) ->
     let (release, name) = (progress.release(), entry.name());
     let node = entry.slot.node.filter(|node| !node.ready)?;
     let pod = progress.states().new_pod(entry.slot);
-    // A node that joined since is NotReady at first, through no fault of ours.
+    // A node that joined during the release starts out NotReady, so it is blamed only if a step listed it.
     let was_ours = release.slots.get(name).listed
         || node.created <= release.started_at && (release.slots.has_chosen(name) || pod.is_some());
     let was_down = release.slots.get(name).in_repair || release.slots.get(name).skipped;
@@ -97,7 +99,7 @@ fn of_pod(progress: &Progress<'_>, entry: &SlotState<'_>, pod: &Pod) -> Option<P
             // An autoscaler often takes longer than the default grace to add a node.
             None => progress.canary().error_grace_seconds.is_none(),
         };
-    // Nothing heals on a node that is down.
+    // No fault can heal while the node is down, so one that could otherwise heal is not held against the pod.
     let says_nothing = waits_for_room || failure.can_heal && entry.slot.is_down();
     (!says_nothing && !release.slots.get(name).unready_before_release).then_some(failure)
 }

@@ -10,14 +10,15 @@ use super::state::ReleaseState;
 use crate::objects::Pod;
 
 pub(super) const CAUSE: &str = "Flapping";
-/// How many times running a pod may lose its readiness and regain it.
+/// How many times in a row a pod may lose its readiness and regain it.
 const TOLERATED: u32 = 3;
-/// The count starts again if so long has passed since the last time, as at a gate that waits for days.
+/// A pod's count starts again after this long with no flap, so that rare flaps do not add up over days at a gate.
 const STEADY: Span = Span::seconds(600);
-/// The pods that are kept track of. A revision that flaps everywhere fails in these.
+/// The most pods whose flaps are counted. A revision that flaps everywhere still fails in those pods.
 const MOST_PODS: usize = 100;
 
-/// Whether the pod has been unready since the release came to its gate.
+/// Whether the pod has been unready at any time since the release reached its gate. Always false once `retry` has
+/// overridden `Flapping`.
 pub(super) fn has_lost_readiness(release: &ReleaseState, pod: &Pod) -> bool {
     let at_gate = release
         .gate_since
@@ -25,13 +26,14 @@ pub(super) fn has_lost_readiness(release: &ReleaseState, pod: &Pod) -> bool {
     at_gate.is_some_and(|since| pod.ready_since.is_none_or(|ready| ready > since))
 }
 
-/// A pod tells only when it last turned ready, so the status keeps the count.
+/// Counts each new pod's flaps. The status keeps the count, because a pod reports only when it last turned ready.
 pub(super) fn count(progress: Progress<'_>) -> Progress<'_> {
     let release = progress.release();
     if release.gate_since.is_none() && release.slots.all().all(|it| it.flaps.is_none()) {
         return progress;
     }
-    // A pod that keeps starting the pause again has to fail in the end, however slowly it flaps.
+    // Once the step's pause has restarted, counts no longer reset after `STEADY`. A pod that keeps restarting the pause
+    // has to fail in the end, however slowly it flaps.
     let forgets = release.pause_restarts.is_none();
     let up = progress
         .watched_pods()
@@ -60,7 +62,7 @@ pub(super) fn count(progress: Progress<'_>) -> Progress<'_> {
     })
 }
 
-/// Drops the counts of the pods that have since stayed ready, as through the pause of a step.
+/// Drops the count of each pod that has been ready for `STEADY`, as it may have been during a step's pause.
 pub(super) fn forget_steady(release: &mut ReleaseState, now: Timestamp) {
     let is_recent = |it: &Flaps| it.ready_since.is_none_or(|since| now < STEADY.after(since));
     release
@@ -89,7 +91,8 @@ fn follow(known: &Flaps, pod: &Pod, forgets: bool) -> Flaps {
     }
 }
 
-/// The new pods that have flapped too often. Restarts have a limit of their own.
+/// The new pods that have flapped more than `TOLERATED` times. Container restarts are subtracted from the count,
+/// because `maxRestarts` limits those.
 pub(super) fn faults(progress: &Progress<'_>) -> Vec<Fault> {
     let slots = &progress.release().slots;
     if slots.all().all(|it| it.flaps.is_none()) {

@@ -1,4 +1,5 @@
-//! What a release needs before its next pass: the answers of checks and node hooks, a fresh view, or a time.
+//! What a release asks for before its next pass: answers from checks and node hooks, a fresh list of pods, and the
+//! times at which to wake.
 
 use jiff::Timestamp;
 use tranche_api::{Reason, Span};
@@ -13,7 +14,7 @@ use crate::decision::contribution::Contribution;
 use crate::kind::batch::Batch;
 use crate::node_hooks;
 
-/// How often a release looks whether another has finished with a PodDisruptionBudget.
+/// How often a release checks whether another release has finished with a shared PodDisruptionBudget.
 const TURN_INTERVAL: Span = Span::seconds(2);
 
 pub(super) fn of(progress: &Progress<'_>, intent: &Intent) -> Contribution {
@@ -34,7 +35,8 @@ fn requests(progress: &Progress<'_>, intent: &Intent) -> Vec<CheckRequest> {
     let of_hooks = match intent {
         Intent::Stop(_) => return Vec::new(),
         Intent::Replace(batch) => node_hooks::requests(progress, batch),
-        // A budget's status lags for a moment after each pod, and the hooks must not start over then.
+        // A PodDisruptionBudget's status lags for a moment after each pod is replaced. Keep the node hooks' requests
+        // going during that wait, so that the hooks do not start over.
         Intent::Wait(wait) if wait.reason == Reason::DisruptionBudget => {
             let due = || progress.kind().due(&progress.current());
             node_hooks::requests(

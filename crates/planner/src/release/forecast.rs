@@ -1,5 +1,5 @@
-//! What each step would take if every new pod came up and the fleet stayed as it is. It asks the same
-//! functions that a release does.
+//! Predicts which slots each step would take, if every new pod came up and the fleet stayed as it is. The forecast
+//! calls the same functions as a real release.
 
 use std::collections::BTreeSet;
 
@@ -25,12 +25,12 @@ pub struct StepForecast {
     pub step: Step,
     /// The slots that the step takes, in order.
     pub takes: Vec<String>,
-    /// How many of those slots the budget lets go at once.
+    /// How many of the step's slots the budget allows to be replaced at once.
     pub at_once: usize,
     pub needs_approval: bool,
 }
 
-/// Foresees the rest of the release of `revision` if that is in flight, and otherwise the whole of one.
+/// Predicts the remaining steps if `revision` is being released, and otherwise every step of a new release of it.
 pub fn forecast(rollout: &Rollout, fleet: &Fleet<'_>, revision: &str) -> Forecast {
     let status = &rollout.status;
     let in_flight = status

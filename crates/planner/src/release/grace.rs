@@ -1,5 +1,5 @@
-//! How long an error that can heal has lasted. A kubelet gives no time for one, so the status keeps
-//! when each was first seen.
+//! Times the errors that can heal against `errorGraceSeconds`. A kubelet does not report when such an error began, so
+//! the status keeps when each was first seen.
 
 use jiff::Timestamp;
 use tranche_api::{Fault, PendingError};
@@ -9,7 +9,7 @@ use super::progress::Progress;
 use super::slot_states::SlotState;
 use super::state;
 
-/// Starts the clock of each new error, up to `most` in all, and stops those that have healed.
+/// Starts a clock for each new error, until `most` clocks are running. Drops the clock of each error that has healed.
 pub(super) fn keep_clocks(progress: Progress<'_>, most: usize) -> Progress<'_> {
     let release = progress.release();
     let (mut kept, mut started) = (Vec::new(), Vec::new());
@@ -46,7 +46,7 @@ pub(super) fn keep_clocks(progress: Progress<'_>, most: usize) -> Progress<'_> {
     })
 }
 
-/// The errors that still show after their grace.
+/// The errors that are still present after `errorGraceSeconds`.
 pub(super) fn lasting(progress: &Progress<'_>) -> Vec<Fault> {
     let (release, grace) = (progress.release(), progress.canary().error_grace());
     if release.slots.all().all(|it| it.error.is_none()) {
@@ -61,7 +61,7 @@ pub(super) fn lasting(progress: &Progress<'_>) -> Vec<Fault> {
     progress.states().all.iter().filter_map(lasting).collect()
 }
 
-/// When the next grace ends.
+/// When the next error's grace period ends.
 pub(super) fn due(progress: &Progress<'_>) -> Option<Timestamp> {
     let errors = progress
         .release()
@@ -72,7 +72,7 @@ pub(super) fn due(progress: &Progress<'_>) -> Option<Timestamp> {
     ends.filter(|end| *end > progress.scope.now).min()
 }
 
-/// The slot's error, if it can heal and would count if it did not.
+/// The slot's current error, if it can heal, the slot has not failed already, and no `retry` has overridden it.
 fn showing(progress: &Progress<'_>, entry: &SlotState<'_>) -> Option<Fault> {
     let (release, name) = (progress.release(), entry.name());
     let SlotFault { fault, can_heal } = faults::in_slot(progress, entry)?;
@@ -80,7 +80,8 @@ fn showing(progress: &Progress<'_>, entry: &SlotState<'_>) -> Option<Fault> {
     (can_heal && counts).then_some(fault)
 }
 
-/// Kubernetes replaces a pod that a kubelet turned away, and the next may be turned away too.
+/// Whether the slot is waiting for a kubelet to report on its next pod. An error's clock keeps running meanwhile:
+/// Kubernetes replaces a pod that a kubelet rejected, and the replacement may be rejected too.
 fn is_between_pods(progress: &Progress<'_>, entry: &SlotState<'_>) -> bool {
     let pod = progress.states().new_pod(entry.slot);
     pod.is_none_or(|pod| pod.unreported) && !progress.release().slots.has_failed(entry.name())

@@ -11,7 +11,7 @@ use crate::decision::event::Event;
 use crate::traffic::split::Routing;
 use crate::traffic::wanted;
 
-/// Gives the release as it is to be stored, what to do once it is, and where the requests should go.
+/// Returns the release to store, what to do once it is stored, and how traffic should be routed.
 pub(super) fn reconcile(
     scope: Scope<'_>,
     stored: Release,
@@ -41,9 +41,8 @@ pub(super) fn reconcile(
     (progress.into_stored(), contribution, routing)
 }
 
-/// The same pass with no gates and no actions, for a release that may not move. Its pods are still
-/// judged, and lose their requests if they fail. Its template is not taken back, as the workload may
-/// have a newer one.
+/// A pass with no gates and no actions, for a release that is not allowed to move. Its new pods are still judged, and
+/// lose their traffic if the revision fails. The template is not reverted, as the workload may have a newer one.
 pub(super) fn judge_only(
     scope: Scope<'_>,
     stored: Release,
@@ -56,7 +55,8 @@ pub(super) fn judge_only(
     let verdict = verdict::standing(&progress, verdicts);
     let intent = verdict::interruption(&progress, verdicts)
         .unwrap_or(Intent::Pause(Wait::for_a_newer_template()));
-    // A partition that was just lowered makes a new generation, and its pod has yet to go.
+    // Keep the claim on the PodDisruptionBudgets while the workload's generation is not yet observed. Lowering a
+    // partition makes a new generation, and the pod that it releases has yet to be replaced.
     let is_brief = !scope.fleet.workload.observed && verdict.is_none();
     let contribution = Contribution {
         notes: Vec::from_iter(verdict.map(FailedRevision::sentence)),

@@ -11,7 +11,7 @@ pub(super) enum Intent {
     Replace(Batch),
     /// Stand at a gate.
     Wait(Wait),
-    /// Stand still wherever the release is, because it is paused or outside its windows.
+    /// Stand still, even in the middle of a step, as when the release is paused or outside its windows.
     Pause(Wait),
     /// End the hold.
     Restore,

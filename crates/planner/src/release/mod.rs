@@ -1,7 +1,7 @@
 //! One release, from the hold to the restore.
 //!
-//! Each step replaces pods until its goal is met, then stands at its gate. A step may touch only
-//! the slots that the stored status lists as chosen, and only while fewer than its goal are reached.
+//! Each step replaces pods until its goal is met, then waits at its gate. A step may touch only the slots that the
+//! stored status lists as chosen. It stops taking slots once as many are reached as its goal asks for.
 
 mod advance;
 pub(crate) mod begin_end;

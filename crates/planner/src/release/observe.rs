@@ -1,4 +1,4 @@
-//! Brings a stored release up to date with the nodes, the steps and what people have said.
+//! Brings a stored release up to date with the nodes, the steps, and any approval, promotion, retry or recheck.
 
 use tranche_api::{FailedRevision, SignalKind, Step};
 
@@ -14,7 +14,7 @@ pub(super) fn observe<'a>(
     events: &mut Vec<Event>,
 ) -> Progress<'a> {
     release.largest_fleet = release.largest_fleet.max(scope.fleet.wanted());
-    // One that begins only now is judged afresh in any case.
+    // A lifted verdict matters only to a release that has begun. A release at step 0 is judged afresh in any case.
     let lifted = scope
         .lifted
         .filter(|lifted| release.step > 0 && lifted.verdict.revision == release.revision);
@@ -57,7 +57,8 @@ fn follow_edited_steps<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> P
     position::go_to(progress, number, stage)
 }
 
-/// The share that is new already, so that an earlier step does not take it back.
+/// For a Deployment or a CloneSet, `[new pods, desired pods]` if some pods are new already. With 4 of 10 new, a step of
+/// 10% then keeps the 4, and does not shrink them to 1.
 fn head_start(Scope { fleet, .. }: Scope<'_>, release: &ReleaseState) -> Option<[usize; 2]> {
     let pods = fleet.slots.iter().flat_map(|slot| slot.running());
     let new = pods.filter(|pod| pod.revision == release.revision).count();

@@ -11,7 +11,8 @@ use crate::decision::event::Event;
 
 pub(super) fn go_to(progress: Progress<'_>, number: usize, stage: Stage) -> Progress<'_> {
     let (scope, digest) = (progress.scope, progress.steps().digest(number));
-    // An edit can lead back to a gate that was passed, and the approval of then must not fit.
+    // An edit of the steps can lead back to a gate that was passed. The gate's name includes the Rollout's generation,
+    // so that the earlier approval does not open it again.
     let edition = scope.rollout.metadata.generation;
     review::review(progress.with(|release, _| {
         let at_gate = stage == Stage::Gate;
@@ -23,7 +24,7 @@ pub(super) fn go_to(progress: Progress<'_>, number: usize, stage: Stage) -> Prog
     }))
 }
 
-/// Begins a step, with a note of what is wrong already and so is not the step's doing.
+/// Begins a step. Records which nodes are down and which stable pods are unready, so that the step is not blamed.
 pub(super) fn enter(progress: Progress<'_>, number: usize) -> Progress<'_> {
     let scope = progress.scope;
     let is_stable = |hash: &str| {

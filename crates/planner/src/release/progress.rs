@@ -54,7 +54,8 @@ pub(crate) struct Lifted {
     pub kind: SignalKind,
 }
 
-/// It cannot be changed in place, so its states and counts always agree with its release.
+/// A release, with the slot states and step counts derived from it. An edit consumes the `Progress` and returns a new
+/// one, so the states and counts always agree with the release.
 pub(crate) struct Progress<'a> {
     pub scope: Scope<'a>,
     release: ReleaseState,
@@ -85,14 +86,14 @@ impl<'a> Progress<'a> {
         progress
     }
 
-    /// The progress of the release once `edit` is made to it. The edit sees the slots as they stood.
+    /// Applies `edit` to the release, and derives the states and counts again. `edit` sees the states from before.
     pub fn with(mut self, edit: impl FnOnce(&mut ReleaseState, &SlotStates<'a>)) -> Self {
         edit(&mut self.release, &self.states);
         Self::new(self.scope, self.release)
     }
 
-    /// Like [`Self::with`], for an edit from which nothing is derived: one of the checks, of a clock, or of
-    /// a slot's errors or flaps.
+    /// Like [`Self::with`], but keeps the states and counts. Use it only for fields that they do not depend on: the
+    /// checks, a clock, or a slot's errors or flaps.
     pub fn noting(mut self, edit: impl FnOnce(&mut ReleaseState)) -> Self {
         edit(&mut self.release);
         self
@@ -103,7 +104,7 @@ impl<'a> Progress<'a> {
         self.noting(|release| (release.waiting_since, release.progress) = (waiting_since, progress))
     }
 
-    /// The release as it is to be stored, with the fields that are only for show.
+    /// The release as it is to be stored, with the display-only fields such as `steps` and `pause_until` filled in.
     pub fn into_stored(self) -> Release {
         let (steps, pause_until) = (self.step_count(), self.pause_until());
         let Self {
@@ -172,26 +173,26 @@ impl<'a> Progress<'a> {
         Some(self.step().soak()?.after(self.release.gate_since?))
     }
 
-    /// Whether it leads to the stable revision, be it in steps.
+    /// Whether the release goes to the stable revision: as a rollback, or in steps if that revision is only a guess.
     pub fn goes_back(&self) -> bool {
         self.release.rollback || self.scope.stable == Some(&self.release.revision)
     }
 
-    /// Whether the step took none of the pods, so that time alone would prove nothing.
+    /// Whether the step took no pod, so that a timed pause would prove nothing.
     pub fn is_untested(&self) -> bool {
         self.counts.goal == 0 && self.release.largest_fleet > 0 && !self.is_last_step()
             || self.awaits_pods()
     }
 
-    /// Whether the workload wants no pod, so that this revision would be released untried. A last step
-    /// after others needs none, as their gates were passed with pods, or by a person's word.
+    /// Whether the workload wants no pod, so that this revision would be released untried.
+    /// A last step that follows other steps needs no pod, because the earlier gates were passed with pods or approved.
     pub fn awaits_pods(&self) -> bool {
         self.states.total == 0
             && !self.goes_back()
             && (self.release.step == 1 || !self.is_last_step())
     }
 
-    /// The new pods whose steadiness a gate rests on, each with its slot.
+    /// The new pods that must stay up and ready at a gate, each with its slot.
     pub fn watched_pods(&self) -> impl Iterator<Item = (&SlotState<'a>, &'a Pod)> {
         let release = &self.release;
         let is_watched = |entry: &&SlotState<'_>| {
@@ -207,7 +208,7 @@ impl<'a> Progress<'a> {
         watched.filter_map(|entry| Some((entry, self.states.new_pod(entry.slot)?)))
     }
 
-    /// Whether the gate after this step has no pod left to protect.
+    /// Whether the gate after this step has no pod left to protect: the step takes the only pod, or there is none.
     pub fn leaves_nothing_to_protect(&self) -> bool {
         self.counts
             .is_all_of_at_most_one(&self.release, self.scope.fleet.workload)

@@ -1,10 +1,10 @@
 //! Nodes that have no pod as a release begins, because admission refuses the stable one.
 //!
-//! They use up the budget, and a DaemonSet stops creating pods at the first that is refused, so while
-//! they are pinned the fix can reach no node. Once that has lasted, they are all chosen.
+//! Such nodes use up the budget, and a DaemonSet stops creating pods at the first refusal. So while they are pinned to
+//! the stable revision, the fix can reach no node. After `STUCK_FOR` (30 s), the release chooses them all.
 //!
-//! A refusal does not say which revision it is for. So a node that loses its pod or joins later stays
-//! pinned, or a webhook's outage would give a bad change to every such node.
+//! A refusal does not say which revision it is for. So a node that loses its pod or joins later stays pinned. Otherwise
+//! an admission webhook's outage would give a bad change to every such node.
 
 use jiff::Timestamp;
 use tranche_api::Span;
@@ -16,11 +16,11 @@ use super::status_size;
 use crate::decision::action::Action;
 use crate::objects::STUCK_FOR;
 
-/// When the DaemonSet is woken, after the nodes are chosen. Its own back-off can be a quarter of an
-/// hour, and at first the policy may still pin the nodes by a status that it has cached.
+/// How long after the nodes are chosen the DaemonSet is touched, so that it tries again to create their pods.
+/// Its own back-off can last 15 minutes. One try is not enough, as the policy may still pin by a cached status.
 const RETRIES: [Span; 3] = [Span::seconds(0), Span::seconds(10), Span::seconds(20)];
 
-/// Starts the clock if the release begins with a node that has no pod.
+/// Sets `bare_since` if the release begins with a node that has no pod.
 pub(super) fn note(progress: Progress<'_>) -> Progress<'_> {
     let now = progress.scope.now;
     match !progress.goes_back() && progress.states().all.iter().any(is_bare) {
@@ -29,7 +29,8 @@ pub(super) fn note(progress: Progress<'_>) -> Progress<'_> {
     }
 }
 
-/// Chooses the nodes when the time has come, or stops the clock for good.
+/// Chooses the nodes that still have no pod `STUCK_FOR` after `bare_since`. Clears `bare_since` for good if no such
+/// node is left, if no refusal is reported by that time, or once the last retry is made.
 pub(super) fn review(progress: Progress<'_>) -> Progress<'_> {
     let Some(since) = progress.release().bare_since else {
         return progress;
@@ -62,7 +63,7 @@ pub(super) fn retry(progress: &Progress<'_>) -> Option<Action> {
     due.map(Action::RetryPods)
 }
 
-/// When there is more to do, if the nodes still have no pod.
+/// When the next retry is due, if the nodes still have no pod.
 pub(super) fn due(progress: &Progress<'_>) -> Option<Timestamp> {
     retries(progress.release()).find(|at| *at > progress.scope.now)
 }

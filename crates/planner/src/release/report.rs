@@ -87,7 +87,8 @@ pub(super) fn summary(progress: &Progress<'_>, intent: &Intent) -> Summary {
     }
     Summary {
         blockers,
-        // A step has a deadline of its own, which gives a verdict. A predecessor has its own deadlines.
+        // A step gets no deadline here, because `deadline.rs` times it and fails the revision. A wait for a workload
+        // that releases first gets none either, because that release has its own deadlines.
         has_deadline: match intent {
             Intent::Wait(wait) | Intent::Pause(wait) => wait.awaited == Awaited::ExternalBlocker,
             Intent::Restore => true,

@@ -1,5 +1,5 @@
-//! A timed pause proves that the new pods stay up for so long, so a restart or a loss of readiness
-//! begins it again.
+//! A timed pause proves that the new pods stay up for its whole duration. So the pause begins again if a new pod
+//! restarts or loses its readiness.
 
 use serde_json::{Value, json};
 use tranche_api::{Span, Stage};
@@ -10,21 +10,22 @@ use super::{flapping, gates, position};
 use crate::decision::event::Event;
 use crate::objects::{Pod, RESTARTS};
 
-/// In a large fleet some pod is always restarting, and no pause would end. So one in this many may.
+/// One new pod in every 100 may restart without restarting the pause. In a large fleet some pod is always restarting,
+/// so no pause would end otherwise.
 const PODS_PER_RESTART: usize = 100;
-/// The status tells apart the reports of this many pods.
+/// The most pods that get a digest of their own in `restarts_digest`. More pods than this share one digest.
 const MOST_REPORTS: usize = 200;
 
-/// Sends the step back to waiting for its pods, if one has restarted or been unready since the pause
-/// began. It looks for a change in what the pods report, as their times are by each node's own clock.
+/// Sends the step back to `Stage::Replacing` if a new pod has restarted or been unready since the pause began.
+/// Restarts are found by a change in what the pods report, because their timestamps come from each node's own clock.
 pub(super) fn review<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Progress<'a> {
     let release = progress.release();
     let soaks = progress.step().soak().is_some_and(|soak| soak.seconds > 0)
         && !release.overridden.contains(RESTARTS)
         && !gates::is_approved(&progress);
-    // Any gate notes the counts as it shuts, since an edit may give it a duration later.
+    // A gate with no timed pause also records the digest, once, because an edit may give it a duration later.
     let is_noted = !soaks && release.restarts_digest.is_some();
-    // An edit can add a step after a gate that had opened as the last.
+    // An edit can add a step after the last gate has opened. The release then stands at that gate again.
     let stands_at_gate = release.stage == Stage::Gate
         || release.stage == Stage::Restoring && !progress.is_last_step();
     if !stands_at_gate || is_noted || progress.is_untested() {
@@ -59,7 +60,8 @@ pub(super) fn review<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Pro
     }
 }
 
-/// A digest of all the reports and, unless they are many, one of each: `all:first,second`.
+/// A digest of all the reports, then one digest for each: `all:first,second`. With more than `MOST_REPORTS` reports, or
+/// with none, it is only `all`.
 fn fingerprint(reports: &[Value]) -> String {
     let all = digest(&json!(reports).to_string());
     let each: Vec<_> = reports.iter().map(|it| digest(&it.to_string())).collect();
@@ -69,7 +71,8 @@ fn fingerprint(reports: &[Value]) -> String {
     }
 }
 
-/// Whether some pod reports what it did not before. A pod that has only gone, with its node, is no news.
+/// Whether the fingerprint `now` has a report that `stored` lacks. A pod that has only disappeared, as with its node,
+/// does not count. If either fingerprint has no digests of single pods, any difference counts.
 fn has_news(stored: &str, now: &str) -> bool {
     match (stored.split_once(':'), now.split_once(':')) {
         (Some((_, before)), Some((_, each))) => each.split(',').any(|it| !before.contains(it)),
@@ -82,15 +85,16 @@ fn restarted<'a>(progress: &Progress<'a>) -> Vec<&'a Pod> {
     let release = progress.release();
     let since = release.gate_since.unwrap_or(progress.scope.now);
 
-    // A ReplicaSet's new pod may be an autoscaler's. There it is the one left behind that tells.
+    // A ReplicaSet's pod that was created during the pause may come from an autoscaler. So for a Deployment, the sign
+    // of a replacement is the failed pod that is left behind.
     let is_replacement = |pod: &Pod| progress.kind().chooses_slots() && pod.created > since;
     let left_behind = progress.kind().failed_pods(&progress.current());
-    // The time of a pod's creation is by the API server's clock, which may be ahead of ours.
+    // Allow 5 s, because a pod's creation time is by the API server's clock, which may be ahead of the controller's.
     let was_there = |pod: &Pod| pod.created <= Span::seconds(5).after(since);
     let was_unready = |pod: &Pod| was_there(pod) && flapping::has_lost_readiness(release, pod);
     let mut pods: Vec<_> = progress
         .watched_pods()
-        // A pod that goes with its node says nothing of the revision.
+        // A pod that is disrupted, or whose node is down, says nothing of the revision.
         .filter(|(entry, pod)| !entry.slot.is_down() && !pod.disrupted)
         .filter(|(_, pod)| pod.restarts > 0 || is_replacement(pod) || was_unready(pod))
         .map(|(_, pod)| pod)

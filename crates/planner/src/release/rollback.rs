@@ -9,16 +9,17 @@ use crate::objects::Revision;
 pub(super) enum Rollback<'a> {
     /// Put this revision's template back now.
     Automatic(&'a Revision),
-    /// It would be automatic, but the stable revision is failing too.
+    /// The rollback would be automatic, but the stable revision is failing too.
     Pointless,
-    /// A person may ask for it.
+    /// The rollback is not automatic, but a person may ask for it with `abort`.
     Possible,
     /// There is no stable template to go back to.
     Unknown,
 }
 
-/// A failed template that comes straight back has got past its guard, and to revert it again could be
-/// a loop. One that comes back after another release had no guard in its way.
+/// Decides whether to put the stable template back.
+/// A failed template that comes straight back has got past its guard. It is not reverted again, as that could loop.
+/// A failed template that comes back after another release had no guard in its way, and is reverted again.
 pub(super) fn decide<'a>(progress: &Progress<'a>, verdict: &FailedRevision) -> Rollback<'a> {
     let automatic = (verdict.id == verdict::id(progress.release()) || !progress.scope.repeats)
         && progress.release().rolls_back_on_failure(progress.canary());

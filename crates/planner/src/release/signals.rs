@@ -8,7 +8,8 @@ use super::progress::Progress;
 use crate::decision::event::Event;
 use crate::pass::Pass;
 
-/// An approval for each step that a Rollout can have, and a few retries. Past that, the oldest go.
+/// The most signals that a release keeps: enough to approve every step that a Rollout can have, and a few retries. Past
+/// that, the oldest are dropped.
 const MOST: usize = 60;
 
 /// Records an approval of the gate that the release stands at, and a promotion.
@@ -34,7 +35,8 @@ pub(super) fn note_openings<'a>(
     progress
 }
 
-/// Records an abort. Its annotation follows the revert, so its release has ended by then.
+/// Records an abort in the history. The abort annotation is written after the template is reverted, so the aborted
+/// release has ended by then.
 pub(crate) fn note_abort(pass: &mut Pass<'_>) {
     let (rollout, now, status, events) =
         (pass.rollout, pass.now, &mut pass.status, &mut pass.events);

@@ -14,13 +14,13 @@ pub(crate) enum State<'a> {
     Skipped,
     /// Runs one pod, of another revision.
     Old(&'a Pod),
-    /// Its old pod is lent, so that a new one starts beside it.
+    /// The slot's old pod is lent to the Rollout, so that the DaemonSet starts a new pod beside it.
     Surging { old: &'a Pod, new: Option<&'a Pod> },
     /// Runs several pods. Kubernetes is about to delete all but this one, the oldest.
     Crowded(&'a Pod),
     /// Runs no pod, and waits for a new one.
     Vacant,
-    /// Runs no pod, and waits for an old one. That is no doing of the release.
+    /// Runs no pod, and Kubernetes will create an old one here. The release did not cause the gap.
     Missing,
     /// Runs a new pod that is not available.
     Starting(&'a Pod),
@@ -32,11 +32,11 @@ pub(crate) enum State<'a> {
 pub(crate) struct SlotState<'a> {
     pub slot: &'a Slot<'a>,
     pub state: State<'a>,
-    /// Whether a pod is available here, and will stay.
+    /// Whether the slot has an available pod that is not about to be deleted.
     pub serving: bool,
     /// Whether its new pod is unavailable without that being held against the release.
     pub is_waived: bool,
-    /// Whether its node is NotReady, and takes part so that the new pod may cure it.
+    /// Whether the slot's node is NotReady but stays in the release, because the new pod may cure it.
     pub repairable: bool,
 }
 
@@ -68,21 +68,21 @@ pub(crate) struct StepCounts {
     pub waived: usize,
     /// Reached slots that a step chose.
     pub canaries: usize,
-    /// Those of them that are not there yet.
+    /// Canaries whose new pod is neither available nor waived. A step that takes every node also counts `unseen` here.
     pub unsettled: usize,
-    /// Whether a person has said to go on, so that the step needs no available pod as proof.
+    /// Whether `retry` has overridden a cause of failure, so that the step can finish with no available new pod.
     pub retried: bool,
     /// Whether ReplicaSets have yet to reach their sizes, and shed any surge.
     pub resizing: bool,
 }
 
 impl StepCounts {
-    /// The chosen slots that are waited for no longer.
+    /// How many canaries the step no longer waits for.
     pub fn settled(self) -> usize {
         self.canaries.saturating_sub(self.unsettled)
     }
 
-    /// Whether the workload has had one pod or none in this release, and the step takes it.
+    /// Whether the workload has wanted at most one pod throughout this release, and the step's goal covers that pod.
     pub fn is_all_of_at_most_one(self, release: &ReleaseState, workload: &Workload) -> bool {
         let pods = release.largest_fleet.max(workload.desired);
         pods <= 1 && self.goal == pods
@@ -132,7 +132,9 @@ impl<'a> SlotStates<'a> {
         slot.running().find(|pod| self.is_new(pod))
     }
 
-    /// A new pod that reads the live ConfigMaps proves nothing, so no old one may go on its strength.
+    /// Whether the pod has been ready for `minReadySeconds`, on a node that is up.
+    /// Outside a rollback, a new pod that reads the live ConfigMaps is never available. It proves nothing about the
+    /// staged config, so it must not allow an old pod to be deleted.
     pub fn is_available(&self, slot: &Slot<'_>, pod: &Pod) -> bool {
         !slot.is_down()
             && (self.rollback || !pod.reads_live_config() || !self.is_new(pod))
@@ -141,7 +143,7 @@ impl<'a> SlotStates<'a> {
                 .is_some_and(|instant| instant <= self.now)
     }
 
-    /// The same for a pod that is tied to no node.
+    /// Like `is_available`, for a pod whose slot has no node.
     pub fn is_replica_available(&self, pod: &Pod) -> bool {
         self.is_available(&Slot::replica(&pod.name, None), pod)
     }
@@ -156,14 +158,14 @@ impl<'a> SlotStates<'a> {
             (None, Some(oldest)) if owned().nth(1).is_some() => State::Crowded(oldest),
             (None, Some(pod)) if self.is_new(pod) && self.is_available(slot, pod) => State::Updated,
             (None, Some(pod)) if self.is_new(pod) => State::Starting(pod),
-            // No pod would replace it, or none could start beside it.
+            // Skip an old pod that Kubernetes would not replace, or whose cordoned node can take no surge pod.
             (None, Some(pod))
                 if !slot.wanted || (surge && slot.is_cordoned() && pod.ready_since.is_some()) =>
             {
                 State::Skipped
             }
-            // Its surge failed, within the threshold, and the old pod was handed back. One that is
-            // not serving either stays in the release, so that it uses up budget.
+            // This node's surge failed, within `failureThreshold`, and its old pod was handed back. If the node is up
+            // but that pod is not serving either, the slot stays in the release, so that it uses up budget.
             (None, Some(pod))
                 if slot.node.is_some()
                     && failed()
@@ -274,7 +276,7 @@ impl<'a> SlotState<'a> {
         })
     }
 
-    /// Whether its old pod is on a node that is down, where it cannot be replaced.
+    /// Whether the slot's old pod is on a node that is down, where it cannot be replaced.
     pub fn is_stranded(&self) -> bool {
         matches!(self.state, State::Old(_)) && self.slot.is_down() && !self.repairable
     }
@@ -284,7 +286,7 @@ impl<'a> SlotState<'a> {
             && (self.is_new() || !self.slot.frozen)
     }
 
-    /// Whether it is reached, and a step chose it.
+    /// Whether a step chose this slot, and the release has reached it: its old pod is gone or going.
     pub fn is_canary(&self, release: &ReleaseState) -> bool {
         self.is_reached() && release.slots.has_chosen(self.name())
     }

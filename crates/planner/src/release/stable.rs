@@ -1,7 +1,7 @@
-//! Which revision is the stable one, where no release has said so.
+//! Works out which revision is the stable one when no completed release has recorded it.
 //!
-//! Going back to the stable revision skips every gate. So one that was only inferred from the pods is
-//! marked as guessed, and earns that right once it is seen running in full.
+//! Going back to the stable revision skips every gate. So a revision that was only inferred from the pods is marked as
+//! guessed, and going back to it takes steps until it has been seen running in full.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use tranche_api::{Rollout, Status};
 use crate::objects::{Pod, Revision};
 use crate::view::input::Fleet;
 
-/// With no hold, the stable revision follows what runs.
+/// Updates the stable revision of a workload that is not held, from the revisions that its pods run.
 pub(crate) fn review_unheld(fleet: &Fleet<'_>, target: &Revision, status: &mut Status) {
     let running = match commonest(fleet, |_| true) {
         Some(hash)
@@ -31,7 +31,7 @@ pub(crate) fn review_unheld(fleet: &Fleet<'_>, target: &Revision, status: &mut S
     status.set_stable(stable, proven);
 }
 
-/// During a hold, the target's pods prove nothing: they may be the canaries.
+/// Updates the stable revision during a hold. The target's pods do not prove it stable, as they may be the canaries.
 pub(crate) fn review_held(fleet: &Fleet<'_>, target: &Revision, status: &mut Status) {
     let proven = status.proven_stable().is_some();
     let stored = status
@@ -74,7 +74,7 @@ pub(crate) fn grants_rollback(fleet: &Fleet<'_>, status: &Status, hash: &str) ->
         .is_some_and(|stable| fleet.history.are_same(stable, hash))
 }
 
-/// Whether no pod has another revision than this one.
+/// Whether every pod runs this revision, leaving aside the pods on nodes that are down.
 pub(crate) fn runs_alone(fleet: &Fleet<'_>, hash: &str) -> bool {
     let mut up = fleet
         .pods()
@@ -90,7 +90,8 @@ fn is_stable(fleet: &Fleet<'_>, status: &Status, hash: &str) -> bool {
         .is_some_and(|stable| fleet.history.are_same(stable, hash))
 }
 
-/// A guess never falls on such a revision, as pinning and an automatic revert would spread it.
+/// Whether the revision has a verdict. A failed revision is never guessed to be the stable one, because pinning and an
+/// automatic revert would spread it.
 fn has_failed(fleet: &Fleet<'_>, status: &Status, hash: &str) -> bool {
     status
         .failed_revisions
@@ -98,8 +99,9 @@ fn has_failed(fleet: &Fleet<'_>, status: &Status, hash: &str) -> bool {
         .any(|verdict| fleet.history.are_same(&verdict.revision, hash))
 }
 
-/// The commonest revision beside the target. If that is younger than the target and rarer, it is more
-/// likely a canary that was given up.
+/// Guesses the stable revision: the commonest one that is not the target and has not failed.
+/// If that revision is younger than the target, and the target is the commonest of all, the guess is the target. The
+/// younger revision is then more likely a canary that was given up.
 pub(crate) fn guess<'a>(
     fleet: &Fleet<'a>,
     target: &'a Revision,
@@ -121,8 +123,8 @@ pub(crate) fn guess<'a>(
     })
 }
 
-/// Every slot that is up has a pod of it, none has another, and most are ready. A large fleet always
-/// has a few that are not.
+/// Whether the revision runs in full: every slot that is up has a pod of it, no slot that is up has another revision,
+/// and more than half are ready. Not all need be ready, because a large fleet always has a few unready pods.
 fn runs_in_full(fleet: &Fleet<'_>, hash: &str) -> bool {
     let live = || {
         fleet
@@ -137,7 +139,7 @@ fn runs_in_full(fleet: &Fleet<'_>, hash: &str) -> bool {
         && ready.count() * 2 > fleet.wanted()
 }
 
-/// The revision that most of the `counted` pods run. Of equals, the newer one.
+/// The revision that most of the `counted` pods run. A tie goes to the newer revision.
 fn commonest<'a>(fleet: &Fleet<'a>, counted: impl Fn(&&Pod) -> bool) -> Option<&'a str> {
     let mut pods = BTreeMap::<&str, usize>::new();
     for pod in fleet

@@ -10,19 +10,20 @@ pub(crate) type ReleaseState = Release<SlotRecords>;
 /// What a release remembers of one node, or of one pod of a workload that has replicas.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct SlotRecord {
-    /// A step has listed it by name. [`SlotRecords::has_chosen`] also covers the slots that are not listed.
+    /// A step has listed this slot by name. [`SlotRecords::has_chosen`] also covers chosen slots that are not listed.
     pub listed: bool,
-    /// Its node was down as a step began, so it is left alone and uses no budget.
+    /// The slot's node was down, usually as a step began, so the slot is left alone and uses no budget.
     pub skipped: bool,
-    /// A step took it, and its kubelet went silent before it started the new pod.
+    /// A step took this node, and its kubelet went silent before it started the new pod.
     pub lost: bool,
-    /// Its node was NotReady when its old pod was taken, and still is.
+    /// The node was NotReady when its old pod was taken, and still is.
     pub in_repair: bool,
-    /// Its stable pod was unready, so an unready new pod is not held against the release.
+    /// The slot's stable pod was unready as a step began, so an unready new pod is not held against the release.
     pub unready_before_release: bool,
-    /// Its old pod was failing as the release began, so a revision that cures such pods gets there at no gate.
+    /// The slot's old pod was failing as the release began. Once the new revision has cured one such pod, this slot
+    /// gets it without waiting for a gate.
     pub failing_before_release: bool,
-    /// Its new pod fails in a way that `retry` has overridden, and is not waited for.
+    /// The slot's new pod fails in a way that `retry` has overridden, so the step does not wait for it.
     pub overridden_by_retry: bool,
     pub evictions: Option<Evictions>,
     pub flaps: Option<Flaps>,
@@ -94,7 +95,8 @@ impl SlotRecords {
     }
 }
 
-/// Whether this fault is news that no retry has overridden.
+/// Whether this fault counts against the release: `retry` has not overridden its cause, and its slot has no recorded
+/// failure yet.
 pub(crate) fn counts(release: &ReleaseState, fault: &Fault) -> bool {
     !release.overridden.contains(&fault.cause) && !release.slots.has_failed(&fault.finding.name)
 }

@@ -10,10 +10,10 @@ use crate::kind::batch::Batch;
 
 /// The bytes for the names of chosen slots, which is room for about a thousand.
 const MOST_CHOSEN: usize = 32 * 1024;
-/// The bytes for each other list. A node that does not fit in one is treated with more caution, not less.
+/// The bytes for each list that `trim` cuts. A node that is dropped from one is treated with more caution, not less.
 const MOST_OTHERS: usize = 64 * 1024;
 
-/// Lists these slots as chosen or, if they do not fit, has every reached slot count as chosen.
+/// Lists these slots as chosen. If they do not all fit, sets `nodes_omitted`, so every reached slot counts as chosen.
 pub(super) fn choose<'n>(slots: &mut SlotRecords, names: impl Iterator<Item = &'n str>) {
     let mut room = Room::beside_the_listed(slots);
     for name in names {
@@ -24,13 +24,13 @@ pub(super) fn choose<'n>(slots: &mut SlotRecords, names: impl Iterator<Item = &'
     slots.nodes_omitted |= room.is_full();
 }
 
-/// Whether the batch chooses no slot that still has to be listed.
+/// Whether every slot that the batch chooses is already listed, or covered by `every_node`.
 pub(super) fn covers(slots: &SlotRecords, batch: &Batch) -> bool {
     slots.every_node || batch.chosen.iter().all(|name| slots.get(name).listed)
 }
 
-/// Lists what a batch has chosen, and cuts the batch down to the slots that are listed. In a step too
-/// large to list, the slots that are done make way for those that are next.
+/// Lists the slots that a batch has chosen. If the step is too large to list, finished slots are unlisted to make room
+/// for the next ones, and the batch keeps only the pod actions whose slots could be listed.
 pub(super) fn choose_batch(slots: &mut SlotRecords, states: &SlotStates<'_>, batch: &mut Batch) {
     if !slots.nodes_omitted {
         choose(slots, batch.chosen.iter().map(String::as_str));
@@ -57,7 +57,7 @@ pub(super) fn choose_batch(slots: &mut SlotRecords, states: &SlotStates<'_>, bat
     });
 }
 
-/// Drops the names that do not fit from the other lists.
+/// Cuts each of these lists of names down to `MOST_OTHERS` bytes.
 pub(super) fn trim(lists: &mut SlotLists) {
     for names in [
         &mut lists.skipped,
@@ -75,7 +75,8 @@ pub(super) fn trim(lists: &mut SlotLists) {
 struct Room(Option<usize>);
 
 impl Room {
-    /// An earlier version may have stored more than fits.
+    /// The room that the listed slots leave of `MOST_CHOSEN`. An earlier version of Tranche may have stored more than
+    /// fits, which leaves no room.
     fn beside_the_listed(slots: &SlotRecords) -> Self {
         Self(MOST_CHOSEN.checked_sub(slots.names(|it| it.listed).map(Self::size).sum()))
     }

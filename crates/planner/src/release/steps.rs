@@ -1,4 +1,4 @@
-//! The steps of a release, and finding one's place in them after an edit.
+//! The steps of a release, and which of them a release stands at after they are edited.
 
 use tranche_api::{Release, Rollout, Stage, Step};
 use tranche_protocol::text::digest;
@@ -6,7 +6,7 @@ use tranche_protocol::text::digest;
 use super::slot_states::SlotStates;
 use super::state::ReleaseState;
 
-/// The user's steps, and one more if they leave pods behind.
+/// The user's steps, followed by an implicit step of 100% if they leave old pods behind.
 #[derive(Clone, Copy)]
 pub(crate) struct Steps<'a> {
     written: &'a [Step],
@@ -16,7 +16,7 @@ pub(crate) struct Steps<'a> {
 }
 
 impl<'a> Steps<'a> {
-    /// A rollback has only the one step that covers the rest.
+    /// The steps of `release`. A rollback ignores the user's steps, and has a single step of 100%.
     pub fn of<Slots>(rollout: &'a Rollout, release: &Release<Slots>) -> Self {
         let written = match release.rollback {
             true => &[][..],
@@ -42,8 +42,8 @@ impl<'a> Steps<'a> {
         self.written.len() + usize::from(!is_complete)
     }
 
-    /// The most of `total` pods that a step before this one took. Among few replicas a percentage can be
-    /// less than an earlier count, and takes nothing back.
+    /// The most pods, out of `total`, that any step before step `number` took. A later step never takes pods back: of 4
+    /// replicas, a step of 25% (1 pod) after a step of `replicas: 2` keeps 2 new pods.
     pub fn most_before(&self, number: usize, total: usize) -> usize {
         (1..number)
             .map(|number| self.get(number).replicas.ceil(total))
@@ -76,8 +76,8 @@ impl<'a> Steps<'a> {
         step.node_selector.is_none() && step.replicas.ceil(self.total) >= self.total
     }
 
-    /// Identifies what the steps up to `number` take. Their pauses and budgets are left out, so an
-    /// edit of those simply applies.
+    /// A digest of the `replicas` and `nodeSelector` of the steps up to `number`. Pauses and budgets are left out, so
+    /// an edit of those applies without moving the release to another step.
     pub fn digest(&self, number: usize) -> String {
         let shapes: Vec<_> = (1..=number)
             .map(|number| self.get(number))
@@ -86,9 +86,9 @@ impl<'a> Steps<'a> {
         digest(&serde_json::json!(shapes).to_string())
     }
 
-    /// Where a release stands among edited steps: at the gate of the furthest one that its own
-    /// canaries already satisfy, and no further on than it was. So an edit skips no gate. A surge
-    /// does not count until its old pod is gone, as that may yet be handed back.
+    /// Where a release stands after its steps are edited: at the gate of the furthest step that its canaries already
+    /// satisfy. That is never past its current step, so an edit skips no gate.
+    /// A surging slot does not count until its old pod is gone, because that pod may yet be handed back.
     pub fn find_place(&self, states: &SlotStates<'_>, release: &ReleaseState) -> (usize, Stage) {
         let satisfied = |number: &usize| {
             let step = self.get(*number);

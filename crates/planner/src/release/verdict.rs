@@ -20,7 +20,7 @@ use crate::decision::event::Event;
 use crate::node_hooks;
 
 const REMEMBERED: usize = 10;
-/// Each failure is kept in the status, whatever the threshold.
+/// The cap on `failureThreshold`. Every tolerated failure is kept in the status, which must stay small.
 const MOST_TOLERATED: usize = 500;
 
 /// Looks at the new pods and the checks, and fails the revision if they call for it.
@@ -70,8 +70,8 @@ pub(super) fn judge<'a>(
     }
 }
 
-/// What keeps the release from going on: a verdict, or an error that has outlasted its grace in a view
-/// that may not show that it has healed.
+/// The intent that overrides the steps, if any. A verdict stops the release. An error that has outlasted its grace
+/// makes the release wait for a fresh list of pods, because a stale view may hide that the error has healed.
 pub(super) fn interruption(progress: &Progress<'_>, verdicts: &[FailedRevision]) -> Option<Intent> {
     if let Some(verdict) = standing(progress, verdicts) {
         return Some(Intent::Stop(verdict.clone()));
@@ -80,7 +80,7 @@ pub(super) fn interruption(progress: &Progress<'_>, verdicts: &[FailedRevision])
     is_in_doubt.then(|| Intent::Wait(Wait::for_fresh_view()))
 }
 
-/// The verdict that stops this release. None stops a rollback.
+/// The verdict that stops this release. A rollback is never stopped by a verdict.
 pub(super) fn standing<'v>(
     progress: &Progress<'_>,
     verdicts: &'v [FailedRevision],
@@ -90,7 +90,7 @@ pub(super) fn standing<'v>(
     })
 }
 
-/// The name of a verdict that this attempt at the release brings about.
+/// The ID that a verdict gets if this attempt at the release fails, such as `<release ID>/attempt-1`.
 pub(super) fn id(release: &ReleaseState) -> String {
     format!("{}/attempt-{}", release.id, u64::from(release.attempt) + 1)
 }
@@ -111,7 +111,8 @@ pub(super) fn fail<'a>(
     ));
     causes.sort();
     causes.dedup();
-    // The workload may have a newer template by now, and a CloneSet's revision has defaults that its template lacks.
+    // Prefer the workload's own template, because a CloneSet's revision has defaults that the template lacks. If the
+    // workload has a newer template by now, use the revision's.
     let fleet = progress.scope.fleet;
     let is_target = fleet.target.is_some_and(|it| it.hash == revision);
     let template = match is_target {
@@ -126,7 +127,7 @@ pub(super) fn fail<'a>(
         message,
     };
     remember(verdicts, verdict.clone());
-    // A release that waits to be restored has not finished if it fails meanwhile.
+    // A release that fails in `Stage::Restoring` has not finished, so it goes back to its last gate.
     let progress = progress.with(|release, _| release.return_to_its_last_gate());
     (progress, verdict)
 }
@@ -155,7 +156,7 @@ fn begin_attempt(release: &mut ReleaseState) {
     release.waiting_since = None;
 }
 
-/// After a retry, what failed the revision is not held against it again. Any other fault is.
+/// Applies a `retry`: the causes in `verdict` no longer fail the revision. Any other cause still does.
 pub(super) fn forgive<'a>(progress: Progress<'a>, verdict: &FailedRevision) -> Progress<'a> {
     progress.with(|release, states| {
         release.overridden.extend(verdict.causes.iter().cloned());
@@ -170,7 +171,7 @@ pub(super) fn forgive<'a>(progress: Progress<'a>, verdict: &FailedRevision) -> P
     })
 }
 
-/// A pod that gets past its overridden fault is waited for again, like any other.
+/// Clears `overridden_by_retry` for each pod that has got past its overridden fault, so the step waits for it again.
 fn review_forgiven(progress: Progress<'_>) -> Progress<'_> {
     let release = progress.release();
     let is_overridden = |cause: &str| release.overridden.contains(cause);
@@ -199,7 +200,8 @@ fn review_forgiven(progress: Progress<'_>) -> Progress<'_> {
 
 /// How many new pods may fail before the release does.
 fn tolerated(progress: &Progress<'_>) -> usize {
-    // Otherwise a small fleet could be skipped whole, and the revision be released with no pod.
+    // Tolerate no failure of a node hook until some new pod is available. Otherwise every node of a small fleet could
+    // fail its hook and be skipped, and the revision be released with no pod.
     let is_unproven = || !progress.states().all.iter().any(SlotState::is_updated);
     if node_hooks::faults(progress)
         .iter()

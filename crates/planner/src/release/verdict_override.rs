@@ -1,6 +1,7 @@
 //! A verdict, and the guard that goes with it, stand until a person lifts them.
 //!
-//! The guard goes first. So a guard with no verdict is always one that has yet to get its verdict.
+//! Lifting removes the guard before the verdict. So a guard with no verdict is never half lifted: its verdict has yet
+//! to be recorded.
 
 use tranche_api::{FailedRevision, Rollout, Status};
 use tranche_protocol::guard::Guard;
@@ -19,7 +20,8 @@ pub(crate) fn guarded<'s>(guard: &Guard, status: &'s Status) -> Option<&'s Faile
         .find(|verdict| verdict.template == guard.revision)
 }
 
-/// An abort needs no controller, so its guard is all that tells of it.
+/// Records a verdict for a guard that has none. `abort` works without the controller, so the guard on the workload may
+/// be the only sign of an abort.
 pub(crate) fn note_guard(fleet: &Fleet<'_>, status: &mut Status) {
     let Some(guard) = fleet
         .workload
@@ -38,7 +40,7 @@ pub(crate) fn note_guard(fleet: &Fleet<'_>, status: &mut Status) {
     let revision = newest
         .map_or(&guard.revision, |revision| &revision.hash)
         .clone();
-    // Stored format 1 has verdicts with no digest.
+    // A verdict stored in format 1 has no template digest, so match it by revision and fill the digest in.
     if let Some(known) = status
         .failed_revisions
         .iter_mut()
@@ -60,12 +62,12 @@ pub(crate) fn note_guard(fleet: &Fleet<'_>, status: &mut Status) {
     verdict::remember(&mut status.failed_revisions, verdict);
 }
 
-/// Whether a person has asked for the guard to go.
+/// Whether a person has asked, with `retry` or `recheck`, to lift the verdict that this guard belongs to.
 pub(crate) fn lifts_guard(rollout: &Rollout, guard: &Guard, status: &Status) -> bool {
     guarded(guard, status).is_some_and(|verdict| rollout.lifts(&verdict.id).is_some())
 }
 
-/// Forgets the verdict that a person has lifted, once no guard stands for it.
+/// Removes and returns a verdict that a person has lifted, once the workload no longer has that verdict's guard.
 pub(crate) fn take(pass: &mut Pass<'_>, fleet: &Fleet<'_>) -> Option<Lifted> {
     let (rollout, now, status, events) =
         (pass.rollout, pass.now, &mut pass.status, &mut pass.events);

@@ -1,4 +1,4 @@
-//! From the split that is wanted to the writes that are missing, and what is still to be waited for.
+//! Compares the wanted split with the cluster, to find the writes that are still needed and what to wait for.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -16,9 +16,9 @@ pub(crate) struct Assessment {
     pub writes: Vec<Write>,
     /// Why the requests do not yet go as wanted.
     pub obstacle: Option<Obstacle>,
-    /// Whether the Services may still lead to pods that they should not. No pod goes meanwhile.
+    /// Whether the stable or canary Service may still send requests to the wrong pods. No pod is removed meanwhile.
     pub is_draining: bool,
-    /// The routing to store before those writes, until it is restored.
+    /// The routing to store in the status before `writes` are sent. It stays there until the route is restored.
     pub routing: Option<TrafficRouting>,
     /// When the grace period of the Services or the route ends.
     pub wakes: Vec<Timestamp>,
@@ -26,7 +26,7 @@ pub(crate) struct Assessment {
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Obstacle {
-    /// It needs a person: a reason, and the words.
+    /// A fault that a person must fix, with its reason and message.
     Fault(Reason, String),
     Pending(String),
 }
@@ -38,7 +38,7 @@ impl Obstacle {
     }
 }
 
-/// The routing that was begun or, before that, the one that is asked for.
+/// The routing to act on. That is the one in the spec, unless the status records one that names other objects.
 pub(crate) fn in_force(rollout: &Rollout) -> Option<&TrafficRouting> {
     let asked = rollout.spec.strategy.canary.traffic_routings.first();
     match &rollout.status.traffic {
@@ -49,8 +49,9 @@ pub(crate) fn in_force(rollout: &Rollout) -> Option<&TrafficRouting> {
     }
 }
 
-/// With no `split`, the route is to be as the user wrote it. So is one that the spec no longer names.
-/// There is no `network` unless the chart allows it.
+/// Works out the writes and waits that bring about `split`. With no `split`, the route is restored to what the user
+/// wrote. A route that the spec no longer names is restored too. `network` is `None` unless the chart value
+/// `traffic.enabled` is set.
 pub(crate) fn assess(
     rollout: &Rollout,
     network: Option<&Network<'_>>,
@@ -101,7 +102,8 @@ pub(crate) fn assess(
         !assessment.writes.is_empty() || assessment.obstacle.is_none()
     };
     assessment.routing = goes_on.then(|| routing.clone());
-    // The routing that the spec names now can begin once this one is forgotten.
+    // The spec now names another routing, and the old one is restored. Drop the old one from the status,
+    // so that the new one can begin.
     let asked = rollout.spec.strategy.canary.traffic_routings.first();
     if split.is_some() && asked != Some(routing) && assessment.obstacle.is_none() {
         assessment.routing = None;
@@ -129,7 +131,7 @@ impl Assessor<'_> {
             .find(|watch| !self.network.0.contains_key(watch));
         if let Some(watch) = unlisted {
             self.wait(format!("listing the {watch}"));
-            // Services sort first.
+            // Services sort first in `watches`. So if this watch is of another kind, every Service has been listed.
             if watch.kind == NetworkKind::Service {
                 self.result.is_draining = begun;
                 return self.result;
@@ -140,7 +142,7 @@ impl Assessor<'_> {
         let is_clear = self.result.obstacle.is_none();
         match split {
             Some(split) if is_clear => self.divide(split),
-            // What is there must still follow the pods.
+            // Despite the obstacle, the Services that already exist must keep selecting the right pods.
             Some(split) if begun => self.point_services(split, false),
             Some(_) => {}
             None => self.restore(is_clear),
@@ -167,7 +169,7 @@ impl Assessor<'_> {
             .filter(|object| self.is_ours(object))
     }
 
-    /// An object that has the name of one of ours.
+    /// An object that is not this Rollout's, but has the name of a Service or Ingress that the release would add.
     fn namesake(&self) -> Option<NetworkWatch> {
         let mut own = self
             .routing
@@ -226,9 +228,10 @@ impl Assessor<'_> {
         })
     }
 
-    /// Whether a change at that time is too recent for the proxy to have followed.
+    /// Whether a change made at `time` is still within the grace period, so that the proxy may not have followed it. If
+    /// so, the assessment waits for the period to end.
     fn is_recent(&mut self, time: Option<&str>) -> bool {
-        // A time that is far ahead is no controller's, and would be waited for without end.
+        // Ignore a time more than 60 s ahead. No controller wrote it, and the wait for it might never end.
         let plausible = |time: &Timestamp| *time <= Span::seconds(60).after(self.now);
         let changed = time.and_then(|time| time.parse().ok()).filter(plausible);
         let over = changed
@@ -244,7 +247,8 @@ impl Assessor<'_> {
         over.is_some()
     }
 
-    /// Whether the object is so, and has been for the grace period.
+    /// Adds the write that makes `target` match `manifest`, and returns whether it has matched for the grace period.
+    /// Also returns true if the object is not this Rollout's, or is missing and `creates` is false.
     fn ensure(&mut self, target: NetworkWatch, manifest: Manifest, creates: bool) -> bool {
         let write = match self.network.get(&target) {
             Some(live) if !self.is_ours(live) => return true,
@@ -256,7 +260,7 @@ impl Assessor<'_> {
                 }
             },
             None if !creates => return true,
-            // It has no owner, as the garbage collector could then take it while a route leads to it.
+            // The object gets no owner reference, or the garbage collector could delete it while a route leads to it.
             None => {
                 let ((api_version, kind), labels) = (
                     target.kind.type_meta(),
@@ -352,10 +356,11 @@ impl Assessor<'_> {
         }
     }
 
-    /// The Services select every pod, the routes leave them, and a grace period later they go.
+    /// Undoes the routing. The added Services are made to select every pod, and the routes stop leading to them. A
+    /// grace period later those Services are deleted.
     fn restore(&mut self, is_listed: bool) {
         let (network, own) = (self.network, self.routing.own_services());
-        // The share in the route is then another Rollout's.
+        // If the stable or canary Service is not this Rollout's, the share in the route is another Rollout's. Leave it.
         if own
             .iter()
             .any(|it| network.get(it).is_some_and(|it| !self.is_ours(it)))

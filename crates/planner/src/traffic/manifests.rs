@@ -1,4 +1,4 @@
-//! What a release's own Services and Ingress should have.
+//! The manifests of the Services and the canary Ingress that a release adds.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,8 @@ pub(super) struct Manifest {
 }
 
 impl Manifest {
-    /// The merge patch that makes `live` so, unless it is. Of the spec, only what routes requests counts.
+    /// The merge patch that makes `live` match this manifest, or `None` if it already does. Of the spec, only
+    /// `selector`, `ports` and `rules` are compared.
     pub fn patch_of(&self, live: &NetworkObject) -> Option<Value> {
         let is_ours = |key: &&String| key.starts_with(NGINX) || *key == names::UNROUTED;
         let stale = live
@@ -52,7 +53,7 @@ impl Manifest {
     }
 }
 
-/// The labels that a Service selects by, whatever the revision.
+/// A Service's selector, without the labels that name a revision.
 pub(super) fn selector(service: &NetworkObject) -> Map<String, Value> {
     let mut selector = service.spec["selector"]
         .as_object()
@@ -62,7 +63,8 @@ pub(super) fn selector(service: &NetworkObject) -> Map<String, Value> {
     selector
 }
 
-/// It has none of the model's labels or annotations, by which a tool would prune or publish it.
+/// A Service like `model` that selects the pods of `side`. It copies none of `model`'s labels or annotations, as those
+/// could make another tool prune or publish it.
 pub(super) fn service(model: &NetworkObject, side: &Side) -> Manifest {
     const COPIED: [&str; 7] = [
         "ports",
@@ -101,7 +103,7 @@ pub(super) fn service(model: &NetworkObject, side: &Side) -> Manifest {
     }
 }
 
-/// The paths of `main` that lead to `service`, as ingress-nginx wants a canary.
+/// The canary Ingress for ingress-nginx: the paths of `main` that lead to `service`, pointed at the canary Service.
 pub(super) fn canary_ingress(main: &NetworkObject, service: &str, split: &Split) -> Manifest {
     let ([_, canary], mut rules) = (own_names(service), main.rules().to_vec());
     route_rules::restore(&mut rules, service);
@@ -142,7 +144,7 @@ pub(super) fn canary_ingress(main: &NetworkObject, service: &str, split: &Split)
 }
 
 impl NetworkObject {
-    /// Whether this Service would select the pod, but for its revision.
+    /// Whether this Service's selector matches the pod, ignoring the labels that name a revision.
     pub(crate) fn selects(&self, pod: &Pod) -> bool {
         selector(self)
             .iter()

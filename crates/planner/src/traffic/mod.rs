@@ -1,9 +1,9 @@
 //! Splitting requests between revisions.
 //!
-//! The user's Service is never edited. A release adds two of its own, and an annotation on the route
-//! has the policy point that at them. Neither is ever left without pods: while the new pods are to
-//! get nothing, both select the old ones. So these writes are safe in any order, and taking the
-//! traffic back needs no policy.
+//! The user's Service is never edited. A release adds a stable Service and a canary Service. It annotates the route,
+//! and the policy then points the route at those two. Neither Service is ever left without pods: while the new pods are
+//! to get no requests, both select the old pods. So these writes are safe in any order, and taking the traffic back
+//! works without the policy.
 
 pub(crate) mod assess;
 mod manifests;

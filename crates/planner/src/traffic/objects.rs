@@ -1,4 +1,4 @@
-//! The objects that one routing consists of.
+//! The Services, routes and EndpointSlices that one entry of `trafficRoutings` involves.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -35,7 +35,8 @@ impl NetworkKind {
     }
 }
 
-/// One object by its name, or the EndpointSlices of a Service and of its two stand-ins.
+/// What one watch follows: a single object, by name. For `EndpointSlice`, `name` is the user's Service, and the watch
+/// follows the slices of that Service and of the release's stable and canary Services.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NetworkWatch {
     pub kind: NetworkKind,
@@ -51,7 +52,7 @@ impl fmt::Display for NetworkWatch {
 const SERVICE_LABEL: &str = "kubernetes.io/service-name";
 
 impl NetworkWatch {
-    /// The label selector, for what is not watched by name.
+    /// The label selector of a watch of EndpointSlices. The other kinds are watched by name.
     pub fn labels(&self) -> Option<String> {
         let (service, own) = (&self.name, own_names(&self.name).join(","));
         (self.kind == NetworkKind::EndpointSlice)
@@ -70,7 +71,7 @@ pub trait RoutingObjects {
     /// The user's own routes.
     fn routes(&self) -> impl Iterator<Item = NetworkWatch>;
 
-    /// All of those, the user's Service, and the EndpointSlices.
+    /// Everything to watch: the added Services and Ingress, the user's routes and Service, and the EndpointSlices.
     fn watches(&self) -> BTreeSet<NetworkWatch>;
 }
 
@@ -106,7 +107,7 @@ impl RoutingObjects for TrafficRouting {
     }
 }
 
-/// What the watches that have been listed show.
+/// The objects of each network watch. A watch is absent until its first list has finished.
 #[derive(Debug, Default)]
 pub struct Network<'a>(pub BTreeMap<&'a NetworkWatch, &'a Store<NetworkObject>>);
 
@@ -115,14 +116,16 @@ impl<'a> Network<'a> {
         self.0.get(watch)?.iter().find(|object| !object.deleting)
     }
 
-    /// Whether Kubernetes lists a ready pod for `name`, which is `service` or stands in for it.
+    /// Whether the Service `name` has a ready endpoint. `name` is the user's `service`, or the stable or
+    /// canary Service that was added for it.
     pub(super) fn serves(&self, service: &str, name: &str) -> bool {
         let slices = self.0.get(&NetworkKind::EndpointSlice.named(service));
         let mut slices = slices.into_iter().flat_map(|slices| slices.iter());
         slices.any(|it| it.serves && it.labels.get(SERVICE_LABEL).is_some_and(|of| of == name))
     }
 
-    /// The Service whose ports and selector the stand-ins have. If the user's has gone, they keep theirs.
+    /// The Service from which the stable and canary Services copy their ports and selector. That is the user's Service
+    /// or, if it has been deleted, the stable Service.
     pub(crate) fn model(&self, routing: &TrafficRouting) -> Option<&'a NetworkObject> {
         let [stable, _] = routing.own_services();
         self.get(&NetworkKind::Service.named(&routing.service))

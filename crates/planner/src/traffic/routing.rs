@@ -1,4 +1,4 @@
-//! Routes the requests as the release wants, and blocks the actions that must come after that.
+//! Routes the requests as the release wants, and blocks the actions that must wait for the routing.
 
 use tranche_api::{Phase, Reason, TrafficStatus};
 
@@ -65,7 +65,7 @@ pub(crate) fn reconcile(pass: &mut Pass<'_>, routing: &Routing) -> Contribution 
         wakes: assessment.wakes,
         ..Contribution::default()
     };
-    // A release that has not failed tells of an obstacle at its own gate.
+    // A release that has not failed reports its own obstacle, through `wanted::gate`.
     let has_failed = pass.status.standing_verdict().is_some();
     match (assessment.obstacle, split) {
         (Some(Obstacle::Fault(reason, detail)), None) => {
@@ -91,8 +91,8 @@ pub(crate) fn reconcile(pass: &mut Pass<'_>, routing: &Routing) -> Contribution 
     contribution
 }
 
-/// Whether a deleted Rollout would wait in vain: the controller may not route, and no pod is left to
-/// serve. Its finalizer would then only keep the namespace from being deleted.
+/// Whether a deleted Rollout should give up restoring its route: the controller may not route traffic, and the workload
+/// is gone. Waiting would only have the Rollout's finalizer keep the namespace from being deleted.
 fn is_beyond_restoring(pass: &Pass<'_>) -> bool {
     pass.rollout.metadata.deletion_timestamp.is_some()
         && pass.view.network.is_none()

@@ -7,15 +7,16 @@ use crate::objects::Pod;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) enum Routing {
-    /// As the user wrote it.
+    /// Put the route back as the user wrote it.
     #[default]
     Restored,
-    /// As it is, since nothing better is known.
+    /// Leave the route as it is, since this pass cannot tell what it should be.
     Unchanged,
     Divided(Box<Split>),
 }
 
-/// The pods of one revision, by their label. Without one, every pod.
+/// The pods that a Service selects: those of one revision, by that revision's label and its value.
+/// `None` selects the pods of every revision.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Side(pub Option<(&'static str, String)>);
 
@@ -59,7 +60,7 @@ impl Split {
         }
     }
 
-    /// What the pods that are not stable get, in words.
+    /// The new pods' share of the requests, in words, such as "matching requests, then 5%".
     pub fn describe(&self) -> String {
         let rest = self
             .stable

@@ -13,8 +13,8 @@ use crate::objects::Pod;
 use crate::release::gates::{self, Awaited, Gate};
 use crate::release::progress::Progress;
 
-/// No pod moves, and no gate opens, until the requests go as the release wants. A rollback waits only
-/// for them to have left the pods that it takes.
+/// Keeps pods from moving, and gates from opening, until requests are routed as the release wants. A rollback waits
+/// only until requests have left the pods that it will replace.
 pub(crate) fn gate(progress: &Progress<'_>) -> Gate {
     let (scope, release) = (progress.scope, progress.release());
     let is_restoring =
@@ -23,7 +23,7 @@ pub(crate) fn gate(progress: &Progress<'_>) -> Gate {
         return Gate::Open;
     }
     let split = split(progress, false);
-    // A step may move requests and no pod, and that waits for a window too.
+    // A step may shift requests without replacing a pod. That shift also waits for the window and for predecessors.
     if split.is_some()
         && release.stage == Stage::Replacing
         && let shut @ Gate::Wait(_) = gates::before_replacing(progress)
@@ -57,7 +57,7 @@ pub(crate) fn gate(progress: &Progress<'_>) -> Gate {
     }
 }
 
-/// Its shares would test nothing.
+/// The Service's name, if its selector misses the new pods. The canary would then get no requests.
 fn unselecting_service<'a>(progress: &Progress<'a>) -> Option<&'a str> {
     let routing = progress.canary().traffic_routings.first()?;
     let service = progress.scope.view.network.as_ref()?.model(routing)?;
@@ -69,7 +69,8 @@ fn unselecting_service<'a>(progress: &Progress<'a>) -> Option<&'a str> {
     (!service.selects(new)).then_some(&routing.service)
 }
 
-/// `None` if it leaves the route as the user wrote it. A release that `has_failed` takes its share back.
+/// The split that the release wants now, or `None` to leave the route as the user wrote it. With `has_failed`, every
+/// request goes back to the stable pods.
 pub(crate) fn split(progress: &Progress<'_>, has_failed: bool) -> Option<Split> {
     let (rollout, release, states) = (
         progress.scope.rollout,
@@ -95,7 +96,9 @@ pub(crate) fn split(progress: &Progress<'_>, has_failed: bool) -> Option<Split> 
     let stable_service = network.and_then(|network| network.get(&routing.own_services()[0]));
     let is_pinned = stable_service.is_some_and(|it| it.is_pinned());
     if release.rollback {
-        // If no stable pod was left, the first that comes back could not bear every request.
+        // In a rollback, `new` holds the stable revision's pods. Send them every request only if the stable Service is
+        // already pinned, or one of them is older than the rollback. Otherwise no stable pod was left, and the first to
+        // come back could not bear every request.
         let takes_all = |pod: &&Pod| is_pinned || pod.created < release.started_at;
         return Some(Split::only(Side::like(new.into_iter().find(takes_all))));
     }
@@ -107,7 +110,8 @@ pub(crate) fn split(progress: &Progress<'_>, has_failed: bool) -> Option<Split> 
 
     let (step, steps) = (progress.step(), progress.steps());
     let previous = (release.step > 1).then(|| steps.get(release.step - 1));
-    // Pods that were added and have had every request keep them, while the stable ones go.
+    // If the previous step added a full set of new pods and gave them 100% of the requests, they keep
+    // 100% while the stable pods are removed.
     let removes_stable =
         steps.adds_pods(release.step.saturating_sub(1)) && !steps.adds_pods(release.step);
     if removes_stable
@@ -143,7 +147,8 @@ pub(crate) fn split(progress: &Progress<'_>, has_failed: bool) -> Option<Split> 
     })
 }
 
-/// A release that may not move leaves the requests where they are, unless its pods can no longer serve them.
+/// The routing for a release that may not move, which leaves the requests where they are. If the release has failed or
+/// has no available new pod, the requests go back to the stable pods.
 pub(crate) fn while_standing_still(progress: &Progress<'_>, has_failed: bool) -> Routing {
     let states = progress.states();
     let serves = || {
@@ -162,7 +167,8 @@ pub(crate) fn while_standing_still(progress: &Progress<'_>, has_failed: bool) ->
     })
 }
 
-/// A pod of the stable revision or, if none is left, of the commonest one that has not failed.
+/// A pod of the stable revision. If none is left, a pod of the old revision with the most pods,
+/// preferring revisions that have not failed.
 fn stable_pod<'a>(progress: &Progress<'_>, old: &[&'a Pod]) -> Option<&'a Pod> {
     let (scope, mut revisions) = (progress.scope, BTreeMap::new());
     for pod in old {

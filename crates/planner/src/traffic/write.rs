@@ -1,4 +1,4 @@
-//! The writes that route traffic. Each is timed as it is sent, and the grace period runs from then.
+//! The writes that route traffic. Each create or patch records when it was sent, and the grace period runs from then.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -34,7 +34,8 @@ pub enum Change {
 }
 
 impl Write {
-    /// A write to a route may wait for the policy, and must not hold up one to a Service.
+    /// The name under which a failed write backs off. Routes and Services have different names, as a write to a route
+    /// may wait for the policy and must not hold up a write to a Service.
     pub fn name(&self) -> &'static str {
         match self.target.kind {
             NetworkKind::Service => "service",
@@ -80,7 +81,7 @@ impl Write {
     }
 }
 
-/// Merge patch: has one of a release's own Services select every pod, as the user's does.
+/// The merge patch that makes a stable or canary Service select the pods of every revision, as the user's Service does.
 pub fn unpin(service: &NetworkObject) -> Option<Value> {
     manifests::service(service, &Side::default()).patch_of(service)
 }
@@ -90,7 +91,7 @@ impl NetworkObject {
         route_rules::shares(self.annotations.get(names::TRAFFIC).map(String::as_str))
     }
 
-    /// Whether this route has that share for `service`, in its annotation and in its rules.
+    /// Whether this route has `share` for `service`, both in its annotation and in its rules.
     pub fn has_share(&self, namespace: &str, service: &str, share: &Value) -> bool {
         let (shares, mut expected) = (self.shares(), self.rules().to_vec());
         let Some(stored) = shares.get(service) else {

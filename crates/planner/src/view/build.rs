@@ -11,10 +11,11 @@ use super::other_releases::OtherReleases;
 use crate::kind;
 use crate::objects::{Node, Pod, Revision, Store, Workload};
 
-/// The largest workload that is released. A slot is made for each replica, existing or not.
+/// The most pods that a workload may want and still be released. The planner makes a slot for each replica, even one
+/// whose pod does not exist.
 pub const MOST_PODS: usize = 50_000;
 
-/// The objects around one Rollout. The stores may hold those of other workloads too.
+/// The cached objects that one Rollout is planned from. The stores may hold other workloads' objects too.
 #[derive(Clone, Copy)]
 pub struct Objects<'a> {
     pub workload: Option<&'a Workload>,
@@ -33,8 +34,9 @@ pub fn view<'a>(rollout: &Rollout, objects: Objects<'a>) -> View<'a> {
             .as_ref()
             .is_some_and(|name| objects.nodes.get(name).is_some())
     };
-    // A lent pod shares the fate of the workload's others, which is known once the workload has
-    // gone: `kubectl delete --cascade=orphan` leaves them running, with no owner.
+    // When a workload is deleted, a lent pod is treated like its other pods. `kubectl delete --cascade=orphan` leaves
+    // those running with no owner, and that shows only once the workload is gone. Until then the lent pod is left
+    // alone.
     let undecided = objects.workload.is_some_and(|workload| workload.deleting);
     let orphaned = |pod: &Pod| {
         let abandoned = |other: &Pod| {

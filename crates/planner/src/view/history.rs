@@ -4,16 +4,16 @@ use crate::objects::{Pod, Revision, Shape, Size, Store, Workload};
 
 #[derive(Debug, Clone)]
 pub(crate) struct History<'a> {
-    /// Those that the workload owns.
+    /// The revisions that the workload owns.
     pub revisions: Vec<&'a Revision>,
-    /// Those of them that are ReplicaSets.
+    /// The owned revisions that are ReplicaSets, each with its pods.
     pub replica_sets: Vec<ReplicaSet<'a>>,
     /// The revision of the workload's template, once Kubernetes has recorded it.
     pub target: Option<&'a Revision>,
-    /// The pairs of hashes that stand for one template. A ControllerRevision's hash is of its text,
-    /// which differs between versions of Kubernetes.
+    /// The pairs of hashes that stand for the same template. A ControllerRevision's hash comes from its serialized
+    /// text, which differs between versions of Kubernetes.
     aliases: Vec<(&'a str, &'a str)>,
-    /// All that the selector matches, whoever owns it.
+    /// Every revision and pod that the workload's selector matches, whoever owns it.
     watched: (&'a Store<Revision>, &'a Store<Pod>),
 }
 
@@ -21,9 +21,9 @@ pub(crate) struct History<'a> {
 pub(crate) struct ReplicaSet<'a> {
     pub revision: &'a Revision,
     pub size: &'a Size,
-    /// Its running pods.
+    /// The ReplicaSet's pods that are neither terminating nor finished.
     pub pods: Vec<&'a Pod>,
-    /// Its pods that have stopped for good.
+    /// The ReplicaSet's pods that have stopped for good.
     pub finished: Vec<&'a Pod>,
 }
 
@@ -60,7 +60,8 @@ impl<'a> History<'a> {
             .find(|revision| revision.hash == hash)
     }
 
-    /// Whether a pod runs for a ReplicaSet that their watch has yet to bring, and that may be this Deployment's.
+    /// Whether a running pod belongs to a ReplicaSet that the watch of ReplicaSets has not shown yet. That
+    /// ReplicaSet may be this Deployment's.
     pub fn lacks_a_replica_set(&self, workload: &Workload) -> bool {
         let (replica_sets, pods) = self.watched;
         let is_of_none = |pod: &Pod| {
@@ -84,9 +85,10 @@ impl<'a> History<'a> {
     }
 }
 
-/// Kubernetes gives the template's revision the highest number, also when it is an old one that came
-/// back; until we see that, our view of the revisions is behind. A ReplicaSet that we created has no
-/// number at first.
+/// The revision of the workload's template, or `None` while the view of the revisions is behind.
+///
+/// Kubernetes gives that revision the highest number, even when it reuses an old revision. A ReplicaSet that Tranche
+/// created has no number at first, so it is not the target until Kubernetes has numbered it.
 fn target<'a>(workload: &Workload, revisions: &[&'a Revision]) -> Option<&'a Revision> {
     let numbers = revisions.iter().map(|revision| revision.number);
     let newest = numbers
@@ -101,7 +103,7 @@ fn target<'a>(workload: &Workload, revisions: &[&'a Revision]) -> Option<&'a Rev
     revisions.iter().copied().find(current)
 }
 
-/// Two ReplicaSets stay apart whatever their templates, as each has its own size.
+/// The pairs of ControllerRevisions with the same template. ReplicaSets are never paired, as each has its own size.
 fn aliases<'a>(revisions: &[&'a Revision]) -> Vec<(&'a str, &'a str)> {
     let recorded = || revisions.iter().filter(|revision| revision.size.is_none());
     recorded()

@@ -21,7 +21,7 @@ pub struct View<'a> {
     pub fleet: Option<Fleet<'a>>,
     /// Running pods that are lent, and can be handed back.
     pub loans: Vec<Loan<'a>>,
-    /// Running pods that are lent, whose DaemonSet or node is gone.
+    /// Running pods that are lent, and whose DaemonSet or node is gone. The planner deletes them.
     pub stranded: Vec<&'a Pod>,
     /// Whether the controller is set up to leave this kind of workload alone.
     pub unmanaged: bool,
@@ -33,9 +33,9 @@ pub struct View<'a> {
     pub refusal: Option<&'a str>,
     /// Why the last pass's actions failed.
     pub last_error: Option<&'a RequestError>,
-    /// Whether a list for this very pass bears the pods out, so that no silent watch can hide a change.
+    /// Whether a list made for this pass agrees with the cached pods, so that no silent watch can hide a change.
     pub fresh: bool,
-    /// The hashes under which a ReplicaSet could not be created, as the name was taken.
+    /// The hashes for which creating a ReplicaSet failed, because the name was taken.
     pub taken_hashes: &'a [String],
 
     pub config: ConfigView<'a>,
@@ -43,7 +43,7 @@ pub struct View<'a> {
     pub installed: Option<&'a Installed>,
     /// The latest answer to each request of a check or a node hook.
     pub answers: &'a [CheckAnswer],
-    /// Whether one of this release's Jobs has been refused, as far as this process has seen.
+    /// Whether this controller process has seen one of the release's Jobs refused.
     pub job_was_refused: bool,
     pub predecessors: &'a [Predecessor],
     /// The namespace's PodDisruptionBudgets, once they have been listed.
@@ -52,22 +52,22 @@ pub struct View<'a> {
     pub network: Option<Network<'a>>,
 }
 
-/// What the installation lets a release use.
+/// Which kinds of check and node hook the installation allows a release to use.
 #[derive(Debug, Clone, Default)]
 pub struct Installed {
     pub jobs: bool,
     pub endpoints: Vec<String>,
     pub prometheus: bool,
-    /// Why the policy cannot read the cluster, if the PolicyServer has another account than the chart assumes.
+    /// Why the policy cannot read the cluster, if the PolicyServer's ServiceAccount is not the one the chart assumes.
     pub wrong_policy_account: Option<String>,
 }
 
-/// The webhooks that the controller can tell.
+/// The webhooks that the controller can send notices to.
 #[derive(Debug, Clone, Default)]
 pub struct Webhooks {
-    /// By name, each with whether a Rollout that does not choose has it.
+    /// Each webhook's name, and whether a Rollout with no `spec.notify` uses it.
     pub installed: BTreeMap<String, bool>,
-    /// The notices that need no further attempt, by their IDs, each with its webhook.
+    /// The deliveries that need no further attempt, each as a notice's ID and a webhook's name.
     pub done: BTreeSet<(String, String)>,
 }
 
@@ -89,9 +89,9 @@ pub enum ConfigView<'a> {
     /// The controller may not read ConfigMaps, and there is no pod policy.
     #[default]
     NotInstalled,
-    /// Only a rollback is planned meanwhile.
+    /// The ConfigMaps are still being listed. Until they are, only a rollback or a failed release is planned.
     Listing,
-    /// That has taken too long.
+    /// Listing the ConfigMaps has taken too long.
     Unreadable,
     Known(ConfigMaps<'a>),
 }
@@ -101,7 +101,7 @@ pub struct ConfigMaps<'a> {
     /// The digest of each staged ConfigMap that exists.
     pub live: BTreeMap<&'a str, &'a str>,
     pub snapshots: Vec<&'a ConfigMap>,
-    /// Every pod that may read one.
+    /// Every pod that may read a snapshot.
     pub pods: Vec<&'a Pod>,
 }
 
@@ -120,7 +120,7 @@ pub struct Fleet<'a> {
     /// The revision of the workload's template, once Kubernetes has recorded it.
     pub target: Option<&'a Revision>,
     pub slots: Vec<Slot<'a>>,
-    /// The nodes that Tranche itself depends on, which go last.
+    /// The nodes that Tranche itself depends on. A release updates them after the other healthy nodes.
     pub critical_nodes: &'a BTreeSet<String>,
     pub other_releases: OtherReleases<'a>,
     pub(crate) history: History<'a>,
@@ -128,8 +128,8 @@ pub struct Fleet<'a> {
 }
 
 impl<'a> Fleet<'a> {
-    /// The pods that are not terminating, each with its node if it is a DaemonSet's. During a surge, some
-    /// of a Deployment's pods are in no slot.
+    /// The pods that are not terminating. A DaemonSet's pods come with their nodes. A Deployment's include the
+    /// surge pods that are in no slot.
     pub(crate) fn pods(&self) -> impl Iterator<Item = (Option<&'a Node>, &'a Pod)> {
         let sets = &self.history.replica_sets;
         let in_sets = sets
@@ -142,7 +142,7 @@ impl<'a> Fleet<'a> {
             .chain(in_sets)
     }
 
-    /// The same workload with other pods in its slots.
+    /// A copy of this fleet with `slots` in place of its own.
     pub(crate) fn with_slots(&self, slots: Vec<Slot<'a>>) -> Self {
         Self {
             slots,
@@ -156,7 +156,7 @@ impl<'a> Fleet<'a> {
         self.kind.can_be_staged()
     }
 
-    /// Whether a step names the pods that it takes. A ReplicaSet chooses its own.
+    /// Whether a step chooses by name the pods that it replaces. A ReplicaSet or a CloneSet chooses its own.
     pub fn chooses_slots(&self) -> bool {
         self.kind.chooses_slots()
     }

@@ -1,4 +1,5 @@
-//! A pod that its DaemonSet has lent to a Rollout, so that a new one starts beside it.
+//! A loan is a DaemonSet's pod whose controlling owner is the Rollout for a time, so that Kubernetes starts a new
+//! pod beside it.
 
 use std::collections::HashMap;
 
@@ -12,7 +13,7 @@ pub struct Loan<'a> {
 }
 
 impl<'a> Loan<'a> {
-    /// The loans of `lent`, which are among `pods`.
+    /// A loan for each pod in `lent`. The ready pod beside each is looked for in `pods`.
     pub fn all(lent: Vec<&'a Pod>, pods: &'a Store<Pod>) -> Vec<Self> {
         if lent.is_empty() {
             return Vec::new();

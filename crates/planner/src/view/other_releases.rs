@@ -6,13 +6,13 @@ use tranche_api::{Rollout, Status};
 use tranche_protocol::names::{REVISION_LABEL, TEMPLATE_HASH_LABEL};
 use tranche_protocol::selector::Labels;
 
-/// A release that has chosen more nodes than this is past its canaries, and cannot be kept clear of.
+/// A release that has chosen more nodes than this is past its canaries. Other releases no longer avoid its nodes.
 const MOST_CANARIES: usize = 20;
 
 /// The releases in flight.
 #[derive(Debug, Default)]
 pub struct Releases {
-    /// By the UID of their Rollout.
+    /// Each release, by the UID of its Rollout.
     in_flight: BTreeMap<String, InFlight>,
     /// The UIDs of the Rollouts that have a canary on each node.
     canaries: BTreeMap<String, BTreeSet<String>>,
@@ -21,15 +21,16 @@ pub struct Releases {
 #[derive(Debug, Default)]
 struct InFlight {
     namespace: String,
-    /// The revision that is being released, and those that have failed, which a rollback is replacing.
+    /// The revision that is being released, and the failed revisions, whose pods a rollback may be replacing.
     revisions: Vec<String>,
     nodes: BTreeSet<String>,
-    /// The PodDisruptionBudgets under which it is replacing pods.
+    /// The PodDisruptionBudgets under which the release is replacing pods.
     budgets: Vec<String>,
 }
 
 impl Releases {
-    /// Takes in the status that a Rollout has, or is about to store, and the PodDisruptionBudgets that it is using.
+    /// Records a Rollout's release, from the status that it has or is about to store. `budgets` names the
+    /// PodDisruptionBudgets that the release is using.
     pub fn note(&mut self, rollout: &Rollout, status: &Status, budgets: &[String]) {
         let uid = &rollout.metadata.uid;
         let before = self.take(uid);
@@ -38,7 +39,7 @@ impl Releases {
         };
         let on_nodes = rollout.spec.workload_ref.kind.has_a_pod_per_node();
         let nodes = match release.rollback {
-            // The harm of a failed canary lasts until its rollback is over.
+            // A rollback keeps the failed release's canary nodes, because the harm there lasts until it is over.
             true => before.unwrap_or_default().nodes,
             false
                 if on_nodes
@@ -71,7 +72,7 @@ impl Releases {
         self.take(uid);
     }
 
-    /// All but the release of the Rollout with this UID.
+    /// Every release except that of the Rollout whose UID is `own`.
     pub fn beside<'a>(&'a self, own: &'a str) -> OtherReleases<'a> {
         OtherReleases(Some((self, own)))
     }
@@ -100,7 +101,7 @@ impl OtherReleases<'_> {
         })
     }
 
-    /// Whether one of them is replacing pods under this PodDisruptionBudget.
+    /// Whether another release is replacing pods under this PodDisruptionBudget.
     pub fn use_the_budget(self, namespace: &str, budget: &str) -> bool {
         self.0.is_some_and(|(all, own)| {
             all.in_flight.iter().any(|(uid, it)| {
@@ -111,12 +112,12 @@ impl OtherReleases<'_> {
         })
     }
 
-    /// Whether a pod with these labels is of a revision that one of them is trying, or taking back.
+    /// Whether a pod with these labels is of a revision that another Rollout is releasing or rolling back.
     pub fn have_the_pod(self, namespace: &str, labels: &Labels) -> bool {
         let label = labels
             .get(REVISION_LABEL)
             .or(labels.get(TEMPLATE_HASH_LABEL));
-        // A StatefulSet's pod has its name before the hash.
+        // On a StatefulSet's pod the label is `<StatefulSet's name>-<hash>`.
         let hash = label.and_then(|label| label.rsplit('-').next());
         self.0.zip(hash).is_some_and(|((all, own), hash)| {
             all.in_flight.iter().any(|(uid, it)| {

@@ -1,4 +1,4 @@
-//! The Rollouts that release before one, by `spec.after`.
+//! A Rollout's predecessors: the Rollouts that must release before it, as `spec.after` says.
 
 use std::collections::BTreeSet;
 
@@ -14,22 +14,22 @@ pub struct Predecessor {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Standing {
     Missing,
-    /// It is the Rollout itself.
+    /// `spec.after` leads back to the Rollout itself.
     Cycle,
     Disabled,
-    /// It is releasing, or is not healthy.
+    /// The predecessor is releasing, is not Healthy, or has yet to observe its own latest spec.
     Busy,
-    /// Its latest revision has a verdict.
+    /// The predecessor's latest revision has failed.
     Failed,
     Idle {
         workload: WorkloadRef,
-        /// When its latest release was taken back, if it was.
+        /// When the predecessor's latest release ended, if it was neither completed nor handed back to Kubernetes.
         given_up: Option<Timestamp>,
     },
 }
 
-/// Those that it names, and theirs in turn: one that has no change of its own must not hide them.
-/// `find` gives a Rollout of the same namespace by its name.
+/// The Rollouts in `spec.after`, and their predecessors in turn. If C follows B and B follows A, C waits for A even
+/// when B has no change. `find` looks up a Rollout of the same namespace by name.
 pub fn of<'a>(
     rollout: &'a Rollout,
     find: impl Fn(&str) -> Option<&'a Rollout>,
@@ -71,7 +71,7 @@ fn standing(
     let failed_last = latest.is_some_and(|past| {
         past.outcome != PastOutcome::Completed && status.verdict_on(&past.revision).is_some()
     });
-    // The failure is over once its template and its config have been reverted where they come from.
+    // A failure is over once the predecessor's template and config have been reverted at their source, such as Git.
     let is_still_asked_for = status.phase != Some(Phase::Healthy)
         || status
             .reason_of("Guarded")
@@ -102,7 +102,7 @@ fn standing(
     }
 }
 
-/// Why the order cannot be kept as it is written: a reason, and the words.
+/// The reason and message for a `spec.after` that cannot be followed: it has a cycle, or names a missing Rollout.
 pub(crate) fn fault(predecessors: &[Predecessor]) -> Option<(Reason, String)> {
     predecessors
         .iter()

@@ -4,14 +4,14 @@ use tranche_api::Finding;
 
 use crate::objects::{Node, Pod};
 
-/// A place for one pod.
+/// A place for one pod: a DaemonSet's node, a StatefulSet's ordinal, or one replica of a Deployment or CloneSet.
 #[derive(Debug, Clone)]
 pub struct Slot<'a> {
     pub name: Cow<'a, str>,
     pub node: Option<&'a Node>,
     /// Whether Kubernetes would create a pod here if there were none.
     pub wanted: bool,
-    /// Whether the user keeps its old pod out of every release.
+    /// Whether the user's own partition keeps this slot's old pod out of every release.
     pub frozen: bool,
     /// Whether the pod that Kubernetes would create here is of an old revision.
     pub fills_with_old: bool,
@@ -19,7 +19,7 @@ pub struct Slot<'a> {
 }
 
 impl<'a> Slot<'a> {
-    /// A slot that no node ties down.
+    /// A wanted slot that is tied to no node.
     pub(crate) fn replica(name: impl Into<Cow<'a, str>>, pod: Option<&'a Pod>) -> Self {
         Self {
             name: name.into(),
@@ -40,7 +40,7 @@ impl<'a> Slot<'a> {
         self.node.is_some_and(|node| !node.ready)
     }
 
-    /// Whether its kubelet reports NotReady, and would start a new pod all the same.
+    /// Whether the node's kubelet reports NotReady, but is alive and would still start a new pod.
     pub(crate) fn is_repairable(&self) -> bool {
         let complains = |node: &Node| node.complaint.is_some() && !node.is_leaving();
         self.wanted && self.node.is_some_and(complains)

@@ -1,4 +1,4 @@
-//! The latest answer to each question that is being asked.
+//! The latest answer to each request that a check or a node hook still makes.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,8 @@ use crate::checks::request::CheckRequest;
 pub(super) struct Answers {
     rounds: BTreeSet<String>,
     latest: Vec<CheckAnswer>,
-    /// It outlasts the question, and is cleared between releases.
+    /// Whether a Job of this release has been refused. The flag stays set after the request ends, and is
+    /// cleared between releases.
     pub job_was_refused: bool,
 }
 
@@ -18,13 +19,13 @@ impl Answers {
         &self.latest
     }
 
-    /// An answer goes with its question, so that none is old when the question returns after a pause.
+    /// Keeps only the answers to these requests, so that a request which returns after a pause finds no old answer.
     pub fn keep_for(&mut self, questions: &[CheckRequest]) {
         self.rounds = questions.iter().map(|it| it.round.clone()).collect();
         self.latest.retain(|it| self.rounds.contains(&it.round));
     }
 
-    /// Says whether it was asked for.
+    /// Stores the answer if its request is still being made, and returns whether it was stored.
     pub fn take_in(&mut self, answer: CheckAnswer) -> bool {
         let asked = self.rounds.contains(&answer.round);
         self.job_was_refused |= asked && matches!(answer.result, CheckResult::Refused(_));

@@ -1,4 +1,4 @@
-//! Which Rollout rules each workload.
+//! Which Rollout manages each workload. If several name the same workload, the oldest does.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use tranche_api::Rollout;
 #[derive(Debug, Clone)]
 pub struct Assignment {
     pub rollout: Arc<Rollout>,
-    /// The name of the Rollout that rules in its place.
+    /// The name of the older Rollout that manages the workload instead of `rollout`, if there is one.
     pub rival: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! Not trying the same thing too often. A time here is the process's uptime.
+//! Delays between retries. A `Duration` that stands for an instant is the process's uptime.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -8,7 +8,8 @@ use crate::decision::request_error::RequestError;
 
 const SHORTEST: Duration = Duration::from_millis(200);
 pub(super) const LONGEST: Duration = Duration::from_secs(15);
-/// An owner that keeps undoing our changes to the label is fought no harder than this.
+/// The longest delay between writes of the opt-in label, when another tool keeps undoing them. It also
+/// limits the delay between retries of `KeepHistory`.
 const LONGEST_RELABEL: Duration = Duration::from_secs(300);
 
 /// Delays that double, with jitter, and start small again after a quiet spell.
@@ -28,12 +29,12 @@ impl Backoff {
         }
     }
 
-    /// Adds the next delay, and says how long it is.
+    /// Starts the next delay, and returns its length.
     pub fn extend(&mut self, now: Duration) -> Duration {
         if now > self.until + self.longest * 2 {
             self.next = SHORTEST;
         }
-        // The clock's last digits are random enough, and a simulation can repeat them.
+        // Take the jitter from the clock's last digits. They are random enough, and a simulation can repeat them.
         let delay = self.next + self.next * (now.subsec_nanos() % 1000) / 1000;
         self.next = (self.next * 2).min(self.longest / 2);
         self.until = now + delay;
@@ -41,8 +42,8 @@ impl Backoff {
     }
 }
 
-/// The kinds of action that have to wait, each with the error that made it so. One that keeps
-/// failing, such as a restore with no policy server, delays no other.
+/// A backoff for each kind of action, with the error that caused it. An action that keeps failing, such as
+/// a restore with no policy server, therefore delays no other kind.
 #[derive(Default)]
 pub(super) struct ActionBackoff(BTreeMap<&'static str, (Backoff, Option<RequestError>)>);
 
@@ -70,7 +71,8 @@ impl ActionBackoff {
 
     pub fn note(&mut self, action: &Action, error: Option<RequestError>, now: Duration) {
         let relabel = matches!(action, Action::Label | Action::Unlabel);
-        // The release needs none of it, and on some clusters it can never succeed.
+        // A release does not need `KeepHistory`, and on some clusters it can never succeed. Its errors are
+        // therefore not reported.
         let optional = *action == Action::KeepHistory;
         if relabel || error.is_some() {
             let longest = if relabel || optional {

@@ -1,4 +1,4 @@
-//! What one watch has delivered, and which of its changes are news.
+//! What one watch has delivered, and which of its changes need a new pass.
 
 use crate::objects::{Object, Store};
 
@@ -41,7 +41,7 @@ impl<T> Default for Cache<T> {
 }
 
 impl<T: Object> Cache<T> {
-    /// The cache of something that is not watched.
+    /// An empty cache that counts as synced, for objects that are not watched.
     pub fn empty() -> Self {
         Self {
             store: Store::default(),
@@ -49,7 +49,7 @@ impl<T: Object> Cache<T> {
         }
     }
 
-    /// Takes in a change, and says whether it could change a decision. A node's heartbeat could not.
+    /// Applies a change, and returns whether it could change a decision. A node's heartbeat, for example, could not.
     pub fn apply(&mut self, change: Change<T>) -> bool {
         let news = match &change {
             Change::InitApply(_) => false,

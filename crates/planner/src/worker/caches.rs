@@ -12,7 +12,7 @@ use crate::view::build::{self, Objects};
 use crate::view::input::{Protection, View};
 use crate::view::other_releases::OtherReleases;
 
-/// What a worker reads and does not keep itself.
+/// The state that a worker reads on each pass but does not own, such as the cluster's nodes.
 #[derive(Clone, Copy)]
 pub struct Shared<'a> {
     pub nodes: &'a Cache<Node>,
@@ -48,7 +48,7 @@ impl Caches {
         }
     }
 
-    /// Says whether it is news.
+    /// Applies the change, and returns whether it could change a decision.
     pub fn pod_changed(&mut self, change: Change<Pod>) -> bool {
         self.pods_delivered.note(&change);
         self.pods.apply(change)
@@ -59,7 +59,7 @@ impl Caches {
         self.revisions.apply(change.map(Revision::abridged))
     }
 
-    /// Whether they are at least as new as these lists.
+    /// Whether the pod and revision watches have caught up with these lists of versions.
     pub fn cover(&self, pods: &Versions, revisions: &Versions) -> bool {
         self.pods_delivered.covers(pods, &self.pods.store)
             && self

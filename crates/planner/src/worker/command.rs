@@ -17,9 +17,9 @@ use crate::traffic::objects::NetworkWatch;
 pub enum Command {
     /// End the watches of the pods and the revisions, and list and watch them anew by this selector.
     List(String),
-    /// Make these the optional watches. One that is already open goes on.
+    /// Keep exactly these optional watches open. A watch that is already open is not restarted.
     Watch(BTreeSet<OptionalWatch>),
-    /// Make these the checks and the node hooks that run.
+    /// Run exactly these checks and node hooks, and stop any others.
     Ask(Vec<CheckRequest>),
     Announce(Vec<Event>),
     /// Probe the policy now, for there is reason to doubt the last result.
@@ -28,7 +28,7 @@ pub enum Command {
     Send(Vec<Request>),
 }
 
-/// Its preconditions come from the worker's Rollout and workload.
+/// A request to the API server. The caller takes its preconditions from the worker's cached Rollout and workload.
 #[derive(Debug)]
 pub enum Request {
     AddFinalizer,
@@ -36,14 +36,14 @@ pub enum Request {
     ReadRollout,
     /// List the names and versions of the pods and the revisions that match this selector.
     ListVersions(String),
-    /// Read whether the workload [is as it was planned for](Workload::is_at).
+    /// Read the live workload, and fail unless it [still matches the cached one](Workload::is_at).
     Confirm,
-    /// Read whether this other workload has no hold.
+    /// Read another Rollout's workload, and fail if it is held.
     ConfirmIdle(WorkloadRef),
     Perform(Box<Action>),
 }
 
-/// What a request left behind, for the caches.
+/// The result of a request that succeeded. The worker puts any object in it into its caches.
 #[derive(Debug)]
 pub enum Reply {
     Confirmed,

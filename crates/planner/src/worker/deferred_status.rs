@@ -5,18 +5,20 @@ use std::time::Duration;
 
 use tranche_api::Status;
 
-/// It is stored once it has stood this long, so a release that has stopped soon says why.
+/// A deferred status is stored once its updated counts and message have not changed for this long, so that
+/// a release that has stopped soon says why.
 const STANDSTILL: Duration = Duration::from_secs(1);
-/// While it keeps changing, it is stored this often.
+/// A deferred status that keeps changing is stored this often.
 const STALEST: Duration = Duration::from_secs(4);
-/// All Rollouts together get one such write in each interval, and may save up a few.
+/// All Rollouts share one write of a deferred status in each `INTERVAL`, and may save up `SAVED_UP` unused writes.
 const INTERVAL: Duration = Duration::from_millis(500);
 const SAVED_UP: u32 = 10;
 const ASK_AGAIN: Duration = Duration::from_secs(3);
 /// A status that has waited this long is stored whatever the rate limiter says.
 const STALEST_AMONG_MANY: Duration = Duration::from_secs(30);
 
-/// The time up to which the writes so far have used up the rate.
+/// Limits the writes of deferred statuses across all Rollouts. It holds the uptime at which the writes
+/// granted so far will have been paid for, at one `INTERVAL` each.
 #[derive(Default)]
 pub struct RateLimiter(Mutex<Option<Duration>>);
 
@@ -40,7 +42,7 @@ pub(super) enum Due {
     Never,
 }
 
-/// What one worker has planned and not stored. It starts anew after each status that is stored.
+/// The status that one worker has planned but not yet stored. It is reset whenever a status is stored.
 #[derive(Default)]
 pub(super) struct DeferredStatus(Option<Unstored>);
 
@@ -55,7 +57,7 @@ impl DeferredStatus {
         Some(&self.0.as_ref()?.status)
     }
 
-    /// After a write that failed, keeps the status and starts its wait again. Says when it ends.
+    /// Keeps the status after a failed write, and restarts its wait. Returns when to try again.
     pub fn postpone(&mut self, now: Duration) -> Duration {
         if let Some(unstored) = &mut self.0 {
             (unstored.since, unstored.changed) = (now, now);
@@ -123,7 +125,7 @@ mod tests {
         }
     }
 
-    /// The second in which each of so many workers stores counts that changed at the start.
+    /// The second at which each worker stores its status, if the counts of all `workers` change at time zero.
     fn stored_in(workers: usize) -> Vec<u64> {
         let (start, limiter) = (Duration::ZERO, RateLimiter::default());
         let mut queue: Vec<_> = (0..workers)

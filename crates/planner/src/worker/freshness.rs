@@ -1,25 +1,27 @@
-//! Whether the view of the pods and the revisions is known to be fresh.
+//! Whether the cached pods and revisions are known to be up to date.
 //!
-//! Only a list that began after a plan asked for it counts. It shows the objects as they were when it
-//! began, and serves the one pass that follows it. A list of versions is tried first, as it costs the
-//! API server little. It counts once the watches have caught up with it.
+//! Only a list that began after a plan asked for it is proof. The list shows the objects as they were when
+//! it began, and is good only for the one pass that follows it.
+//!
+//! A list of only names and versions is tried first, as it costs the API server little. That list is proof
+//! once the watches have caught up with it. If they have not within 2 s, the whole objects are listed.
 
 use std::time::Duration;
 
 use super::caches::Caches;
 use super::versions::Versions;
 
-/// How old a list may be, from its start, when that pass comes.
+/// The longest time from the start of a list to the pass that relies on it.
 const OLDEST: Duration = Duration::from_secs(10);
-/// A watch that has not caught up in this time is taken for silent.
+/// A watch that has not caught up with a list of versions in this time is assumed to have gone silent.
 const CATCHING_UP: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Freshness {
     asked_at: Option<Duration>,
     unproven: Option<Unproven>,
-    /// How long the last list took, if that was too long and this one repeats it. A fleet so large
-    /// that every list takes as long must still be released.
+    /// How long the last list took, if it was too old to use and is being repeated. The repeat may take
+    /// twice as long, so that a fleet whose every list takes longer than `OLDEST` can still be released.
     slow_list: Duration,
 }
 
@@ -34,7 +36,7 @@ enum Unproven {
 
 /// What a fresh view still needs.
 pub(super) enum Lacking {
-    /// The watches' changes, which have until this time.
+    /// The watches must catch up with the list of versions, and have until this time to do so.
     Changes(Duration),
     WholeList,
 }
@@ -45,7 +47,7 @@ impl Freshness {
         self.unproven.is_none() && self.asked_at.is_some_and(is_recent)
     }
 
-    /// A plan was made, and says whether it needs a list.
+    /// Records that a plan was made, which uses up the last list. `asks` is whether the plan needs a new list.
     pub fn planned(&mut self, asks: bool, now: Duration) {
         let repeated = self.asked_at.filter(|_| asks);
         self.slow_list = repeated.map_or(Duration::ZERO, |asked| now.saturating_sub(asked));
@@ -61,7 +63,8 @@ impl Freshness {
         });
     }
 
-    /// The caches are empty until it ends, so it needs no other proof.
+    /// Records the start of a list of whole objects. That list replaces the caches, and no plan is made
+    /// until it ends, so there is no need to wait for the watches to catch up.
     pub fn whole_list_begun(&mut self, now: Duration) {
         if self.unproven.take().is_some() {
             self.asked_at = Some(now);

@@ -1,17 +1,18 @@
 //! The rules by which plans are carried out, with no I/O. The controller and the simulation both run
-//! a [`Worker`] for each Rollout, and only deliver its changes and send its requests.
+//! a [`Worker`] for each Rollout. They only deliver changes to the worker and send its requests.
 //!
 //! The planner's guarantees rest on four rules:
 //!
-//! 1. A status that [decides differently](tranche_api::Status::decides_differently) is stored first,
-//!    with the Rollout's version as a precondition, and the actions are dropped if that fails. Any
-//!    other status may wait, but the next pass goes on from it.
-//! 2. The next pass sees what this one did: each reply goes into the cache, and after a write whose
-//!    outcome is unknown, the pods are listed, or the Rollout read, again.
-//! 3. Before a pod is touched, the workload is confirmed to be at the planned generation, and those
-//!    that release before it to have no hold.
-//! 4. A plan that [needs a fresh view](crate::plan::Plan::needs_fresh_view) is dropped, and made again
-//!    once a list bears out the view. A watch that has gone silent looks like one with nothing to say.
+//! 1. A status that [decides differently](tranche_api::Status::decides_differently) is stored before any
+//!    action, with the Rollout's `resourceVersion` as a precondition. If that write fails, the actions are
+//!    dropped. A status that differs only in counts and wording may be stored later, but the next pass
+//!    starts from it.
+//! 2. Each pass sees what the previous pass did, because every reply goes into the cache. After a write
+//!    whose outcome is unknown, the worker lists the pods or reads the Rollout again.
+//! 3. Before a pod is touched, the worker confirms that the workload is at the planned generation. It also
+//!    confirms that the workloads which must release first have no hold.
+//! 4. A plan that [needs a fresh view](crate::plan::Plan::needs_fresh_view) is dropped, and made again once
+//!    a list confirms the caches. Without a list, a watch that has gone silent looks like one with no changes.
 
 mod answers;
 mod assignment;

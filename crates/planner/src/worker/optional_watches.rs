@@ -26,7 +26,7 @@ pub enum OptionalWatch {
     DisruptionBudgets,
 }
 
-/// A change as one of those watches reports it.
+/// A change as an optional watch reports it.
 #[derive(Debug, Clone)]
 pub enum OptionalChange {
     ConfigMap(Change<ConfigMap>),
@@ -90,7 +90,7 @@ impl OptionalCaches {
         wanted
     }
 
-    /// Keeps the caches of these watches and no others. Says whether that is a change.
+    /// Keeps the caches of the `wanted` watches and drops the others. Returns whether the set of watches changed.
     pub fn follow(&mut self, wanted: &BTreeSet<OptionalWatch>, now: Duration) -> bool {
         for closed in self.open.difference(wanted) {
             match closed {
@@ -107,7 +107,7 @@ impl OptionalCaches {
         has_changed
     }
 
-    /// Says whether the change is news.
+    /// Applies the change, and returns whether it could change a decision.
     pub fn apply(&mut self, watch: &OptionalWatch, change: OptionalChange) -> bool {
         match (watch, change) {
             _ if !self.open.contains(watch) => false,

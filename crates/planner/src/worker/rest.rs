@@ -9,8 +9,8 @@ const LONGEST_REST: Duration = Duration::from_millis(200);
 const REST_PER_AWAITED_POD: Duration = Duration::from_millis(4);
 const REST_WAIVED: Duration = Duration::from_millis(5);
 
-/// Between passes, a worker gathers events for a multiple of the time that planning takes. That
-/// bounds its share of a core however large the fleet is, and is no delay on a small one.
+/// Between passes, a worker gathers changes for 20 times as long as planning took, up to 200 ms, less 5 ms. Planning
+/// that takes 2 ms gives a rest of 35 ms. This limits a large fleet's share of a core, and does not delay a small one.
 #[derive(Default)]
 pub(super) struct Rest {
     planning: Duration,
@@ -18,7 +18,7 @@ pub(super) struct Rest {
 
 impl Rest {
     pub fn after(&mut self, planning: Duration) -> Duration {
-        // One slow pass says only that the process had to wait for a core.
+        // Use the faster of the last two passes. One slow pass may mean only that the process had to wait for a core.
         let usual = planning.min(std::mem::replace(&mut self.planning, planning));
         (usual * REST_FACTOR)
             .min(LONGEST_REST)
@@ -26,8 +26,11 @@ impl Rest {
     }
 }
 
-/// Each resize has Kubernetes go through all of a Deployment's pods. While many are on their way,
-/// the next one can wait to cover several, and nothing stands idle for it.
+/// How long to rest after resizing a ReplicaSet: 4 ms for each pod that is not yet available, up to 400 ms,
+/// less 5 ms. With 10 such pods, the rest is 35 ms.
+///
+/// Each resize makes Kubernetes go through all of a Deployment's pods. While many pods are still starting,
+/// waiting loses no time, and lets one resize cover several pods.
 pub(super) fn after_resize(revisions: &Store<Revision>) -> Duration {
     let sizes = revisions
         .iter()

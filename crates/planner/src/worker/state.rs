@@ -28,12 +28,12 @@ use crate::plan;
 use crate::view::input::{ConfigView, Installed, View, Webhooks};
 use crate::view::predecessors::Predecessor;
 
-/// A large batch is cut here, so that it still notices a pause or an abort.
+/// The most actions in one pass. A larger batch takes several passes, so the worker still notices a pause or an abort.
 pub const WRITES_PER_PASS: usize = 128;
-/// It must be given no change between the start of a pass and its last command, so that a pass sees
-/// one consistent view, and the replies to its writes are in place before the next.
+/// The caller must deliver no change to a worker between the start of a pass and that pass's last command.
+/// Each pass then sees one consistent view, and the replies to its writes are cached before the next pass.
 pub struct Worker {
-    /// The later of what the watch delivered and what we wrote.
+    /// The newest version of the Rollout, whether from its watch or from the reply to one of our writes.
     rollout: Arc<Rollout>,
     rival: Option<String>,
     /// False while the watch of the Rollouts is broken.
@@ -48,21 +48,22 @@ pub struct Worker {
     predecessors: Vec<Predecessor>,
     /// The PodDisruptionBudgets under which the last plan was replacing pods.
     budgets_in_use: Vec<String>,
-    /// The selector that the pods and the revisions are watched by, unless they must be listed again.
+    /// The selector of the pod and revision watches. `None` makes the next pass list both again.
     selector: Option<String>,
     freshness: Freshness,
     /// The hashes whose ReplicaSet names turned out to be taken.
     taken_hashes: Vec<String>,
-    /// Whether a status that decides differently may have been stored, with no reply to say so.
+    /// Whether a status write that changes a decision got no reply. If so, the next pass reads the Rollout again.
     status_in_doubt: bool,
-    /// What is left of the pass.
+    /// The commands of the current pass that the caller has not yet taken.
     commands: VecDeque<Command>,
     deferred: DeferredStatus,
     pass_backoff: Backoff,
     action_backoff: ActionBackoff,
-    /// Whether the last pass lost a write to a later version. Any version is then worth a pass.
+    /// Whether a request of the last pass failed as stale. Any new version of an object then causes a pass,
+    /// even if no field that the planner reads has changed.
     outdated: bool,
-    /// When the worker has its own reason for a pass, and when the last plan asked for one.
+    /// When the worker itself needs a pass, as for a change or a retry. `planned_wake` is when the last plan wants one.
     wake: Option<Duration>,
     planned_wake: Option<Duration>,
     rest: Rest,
@@ -100,36 +101,36 @@ impl Worker {
         }
     }
 
-    /// Has it stage config for a Rollout that asks for that.
+    /// Sets whether the chart lets the controller stage config for a Rollout that asks for it.
     pub fn staging_config(mut self, installed: bool) -> Self {
         self.optional.stages_config = installed;
         self
     }
 
-    /// Has it route traffic for a Rollout that asks for that.
+    /// Sets whether the chart lets the controller route traffic for a Rollout that asks for it.
     pub fn routing_traffic(mut self, installed: bool) -> Self {
         self.optional.routes_traffic = installed;
         self
     }
 
-    /// Gives it the webhooks by name, each with whether a Rollout that does not choose has it.
+    /// Sets the installed webhooks: each one's name, and whether it applies to a Rollout that has no `spec.notify`.
     pub fn notifying(mut self, webhooks: impl IntoIterator<Item = (String, bool)>) -> Self {
         self.webhooks.installed = webhooks.into_iter().collect();
         self
     }
 
-    /// Tells it what checks and pre-flight may use.
+    /// Sets what the installation lets checks and pre-flight use.
     pub fn with(self, installed: Installed) -> Self {
         Self { installed, ..self }
     }
 
-    /// Takes in why the PolicyServer's account is the wrong one, or that it is not.
+    /// Records why the PolicyServer's service account is the wrong one, or `None` if it is the right one.
     pub fn policy_account_changed(&mut self, wrong: Option<String>) {
         self.installed.wrong_policy_account = wrong;
         self.notify();
     }
 
-    /// Takes in the Rollouts that release first. They come with each assignment.
+    /// Records the Rollouts that must release before this one. The caller passes them with each assignment.
     pub fn follow(&mut self, predecessors: Vec<Predecessor>) {
         self.predecessors = predecessors;
         self.notify();
@@ -145,7 +146,7 @@ impl Worker {
         &self.budgets_in_use
     }
 
-    /// The oldest notice that this webhook has yet to be told. Only a stored one is ever sent.
+    /// The oldest notice still to be sent to this webhook. A notice is sent only once it is in the stored status.
     pub fn next_notice(&self, webhook: &str) -> Option<&Notice> {
         self.rollout.status.notices.iter().find(|notice| {
             notice.to.iter().any(|name| name == webhook)
@@ -156,7 +157,7 @@ impl Worker {
         })
     }
 
-    /// The webhook has had this notice, or has been given up on.
+    /// Records that the notice was delivered to the webhook, or that delivery was given up.
     pub fn notice_done(&mut self, id: String, webhook: String) {
         let (done, stored) = (&mut self.webhooks.done, &self.rollout.status.notices);
         done.retain(|(id, _)| stored.iter().any(|notice| notice.id == *id));
@@ -168,12 +169,12 @@ impl Worker {
         &self.rollout
     }
 
-    /// The status that it last planned, whether or not it has stored that yet.
+    /// The status of the last plan, whether or not it has been stored yet.
     pub fn planned_status(&self) -> &Status {
         self.deferred.status().unwrap_or(&self.rollout.status)
     }
 
-    /// The status that the pass is about to store, or else the one that it last planned.
+    /// The status that the current pass is about to store, or else the status of the last plan.
     pub fn intended_status(&self) -> &Status {
         let to_store = self.commands.iter().find_map(|command| match command {
             Command::Send(requests) if let [Request::StoreStatus(status)] = &requests[..] => {
@@ -188,12 +189,12 @@ impl Worker {
         self.caches.workload()
     }
 
-    /// Whether a change to a node is news.
+    /// Whether a change to a node should cause a pass.
     pub fn follows_nodes(&self) -> bool {
         self.managed && self.rollout.spec.workload_ref.kind.has_a_pod_per_node()
     }
 
-    /// Whether a refusal to create a pod is.
+    /// Whether a `FailedCreate` event, which tells why a pod could not be created, should cause a pass.
     pub fn follows_refusals(&self) -> bool {
         self.rollout.status.release.is_some()
     }
@@ -209,7 +210,8 @@ impl Worker {
     pub fn assign(&mut self, assignment: Option<Assignment>) {
         self.assigned = assignment.is_some();
         if let Some(Assignment { rollout, rival }) = assignment {
-            // Our watches may not yet show what the Rollout that ruled until now has done.
+            // Another Rollout has gained or lost the workload. List again, as our watches may not yet show
+            // what the previous Rollout did.
             if std::mem::replace(&mut self.rival, rival) != self.rival {
                 self.selector = None;
             }
@@ -249,12 +251,12 @@ impl Worker {
         Some(wake.max(self.rest_until))
     }
 
-    /// Whether it has news to plan on, a write to try again, or a status that it has put off.
+    /// Whether the worker has a change to plan on, a write to retry, or a deferred status to store.
     pub fn has_work_left(&self) -> bool {
         self.wake.is_some()
     }
 
-    /// Notes how long a pass took to begin, which earns a large fleet a rest before the next.
+    /// Records how long planning took. Slow planning, as on a large fleet, delays the next pass by up to 200 ms.
     pub fn rest_after(&mut self, planning: Duration, now: Duration) {
         self.rest_until = self.rest_until.max(now + self.rest.after(planning));
     }
@@ -383,7 +385,7 @@ impl Worker {
         true
     }
 
-    /// The pass is over when there is none.
+    /// The next command of the current pass, or `None` once the pass is over.
     pub fn next_command(&mut self) -> Option<Command> {
         let command = self.commands.pop_front()?;
         if let Command::Ask(questions) = &command {
@@ -416,10 +418,11 @@ impl Worker {
             }
             (Request::StoreStatus(_), None) => self.deferred = DeferredStatus::default(),
             (Request::Confirm | Request::ConfirmIdle(_), None) => {}
-            // Nothing that we watch need change when that hold ends.
+            // The other workload is held or could not be read. Retry on a timer, because none of this
+            // worker's watches need report the end of that hold.
             (Request::ConfirmIdle(_), Some(_)) => self.give_up_pass(now),
             (_, Some(RequestError::Stale)) => self.commands.clear(),
-            // A status that decides nothing holds up no action.
+            // A failed write of only counts and wording is retried later, and the pass's actions still run.
             (Request::StoreStatus(status), Some(_))
                 if !self.rollout.status.decides_differently(status) =>
             {
@@ -460,7 +463,8 @@ impl Worker {
         self.commands.push_back(Command::Send(requests));
     }
 
-    /// The stored one comes first, as it also finds the pods of a workload that is gone.
+    /// The selector for pods and revisions. `status.selector` is preferred to the workload's own, because
+    /// it still finds the pods after the workload is deleted.
     fn wanted_selector(&self) -> String {
         match (self.rollout.status.selector.as_str(), self.workload()) {
             ("", Some(workload)) => workload.selector.to_string(),
@@ -497,7 +501,8 @@ impl Worker {
             self.wake_at(wake);
         }
         actions.truncate(WRITES_PER_PASS);
-        // A stamp whose reply was lost may name a snapshot that looks unused.
+        // Deleting a snapshot also needs the workload confirmed. If the reply to a stamp was lost, the live
+        // template may name a snapshot that looks unused in the cache.
         let rests_on_template =
             |action: &Action| action.moves_pods() || matches!(action, Action::DeleteSnapshot(_));
         if self.workload().is_some() && actions.iter().any(rests_on_template) {
@@ -516,17 +521,18 @@ impl Worker {
     }
 
     fn performed(&mut self, action: &Action, failure: Option<RequestError>, now: Duration) {
-        // A ReplicaSet may shrink only because the one before it has grown.
+        // Drop the rest of the pass if a write to a ReplicaSet fails. Shrinking the next ReplicaSet may be
+        // safe only if this one has grown.
         if failure.is_some() && action.moves_pods() && action.pod().is_none() {
             self.commands.clear();
         }
         match (&failure, action) {
-            // Its watch will say that it has gone.
+            // The deleted object's watch will report the deletion, which causes the next pass.
             (None, Action::DeleteSnapshot(_) | Action::DeleteRevision(_)) => return,
             (None, Action::Route(write)) if write.is_deletion() => return,
             (Some(RequestError::Stale), _) => return,
             (Some(RequestError::Unknown(_)), _) if action.moves_pods() => self.selector = None,
-            // The namesake may be our own, which a list would show.
+            // The ReplicaSet that has the name may be one that we created, so list again to find out.
             (Some(RequestError::NameTaken), Action::Record(hash)) => {
                 self.taken_hashes.push(hash.clone());
                 self.selector = None;
@@ -558,7 +564,7 @@ impl Worker {
                 &OptionalWatch::Network(watch),
                 OptionalChange::Network(Change::Apply(*object)),
             ),
-            // A Rollout that has taken our name has a worker of its own.
+            // A different UID means that the Rollout was deleted and created again. The new one has its own worker.
             Reply::Rollout(rollout) if rollout.metadata.uid != self.rollout.metadata.uid => {
                 self.assigned = false
             }
@@ -569,7 +575,7 @@ impl Worker {
                     self.action_backoff = ActionBackoff::default();
                     self.commands.push_back(Command::Probe);
                 }
-                // A write whose reply was lost may hold a later status than the one that we put off.
+                // Drop the deferred status. The new stored status may be later, from a write whose reply was lost.
                 if rollout.status != self.rollout.status {
                     self.deferred = DeferredStatus::default();
                 }

@@ -45,7 +45,9 @@ impl Delivered {
         }
     }
 
-    /// A watch keeps its order, so after the newest object that was listed, only deletions can be missing.
+    /// Whether the watch has caught up with `listed`. A watch delivers changes in order, so once it has
+    /// delivered the newest listed version, only deletions can be missing. A missed deletion shows as a
+    /// cached object that is no newer than the list and is not in it.
     pub fn covers<T: Object>(&self, listed: &Versions, store: &Store<T>) -> bool {
         let exists = |it: &T| it.version() > listed.listed_at || listed.names.contains(it.name());
         self.0 >= listed.newest && store.iter().all(exists)

@@ -75,7 +75,8 @@ impl WorkloadKind for DaemonSet {
     ) -> Vec<Action> {
         let mut actions = surge::settle(step, motion, loans);
         if step.release.rollback {
-            // The bad pod may be what took its node down, and a node that is down has nothing to lose.
+            // A rollback deletes the bad pods on skipped nodes that are down. The bad pod may be what took the
+            // node down, and deleting it there costs no availability.
             let skipped = step
                 .states
                 .all
@@ -97,7 +98,7 @@ impl WorkloadKind for DaemonSet {
         }
     }
 
-    /// A step's own `maxUnavailable` takes the place of the whole budget.
+    /// A step that sets its own `maxUnavailable` overrides the DaemonSet's `maxSurge` too, and so does not surge.
     fn surges(&self, workload: &Workload, step: &Step) -> bool {
         step.max_unavailable.is_none() && !workload.budget.max_surge.is_zero()
     }

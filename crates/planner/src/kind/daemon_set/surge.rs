@@ -1,4 +1,5 @@
-//! The end of a loan. Every lent pod is deleted or handed back by way of this file.
+//! Ends loans. To surge, a DaemonSet's old pod is lent to the Rollout, so that Kubernetes starts a new pod beside it.
+//! This file decides whether the lent pod is then deleted or handed back to the DaemonSet.
 
 use crate::decision::action::Action;
 use crate::kind::current_step::CurrentStep;
@@ -7,7 +8,7 @@ use crate::objects::Pod;
 use crate::release::slot_states::{SlotState, State};
 use crate::view::loan::Loan;
 
-/// Ends these loans, with no release to go on with.
+/// Ends these loans, for when no release needs them any more.
 pub fn end_loans<'a>(loans: impl IntoIterator<Item = &'a Loan<'a>>) -> Vec<Action> {
     loans
         .into_iter()
@@ -15,8 +16,8 @@ pub fn end_loans<'a>(loans: impl IntoIterator<Item = &'a Loan<'a>>) -> Vec<Actio
         .collect()
 }
 
-/// Kubernetes keeps the older of two pods, so an unready one that was handed back would evict a ready
-/// one. It is deleted instead.
+/// Hands a lent pod back, unless it is unready and the pod beside it is ready. Kubernetes keeps the older of two
+/// pods on a node, and would delete the ready one. In that case the lent pod is deleted instead.
 fn hand_back(lent: &Pod, beside: Option<&Pod>) -> Action {
     match lent.ready_since.is_none() && beside.is_some_and(|pod| pod.ready_since.is_some()) {
         true => Action::Delete(lent.clone()),
@@ -24,8 +25,8 @@ fn hand_back(lent: &Pod, beside: Option<&Pod>) -> Action {
     }
 }
 
-/// Ends each surge that is over: the lent pod goes once the new one is available, and is handed
-/// back once the surge is no longer wanted.
+/// Ends each surge that is over. The lent pod is deleted once the new pod is available, and is handed back if the
+/// surge is no longer wanted.
 pub(super) fn settle(
     step: &CurrentStep<'_, '_>,
     motion: Motion,
@@ -42,11 +43,12 @@ pub(super) fn settle(
             && !release.slots.get(entry.name()).lost
             && !states.is_new(old)
             && new.is_none_or(|new| states.is_new(new));
-        // A pod from before this loan may have been evicted when an earlier loan ended.
+        // Trust the new pod only once the watch has shown this loan. Until then the cache may hold a new pod that
+        // Kubernetes deleted when an earlier loan ended.
         let replaced =
             !old.ahead_of_watch && new.is_some_and(|new| states.is_available(entry.slot, new));
         let spent = ours && old.ready_since.is_none() && !entry.slot.is_down();
-        // It may be what took its node down. Handed back, it would evict the stable pod.
+        // The lent pod may be what took its node down. If it were handed back, Kubernetes would delete the stable pod.
         let suspect = release.rollback && entry.slot.is_down() && !states.is_new(old);
         if (ours && replaced) || spent || suspect {
             Some(Action::Delete(old.clone()))

@@ -1,5 +1,5 @@
-//! A Deployment's pods have no places of their own, so they are dealt into one slot per replica:
-//! new pods first, then those that the new ReplicaSet still owes, then old pods.
+//! A Deployment's pods have no node or ordinal to identify them, so they are assigned to one slot per replica:
+//! new pods first, then those that the new ReplicaSet has yet to create, then old pods.
 
 mod resize;
 
@@ -51,7 +51,7 @@ impl WorkloadKind for Deployment {
         for surplus in slots.iter_mut().skip(workload.desired) {
             surplus.wanted = false;
         }
-        // Unready old pods are the ones that a step may have to wait for.
+        // Unready old pods get slots first, because a step may have to wait for them.
         let mut old: Vec<_> = old.iter().flat_map(|set| &set.pods).collect();
         old.sort_by_key(|pod| pod.ready_since.is_some());
         let room = workload.desired.saturating_sub(slots.len());
@@ -68,12 +68,12 @@ impl WorkloadKind for Deployment {
         step.states.old().take(step.remaining()).collect()
     }
 
-    /// Its pods move by [`Self::maintain`] alone.
+    /// Always empty: a Deployment's pods move only through the sizes that [`Self::maintain`] sets.
     fn next_batch(&self, _: &CurrentStep<'_, '_>) -> Batch {
         Batch::default()
     }
 
-    /// Sizes the ReplicaSets, for while held nothing else follows a change of replicas.
+    /// Sizes the ReplicaSets in every pass, because during a hold nothing else follows a change of `spec.replicas`.
     fn maintain(&self, step: &CurrentStep<'_, '_>, motion: Motion, _: &[Loan<'_>]) -> Vec<Action> {
         let available = |set: &ReplicaSet<'_>| {
             set.pods
@@ -120,7 +120,7 @@ impl WorkloadKind for Deployment {
         !goal(step, Motion::Advancing).is_met(self.sets(step))
     }
 
-    /// A ReplicaSet replaces a pod that has failed, and leaves it behind.
+    /// A ReplicaSet replaces a failed pod without deleting it, so the failed pod is still there but in no slot.
     fn failed_pods<'a>(&self, step: &CurrentStep<'_, 'a>) -> Vec<&'a Pod> {
         let release = step.release;
         let new = self
@@ -132,7 +132,7 @@ impl WorkloadKind for Deployment {
             .collect()
     }
 
-    /// The pods beyond the slots, which a ReplicaSet's next size may wait for.
+    /// The unavailable pods outside the slots, and the ReplicaSets that lack pods. The next resize may wait for either.
     fn other_blockers(&self, step: &CurrentStep<'_, '_>) -> Vec<Finding> {
         let sets = self.sets(step).iter();
         let pods = sets
@@ -154,7 +154,7 @@ impl WorkloadKind for Deployment {
 }
 
 impl Deployment {
-    /// The ReplicaSets that are ours to size.
+    /// The ReplicaSets that Tranche resizes. Under `Recreate` there are none.
     fn sets<'a>(&self, step: &CurrentStep<'_, 'a>) -> &'a [ReplicaSet<'a>] {
         match self.recreate {
             true => &[],
@@ -163,7 +163,7 @@ impl Deployment {
     }
 }
 
-/// What the step wants of the ReplicaSets. Unless the release is advancing, the new one only shrinks.
+/// The sizes that the step wants for the ReplicaSets. Unless the release is advancing, the new one may only shrink.
 fn goal<'p>(step: &CurrentStep<'p, 'p>, motion: Motion) -> Goal<'p> {
     let (release, total) = (step.release, step.workload.desired);
     let size = step.history.target.and_then(|target| target.size.as_ref());
@@ -192,7 +192,8 @@ fn goal<'p>(step: &CurrentStep<'p, 'p>, motion: Motion) -> Goal<'p> {
     }
 }
 
-/// With a surge, no pod need be unavailable. With none, one must be able to go.
+/// The step's `maxUnavailable` in pods, rounded down: 25% of 3 replicas is 0. If `maxSurge` is 0 too, the limit
+/// becomes 1, as otherwise no pod could be replaced.
 fn limit(step: &CurrentStep<'_, '_>) -> Limit {
     let has_no_surge = step.workload.budget.max_surge.ceil(step.workload.desired) == 0;
     Limit::Unavailable(

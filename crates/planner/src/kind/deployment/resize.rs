@@ -1,8 +1,8 @@
-//! Moving a Deployment, by sizing its ReplicaSets.
+//! Moves a Deployment's pods between revisions by resizing its ReplicaSets.
 //!
-//! While held, Kubernetes leaves two active ReplicaSets alone but scales a sole one to full size. So
-//! growth is written before shrinkage, and with no surge the first new pod is asked for before an
-//! old one can go.
+//! During a hold, Kubernetes leaves two active ReplicaSets alone, but scales a sole active one to full size.
+//! So a ReplicaSet that grows is written before one that shrinks. Even with `maxSurge: 0`, the first new pod is
+//! requested before an old one is removed: 10 old pods become 10 old and 1 new, and only then 9 and 1.
 
 use crate::decision::action::{Action, Resize};
 use crate::view::history::ReplicaSet;
@@ -12,17 +12,17 @@ pub(super) struct Goal<'a> {
     pub target: &'a str,
     pub stable: Option<&'a str>,
     pub total: usize,
-    /// How many of them should be new.
+    /// How many of the `total` replicas should be new.
     pub new: usize,
-    /// Whether old pods stay even where new ones could take their place, as those have failed.
+    /// Whether old pods stay even where new ones could replace them, because the new revision has failed.
     pub keep_old: bool,
-    /// Whether the new pods come on top of the total. They then count in the surge.
+    /// Whether the new pods are added on top of `total`. If so, `surge` includes them.
     pub adds_pods: bool,
-    /// Whether the pods of an abandoned revision make way for stable ones, which are to do all the rest.
+    /// Whether pods of an abandoned revision are replaced by stable ones, so that every old pod is stable.
     pub only_stable: bool,
     pub surge: usize,
     pub unavailable: usize,
-    /// How many of the pods that are ready now the PodDisruptionBudgets let go.
+    /// How many of the ready pods the PodDisruptionBudgets allow to be removed. `None` means any number.
     pub disruptions: Option<usize>,
 }
 
@@ -36,8 +36,8 @@ struct Member<'s, 'a> {
 }
 
 impl Member<'_, '_> {
-    /// The pods that are sure to stay available at this size. A ReplicaSet sheds its unready pods
-    /// first, and then any.
+    /// How many pods are sure to stay available at this size. A ReplicaSet removes its unready pods first, and then
+    /// any pod. With 5 ready pods, 4 of them available, a size of 3 may remove 2 available ones and leave 2.
     fn dependable(&self) -> usize {
         self.available
             .saturating_sub(self.ready.saturating_sub(self.size))
@@ -50,8 +50,8 @@ fn ready(set: &ReplicaSet<'_>) -> usize {
 }
 
 impl Goal<'_> {
-    /// The size that each set should end up with. Unready old pods go first, and then those of
-    /// abandoned revisions. Old pods are added to the stable one.
+    /// The size that each ReplicaSet should end up with, which is called its share. Unready old pods are removed
+    /// first, and then those of abandoned revisions. If more old pods are needed, the stable ReplicaSet gets them.
     fn shares(&self, sets: &[&ReplicaSet<'_>]) -> Vec<usize> {
         let is_new = |set: &ReplicaSet<'_>| set.revision.hash == self.target;
         let old: usize = sets
@@ -77,7 +77,7 @@ impl Goal<'_> {
             .iter()
             .map(|set| if is_new(set) { new } else { 0 })
             .collect();
-        // An unready pod that stayed could use up the budget that a ready one needs in order to go.
+        // Ready pods are kept first. An unready pod that stayed could use up the budget for removing a ready one.
         for only_ready in [true, false] {
             let old = sets.iter().zip(&mut shares).filter(|(set, _)| stays(set));
             for (set, share) in old.rev() {
@@ -90,7 +90,7 @@ impl Goal<'_> {
                 left -= granted;
             }
         }
-        // With no old set left to grow, the new one has to carry the load.
+        // The remaining replicas go to an old ReplicaSet. If none is left to grow, they go to the new one.
         let keeper = sets
             .iter()
             .rposition(|set| is_stable(set) || stays(set) && set.size.replicas > 0);
@@ -103,7 +103,7 @@ impl Goal<'_> {
         shares
     }
 
-    /// The new set, then the old ones in the order that they give up pods.
+    /// The new ReplicaSet, then the old ones in the order in which they give up pods.
     fn order<'s, 'a>(&self, sets: &'s [ReplicaSet<'a>]) -> Vec<&'s ReplicaSet<'a>> {
         let mut sets: Vec<_> = sets.iter().collect();
         sets.sort_by_key(|set| {
@@ -118,7 +118,8 @@ impl Goal<'_> {
         sets
     }
 
-    /// Whether the set of this revision is to end up with no pod, by our doing or by Kubernetes'.
+    /// Whether the ReplicaSet of `revision` will end up with no pod: either its share is 0, or Kubernetes will
+    /// empty it because the new ReplicaSet is at full size.
     pub fn empties(&self, sets: &[ReplicaSet<'_>], revision: &str) -> bool {
         let sets = self.order(sets);
         sets.iter().zip(self.shares(&sets)).any(|(set, share)| {
@@ -129,7 +130,7 @@ impl Goal<'_> {
         })
     }
 
-    /// Whether every set has its share, and no pod beyond it.
+    /// Whether every ReplicaSet has its share as its size, no surplus pod, and the right `desired-replicas`.
     pub fn is_met(&self, sets: &[ReplicaSet<'_>]) -> bool {
         let sets = self.order(sets);
         sets.iter().zip(self.shares(&sets)).all(|(set, share)| {
@@ -139,9 +140,14 @@ impl Goal<'_> {
         })
     }
 
-    /// The `desired-replicas` to note on a set of this size. Kubernetes empties the old sets for as
-    /// long as the new one has every replica and notes as many, so one that must shrink notes its share. Beside
-    /// added pods every full set notes another count, as a revert makes the stable one the new one.
+    /// The `desired-replicas` annotation for a ReplicaSet of this size. It is usually `total`.
+    ///
+    /// Kubernetes empties the old ReplicaSets while the new one's size and annotation both equal `total`. With 10
+    /// replicas, two cases need another value:
+    ///
+    /// - A new ReplicaSet of 10 that must shrink to 3 is annotated with 3.
+    /// - While a step adds pods on top of the 10, every ReplicaSet of 10 is annotated with 11. That includes the
+    ///   stable one, because a revert makes it the new one.
     fn note(&self, set: &ReplicaSet<'_>, size: usize, share: usize) -> usize {
         match size == self.total {
             true if self.adds_pods && self.new > 0 => self.total + 1,
@@ -150,13 +156,14 @@ impl Goal<'_> {
         }
     }
 
-    /// Kubernetes reads a stale `desired-replicas` as scaling under way, and starts no later update.
+    /// Whether an active ReplicaSet's `desired-replicas` must be rewritten. Kubernetes reads a stale value as scaling
+    /// in progress, and then starts no later update.
     fn is_mislabelled(&self, set: &ReplicaSet<'_>, share: usize) -> bool {
         let size = set.size.replicas;
         size > 0 && set.size.of_total != Some(self.note(set, size, share))
     }
 
-    /// The next sizes on the way to the goal. `available` counts a set's available pods.
+    /// The next resizes on the way to the goal. `available` counts a ReplicaSet's available pods.
     pub fn resize(
         &self,
         sets: &[ReplicaSet<'_>],
@@ -171,7 +178,7 @@ impl Goal<'_> {
                 size: set.size.replicas,
                 wanted,
                 ready: ready(set),
-                // Either count may be behind a pod that was just shed.
+                // Either the watched pods or the ReplicaSet's status may still include a pod that was just removed.
                 available: available(set).min(set.size.available),
             });
         let mut members: Vec<_> = members.collect();
@@ -220,8 +227,9 @@ impl Goal<'_> {
         }
     }
 
-    /// Two bounds hold, as for a DaemonSet: enough pods stay available, and unready pods go only
-    /// as fast as their replacements come good.
+    /// Shrinks ReplicaSets towards their shares, under the same two bounds as for a DaemonSet. At least
+    /// `total - unavailable` pods stay available. Unready pods are removed only as fast as their replacements
+    /// become available.
     fn shrink(&self, members: &mut [Member<'_, '_>]) {
         let needed = self.total.saturating_sub(self.unavailable);
         let dependable: usize = members.iter().map(Member::dependable).sum();
@@ -232,7 +240,7 @@ impl Goal<'_> {
                 .iter()
                 .map(|member| member.ready.min(member.size))
                 .sum();
-            // No budget keeps more pods than the user wants.
+            // A PodDisruptionBudget never keeps more than `total` pods, so it does not block a scale-down.
             spare = spare
                 .min(staying.saturating_sub(ready.saturating_sub(disruptions).min(self.total)));
         }
@@ -250,7 +258,7 @@ impl Goal<'_> {
             .map(proven)
             .sum::<usize>()
             .saturating_sub(needed);
-        // Kubernetes would scale a sole active set straight back to full size.
+        // Kubernetes would scale a sole active ReplicaSet straight back to full size.
         let sole = members.iter().filter(|member| member.size > 0).count() == 1;
         let least = if sole { self.total } else { 0 };
         for member in members {

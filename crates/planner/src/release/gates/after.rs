@@ -1,4 +1,5 @@
-//! No pod is replaced while a Rollout that goes first is releasing, or has failed. Going back waits for none.
+//! No pod is replaced while a predecessor (a Rollout in `spec.after`) is releasing or has failed.
+//! A promoted release does not wait, nor does one that goes back to the stable revision.
 
 use tranche_api::{Reason, Span, WorkloadRef};
 
@@ -7,7 +8,8 @@ use super::gate::{Awaited, Gate};
 use crate::release::progress::Progress;
 use crate::view::predecessors::{self, Predecessor, Standing};
 
-/// One `helm upgrade` writes its workloads in an order of its own, so their changes get this long to land.
+/// How long a new release waits for its predecessors' changes to arrive. One `helm upgrade` writes its workloads in
+/// an order of its own, so a predecessor's change may come second.
 const SETTLE: Span = Span::seconds(15);
 
 pub(super) fn gate(progress: &Progress<'_>) -> Gate {
@@ -55,7 +57,8 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     }
 }
 
-/// The workloads that an open gate takes to have no change held. Their Rollouts may not know yet.
+/// The predecessors' workloads that this gate assumes to have no held change. The worker reads them afresh before
+/// acting, because their Rollouts may not have seen a change yet.
 pub(crate) fn presumed_idle(progress: &Progress<'_>) -> Vec<WorkloadRef> {
     let all = progress
         .scope

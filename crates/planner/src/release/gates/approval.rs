@@ -1,4 +1,4 @@
-//! A step with no timed pause waits for a person, and so does one that tested nothing.
+//! A step with no timed pause waits for a person's approval. So does a step that updated no pod, as it tested nothing.
 
 use tranche_api::Reason;
 use tranche_protocol::names;
@@ -36,7 +36,7 @@ pub(crate) fn is_needed(progress: &Progress<'_>) -> bool {
     }
 }
 
-/// The one gate of a workload that cannot be staged.
+/// The only gate of a workload that cannot be staged: a Deployment with the `Recreate` strategy.
 pub(crate) fn unstaged(progress: &Progress<'_>) -> Gate {
     if is_given(progress) {
         return Gate::Open;
@@ -48,7 +48,7 @@ pub(crate) fn unstaged(progress: &Progress<'_>) -> Gate {
     Gate::wait(Awaited::Person, Reason::CannotBeStaged, detail)
 }
 
-/// Whether a person has opened this very gate, or all of this release's. A rollback needs nobody.
+/// Whether a person has approved the current gate, or promoted the whole release. A rollback needs no approval.
 pub(crate) fn is_given(progress: &Progress<'_>) -> bool {
     let (rollout, release) = (progress.scope.rollout, progress.release());
     let approved = release

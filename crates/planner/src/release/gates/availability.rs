@@ -1,4 +1,4 @@
-//! Every new pod that a step chose must be available. No approval stands in for that.
+//! The new pod in every slot that a step chose must be available. An approval does not open this gate.
 
 use super::gate::Gate;
 use crate::release::progress::Progress;

@@ -1,4 +1,4 @@
-//! A release that Kubernetes has taken past its steps does not go on as if they had been kept.
+//! If Kubernetes has updated every pod regardless of the steps, the release stops until a person approves or aborts it.
 
 use tranche_api::Reason;
 
@@ -7,8 +7,8 @@ use super::gate::{Awaited, Gate};
 use crate::release::progress::Progress;
 
 pub(super) fn gate(progress: &Progress<'_>) -> Gate {
-    // A StatefulSet that had no pod when the change came has only new ones to start. They are judged
-    // step by step all the same.
+    // `began_empty`: a StatefulSet that had no pod when the change came can start only new pods. That is no
+    // bypass, and its pods are still judged step by step.
     if progress.is_last_step()
         || progress.release().began_empty
         || progress.leaves_nothing_to_protect()

@@ -9,7 +9,7 @@ use crate::release::state::ReleaseState;
 
 pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     let unpassed = unpassed_check(progress.release()).filter(|_| !approval::is_promoted(progress));
-    // A check that could not run says nothing of the revision, so waiting for it gives no verdict.
+    // A check that could not run says nothing about the revision, so waiting for it must not fail the release.
     let may_fail = |it: &CheckStatus| {
         matches!(
             it.result,
@@ -25,7 +25,7 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     }
 }
 
-/// The first check that has not passed, in words.
+/// Describes the first check that has neither passed nor been waived, for the status.
 pub(crate) fn unpassed_check(release: &ReleaseState) -> Option<String> {
     let mut checks = release.checks.iter();
     let status =

@@ -1,4 +1,5 @@
-//! A step that only a PodDisruptionBudget holds up is not at fault, so its deadline does not run.
+//! A step waits here when only a PodDisruptionBudget holds it up. That is no fault of the revision, so the progress
+//! deadline does not fail the release.
 
 use tranche_api::Reason;
 
@@ -24,7 +25,7 @@ pub(crate) fn gate(progress: &Progress<'_>, batch: &Batch) -> Gate {
     }
 }
 
-/// The budget that keeps the step's next pod from going, in words.
+/// Why the PodDisruptionBudgets forbid deleting a pod that the step has yet to replace, as text for the status.
 pub(crate) fn obstacle(progress: &Progress<'_>) -> Option<String> {
     if !progress.canary().respect_disruption_budgets {
         return None;

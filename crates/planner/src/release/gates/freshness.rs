@@ -1,5 +1,5 @@
-//! A gate opens only on a view of the pods that is known to be fresh. It comes last, so that the pods
-//! are listed once, when nothing else stands in the way.
+//! A release passes a step's gates only on a view of the pods that is known to be fresh. This gate comes last, so
+//! that the pods are listed once, when every other gate is open.
 
 use tranche_api::{Release, Stage};
 
@@ -8,7 +8,8 @@ use crate::release::progress::Progress;
 
 pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     let scope = progress.scope;
-    // The last gate opened when that was stored. Only the policy is still awaited.
+    // A stored `Restoring` stage means that the last gate has already opened on a fresh view. The release only waits
+    // for the policy to end the hold, so it needs no second list.
     let restoring = |stored: &Release| {
         let release = progress.release();
         (stored.stage, &stored.gate, stored.gate_since)

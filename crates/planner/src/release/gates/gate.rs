@@ -12,7 +12,7 @@ pub(crate) enum Gate {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Wait {
     pub awaited: Awaited,
-    /// The reason of the Rollout's conditions.
+    /// The reason to show in the Rollout's conditions.
     pub reason: Reason,
     pub detail: String,
 }
@@ -23,15 +23,16 @@ pub(crate) enum Awaited {
     /// A person, because something has gone wrong.
     Intervention,
     Time(Timestamp),
-    /// A short time that nobody asked for, and that is no pause.
+    /// A short delay that Tranche adds by itself. The Rollout is not shown as Paused.
     Debounce(Timestamp),
-    /// Other workloads, which may take any time.
+    /// The Rollouts in `spec.after`, which may take any length of time.
     Predecessor,
-    /// Something outside that is no fault of the revision. Past the deadline, the Rollout is Degraded.
+    /// Something that is no fault of the revision, such as a PodDisruptionBudget. After the progress deadline the
+    /// Rollout is Degraded, but the revision does not fail.
     ExternalBlocker,
-    /// Pods or metrics, which the progress deadline gives only so long.
+    /// Pods or checks. The wait is limited by the progress deadline.
     Cluster,
-    /// A list of the pods, which the worker makes at once.
+    /// A fresh list of the pods, which the worker requests at once.
     FreshView,
 }
 
@@ -43,7 +44,7 @@ impl Awaited {
             _ => None,
         }
     }
-    /// Whether the release would go on with no more time and nobody's word.
+    /// Whether the wait is only for pods, checks or a fresh list, and so ends with no timer and no person.
     pub fn is_automatic(self) -> bool {
         matches!(self, Self::Cluster | Self::FreshView)
     }

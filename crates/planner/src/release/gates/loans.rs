@@ -1,4 +1,4 @@
-//! A hold does not end while a pod is lent.
+//! The last step does not finish, and so the hold does not end, while a DaemonSet's pod is still lent for a surge.
 
 use super::gate::Gate;
 use crate::release::progress::Progress;

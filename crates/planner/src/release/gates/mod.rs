@@ -1,5 +1,5 @@
-//! What keeps a release from going on. Each gate is a file with one function, from the release's
-//! progress to [`Gate::Open`] or a [`Wait`].
+//! Gates keep a release from going on. Each gate is a file with a `gate` function, which takes the release's
+//! progress and answers [`Gate::Open`] or a [`Wait`].
 
 mod after;
 mod approval;
@@ -26,7 +26,7 @@ use jiff::Timestamp;
 
 use super::progress::Progress;
 
-/// The gates after a step. The first that is shut gives the reason.
+/// The gates after a step, in order. The first that is shut gives the reason in the status.
 const AFTER_STEP: &[fn(&Progress<'_>) -> Gate] = &[
     pods::gate,
     bypass::gate,
@@ -43,7 +43,7 @@ pub(crate) fn after_step(progress: &Progress<'_>) -> Gate {
     gates.find(|gate| *gate != Gate::Open).unwrap_or(Gate::Open)
 }
 
-/// The gates before any pod is replaced, in the middle of a step too.
+/// The gates that must be open before any pod is replaced, even in the middle of a step.
 pub(crate) fn before_replacing(progress: &Progress<'_>) -> Gate {
     match window::gate(progress) {
         Gate::Open => after::gate(progress),
@@ -51,7 +51,7 @@ pub(crate) fn before_replacing(progress: &Progress<'_>) -> Gate {
     }
 }
 
-/// When time alone opens the first of those that is shut.
+/// When the first shut gate of `before_replacing` opens, if that gate waits only for a time.
 pub(crate) fn replacing_resumes(progress: &Progress<'_>) -> Option<Timestamp> {
     match before_replacing(progress) {
         Gate::Wait(wait) => wait.awaited.until(),

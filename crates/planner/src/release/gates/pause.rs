@@ -1,4 +1,5 @@
-//! A person can stop a release anywhere, mid-step too, and so can its config. Nothing stops a rollback.
+//! A release stops, even mid-step, while a person has paused it or its config has yet to be staged.
+//! A rollback is never paused.
 
 use tranche_api::Reason;
 

@@ -1,4 +1,4 @@
-//! A change to a workload that wants no pod stays held, so that the first pods to come are its test.
+//! A change to a workload that wants no pods stays held, so that it is tested on the first pods that are wanted.
 
 use tranche_api::Reason;
 

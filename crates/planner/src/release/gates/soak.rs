@@ -1,4 +1,4 @@
-//! A timed pause. An approval cuts it short.
+//! Waits out a step's timed pause. An approval ends the pause early.
 
 use tranche_api::Reason;
 

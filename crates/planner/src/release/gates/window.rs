@@ -1,5 +1,5 @@
-//! Pods are replaced only inside a window. No approval or promotion stands in for that, and going
-//! back waits for none.
+//! Pods are replaced only inside one of `spec.strategy.windows`, even after an approval or a promotion.
+//! A release that goes back to the stable revision ignores the windows.
 
 use std::ops::Range;
 
@@ -28,7 +28,7 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     }
 }
 
-/// When the window that is open closes.
+/// When the current window closes. Outside a window, when the next one closes.
 pub(crate) fn closes(progress: &Progress<'_>) -> Option<Timestamp> {
     Some(next(progress).ok()??.end)
 }
