@@ -10,14 +10,19 @@ WITH_TOOLS := PATH="$$PATH:$(CURDIR)/.tools/env/bin"
 export RUST_TEST_THREADS ?= 6
 
 .PHONY: playground playground-page playground-test
-.PHONY: build policy dev crd lint test scenarios simulate demo demo-up tools wasm-target clean bench
+.PHONY: build controller policy dev crd lint test test-rust scenarios simulate demo demo-up tools wasm-target clean bench
 .PHONY: package push-policy test-package image push-image test-nodes nodes-shell root
 
-build: policy
-	cargo build --locked --release -p tranche-controller -p kubectl-tranche --bins --example ca-bundle
-	install $(TARGET)/release/tranche-controller $(TARGET)/release/kubectl-tranche dist/
+build: policy controller
+	cargo build --locked --release -p kubectl-tranche
+	install $(TARGET)/release/kubectl-tranche dist/
 
-image: build
+controller:
+	cargo build --locked --release -p tranche-controller --bins --example ca-bundle
+	mkdir -p dist
+	install $(TARGET)/release/tranche-controller dist/
+
+image: controller
 	scripts/image.sh dist/tranche-controller $(TARGET)/release/examples/ca-bundle dist
 
 # make push-image IMAGE_REF=registry.example.com/tranche-controller:0.2.0 [PLAIN_HTTP=1]
@@ -36,8 +41,8 @@ push-policy: policy $(call tools-for,oras)
 policy: wasm-target
 	cargo rustc --locked -p tranche-policy --target $(WASM) --profile policy --crate-type cdylib
 	mkdir -p dist
-	cargo build --locked --workspace --example annotate
-	$(TARGET)/debug/examples/annotate \
+	cargo build --locked --workspace --bin tranche-annotate
+	$(TARGET)/debug/tranche-annotate \
 		$(TARGET)/$(WASM)/policy/tranche_policy.wasm metadata.yml dist/policy.wasm
 
 dev: policy
@@ -53,7 +58,10 @@ lint: $(TOOLS) $(DEBIAN_TOOLS) wasm-target
 	.tools/debian/bin/luacheck --quiet --config operations/argocd/.luacheckrc operations/argocd
 	scripts/version.sh
 
-test: lint dev playground-test
+test:
+	@MAKE="$(MAKE)" scripts/stages.sh lint dev playground-test test-rust
+
+test-rust: $(TOOLS) $(DEBIAN_TOOLS) dev
 	cargo test --locked --workspace
 
 # make test-nodes ONLY=registry. Each test has a cluster of its own.
@@ -84,9 +92,9 @@ simulate:
 
 # make bench ONLY="reach surge" [KRUISE_MANAGER=rollouts/manager KRUISE_MANIFESTS=rollouts/config/default]
 KRUISE := $(if $(KRUISE_MANAGER),--kruise-manager "$(KRUISE_MANAGER)" --kruise-manifests "$(KRUISE_MANIFESTS)")
-bench: $(TOOLS) $(DEBIAN_TOOLS) $(NODE_TOOLS) image
+bench: $(TOOLS) $(DEBIAN_TOOLS) $(NODE_TOOLS) build image
 	cargo build --locked -p tranche-baseline-policy --target $(WASM) --profile policy
-	$(TARGET)/debug/examples/annotate \
+	$(TARGET)/debug/tranche-annotate \
 		$(TARGET)/$(WASM)/policy/tranche_baseline_policy.wasm metadata.yml dist/baseline.wasm
 	cargo build --locked --profile bench -p tranche-e2e --bin tranche-bench
 	TRANCHE_E2E_BIN_DIR=dist $(TARGET)/release/tranche-bench $(KRUISE) $(ONLY)

@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use anyhow::Context;
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderValue};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Bytes;
 use reqwest::{Body, Certificate, Client, ClientBuilder, Response, Url, redirect};
@@ -40,7 +42,10 @@ pub async fn post(folder: &Path, url: Option<&str>, body: &Value) -> anyhow::Res
     let ca_file = Some(folder.join("ca.crt")).filter(|path| path.exists());
     let mut request = builder(ca_file.as_deref())?.build()?.post(url).json(body);
     if folder.join("token").exists() {
-        request = request.bearer_auth(key("token")?.trim());
+        let token = HeaderValue::try_from(format!("Bearer {}", key("token")?.trim()));
+        let token = token.context("the key token of its Secret holds more than a token")?;
+        // Unlike `bearer_auth`, this replaces the header that a password in the URL has made.
+        request = request.headers(HeaderMap::from_iter([(AUTHORIZATION, token)]));
     }
     let response = request.send().await;
     response

@@ -1464,8 +1464,8 @@ spec:
                 type: integer
               waitingSince:
                 description: >-
-                  Since when Kubernetes has been awaited to record a revision, or the policy to
-                  end a hold.
+                  When the present wait began, if it has the progress deadline and is not the
+                  wait for a step's pods.
                 type: string
               workloadUID:
                 description: The UID of the workload.

@@ -78,7 +78,7 @@ pub struct Status {
     /// The routing of requests, while a release uses it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub traffic: Option<TrafficStatus>,
-    /// Since when Kubernetes has been awaited to record a revision, or the policy to end a hold.
+    /// When the present wait began, if it has the progress deadline and is not the wait for a step's pods.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]
     pub waiting_since: Option<Timestamp>,

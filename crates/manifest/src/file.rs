@@ -4,13 +4,17 @@ use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8};
 use serde::de::IgnoredAny;
+use serde_json::Value;
 use serde_saphyr::Spanned;
+use serde_saphyr::budget::BudgetBreach;
 
 use crate::error::{Error, ObjectError};
-use crate::json::Json;
-use crate::size::{self, DEEPEST, LARGEST_FILE};
-
+/// `kubectl get nodes -o json` for 5,000 nodes is about 100 MiB with images and indentation.
+pub const LARGEST_FILE: usize = 128 << 20;
+/// The keys and values of one file. That list of nodes has about three million.
+const MOST_VALUES: usize = 5_000_000;
 const MOST_DOCUMENTS: usize = 20_000;
+const DEEPEST: usize = 64;
 
 fn refusal(message: String) -> Error {
     Error {
@@ -53,17 +57,16 @@ pub fn split(mut rest: &str) -> Result<Vec<&str>, Error> {
     )))
 }
 
-/// YAML that is small enough to parse.
+/// YAML text, with any number of documents.
 pub struct File<'a>(&'a str);
 
 impl<'a> File<'a> {
-    pub fn new(text: &'a str) -> Result<Self, Error> {
-        let text = text.trim_start_matches('\u{feff}');
-        size::check(text)?;
-        Ok(Self(text))
+    pub fn new(text: &'a str) -> Self {
+        Self(text.trim_start_matches('\u{feff}'))
     }
 
-    pub fn documents(&self) -> Result<Vec<Spanned<Json>>, Error> {
+    /// The parser stops as soon as the file passes a limit. An alias counts as all that it stands for.
+    pub fn documents(&self) -> Result<Vec<Spanned<Value>>, Error> {
         let options = serde_saphyr::options! {
             with_snippet: false,
             // As kubectl reads `defaultMode: 0644`.
@@ -71,14 +74,19 @@ impl<'a> File<'a> {
             budget: serde_saphyr::budget! {
                 max_depth: DEEPEST,
                 max_documents: MOST_DOCUMENTS,
-                max_events: LARGEST_FILE / 4,
-                max_nodes: LARGEST_FILE / 8,
+                max_events: 2 * MOST_VALUES + 2 * MOST_DOCUMENTS,
+                max_nodes: MOST_VALUES,
                 max_total_scalar_bytes: LARGEST_FILE,
             },
         };
-        Ok(serde_saphyr::from_str_multiple_with_options(
-            self.0, options,
-        )?)
+        serde_saphyr::from_str_multiple_with_options(self.0, options).map_err(|error| {
+            let excess = error.budget_breach().and_then(excess);
+            let error = Error::from(error);
+            Error {
+                message: excess.unwrap_or(error.message),
+                ..error
+            }
+        })
     }
 
     /// Gives a fault its line, in the document that begins on the line `start`.
@@ -88,4 +96,21 @@ impl<'a> File<'a> {
             message: fault.to_string(),
         }
     }
+}
+
+/// Which of the limits above the file has passed, in words.
+fn excess(breach: &BudgetBreach) -> Option<String> {
+    let what = match breach {
+        BudgetBreach::Depth { .. } => {
+            return Some(format!("this is nested more than {DEEPEST} levels deep"));
+        }
+        BudgetBreach::Documents { .. } => format!("{MOST_DOCUMENTS} documents"),
+        BudgetBreach::Nodes { .. } => format!("{MOST_VALUES} keys and values"),
+        BudgetBreach::ScalarBytes { .. } => format!(
+            "{} MiB of text once its aliases are expanded",
+            LARGEST_FILE >> 20
+        ),
+        _ => return None,
+    };
+    Some(format!("the file is too large: it has more than {what}"))
 }

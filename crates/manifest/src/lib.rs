@@ -1,6 +1,4 @@
 //! Reading the files that people keep: YAML or JSON, with any number of documents and lists.
-//!
-//! No input takes more than 1 GB. `size` limits what is parsed at once, and `memory` what is kept.
 
 mod built_in;
 mod config;
@@ -10,12 +8,10 @@ pub mod first_rollout;
 mod helm;
 mod json;
 pub mod kruise;
-mod memory;
 mod path;
 mod rollout;
 mod rule;
 mod schema;
-mod size;
 mod spelling;
 
 use serde_json::Value;
@@ -25,15 +21,13 @@ use tranche_protocol::names;
 
 use crate::error::{ObjectError, typed};
 use crate::file::File;
-use crate::json::drop_nulls;
-use crate::memory::Memory;
+use crate::json::{drop_nulls, drop_zero_fractions};
 use crate::path::Segment;
 
 pub use self::config::ConfigObject;
 pub use self::error::Error;
-pub use self::file::decode;
+pub use self::file::{LARGEST_FILE, decode};
 pub use self::path::line_of;
-pub use self::size::LARGEST_FILE;
 
 /// Finding the line of each takes a pass over its file.
 const MOST_WARNINGS: usize = 5;
@@ -52,7 +46,6 @@ pub struct Manifests {
     pub strict: bool,
     /// If so, the first few fields of workloads that are not known.
     pub warnings: Vec<Error>,
-    memory: Memory,
 }
 
 /// An object's `apiVersion` and `kind`.
@@ -71,11 +64,11 @@ impl Manifests {
                 line: error.line.map(|line| line + lines_before),
                 ..error
             };
-            let file = File::new(part).map_err(in_file)?;
+            let file = File::new(part);
             for document in file.documents().map_err(in_file)? {
-                let place =
-                    |fault: ObjectError| in_file(file.place(&fault, document.referenced.line()));
-                let added = self.add(&document.value.0, TypeMeta::default());
+                let start = document.referenced.line();
+                let place = |fault: ObjectError| in_file(file.place(&fault, start));
+                let added = self.add(document.value, TypeMeta::default());
                 let warning = added.map_err(place)?;
                 let warning = warning.filter(|_| self.warnings.len() < MOST_WARNINGS);
                 self.warnings.extend(warning.map(place));
@@ -114,19 +107,20 @@ impl Manifests {
     /// `implied` is what the list around a document says of its items. Gives the first warning.
     fn add(
         &mut self,
-        document: &[u8],
+        mut object: Value,
         implied: TypeMeta<'_>,
     ) -> Result<Option<ObjectError>, ObjectError> {
         let no_kind = || ObjectError::new("this is not a Kubernetes object: it has no kind");
-        let (object, items) = json::split(document).map_err(|_| no_kind())?;
+        let items = object.as_object_mut().ok_or_else(no_kind)?.remove("items");
         let written = |field| object[field].as_str().map(String::from);
         let (api_version, kind) = (written("apiVersion"), written("kind"));
         let api_version = api_version.as_deref().unwrap_or(implied.api_version);
         let kind = kind.as_deref().or(implied.kind).ok_or_else(no_kind)?;
-        let Some((kind, items)) = kind.strip_suffix("List").zip(items) else {
+        let Some((kind, Value::Array(items))) = kind.strip_suffix("List").zip(items) else {
+            drop_zero_fractions(&mut object);
             return self.add_object(api_version, kind, object);
         };
-        drop(object);
+
         let implied = TypeMeta {
             api_version,
             kind: Some(kind),
@@ -134,7 +128,7 @@ impl Manifests {
         let mut first = None;
         for (index, item) in items.into_iter().enumerate() {
             let in_list = |fault: ObjectError| fault.under(["items".into(), Segment::Item(index)]);
-            let warning = self.add(item.get().as_bytes(), implied).map_err(in_list)?;
+            let warning = self.add(item, implied).map_err(in_list)?;
             first = first.or(warning.map(in_list));
         }
         Ok(first)
@@ -154,15 +148,13 @@ impl Manifests {
             ObjectError::new(message).at(&["apiVersion"])
         };
         match (api_version, kind) {
-            ("v1", "ConfigMap") => self.add_config("ConfigMap", &object)?,
-            ("v1", "Secret") => self.add_config("Secret", &object)?,
+            ("v1", "ConfigMap") => self.config.push(ConfigObject::read("ConfigMap", &object)),
+            ("v1", "Secret") => self.config.push(ConfigObject::read("Secret", &object)),
             ("v1", "Node") => {
                 drop_nulls(&mut object);
-                self.memory.keep_node(&object)?;
                 self.nodes.push(typed(&object)?);
             }
             (names::API_VERSION, "Rollout") => {
-                self.memory.keep_whole(&object)?;
                 self.rollouts.push((rollout::read(&mut object)?, object));
             }
             (names::API_VERSION, _) => {
@@ -171,14 +163,12 @@ impl Manifests {
             }
             (_, "Rollout") if kruise::API_VERSIONS.contains(&api_version) => {
                 drop_nulls(&mut object);
-                self.memory.keep_whole(&object)?;
                 let advice = || other_api(", or have kubectl tranche convert -f do it");
                 self.kruise.as_mut().ok_or_else(advice)?.push(object);
             }
             ("argoproj.io/v1alpha1", "Rollout") => {}
             (_, "Rollout") => return Err(other_api("")),
             _ if Kind::KNOWN.iter().any(is_workload) => {
-                self.memory.keep_whole(&object)?;
                 let fields = self.strict.then(|| built_in::check_fields(kind, &object));
                 let warning = fields.transpose()?.flatten();
                 built_in::check_workload(kind, &object)?;
@@ -190,12 +180,6 @@ impl Manifests {
             _ => {}
         }
         Ok(None)
-    }
-
-    fn add_config(&mut self, kind: &'static str, object: &Value) -> Result<(), ObjectError> {
-        self.memory.keep_names(object)?;
-        self.config.push(ConfigObject::read(kind, object));
-        Ok(())
     }
 }
 

@@ -61,12 +61,27 @@ pub const REFERRING_LISTS: [&str; 3] = ["volumes", "initContainers", "containers
 
 /// Visits each reference in one of those lists: an object with `name`, and perhaps `optional`.
 pub fn visit_references(list: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
-    const PATHS: [&[&str]; 4] = [
-        &["configMap"],
-        &["projected", "sources", "configMap"],
-        &["envFrom", "configMapRef"],
-        &["env", "valueFrom", "configMapKeyRef"],
-    ];
+    visit_paths(list, CONFIG_MAP_PATHS, visit);
+}
+
+/// Where an item of those lists refers to an object of one kind.
+type Paths = [&'static [&'static str]; 4];
+
+const CONFIG_MAP_PATHS: Paths = [
+    &["configMap"],
+    &["projected", "sources", "configMap"],
+    &["envFrom", "configMapRef"],
+    &["env", "valueFrom", "configMapKeyRef"],
+];
+
+const SECRET_PATHS: Paths = [
+    &["secret"],
+    &["projected", "sources", "secret"],
+    &["envFrom", "secretRef"],
+    &["env", "valueFrom", "secretKeyRef"],
+];
+
+fn visit_paths(list: &mut Value, paths: Paths, visit: &mut dyn FnMut(&mut Value)) {
     fn follow(value: &mut Value, path: &[&str], visit: &mut dyn FnMut(&mut Value)) {
         match (value, path) {
             (Value::Array(items), _) => items.iter_mut().for_each(|item| follow(item, path, visit)),
@@ -79,18 +94,34 @@ pub fn visit_references(list: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
             _ => {}
         }
     }
-    PATHS.into_iter().for_each(|path| follow(list, path, visit));
+    paths.into_iter().for_each(|path| follow(list, path, visit));
 }
 
 /// The ConfigMaps that a template refers to, and for each whether every reference is optional.
 pub fn references(template: &Value) -> BTreeMap<String, bool> {
+    names_at(template, CONFIG_MAP_PATHS)
+}
+
+/// The Secrets that a template's volumes and variables read, and for each whether every reference is optional.
+pub fn secrets(template: &Value) -> BTreeMap<String, bool> {
+    names_at(template, SECRET_PATHS)
+}
+
+fn names_at(template: &Value, paths: Paths) -> BTreeMap<String, bool> {
     let mut found = BTreeMap::new();
     for list in REFERRING_LISTS {
-        visit_references(&mut template["spec"][list].clone(), &mut |reference| {
-            if let Some(name) = reference["name"].as_str().filter(|name| !name.is_empty()) {
-                *found.entry(name.into()).or_insert(true) &= reference["optional"] == true;
-            }
-        });
+        visit_paths(
+            &mut template["spec"][list].clone(),
+            paths,
+            &mut |reference| {
+                let name = reference["name"]
+                    .as_str()
+                    .or(reference["secretName"].as_str());
+                if let Some(name) = name.filter(|name| !name.is_empty()) {
+                    *found.entry(name.into()).or_insert(true) &= reference["optional"] == true;
+                }
+            },
+        );
     }
     found
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tranche_e2e::api::{condition, text};
-use tranche_e2e::manifests::{V1, V2, merged, rolling_update};
+use tranche_e2e::manifests::{V1, V2, merged, rolling_update, rollout};
 use tranche_e2e::terminal::assert_says;
 use tranche_e2e::{Behaviour, Scenario, Workload};
 
@@ -114,6 +114,84 @@ fn a_budget_for_some_of_the_pods_holds_while_one_of_them_is_away() {
     s.await_nodes_with(V2, &[0, 3]);
     s.settle();
     assert_eq!(s.nodes_with(V1), [1, 2]);
+    s.kubelets.image(V2, Behaviour::Healthy);
+    s.await_healthy();
+}
+
+#[test]
+fn two_releases_that_share_a_budget_of_one_take_one_pod_between_them() {
+    let s = respecting(Workload::StatefulSet);
+    let second = |image| {
+        let labels = json!({"app.kubernetes.io/name": "second"});
+        let spec = json!({
+            "podManagementPolicy": "Parallel",
+            "selector": {"matchLabels": labels},
+            "template": {"metadata": {"labels": labels}},
+        });
+        merged(
+            s.agent(image, &spec),
+            json!({"metadata": {"name": "second"}}),
+        )
+    };
+    s.apply(&second(V1));
+    s.await_ready_pods(8);
+    let spec = merged(
+        s.rollout()["spec"].take(),
+        json!({"workloadRef": {"name": "second"}}),
+    );
+    s.apply(&merged(
+        rollout(json!([])),
+        json!({"metadata": {"name": "second"}, "spec": spec}),
+    ));
+    s.await_rollout("second", "it to be protected", |it| {
+        condition(it, "Protected")["status"] == "True"
+    });
+    let allow = |pods: u32| {
+        apply_budget(
+            &s,
+            json!({"maxUnavailable": pods, "selector": {"matchLabels": null}}),
+        )
+    };
+    allow(0);
+    s.kubelets.image(V2, Behaviour::Unready);
+    s.set_image(V2);
+    s.apply(&second(V2));
+    for name in ["agent", "second"] {
+        s.await_rollout(name, "the budget to block", |it| {
+            text(&it["status"]["message"]).contains("quorum")
+        });
+    }
+
+    // Both releases learn of this from the same event.
+    allow(1);
+
+    tranche_e2e::wait::until("a pod to be replaced", || s.count(V2) >= 1);
+    s.settle();
+    assert_eq!(s.count(V1), 7);
+    s.kubelets.image(V2, Behaviour::Healthy);
+    tranche_e2e::wait::until("both to be released", || s.count(V2) == 8);
+    s.await_healthy();
+}
+
+#[test]
+fn a_budget_that_names_fewer_labels_than_a_daemon_set_is_worked_out_from_its_pods() {
+    let s = Scenario::new(4);
+    let labels = json!({"app.kubernetes.io/name": "agent", "tier": "node"});
+    let spec =
+        json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}});
+    s.install(&spec, json!([{"replicas": "100%", "maxUnavailable": 4}]));
+    s.judge_by(json!({"respectDisruptionBudgets": true}));
+    apply_budget(
+        &s,
+        json!({"maxUnavailable": 1, "selector": {"matchLabels": {"tier": null}}}),
+    );
+    s.kubelets.image(V2, Behaviour::Unready);
+
+    s.set_image(V2);
+
+    s.await_nodes_with(V2, &[0]);
+    s.settle();
+    assert_eq!(s.count(V1), 3);
     s.kubelets.image(V2, Behaviour::Healthy);
     s.await_healthy();
 }

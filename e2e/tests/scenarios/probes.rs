@@ -19,9 +19,14 @@ fn job_check() -> Value {
 
 #[track_caller]
 fn await_error(s: &Scenario, words: &str) {
+    await_result(s, "Error", words);
+}
+
+#[track_caller]
+fn await_result(s: &Scenario, result: &str, words: &str) {
     s.await_status(words, |status| {
         let check = &status["release"]["checks"][0];
-        check["result"] == "Error" && text(&check["message"]).contains(words)
+        check["result"] == result && text(&check["message"]).contains(words)
     });
 }
 
@@ -40,7 +45,7 @@ fn a_job_runs_on_the_updated_node_and_only_its_own_failure_is_the_releases() {
         await_error(&s, "is not suspended");
         s.kubelets.image(PROBE, Behaviour::ImagePullBackOff);
         s.apply_probe(json!({"jobTemplate": {"spec": {"activeDeadlineSeconds": 4}}}));
-        await_error(&s, "ImagePullBackOff");
+        await_result(&s, "NotRun", "ImagePullBackOff");
         assert_eq!(s.count(V2), 1);
 
         s.apply_probe(json!({}));
@@ -66,7 +71,7 @@ fn a_full_node_is_no_answer_and_the_others_may_answer_for_it() {
     s.await_gate(1);
     s.kubelets.node(&s.nodes.name(0), Behaviour::TurnedAway);
     s.judge_by(job_check());
-    await_error(&s, "OutOfcpu");
+    await_result(&s, "NotRun", "OutOfcpu");
 
     s.judge_by(json!({"steps": [{"replicas": 2}]}));
 

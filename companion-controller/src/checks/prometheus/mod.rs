@@ -8,18 +8,20 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
-use http::HeaderValue;
 use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderValue};
 use tokio::time::timeout;
 
 use self::error::{Error, LARGEST_ANSWER};
 use self::service::ServiceResolver;
 use crate::http_client::{self, root_cause};
 use crate::settings::PrometheusSettings;
+use reqwest::Url;
 
 pub struct Prometheus {
     /// The URL of its query API, and a client that carries none of the cluster's credentials.
-    server: Option<(String, reqwest::Client)>,
+    server: Option<(Url, reqwest::Client)>,
+    headers: HeaderMap,
     token_file: Option<PathBuf>,
     seconds: u64,
 }
@@ -27,16 +29,18 @@ pub struct Prometheus {
 impl Prometheus {
     pub fn new(settings: &PrometheusSettings, cluster: &kube::Client) -> anyhow::Result<Self> {
         let connect = |url: &http::Uri| {
-            let headers = settings.prometheus_header.iter().cloned().collect();
-            let mut builder = http_client::builder(settings.prometheus_ca_file.as_deref())?
-                .default_headers(headers);
+            let mut builder = http_client::builder(settings.prometheus_ca_file.as_deref())?;
             if settings.prometheus_find_service {
                 // With no idle connection, each query finds the Service at its present address.
                 builder = builder
                     .dns_resolver(ServiceResolver(cluster.clone()))
                     .pool_max_idle_per_host(0);
             }
-            let url = format!("{}/api/v1/query", url.to_string().trim_end_matches('/'));
+            let mut url: Url = url.to_string().parse()?;
+            url.set_path(&format!(
+                "{}/api/v1/query",
+                url.path().trim_end_matches('/')
+            ));
             anyhow::Ok((url, builder.build()?))
         };
         let server = settings.prometheus_url.as_ref().map(connect).transpose();
@@ -44,6 +48,7 @@ impl Prometheus {
         token_file.as_deref().map(bearer).transpose()?;
         Ok(Self {
             server: server.context("cannot set up the Prometheus client")?,
+            headers: settings.prometheus_header.iter().cloned().collect(),
             token_file,
             seconds: settings.prometheus_timeout_seconds,
         })
@@ -56,13 +61,13 @@ impl Prometheus {
 
     pub(super) async fn query(&self, query: &str) -> Result<f64, Error> {
         let (url, client) = self.server.as_ref().ok_or(Error::Unconfigured)?;
-        // The query goes in the body, as one that names thousands of nodes is too long for a URL.
-        let mut request = client
-            .post(url)
-            .form(&[("query", query), ("timeout", &self.seconds.to_string())]);
+        let mut headers = self.headers.clone();
         if let Some(path) = &self.token_file {
-            request = request.header(AUTHORIZATION, bearer(path)?);
+            headers.insert(AUTHORIZATION, bearer(path)?);
         }
+        // The query goes in the body, as one that names thousands of nodes is too long for a URL.
+        let form = [("query", query), ("timeout", &self.seconds.to_string())];
+        let request = client.post(url.clone()).form(&form).headers(headers);
         let exchange = async {
             let response = request
                 .send()

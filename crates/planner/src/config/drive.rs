@@ -18,7 +18,7 @@ pub(super) fn drive(
     let (status, view) = (&pass.status, pass.view);
     let (fleet, is_draft) = (review.fleet, review.state == State::Draft);
     let phase = release.summary.as_ref().map(|it| it.phase);
-    let (mut actions, mut wakes) = (Vec::new(), Vec::new());
+    let (mut actions, mut wakes, mut budgets_in_use) = (Vec::new(), Vec::new(), Vec::new());
 
     // A rollback finishes before the template is stamped again. The exception is a `Degraded` rollback,
     // which may be unable to finish.
@@ -42,10 +42,13 @@ pub(super) fn drive(
             .chain(&actions)
             .all(Action::is_housekeeping)
     {
-        let (action, wake) = unstaged::replace(pass, fleet, &review.unstaged, config);
-        actions.extend(action);
-        wakes.extend(wake);
+        let replacing = unstaged::replace(pass, fleet, &review.unstaged, config);
+        actions.extend(replacing.actions);
+        wakes.extend(replacing.wakes);
+        budgets_in_use = replacing.budgets_in_use;
     }
+    let turn_ends = unstaged::turn_ends(config, pass.now);
+    wakes.extend(turn_ends);
 
     for action in review
         .stamps_in_use(status)
@@ -70,6 +73,8 @@ pub(super) fn drive(
     Contribution {
         actions,
         wakes,
+        budgets_in_use,
+        keeps_budgets_in_use: turn_ends.is_some(),
         needs_fresh_view,
         ..Contribution::default()
     }

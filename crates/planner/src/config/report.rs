@@ -119,7 +119,7 @@ fn differing(review: &Review<'_>) -> Option<String> {
 
 fn of_unstaged(pass: &Pass<'_>, review: &Review<'_>) -> Option<String> {
     let pods = some_of(review.unstaged.iter().map(|pod| &pod.name))?;
-    let next = match unstaged::next(pass, review.fleet, &review.unstaged) {
+    let next = match unstaged::next(pass, review.fleet, &review.unstaged).and_then(|it| it.pod) {
         Some(_) => "They are replaced once it does.",
         None => {
             "The budget has no room to replace them, or a PodDisruptionBudget has none. Mend any unavailable pod, or delete them by hand."

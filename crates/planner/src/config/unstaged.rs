@@ -5,7 +5,9 @@ use jiff::Timestamp;
 use tranche_api::{ConfigStatus, Release, Replacement, Span};
 
 use crate::decision::action::Action;
+use crate::decision::contribution::Contribution;
 use crate::kind::allowance::Allowance;
+use crate::kind::disruption_budgets::TURN_INTERVAL;
 use crate::objects::Pod;
 use crate::pass::Pass;
 use crate::release::progress::{Progress, Scope};
@@ -15,6 +17,8 @@ use crate::view::input::Fleet;
 use crate::view::slot::Slot;
 
 const LONGEST_DELAY: u64 = 300;
+/// The time that a PodDisruptionBudget's status is given to count a deletion.
+const TURN: Span = Span::seconds(10);
 
 /// The unstaged pods of the current template, on nodes that are up.
 pub(crate) fn pods<'a>(fleet: &Fleet<'a>) -> Vec<&'a Pod> {
@@ -32,12 +36,22 @@ pub(crate) fn pods<'a>(fleet: &Fleet<'a>) -> Vec<&'a Pod> {
         .collect()
 }
 
-/// An unstaged pod that the budgets allow to be deleted now, if there is one.
+/// What the budgets say of replacing an unstaged pod now.
+pub(crate) struct Next<'a> {
+    /// A pod that they allow to be deleted.
+    pub pod: Option<&'a Pod>,
+    /// The PodDisruptionBudgets that cover the workload's pods.
+    budgets: Vec<String>,
+    /// Whether another Rollout is replacing pods under one of them.
+    awaits_its_turn: bool,
+}
+
+/// `None` if there is no unstaged pod, or it is too early to ask.
 pub(crate) fn next<'a>(
     pass: &Pass<'_>,
     fleet: &Fleet<'_>,
     unstaged: &[&'a Pod],
-) -> Option<&'a Pod> {
+) -> Option<Next<'a>> {
     let (target, up) = (fleet.target.filter(|_| !unstaged.is_empty())?, || {
         fleet
             .slots
@@ -69,6 +83,7 @@ pub(crate) fn next<'a>(
         // Outside a release nobody has asked for this disruption, so PodDisruptionBudgets count whatever the spec says.
         None => step.budgets = Some(pass.view.disruption_budgets),
     }
+    step.takes_turns = pass.status.release.as_ref().is_none_or(|it| !it.rollback);
     let mut allowance = Allowance::new(&step, fleet.kind.limit(&step));
     let lent = || {
         up().flat_map(Slot::running)
@@ -78,23 +93,35 @@ pub(crate) fn next<'a>(
         pod.ready_since.is_some()
             && !lent().any(|it| it.node == pod.node && step.states.is_replica_available(it))
     };
-    unstaged
-        .iter()
-        .copied()
-        .find(|pod| allowance.take(pod, costs(pod)))
+    let budgets = step.disruption_budgets();
+    Some(Next {
+        pod: unstaged
+            .iter()
+            .copied()
+            .find(|pod| allowance.take(pod, costs(pod))),
+        budgets: budgets.names(),
+        awaits_its_turn: budgets.are_used_by_another_release(),
+    })
 }
 
-/// Replaces one unstaged pod if the budgets have room, and returns when the next may go. The delay between pods is 2 s.
+/// Replaces one unstaged pod if the budgets have room, and wakes when the next may go. The delay between pods is 2 s.
 /// It doubles, up to 300 s, each time that a replacement turns out to be unstaged too.
 pub(crate) fn replace(
     pass: &Pass<'_>,
     fleet: &Fleet<'_>,
     unstaged: &[&Pod],
     config: &mut ConfigStatus,
-) -> (Option<Action>, Option<Timestamp>) {
+) -> Contribution {
     let now = pass.now;
-    let Some(pod) = next(pass, fleet, unstaged) else {
-        return (None, None);
+    let waking = |at: Option<Timestamp>| Contribution {
+        wakes: Vec::from_iter(at),
+        ..Contribution::default()
+    };
+    let Some(next) = next(pass, fleet, unstaged) else {
+        return Contribution::default();
+    };
+    let Some(pod) = next.pod else {
+        return waking(next.awaits_its_turn.then(|| TURN_INTERVAL.after(now)));
     };
     let in_vain = config.replacement.as_ref().map_or(0, |last| {
         let again = unstaged.iter().any(|pod| pod.was_created_since(last.at));
@@ -110,13 +137,20 @@ pub(crate) fn replace(
             .min(LONGEST_DELAY),
     );
     match config.replacement.as_ref().map(|last| delay.after(last.at)) {
-        Some(due) if now < due => (None, Some(due)),
+        Some(due) if now < due => waking(Some(due)),
         _ => {
             config.replacement = Some(Replacement { at: now, in_vain });
-            (
-                Some(Action::ReplaceUnstaged(pod.clone())),
-                Some(delay.after(now)),
-            )
+            Contribution {
+                actions: vec![Action::ReplaceUnstaged(pod.clone())],
+                budgets_in_use: next.budgets,
+                ..waking(Some(delay.after(now)))
+            }
         }
     }
+}
+
+/// When the last replacement stops keeping other Rollouts from its PodDisruptionBudgets, if it still does.
+pub(crate) fn turn_ends(config: &ConfigStatus, now: Timestamp) -> Option<Timestamp> {
+    let ends = config.replacement.as_ref().map(|last| TURN.after(last.at));
+    ends.filter(|ends| now < *ends)
 }

@@ -22,8 +22,10 @@ pub(crate) struct Contribution {
     pub requests: Vec<CheckRequest>,
     /// The actions are safe only if none of these workloads is held.
     pub presumed_idle: Vec<WorkloadRef>,
-    /// The PodDisruptionBudgets under which pods are being replaced. `None` keeps the list from the last pass.
-    pub budgets_in_use: Option<Vec<String>>,
+    /// The PodDisruptionBudgets under which pods are being replaced.
+    pub budgets_in_use: Vec<String>,
+    /// Whether the budgets of the last pass stay in use if this pass names none. It must be true only briefly.
+    pub keeps_budgets_in_use: bool,
     /// Whether there would be more to do if the view were known to be fresh.
     pub needs_fresh_view: bool,
 }

@@ -51,7 +51,8 @@ pub(crate) fn merge<const N: usize>(
         merged.wakes.extend(it.wakes);
         merged.requests.extend(it.requests);
         merged.presumed_idle.extend(it.presumed_idle);
-        merged.budgets_in_use = merged.budgets_in_use.or(it.budgets_in_use);
+        merged.budgets_in_use.extend(it.budgets_in_use);
+        merged.keeps_budgets_in_use |= it.keeps_budgets_in_use;
         merged.needs_fresh_view |= it.needs_fresh_view;
     }
 
@@ -99,11 +100,12 @@ fn choose(mut summaries: Vec<Summary>) -> Summary {
 
 /// Updates `status.waitingSince`, which times a wait that is not part of a step. Returns that wait's deadline.
 fn deadline(pass: &mut Pass<'_>, summary: &Summary) -> Option<Timestamp> {
-    // Restart the clock when the wait turns from the pods of an unheld workload to anything else, or back.
-    // A release that fixes failing pods must not inherit the time for which they were failing.
-    let before = pass.rollout.status.reason();
-    let is_same_wait =
-        before.is_none_or(|it| it.is_about_unheld_pods() == summary.reason.is_about_unheld_pods());
+    // Each wait has a clock of its own, so one that follows a long wait is not overdue at once. The
+    // reasons that describe the pods of an unheld workload count as one wait.
+    let is_same_wait = pass.rollout.status.reason().is_none_or(|before| {
+        before.once_stalled() == summary.reason.once_stalled()
+            || before.is_about_unheld_pods() && summary.reason.is_about_unheld_pods()
+    });
     let since = pass
         .status
         .waiting_since
@@ -145,10 +147,8 @@ impl Decision {
                 .into_iter()
                 .filter(|wake| *wake > pass.now)
                 .min(),
-            // With no release in flight, the Rollout gives up its claim on every PodDisruptionBudget.
-            budgets_in_use: merged
-                .budgets_in_use
-                .or(pass.status.release.is_none().then(Vec::new)),
+            budgets_in_use: Some(merged.budgets_in_use)
+                .filter(|names| !names.is_empty() || !merged.keeps_budgets_in_use),
             status: pass.status,
             events: pass.events,
             actions: merged.actions,

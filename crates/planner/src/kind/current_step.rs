@@ -34,6 +34,8 @@ pub(crate) struct CurrentStep<'p, 'a> {
     /// The namespace's PodDisruptionBudgets. `None` if the Rollout ignores them, and `Some(None)` until they are
     /// listed.
     pub budgets: Option<Option<&'a Store<DisruptionBudget>>>,
+    /// Whether this waits while another release uses one of those budgets. A rollback does not.
+    pub takes_turns: bool,
     pub routes_traffic: bool,
 }
 
@@ -84,10 +86,7 @@ impl<'a> CurrentStep<'_, 'a> {
             self.workload,
             &pods,
             self.workload.desired.saturating_sub(settled),
-            // A rollback does not wait for another release that is using the same budget.
-            |budget| {
-                !self.release.rollback && self.other_releases.use_the_budget(self.namespace, budget)
-            },
+            |budget| self.takes_turns && self.other_releases.use_the_budget(self.namespace, budget),
         )
     }
 

@@ -3,6 +3,7 @@
 //! A budget's status lags behind this release's deletions, so `disruptionsAllowed` is never trusted alone.
 //! It also lags behind another release's deletions, so releases that share a budget take turns.
 
+use tranche_api::Span;
 use tranche_protocol::selector::Selector;
 
 use crate::objects::{DisruptionBudget, Pod, Store, Workload};
@@ -20,7 +21,12 @@ struct Left<'a> {
     selector: &'a Selector,
     disruptions: usize,
     is_used_by_another_release: bool,
+    /// Whether Kubernetes cannot work the budget out, while a pod of this workload is down or missing.
+    has_uncounted_disruptions: bool,
 }
+
+/// How often a Rollout looks whether another has finished with a budget that they share.
+pub(crate) const TURN_INTERVAL: Span = Span::seconds(2);
 
 impl<'a> DisruptionBudgets<'a> {
     /// `pods` are the workload's pods that are not terminating. `in_flight` counts the replacements that are not
@@ -74,6 +80,7 @@ impl<'a> DisruptionBudgets<'a> {
                 selector,
                 disruptions,
                 is_used_by_another_release,
+                has_uncounted_disruptions: budget.is_unworkable && in_flight > 0,
             })
         };
         Self {
@@ -109,6 +116,15 @@ impl<'a> DisruptionBudgets<'a> {
     /// The names of the budgets that cover a pod of the workload.
     pub fn names(&self) -> Vec<String> {
         self.budgets.iter().map(|it| it.name.into()).collect()
+    }
+
+    /// The names of the budgets whose status would not tell another release that a new pod of this one is down.
+    pub fn names_with_uncounted_disruptions(&self) -> Vec<String> {
+        let budgets = self
+            .budgets
+            .iter()
+            .filter(|it| it.has_uncounted_disruptions);
+        budgets.map(|it| it.name.into()).collect()
     }
 
     pub fn are_used_by_another_release(&self) -> bool {

@@ -52,7 +52,10 @@ pub(super) fn advance<'a>(
             }
             if let Some(batch) = cure::batch(&progress) {
                 let batch = match cure::trial(&progress) {
-                    Some(pod) => node_hooks::hold_back(&progress, batch, || vec![pod]),
+                    Some(pod) => match node_hooks::gate(&progress) {
+                        Gate::Open => node_hooks::hold_back(&progress, batch, || vec![pod]),
+                        Gate::Wait(hook) => return (progress, Intent::Pause(hook)),
+                    },
                     None => batch,
                 };
                 return take(restart_step(progress), batch);

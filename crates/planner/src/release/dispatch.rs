@@ -152,7 +152,14 @@ fn judge(pass: &mut Pass<'_>, fleet: &Fleet<'_>) -> (Contribution, Routing) {
             status.release = Some(release);
             (contribution, routing)
         }
-        None => (Contribution::default(), Routing::Unchanged),
+        None => {
+            let contribution = Contribution {
+                // A rollback that has just lowered a partition has a pod that is about to go.
+                keeps_budgets_in_use: !fleet.workload.observed,
+                ..Contribution::default()
+            };
+            (contribution, Routing::Unchanged)
+        }
     };
     contribution.wakes.extend(next_count);
     (contribution, routing)

@@ -1,5 +1,6 @@
 //! Turns a pass's intent into its actions and its traffic routing.
 
+use super::deadline;
 use super::intent::Intent;
 use super::progress::Progress;
 use super::rollback::{self, Rollback};
@@ -34,9 +35,11 @@ pub(super) fn budgets_in_use(
     actions: &[Action],
 ) -> Vec<String> {
     let takes_pods = |action: &Action| action.moves_pods() || matches!(action, Action::KeepOld(_));
-    match matches!(intent, Intent::Replace(_)) || actions.iter().any(takes_pods) {
-        true => progress.current().disruption_budgets().names(),
-        false => Vec::new(),
+    let is_replacing = matches!(intent, Intent::Replace(_)) && !deadline::is_overdue(progress);
+    let budgets = progress.current().disruption_budgets();
+    match is_replacing || actions.iter().any(takes_pods) {
+        true => budgets.names(),
+        false => budgets.names_with_uncounted_disruptions(),
     }
 }
 

@@ -2,7 +2,7 @@
 //! times at which to wake.
 
 use jiff::Timestamp;
-use tranche_api::{Reason, Span};
+use tranche_api::Reason;
 
 use super::gates::gate::Awaited;
 use super::intent::Intent;
@@ -12,10 +12,8 @@ use crate::checks::request::CheckRequest;
 use crate::checks::review;
 use crate::decision::contribution::Contribution;
 use crate::kind::batch::Batch;
+use crate::kind::disruption_budgets::TURN_INTERVAL;
 use crate::node_hooks;
-
-/// How often a release checks whether another release has finished with a shared PodDisruptionBudget.
-const TURN_INTERVAL: Span = Span::seconds(2);
 
 pub(super) fn of(progress: &Progress<'_>, intent: &Intent) -> Contribution {
     Contribution {

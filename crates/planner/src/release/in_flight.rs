@@ -34,7 +34,7 @@ pub(super) fn reconcile(
     // Report: what is happening, or why nothing is.
     let contribution = Contribution {
         summary: Some(report::summary(&progress, &intent)),
-        budgets_in_use: Some(drive::budgets_in_use(&progress, &intent, &actions)),
+        budgets_in_use: drive::budgets_in_use(&progress, &intent, &actions),
         actions,
         ..follow_up::of(&progress, &intent)
     };
@@ -60,7 +60,8 @@ pub(super) fn judge_only(
     let is_brief = !scope.fleet.workload.observed && verdict.is_none();
     let contribution = Contribution {
         notes: Vec::from_iter(verdict.map(FailedRevision::sentence)),
-        budgets_in_use: (!is_brief).then(Vec::new),
+        budgets_in_use: drive::budgets_in_use(&progress, &intent, &[]),
+        keeps_budgets_in_use: is_brief,
         ..follow_up::of(&progress, &intent)
     };
     let routing = wanted::while_standing_still(&progress, verdict.is_some());

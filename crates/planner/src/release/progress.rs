@@ -232,6 +232,7 @@ impl<'a> Progress<'a> {
             error_grace: self.canary().error_grace(),
             refusal: self.scope.view.refusal,
             now: self.scope.now,
+            takes_turns: !self.release.rollback,
             routes_traffic: !self.canary().traffic_routings.is_empty(),
             budgets: self
                 .canary()

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use tranche_api::{Rollout, Span};
 use tranche_protocol::names::ROOT_CA;
+use tranche_protocol::stamp;
 use tranche_protocol::text::some_of;
 
 use crate::objects::Workload;
@@ -43,7 +44,7 @@ pub fn with_staged_config(old: Option<&Value>, new: &Value, staged: &[&str]) -> 
     let (before, after) = (references(old.unwrap_or(new)), references(new));
     let shared = after
         .intersection(&before)
-        .filter(|(kind, name)| *kind != "ConfigMap" || !staged.contains(name));
+        .filter(|(kind, name)| *kind != "ConfigMap" || !staged.contains(&name.as_str()));
     let shared = shared.map(|(kind, name)| {
         let advice = if *kind == "ConfigMap" { "; see spec.stageConfig" } else { "" };
         format!("Old and new pods share the {kind} {name}. A change to it is not staged and is not rolled back{advice}.")
@@ -115,20 +116,12 @@ fn host_port(template: &Value) -> Option<u64> {
 }
 
 /// The ConfigMaps and Secrets that a template's volumes and variables read.
-fn references(template: &Value) -> BTreeSet<(&'static str, &str)> {
-    let mut found = BTreeSet::new();
-    let mut pending = vec![&template["spec"]];
-    while let Some(value) = pending.pop() {
-        pending.extend(value.as_array().into_iter().flatten());
-        for (field, inner) in value.as_object().into_iter().flatten() {
-            let kind = match field.as_str() {
-                "configMap" | "configMapRef" | "configMapKeyRef" => Some("ConfigMap"),
-                "secret" | "secretRef" | "secretKeyRef" => Some("Secret"),
-                _ => None,
-            };
-            found.extend(kind.zip(inner["name"].as_str().or(inner["secretName"].as_str())));
-            pending.push(inner);
-        }
-    }
-    found
+fn references(template: &Value) -> BTreeSet<(&'static str, String)> {
+    let config_maps = stamp::references(template)
+        .into_keys()
+        .map(|name| ("ConfigMap", name));
+    let secrets = stamp::secrets(template)
+        .into_keys()
+        .map(|name| ("Secret", name));
+    config_maps.chain(secrets).collect()
 }

@@ -8,7 +8,7 @@ use super::split::{Routing, Split};
 use crate::decision::action::Action;
 use crate::decision::contribution::{Block, Contribution};
 use crate::decision::event::Event;
-use crate::decision::summary::Summary;
+use crate::decision::summary::{Precedence, Summary};
 use crate::pass::Pass;
 
 pub(crate) fn reconcile(pass: &mut Pass<'_>, routing: &Routing) -> Contribution {
@@ -69,11 +69,12 @@ pub(crate) fn reconcile(pass: &mut Pass<'_>, routing: &Routing) -> Contribution 
     let has_failed = pass.status.standing_verdict().is_some();
     match (assessment.obstacle, split) {
         (Some(Obstacle::Fault(reason, detail)), None) => {
-            contribution.summary = Some(Summary::new(
-                Phase::Degraded,
-                reason,
-                format!("The route cannot be restored: {detail}."),
-            ));
+            let message = format!("The route cannot be restored: {detail}.");
+            // A fault of the workload matters more, and this is then told after it.
+            contribution.summary = Some(Summary {
+                precedence: Precedence::Wait,
+                ..Summary::new(Phase::Degraded, reason, message)
+            });
         }
         (Some(obstacle), None) => {
             contribution.summary = Some(Summary::waiting(

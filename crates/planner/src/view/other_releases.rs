@@ -34,7 +34,15 @@ impl Releases {
     pub fn note(&mut self, rollout: &Rollout, status: &Status, budgets: &[String]) {
         let uid = &rollout.metadata.uid;
         let before = self.take(uid);
+        let mut in_flight = InFlight {
+            namespace: rollout.metadata.namespace.clone(),
+            budgets: budgets.to_vec(),
+            ..InFlight::default()
+        };
         let Some(release) = &status.release else {
+            // A pod that is replaced to read staged config uses a budget with no release.
+            self.in_flight
+                .extend((!budgets.is_empty()).then(|| (uid.clone(), in_flight)));
             return;
         };
         let on_nodes = rollout.spec.workload_ref.kind.has_a_pod_per_node();
@@ -58,12 +66,7 @@ impl Releases {
         }
         let failed = status.failed_revisions.iter().map(|it| &it.revision);
         let revisions = failed.chain((!release.rollback).then_some(&release.revision));
-        let in_flight = InFlight {
-            namespace: rollout.metadata.namespace.clone(),
-            revisions: revisions.cloned().collect(),
-            budgets: budgets.to_vec(),
-            nodes,
-        };
+        (in_flight.revisions, in_flight.nodes) = (revisions.cloned().collect(), nodes);
         self.in_flight.insert(uid.clone(), in_flight);
     }
 

@@ -7,7 +7,7 @@ use tranche_planner::objects::ConfigMap;
 use tranche_protocol::stamp::{self, Stamp};
 use tranche_protocol::template::Template;
 
-use crate::disruption_budgets::budget;
+use crate::disruption_budgets::{budget, pass_of_the_first};
 use crate::world::{World, from, soak};
 
 fn stamp_of(world: &World, content: &str) -> Stamp {
@@ -111,6 +111,45 @@ fn a_config_map_that_never_comes_stalls_the_rollout_at_the_deadline() {
     assert_eq!(plan.status.phase, Some(Phase::Degraded));
     assert!(plan.status.message.contains("mistyped"));
     assert_eq!((plan.status.notices.len(), plan.actions), (1, vec![]));
+}
+
+#[test]
+fn the_wait_after_a_config_map_that_came_late_has_a_deadline_of_its_own() {
+    let mut world = idle();
+    hold(&mut world);
+    push_reading(&mut world, "v2", "mistyped");
+    world.pass();
+    world.now += 600;
+    assert_eq!(world.phase(), Phase::Degraded);
+
+    push_reading(&mut world, "v3", "settings");
+    world.pass();
+    (world.now, world.workload.observed) = (world.now + 10, false);
+
+    assert_eq!(world.reason(), "AwaitingRevision");
+    assert_eq!(world.phase(), Phase::Progressing);
+}
+
+#[test]
+fn unstaged_pods_under_a_shared_budget_are_replaced_in_turns() {
+    let shared = || {
+        let mut world = idle();
+        world.pods[0].staged = false;
+        world.disruption_budgets = vec![budget(json!({"maxUnavailable": 1}), 1)];
+        world
+    };
+    let (mut first, mut second) = (shared(), shared());
+    pass_of_the_first(&mut first, &mut second);
+    first.pods[0].terminating = true;
+    pass_of_the_first(&mut first, &mut second);
+
+    let waiting = second.pass();
+    assert_eq!(waiting.actions, []);
+    assert_eq!(waiting.wake.unwrap().as_second(), second.now + 2);
+
+    first.now += 10;
+    pass_of_the_first(&mut first, &mut second);
+    assert_eq!(second.taken(), "a");
 }
 
 #[test]

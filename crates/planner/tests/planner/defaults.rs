@@ -153,12 +153,14 @@ fn a_fix_is_tried_on_one_pod_outside_the_selector_and_only_after_its_preflight()
     let mut world = World::fleet(
         json!({"preflight": true, "steps": [{"replicas": 1, "nodeSelector": {"matchLabels": {"pool": "canary"}}}]}),
     );
-    world.installed.jobs = true;
     world.nodes[0].labels = [("pool", "canary")].into_iter().collect();
     let just_now = Timestamp::from_second(3590).ok();
     world.pods[0].ready_since = just_now;
     (world.pods[1].ready_since, world.pods[1].created) = (None, just_now.unwrap());
     world.crash("cde");
+    world.installed.jobs = false;
+    assert_eq!(world.reason(), "JobsNotEnabled");
+    world.installed.jobs = true;
 
     assert_eq!(world.taken(), "");
     world.answer_all(CheckResult::Passed);

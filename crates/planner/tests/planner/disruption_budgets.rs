@@ -85,18 +85,19 @@ fn a_rollout_that_does_not_ask_ignores_the_budgets_as_kubernetes_does() {
     assert_eq!(world.taken(), "abcde");
 }
 
+/// Plans for the first, and tells the second of the budgets that it uses, as the controller does.
+pub fn pass_of_the_first(first: &mut World, second: &mut World) {
+    first.rollout.metadata.uid = "first".into();
+    let plan = first.pass();
+    if let Some(budgets) = plan.budgets_in_use {
+        second.releases.note(&first.rollout, &plan.status, &budgets);
+    }
+}
+
 #[test]
 fn releases_that_share_a_budget_take_turns() {
     let shared = || under(budget(json!({"maxUnavailable": 1}), 1), true);
     let (mut first, mut second) = (shared(), shared());
-    first.rollout.metadata.uid = "first".into();
-    let pass_of_the_first = |first: &mut World, second: &mut World| {
-        let plan = first.pass();
-        if let Some(budgets) = plan.budgets_in_use {
-            second.releases.note(&first.rollout, &plan.status, &budgets);
-        }
-    };
-
     pass_of_the_first(&mut first, &mut second);
     let waiting = second.pass();
     assert_eq!(waiting.actions, []);
@@ -109,5 +110,45 @@ fn releases_that_share_a_budget_take_turns() {
 
     (first.workload.observed, first.rollout.spec.strategy.paused) = (true, true);
     pass_of_the_first(&mut first, &mut second);
+    assert_eq!(second.taken(), "a");
+}
+
+#[test]
+fn a_new_pod_that_is_down_keeps_the_turn_on_a_budget_that_kubernetes_cannot_count() {
+    type Case = (&'static str, fn(&mut World));
+    let stops: [Case; 2] = [
+        ("paused", |world| world.rollout.spec.strategy.paused = true),
+        ("past its deadline", |world| world.now += 601),
+    ];
+    for (name, stop) in stops {
+        let shared = || under(unworkable(json!({"maxUnavailable": 1})), true);
+        let (mut first, mut second) = (shared(), shared());
+        first.rollout.spec.strategy.canary.on_failure = from(json!("Pause"));
+        pass_of_the_first(&mut first, &mut second);
+        first.update("a");
+        first.pods[0].ready_since = None;
+        pass_of_the_first(&mut first, &mut second);
+
+        stop(&mut first);
+        pass_of_the_first(&mut first, &mut second);
+        assert_eq!(second.taken(), "", "{name}");
+
+        first.update("a");
+        pass_of_the_first(&mut first, &mut second);
+        assert_eq!(second.taken(), "a", "{name}");
+    }
+}
+
+#[test]
+fn a_rollout_that_can_no_longer_release_gives_up_its_turn() {
+    let shared = || under(budget(json!({"maxUnavailable": 1}), 1), true);
+    let (mut first, mut second) = (shared(), shared());
+    pass_of_the_first(&mut first, &mut second);
+    assert_eq!(second.taken(), "");
+
+    first.workload.rolls_natively = true;
+    pass_of_the_first(&mut first, &mut second);
+
+    assert_eq!(first.reason(), "HoldBypassed");
     assert_eq!(second.taken(), "a");
 }

@@ -226,3 +226,12 @@ fn with_routing_turned_off_a_rollout_can_go_once_its_workload_has() {
             .any(|it| it.message.contains("web-tranche-stable"))
     );
 }
+
+#[test]
+fn a_route_that_cannot_be_restored_does_not_hide_that_kubernetes_is_rolling() {
+    let mut world = at_its_gate();
+    (world.network, world.workload.rolls_natively) = (None, true);
+
+    assert_eq!(world.reason(), "HoldBypassed");
+    assert!(world.rollout.status.message.contains("traffic.enabled"));
+}

@@ -12,7 +12,7 @@ use crate::model::{Second, timestamp};
 #[derive(Default)]
 pub(super) struct Stall {
     since: Option<Second>,
-    /// The fewest and the most new pods that the controller may have seen available in that time.
+    /// The fewest and the most new pods that the controller may have seen available in its last pass.
     available: (usize, usize),
     /// The same for new pods that may count as soon as they exist.
     excused: (usize, usize),
@@ -87,10 +87,13 @@ impl Stall {
                 }
             }
         }
-        if self.since.is_none()
-            || (available, excused) != (self.available, self.excused)
-            || circumstances != self.circumstances
-        {
+        // A count that falls is no progress.
+        let has_risen =
+            |now: (usize, usize), before: (usize, usize)| now.0 > before.0 || now.1 > before.1;
+        let has_progressed =
+            has_risen(available, self.available) || has_risen(excused, self.excused);
+        (self.available, self.excused) = (available, excused);
+        if self.since.is_none() || has_progressed || circumstances != self.circumstances {
             *self = Self {
                 since: Some(pass.at),
                 available,

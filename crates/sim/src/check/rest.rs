@@ -148,6 +148,8 @@ pub(super) fn check_explanation(api: &Api, slack: Second) -> Checked {
         .iter()
         .any(|blocker| is_troubled(&blocker.name) && message.contains(&blocker.name));
     let at_gate = release.as_ref().is_some_and(|it| it.gate.is_some());
+    let mut checks = rollout.spec.strategy.canary.checks.iter();
+    let names_a_check = checks.any(|check| message.contains(&format!("check {} ", check.name)));
     let explained = match phase {
         Some(Phase::Paused) if rollout.spec.strategy.paused || api.form.paused => {
             message.contains("paused")
@@ -158,10 +160,13 @@ pub(super) fn check_explanation(api: &Api, slack: Second) -> Checked {
         Some(Phase::Paused) => at_gate && (message.contains("approv") || message.contains("until")),
         Some(Phase::Degraded) if at_gate && message.contains("abort or approve") => true,
         Some(Phase::Degraded) if blockers.iter().any(|it| message.contains(&it.name)) => true,
-        Some(Phase::Degraded) => ["check", "failed before", "no progress"]
-            .iter()
-            .any(|it| message.contains(it)),
-        _ => names_the_cause || message.contains("check") && (api.prometheus_down || all_troubled),
+        Some(Phase::Degraded) => {
+            names_a_check
+                || ["failed before", "no progress"]
+                    .iter()
+                    .any(|it| message.contains(it))
+        }
+        _ => names_the_cause || names_a_check && (api.prometheus_down || all_troubled),
     };
     require!(
         Explanation,

@@ -12,18 +12,14 @@ fn ordinary_failures_stop_under_one_good_release_in_a_thousand() {
 #[test]
 fn ninety_nine_harmful_releases_in_a_hundred_stop_at_the_first_step_that_shows_it() {
     for harm in HARMS {
-        let endings: Vec<_> = (0..200).map(|seed| release(seed, Some(harm))).collect();
-        let stopped = endings
-            .iter()
-            .filter(|it| matches!(it, Ending::Stopped(_)))
-            .count();
-        let missed = endings
-            .iter()
-            .filter(|it| matches!(it, Ending::Missed | Ending::Stuck))
-            .count();
-        assert!(
-            stopped >= 150 && missed * 99 <= stopped,
-            "{harm:?}: {stopped} and {missed}"
-        );
+        // A release completes only if its harm never shows, at any step that has old pods left to protect.
+        let endings = (0..300).map(|seed| release(seed, Some(harm)));
+        let shown: Vec<_> = endings
+            .filter(|it| *it != Ending::Completed)
+            .take(200)
+            .collect();
+        let stopped = shown.iter().filter(|it| matches!(it, Ending::Stopped(_)));
+        let stopped = stopped.count();
+        assert!(stopped >= 198, "{harm:?}: {stopped} of {}", shown.len());
     }
 }

@@ -1,7 +1,7 @@
 //! Another mutating webhook edits the template after the policy has looked at it.
 
 use serde_json::{Value, json};
-use tranche_e2e::api::MERGE;
+use tranche_e2e::api::{MERGE, condition};
 use tranche_e2e::injector::{ANNOTATION, Injector};
 use tranche_e2e::manifests::{self, V1, V2, V3, canary_then_all};
 use tranche_e2e::terminal::assert_says;
@@ -177,4 +177,37 @@ fn a_plain_re_apply_under_a_later_webhook_records_no_release() {
     s.settle();
     assert_eq!(s.status()["lastRelease"], Value::Null);
     assert_eq!((s.workload()["spec"].take(), s.pod_names()), (spec, pods));
+}
+
+#[test]
+fn a_webhook_that_edits_each_new_replica_set_is_named_and_leaves_none_behind() {
+    let s = Scenario::of(Workload::Deployment, 2);
+    s.install(&json!({}), canary_then_all());
+    let fields = json!({
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": s.namespace}},
+        "rules": [{"apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["replicasets"], "operations": ["CREATE"]}],
+    });
+    let injector = s.cluster().start_injector(&s.namespace, &fields);
+    injector.inject("sidecar");
+    let replica_sets = s.path("/apis/apps/v1", "replicasets");
+    let mut trial = s.agent(V1, &json!({}));
+    trial["kind"] = "ReplicaSet".into();
+    wait::until("the webhook to be called", || {
+        let created = s
+            .api()
+            .post(&format!("{replica_sets}?dryRun=All"), &trial)
+            .unwrap();
+        created["spec"]["template"]["metadata"]["annotations"][ANNOTATION] == "sidecar"
+    });
+
+    s.set_image(V2);
+
+    let stalled = s.await_rollout("agent", "the cause to be named", |it| {
+        condition(it, "Stalled")["reason"] == "ReplicaSetEdited"
+    });
+    assert_eq!(stalled["status"]["phase"], "Degraded");
+    assert_eq!(s.api().list(&replica_sets).len(), 1);
+    drop(injector);
+    s.await_gate(1);
+    assert_eq!(s.api().list(&replica_sets).len(), 2);
 }

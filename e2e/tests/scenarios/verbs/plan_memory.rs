@@ -1,4 +1,4 @@
-//! Whatever its files hold, `plan -f` gives a plan or a refusal within 1 GB.
+//! `plan -f` reads the largest real input, and stops early in a file that is past its limits.
 
 use std::process::Command;
 
@@ -75,48 +75,26 @@ fn nested_lists_are_not_copied_at_each_level() {
 }
 
 #[test]
-fn what_would_not_fit_is_refused_with_its_file_and_line() {
-    let tiny = many("{a: 0}", 14_000_000);
-    let long = "x".repeat(1 << 20);
-    let object = "this object is too large";
+fn a_file_past_a_limit_is_refused_with_its_name_and_line() {
+    let (numbers, long) = (many("0", 14_000_000), "x".repeat(1 << 20));
+    let deep = format!("{}{}", "[".repeat(100), "]".repeat(100));
+    let (values, text) = ("more than 5000000 keys and values", "aliases are expanded");
     for (template, filling, refusal) in [
-        ("kind: Other\ndata: @", &tiny, object),
-        ("kind: Other\n? @\n: key", &tiny, object),
-        ("kind: Other\n<<: {items: @}", &tiny, object),
-        ("kind: List\nitems: @", &tiny, "more than 200000 objects"),
+        ("kind: Other\ndata: @", &numbers, values),
+        ("kind: List\nitems: @", &numbers, values),
+        ("kind: Other\ndata: @", &deep, "more than 64 levels"),
         (
             &format!("kind: &long {long}\ndata: @"),
-            &many("*long", 99),
-            object,
+            &many("*long", 999),
+            text,
         ),
         (
             &format!("kind: &long {long}\nitems: @"),
             &many("{kind: *long}", 999),
-            "aliases are expanded",
+            text,
         ),
     ] {
         let printed = plan(&[&template.replace('@', filling)]).failed(1);
         assert_says(&printed, &["1.yaml: line 2", refusal]);
-    }
-}
-
-#[test]
-fn directives_that_would_not_fit_are_refused() {
-    let tags: String = (0..5_000_000)
-        .map(|tag| format!("%TAG !{tag}! x\n"))
-        .collect();
-
-    assert_says(&plan(&[&tags]).failed(1), &["1.yaml", "%TAG directives"]);
-}
-
-#[test]
-fn documents_and_files_that_fit_one_by_one_are_refused_together() {
-    let workload = format!(
-        "---\n{{apiVersion: apps/v1, kind: Deployment, metadata: {{}}, spec: {{template: {{spec: {{containers: {}}}}}}}}}\n",
-        many("{a: {a: {a: {a: {a: 0}}}}}", 8_000)
-    );
-
-    for files in [&[&*workload.repeat(5)][..], &[&*workload; 5]] {
-        assert_says(&plan(files).failed(1), &["over 256 MiB of memory"]);
     }
 }

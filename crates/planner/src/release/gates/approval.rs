@@ -42,8 +42,8 @@ pub(crate) fn unstaged(progress: &Progress<'_>) -> Gate {
         return Gate::Open;
     }
     let detail = format!(
-        "The strategy Recreate never runs two versions together, so this change cannot be staged. After an approval (kubectl tranche approve {}), Kubernetes replaces every pod at once.",
-        progress.scope.rollout.metadata.name
+        "The strategy Recreate never runs two versions together, so this change cannot be staged. After an approval (kubectl tranche approve {} -n {}), Kubernetes replaces every pod at once.",
+        progress.scope.rollout.metadata.name, progress.scope.rollout.metadata.namespace
     );
     Gate::wait(Awaited::Person, Reason::CannotBeStaged, detail)
 }

@@ -4,13 +4,15 @@ use std::{env, fs, path::PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value};
-use tranche_policy_host::METADATA_SECTION;
 use wasm_encoder::{CustomSection, Section};
+
+/// The custom section in which Kubewarden looks for a module's metadata.
+const METADATA_SECTION: &str = "io.kubewarden.metadata";
 
 fn main() -> Result<()> {
     let arguments: Vec<PathBuf> = env::args_os().skip(1).map(PathBuf::from).collect();
     let [input, metadata, output] = arguments.as_slice() else {
-        bail!("usage: annotate IN.wasm metadata.yml OUT.wasm");
+        bail!("usage: tranche-annotate IN.wasm metadata.yml OUT.wasm");
     };
     let read = |path| fs::read(path).with_context(|| format!("cannot read {path:?}"));
 
