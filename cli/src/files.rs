@@ -20,8 +20,10 @@ pub fn read(paths: &[PathBuf]) -> Result<Manifests> {
 
 /// For files that are yet to be applied.
 pub fn read_strictly(paths: &[PathBuf]) -> Result<Manifests> {
-    let mut manifests = Manifests::default();
-    manifests.strict = true;
+    let manifests = Manifests {
+        strict: true,
+        ..Manifests::default()
+    };
     add(paths, manifests)
 }
 

@@ -34,10 +34,11 @@ pub fn read(field: Field, text: &str) -> Result<Manifests, Problem> {
         let limit = LARGEST_MANIFEST >> 20;
         return Err(field.problem(format!("the text is larger than {limit} MiB")));
     }
-    let mut manifests = Manifests::default();
-    manifests.strict = true;
-    // A chart may have OpenKruise's Rollouts. Only one that is meant as ours is a mistake.
-    manifests.kruise = (field != Field::Rollout).then(Vec::new);
+    let mut manifests = Manifests {
+        strict: true,
+        kruise: (field != Field::Rollout).then(Vec::new),
+        ..Manifests::default()
+    };
     let read = manifests.read(text.as_bytes());
     read.map_err(|error| field.problem(error.message).on(error.line))?;
     Ok(manifests)

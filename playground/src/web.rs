@@ -41,6 +41,7 @@ pub fn abridge_nodes(file: &[u8]) -> String {
 /// A file's text.
 #[wasm_bindgen]
 pub fn decode(file: &[u8]) -> String {
-    let text = manifest::decode(file).map_err(|error| Field::Workload.problem(error.message));
+    let text =
+        tranche_manifest::decode(file).map_err(|error| Field::Workload.problem(error.message));
     json!(text).to_string()
 }

@@ -20,8 +20,10 @@ pub struct Args {
 
 /// A Rollout that would release in another way is not printed, so the output is safe to apply.
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let mut manifests = Manifests::default();
-    manifests.kruise = Some(Vec::new());
+    let manifests = Manifests {
+        kruise: Some(Vec::new()),
+        ..Manifests::default()
+    };
     let found = files::add(&args.filename, manifests)?
         .kruise
         .unwrap_or_default();

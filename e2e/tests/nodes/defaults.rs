@@ -1,10 +1,10 @@
 //! The default install and `init`'s Rollout, with nobody acting.
 
 use serde_json::{Value, json};
-use tranche_e2e::manifests::{V1, V2};
+use tranche_e2e::manifests::{FLEET, V1, V2};
 use tranche_e2e::nodes::FLEET_LABEL;
+use tranche_e2e::real::contained;
 use tranche_e2e::real::images::CRASHING;
-use tranche_e2e::real::{FLEET, contained};
 use tranche_e2e::terminal::assert_says;
 use tranche_e2e::{Scenario, wait};
 

@@ -6,8 +6,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 use tranche_e2e::api::text;
-use tranche_e2e::manifests::{V1, V2};
-use tranche_e2e::real::{self, contained, earlier_version, images};
+use tranche_e2e::manifests::{FLEET, V1, V2};
+use tranche_e2e::real::{contained, earlier_version, images};
 use tranche_e2e::terminal::quoted;
 use tranche_e2e::{Cluster, Scenario, paths, wait};
 
@@ -48,7 +48,7 @@ fn the_documented_upgrade_replaces_the_controller_and_no_pod_of_a_release_in_fli
     contained(|sandbox| {
         let cluster = Cluster::with_real_nodes(sandbox, 3);
         earlier_version::install(&cluster);
-        let s = Scenario::owning(cluster, manifests::FLEET, 0);
+        let s = Scenario::owning(cluster, FLEET, 0);
         await_controller(&s, earlier_version::VERSION);
         s.install(&json!({}), json!([{"replicas": 1}, {"replicas": "100%"}]));
         s.set_image(V2);

@@ -181,7 +181,7 @@ fn a_plain_re_apply_under_a_later_webhook_records_no_release() {
 
 #[test]
 fn a_webhook_that_edits_each_new_replica_set_is_named_and_leaves_none_behind() {
-    let s = Scenario::of(Workload::Deployment, 2);
+    let s = Scenario::exclusive_of(Workload::Deployment, 2, &[]);
     s.install(&json!({}), canary_then_all());
     let fields = json!({
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": s.namespace}},
