@@ -207,12 +207,14 @@ impl Writer {
 
     /// Deletes a pod. Returns the pod marked as terminating, for the caller to put in its cache.
     pub async fn delete_pod(&self, pod: &Pod) -> Result<Pod, Error> {
-        // A lent pod is an old pod that the Rollout owns during a surge. Its delete also requires its
-        // `resourceVersion`: if someone has handed it back to the workload, Kubernetes is deleting the new pod instead.
+        let patch::Preconditions {
+            uid,
+            resource_version,
+        } = patch::delete(pod);
         let lent = pod.lent_to.is_some();
         let params = DeleteParams::default().preconditions(Preconditions {
-            uid: Some(pod.uid.clone()),
-            resource_version: lent.then(|| pod.version.to_string()),
+            uid,
+            resource_version,
         });
         match self.pods.delete(&pod.name, &params).await {
             Err(error) if lent || !is_status(&error, 404) && !is_status(&error, 409) => {

@@ -82,6 +82,12 @@ impl<'a> Review<'a> {
             .is_some_and(|hash| is_template(fleet, hash));
         let was_stable = config.proven.iter().any(|hash| is_template(fleet, hash))
             && snapshots.lacking(&workload.stamp).lost.is_empty();
+        // A rollback also goes to a stable revision that is only a guess. A new stamp would undo it.
+        let is_back_on_a_guess = !status.failed_revisions.is_empty()
+            && status
+                .stable_revision
+                .iter()
+                .any(|hash| is_template(fleet, hash));
         let state = if comparison.wanted == workload.stamp && missing.is_empty() {
             let release = status.release.as_ref();
             drafts::note_offer(
@@ -104,7 +110,7 @@ impl<'a> Review<'a> {
             } else {
                 State::Current
             }
-        } else if (is_stable || was_stable)
+        } else if (is_stable || was_stable || is_back_on_a_guess)
             && comparison
                 .edited_since_last_stamp(config.offered.as_ref())
                 .is_empty()

@@ -81,7 +81,7 @@ pub(crate) fn merge<const N: usize>(
 }
 
 /// The summary with the highest precedence. The message of each other `Wait` summary is appended to its
-/// own. If a `Wait` summary is chosen over that of a rollback, the phase stays `RollingBack`.
+/// own. If a `Wait` summary is chosen over that of a rollback, the phase stays `RollingBack`, unless the wait is a fault.
 fn choose(mut summaries: Vec<Summary>) -> Summary {
     summaries.sort_by_key(|it| std::cmp::Reverse(it.precedence));
     let mut summaries = summaries.into_iter();
@@ -91,7 +91,10 @@ fn choose(mut summaries: Vec<Summary>) -> Summary {
     for hidden in summaries {
         if hidden.precedence == Precedence::Wait {
             chosen.message += &format!(" {}", hidden.message);
-        } else if hidden.phase == Phase::RollingBack && chosen.precedence == Precedence::Wait {
+        } else if hidden.phase == Phase::RollingBack
+            && chosen.precedence == Precedence::Wait
+            && chosen.phase != Phase::Degraded
+        {
             chosen.phase = Phase::RollingBack;
         }
     }

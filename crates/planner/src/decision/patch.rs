@@ -197,6 +197,21 @@ pub fn status(rollout: &Rollout, status: &Status) -> Value {
     operations.into()
 }
 
+/// The preconditions of a request that deletes a pod.
+pub struct Preconditions {
+    pub uid: Option<String>,
+    pub resource_version: Option<String>,
+}
+
+/// The UID keeps a delete from a later pod with the same name. A lent pod's delete also requires its
+/// `resourceVersion`: if someone has handed it back to the workload, Kubernetes is deleting the new pod instead.
+pub fn delete(pod: &Pod) -> Preconditions {
+    Preconditions {
+        uid: Some(pod.uid.clone()),
+        resource_version: pod.lent_to.is_some().then(|| pod.version.to_string()),
+    }
+}
+
 /// Strategic merge patch: makes the Rollout the pod's controller, so that the DaemonSet sees an
 /// empty node. The DaemonSet stays an owner, so the pod outlives the Rollout.
 pub fn lend(pod: &Pod, rollout: &Rollout) -> Value {

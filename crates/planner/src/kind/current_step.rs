@@ -81,11 +81,18 @@ impl<'a> CurrentStep<'_, 'a> {
         };
         let settled = pods.iter().filter(|pod| is_settled(pod)).count()
             + self.states.all.iter().filter(is_given_up).count();
+        let (workload, total) = (self.workload, self.workload.desired);
         DisruptionBudgets::new(
             budgets,
-            self.workload,
+            workload,
             &pods,
-            self.workload.desired.saturating_sub(settled),
+            total.saturating_sub(settled),
+            |budget| {
+                self.history
+                    .leaving_pods()
+                    .filter(|pod| pod.version > budget.version)
+                    .count()
+            },
             |budget| self.takes_turns && self.other_releases.use_the_budget(self.namespace, budget),
         )
     }

@@ -30,12 +30,14 @@ pub(crate) const TURN_INTERVAL: Span = Span::seconds(2);
 
 impl<'a> DisruptionBudgets<'a> {
     /// `pods` are the workload's pods that are not terminating. `in_flight` counts the replacements that are not
-    /// ready yet, or do not exist yet. `budgets` is `None` until they have been listed.
+    /// ready yet, or do not exist yet. `surplus` says how many surplus pods a budget's status may have
+    /// counted that are now terminating. `budgets` is `None` until they have been listed.
     pub fn new(
         budgets: Option<&'a Store<DisruptionBudget>>,
         workload: &Workload,
         pods: &[&Pod],
         in_flight: usize,
+        surplus: impl Fn(&DisruptionBudget) -> usize,
         is_used_by_another_release: impl Fn(&str) -> bool,
     ) -> Self {
         let is_ready = |pod: &&&Pod| pod.ready_since.is_some();
@@ -73,7 +75,10 @@ impl<'a> DisruptionBudgets<'a> {
             } else {
                 // The budget may also cover other workloads' pods, which are not watched, so use its status.
                 // That may not reflect this release's replacements yet: 3 allowed with 2 in flight leaves 1.
-                budget.allowed.unwrap_or(0).saturating_sub(in_flight)
+                budget
+                    .allowed
+                    .unwrap_or(0)
+                    .saturating_sub(in_flight + surplus(budget))
             };
             Some(Left {
                 name: &budget.name,
@@ -125,6 +130,13 @@ impl<'a> DisruptionBudgets<'a> {
             .iter()
             .filter(|it| it.has_uncounted_disruptions);
         budgets.map(|it| it.name.into()).collect()
+    }
+
+    /// Whether a budget allows no disruption, although no other release is using it.
+    pub fn are_spent(&self) -> bool {
+        self.budgets
+            .iter()
+            .any(|it| it.disruptions == 0 && !it.is_used_by_another_release)
     }
 
     pub fn are_used_by_another_release(&self) -> bool {

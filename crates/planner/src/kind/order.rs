@@ -63,10 +63,14 @@ pub(super) fn rank<'a>(step: &CurrentStep<'_, 'a>, limit: Limit) -> Vec<OldPod<'
         .filter(|(tier, _, entry, _)| *tier == Tier::Sick && !entry.serving)
         .collect();
     sick.sort_by_key(|(_, _, entry, _)| !step.release.slots.has_chosen(entry.name()));
-    for (tier, ..) in sick
-        .into_iter()
-        .take(limit.in_the_way(step.states).saturating_sub(broken))
-    {
+    let uses_up_a_disruption_budget = !sick.is_empty()
+        && matches!(limit, Limit::Unavailable(_))
+        && step.counts.unsettled == 0
+        && step.disruption_budgets().are_spent();
+    let in_the_way = limit
+        .in_the_way(step.states)
+        .max(uses_up_a_disruption_budget.into());
+    for (tier, ..) in sick.into_iter().take(in_the_way.saturating_sub(broken)) {
         *tier = Tier::InTheWay;
     }
     candidates.sort_by_key(|(tier, ..)| *tier);

@@ -148,7 +148,8 @@ impl WorkloadKind for StatefulSet<'_> {
         let is_current = |revision: &Revision| history.are_same(&revision.hash, &self.0.current);
         let target = history.target?;
         let ours = self.0.partition.is_none() || workload.hold.is_some() && !is_current(target);
-        let is_going_back = workload.hold.is_some() && history.are_same(&target.hash, &stable.hash);
+        // A release of config alone fails with no guard, and its rollback may end before this write is made.
+        let is_back_on_stable = history.are_same(&target.hash, &stable.hash);
         let is_last_verdict = verdicts
             .first()
             .is_some_and(|it| history.are_same(&it.revision, &self.0.current));
@@ -157,7 +158,8 @@ impl WorkloadKind for StatefulSet<'_> {
             .iter()
             .zip(history.get(&self.0.current))
             .any(|(guard, current)| guard.revision == current.template.digest());
-        let has_failed = !is_current(target) && (is_guarded || is_going_back && is_last_verdict);
+        let has_failed =
+            !is_current(target) && (is_guarded || is_back_on_stable && is_last_verdict);
         ((ours && self.0.floor == 0 || has_failed) && !is_current(stable))
             .then(|| Action::SetCurrentRevision(stable.name.clone()))
     }

@@ -64,9 +64,10 @@ pub(crate) trait WorkloadKind: Debug {
         self.limit(step).pods()
     }
 
-    /// Whether the step, under `motion`, may remove the last pod of the old revision `revision`.
+    /// Whether the step, under `motion`, may remove the last ready pod of the old revision `revision`.
     fn may_take_all(&self, step: &CurrentStep<'_, '_>, motion: Motion, revision: &str) -> bool {
-        let is_of_it = |(_, pod): &OldPod<'_>| pod.revision == revision;
+        let is_of_it =
+            |(_, pod): &OldPod<'_>| pod.revision == revision && pod.ready_since.is_some();
         let due = self.due(step).into_iter().filter(is_of_it).count();
         motion == Motion::Advancing && due >= step.states.old().filter(is_of_it).count()
     }

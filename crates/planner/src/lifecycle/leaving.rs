@@ -12,9 +12,9 @@ use crate::report::counts;
 use crate::view::input::{Fleet, View};
 use crate::view::loan::Loan;
 
-/// Hands the workload back to Kubernetes, in this order: the loans, the hold, the guard, the label, the stamp. The
-/// label outlasts the hold, as the policy needs the label to end the hold. The stamp goes last, as the policy would put
-/// the stamp back while the label is there.
+/// Hands the workload back to Kubernetes, in this order: the loans, the hold, the fields that a revert wrote, the
+/// guard, the label, the stamp. The label outlasts the hold, as the policy needs the label to end the hold. The stamp
+/// goes last, as the policy would put the stamp back while the label is there.
 pub(super) fn disable(pass: &mut Pass<'_>, fleet: &Fleet<'_>) -> Contribution {
     let (workload, subject) = (fleet.workload, &pass.rollout.spec.workload_ref);
     let mut actions = end_own_loans(pass.rollout, pass.view);
@@ -34,7 +34,8 @@ pub(super) fn disable(pass: &mut Pass<'_>, fleet: &Fleet<'_>) -> Contribution {
     let unstamp = (!workload.stamp.is_empty()).then_some(Action::Unstamp);
     let lift = workload.guard.is_some().then_some(Action::LiftGuard);
     let unlabel = workload.label.is_some().then_some(Action::Unlabel);
-    actions.extend(lift.or(unlabel).or(unstamp));
+    let transfer = workload.owes_handover.then_some(Action::TransferFields);
+    actions.extend(transfer.or(lift).or(unlabel).or(unstamp));
     let summary = Summary::new(
         Phase::Disabled,
         Reason::Disabled,

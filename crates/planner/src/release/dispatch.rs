@@ -16,7 +16,7 @@ use crate::pass::Pass;
 use crate::report::counts;
 use crate::traffic::split::Routing;
 use crate::view::build::MOST_PODS;
-use crate::view::input::{Fleet, View};
+use crate::view::input::Fleet;
 
 pub(crate) fn reconcile(
     pass: &mut Pass<'_>,
@@ -25,7 +25,7 @@ pub(crate) fn reconcile(
 ) -> (Contribution, Routing) {
     match mandate {
         Mandate::Release(fleet) => release(pass, fleet, config),
-        Mandate::Judge(fleet) => judge(pass, fleet),
+        Mandate::Judge(fleet) => judge(pass, fleet, ConfigBlock::None),
         Mandate::Observe(_) | Mandate::Withdraw => (Contribution::default(), Routing::Restored),
         Mandate::Freeze => (Contribution::default(), Routing::Unchanged),
     }
@@ -37,15 +37,9 @@ fn release(pass: &mut Pass<'_>, fleet: &Fleet<'_>, config: ConfigBlock) -> (Cont
         Ok(target) => target,
         Err(actions) => {
             let summary = Some(revision::awaited(pass, fleet));
-            let (judging, routing) = judge(pass, fleet);
-            return (
-                Contribution {
-                    summary,
-                    actions,
-                    ..judging
-                },
-                routing,
-            );
+            let (mut judging, routing) = judge(pass, fleet, config);
+            judging.actions.extend(actions);
+            return (Contribution { summary, ..judging }, routing);
         }
     };
     migrate::once_recorded(fleet, target, &mut pass.status);
@@ -53,7 +47,7 @@ fn release(pass: &mut Pass<'_>, fleet: &Fleet<'_>, config: ConfigBlock) -> (Cont
     let (mut contribution, routing) = if fleet.workload.hold.is_none() {
         (idle::contribute(pass, fleet, target), Routing::Restored)
     } else if holds_nothing(pass, fleet, target) {
-        (end_empty_hold(pass.view), Routing::Restored)
+        (end_empty_hold(pass), Routing::Restored)
     } else {
         let stored = begin_end::resume_or_begin(pass, fleet, target);
         let Pass {
@@ -122,7 +116,7 @@ fn releasable<'a>(
 
 /// Judges the release in flight while it is not allowed to move. A rollback is not judged, nor is a release that has
 /// passed its last gate.
-fn judge(pass: &mut Pass<'_>, fleet: &Fleet<'_>) -> (Contribution, Routing) {
+fn judge(pass: &mut Pass<'_>, fleet: &Fleet<'_>, config: ConfigBlock) -> (Contribution, Routing) {
     let has_slots = fleet.workload.desired <= MOST_PODS;
     let next_count = has_slots.then(|| counts::refresh(pass, fleet)).flatten();
     let Pass {
@@ -138,27 +132,35 @@ fn judge(pass: &mut Pass<'_>, fleet: &Fleet<'_>) -> (Contribution, Routing) {
             && !release.rollback
             && release.stage != Stage::Restoring
     };
+    let scope = Scope {
+        awaits_config: config == ConfigBlock::Draft,
+        ..Scope::new(
+            rollout,
+            view,
+            fleet,
+            status.stable_revision.as_deref(),
+            *now,
+        )
+    };
     let (mut contribution, routing) = match status.release.take_if(is_open) {
         Some(stored) => {
-            let scope = Scope::new(
-                rollout,
-                view,
-                fleet,
-                status.stable_revision.as_deref(),
-                *now,
-            );
             let (release, contribution, routing) =
                 in_flight::judge_only(scope, stored, &mut status.failed_revisions, events);
             status.release = Some(release);
             (contribution, routing)
         }
         None => {
-            let contribution = Contribution {
+            let rollback = status.release.clone().filter(|it| it.rollback && has_slots);
+            let rolling_back = rollback.and_then(|stored| in_flight::roll_back_only(scope, stored));
+            let standing_still = Contribution {
                 // A rollback that has just lowered a partition has a pod that is about to go.
                 keeps_budgets_in_use: !fleet.workload.observed,
                 ..Contribution::default()
             };
-            (contribution, Routing::Unchanged)
+            rolling_back.unwrap_or(match fleet.workload.hold {
+                Some(_) => (standing_still, Routing::Unchanged),
+                None => (standing_still, Routing::Restored),
+            })
         }
     };
     contribution.wakes.extend(next_count);
@@ -174,14 +176,19 @@ fn holds_nothing(pass: &Pass<'_>, fleet: &Fleet<'_>, target: &Revision) -> bool 
         && stable::runs_alone(fleet, &target.hash)
 }
 
-fn end_empty_hold(view: &View<'_>) -> Contribution {
+fn end_empty_hold(pass: &Pass<'_>) -> Contribution {
     let message = "The held template is the stable one, so there is nothing to release.";
+    let (view, summary) = (
+        pass.view,
+        Summary::new(Phase::Progressing, Reason::Restoring, message),
+    );
+    // The route is restored first, which can take longer than a list of pods stays fresh.
+    if pass.status.traffic.is_some() {
+        return Contribution::new(summary, []);
+    }
     Contribution {
         // Ending a hold needs a fresh list of pods. Skip the list when retrying a restore that failed.
         needs_fresh_view: !view.fresh && view.last_error.is_none(),
-        ..Contribution::new(
-            Summary::new(Phase::Progressing, Reason::Restoring, message),
-            [Action::Restore],
-        )
+        ..Contribution::new(summary, [Action::Restore])
     }
 }

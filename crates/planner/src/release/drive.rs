@@ -39,7 +39,8 @@ pub(super) fn budgets_in_use(
     let budgets = progress.current().disruption_budgets();
     match is_replacing || actions.iter().any(takes_pods) {
         true => budgets.names(),
-        false => budgets.names_with_uncounted_disruptions(),
+        false if progress.counts().unsettled > 0 => budgets.names_with_uncounted_disruptions(),
+        false => Vec::new(),
     }
 }
 

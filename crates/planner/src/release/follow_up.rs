@@ -22,6 +22,8 @@ pub(super) fn of(progress: &Progress<'_>, intent: &Intent) -> Contribution {
         requests: requests(progress, intent),
         presumed_idle: match intent {
             Intent::Replace(_) => gates::presumed_idle(progress),
+            // A Deployment that is scaled up gets more new pods even at a gate.
+            Intent::Wait(_) if !progress.kind().chooses_slots() => gates::presumed_idle(progress),
             Intent::Restore if !progress.kind().can_be_staged() => gates::presumed_idle(progress),
             _ => Vec::new(),
         },
@@ -54,7 +56,7 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
         Intent::Wait(wait) | Intent::Pause(wait) => wait.awaited.until(),
         Intent::Restore | Intent::Stop(_) => None,
     };
-    let needs_a_window = matches!(intent, Intent::Replace(_) | Intent::Restore);
+
     let instants = fleet
         .pods()
         .filter_map(|(_, pod)| pod.available_at(fleet.workload.min_ready));
@@ -64,7 +66,7 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
         .are_used_by_another_release();
     [
         wait_ends,
-        gates::window_closes(progress).filter(|_| needs_a_window),
+        gates::window_closes(progress).filter(|_| needs_a_window(intent)),
         gates::replacing_resumes(progress),
         deadline::due(progress),
         grace::due(progress),
@@ -77,4 +79,15 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
     .into_iter()
     .flatten()
     .collect()
+}
+
+/// Whether the intent changes when the window closes. That includes a wait in the middle of a step, as for a
+/// predecessor or a PodDisruptionBudget.
+fn needs_a_window(intent: &Intent) -> bool {
+    match intent {
+        Intent::Replace(_) | Intent::Restore => true,
+        Intent::Pause(wait) => ![Reason::OutsideWindow, Reason::Paused].contains(&wait.reason),
+        Intent::Wait(wait) => wait.reason == Reason::DisruptionBudget,
+        Intent::Stop(_) => false,
+    }
 }

@@ -1,5 +1,6 @@
 //! One pass over the release in flight.
 
+use crate::kind::Motion;
 use tranche_api::{FailedRevision, Release};
 
 use super::gates::gate::Wait;
@@ -41,7 +42,7 @@ pub(super) fn reconcile(
     (progress.into_stored(), contribution, routing)
 }
 
-/// A pass with no gates and no actions, for a release that is not allowed to move. Its new pods are still judged, and
+/// A pass with no gates, for a release that is not allowed to move. Its new pods are still judged, and
 /// lose their traffic if the revision fails. The template is not reverted, as the workload may have a newer one.
 pub(super) fn judge_only(
     scope: Scope<'_>,
@@ -58,12 +59,47 @@ pub(super) fn judge_only(
     // Keep the claim on the PodDisruptionBudgets while the workload's generation is not yet observed. Lowering a
     // partition makes a new generation, and the pod that it releases has yet to be replaced.
     let is_brief = !scope.fleet.workload.observed && verdict.is_none();
+
+    let motion = if verdict.is_some() {
+        Motion::Failed
+    } else {
+        Motion::Paused
+    };
+    let resizes = must_be_scaled(&progress)
+        .then(|| progress.kind().maintain(&progress.current(), motion, &[]));
+    let actions = resizes.unwrap_or_default();
     let contribution = Contribution {
         notes: Vec::from_iter(verdict.map(FailedRevision::sentence)),
-        budgets_in_use: drive::budgets_in_use(&progress, &intent, &[]),
+        budgets_in_use: drive::budgets_in_use(&progress, &intent, &actions),
+        actions,
         keeps_budgets_in_use: is_brief,
         ..follow_up::of(&progress, &intent)
     };
-    let routing = wanted::while_standing_still(&progress, verdict.is_some());
+    let routing = match must_be_scaled(&progress) {
+        true => drive::route(&progress, &intent),
+        false => wanted::while_standing_still(&progress, verdict.is_some()),
+    };
     (progress.into_stored(), contribution, routing)
+}
+
+/// Keeps a Deployment's rollback going while a newer template waits for its config.
+pub(super) fn roll_back_only(scope: Scope<'_>, stored: Release) -> Option<(Contribution, Routing)> {
+    let progress = Some(Progress::new(scope, state::read(stored))).filter(must_be_scaled)?;
+    let intent = Intent::Wait(Wait::for_a_newer_template());
+    let actions = drive::drive(&progress, &intent);
+    let contribution = Contribution {
+        budgets_in_use: drive::budgets_in_use(&progress, &intent, &actions),
+        actions,
+        ..Contribution::default()
+    };
+    Some((contribution, drive::route(&progress, &intent)))
+}
+
+/// Nothing else scales a held Deployment, and a new template may wait for its ConfigMap for any length of time.
+fn must_be_scaled(progress: &Progress<'_>) -> bool {
+    let (scope, workload) = (progress.scope, progress.scope.fleet.workload);
+    scope.awaits_config
+        && workload.observed
+        && workload.hold.is_some()
+        && progress.kind().needs_revision_created()
 }

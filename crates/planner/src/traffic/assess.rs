@@ -316,8 +316,25 @@ impl Assessor<'_> {
         }
     }
 
+    /// Whether the canary Service is to select other pods, while a route still gives it more than their share.
+    fn must_lower_the_share_first(&self, split: &Split) -> bool {
+        let ([_, canary], network) = (self.routing.own_services(), self.network);
+        let routes = self.routing.routes().chain(self.routing.canary_ingress());
+        let mut weights = routes
+            .filter_map(|watch| manifests::weight(network.get(&watch)?, &self.routing.service));
+        let changes = |live| {
+            manifests::service(live, &split.canary)
+                .patch_of(live)
+                .is_some()
+        };
+        weights.any(|weight| weight > split.weight) && self.own(&canary).is_some_and(changes)
+    }
+
     fn divide(&mut self, split: &Split) {
-        self.point_services(split, true);
+        match self.must_lower_the_share_first(split) {
+            true => self.point_services(&Split::only(split.stable.clone()), true),
+            false => self.point_services(split, true),
+        }
         let (network, service) = (self.network, &self.routing.service);
         let own = self.routing.own_services();
         let is_empty = |it: &&NetworkWatch| {

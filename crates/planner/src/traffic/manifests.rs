@@ -143,6 +143,17 @@ pub(super) fn canary_ingress(main: &NetworkObject, service: &str, split: &Split)
     }
 }
 
+/// The percentage that an HTTPRoute or a canary Ingress gives the canary of `service`.
+pub(super) fn weight(route: &NetworkObject, service: &str) -> Option<usize> {
+    match route.annotations.get(&format!("{NGINX}canary-weight")) {
+        Some(weight) => weight.parse().ok(),
+        None => route.shares().get(service)?["weight"]
+            .as_u64()?
+            .try_into()
+            .ok(),
+    }
+}
+
 impl NetworkObject {
     /// Whether this Service's selector matches the pod, ignoring the labels that name a revision.
     pub(crate) fn selects(&self, pod: &Pod) -> bool {

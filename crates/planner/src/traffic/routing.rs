@@ -65,8 +65,9 @@ pub(crate) fn reconcile(pass: &mut Pass<'_>, routing: &Routing) -> Contribution 
         wakes: assessment.wakes,
         ..Contribution::default()
     };
-    // A release that has not failed reports its own obstacle, through `wanted::gate`.
-    let has_failed = pass.status.standing_verdict().is_some();
+    // A release that may go on reports its own obstacle, through `wanted::gate`.
+    let cannot_go_on =
+        pass.status.standing_verdict().is_some() || view.fleet.iter().any(|it| it.target.is_none());
     match (assessment.obstacle, split) {
         (Some(Obstacle::Fault(reason, detail)), None) => {
             let message = format!("The route cannot be restored: {detail}.");
@@ -82,7 +83,7 @@ pub(crate) fn reconcile(pass: &mut Pass<'_>, routing: &Routing) -> Contribution 
                 format!("Restoring the route: {}.", obstacle.detail()),
             ));
         }
-        (Some(obstacle), Some(_)) if assessment.is_draining && has_failed => {
+        (Some(obstacle), Some(_)) if assessment.is_draining && cannot_go_on => {
             contribution
                 .notes
                 .push(format!("First the traffic moves: {}.", obstacle.detail()));

@@ -71,6 +71,12 @@ impl<'a> History<'a> {
         matches!(workload.shape, Shape::Deployment { .. }) && pods.iter().any(is_of_none)
     }
 
+    /// A Deployment's pods that were ready when they began to terminate.
+    pub fn leaving_pods(&self) -> impl Iterator<Item = &'a Pod> {
+        let pods = self.watched.1.iter();
+        pods.filter(|pod| pod.in_deployment && pod.terminating && pod.ready_since.is_some())
+    }
+
     /// Whether both hashes stand for one template.
     pub fn are_same(&self, a: &str, b: &str) -> bool {
         a == b || self.aliases.contains(&(a, b))

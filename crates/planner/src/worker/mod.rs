@@ -8,7 +8,7 @@
 //!    dropped. A status that differs only in counts and wording may be stored later, but the next pass
 //!    starts from it.
 //! 2. Each pass sees what the previous pass did, because every reply goes into the cache. After a write
-//!    whose outcome is unknown, the worker lists the pods or reads the Rollout again.
+//!    whose outcome is unknown, the worker lists the pods or the routes again, or reads the Rollout.
 //! 3. Before a pod is touched, the worker confirms that the workload is at the planned generation. It also
 //!    confirms that the workloads which must release first have no hold.
 //! 4. A plan that [needs a fresh view](crate::plan::Plan::needs_fresh_view) is dropped, and made again once
@@ -35,5 +35,5 @@ pub use caches::Shared;
 pub use command::{Command, Reply, Request};
 pub use deferred_status::RateLimiter;
 pub use optional_watches::{OptionalChange, OptionalWatch};
-pub use state::{WRITES_PER_PASS, Worker};
+pub use state::{PLANNER, Planner, WRITES_PER_PASS, Worker};
 pub use versions::Versions;

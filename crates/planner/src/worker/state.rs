@@ -30,9 +30,17 @@ use crate::view::predecessors::Predecessor;
 
 /// The most actions in one pass. A larger batch takes several passes, so the worker still notices a pause or an abort.
 pub const WRITES_PER_PASS: usize = 128;
+
+/// The function that plans a pass.
+pub type Planner = fn(&Rollout, &Status, View<'_>, Timestamp) -> Plan;
+
+/// Tranche's own planner, [`plan::plan`].
+pub const PLANNER: Planner = |rollout, status, view, now| plan::plan(rollout, status, &view, now);
+
 /// The caller must deliver no change to a worker between the start of a pass and that pass's last command.
 /// Each pass then sees one consistent view, and the replies to its writes are cached before the next pass.
 pub struct Worker {
+    planner: Planner,
     /// The newest version of the Rollout, whether from its watch or from the reply to one of our writes.
     rollout: Arc<Rollout>,
     rival: Option<String>,
@@ -55,6 +63,8 @@ pub struct Worker {
     taken_hashes: Vec<String>,
     /// Whether a status write that changes a decision got no reply. If so, the next pass reads the Rollout again.
     status_in_doubt: bool,
+    /// Whether a write to a route or a Service got no reply. If so, the next pass lists them again.
+    routing_in_doubt: bool,
     /// The commands of the current pass that the caller has not yet taken.
     commands: VecDeque<Command>,
     deferred: DeferredStatus,
@@ -74,6 +84,7 @@ impl Worker {
     /// If the kind is `managed`, the caller lists and watches the workload by its name.
     pub fn new(rollout: Arc<Rollout>, managed: bool) -> Self {
         Self {
+            planner: PLANNER,
             rollout,
             rival: None,
             assigned: false,
@@ -89,6 +100,7 @@ impl Worker {
             freshness: Freshness::default(),
             taken_hashes: Vec::new(),
             status_in_doubt: false,
+            routing_in_doubt: false,
             commands: VecDeque::new(),
             deferred: DeferredStatus::default(),
             pass_backoff: Backoff::up_to(backoff::LONGEST),
@@ -99,6 +111,11 @@ impl Worker {
             rest: Rest::default(),
             rest_until: Duration::ZERO,
         }
+    }
+
+    /// Plans with `planner`. The simulation passes broken ones, to show that its checker notices.
+    pub fn planning_with(self, planner: Planner) -> Self {
+        Self { planner, ..self }
     }
 
     /// Sets whether the chart lets the controller stage config for a Rollout that asks for it.
@@ -297,7 +314,7 @@ impl Worker {
                 .view(&self.rollout, shared, self.follows_nodes())?
         };
         let status = self.planned_status();
-        Some(plan::plan(&self.rollout, status, &view, clock))
+        Some((self.planner)(&self.rollout, status, view, clock))
     }
 
     /// Queues the commands of one pass, and says whether they come from a plan.
@@ -321,9 +338,12 @@ impl Worker {
             self.list(selector.clone(), now);
         }
         let watches = self.optional_watches();
-        if self.optional.follow(&watches, now) {
-            self.commands.push_back(Command::Watch(watches));
+        if std::mem::take(&mut self.routing_in_doubt) {
+            let mut others = watches.clone();
+            others.retain(|watch| !matches!(watch, OptionalWatch::Network(_)));
+            self.follow_only(others, now);
         }
+        self.follow_only(watches, now);
         if let Some(due) = self.optional.overdue_at.filter(|due| *due > now) {
             self.wake_at(due);
         }
@@ -439,7 +459,7 @@ impl Worker {
 
     /// Ends a pass whose requests have had no answer, and may yet take effect.
     pub fn abandon_pass(&mut self, now: Duration) {
-        (self.selector, self.status_in_doubt) = (None, true);
+        (self.selector, self.status_in_doubt, self.routing_in_doubt) = (None, true, true);
         self.give_up_pass(now);
     }
 
@@ -479,6 +499,12 @@ impl Worker {
             self.workload(),
             &self.caches.pods.store,
         )
+    }
+
+    fn follow_only(&mut self, watches: BTreeSet<OptionalWatch>, now: Duration) {
+        if self.optional.follow(&watches, now) {
+            self.commands.push_back(Command::Watch(watches));
+        }
     }
 
     fn is_watched(&self, selector: &str) -> bool {
@@ -532,6 +558,7 @@ impl Worker {
             (None, Action::Route(write)) if write.is_deletion() => return,
             (Some(RequestError::Stale), _) => return,
             (Some(RequestError::Unknown(_)), _) if action.moves_pods() => self.selector = None,
+            (Some(RequestError::Unknown(_)), Action::Route(_)) => self.routing_in_doubt = true,
             // The ReplicaSet that has the name may be one that we created, so list again to find out.
             (Some(RequestError::NameTaken), Action::Record(hash)) => {
                 self.taken_hashes.push(hash.clone());

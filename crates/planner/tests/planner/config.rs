@@ -227,3 +227,23 @@ fn a_chart_that_begins_to_allow_staging_restarts_nothing_even_after_a_degraded_p
 
     assert_eq!(config_staged(&world).0, "AwaitingRelease");
 }
+
+#[test]
+fn a_rollback_keeps_its_config_although_the_stable_revision_is_only_a_guess() {
+    let mut world = idle();
+    hold(&mut world);
+    // The content `two` has been stamped, has failed, and is still what the ConfigMap holds.
+    world.config_maps.as_mut().unwrap()[0].digest = "two".into();
+    add_snapshot(&mut world, "two");
+    let offered = stamp_of(&world, "two");
+    let status = &mut world.rollout.status;
+    status.stable_guessed = Some(true);
+    status.config = Some(from(json!({"offered": offered})));
+    status.failed_revisions = vec![from(
+        json!({"revision": "v2", "id": "v2", "causes": ["Restarts"], "message": ""}),
+    )];
+
+    world.pass();
+
+    assert_eq!(config_staged(&world).0, "ConfigNotReleased");
+}

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 use tranche_api::Phase;
-use tranche_planner::objects::DisruptionBudget;
+use tranche_planner::objects::{Budget, DisruptionBudget, Pod, Size};
 use tranche_protocol::amount::Amount::Count;
 
-use crate::world::{World, from};
+use crate::world::{World, from, pod};
 
 /// A budget for the label `app: agent`, of which Kubernetes says that it allows so many disruptions.
 pub fn budget(mut spec: Value, allowed: usize) -> DisruptionBudget {
@@ -151,4 +151,66 @@ fn a_rollout_that_can_no_longer_release_gives_up_its_turn() {
 
     assert_eq!(first.reason(), "HoldBypassed");
     assert_eq!(second.taken(), "a");
+}
+
+/// A Deployment of two, with one new pod, under a budget that also covers other workloads.
+fn half_released(step: &Value, allowed: usize) -> World {
+    let mut world = World::deployment(
+        2,
+        json!({"respectDisruptionBudgets": true, "steps": [step]}),
+    );
+    world.workload.budget = Budget {
+        max_unavailable: Count(1),
+        max_surge: Count(0),
+    };
+    world.workload.selector = from(json!({"matchLabels": {"app": "agent", "tier": "web"}}));
+    world.disruption_budgets = vec![budget(json!({"minAvailable": 7}), allowed)];
+    world
+}
+
+#[test]
+fn a_surplus_pod_that_a_shared_budget_has_counted_is_not_spent_twice() {
+    // The budget's status is at version 5.
+    for (terminating_since, actions) in [(4, &["resize"][..]), (6, &[])] {
+        let mut world = half_released(&json!({"replicas": "100%"}), 1);
+        world.disruption_budgets[0].version = 5;
+        world.pods.push(Pod {
+            version: terminating_since,
+            in_deployment: true,
+            ..pod("surplus", "v1", "v1").deleted()
+        });
+        assert_eq!(world.actions(), actions);
+    }
+}
+
+#[test]
+fn a_budget_that_keeps_a_deployment_from_giving_up_a_new_pod_is_named() {
+    let mut world = half_released(&json!({"replicas": 1}), 0);
+    world.workload.desired = 3;
+    let size = |replicas| {
+        Some(Size {
+            replicas,
+            available: replicas,
+            of_total: Some(3),
+        })
+    };
+    (world.revisions[0].size, world.revisions[1].size) = (size(1), size(1));
+    world.pass();
+    // The second new pod comes once the release has begun, so it is no head start.
+    world.revisions[1].size = size(2);
+    world.pods.push(pod("another", "v2", "v2"));
+    assert_eq!(world.reason(), "DisruptionBudget");
+}
+
+#[test]
+fn an_unready_pod_goes_first_only_if_it_uses_up_the_budget() {
+    for (min_available, taken) in [(3, "a"), (4, "c")] {
+        let mut world = under(
+            budget(json!({"minAvailable": min_available}), 4 - min_available),
+            false,
+        );
+        world.rollout.spec.strategy.canary.steps[0].replicas = Count(1);
+        world.crash("c");
+        assert_eq!(world.taken(), taken);
+    }
 }

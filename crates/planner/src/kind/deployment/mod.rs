@@ -3,6 +3,8 @@
 
 mod resize;
 
+use std::cmp::Reverse;
+
 use tranche_api::Finding;
 
 use self::resize::Goal;
@@ -37,7 +39,7 @@ impl WorkloadKind for Deployment {
                 .target
                 .is_some_and(|target| target.name == set.revision.name)
         };
-        let (new, old): (Vec<_>, Vec<_>) = history.replica_sets.iter().partition(is_new);
+        let (new, mut old): (Vec<_>, Vec<_>) = history.replica_sets.iter().partition(is_new);
         let filled = |pod: &&'a Pod| Slot::replica(&pod.name, Some(*pod));
         let mut slots: Vec<_> = new.iter().flat_map(|set| &set.pods).map(filled).collect();
         for set in &new {
@@ -51,7 +53,9 @@ impl WorkloadKind for Deployment {
         for surplus in slots.iter_mut().skip(workload.desired) {
             surplus.wanted = false;
         }
-        // Unready old pods get slots first, because a step may have to wait for them.
+        // Unready old pods get slots first, because a step may have to wait for them. Those of the latest revisions
+        // come next, because their release is still judged while a newer template waits.
+        old.sort_by_key(|set| Reverse(set.revision.number));
         let mut old: Vec<_> = old.iter().flat_map(|set| &set.pods).collect();
         old.sort_by_key(|pod| pod.ready_since.is_some());
         let room = workload.desired.saturating_sub(slots.len());
@@ -166,7 +170,10 @@ impl Deployment {
 /// The sizes that the step wants for the ReplicaSets. Unless the release is advancing, the new one may only shrink.
 fn goal<'p>(step: &CurrentStep<'p, 'p>, motion: Motion) -> Goal<'p> {
     let (release, total) = (step.release, step.workload.desired);
-    let size = step.history.target.and_then(|target| target.size.as_ref());
+    let size = step
+        .history
+        .get(&release.revision)
+        .and_then(|set| set.size.as_ref());
     let present = size.map_or(0, |size| size.replicas);
     let head_start = release.head_start_of(total);
     let passed = step.steps.most_before(release.step, total);
@@ -178,13 +185,19 @@ fn goal<'p>(step: &CurrentStep<'p, 'p>, motion: Motion) -> Goal<'p> {
         new.min(present)
     };
     let adds_pods = step.steps.adds_pods(release.step);
+    // Stable pods that are failing could not take the place of an abandoned revision's pods that work.
+    let is_curing = step.pods().into_iter().any(|pod| {
+        step.stable == Some(pod.revision.as_str())
+            && pod.ready_since.is_none()
+            && release.slots.get(&pod.name).failing_before_release
+    });
     Goal {
         target: &release.revision,
         stable: step.stable,
         total,
         new,
         adds_pods,
-        only_stable: adds_pods || step.routes_traffic,
+        only_stable: adds_pods || step.routes_traffic && !is_curing,
         keep_old: motion == Motion::Failed,
         disruptions: Allowance::new(step, limit(step)).disruptions(),
         surge: if adds_pods { surge + new } else { surge },

@@ -67,9 +67,9 @@ impl Goal<'_> {
         let is_stable =
             |set: &ReplicaSet<'_>| !is_new(set) && Some(set.revision.hash.as_str()) == self.stable;
         let drops_abandoned = self.only_stable
-            && sets
-                .iter()
-                .any(|set| is_stable(set) && set.size.replicas > 0 && ready(set) > 0);
+            && sets.iter().any(|set| {
+                is_stable(set) && set.size.replicas.min(ready(set)).min(set.size.available) > 0
+            });
         let stays = |set: &ReplicaSet<'_>| is_stable(set) || !is_new(set) && !drops_abandoned;
         let new = self.new.min(self.total + self.surge.max(1) - kept);
         let mut left = (self.total - new).max(kept);

@@ -33,7 +33,12 @@ pub(crate) fn obstacle(progress: &Progress<'_>) -> Option<String> {
     let step = progress.current();
     let (disruptions, due) = (step.disruption_budgets(), progress.kind().due(&step));
     let surges = progress.kind().surges(step.workload, step.spec);
-    due.iter()
-        .filter(|_| !surges)
-        .find_map(|(_, pod)| disruptions.obstacle(pod))
+    // A Deployment may also have to give up new pods that it has too many of, or those of an abandoned revision.
+    let others = (due.is_empty() && progress.kind().is_resizing(&step)).then(|| step.pods());
+    let pods = due
+        .iter()
+        .map(|(_, pod)| *pod)
+        .chain(others.unwrap_or_default());
+    pods.filter(|_| !surges)
+        .find_map(|pod| disruptions.obstacle(pod))
 }

@@ -45,8 +45,9 @@ pub(crate) fn after_step(progress: &Progress<'_>) -> Gate {
 
 /// The gates that must be open before any pod is replaced, even in the middle of a step.
 pub(crate) fn before_replacing(progress: &Progress<'_>) -> Gate {
-    match window::gate(progress) {
-        Gate::Open => after::gate(progress),
+    // A predecessor that has failed needs a person, which a closed window must not hide.
+    match after::gate(progress) {
+        Gate::Open => window::gate(progress),
         shut => shut,
     }
 }
