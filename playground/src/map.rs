@@ -107,7 +107,7 @@ impl<'a> Map<'a> {
     pub fn new(api: &Api, nodes: &'a [Node], makes_revision: bool) -> Self {
         Self {
             nodes,
-            old_revisions: api.images.keys().cloned().collect(),
+            old_revisions: api.templates.keys().cloned().collect(),
             makes_revision,
             taken: BTreeMap::new(),
             placements: Vec::new(),

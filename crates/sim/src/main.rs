@@ -18,13 +18,12 @@ fn run(arguments: &[&str]) -> Result<(), Box<dyn std::error::Error>> {
     match *arguments {
         ["explore", first, count] => {
             let (first, count) = (number(first)?, number(count)?);
-            let Findings { coverage, failures } = explore(first..first.saturating_add(count));
+            let seeds = first..first.saturating_add(count);
+            let Findings { coverage, failures } = explore(seeds, |failure| eprintln!("{failure}"));
             for ((kind, what), histories) in coverage {
                 writeln!(out, "{histories:>8} {kind}: {what}")?;
             }
-            for failure in &failures {
-                writeln!(out, "{failure}")?;
-            }
+
             if !failures.is_empty() {
                 return Err(
                     format!("{} of {count} histories broke a rule.", failures.len()).into(),

@@ -10,7 +10,10 @@ pub fn event(now: Second, event: &Event) -> String {
         Event::AddRival(_) => "AddRival".into(),
         Event::ApplyRollout(spec) => {
             let (disabled, strategy) = (spec.disabled, serde_json::json!(spec.strategy));
-            format!("ApplyRollout disabled={disabled} {strategy}")
+            let (config, after) = (serde_json::json!(spec.stage_config), &spec.after);
+            format!(
+                "ApplyRollout disabled={disabled} stageConfig={config} after={after:?} {strategy}"
+            )
         }
         Event::Join(node) => format!("Join({:?}, {:?})", node.name, node.labels),
         other => format!("{other:?}"),
@@ -74,6 +77,14 @@ fn change(change: &Change) -> String {
         Change::RolloutGone(uid) => format!("{uid} is gone"),
         Change::ConfigMap(it) => format!("ConfigMap {}", it.name),
         Change::ConfigMapGone(name) => format!("ConfigMap {name} is gone"),
+        Change::Network(key, it) => format!(
+            "{key}: {:?} {} serves={}",
+            it.annotations, it.spec, it.serves
+        ),
+        Change::NetworkGone(key) => format!("{key} is gone"),
+        Change::Budget(it) => format!("the PodDisruptionBudget allows {:?}", it.allowed),
+        Change::BudgetGone => "the PodDisruptionBudget is gone".into(),
+        Change::Predecessor(it) => format!("first: {}", it.status.message),
         Change::Refusal => "the refusals of pods have changed".into(),
     }
 }
@@ -83,6 +94,7 @@ fn pod(pod: &Pod) -> String {
         (pod.ready_since.is_some(), "ready"),
         (pod.fault_reason.is_some(), "failing"),
         (pod.lent_to.is_some(), "lent"),
+        (pod.reads_live_config(), "unstaged"),
         (pod.terminating, "terminating"),
     ]);
     let node = pod.node.as_deref().unwrap_or_default();

@@ -3,15 +3,21 @@
 use tranche_planner::decision::action::Action;
 
 use super::deadline::Stall;
+use super::disruptions::Disruptions;
+use super::exemptions::Exemption;
 use super::gates::Gates;
 use super::guard::Guard;
 use super::knowledge::{Knowledge, Pass};
 use super::ledger::Ledger;
-use super::moves;
+
 use super::reach::Reach;
 use super::rule::{Checked, require};
+use super::traffic::Traffic;
 use super::verdicts::{self, Verdicts};
-use crate::model::{Api, Change, Deed, Moment, STATUS_NOT_STORED, Second};
+use super::{config, moves};
+use crate::model::{
+    Api, CONFLICT, Change, Deed, Moment, STATUS_NOT_STORED, Second, UNCONDITIONAL, Write,
+};
 
 #[derive(Default)]
 pub(super) struct Checker {
@@ -24,6 +30,8 @@ pub(super) struct Checker {
     pub(super) guard: Guard,
     pub(super) stall: Stall,
     pub(super) reach: Reach,
+    pub(super) disruptions: Disruptions,
+    pub(super) traffic: Traffic,
 }
 
 impl Checker {
@@ -32,7 +40,10 @@ impl Checker {
         if let Some(Deed::Planned(sight)) = &moment.deed {
             self.pass = Pass::new(api, sight);
             self.ledger.forget_before(sight);
+            self.disruptions.note_pass(sight);
         }
+        self.pass.predecessor_is_held &= api.predecessor.is_held;
+        check_notes(&moment.notes)?;
         let known = Knowledge {
             ledger: &self.ledger,
             pass: &self.pass,
@@ -49,7 +60,7 @@ impl Checker {
                 for write in &moment.writes {
                     if let Change::Rollout(stored) = &write.change {
                         self.gates.check_status(known, api, &stored.status)?;
-                        verdicts::check_guard_verdicts(known, &self.guard, &stored.status)?;
+                        verdicts::check_guard_verdicts(known, api, &self.guard, &stored.status)?;
                         self.verdicts.note_status(&stored.status);
                     }
                 }
@@ -62,7 +73,22 @@ impl Checker {
                     self.stall.note_progress();
                 }
                 moves::check(known, self.gates.record(known), action)?;
+                let record = self.gates.record(known).map(|it| &*it);
+                self.disruptions.check(
+                    known,
+                    api,
+                    action,
+                    record.is_some_and(|it| it.release.rollback),
+                )?;
+                self.traffic.check(known, record, api, action)?;
                 match action {
+                    Action::ReplaceUnstaged(pod) => {
+                        config::check_replacement(known, record, api, pod)?
+                    }
+                    Action::DeleteSnapshot(snapshot) => {
+                        config::check_deletion(api, &snapshot.name)?
+                    }
+                    Action::Stamp(_) | Action::Unstamp => self.guard.note_stamp(),
                     Action::Restore => self.gates.check_restore(known)?,
                     Action::Revert(to) => {
                         self.verdicts.check_revert(known, api, &to.template)?;
@@ -73,7 +99,10 @@ impl Checker {
                 }
                 require!(
                     Quiet,
-                    action.pod().is_some() || !moment.writes.is_empty(),
+                    action.pod().is_some()
+                        || !moment.writes.is_empty()
+                        || Exemption::ChangeNotYetSeen
+                            .applies(matches!(action, Action::Snapshot { .. })),
                     "{} changed nothing",
                     action.name()
                 );
@@ -89,7 +118,12 @@ impl Checker {
             moment,
             self.gates.record(known).as_deref(),
         )?;
+        for pod in moment.writes.iter().filter_map(Write::new_pod) {
+            config::check_new_pod(api, pod)?;
+        }
         self.gates.note_truth(api);
+        self.traffic.absorb(api, moment);
+        self.disruptions.absorb(api, moment);
         self.ledger.absorb(api.now, moment);
         self.guard.check_pods(api, moment)
     }
@@ -119,4 +153,18 @@ impl Checker {
             None => Ok(()),
         }
     }
+}
+
+fn check_notes(notes: &[&str]) -> Checked {
+    require!(
+        Precondition,
+        !notes.contains(&UNCONDITIONAL),
+        "a write has no precondition"
+    );
+    require!(
+        Conflict,
+        !notes.contains(&CONFLICT),
+        "an apply conflicts with a field that Tranche owns"
+    );
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use tranche_api::Step;
 
+use super::exemptions::Exemption;
 use super::knowledge::{Knowledge, is_up, selects};
 use super::ledger::{Life, Place};
 use super::outage::slots;
@@ -21,8 +22,7 @@ impl Record {
                 && known.may_be_available(life)
                 && (self.outage.down.contains(name) || known.has_replica_sets())
         };
-        !self.outage.down.is_empty()
-            && slots(known).any(is_down)
+        Exemption::AlreadyDown.applies(!self.outage.down.is_empty() && slots(known).any(is_down))
             && (slots(known).any(is_cured) || self.may_be_the_trial(known, pod))
     }
 

@@ -1,7 +1,8 @@
 //! A release that is stuck fails at its progress deadline, and no later.
 
-use tranche_api::Kind;
+use tranche_api::{Kind, Reason};
 
+use super::exemptions::Exemption;
 use super::knowledge::Knowledge;
 use super::record::Record;
 use super::rule::{Checked, require};
@@ -42,7 +43,20 @@ impl Stall {
         // The planner leaves a release alone until Kubernetes has recorded the workload's generation.
         let running = |record: &&Record| {
             let release = &record.release;
+
+            let awaits_another_object = matches!(
+                record.reason,
+                Some(
+                    Reason::AwaitingPredecessor
+                        | Reason::PredecessorFailed
+                        | Reason::NameTaken
+                        | Reason::RoutingTraffic
+                        | Reason::StagingConfig
+                        | Reason::UnstagedPods
+                )
+            );
             let stopped = record.condemned
+                || Exemption::NoFaultOfTheRevision.applies(awaits_another_object)
                 || windows::may_be(false, &pass.rollout, pass.at, known.slack)
                 || known.is_paused()
                 || pass.rollout.spec.disabled;

@@ -1,7 +1,9 @@
 //! Every case that the checker lets pass although it goes against a rule, with the behaviour of
 //! Kubernetes that forces it. Each has a line in `docs/limits.md`, which a test holds to this list.
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+use strum::VariantArray;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, VariantArray)]
 pub enum Exemption {
     /// No precondition spans two objects. What changes between a decision and its write, or has not
     /// come through a watch yet, cannot be held against the write.
@@ -35,24 +37,31 @@ pub enum Exemption {
     StuckOrdinals,
     /// Under the user's own `OnDelete`, Kubernetes replaces no pod that a release left behind.
     OwnOnDelete,
+    /// Steps protect pods that work. One that was down before the release began gets a fix with no gate.
+    AlreadyDown,
+    /// A pod that has been given a revision keeps it. So a node that went down under the new revision, or was chosen
+    /// under steps that have since been edited, does not count against the steps.
+    NoPodTakenBack,
+    /// The status of a PodDisruptionBudget lags behind the pods, and is all there is to know of other workloads' pods.
+    BudgetStatusLags,
+    /// A pod that is created while the policy is down reads the live config, so it says nothing of its revision. Only a
+    /// change of revision surges, so with `maxUnavailable: 0` a person deletes it.
+    PodPolicyFailsOpen,
+    /// Below the user's own partition, a StatefulSet's pod comes back on the revision that it had. An abort of config
+    /// alone leaves no guard to say otherwise.
+    OwnPartition,
+    /// The API server gives a field to whoever writes it. So a revert owns its fields until the controller's next write.
+    RevertOwnsItsFields,
+    /// A Rollout whose finalizer is stripped is gone before its route can be restored.
+    FinalizerStripped,
+    /// A route, a ConfigMap or the workload that releases first can take any length of time, and the progress deadline
+    /// fails no revision for that. The rule for explanations holds the status to the truth of such a wait.
+    NoFaultOfTheRevision,
+    /// A proxy takes time to follow a route. For that grace period, no pod goes and no Service is deleted.
+    ProxyFollowsLate,
 }
 
 impl Exemption {
-    pub const ALL: [Self; 12] = [
-        Self::ChangeNotYetSeen,
-        Self::ClocksDiffer,
-        Self::DeadKubelet,
-        Self::HeldValueAskedFor,
-        Self::LabelDroppedWithPolicyDown,
-        Self::FirstPodAboveReplicas,
-        Self::NoOldReplicaSet,
-        Self::FailedDeploymentKeepsSurge,
-        Self::OrderedRollback,
-        Self::NoWorkingStablePod,
-        Self::StuckOrdinals,
-        Self::OwnOnDelete,
-    ];
-
     /// Names the exemption at the place that makes it.
     pub(crate) fn applies(self, when: bool) -> bool {
         when

@@ -10,7 +10,7 @@ use super::outage::Outage;
 use super::record::{Identity, Record, Shapes};
 use super::rule::{Checked, Violation, require};
 use super::verdicts;
-use crate::model::{Api, Behaviour, Second};
+use crate::model::{Api, Second};
 
 #[derive(Default)]
 pub(super) struct Gates {
@@ -23,6 +23,9 @@ pub(super) struct Gates {
     stable_at: BTreeMap<String, Second>,
     /// When Prometheus would last have given an answer that passes.
     metric_good_at: Second,
+    /// When it would last have given one that fails.
+    metric_bad_at: Option<Second>,
+    metric_is_bad: bool,
 }
 
 fn shapes(known: Knowledge<'_>, number: usize) -> Shapes {
@@ -39,7 +42,13 @@ impl Gates {
     }
 
     pub fn note_truth(&mut self, api: &Api) {
-        if api.error_rate() == Some(0.0) {
+        let rate = api.error_rate();
+        // The metric keeps its value until this moment's writes.
+        let was_bad = std::mem::replace(&mut self.metric_is_bad, rate > Some(0.0));
+        if was_bad || self.metric_is_bad {
+            self.metric_bad_at = Some(api.now);
+        }
+        if rate == Some(0.0) {
             self.metric_good_at = api.now;
         }
     }
@@ -78,12 +87,9 @@ impl Gates {
             Some(record) => record,
             None => self.begin(known, status, release)?,
         };
-        record.erred = api.images[&release.revision].behaviour == Behaviour::Errs
-            || api.manifest.image.behaviour == Behaviour::Errs;
-        record.cannot_start = matches!(
-            api.images[&release.revision].behaviour,
-            Behaviour::NeverPulls | Behaviour::Unschedulable
-        );
+        record.erred = self.metric_is_bad || self.metric_bad_at >= Some(record.began);
+        record.cannot_start = !api.behaviour_of(&release.revision).starts();
+
         record.goes_back = status.stable_revision.as_ref() == Some(&release.revision);
         record.check_lost(known, release)?;
         record.note_passed_over(known, release);
@@ -110,7 +116,7 @@ impl Gates {
             self.trusted.insert(release.revision.clone());
         }
         record.condemned = condemned;
-        record.release = release.clone();
+        (record.release, record.reason) = (release.clone(), status.reason());
         self.record = Some(record);
         Ok(())
     }
@@ -242,7 +248,7 @@ impl Gates {
             None => known.is_last(number) || known.wanted(&Step::REST) <= 1,
         };
         let promoted = given(names::PROMOTED, Shapes::new());
-        let measured = rollout.spec.strategy.canary.checks.is_empty()
+        let measured = (rollout.spec.strategy.canary.checks.iter()).all(|it| it.name != "errors")
             || !record.has_new_pod(known)
             || record.overridden.contains("CheckFailed/errors")
             || self.metric_good_at >= known.pass.at - waited;

@@ -8,7 +8,7 @@ use tranche_protocol::names;
 
 use super::exemptions::Exemption;
 use super::rule::{Checked, require};
-use crate::model::{Api, Behaviour, Change, Image, Moment};
+use crate::model::{Api, Moment};
 
 #[derive(Default)]
 pub(super) struct Guard {
@@ -16,16 +16,22 @@ pub(super) struct Guard {
     kept_out: Option<String>,
     /// Every revision that was ever reverted, with whether a person did it.
     pub reverted: BTreeSet<(String, bool)>,
-    /// The template's revision, a StatefulSet's current one, and every pod's UID, as of the last moment.
+    /// The template's revision and a StatefulSet's current one, as of the last moment.
     current: Option<String>,
     template: String,
-    pods: BTreeSet<String>,
+    /// Whether the user has had a partition since a revert that left neither a guard nor a verdict.
+    is_left_alone: bool,
 }
 
 impl Guard {
     pub fn note_revert(&mut self, aborted: bool) {
-        self.kept_out = Some(self.template.clone());
+        (self.kept_out, self.is_left_alone) = (Some(self.template.clone()), false);
         self.reverted.insert((self.template.clone(), aborted));
+    }
+
+    /// Other config makes another revision, which lifts the guard.
+    pub fn note_stamp(&mut self) {
+        self.kept_out = None;
     }
 
     /// For a user's write. With no label, no policy sees it.
@@ -35,7 +41,7 @@ impl Guard {
             .is_some_and(|(before, after)| {
                 before.uid == after.uid && before.label.is_some() && after.label.is_some()
             });
-        let template = &api.manifest.image.name;
+        let template = &api.revision;
         require!(
             Guard,
             !protected || self.kept_out.as_ref() != Some(template),
@@ -62,9 +68,7 @@ impl Guard {
             .iter()
             .map(|stored| &stored.status)
             .chain([&rollout.status]);
-        let template = Image::new(&revision, Behaviour::default())
-            .template()
-            .digest();
+        let template = api.templates[&revision].digest();
         let asked = statuses.any(|status| {
             status
                 .failed_revisions
@@ -85,7 +89,9 @@ impl Guard {
             .rollout
             .iter()
             .any(|it| it.status.proven_stable().is_some());
-        let current = current_revision(api).filter(|_| knows_stable);
+
+        let current = current_revision(api)
+            .filter(|_| knows_stable && !Exemption::OwnPartition.applies(self.is_left_alone));
         require!(
             Guard,
             current.is_none() || current != self.kept_out.as_ref(),
@@ -96,11 +102,17 @@ impl Guard {
 
     /// A ReplicaSet keeps up its own size, which the rules for a Deployment bound.
     pub fn check_pods(&mut self, api: &Api, moment: &Moment) -> Checked {
-        self.template.clone_from(&api.manifest.image.name);
+        self.template.clone_from(&api.revision);
+        let mut verdicts = api
+            .rollout
+            .iter()
+            .flat_map(|it| &it.status.failed_revisions);
+        self.is_left_alone |= api.form.partition > 0
+            && api.workload.iter().all(|it| it.guard.is_none())
+            && verdicts.all(|it| Some(&it.revision) != self.kept_out.as_ref());
         let current = std::mem::replace(&mut self.current, current_revision(api).cloned());
         for write in &moment.writes {
-            if let Change::Pod(pod) = &write.change
-                && self.pods.insert(pod.uid.clone())
+            if let Some(pod) = write.new_pod()
                 && api.form.kind != Kind::Deployment
                 && !Exemption::ChangeNotYetSeen.applies(current.as_ref() == Some(&pod.revision))
             {

@@ -25,6 +25,8 @@ pub(super) struct Pass {
     pub seen: Rc<Workload>,
     /// The revision of that state's template.
     pub seen_target: String,
+    /// The value of the ConfigMap as the controller last heard of it, if the Rollout stages config.
+    pub wanted_config: Option<String>,
     pub form: Form,
     /// Whether admission has been refusing pods.
     pub refused: bool,
@@ -32,6 +34,10 @@ pub(super) struct Pass {
     pub pod_lag: Second,
     /// When its process started.
     pub started: Second,
+    /// Whether the workload that releases first has been held ever since the pass began.
+    pub predecessor_is_held: bool,
+    /// Whether the controller had seen a verdict on the image that was last applied to that workload.
+    pub predecessor_has_failed: bool,
 }
 
 impl Pass {
@@ -40,17 +46,30 @@ impl Pass {
             at: api.now,
             rollout: sight.rollout.clone(),
             workload: api.workload.clone().unwrap_or_default(),
-            target: api.manifest.image.name.clone(),
+            target: api.revision.clone(),
             seen: sight.workload.clone().unwrap_or_default(),
             seen_target: sight
                 .workload
                 .iter()
-                .flat_map(|it| it.template.images())
+                .filter_map(|it| api.revision_of(&it.template).cloned())
                 .collect(),
+            wanted_config: sight
+                .rollout
+                .spec
+                .stage_config
+                .as_ref()
+                .and_then(|_| api.config.value_at(sight.config))
+                .map(Into::into),
             form: api.form,
             refused: api.refusals.iter().next().is_some(),
             pod_lag: sight.pod_lag,
             started: sight.started,
+            predecessor_is_held: api.predecessor.is_held,
+            predecessor_has_failed: (sight
+                .predecessor
+                .iter()
+                .flat_map(|it| &it.status.failed_revisions))
+            .any(|it| it.revision == api.predecessor.asked),
         }
     }
 }

@@ -17,7 +17,11 @@ impl<T> Default for Timeline<T> {
 }
 
 impl<T> Timeline<T> {
-    fn forget_before(&mut self, version: u64) {
+    pub fn push(&mut self, version: u64, state: Option<T>) {
+        self.0.push((version, state));
+    }
+
+    pub fn forget_before(&mut self, version: u64) {
         let current = self.0.iter().rposition(|(at, _)| *at <= version);
         self.0.drain(..current.unwrap_or(0));
     }
@@ -75,6 +79,8 @@ pub(super) struct Life {
     /// The UID of the workload or ReplicaSet that created it.
     pub creator: String,
     pub timeline: Timeline<Running>,
+    /// Whether it reads the live config in place of its revision's.
+    pub is_unstaged: bool,
     pub handed_back: bool,
     /// Whether it was there as another pod of its node was handed back.
     pub crowds_a_loan: bool,
@@ -140,7 +146,7 @@ impl Ledger {
             Some(Deed::Performed(action)) => Some(action),
             _ => None,
         };
-        if let Some(Action::Delete(pod)) = action {
+        if let Some(Action::Delete(pod) | Action::ReplaceUnstaged(pod)) = action {
             self.deleted.insert(pod.uid.clone());
         }
         for write in &moment.writes {
@@ -202,6 +208,7 @@ impl Ledger {
                     name: pod.name.clone(),
                     revision: pod.revision.clone(),
                     creator: pod.owner.clone().unwrap_or_default(),
+                    is_unstaged: pod.reads_live_config(),
                     ..Life::default()
                 });
                 pods.len() - 1

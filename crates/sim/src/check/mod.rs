@@ -5,8 +5,10 @@
 //! state that the objects have had since then. That, and every other allowance, is an [`Exemption`].
 
 mod checker;
+mod config;
 mod cure;
 mod deadline;
+mod disruptions;
 mod errors;
 mod exemptions;
 mod gates;
@@ -16,6 +18,7 @@ mod knowledge;
 mod ledger;
 mod moves;
 mod nodes;
+mod order;
 mod ordinals;
 mod outage;
 mod reach;
@@ -25,6 +28,7 @@ mod rest;
 pub(crate) mod rule;
 mod running;
 mod sizes;
+mod traffic;
 mod trial;
 mod verdicts;
 mod windows;

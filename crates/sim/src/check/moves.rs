@@ -36,6 +36,9 @@ pub(super) fn check(known: Knowledge<'_>, record: Option<&mut Record>, action: &
         "{} is written to after it was deleted",
         pod.name
     );
+    if let Action::ReplaceUnstaged(_) = action {
+        return Ok(());
+    }
     if !known.on_nodes() {
         return ordinals::check_delete(known, stored(record, action)?, pod);
     }

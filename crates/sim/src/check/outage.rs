@@ -56,9 +56,16 @@ impl Outage {
             .iter()
             .filter(|(_, life, _)| life.timeline.surely(|_| true))
             .count();
+        let crowded_out = known
+            .ledger
+            .places
+            .values()
+            .flat_map(|place| &place.crowded_out);
+        let crowded_out =
+            crowded_out.filter(|(_, of, last)| of == stable && last.ready_at.is_none());
         require!(
             Verdict,
-            claims(&known.pass.rollout.status) || down.len() > up,
+            claims(&known.pass.rollout.status) || down.len() + crowded_out.count() > up,
             "{stable} is taken to be down, although most of its pods were not"
         );
         Ok(())

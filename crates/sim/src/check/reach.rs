@@ -15,8 +15,6 @@ use crate::model::{Api, Change, Moment};
 
 #[derive(Default)]
 pub(super) struct Reach {
-    /// The UID of every pod so far.
-    pods: BTreeSet<String>,
     /// The held revision that the rest is about.
     revision: String,
     /// The most nodes that its steps have allowed. A fleet that shrinks takes no pod back.
@@ -42,10 +40,9 @@ impl Reach {
         if moment.writes.is_empty() || !api.pinning {
             return Ok(());
         }
-        let revision = &api.manifest.image.name;
+        let revision = &api.revision;
         if self.revision != *revision {
             *self = Self {
-                pods: std::mem::take(&mut self.pods),
                 revision: revision.clone(),
                 ..Self::default()
             };
@@ -79,7 +76,7 @@ impl Reach {
                 Change::Node(node) if !is_up(node) && self.given.contains(&node.name) => {
                     _ = self.uncounted.insert(node.name.clone())
                 }
-                Change::Pod(pod) if self.pods.insert(pod.uid.clone()) => {
+                Change::Pod(pod) if write.new_pod().is_some() => {
                     self.check_new_pod(api, pod, record)?
                 }
                 _ => {}
@@ -98,7 +95,8 @@ impl Reach {
             return Ok(());
         };
         // Steps protect pods that work. `cure.rs` holds the planner to when they do not.
-        let had_no_working_pod = record.is_some_and(|it| it.outage.covers(node))
+        let had_no_working_pod = Exemption::AlreadyDown
+            .applies(record.is_some_and(|it| it.outage.covers(node)))
             || Exemption::NoWorkingStablePod.applies(was_refused);
         if had_no_working_pod || !self.given.insert(node.clone()) {
             return Ok(());
@@ -109,7 +107,7 @@ impl Reach {
         let runs_it = |node: &&String| {
             let mut pods = api.pods_on(node).iter();
             api.nodes.get(*node).is_some_and(is_up)
-                && !self.uncounted.contains(*node)
+                && !Exemption::NoPodTakenBack.applies(self.uncounted.contains(*node))
                 && pods.any(|pod| pod.revision == self.revision && !pod.terminating)
         };
         let running: Vec<_> = self.given.iter().filter(runs_it).collect();
@@ -157,7 +155,7 @@ fn is_protected(api: &Api) -> bool {
         .iter()
         .filter(|it| it.owner.as_ref() == Some(&workload.uid));
     !api.policy_down
-        && ![stable, status.stable_revision.as_ref()].contains(&Some(&api.manifest.image.name))
+        && ![stable, status.stable_revision.as_ref()].contains(&Some(&api.revision))
         && owned.any(|it| Some(&it.hash) == stable)
 }
 

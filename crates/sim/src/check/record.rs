@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tranche_api::{Release, Step};
+use tranche_api::{Reason, Release, Step};
 use tranche_protocol::amount::Amount;
 use tranche_protocol::selector::Selector;
 
@@ -25,6 +25,8 @@ pub(super) struct Record {
     pub identity: Identity,
     /// As last stored.
     pub release: Release,
+    /// The reason in the status, as last stored.
+    pub reason: Option<Reason>,
     pub shapes: Shapes,
     /// When the release came to where it stands.
     pub since: Second,
@@ -43,6 +45,7 @@ pub(super) struct Record {
     pub head_start: (usize, usize),
     /// Whether the status, as last stored, has its revision for the stable one.
     pub goes_back: bool,
+
     /// Whether the revision serves errors.
     pub erred: bool,
     /// Whether its image is missing, or its pod fits no node.

@@ -1,14 +1,17 @@
 //! What must hold when nothing is happening.
 
-use tranche_api::{Kind, Outcome, Phase, Status};
-use tranche_planner::objects::Pod;
+use tranche_api::{Kind, Outcome, Phase, Reason, Rollout, Status};
+use tranche_planner::objects::{NetworkObject, Pod};
 use tranche_planner::plan::Plan;
+use tranche_planner::traffic::objects::NetworkKind;
+use tranche_protocol::names;
+use tranche_protocol::stamp::{self, Stamp};
 
 use super::exemptions::Exemption;
 use super::knowledge::{self, share};
 use super::rule::{Checked, require};
 use super::windows;
-use crate::model::{Api, Second, timestamp};
+use crate::model::{Api, BUDGET, BudgetSpec, PREDECESSOR, SERVICE, SETTINGS, Second, timestamp};
 
 /// `plan` is from a pass that nothing called for.
 pub(super) fn check_sleep(api: &Api, plan: &Plan) -> Checked {
@@ -30,10 +33,14 @@ pub(super) fn check_sleep(api: &Api, plan: &Plan) -> Checked {
 
 pub(super) fn check_spec(api: &Api) -> Checked {
     if api.workload.as_ref().is_some_and(|it| it.hold.is_none()) {
-        let (stored, asked) = (&api.object["spec"], api.manifest.spec(api.form));
+        let (mut stored, asked) = (
+            api.object["spec"].clone(),
+            api.asked_spec(&api.manifest, api.form),
+        );
+        stored["template"] = stamp::put(stored["template"].take(), &Stamp::new());
         require!(
             Spec,
-            *stored == asked,
+            stored == asked,
             "the spec is {stored}, and the user asked for {asked}"
         );
     }
@@ -72,7 +79,7 @@ pub(super) fn check_success(api: &Api) -> Checked {
         pods.is_empty() || pods.iter().any(|pod| pod.ready_since.is_some()),
         "Healthy, with no pod ready"
     );
-    let target = &api.manifest.image.name;
+    let target = &api.revision;
     let released = status
         .last_release
         .iter()
@@ -89,7 +96,7 @@ pub(super) fn check_success(api: &Api) -> Checked {
 }
 
 /// Whether the pod is available by every clock.
-fn is_available(api: &Api, pod: &Pod, slack: Second) -> bool {
+pub(super) fn is_available(api: &Api, pod: &Pod, slack: Second) -> bool {
     let min_ready = api.manifest.min_ready.seconds as Second;
     let aged = |since| since <= timestamp(api.now - min_ready - slack);
     !pod.terminating && pod.ready_since.is_some_and(aged)
@@ -106,7 +113,7 @@ pub(super) fn check_loans(api: &Api, slack: Second) -> Checked {
                 .is_some_and(|it| it.hold.is_some() && lent.owner.as_ref() == Some(&it.uid));
             let replaced = || {
                 let mut others = pods.iter().filter(|pod| pod.uid != lent.uid);
-                others.any(|pod| is_available(api, pod, slack))
+                others.any(|pod| is_available(api, pod, slack) && !pod.reads_live_config())
             };
             let node = api.nodes.get(name).filter(|node| !node.cordoned);
             require!(
@@ -120,7 +127,7 @@ pub(super) fn check_loans(api: &Api, slack: Second) -> Checked {
     Ok(())
 }
 
-pub(super) fn check_explanation(api: &Api, slack: Second) -> Checked {
+pub(super) fn check_explanation(api: &Api, slack: Second, is_in_grace: bool) -> Checked {
     let held = api.workload.as_ref().is_some_and(|it| it.hold.is_some());
     let Some(rollout) = api.rollout.as_ref().filter(|_| held) else {
         return Ok(());
@@ -149,8 +156,13 @@ pub(super) fn check_explanation(api: &Api, slack: Second) -> Checked {
         .any(|blocker| is_troubled(&blocker.name) && message.contains(&blocker.name));
     let at_gate = release.as_ref().is_some_and(|it| it.gate.is_some());
     let mut checks = rollout.spec.strategy.canary.checks.iter();
-    let names_a_check = checks.any(|check| message.contains(&format!("check {} ", check.name)));
+    let names_a_check = checks.any(|check| {
+        [' ', ':']
+            .iter()
+            .any(|end| message.contains(&format!("check {}{end}", check.name)))
+    });
     let explained = match phase {
+        _ if let Some(is_so) = names_another_object(api, rollout, is_in_grace) => is_so,
         Some(Phase::Paused) if rollout.spec.strategy.paused || api.form.paused => {
             message.contains("paused")
         }
@@ -176,6 +188,64 @@ pub(super) fn check_explanation(api: &Api, slack: Second) -> Checked {
     Ok(())
 }
 
+/// If the status says that another object holds the release up, whether that is so and the message names it.
+fn names_another_object(api: &Api, rollout: &Rollout, is_in_grace: bool) -> Option<bool> {
+    let (message, predecessor) = (&rollout.status.message, &api.predecessor);
+    let (is_so, name) = match rollout.status.reason()? {
+        Reason::AwaitingPredecessor => (
+            predecessor.is_held || message.contains("for a change"),
+            PREDECESSOR,
+        ),
+        Reason::PredecessorFailed => (
+            predecessor
+                .rollout
+                .iter()
+                .any(|it| !it.status.failed_revisions.is_empty()),
+            PREDECESSOR,
+        ),
+        Reason::DisruptionBudget => (
+            api.disruption_budget
+                .iter()
+                .any(|(spec, _)| may_allow_nothing(api, *spec)),
+            BUDGET,
+        ),
+        Reason::StagingConfig if message.contains("to exist") => {
+            (api.config.value(SETTINGS).is_none(), SETTINGS)
+        }
+        Reason::StagingConfig => (
+            rollout.status.config.iter().any(|it| it.pending.is_some()),
+            "ConfigMap",
+        ),
+        _ if message.contains("The pod policy did not answer") => {
+            let named = |pod: &Pod| pod.reads_live_config() && message.contains(&pod.name);
+            (api.all_pods().any(named), "")
+        }
+        Reason::NameTaken => {
+            let mut services = api.network.of_kind(NetworkKind::Service);
+            let is_anothers = |it: &NetworkObject| {
+                it.labels
+                    .get(names::TRAFFIC)
+                    .is_some_and(|of| *of != rollout.metadata.name)
+            };
+            (services.any(is_anothers), SERVICE)
+        }
+        _ if message.contains("giving the proxy") => (is_in_grace, ""),
+        _ => return None,
+    };
+    Some(is_so && message.contains(name))
+}
+
+/// Whether the budget has no pod to spare, or a pod is down that it may or may not have counted.
+fn may_allow_nothing(api: &Api, budget: BudgetSpec) -> bool {
+    let desired = api.workload.as_ref().map_or(0, |it| it.desired);
+    let ready = api
+        .all_pods()
+        .filter(|pod| pod.ready_since.is_some() && !pod.terminating)
+        .count();
+    ready < desired.max(api.all_pods().count())
+        || ready <= budget.needs(api.form.kind, desired.max(ready))
+}
+
 /// A held Deployment follows its replicas, as Kubernetes no longer does that for it.
 pub(super) fn check_size(api: &Api, slack: Second) -> Checked {
     let held = api.workload.as_ref().is_some_and(|it| it.hold.is_some());
@@ -188,14 +258,17 @@ pub(super) fn check_size(api: &Api, slack: Second) -> Checked {
         && staged
         && api.refused.is_empty()
         && release.is_some()
-        && api.all_pods().all(|pod| is_available(api, pod, slack))
+        && api
+            .all_pods()
+            .all(|pod| is_available(api, pod, slack) && !pod.reads_live_config())
     {
         let (pods, replicas) = (api.all_pods().count(), api.form.replicas);
         let mut verdicts = api
             .rollout
             .iter()
             .flat_map(|it| &it.status.failed_revisions);
-        let failed = verdicts.any(|it| it.revision == api.manifest.image.name);
+        let revision = release.map(|it| &it.revision);
+        let failed = verdicts.any(|it| Some(&it.revision) == revision);
         let surge = match api.manifest.rolling_update {
             Some(budget) if Exemption::FailedDeploymentKeepsSurge.applies(failed) => {
                 share(budget.max_surge, replicas).max(1)
@@ -210,7 +283,7 @@ pub(super) fn check_size(api: &Api, slack: Second) -> Checked {
         });
         let added = api
             .all_pods()
-            .filter(|pod| adds_pods && pod.revision == api.manifest.image.name)
+            .filter(|pod| adds_pods && Some(&pod.revision) == revision)
             .count();
         require!(
             Budget,
@@ -231,7 +304,7 @@ pub(super) fn check_ending(api: &Api) -> Checked {
         "the release never ends: {:?}",
         status.map(|status| &status.message)
     );
-    let target = &api.manifest.image.name;
+    let target = &api.revision;
     let updated = api.all_pods().all(|pod| pod.revision == *target);
     let on_delete = api.manifest.rolling_update.is_none() && api.form.kind != Kind::Deployment;
     require!(

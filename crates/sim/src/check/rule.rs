@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+use strum::VariantArray;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, VariantArray)]
 pub enum Rule {
     /// No pod is replaced beyond the current step.
     Step,
@@ -24,7 +26,22 @@ pub enum Rule {
     Rival,
     /// Pods are replaced only inside a window.
     Window,
+    /// No write takes availability past the workload's budget or the step's.
     Budget,
+    /// No ready pod goes against a PodDisruptionBudget.
+    Disruption,
+    /// No pod is replaced while the workload in `spec.after` is releasing or has failed.
+    Order,
+    /// A pod reads its own revision's config, whose snapshot lasts while it is in use.
+    Config,
+    /// The new pods get their step's share of the requests, and no share is left without a pod.
+    Traffic,
+    /// What Tranche did to another object is undone.
+    Undo,
+    /// The user's server-side apply meets no conflict with Tranche.
+    Conflict,
+    /// Each write carries a `resourceVersion`, and each delete a UID.
+    Precondition,
     /// A surge never leaves a node without a ready pod.
     Surge,
     /// A lent pod is never leaked.

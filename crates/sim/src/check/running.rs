@@ -3,7 +3,7 @@
 use super::knowledge::Knowledge;
 use super::record::Record;
 use super::rule::{Checked, require};
-use super::{verdicts, windows};
+use super::{order, verdicts, windows};
 
 /// For anything that makes an old pod new.
 pub(super) fn check(known: Knowledge<'_>, record: &Record) -> Checked {
@@ -30,5 +30,6 @@ pub(super) fn check(known: Knowledge<'_>, record: &Record) -> Checked {
         record.goes_back || windows::may_be(true, &pass.rollout, pass.at, known.slack),
         "a pod is taken outside the windows"
     );
+    order::check(known, record)?;
     verdicts::check_not_failed(known, record)
 }

@@ -86,7 +86,16 @@ fn check_bound(known: Knowledge<'_>, record: &Record, old: &[&Set], after: usize
     if Exemption::NoOldReplicaSet.applies(!old.iter().any(can_carry)) {
         return Ok(());
     }
-    running::check(known, record)?;
+    // A rollback goes on while a newer template waits for its config.
+    let pass = known.pass;
+    let is_behind_a_draft = record.release.rollback
+        && pass.target != record.release.revision
+        && pass.workload.hold.is_some()
+        && !pass.rollout.spec.disabled
+        && pass.rollout.status.config.is_some();
+    if !is_behind_a_draft {
+        running::check(known, record)?;
+    }
     let most = most_new(known, record);
     require!(
         Step,

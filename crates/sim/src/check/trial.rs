@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use tranche_api::Reason;
 
 use super::checker::Checker;
+use super::exemptions::Exemption;
 use super::rule::{Checked, Violation, require};
-use super::{rest, writes};
-use crate::model::{Conditions, Deed, Event, Moment, Second, World};
+use super::{config, rest, writes};
+use crate::model::{CONFLICT_WITH_A_REVERT, Conditions, Deed, Event, Moment, Second, World};
 use crate::trace;
 
 /// No history needs as many steps to come to rest, or as many for each pod.
@@ -23,23 +24,36 @@ pub struct Trial<C> {
     /// Whether the last manifest is applied again after each of the controller's writes.
     pub reapplies: bool,
     last_applied: Option<Event>,
+    /// The version of the workload that it was last applied over, if nothing else has been done since.
+    reapplied_at: Option<u64>,
     checker: Checker,
 }
 
 impl<C: Conditions> Trial<C> {
     /// No clock of the `conditions` may be wrong by more than `skew`.
     pub fn new(conditions: C, skew: Second) -> Self {
+        Self::of(World::new(conditions), skew)
+    }
+
+    /// The same, for a world in which nothing has happened yet.
+    pub fn of(world: World<C>, skew: Second) -> Self {
         Self {
-            world: World::new(conditions),
+            world,
             coverage: BTreeMap::new(),
             trace: None,
             reapplies: false,
             last_applied: None,
+            reapplied_at: None,
             checker: Checker {
                 slack: 2 * skew,
                 ..Checker::default()
             },
         }
+    }
+
+    /// Whether a Rollout was stripped of its finalizer while it divided the route, which then takes a person to free.
+    pub fn has_an_abandoned_route(&self) -> bool {
+        self.checker.traffic.is_abandoned
     }
 
     pub fn cover(&mut self, what: &'static str) {
@@ -50,6 +64,7 @@ impl<C: Conditions> Trial<C> {
         if let Some(lines) = &mut self.trace {
             lines.push(trace::event(self.world.now(), &event));
         }
+        self.reapplied_at = None;
         let before = self.world.api().workload.clone();
         let by_hand = matches!(event, Event::Release);
         let aborts = matches!(event, Event::Abort);
@@ -58,11 +73,23 @@ impl<C: Conditions> Trial<C> {
                 self.last_applied = Some(Event::ApplyAs(manifest.clone(), *form))
             }
             Event::DeleteWorkload => self.last_applied = None,
+            Event::PurgeRollout => {
+                let mut rollouts = self.world.api().rollout.iter();
+                self.checker.traffic.is_abandoned |= rollouts.any(|it| it.status.traffic.is_some());
+            }
+            Event::FreeRoute => self.checker.traffic.is_abandoned = false,
             _ => {}
         }
-        let earlier = self.world.api().manifest.image.name.clone();
+        let earlier = self.world.api().revision.clone();
         let may_narrow = aborts || writes::may_narrow(self.world.api());
+        let may_conflict = Exemption::RevertOwnsItsFields
+            .applies(!self.world.is_still() || self.world.api().rollout.is_none());
         let moment = self.world.apply(event);
+        require!(
+            Conflict,
+            may_conflict || !moment.notes.contains(&CONFLICT_WITH_A_REVERT),
+            "an apply conflicts with a revert, although the controller has nothing left to do"
+        );
         writes::check_placement(&earlier, may_narrow, self.world.api())?;
         match aborts && !moment.writes.is_empty() {
             true => self.checker.guard.note_revert(true),
@@ -91,15 +118,23 @@ impl<C: Conditions> Trial<C> {
             return Ok(false);
         };
         self.observe(&moment)?;
-        let wrote = moment.deed.is_some() && !moment.writes.is_empty();
-        if let Some(event) = self
-            .last_applied
-            .as_ref()
-            .filter(|_| self.reapplies && wrote)
-        {
-            self.apply(event.clone())?;
+        if self.reapplies && moment.deed.is_some() && !moment.writes.is_empty() {
+            self.reapply()?;
         }
         Ok(true)
+    }
+
+    /// An apply that changed nothing would change nothing again, so it is not repeated until the workload has changed.
+    fn reapply(&mut self) -> Checked {
+        let version = self.world.api().workload.as_ref().map(|it| it.version);
+        match self.last_applied.clone() {
+            Some(event) if version != self.reapplied_at => {
+                self.apply(event)?;
+                self.reapplied_at = version;
+                Ok(())
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn wait(&mut self, seconds: Second) -> Checked {
@@ -108,12 +143,17 @@ impl<C: Conditions> Trial<C> {
         Ok(())
     }
 
-    /// Runs until nothing more would ever happen, and then for an hour.
+    /// Runs until nothing more would ever happen but that a daily window opens and closes, and then for an hour.
     pub fn settle(&mut self) -> Checked {
         let api = self.world.api();
         let most = MOST_STEPS.max(MOST_STEPS_PER_POD * api.nodes.len().max(api.form.replicas));
-        let mut steps = 0;
-        while let Some(due) = self.world.next_due() {
+        const DAYS: Second = 3 * 24 * 3600;
+        let (mut steps, limit) = (0, self.world.now() + DAYS);
+        while let Some(due) = self
+            .world
+            .next_due()
+            .filter(|due| *due < limit || !self.world.is_still())
+        {
             steps += 1;
             require!(Quiet, steps < most, "the cluster never comes to rest");
             self.step(due)?;
@@ -124,6 +164,7 @@ impl<C: Conditions> Trial<C> {
     /// Checks that the release is over, and that a new controller finds nothing to write.
     pub fn check_ending(&mut self) -> Checked {
         rest::check_ending(self.world.api())?;
+        config::check_ending(self.world.api())?;
         let version = self.world.api().version;
         self.apply(Event::KillController)?;
         self.settle()?;
@@ -145,11 +186,15 @@ impl<C: Conditions> Trial<C> {
         }
         self.checker.check_rest(api)?;
         self.checker.guard.check_rest(api)?;
+        self.checker.traffic.check_rest(api, slack)?;
         rest::check_spec(api)?;
         rest::check_success(api)?;
         rest::check_loans(api, slack)?;
-        rest::check_size(api, slack)?;
-        rest::check_explanation(api, slack)
+        let is_in_grace = self.checker.traffic.is_in_grace(api, slack);
+        if !is_in_grace {
+            rest::check_size(api, slack)?;
+        }
+        rest::check_explanation(api, slack, is_in_grace)
     }
 
     fn observe(&mut self, moment: &Moment) -> Checked {
@@ -157,10 +202,27 @@ impl<C: Conditions> Trial<C> {
             lines.extend(trace::moment(self.world.now(), moment));
         }
         moment.notes.iter().for_each(|note| self.cover(note));
-        if let Some(rollout) = self.world.api().rollout.clone() {
+        let is_stored = matches!(moment.deed, Some(Deed::StoredStatus));
+        if let Some(rollout) = self.world.api().rollout.clone().filter(|_| is_stored) {
             let (status, reason) = (&rollout.status, rollout.status.reason());
             let situations = [
                 (reason == Some(Reason::OutsideWindow), "outside the windows"),
+                (
+                    reason == Some(Reason::DisruptionBudget),
+                    "held up by a PodDisruptionBudget",
+                ),
+                (
+                    reason == Some(Reason::AwaitingPredecessor),
+                    "waiting for a predecessor",
+                ),
+                (
+                    reason == Some(Reason::PredecessorFailed),
+                    "a predecessor has failed",
+                ),
+                (
+                    reason == Some(Reason::StagingConfig) && status.message.contains("to exist"),
+                    "a ConfigMap is missing",
+                ),
                 (reason == Some(Reason::AwaitingPods), "no pod to try it on"),
                 (
                     status.release.iter().any(|it| it.stable_down),

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use tranche_api::{FailedRevision, OnFailure, Status, Step};
+use tranche_api::{Activation, FailedRevision, OnFailure, Status, Step};
 use tranche_protocol::amount::Amount;
 use tranche_protocol::names;
 use tranche_protocol::template::Template;
 
+use super::exemptions::Exemption;
 use super::guard::Guard;
 use super::knowledge::{Knowledge, failure, share};
 use super::ledger::{Life, Running};
@@ -47,8 +48,12 @@ pub(super) fn check_not_failed_by(
         record.overridden.is_empty()
             && at_rest.is_some_and(|now| record.errors.has_lasted(known, life, now))
     };
+    let is_judged = |life: &&Life| !Exemption::PodPolicyFailsOpen.applies(life.is_unstaged);
     let failed = known.places(&Step::REST).filter(|(name, place)| {
-        let mut new = known.pods(place).filter(|life| life.revision == *revision);
+        let mut new = known
+            .pods(place)
+            .filter(|life| life.revision == *revision)
+            .filter(is_judged);
         // A node is NotReady at first, so in a step that takes every node, one that joined is not judged.
         let release = &record.release;
         let joined = !release.slots.nodes.contains(*name)
@@ -68,6 +73,7 @@ pub(super) fn check_not_failed_by(
     });
     let replicas = record
         .watched_replicas(known)
+        .filter(is_judged)
         .filter(|life| has_lasted(life) || life.timeline.surely(|it| has_failed(it)));
     let failed = failed.map(|(name, _)| name);
     let failed: Vec<_> = failed.chain(replicas.map(|life| &life.name)).collect();
@@ -166,6 +172,7 @@ fn is_from_guard(verdict: &FailedRevision) -> bool {
 /// A verdict with no fault behind it tells of a revert that did happen.
 pub(super) fn check_guard_verdicts(
     known: Knowledge<'_>,
+    api: &Api,
     guard: &Guard,
     status: &Status,
 ) -> Checked {
@@ -176,8 +183,7 @@ pub(super) fn check_guard_verdicts(
         .filter(|it| is_from_guard(it) && !has(earlier, it))
     {
         let is_it = |(revision, aborted): &(String, bool)| {
-            Image::new(revision, Default::default()).template().digest() == verdict.template
-                && *aborted == verdict.is_abort()
+            api.templates[revision].digest() == verdict.template && *aborted == verdict.is_abort()
         };
         require!(
             Verdict,
@@ -203,6 +209,19 @@ impl Verdicts {
 
     pub fn check_revert(&mut self, known: Knowledge<'_>, api: &Api, to: &Template) -> Checked {
         let rollout = &known.pass.rollout;
+        // A stamp that makes the template the stable one again is written as a revert. The image stays the user's.
+        let (image, value) = api
+            .revision_of(to)
+            .map(|it| Image::split(it))
+            .unwrap_or_default();
+        let mut staging = rollout.spec.stage_config.iter();
+        let is_deferred =
+            value.is_none() && staging.any(|it| it.activation == Some(Activation::NextRelease));
+        if image == Image::split(&known.pass.target).0
+            && (is_deferred || value == known.pass.wanted_config.as_deref())
+        {
+            return Ok(());
+        }
         require!(
             Verdict,
             rollout.spec.strategy.canary.on_failure != Some(OnFailure::Pause),
@@ -236,10 +255,9 @@ impl Verdicts {
             known.pass.target
         );
         let stable = stored.status.stable_revision.as_ref();
-        let image = stable.and_then(|stable| api.images.get(stable));
         require!(
             Verdict,
-            image.map(Image::template).as_ref() == Some(to),
+            api.revision_of(to) == stable,
             "a revert to {to:?}, which is not the stable revision {stable:?}"
         );
         Ok(())

@@ -31,7 +31,7 @@ pub(super) fn check(before: Option<&Workload>, api: &Api) -> Checked {
 /// For a manifest that was applied over the `earlier` template. `was_allowed` says whether the stored
 /// workload let it take pods off their nodes.
 pub(super) fn check_placement(earlier: &str, was_allowed: bool, api: &Api) -> Checked {
-    let template = &api.manifest.image.name;
+    let template = &api.revision;
     let mut losing = api.nodes.values().filter(|node| {
         Image::selects(earlier, node)
             && !Image::selects(template, node)

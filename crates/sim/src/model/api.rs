@@ -3,20 +3,39 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
+use tranche_planner::traffic::objects::NetworkWatch;
+use tranche_protocol::template::Template;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tranche_api::Rollout;
-use tranche_planner::objects::{ConfigMap, Node, Pod, Refusal, Revision, Store, Workload};
+use tranche_planner::objects::{
+    ConfigMap, DisruptionBudget, NetworkObject, Node, Pod, Refusal, Revision, Store, Workload,
+};
 
 use super::clock::{Second, timestamp};
 use super::config_store::Config;
-use super::manifest::{Behaviour, Form, Image, Manifest, Names};
+use super::manifest::{Behaviour, BudgetSpec, Form, Image, Manifest, Names};
+use super::network::Network;
 use super::other_pods::OtherPods;
+use super::product::Product;
 
 #[derive(Debug, Clone)]
 pub struct Write {
     pub version: u64,
     pub change: Change,
+}
+
+impl Write {
+    /// The pod that this write creates.
+    pub fn new_pod(&self) -> Option<&Pod> {
+        match &self.change {
+            // A pod's UID ends in the version of its first write.
+            Change::Pod(pod) if pod.uid.rsplit('-').next()?.parse() == Ok(self.version) => {
+                Some(pod)
+            }
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -34,12 +53,28 @@ pub enum Change {
     RolloutGone(String),
     ConfigMap(ConfigMap),
     ConfigMapGone(String),
+    Network(NetworkWatch, Box<NetworkObject>),
+    NetworkGone(NetworkWatch),
+    Budget(Box<DisruptionBudget>),
+    BudgetGone,
+    /// The Rollout of the workload that releases first.
+    Predecessor(Arc<Rollout>),
     /// An event that says that a pod was refused.
     Refusal,
 }
 
+/// The workload that releases first, which has a world of its own.
+#[derive(Debug, Clone, Default)]
+pub struct Predecessor {
+    pub rollout: Option<Arc<Rollout>>,
+    pub is_held: bool,
+    /// The image that its user last applied.
+    pub asked: String,
+}
+
 #[derive(Default)]
 pub struct Api {
+    pub product: Product,
     pub names: Names,
     pub other_pods: OtherPods,
     pub now: Second,
@@ -56,6 +91,15 @@ pub struct Api {
     pub form: Form,
     /// Every image that was ever applied, by name.
     pub images: BTreeMap<String, Image>,
+    /// The hash of the stored template's revision.
+    pub revision: String,
+    /// Every template that was ever stored, by the hash of its revision.
+    pub templates: BTreeMap<String, Template>,
+    /// Whether the user's tool applies on the server side.
+    pub applies_server_side: bool,
+    pub network: Network,
+    pub disruption_budget: Option<(BudgetSpec, DisruptionBudget)>,
+    pub predecessor: Predecessor,
     pub revisions: Vec<Revision>,
     /// By name.
     pub rollouts: BTreeMap<String, Arc<Rollout>>,
@@ -92,15 +136,52 @@ impl Api {
         self.pods_on(node).iter().find(|pod| pod.uid == uid)
     }
 
+    /// The workload's spec as its user writes it. The template mounts the ConfigMap if there has been one.
+    pub fn asked_spec(&self, manifest: &Manifest, form: Form) -> Value {
+        let mut spec = manifest.spec(form);
+        if self.config.is_used {
+            spec["template"]["metadata"] = json!({"labels": {"app": "agent"}});
+            spec["template"]["spec"]["volumes"] =
+                json!([{"configMap": {"name": self.names.config_map}}]);
+        }
+        spec
+    }
+
+    pub fn image_of(&self, revision: &str) -> Option<&Image> {
+        self.images.get(Image::split(revision).0)
+    }
+
+    /// The hash of the revision that has this template.
+    pub fn revision_of(&self, template: &Template) -> Option<&String> {
+        let found = self.templates.iter().find(|(_, known)| *known == template);
+        found.map(|(hash, _)| hash)
+    }
+
+    /// What a new pod of this revision would do, with its snapshot or else with the live config.
+    pub fn behaviour_of(&self, revision: &str) -> Behaviour {
+        let of_image = self
+            .image_of(revision)
+            .map(|it| it.behaviour)
+            .unwrap_or_default();
+        let value = Image::split(revision)
+            .1
+            .or(self.config.value(&self.names.config_map));
+        let of_config = value.and_then(|value| self.config.effects.get(value));
+        *of_config.filter(|_| of_image.starts()).unwrap_or(&of_image)
+    }
+
     /// What a pod does, and for how long it has had what makes it so.
     pub fn behaviour(&self, pod: &Pod) -> Option<(Behaviour, Second)> {
-        let of_image = || {
-            let age = timestamp(self.now).as_second() - pod.created.as_second();
-            Some((self.images.get(&pod.revision)?.behaviour, age))
-        };
-        let of_config = self.config.effect_on(pod);
-        let of_config = of_config.map(|(behaviour, since)| (behaviour, self.now - since));
-        of_config.or_else(of_image)
+        let of_image = self.image_of(&pod.revision)?.behaviour;
+        Some(
+            match self.config.effect_on(pod).filter(|_| of_image.starts()) {
+                Some((behaviour, since)) => (behaviour, self.now - since),
+                None => (
+                    of_image,
+                    timestamp(self.now).as_second() - pod.created.as_second(),
+                ),
+            },
+        )
     }
 
     pub fn is_available(&self, pod: &Pod) -> bool {
@@ -118,18 +199,18 @@ impl Api {
         Some(self.now + next.as_second() - now.as_second())
     }
 
-    /// The one metric: 1 while a pod of the current template, or with such config, serves errors,
-    /// and otherwise 0.
-    /// There is none while Prometheus is down.
+    /// The one metric: 1 while a pod of the current template serves errors, for its image or its config, and
+    /// otherwise 0. There is none while Prometheus is down.
     pub fn error_rate(&self) -> Option<f64> {
-        let image = &self.manifest.image;
-        let serves = |pod: &Pod| pod.revision == image.name && pod.ready_since.is_some();
-        let is_misconfigured = |pod: &Pod| {
-            pod.ready_since.is_some()
-                && matches!(self.config.effect_on(pod), Some((Behaviour::Errs, _)))
+        let errs = |pod: &Pod| {
+            self.config
+                .effect_on(pod)
+                .map_or(self.manifest.image.behaviour, |(it, _)| it)
+                == Behaviour::Errs
         };
-        let errs = image.behaviour == Behaviour::Errs && self.all_pods().any(serves)
-            || self.config.is_used() && self.all_pods().any(is_misconfigured);
+        let errs = self
+            .all_pods()
+            .any(|pod| pod.ready_since.is_some() && pod.revision == self.revision && errs(pod));
         (!self.prometheus_down).then_some(u8::from(errs).into())
     }
 
@@ -166,7 +247,7 @@ impl Api {
 
     /// The emptiest node that is ready.
     pub(crate) fn node_for(&self, revision: &str) -> Option<String> {
-        let fits = self.images.get(revision)?.behaviour != Behaviour::Unschedulable;
+        let fits = self.image_of(revision)?.behaviour != Behaviour::Unschedulable;
         let nodes = self.nodes.values().filter(|node| fits && node.ready);
         Some(
             nodes

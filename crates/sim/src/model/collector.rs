@@ -1,6 +1,7 @@
 //! Garbage collection: of objects whose owners are gone, and of pods whose node is.
 
 use super::api::{Api, Change};
+use super::config;
 
 /// Whether this change may have left something to collect.
 pub(super) fn is_concerned(api: &Api, change: &Change) -> bool {
@@ -10,6 +11,7 @@ pub(super) fn is_concerned(api: &Api, change: &Change) -> bool {
             !is_owned(api, &pod.owner) || pod.lent_to.is_some() && !is_rollout(api, &pod.lent_to)
         }
         Change::Revision(revision) => !is_workload(api, &revision.owner),
+        Change::ConfigMap(map) => map.owner.is_some() && !is_workload(api, &map.owner),
         _ => false,
     }
 }
@@ -40,6 +42,19 @@ pub(super) fn collect(api: &mut Api) {
         .collect();
     for name in orphans {
         api.remove_revision(name);
+    }
+    let snapshots = api
+        .config
+        .maps
+        .values()
+        .map(|(map, _)| map)
+        .filter(|map| map.owner.is_some());
+    for orphan in Vec::from_iter(
+        snapshots
+            .filter(|map| !is_workload(api, &map.owner))
+            .cloned(),
+    ) {
+        config::remove(api, &orphan.name);
     }
     let homeless = api.pods.iter();
     let homeless = homeless.filter(|(node, _)| !node.is_empty() && !api.nodes.contains_key(*node));

@@ -9,6 +9,8 @@ pub enum Watch {
     Workload,
     Revisions,
     Rollout,
+    /// Those of ConfigMaps, routes and PodDisruptionBudgets.
+    Optional,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

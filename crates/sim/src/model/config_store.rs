@@ -4,33 +4,41 @@ use std::collections::BTreeMap;
 
 use tranche_planner::objects::{ConfigMap, Pod};
 use tranche_planner::worker::OptionalWatch;
-use tranche_protocol::template::Template;
 
 use super::clock::Second;
 use super::manifest::Behaviour;
 
 #[derive(Default)]
 pub struct Config {
+    /// Whether the workload mounts the user's ConfigMap.
+    pub is_used: bool,
     /// The user's and the snapshots, each with its one value.
     pub maps: BTreeMap<String, (ConfigMap, String)>,
+    /// The last value of each, also once it is gone.
+    pub(super) values: BTreeMap<String, String>,
+    /// Each value of the user's ConfigMap, by the version of its write.
+    pub(super) edits: BTreeMap<u64, String>,
     /// The ConfigMap that each pod has mounted, by its UID.
     pub mounts: BTreeMap<String, String>,
     /// Whether a quota refuses new ones.
     pub full: bool,
     /// What each value does to a pod that has read it, whatever its image.
-    pub(super) effects: BTreeMap<String, Behaviour>,
+    pub effects: BTreeMap<String, Behaviour>,
     /// The value that each pod last read, and when, by its UID.
     pub(super) reads: BTreeMap<String, (String, Second)>,
-    pub(super) templates: BTreeMap<String, Template>,
 }
 
 impl Config {
-    pub fn is_used(&self) -> bool {
-        !self.maps.is_empty()
-    }
-
     pub fn value(&self, name: &str) -> Option<&str> {
         self.maps.get(name).map(|(_, value)| value.as_str())
+    }
+
+    /// The value that the user's ConfigMap had last been given at this version.
+    pub fn value_at(&self, version: u64) -> Option<&str> {
+        self.edits
+            .range(..=version)
+            .next_back()
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn read_by(&self, pod: &Pod) -> Option<&str> {
@@ -58,11 +66,6 @@ impl Config {
         maps.filter(|map| watch_of(&map.name, live) == *watch)
             .cloned()
             .collect()
-    }
-
-    pub(super) fn revision_of(&self, template: &Template) -> Option<&str> {
-        let found = self.templates.iter().find(|(_, known)| *known == template);
-        found.map(|(name, _)| name.as_str())
     }
 }
 

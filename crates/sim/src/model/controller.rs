@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use tranche_planner::view::predecessors;
 
 use tranche_api::{Rollout, Status};
 use tranche_planner::objects::{Node, Object};
@@ -37,6 +38,8 @@ pub(super) struct Controller {
     rollouts: (Stream<Entry>, Cache<Entry>),
     nodes: (Stream<Node>, Cache<Node>),
     status_writes: RateLimiter,
+    /// The Rollout that releases first, as its watch has delivered it.
+    predecessor: Option<Arc<Rollout>>,
     workers: BTreeMap<String, Driver>,
 }
 
@@ -49,6 +52,7 @@ impl Controller {
             rollouts: (Stream::none(), Cache::default()),
             nodes: (Stream::none(), Cache::default()),
             status_writes: RateLimiter::default(),
+            predecessor: None,
             workers: BTreeMap::new(),
         }
     }
@@ -74,15 +78,16 @@ impl Controller {
     }
 
     /// Puts a write on its way to the caches that it belongs in.
-    pub fn hear(&mut self, write: &Write, now: Second, conditions: &mut impl Conditions) {
+    pub fn hear(&mut self, api: &Api, write: &Write, conditions: &mut impl Conditions) {
         use worker::Change::{Apply, Delete};
+        let now = api.now;
         self.ask_again();
         let mut due = |watch| now + conditions.delay(Delay::Watch(watch));
         let (at, nodes, rollouts) = (write.version, &mut self.nodes.0, &mut self.rollouts.0);
         match &write.change {
             Change::Node(node) => nodes.send(now, at, due(Watch::Nodes), Apply(node.clone())),
             Change::NodeGone(name) => nodes.send(now, at, due(Watch::Nodes), Delete(name.clone())),
-            Change::Rollout(it) => {
+            Change::Rollout(it) | Change::Predecessor(it) => {
                 rollouts.send(now, at, due(Watch::Rollout), Apply(Entry(it.clone())))
             }
             Change::RolloutGone(uid) => {
@@ -91,7 +96,7 @@ impl Controller {
             _ => self
                 .workers
                 .values_mut()
-                .for_each(|driver| driver.hear(write, now, &mut due)),
+                .for_each(|driver| driver.hear(api, write, &mut due)),
         }
     }
 
@@ -121,7 +126,8 @@ impl Controller {
         let now = api.now;
         if self.starts.take().is_some() {
             self.skew = conditions.skew();
-            self.rollouts.0 = Stream::list(api.rollouts.values().cloned().map(Entry), now, now);
+            let rollouts = api.rollouts.values().chain(&api.predecessor.rollout);
+            self.rollouts.0 = Stream::list(rollouts.cloned().map(Entry), now, now);
             self.nodes.0 = Stream::list(api.nodes.values().cloned(), now, now);
         }
         self.receive(api);
@@ -158,6 +164,7 @@ impl Controller {
             nodes: &self.nodes.1,
             node_watch: &self.nodes.0,
             status_writes: &self.status_writes,
+            predecessor: self.predecessor.as_ref(),
         }
     }
 
@@ -173,11 +180,22 @@ impl Controller {
                 continue;
             }
             self.workers.retain(|uid, _| cache.store.get(uid).is_some());
-            for assignment in assignments(cache.store.iter().map(|entry| &entry.0)) {
+            // The predecessor's worker runs in the predecessor's own world.
+            let all = cache.store.iter().map(|entry| &entry.0);
+            let (own, others): (Vec<_>, Vec<_>) =
+                all.partition(|it| it.spec.workload_ref.name == api.names.workload);
+            self.predecessor = others.first().copied().cloned();
+            for assignment in assignments(own.into_iter()) {
+                let find = |name: &str| {
+                    self.predecessor
+                        .as_deref()
+                        .filter(|it| it.metadata.name == name)
+                };
+                let predecessors = predecessors::of(&assignment.rollout, find);
                 let entry = self.workers.entry(assignment.rollout.metadata.uid.clone());
                 entry
                     .or_insert_with(|| Driver::new(api, &assignment.rollout))
-                    .assign(assignment);
+                    .assign(assignment, predecessors);
             }
         }
     }

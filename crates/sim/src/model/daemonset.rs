@@ -5,7 +5,7 @@ use tranche_protocol::placement::Fit;
 
 use super::api::Api;
 use super::clock::{Second, timestamp};
-use super::{admission, history};
+use super::history;
 
 /// How long a pod that a kubelet has turned away is left before it is deleted.
 const FAILED_POD_BACKOFF: Second = 8;
@@ -29,7 +29,7 @@ pub(super) fn sync(api: &mut Api) -> Option<Second> {
         let mut running: Vec<_> = pods().filter(|pod| !pod.terminating).collect();
         running.sort_by_key(|pod| (pod.created, &pod.name));
         let fit = workload.placement.fit(node);
-        let is_new = |pod: &Pod| pod.revision == api.manifest.image.name;
+        let is_new = |pod: &Pod| pod.revision == api.revision;
         let kept = match running[..] {
             _ if fit == Fit::Unwanted => 0,
             [first, second, ..] if surges && is_new(first) != is_new(second) => 2,
@@ -64,9 +64,7 @@ pub(super) fn sync(api: &mut Api) -> Option<Second> {
         api.delete_pod(pod);
     }
     for node in orders.create_on {
-        let revision = admission::pod_revision(api, &node);
-        api.notes
-            .extend((revision != api.manifest.image.name).then_some("pinned pod"));
+        let revision = api.revision.clone();
         api.create_pod(
             api.unique(&workload.name),
             &revision,
@@ -104,7 +102,7 @@ fn roll(
     desired: usize,
     orders: &mut Orders,
 ) -> Option<Second> {
-    let is_new = |pod: &&Pod| pod.revision == api.manifest.image.name;
+    let is_new = |pod: &&Pod| pod.revision == api.revision;
     let pods = || nodes.iter().flat_map(|(_, pods)| pods.iter().copied());
     pods().find(|pod| !is_new(pod))?;
     let now = timestamp(api.now);

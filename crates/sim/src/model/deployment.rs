@@ -16,7 +16,7 @@ pub(super) fn sync(api: &mut Api, workload: &Workload) {
     let held = workload.hold.is_some();
     let paused = held || api.form.paused;
     if !paused {
-        let hash = api.manifest.image.name.clone();
+        let hash = api.revision.clone();
         history::create(api, workload, &hash, Some(Size::default()));
     }
     history::renumber(api, workload);

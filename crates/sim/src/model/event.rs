@@ -4,16 +4,17 @@ use serde_json::json;
 use tranche_api::{Meta, Rollout, Spec};
 use tranche_planner::decision::patch;
 use tranche_planner::objects::{Node, Pod, Workload};
+use tranche_planner::traffic::objects::NetworkKind;
 use tranche_protocol::names;
 
 use super::agenda::Task;
 use super::api::{Api, Change};
 use super::clock::{Second, timestamp};
-use super::conditions::{Conditions, Delay, Watch};
-use super::manifest::{Behaviour, Form, Manifest};
+use super::conditions::{Conditions, Delay, Steady, Watch};
+use super::manifest::{Behaviour, BudgetSpec, Form, Manifest, Names, PREDECESSOR};
 use super::other_pods::OtherPods;
 use super::world::{Moment, World};
-use super::{requests, workload};
+use super::{config, disruption, requests, routes, workload};
 
 /// How long the controller takes to give up a connection that has gone silent.
 const SILENCE: Second = 45;
@@ -81,6 +82,17 @@ pub enum Event {
     RegistryUp(bool),
     /// Writes the one value of the ConfigMap. A workload that is applied after the first of these mounts it.
     EditConfig(String),
+    DeleteConfig,
+    /// Whether the user's tool applies on the server side from now on.
+    ServerSide(bool),
+    /// Applies a Service, and a route of this kind for this path.
+    ApplyRoute(NetworkKind, String),
+    /// Undoes a release's routing by hand.
+    FreeRoute,
+    /// Applies the PodDisruptionBudget, or deletes it.
+    Budget(Option<BudgetSpec>),
+    /// Something happens to the workload that releases first.
+    ToPredecessor(Box<Event>),
     /// What this value will do to each pod that reads it.
     ConfigEffect(String, Behaviour),
     /// Every pod reads what it has mounted again.
@@ -164,8 +176,16 @@ impl<C: Conditions> World<C> {
             }
             Event::Full(name, pods) => _ = self.kubelets.full.insert(name, pods),
             Event::EditConfig(value) => {
-                super::config::put(api, &api.names.config_map.clone(), value, None);
+                api.config.is_used = true;
+                api.config.edits.insert(api.version + 1, value.clone());
+                config::put(api, &api.names.config_map.clone(), value, None);
             }
+            Event::DeleteConfig => config::remove(api, &api.names.config_map.clone()),
+            Event::ServerSide(on) => api.applies_server_side = on,
+            Event::ApplyRoute(kind, path) => _ = routes::apply(api, kind, &path),
+            Event::FreeRoute => routes::free(api),
+            Event::Budget(spec) => disruption::apply(api, spec),
+            Event::ToPredecessor(event) => self.apply_to_predecessor(*event),
             Event::ConfigEffect(value, effect) => _ = api.config.effects.insert(value, effect),
             Event::ReloadConfig => {
                 let pods = api.pods.values().flatten();
@@ -257,6 +277,29 @@ impl<C: Conditions> World<C> {
         }
         self.publish(None)
     }
+
+    fn apply_to_predecessor(&mut self, event: Event) {
+        if let Event::ApplyAs(manifest, _) = &event {
+            self.api.predecessor.asked.clone_from(&manifest.image.name);
+        }
+        let world = self.predecessor.get_or_insert_with(|| {
+            let names = Names {
+                workload: PREDECESSOR.into(),
+                rollout: PREDECESSOR.into(),
+                ..Names::default()
+            };
+            Box::new(
+                World::new(Steady {
+                    pod_start: 5,
+                    pod_stop: 1,
+                })
+                .with_names(names),
+            )
+        });
+        world.api.now = self.api.now;
+        let moment = world.apply(event);
+        self.follow_predecessor(moment);
+    }
 }
 
 fn abort(api: &mut Api) -> Option<()> {
@@ -266,7 +309,20 @@ fn abort(api: &mut Api) -> Option<()> {
             && status.stable_revision.as_ref() == Some(&it.hash)
             && it.template != workload.template
     });
+    let given_up = status
+        .release
+        .as_ref()
+        .filter(|it| !it.rollback)
+        .map(|it| it.id.clone());
     requests::revert(api, &stable?.clone(), true).ok()?;
+    if let Some(id) = given_up {
+        api.edit_rollout(|rollout| {
+            _ = rollout
+                .metadata
+                .annotations
+                .insert(names::ABORTED.into(), id)
+        });
+    }
     api.notes.push("abort");
     Some(())
 }
@@ -280,7 +336,7 @@ fn create_rollout(api: &mut Api, spec: Spec) {
         let metadata = Meta {
             name,
             namespace: api.names.namespace.clone(),
-            uid: api.unique("rollout"),
+            uid: api.unique(&format!("rollout-of-{}", api.names.workload)),
             generation: 1,
             creation_timestamp: Some(timestamp(api.now)),
             ..Meta::default()

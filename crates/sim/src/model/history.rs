@@ -52,7 +52,7 @@ pub(super) fn record(api: &mut Api, workload: &Workload) {
     let owned = owned(api, workload);
     let newest = owned.last();
     if newest.is_none_or(|newest| newest.template != workload.template) {
-        let hash = api.manifest.image.name.clone();
+        let hash = api.revision.clone();
         api.put_revision(Revision {
             name: format!("{}-{hash}", workload.uid),
             created: timestamp(api.now),

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tranche_api::{Kind, Span};
 use tranche_planner::objects::{Budget, Node};
-use tranche_protocol::template::Template;
+use tranche_protocol::amount::Amount;
 
 use super::clock::Second;
 
@@ -29,6 +29,45 @@ impl Default for Names {
 
 /// The name of the user's ConfigMap, unless it is given another.
 pub const SETTINGS: &str = "settings";
+
+/// The name of the workload that releases first, and of its Rollout.
+pub const PREDECESSOR: &str = "operator";
+
+/// The name of the PodDisruptionBudget.
+pub const BUDGET: &str = "guardrail";
+
+/// How many pods of other workloads a shared PodDisruptionBudget covers. They are always ready.
+pub const BYSTANDERS: usize = 2;
+
+/// A PodDisruptionBudget that covers the workload's pods.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct BudgetSpec {
+    pub amount: Amount,
+    /// Whether `amount` is `minAvailable`, and not `maxUnavailable`.
+    pub is_minimum: bool,
+    pub is_shared: bool,
+}
+
+impl BudgetSpec {
+    /// How many of a workload's `desired` pods must be ready. Only the status tells of other workloads' pods, and a
+    /// DaemonSet's budget has none unless it is a count in `minAvailable`.
+    pub fn needs(self, kind: Kind, desired: usize) -> usize {
+        let others = if self.is_shared && self.is_workable(kind) {
+            BYSTANDERS
+        } else {
+            0
+        };
+        match self.is_minimum {
+            true => self.amount.ceil(desired + others).saturating_sub(others),
+            false => desired.saturating_sub(self.amount.ceil(desired + others)),
+        }
+    }
+
+    /// Whether Kubernetes can work out `disruptionsAllowed`. A DaemonSet has no scale.
+    pub fn is_workable(self, kind: Kind) -> bool {
+        kind != Kind::DaemonSet || self.is_minimum && matches!(self.amount, Amount::Count(_))
+    }
+}
 
 /// The parts of a workload's spec that matter to a release.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -108,8 +147,10 @@ impl Form {
 /// The label of a node's zone.
 pub const ZONE: &str = "zone";
 
-/// KeepsRolledBackConfig for a whole pod template. Its name is also the hash of its revision. A name such as `v2@a`
-/// gives the template a `nodeSelector` for the zone `a`.
+/// Stands for a pod template as the user writes it. A name such as `v2@a` gives the template a `nodeSelector` for the
+/// zone `a`.
+///
+/// A revision's hash is its image's name. If its template has a stamp, the config's value follows, as in `v2@a+c1`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Image {
     pub name: String,
@@ -139,6 +180,13 @@ pub enum Behaviour {
     Flaps(Second),
 }
 
+impl Behaviour {
+    /// Whether the pod gets as far as reading its config.
+    pub fn starts(self) -> bool {
+        !matches!(self, Self::NeverPulls | Self::Unschedulable)
+    }
+}
+
 impl Image {
     pub fn new(name: &str, behaviour: Behaviour) -> Self {
         Self {
@@ -147,21 +195,26 @@ impl Image {
         }
     }
 
-    pub fn template(&self) -> Template {
-        Template::new(self.template_json())
+    /// The name of a revision's image, and the value of its snapshot if it has one.
+    pub fn split(revision: &str) -> (&str, Option<&str>) {
+        revision
+            .split_once('+')
+            .map_or((revision, None), |(image, value)| (image, Some(value)))
     }
 
     fn template_json(&self) -> Value {
-        let mut template = json!({"spec": {"containers": [{"image": self.name}]}});
+        let mut template = json!({"spec": {"containers": [{"name": "agent", "image": self.name}]}});
         if let Some((_, zone)) = self.name.split_once('@') {
             template["spec"]["nodeSelector"] = json!({ZONE: zone});
         }
         template
     }
 
-    /// Whether the `nodeSelector` of the template with this name admits the node.
-    pub fn selects(name: &str, node: &Node) -> bool {
-        name.split_once('@')
+    /// Whether the `nodeSelector` of this revision admits the node.
+    pub fn selects(revision: &str, node: &Node) -> bool {
+        Self::split(revision)
+            .0
+            .split_once('@')
             .is_none_or(|(_, zone)| node.labels.get(ZONE) == Some(zone))
     }
 }

@@ -1,10 +1,11 @@
-//! A deterministic model of a cluster with one workload, around Tranche's own worker and policy.
+//! A deterministic model of a cluster with one workload and perhaps a predecessor, around Tranche's own worker and policy.
 //!
 //! Time passes only in [`World::step`], and all chance comes from the [`Conditions`].
 
 mod admission;
 mod agenda;
 pub(crate) mod api;
+mod chart;
 mod checks;
 mod clock;
 mod collector;
@@ -14,27 +15,42 @@ mod config_store;
 mod controller;
 mod daemonset;
 mod deployment;
+mod disruption;
 mod event;
 mod history;
 mod kubelet;
+mod managed_fields;
 pub mod manifest;
+mod network;
 mod new_pods;
+mod optional_watches;
 mod other_pods;
+mod pod_policy;
+mod preconditions;
+mod product;
 mod replicaset;
 mod requests;
+mod routes;
 mod statefulset;
 mod watch;
 mod worker;
 mod workload;
 mod world;
 
-pub use api::{Api, Change, Write};
+pub use api::{Api, Change, Predecessor, Write};
 pub use clock::{Second, timestamp};
 pub use conditions::{Conditions, Delay, Reply, Steady, Watch};
 pub use config_store::Config;
 pub use event::Event;
 pub use kubelet::NO_SUCH_IMAGE;
-pub use manifest::{Behaviour, Form, Image, Manifest, Names, SETTINGS, ZONE, node};
+pub use manifest::{
+    BUDGET, BYSTANDERS, Behaviour, BudgetSpec, Form, Image, Manifest, Names, PREDECESSOR, SETTINGS,
+    ZONE, node,
+};
+pub use network::{Backend, Network, SERVICE};
 pub use other_pods::{Harm, OtherPods};
+pub use preconditions::UNCONDITIONAL;
+pub use product::Product;
 pub use worker::{Deed, STATUS_NOT_STORED, Sight};
+pub use workload::{CONFLICT, CONFLICT_WITH_A_REVERT};
 pub use world::{Moment, World};

@@ -1,10 +1,11 @@
 //! How a pod that a controller creates is admitted and placed.
 
 use tranche_planner::objects::{Pod, Refusal};
+use tranche_protocol::names;
 
 use super::api::{Api, Change};
 use super::clock::timestamp;
-use super::config;
+use super::pod_policy;
 
 impl Api {
     /// Creates a pod, unless admission refuses it. One with no `node` is scheduled if it can be.
@@ -15,9 +16,6 @@ impl Api {
         owner: &str,
         node: Option<String>,
     ) {
-        if self.refused.contains(revision) {
-            return self.refuse(owner);
-        }
         let mut pod = Pod {
             name,
             uid: self.unique("pod"),
@@ -30,7 +28,24 @@ impl Api {
             unstarted: true,
             ..Pod::default()
         };
-        config::admit(self, &mut pod);
+        let mounted = pod_policy::admit(self, &mut pod);
+        self.notes
+            .extend((pod.revision != revision).then_some("pinned pod"));
+        if self.refused.contains(&pod.revision) {
+            return self.refuse(owner);
+        }
+        let key = if pod.in_deployment {
+            names::TEMPLATE_HASH_LABEL
+        } else {
+            names::REVISION_LABEL
+        };
+        pod.labels = [("app", "agent"), ("tier", "edge"), (key, &pod.revision)]
+            .into_iter()
+            .collect();
+        self.config
+            .mounts
+            .extend(mounted.map(|name| (pod.uid.clone(), name)));
+        self.config.read(&pod, self.now);
         self.put_pod(pod);
     }
 

@@ -1,7 +1,8 @@
 //! How the API server answers each of the controller's requests.
 
-use serde_json::{Value, json};
-use tranche_api::Rollout;
+use serde::Deserialize;
+use serde_json::Value;
+use tranche_api::{Rollout, Status};
 use tranche_planner::decision::action::{Action, Resize};
 use tranche_planner::decision::patch;
 use tranche_planner::decision::request_error::RequestError;
@@ -9,12 +10,12 @@ use tranche_planner::objects::{Pod, Revision, Shape, Size, Workload, ownership};
 use tranche_planner::worker::{Reply, Request, Versions};
 use tranche_protocol::guard::Guard;
 use tranche_protocol::names;
-use tranche_protocol::template::Template;
 
-use super::admission::{Refused, Sender};
+use super::admission::Refused;
 use super::api::Api;
-use super::manifest::Image;
-use super::{config, history, workload};
+use super::clock::Second;
+use super::preconditions::{UNCONDITIONAL, require_version};
+use super::{config, history, routes, workload};
 
 type Answer = Result<Reply, RequestError>;
 
@@ -24,20 +25,30 @@ impl From<Refused> for RequestError {
     }
 }
 
-/// `rollout` and `seen` are as the controller knows them, and give the preconditions.
+/// `rollout` and `seen` are as the controller knows them, and its clock is `skew` ahead. The preconditions are those
+/// in the bodies that the real controller sends.
 pub(super) fn serve(
     api: &mut Api,
     request: &Request,
     rollout: &Rollout,
     seen: Option<&Workload>,
+    skew: Second,
 ) -> Answer {
     match request {
-        Request::Perform(action) => perform(api, action, rollout, seen),
-        Request::AddFinalizer => patch_rollout(api, rollout, |it| {
-            it.metadata.finalizers.push(names::FINALIZER.into())
-        }),
+        Request::Perform(action) => perform(api, action, rollout, seen, skew),
+        Request::AddFinalizer => {
+            patch_rollout(api, rollout, &patch::finalizer(rollout, true), |it| {
+                it.metadata.finalizers.push(names::FINALIZER.into())
+            })
+        }
         Request::StoreStatus(status) => {
-            patch_rollout(api, rollout, |it| it.status.clone_from(status))
+            // Only the precondition is read from this body, and a status is slow to encode.
+            patch_rollout(
+                api,
+                rollout,
+                &patch::status(rollout, &Status::default()),
+                |it| it.status.clone_from(status),
+            )
         }
         Request::ReadRollout => {
             let live = api.rollouts.get(&rollout.metadata.name);
@@ -48,25 +59,23 @@ pub(super) fn serve(
             revisions: Versions::of(api.version, api.revisions.iter()).into(),
         }),
         Request::Confirm => confirm(api, seen).map(|()| Reply::Confirmed),
-        // The world has no second workload.
-        Request::ConfirmIdle(_) => Err(RequestError::Stale),
+        Request::ConfirmIdle(_) if api.predecessor.is_held => Err(RequestError::Stale),
+        Request::ConfirmIdle(_) => Ok(Reply::Confirmed),
     }
 }
 
-fn perform(api: &mut Api, action: &Action, rollout: &Rollout, seen: Option<&Workload>) -> Answer {
+fn perform(
+    api: &mut Api,
+    action: &Action,
+    rollout: &Rollout,
+    seen: Option<&Workload>,
+    skew: Second,
+) -> Answer {
     let planned = || seen.ok_or(RequestError::Stale);
     match action {
-        Action::Delete(pod) => {
-            if pod.lent_to.is_some() {
-                same_pod(api, pod)?;
-            }
-            if let Some(live) = live_pod(api, pod) {
-                api.delete_pod(live);
-            }
-            Ok(Reply::Pod(Box::new(pod.clone().deleted())))
-        }
-        Action::Lend(pod) => set_borrower(api, pod, Some(rollout.metadata.uid.clone())),
-        Action::HandBack(pod) => set_borrower(api, pod, None),
+        Action::Delete(pod) => delete(api, pod),
+        Action::Lend(pod) => set_borrower(api, pod, &patch::lend(pod, rollout)),
+        Action::HandBack(pod) => set_borrower(api, pod, &patch::hand_back(pod)),
         Action::Label => {
             patch_workload(api, &patch::label(planned()?, Some(&rollout.metadata.name)))
         }
@@ -76,16 +85,15 @@ fn perform(api: &mut Api, action: &Action, rollout: &Rollout, seen: Option<&Work
         Action::KeepHistory => patch_workload(api, &patch::revisit(planned()?)),
         Action::Restore => patch_workload(api, &patch::release(planned()?)),
         Action::Partition(to) => patch_workload(api, &patch::partition(planned()?, *to)),
-        Action::KeepOld(_) | Action::Route(_) => unreachable!("the world has no CloneSet or route"),
+        Action::KeepOld(_) => unreachable!("the world has no CloneSet"),
+        Action::Route(write) => routes::perform(api, write, rollout, skew),
         Action::SetCurrentRevision(name) => set_current_revision(api, planned()?, name),
         Action::Revert(stable) => confirm(api, seen).and_then(|()| revert(api, stable, false)),
         Action::TransferFields => {
-            api.workload
-                .as_ref()
-                .filter(|live| live.owes_handover)
-                .ok_or(RequestError::Stale)?;
-            workload::patch(api, &ownership::handover(&api.object), names::MANAGER)?;
-            written(api)
+            match api.workload.as_ref().is_some_and(|live| live.owes_handover) {
+                true => patch_workload(api, &ownership::handover(&live_object(api))),
+                false => Err(RequestError::Stale),
+            }
         }
         Action::Record(_) => record(api, planned()?),
         Action::Resize(resize) => set_size(api, resize),
@@ -111,8 +119,10 @@ fn perform(api: &mut Api, action: &Action, rollout: &Rollout, seen: Option<&Work
         Action::ReplaceUnstaged(_) if api.policy_down => {
             Err(RequestError::Refused("the policy server is down".into()))
         }
-        Action::ReplaceUnstaged(pod) => perform(api, &Action::Delete(pod.clone()), rollout, seen),
-        Action::Finalize => patch_rollout(api, rollout, |it| it.metadata.finalizers.clear()),
+        Action::ReplaceUnstaged(pod) => delete(api, pod),
+        Action::Finalize => patch_rollout(api, rollout, &patch::finalizer(rollout, false), |it| {
+            it.metadata.finalizers.clear()
+        }),
     }
 }
 
@@ -127,20 +137,23 @@ fn confirm(api: &Api, seen: Option<&Workload>) -> Result<(), RequestError> {
         .ok_or(RequestError::Stale)
 }
 
-fn image_of(api: &Api, template: &Template) -> Result<Image, RequestError> {
-    let stamped = api
-        .config
-        .revision_of(template)
-        .and_then(|name| api.images.get(name));
-    stamped
-        .or_else(|| api.images.values().find(|it| it.template() == *template))
-        .cloned()
-        .ok_or_else(|| RequestError::Refused("the template is invalid".into()))
+/// The workload as a read returns it.
+fn live_object(api: &Api) -> Value {
+    let mut object = api.object.clone();
+    object["metadata"]["resourceVersion"] = api
+        .workload
+        .as_ref()
+        .map(|it| it.version.to_string())
+        .into();
+    object
 }
 
-/// Whatever hash was asked for, the ReplicaSet gets its image's name, as every revision here does.
+/// Whatever hash was asked for, the ReplicaSet gets the one that every revision of its template has here.
 fn record(api: &mut Api, seen: &Workload) -> Answer {
-    let (hash, before) = (image_of(api, &seen.template)?.name, api.version);
+    let (hash, before) = (
+        api.revision_of(&seen.template).cloned().unwrap_or_default(),
+        api.version,
+    );
     history::create(api, seen, &hash, Some(Size::default()));
     let created = api.revisions.iter().find(|set| set.version > before);
     let created = created.ok_or(RequestError::NameTaken)?;
@@ -154,8 +167,8 @@ fn set_size(api: &mut Api, resize: &Resize) -> Answer {
             .find(|it| it.name == resize.name)
             .cloned()
     };
-    let set = live(api).filter(|set| set.version == resize.version);
-    let mut set = set.ok_or(RequestError::Stale)?;
+    let mut set = live(api).ok_or(RequestError::Stale)?;
+    require_version(api, &patch::resize(resize), Some(set.version))?;
     let size = set.size.get_or_insert_default();
     (size.replicas, size.of_total) = (resize.replicas, Some(resize.total));
     api.put_revision(set);
@@ -164,63 +177,87 @@ fn set_size(api: &mut Api, resize: &Resize) -> Answer {
     )))
 }
 
-/// The pod, if it has not changed since it was seen.
-fn same_pod(api: &Api, seen: &Pod) -> Result<Pod, RequestError> {
-    let live = live_pod(api, seen).filter(|live| live.version == seen.version);
-    live.ok_or(RequestError::Stale)
-}
-
+/// The pod that has the name of `seen`, which may be a later one.
 fn live_pod(api: &Api, seen: &Pod) -> Option<Pod> {
-    match &seen.node {
-        Some(node) => api.pod(node, &seen.uid),
-        None => api.all_pods().find(|pod| pod.uid == seen.uid),
-    }
-    .cloned()
+    let on_its_node = seen.node.iter().flat_map(|node| api.pods_on(node));
+    on_its_node
+        .chain(api.all_pods())
+        .find(|pod| pod.name == seen.name)
+        .cloned()
 }
 
-fn set_borrower(api: &mut Api, seen: &Pod, lent_to: Option<String>) -> Answer {
-    let live = same_pod(api, seen)?;
+fn delete(api: &mut Api, seen: &Pod) -> Answer {
+    let patch::Preconditions {
+        uid,
+        resource_version,
+    } = patch::delete(seen);
+    api.notes.extend(uid.is_none().then_some(UNCONDITIONAL));
+    let is_meant = |live: &Pod| {
+        uid.iter().all(|uid| *uid == live.uid)
+            && resource_version
+                .iter()
+                .all(|it| it.parse() == Ok(live.version))
+    };
+    match live_pod(api, seen).filter(is_meant) {
+        Some(live) => api.delete_pod(live),
+        None if seen.lent_to.is_some() => return Err(RequestError::Stale),
+        None => {}
+    }
+    Ok(Reply::Pod(Box::new(seen.clone().deleted())))
+}
+
+fn set_borrower(api: &mut Api, seen: &Pod, patch: &Value) -> Answer {
+    let live = live_pod(api, seen).ok_or(RequestError::Stale)?;
+    require_version(api, patch, Some(live.version))?;
+    let mut owners = patch["metadata"]["ownerReferences"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let borrower = owners.find(|owner| owner["kind"] == "Rollout");
+    let lent_to = borrower.and_then(|it| it["uid"].as_str()).map(Into::into);
     api.put_pod(Pod { lent_to, ..live });
     let written = live_pod(api, seen).ok_or(RequestError::Stale)?;
     Ok(Reply::Pod(Box::new(written.patched())))
 }
 
 pub(super) fn revert(api: &mut Api, stable: &Revision, aborted: bool) -> Answer {
-    api.revisions
-        .iter()
-        .find(|live| live.name == stable.name)
+    let held = api.workload.clone().filter(|live| live.hold.is_some());
+    let held = held
+        .filter(|_| api.revisions.iter().any(|live| live.name == stable.name))
         .ok_or(RequestError::Stale)?;
-    let image = image_of(api, &stable.template)?;
-    let mut object = api.object.clone();
-    object["spec"]["template"] = stable.template.to_value().unwrap_or_default();
-    object["metadata"]["managedFields"] =
-        json!([{"manager": names::REVERT_MANAGER, "operation": "Update"}]);
-    let held = api
-        .workload
-        .as_ref()
-        .filter(|live| live.hold.is_some())
-        .ok_or(RequestError::Stale)?;
-    if let Some(guard) = Guard::new(&held.template, &stable.template, held.generation, aborted) {
-        object["metadata"]["annotations"][names::GUARD] = guard.annotation().into();
-    }
-    workload::write(
-        api,
-        object,
-        Sender {
-            manager: names::REVERT_MANAGER,
-            whole: false,
-        },
-    )?;
-    api.manifest.image = image;
+    let (mut object, template) = (
+        live_object(api),
+        stable.template.to_value().unwrap_or_default(),
+    );
+    let mut operations =
+        Vec::<Value>::deserialize(patch::revert(&object, &template, None)).unwrap_or_default();
+    let guard = Guard::new(&held.template, &stable.template, held.generation, aborted);
+    operations.extend(guard.as_ref().map(patch::set_guard));
+    // The plugin has the partition raised again, so that no pod goes while it gets requests.
+    let is_routed = api.rollout.iter().any(|it| it.status.traffic.is_some());
+    let minds_traffic =
+        aborted && is_routed && held.shape.partition().is_some() && !api.policy_down;
+    operations.extend(minds_traffic.then(patch::call_policy));
+    let operations = Value::from(operations);
+    require_version(api, &operations, Some(held.version))?;
+    let refused = |error: &dyn std::error::Error| RequestError::Refused(error.to_string());
+    let operations = json_patch::Patch::deserialize(operations).map_err(|error| refused(&error))?;
+    json_patch::patch(&mut object, &operations).map_err(|error| refused(&error))?;
+    workload::update(api, object, names::REVERT_MANAGER)?;
     written(api)
 }
 
 fn set_current_revision(api: &mut Api, seen: &Workload, name: &str) -> Answer {
-    let live = api
+    let mut live = api
         .workload
         .as_deref()
-        .filter(|live| live.version == seen.version);
-    let mut live = live.cloned().ok_or(RequestError::Stale)?;
+        .cloned()
+        .ok_or(RequestError::Stale)?;
+    require_version(
+        api,
+        &patch::current_revision(seen, name),
+        Some(live.version),
+    )?;
     if let Shape::StatefulSet(ordinals) = &mut live.shape {
         ordinals.current = name.rsplit('-').next().unwrap_or_default().into();
     }
@@ -229,10 +266,7 @@ fn set_current_revision(api: &mut Api, seen: &Workload, name: &str) -> Answer {
 }
 
 fn patch_workload(api: &mut Api, patch: &Value) -> Answer {
-    let version = api.workload.as_ref().map(|live| live.version.to_string());
-    if patch["metadata"]["resourceVersion"].as_str() != version.as_deref() {
-        return Err(RequestError::Stale);
-    }
+    require_version(api, patch, api.workload.as_ref().map(|live| live.version))?;
     workload::patch(api, patch, names::MANAGER)?;
     written(api)
 }
@@ -242,10 +276,18 @@ fn written(api: &Api) -> Answer {
     Ok(Reply::Workload(Box::new(live.clone())))
 }
 
-fn patch_rollout(api: &mut Api, seen: &Rollout, edit: impl FnOnce(&mut Rollout)) -> Answer {
-    let live = api.rollouts.get(&seen.metadata.name);
-    let live = live.filter(|live| live.metadata.resource_version == seen.metadata.resource_version);
-    let mut rollout = Rollout::clone(live.ok_or(RequestError::Stale)?);
+fn patch_rollout(
+    api: &mut Api,
+    seen: &Rollout,
+    patch: &Value,
+    edit: impl FnOnce(&mut Rollout),
+) -> Answer {
+    let mut rollout = Rollout::clone(
+        api.rollouts
+            .get(&seen.metadata.name)
+            .ok_or(RequestError::Stale)?,
+    );
+    require_version(api, patch, Some(rollout.metadata.resource_version))?;
     edit(&mut rollout);
     Ok(Reply::Rollout(api.put_rollout(rollout)))
 }

@@ -9,7 +9,7 @@ use super::history;
 
 pub(super) fn sync(api: &mut Api, workload: &Workload, ordinals: &Ordinals) {
     history::record(api, workload);
-    let update = api.manifest.image.name.clone();
+    let update = api.revision.clone();
     let mut ordinals = ordinals.clone();
     if ordinals.current.is_empty() {
         ordinals.current.clone_from(&update);
@@ -37,7 +37,7 @@ pub(super) fn sync(api: &mut Api, workload: &Workload, ordinals: &Ordinals) {
 /// Fills the gaps, then removes the surplus, and then updates one pod. Under `OrderedReady` the pass
 /// ends at the first pod that is not available.
 fn move_pods(api: &mut Api, workload: &Workload, ordinals: &Ordinals, pods: &[Pod]) {
-    let (form, update) = (api.form, api.manifest.image.name.clone());
+    let (form, update) = (api.form, api.revision.clone());
     let indexed = pods.iter().rev().map(|pod| (form.index(&pod.name), pod));
     let indexed: BTreeMap<_, _> = indexed.collect();
     let at = |index| indexed.get(&Some(index)).copied();

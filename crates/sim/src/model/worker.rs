@@ -2,28 +2,29 @@
 //!
 //! Each request is a step of its own, so anything can happen between two of them.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
+use tranche_planner::view::predecessors::Predecessor;
 
 use tranche_api::{Rollout, Status};
 use tranche_planner::decision::action::Action;
 use tranche_planner::decision::request_error::RequestError;
-use tranche_planner::objects::{ConfigMap, Node, Pod, Revision, Workload};
+use tranche_planner::objects::{Node, Pod, Revision, Workload};
 use tranche_planner::plan::Plan;
 use tranche_planner::view::input::Installed;
 use tranche_planner::worker::{
-    self, Assignment, Cache, Command, OptionalChange, OptionalWatch, RateLimiter, Request, Shared,
-    WRITES_PER_PASS, Worker,
+    self, Assignment, Cache, Command, RateLimiter, Request, Shared, WRITES_PER_PASS, Worker,
 };
 
 use super::api::{Api, Change, Write};
 use super::checks::Asked;
 use super::clock::{Second, timestamp};
 use super::conditions::{Conditions, Delay, Reply, Watch};
+use super::optional_watches::OptionalWatches;
+use super::requests;
 use super::watch::Stream;
-use super::{config_store, requests};
 
 /// The note of a status write that had no effect.
 pub const STATUS_NOT_STORED: &str = "status not stored";
@@ -50,6 +51,12 @@ pub struct Sight {
     pub nodes: u64,
     /// The same for revisions.
     pub revisions: u64,
+    /// The same for the user's ConfigMap.
+    pub config: u64,
+    /// The same for the PodDisruptionBudget.
+    pub budget: u64,
+    /// The Rollout of the workload that releases first.
+    pub predecessor: Option<Arc<Rollout>>,
     pub workload: Option<Rc<Workload>>,
     pub rollout: Arc<Rollout>,
     /// When this controller process started.
@@ -64,6 +71,7 @@ pub(super) struct Process<'a> {
     pub nodes: &'a Cache<Node>,
     pub node_watch: &'a Stream<Node>,
     pub status_writes: &'a RateLimiter,
+    pub predecessor: Option<&'a Arc<Rollout>>,
 }
 
 pub(super) fn uptime(now: Second) -> Duration {
@@ -73,6 +81,7 @@ pub(super) fn uptime(now: Second) -> Duration {
 pub(super) struct Driver {
     worker: Worker,
     assignment: Option<Assignment>,
+    predecessors: Vec<Predecessor>,
     /// Whether the worker has yet to be given that assignment, and whether a shared cache has changed.
     reassigned: bool,
     notified: bool,
@@ -81,9 +90,7 @@ pub(super) struct Driver {
     workload: Stream<Workload>,
     pods: Stream<Pod>,
     revisions: Stream<Revision>,
-    config_maps: BTreeMap<OptionalWatch, Stream<ConfigMap>>,
-    /// The name of the user's own ConfigMap.
-    live_config: String,
+    optional: OptionalWatches,
     asked: Asked,
     /// What is left of the current command, and when the next of them is sent.
     requests: VecDeque<Request>,
@@ -94,15 +101,17 @@ impl Driver {
     pub fn new(api: &Api, rollout: &Arc<Rollout>) -> Self {
         Self {
             worker: Worker::new(rollout.clone(), true)
-                .staging_config(api.config.is_used())
+                .planning_with(api.product.planner)
+                .staging_config(true)
+                .routing_traffic(true)
                 .with(Installed {
                     prometheus: true,
                     wrong_policy_account: None,
                     jobs: true,
                     endpoints: Vec::new(),
                 }),
-            config_maps: BTreeMap::new(),
-            live_config: api.names.config_map.clone(),
+            optional: OptionalWatches::default(),
+            predecessors: Vec::new(),
             assignment: None,
             reassigned: false,
             notified: false,
@@ -117,13 +126,14 @@ impl Driver {
         }
     }
 
-    pub fn assign(&mut self, assignment: Assignment) {
-        if !self
+    pub fn assign(&mut self, assignment: Assignment, predecessors: Vec<Predecessor>) {
+        let repeats = self
             .assignment
-            .as_ref()
-            .is_some_and(|known| assignment.repeats(known))
-        {
-            (self.assignment, self.reassigned) = (Some(assignment), true);
+            .iter()
+            .any(|known| assignment.repeats(known));
+        if !repeats || self.predecessors != predecessors {
+            (self.assignment, self.predecessors, self.reassigned) =
+                (Some(assignment), predecessors, true);
         }
     }
 
@@ -138,18 +148,15 @@ impl Driver {
     pub fn silence(&mut self, watch: Watch, until: Second) {
         match watch {
             Watch::Pods => self.pods.silence(until),
-            Watch::Revisions => {
-                self.revisions.silence(until);
-                self.config_maps
-                    .values_mut()
-                    .for_each(|stream| stream.silence(until));
-            }
+            Watch::Revisions => self.revisions.silence(until),
+            Watch::Optional => self.optional.silence(until),
             _ => self.workload.silence(until),
         }
     }
 
-    pub fn hear(&mut self, write: &Write, now: Second, due: &mut impl FnMut(Watch) -> Second) {
+    pub fn hear(&mut self, api: &Api, write: &Write, due: &mut impl FnMut(Watch) -> Second) {
         use worker::Change::{Apply, Delete};
+        let now = api.now;
         let (
             at,
             Self {
@@ -174,19 +181,8 @@ impl Driver {
             Change::RevisionGone(name) => {
                 revisions.send(now, at, due(Watch::Revisions), Delete(name.clone()))
             }
-            Change::ConfigMap(ConfigMap { name, .. }) | Change::ConfigMapGone(name) => {
-                let change = match &write.change {
-                    Change::ConfigMap(it) => Apply(it.clone()),
-                    _ => Delete(name.clone()),
-                };
-                if let Some(stream) = self
-                    .config_maps
-                    .get_mut(&config_store::watch_of(name, &self.live_config))
-                {
-                    stream.send(now, at, due(Watch::Nodes), change);
-                }
-            }
-            _ => self.notified |= self.worker.follows_refusals(),
+            Change::Refusal => self.notified |= self.worker.follows_refusals(),
+            _ => self.optional.hear(api, write, || due(Watch::Optional)),
         }
     }
 
@@ -234,7 +230,7 @@ impl Driver {
         let (deed, reply) = match self.requests.pop_front() {
             Some(request) => {
                 let reply = conditions.reply();
-                (self.send(api, request, reply), reply)
+                (self.send(api, request, reply, process.skew), reply)
             }
             None => (self.begin_pass(api, process), Reply::Given),
         };
@@ -256,7 +252,7 @@ impl Driver {
             self.workload.next_due(),
             self.pods.next_due(),
             self.revisions.next_due(),
-            self.config_maps.values().filter_map(Stream::next_due).min(),
+            self.optional.next_due(),
         ];
         dues.into_iter().flatten().min()
     }
@@ -269,6 +265,7 @@ impl Driver {
                 .as_ref()
                 .is_some_and(|it| it.rival.is_some());
             worker.assign(self.assignment.clone());
+            worker.follow(self.predecessors.clone());
         }
         while let Some(change) = self.workload.receive(now) {
             worker.workload_changed(change);
@@ -279,11 +276,7 @@ impl Driver {
         while let Some(change) = self.revisions.receive(now) {
             worker.revision_changed(change);
         }
-        for (watch, stream) in &mut self.config_maps {
-            while let Some(change) = stream.receive(now) {
-                worker.optional_changed(watch, OptionalChange::ConfigMap(change));
-            }
-        }
+        self.optional.deliver(worker, now);
         for answer in self.asked.answers(api, skew) {
             worker.answered(answer);
         }
@@ -310,6 +303,9 @@ impl Driver {
                 pod_lag: self.pods.lag(now),
                 nodes: process.node_watch.horizon(api.version),
                 revisions: self.revisions.horizon(api.version),
+                config: self.optional.config_horizon(api),
+                budget: self.optional.budget_horizon(api.version),
+                predecessor: process.predecessor.cloned(),
                 workload: self.worker.workload().map(seen),
                 rollout: self.worker.rollout().clone(),
                 started: process.started,
@@ -325,26 +321,9 @@ impl Driver {
                 self.pods = Stream::list(api.all_pods().cloned(), now, arrives);
                 self.revisions = Stream::list(api.revisions.iter().cloned(), now, arrives);
             }
-            Command::Watch(watches) => {
-                self.config_maps.retain(|watch, _| watches.contains(watch));
-                for watch in watches {
-                    match watch {
-                        // The world has no PodDisruptionBudget, and no route.
-                        OptionalWatch::DisruptionBudgets => self.worker.optional_changed(
-                            &watch,
-                            OptionalChange::DisruptionBudget(worker::Change::InitDone),
-                        ),
-                        OptionalWatch::Network(_) => {}
-                        _ if self.config_maps.contains_key(&watch) => {}
-                        _ => {
-                            let arrives = now + conditions.delay(Delay::Request);
-                            let listed = api.config.list(&watch, &api.names.config_map);
-                            self.config_maps
-                                .insert(watch, Stream::list(listed, now, arrives));
-                        }
-                    }
-                }
-            }
+            Command::Watch(watches) => self
+                .optional
+                .follow(api, &watches, || now + conditions.delay(Delay::Request)),
             Command::Announce(events) => api.notes.extend(
                 events
                     .iter()
@@ -360,7 +339,13 @@ impl Driver {
         }
     }
 
-    fn send(&mut self, api: &mut Api, request: Request, reply: Reply) -> Option<Deed> {
+    fn send(
+        &mut self,
+        api: &mut Api,
+        request: Request,
+        reply: Reply,
+        skew: Second,
+    ) -> Option<Deed> {
         let rollout = self.worker.rollout().clone();
         let unknown = || {
             Err(RequestError::Unknown(
@@ -370,7 +355,7 @@ impl Driver {
         let outcome = match reply {
             Reply::Refused => Err(RequestError::Refused("too many requests".into())),
             Reply::NeverArrived => unknown(),
-            _ => requests::serve(api, &request, &rollout, self.worker.workload()),
+            _ => requests::serve(api, &request, &rollout, self.worker.workload(), skew),
         };
         let accepted = outcome.is_ok();
         let failed = !accepted && matches!(request, Request::StoreStatus(_));

@@ -4,11 +4,20 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tranche_api::Kind;
 use tranche_planner::objects::{Budget, Shape, Workload};
+use tranche_protocol::names;
 
-use super::admission::{self, Refused, Sender};
+use super::admission::{self, Refused};
 use super::api::Api;
-use super::config;
+use super::managed_fields;
+
 use super::manifest::{Form, Manifest};
+
+/// The note of a server-side apply that conflicted with a field that the controller owns.
+pub const CONFLICT: &str = "conflict with the controller";
+/// The same, for a field that a revert wrote.
+pub const CONFLICT_WITH_A_REVERT: &str = "conflict with a revert";
+
+const USER: &str = "user";
 
 /// A user applies a manifest. Sent `whole`, as by `kubectl replace`, it has none of Tranche's metadata.
 pub(super) fn apply(
@@ -23,29 +32,45 @@ pub(super) fn apply(
             json!({"kind": form.kind, "metadata": {"name": api.names.workload, "uid": api.unique("workload")}})
         }
     };
-    object["spec"] = manifest.spec(form);
-    config::mount(api, &mut object["spec"]);
-    if whole && let Some(metadata) = object["metadata"].as_object_mut() {
-        metadata.retain(|field, _| field != "labels" && field != "annotations");
+    let spec = api.asked_spec(&manifest, form);
+    if api.applies_server_side && (!whole || api.workload.is_none()) {
+        let (applied, conflicts) =
+            managed_fields::apply(&object, &naming_held_fields(spec, form.kind), USER);
+        api.notes.push("server-side apply");
+        api.notes
+            .extend(conflicts.contains(names::MANAGER).then_some(CONFLICT));
+        api.notes.extend(
+            conflicts
+                .contains(names::REVERT_MANAGER)
+                .then_some(CONFLICT_WITH_A_REVERT),
+        );
+        object = applied;
+    } else {
+        object["spec"] = spec;
+        if whole && let Some(metadata) = object["metadata"].as_object_mut() {
+            metadata.retain(|field, _| field != "labels" && field != "annotations");
+        }
+        managed_fields::update(&api.object, &mut object, USER);
     }
-    let (mut manifest, form) = as_a_hold_sees_it(api, manifest, form);
-    write(
-        api,
-        object,
-        Sender {
-            manager: "user",
-            whole,
-        },
-    )?;
+    let (manifest, form) = as_a_hold_sees_it(api, manifest, form);
     api.images
         .insert(manifest.image.name.clone(), manifest.image.clone());
-    if api.object["spec"]["template"]["spec"]["containers"][0]["image"] != manifest.image.name {
-        api.notes.push("kept out");
-        manifest.image = api.manifest.image.clone();
-    }
-    (api.manifest, api.form) = (manifest, form);
-    config::name_revision(api);
+    store(api, object, USER)?;
+    let image = api.manifest.image.clone();
+    api.notes
+        .extend((image != manifest.image).then_some("kept out"));
+    (api.manifest, api.form) = (Manifest { image, ..manifest }, form);
     Ok(())
+}
+
+/// Nobody owns a field once it has been held, so a server-side apply has to name it in order to remove it.
+fn naming_held_fields(spec: Value, kind: Kind) -> Value {
+    let mut named = match kind {
+        Kind::Deployment => json!({"paused": null, "strategy": {"rollingUpdate": null}}),
+        _ => json!({"updateStrategy": {"rollingUpdate": null}}),
+    };
+    json_patch::merge(&mut named, &spec);
+    json!({"spec": named})
 }
 
 /// What the user is taken to want. A request for the held value itself looks like a re-apply of what
@@ -82,22 +107,28 @@ fn as_a_hold_sees_it(api: &Api, mut manifest: Manifest, mut form: Form) -> (Mani
 pub(super) fn patch(api: &mut Api, patch: &Value, manager: &'static str) -> Result<(), Refused> {
     let mut object = api.object.clone();
     json_patch::merge(&mut object, patch);
-    write(
-        api,
-        object,
-        Sender {
-            manager,
-            whole: false,
-        },
-    )
+    update(api, object, manager)
+}
+
+/// Any write but a server-side apply.
+pub(super) fn update(api: &mut Api, mut object: Value, manager: &str) -> Result<(), Refused> {
+    managed_fields::update(&api.object, &mut object, manager);
+    store(api, object, manager)
 }
 
 /// Admits and stores the object, as the API server does. Its status stays as it is.
-pub(super) fn write(api: &mut Api, object: Value, sender: Sender) -> Result<(), Refused> {
+fn store(api: &mut Api, object: Value, manager: &str) -> Result<(), Refused> {
+    let mut object = with_defaults(admission::admit_workload(
+        api,
+        with_defaults(object),
+        manager,
+    )?);
+    let image = object["spec"]["template"]["spec"]["containers"][0]["image"].as_str();
+    api.manifest.image = image
+        .and_then(|name| api.images.get(name))
+        .cloned()
+        .unwrap_or_default();
     let old = api.workload.is_some().then_some(&api.object);
-    let mut object = with_defaults(admission::admit(api, old, with_defaults(object), sender)?);
-    let validated = old.map_or(Ok(()), |old| admission::validate(api, old, &object, sender));
-    validated.inspect_err(|_| api.notes.push("narrowing refused"))?;
     if old == Some(&object) {
         return Ok(());
     }
@@ -120,15 +151,33 @@ pub(super) fn write(api: &mut Api, object: Value, sender: Sender) -> Result<(), 
         _ => {}
     }
     api.object = object;
+    name_revision(api, &workload);
     api.put_workload(workload);
-    config::name_revision(api);
     Ok(())
+}
+
+fn name_revision(api: &mut Api, workload: &Workload) {
+    let (image, snapshot) = (
+        &api.manifest.image.name,
+        workload.stamp.get(&api.names.config_map),
+    );
+    api.revision = match (api.revision_of(&workload.template), snapshot) {
+        (Some(known), _) => known.clone(),
+        (None, Some(snapshot)) => format!("{image}+{}", api.config.values[snapshot]),
+        (None, None) => image.clone(),
+    };
+    api.templates
+        .insert(api.revision.clone(), workload.template.clone());
 }
 
 fn with_defaults(mut object: Value) -> Value {
     if let Some(metadata) = object["metadata"].as_object_mut() {
-        let empty = |value: &Value| *value == json!({}) || *value == json!([{}]);
+        let empty =
+            |value: &Value| *value == json!({}) || *value == json!([]) || *value == json!([{}]);
         metadata.retain(|field, value| field != "resourceVersion" && !empty(value));
+    }
+    if let Some(Value::Object(metadata)) = object.pointer_mut("/spec/template/metadata") {
+        metadata.retain(|_, value| *value != json!({}));
     }
     let strategy = &object["spec"]["updateStrategy"];
     if strategy["type"] == "RollingUpdate" && strategy["rollingUpdate"].is_null() {

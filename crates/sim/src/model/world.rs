@@ -7,12 +7,13 @@ use tranche_planner::plan::Plan;
 use super::agenda::{Agenda, Task};
 use super::api::{Api, Change, Write};
 use super::clock::Second;
-use super::conditions::{Conditions, Delay};
+use super::conditions::{Conditions, Delay, Steady};
 use super::controller::Controller;
 use super::kubelet::{self, Kubelets};
 use super::manifest::Names;
+use super::product::Product;
 use super::worker::Deed;
-use super::{collector, daemonset, deployment, replicaset, statefulset};
+use super::{collector, daemonset, deployment, disruption, replicaset, routes, statefulset};
 
 /// One indivisible step of the world.
 #[derive(Debug)]
@@ -30,6 +31,8 @@ pub struct World<C> {
     pub(super) agenda: Agenda,
     pub(super) kubelets: Kubelets,
     pub(super) controller: Controller,
+    /// The world of the workload that releases first. It has the same clock, and this one sees its Rollout.
+    pub(super) predecessor: Option<Box<World<Steady>>>,
 }
 
 impl<C: Conditions> World<C> {
@@ -41,7 +44,14 @@ impl<C: Conditions> World<C> {
             agenda: Agenda::default(),
             kubelets: Kubelets::default(),
             controller: Controller::starting_at(0),
+            predecessor: None,
         }
+    }
+
+    /// Runs this planner and this policy.
+    pub fn with_product(mut self, product: Product) -> Self {
+        self.api.product = product;
+        self
     }
 
     /// Gives the objects that are yet to be created these names.
@@ -66,14 +76,21 @@ impl<C: Conditions> World<C> {
 
     /// When something next happens by itself.
     pub fn next_due(&self) -> Option<Second> {
-        let dues = [self.agenda.next_due(), self.controller.next_due()];
+        let of_predecessor = self.predecessor.as_ref().and_then(|it| it.next_due());
+        let dues = [
+            self.agenda.next_due(),
+            self.controller.next_due(),
+            of_predecessor,
+        ];
         let due = dues.into_iter().flatten().min()?;
         Some(due.max(self.now()))
     }
 
     /// Whether nothing is under way, and the controller waits only for an instant that it planned.
     pub fn is_still(&self) -> bool {
-        self.agenda.next_due().is_none() && self.controller.is_asleep(self.now())
+        self.agenda.next_due().is_none()
+            && self.controller.is_asleep(self.now())
+            && self.predecessor.iter().all(|it| it.is_still())
     }
 
     /// Takes the next step that is due by `limit`. If there is none, time passes until then.
@@ -83,6 +100,10 @@ impl<C: Conditions> World<C> {
             return None;
         };
         self.api.now = due;
+        if let Some(moment) = self.predecessor.as_mut().and_then(|it| it.step(due)) {
+            self.follow_predecessor(moment);
+            return Some(self.publish(None));
+        }
         let deed = match self.agenda.take(due) {
             Some(task) => {
                 self.run(task);
@@ -96,6 +117,20 @@ impl<C: Conditions> World<C> {
     /// What the controller would plan if it were woken now, provided that nothing is about to wake it.
     pub fn rehearse(&self) -> Option<Plan> {
         self.controller.rehearse(&self.api)
+    }
+
+    /// Takes in what has happened in the predecessor's world.
+    pub(super) fn follow_predecessor(&mut self, moment: Moment) {
+        for write in moment.writes {
+            match write.change {
+                Change::Workload(it) => self.api.predecessor.is_held = it.hold.is_some(),
+                Change::Rollout(it) => {
+                    self.api.predecessor.rollout = Some(it.clone());
+                    self.api.record(Change::Predecessor(it));
+                }
+                _ => {}
+            }
+        }
     }
 
     fn run(&mut self, task: Task) {
@@ -127,6 +162,8 @@ impl<C: Conditions> World<C> {
     fn sync(&mut self) -> Option<Second> {
         let api = &mut self.api;
         api.schedule_pending();
+        routes::sync_endpoints(api);
+        disruption::sync(api);
         let workload = api.workload.clone()?;
         match &workload.shape {
             Shape::CloneSet(_) => unreachable!("the world has no CloneSet"),
@@ -157,10 +194,9 @@ impl<C: Conditions> World<C> {
     pub(crate) fn publish(&mut self, deed: Option<Deed>) -> Moment {
         let writes = self.api.take_writes();
         for write in &writes {
-            self.controller
-                .hear(write, self.api.now, &mut self.conditions);
+            self.controller.hear(&self.api, write, &mut self.conditions);
             match &write.change {
-                Change::Rollout(_) | Change::Refusal => continue,
+                Change::Rollout(_) | Change::Predecessor(_) | Change::Refusal => continue,
                 Change::Pod(pod) if pod.terminating => {
                     self.schedule(Delay::PodStop, Task::tend(pod));
                 }

@@ -132,7 +132,7 @@ impl History {
     pub(super) fn verdict(&self) -> Option<&FailedRevision> {
         let rollout = self.trial.world.api().rollout.as_ref()?;
         let mut verdicts = rollout.status.failed_revisions.iter();
-        verdicts.find(|verdict| verdict.revision == self.manifest.image.name)
+        verdicts.rfind(|verdict| Image::split(&verdict.revision).0 == self.manifest.image.name)
     }
 
     pub(super) fn disturb(&mut self, disturbance: Disturbance) -> Checked {
@@ -270,13 +270,13 @@ impl History {
             Disturbance::Restrain => self.form.partition = one_of(rng, &[0, 1, 3]),
             Disturbance::PushFailed => {
                 let verdict = api.rollout.as_ref()?.status.failed_revisions.last()?;
-                self.manifest.image = api.images.get(&verdict.revision)?.clone();
+                self.manifest.image = api.image_of(&verdict.revision)?.clone();
             }
             Disturbance::Undo => {
                 let stable = api.rollout.as_ref()?.status.stable_revision.as_ref();
                 let any = one_of(rng, &api.images.keys().collect::<Vec<_>>());
                 let name = stable.filter(|_| !one_in(rng, 3)).unwrap_or(any);
-                self.manifest.image = api.images.get(name)?.clone();
+                self.manifest.image = api.image_of(name)?.clone();
             }
             _ => {
                 let behaviour = match disturbance {
@@ -300,7 +300,13 @@ impl History {
         match disturbance {
             Disturbance::TogglePause => spec.strategy.paused ^= true,
             Disturbance::ToggleDisabled => spec.disabled ^= true,
-            _ => spec.strategy.canary.steps = draw::steps(&mut self.rng, self.form.kind),
+            _ => {
+                let steps = &mut spec.strategy.canary.steps;
+                *steps = draw::steps(&mut self.rng, self.form.kind);
+                if self.features.route.is_some() {
+                    draw::shares(&mut self.rng, steps);
+                }
+            }
         }
         Some(Event::ApplyRollout(Box::new(spec.clone())))
     }

@@ -1,12 +1,17 @@
 //! Random nodes, workloads and Rollouts.
 
 use fastrand::Rng;
-use tranche_api::{Check, HttpCheck, Kind, Measure, OnFailure, Pause, Span, Spec, Step, Window};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tranche_api::{
+    Check, Kind, Measure, OnFailure, Pause, Span, Spec, StageConfig, Step, TrafficRouting, Window,
+};
 use tranche_planner::objects::{Budget, Node};
+use tranche_planner::traffic::objects::NetworkKind;
 use tranche_protocol::amount::Amount::{self, Count, Percent};
 use tranche_protocol::selector::Selector;
 
-use crate::model::{self, Behaviour, Form, Image, Manifest, ZONE};
+use crate::model::{self, Behaviour, BudgetSpec, Form, Image, Manifest, SERVICE, ZONE};
 
 /// The pods of a large fleet. One step takes more of them than a pass may write to.
 pub(super) const LARGE: usize = 150;
@@ -159,23 +164,66 @@ pub(super) fn spec(rng: &mut Rng, kind: Kind) -> Spec {
         failure_limit: rng.u32(..2),
         ..Check::default()
     }));
-    canary.enable_extra_workload_for_canary =
-        kind == Kind::Deployment && one_in(&mut rng.clone(), 4);
+    canary.enable_extra_workload_for_canary = kind == Kind::Deployment && one_in(rng, 4);
     spec
 }
 
-/// Perhaps turns pre-flight on, and has the check ask an endpoint.
+/// A part of the Rollout's spec, as its user writes it.
+pub(super) fn typed<T: DeserializeOwned>(json: Value) -> T {
+    serde_json::from_value(json).expect("the search writes valid specs")
+}
+
+pub(super) fn stage_config(rng: &mut Rng) -> StageConfig {
+    typed(json!({"activation": one_of(rng, &["Immediate", "Immediate", "NextRelease"])}))
+}
+
+pub(super) fn routing(rng: &mut Rng, kind: NetworkKind) -> TrafficRouting {
+    let mut routing = json!({"service": SERVICE, "gracePeriodSeconds": one_of(rng, &[0, 3, 20])});
+    match kind {
+        NetworkKind::Ingress => routing["ingress"] = json!({"name": SERVICE}),
+        _ => routing["gateway"] = json!({"httpRouteName": SERVICE}),
+    }
+    typed(routing)
+}
+
+/// Gives most steps a share of the requests.
+pub(super) fn shares(rng: &mut Rng, steps: &mut [Step]) {
+    for (step, percents) in steps.iter_mut().zip([[0, 5], [20, 100], [50, 100]]) {
+        match rng.u32(..6) {
+            0 => {}
+            1 => step.matches = typed(json!([{"headers": [{"name": "x-canary", "value": "yes"}]}])),
+            _ => step.traffic = Some(Percent(one_of(rng, &percents))),
+        }
+    }
+}
+
+pub(super) fn disruption_budget(rng: &mut Rng) -> BudgetSpec {
+    let is_minimum = rng.bool();
+    let amounts = match is_minimum {
+        true => [Count(1), Count(3), Count(4), Percent(60)],
+        false => [Count(0), Count(1), Count(1), Percent(30)],
+    };
+    BudgetSpec {
+        amount: one_of(rng, &amounts),
+        is_minimum,
+        is_shared: one_in(rng, 3),
+    }
+}
+
+/// Perhaps turns pre-flight on, has the check ask an endpoint or run a Job, and adds `otherPods`.
 pub(super) fn questions(rng: &mut Rng, spec: &mut Spec) {
     let canary = &mut spec.strategy.canary;
     canary.preflight = spec.workload_ref.kind == Kind::DaemonSet && one_in(rng, 4);
-    for check in canary.checks.iter_mut().filter(|_| rng.bool()) {
-        (check.prometheus, check.http) = (
-            None,
-            Some(HttpCheck {
-                endpoint: "errors".into(),
-            }),
-        );
+    for check in &mut canary.checks {
+        match rng.u32(..3) {
+            0 => (check.prometheus, check.http) = (None, typed(json!({"endpoint": "errors"}))),
+            1 => (check.prometheus, check.job) = (None, typed(json!({"cronJob": "errors"}))),
+            _ => {}
+        }
     }
+    canary
+        .checks
+        .extend(one_in(rng, 4).then(|| typed(json!({"name": "neighbours", "otherPods": {}}))));
 }
 
 /// The storm begins at about 10:00, so each of these opens or closes during it.

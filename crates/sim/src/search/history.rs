@@ -3,10 +3,12 @@
 use fastrand::Rng;
 use tranche_api::{Kind, Spec};
 
+use tranche_planner::traffic::objects::NetworkKind;
+
 use super::draw;
 use super::weather::Weather;
 use crate::check::{Checked, Trial};
-use crate::model::{Event, Form, Manifest};
+use crate::model::{Event, Form, Manifest, Product, World};
 
 /// Seeds take turns among these.
 pub(super) const KINDS: [Kind; 3] = [Kind::DaemonSet, Kind::Deployment, Kind::StatefulSet];
@@ -14,13 +16,20 @@ pub(super) const KINDS: [Kind; 3] = [Kind::DaemonSet, Kind::Deployment, Kind::St
 /// Of this many seeds, one of each kind has a large fleet.
 pub(super) const LARGE_EVERY: u64 = 2500;
 
-/// Added to a seed, this gives the same history with no abort, recheck, window, pre-flight or applier.
-pub const UNSTEERED: u64 = 1 << 63;
+/// What a history uses beside the steps.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Features {
+    pub stages_config: bool,
+    /// The kind of route whose requests the steps divide.
+    pub route: Option<NetworkKind>,
+    pub has_budget: bool,
+    pub has_predecessor: bool,
+    pub applies_server_side: bool,
+}
 
 pub(super) struct History {
     pub(super) rng: Rng,
-    /// For aborts, rechecks and the applier.
-    pub(super) steering: Option<Rng>,
+    pub(super) features: Features,
     pub(super) large: bool,
     pub(super) trial: Trial<Weather>,
     /// What the user keeps in Git, and applies again after deleting it.
@@ -31,25 +40,29 @@ pub(super) struct History {
     pub(super) approvals: Vec<(&'static str, String)>,
     pub(super) nodes_made: usize,
     pub(super) images_made: usize,
+    pub(super) edits_made: usize,
+    /// Every value that the ConfigMap has had.
+    pub(super) config_values: Vec<String>,
 }
 
 impl History {
-    pub(crate) fn new(seed: u64) -> Self {
-        let (steered, seed) = (seed < UNSTEERED, seed % UNSTEERED);
+    pub(crate) fn new(seed: u64, product: Product) -> Self {
         let mut rng = Rng::with_seed(seed);
         let weather = Weather::draw(rng.fork());
         let kind = KINDS[(seed % KINDS.len() as u64) as usize];
         let skew = weather.most_skew;
         let mut history = Self {
             large: seed % LARGE_EVERY < KINDS.len() as u64,
-            trial: Trial::new(weather, skew),
+            trial: Trial::of(World::new(weather).with_product(product), skew),
             manifest: draw::manifest(&mut rng, kind),
             form: draw::form(&mut rng, kind),
             spec: draw::spec(&mut rng, kind),
             approvals: Vec::new(),
             nodes_made: 0,
             images_made: 0,
-            steering: steered.then(|| Rng::with_seed(!seed)),
+            edits_made: 0,
+            config_values: Vec::new(),
+            features: Features::default(),
             rng,
         };
         if history.large {

@@ -5,9 +5,10 @@ use tranche_planner::objects::Shape;
 use tranche_protocol::names;
 
 use super::disturbance::Disturbance;
+use super::features::Edit;
 use super::history::History;
 use crate::check::{Checked, Exemption};
-use crate::model::{Behaviour, Event};
+use crate::model::{Behaviour, Event, Image};
 
 /// More than any history has gates.
 const MOST_APPROVALS: usize = 8;
@@ -17,6 +18,7 @@ impl History {
         self.trial.apply(Event::PolicyUp(true))?;
         self.trial.apply(Event::PrometheusUp(true))?;
         self.trial.apply(Event::RegistryUp(true))?;
+        self.trial.apply(Event::ConfigQuotaFull(false))?;
         let nodes: Vec<_> = self.trial.world.api().nodes.keys().cloned().collect();
         for node in nodes {
             self.trial.apply(Event::Full(node, 0))?;
@@ -28,11 +30,15 @@ impl History {
             self.disturb(Disturbance::Join)?;
         }
         self.trial.settle()?;
+        if self.trial.has_an_abandoned_route() {
+            self.trial.apply(Event::FreeRoute)?;
+        }
         (self.spec.disabled, self.spec.strategy.paused) = (false, false);
         (self.form.paused, self.form.partition) = (false, 0);
         self.apply_spec()?;
         self.apply_or_fix()?;
         self.trial.settle()?;
+        self.mend_features()?;
         if self.manifest.image.behaviour != Behaviour::Healthy {
             self.disturb(Disturbance::Push)?;
         }
@@ -46,15 +52,74 @@ impl History {
         self.repair_nodes()?;
         self.trial.settle()?;
         self.unstick_ordinals()?;
-        if self.verdict().is_some() || self.trial.world.api().manifest != self.manifest {
+        if self.verdict().is_some()
+            || self.trial.world.api().manifest != self.manifest
+            || self.config_awaits_a_release()
+        {
             self.disturb(Disturbance::Push)?;
             self.trial.settle()?;
             self.repair_nodes_again()?;
         }
         self.approve_all()?;
         self.repair_nodes_again()?;
+        self.delete_unstaged_pods()?;
         self.delete_pods_left_behind()?;
         self.trial.check_ending()
+    }
+
+    /// Mends a ConfigMap that is bad or missing, a predecessor that has failed, and a PodDisruptionBudget that can
+    /// allow nothing.
+    fn mend_features(&mut self) -> Checked {
+        let api = self.trial.world.api();
+        let value = api.config.value(&api.names.config_map);
+        if api.config.is_used && value.is_none_or(|it| api.config.effects.contains_key(it)) {
+            self.edit(Edit::Config)?;
+        }
+        self.trial.apply(Event::ReloadConfig)?;
+        let predecessor = &self.trial.world.api().predecessor;
+        let mut verdicts = predecessor
+            .rollout
+            .iter()
+            .flat_map(|it| &it.status.failed_revisions);
+        if verdicts.any(|it| it.revision == predecessor.asked) {
+            self.push_to_predecessor(Behaviour::Healthy)?;
+        }
+        let api = self.trial.world.api();
+        let desired = api.workload.as_ref().map_or(0, |it| it.desired);
+        match &api.disruption_budget {
+            Some((budget, _)) if budget.needs(self.form.kind, desired) >= desired => {
+                self.trial.apply(Event::Budget(None))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the template lacks the stamp that it should have. After a rollback, or under `NextRelease`, that takes
+    /// a release.
+    fn config_awaits_a_release(&self) -> bool {
+        let api = self.trial.world.api();
+        let live = api.config.value(&api.names.config_map);
+        Image::split(&api.revision).1 != live.filter(|_| self.spec.stage_config.is_some())
+    }
+
+    /// The status asks for this where the budget lets no available pod go.
+    fn delete_unstaged_pods(&mut self) -> Checked {
+        for _ in 0..MOST_APPROVALS {
+            let api = self.trial.world.api();
+            let only_surges = api.workload.iter().any(|it| {
+                it.budget.max_unavailable.floor(it.desired) == 0 && !it.budget.max_surge.is_zero()
+            });
+            let unstaged = api.all_pods().filter(|pod| pod.reads_live_config());
+            let nodes: Vec<_> = unstaged.filter_map(|pod| pod.node.clone()).collect();
+            if !Exemption::PodPolicyFailsOpen.applies(only_surges && !nodes.is_empty()) {
+                break;
+            }
+            nodes
+                .into_iter()
+                .try_for_each(|node| self.trial.apply(Event::Evict(node)))?;
+            self.approve_all()?;
+        }
+        Ok(())
     }
 
     /// A template that is kept out gets a warning, which asks for a fix.
@@ -77,7 +142,7 @@ impl History {
         let is_old = |node: &String| {
             api.pods_on(node)
                 .iter()
-                .any(|pod| pod.revision != api.manifest.image.name)
+                .any(|pod| pod.revision != api.revision)
         };
         let nodes: Vec<_> = blockers
             .filter_map(|blocker| blocker.node.clone())
@@ -93,7 +158,7 @@ impl History {
         Ok(())
     }
 
-    fn approve_all(&mut self) -> Checked {
+    pub(super) fn approve_all(&mut self) -> Checked {
         for _ in 0..MOST_APPROVALS {
             self.trial.settle()?;
             let gate = self.release().and_then(|release| release.gate.as_ref());
@@ -117,8 +182,7 @@ impl History {
         let Shape::StatefulSet(ordinals) = &workload.shape else {
             return Ok(());
         };
-        let current = api.images.get(&ordinals.current);
-        let bad_current = current.is_some_and(|image| image.behaviour != Behaviour::Healthy);
+        let bad_current = api.behaviour_of(&ordinals.current) != Behaviour::Healthy;
         let stuck = api.all_pods().any(|pod| {
             let surplus = api.form.index(&pod.name) >= Some(workload.desired);
             pod.fault_reason.is_some()
@@ -181,7 +245,7 @@ impl History {
                 repairs.push(Event::Sick(name.clone(), false));
             }
             let hopeless = api.pods_on(name).iter().any(|pod| {
-                let behaviour = api.images[&pod.revision].behaviour;
+                let behaviour = api.behaviour_of(&pod.revision);
                 matches!(
                     behaviour,
                     Behaviour::KillsNodeAfter(_) | Behaviour::BreaksNetworkAfter(_)

@@ -3,8 +3,9 @@
 use tranche_api::{Kind, Span};
 
 use super::disturbance::Disturbance;
-use super::draw;
+use super::features::Edit;
 use super::history::History;
+use super::{draw, features};
 use crate::check::Checked;
 use crate::model::Event;
 
@@ -23,23 +24,27 @@ impl History {
         } {
             self.disturb(Disturbance::Join)?;
         }
-        if let Some(rng) = &mut self.steering {
-            let window = draw::one_of(rng, &[None, None, Some(100), Some(10_000)]);
-            self.spec.strategy.canary.rollback_window = window.map(Span::seconds);
-            self.trial.reapplies = !self.large && draw::one_in(rng, 4);
-            let mut aside = rng.clone();
-            self.spec.strategy.windows = draw::windows(&mut aside);
-            draw::questions(&mut aside, &mut self.spec);
-        }
-        self.steering.take_if(|rng| !rng.bool());
+        let rng = &mut self.rng;
+        let window = draw::one_of(rng, &[None, None, Some(100), Some(10_000)]);
+        self.spec.strategy.canary.rollback_window = window.map(Span::seconds);
+        self.trial.reapplies = !self.large && draw::one_in(rng, 4);
+        self.spec.strategy.windows = draw::windows(rng);
+        draw::questions(rng, &mut self.spec);
+        self.features = features::draw(rng, self.form.kind);
+        self.install_features()?;
         self.apply_manifest()?;
         self.trial.settle()?;
         self.apply_spec()?;
         self.trial.settle()?;
+        // Staging begins with a release of its own, which most histories see to its end.
+        if !draw::one_in(&mut self.rng, 4) {
+            self.approve_all()?;
+        }
 
         self.trial.world.conditions.stormy = true;
         let menu = Disturbance::menu(&mut self.rng, self.form.kind);
-        let push_at = self.rng.u32(..2);
+        let edits = Edit::menu(self.features);
+        let (push_at, is_steered) = (self.rng.u32(..2), self.rng.bool());
         for turn in 0..self.rng.u32(3..=16) {
             let disturbance = match turn == push_at {
                 true if draw::one_in(&mut self.rng, 4) => Disturbance::PushBad,
@@ -48,45 +53,52 @@ impl History {
             };
             self.disturb(disturbance)?;
             self.pass_time()?;
-            // A loan is short, and the menu alone seldom meets one.
-            let lending = self
-                .trial
-                .world
-                .api()
-                .all_pods()
-                .any(|pod| pod.lent_to.is_some());
-            if let Some(rng) = self.steering.as_mut().filter(|_| lending)
-                && draw::one_in(rng, 8)
-            {
-                self.disturb(Disturbance::ToggleRollout)?;
-            }
-            // Nor does it often take a gate's only canary away.
-            let at_gate = self
-                .release()
-                .filter(|it| it.gate.is_some() && it.slots.nodes.len() == 1);
-            if let Some(canary) = at_gate.and_then(|it| it.slots.nodes.first().cloned())
-                && let Some(rng) = self.steering.as_mut().filter(|_| on_nodes)
-                && draw::one_in(rng, 4)
-            {
-                self.trial.apply(Event::Leave(canary))?;
+            if !edits.is_empty() && self.rng.bool() {
+                let edit = draw::one_of(&mut self.rng, &edits);
+                self.edit(edit)?;
                 self.pass_time()?;
             }
-            if let Some(rng) = &mut self.steering
-                && rng.bool()
-            {
-                let verb = draw::one_of(
-                    rng,
-                    &[
-                        Disturbance::Abort,
-                        Disturbance::Recheck,
-                        Disturbance::PushFailed,
-                    ],
-                );
-                self.disturb(verb)?;
-                self.pass_time()?;
+            if is_steered {
+                self.steer()?;
             }
         }
         self.trial.world.conditions.stormy = false;
         self.recover()
+    }
+
+    /// Brings about what the menu alone seldom would.
+    fn steer(&mut self) -> Checked {
+        // A loan is short.
+        let is_lending = self
+            .trial
+            .world
+            .api()
+            .all_pods()
+            .any(|pod| pod.lent_to.is_some());
+        if is_lending && draw::one_in(&mut self.rng, 8) {
+            self.disturb(Disturbance::ToggleRollout)?;
+        }
+        // A gate's only canary is one node among many.
+        let at_gate = self
+            .release()
+            .filter(|it| it.gate.is_some() && it.slots.nodes.len() == 1);
+        if let Some(canary) = at_gate.and_then(|it| it.slots.nodes.first().cloned())
+            && self.form.kind == Kind::DaemonSet
+            && draw::one_in(&mut self.rng, 4)
+        {
+            self.trial.apply(Event::Leave(canary))?;
+            self.pass_time()?;
+        }
+        if self.rng.bool() {
+            let verbs = [
+                Disturbance::Abort,
+                Disturbance::Recheck,
+                Disturbance::PushFailed,
+            ];
+            let verb = draw::one_of(&mut self.rng, &verbs);
+            self.disturb(verb)?;
+            self.pass_time()?;
+        }
+        Ok(())
     }
 }

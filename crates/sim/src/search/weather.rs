@@ -16,7 +16,7 @@ pub(super) struct Weather {
     /// The faults that have struck so far.
     pub faults: BTreeSet<&'static str>,
     /// The longest lag of each watch.
-    lags: [Second; 5],
+    lags: [Second; 6],
     /// The longest that Kubernetes' controllers, and a request, take.
     sloth: Second,
     latency: Second,
@@ -32,7 +32,7 @@ impl Weather {
             stormy: false,
             most_skew: one_of(&mut rng, &[0, 0, 0, 5]),
             faults: BTreeSet::new(),
-            lags: [(); 5].map(|()| one_of(&mut rng, &[0, 0, 3, 40])),
+            lags: [(); 6].map(|()| one_of(&mut rng, &[0, 0, 3, 40])),
             sloth: one_of(&mut rng, &[0, 1, 10]),
             latency: one_of(&mut rng, &[0, 0, 2]),
             pod_start: one_of(&mut rng, &[1, 5, 20]),

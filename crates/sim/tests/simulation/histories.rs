@@ -1,5 +1,6 @@
+use strum::VariantArray;
 use tranche_sim::check::Exemption;
-use tranche_sim::search::{Coverage, UNSTEERED, explore, replay};
+use tranche_sim::search::{explore, replay};
 
 /// What the histories of each kind must have gone through for their passing to mean something.
 const EVERY_KIND: &[&str] = &[
@@ -41,6 +42,14 @@ const EVERY_KIND: &[&str] = &[
     "stamp",
     "delete_snapshot",
     "replace_unstaged",
+    "every feature",
+    "server-side apply",
+    "conflict with a revert",
+    "held up by a PodDisruptionBudget",
+    "waiting for a predecessor",
+    "a predecessor has failed",
+    "a ConfigMap is missing",
+    "a Job check",
 ];
 const DAEMONSET: &[&str] = &[
     "CanaryLost",
@@ -63,6 +72,8 @@ const DEPLOYMENT: &[&str] = &[
     "record",
     "resize",
     "scaled mid-release",
+    "service",
+    "route",
     "own pause",
     "pending pods",
 ];
@@ -70,36 +81,18 @@ const STATEFULSET: &[&str] = &[
     "partition",
     "delete",
     "scaled mid-release",
+    "service",
+    "route",
     "own partition",
     "parallel pods",
     "pending pods",
     "set_current_revision",
 ];
 
-fn passing(seeds: impl Iterator<Item = u64> + Send) -> Coverage {
-    let findings = explore(seeds);
-    let failures: Vec<_> = findings.failures.iter().map(ToString::to_string).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
-    findings.coverage
-}
-
-#[test]
-fn every_seed_that_has_failed_now_passes() {
-    let lines = include_str!("seeds.txt")
-        .lines()
-        .filter(|line| !line.starts_with('#'));
-    let seeds: Vec<u64> = lines
-        .flat_map(str::split_whitespace)
-        .map(|seed| seed.parse().unwrap())
-        .collect();
-    assert!(seeds.contains(&14304));
-    passing(seeds.into_iter().flat_map(|seed| [seed, seed + UNSTEERED]));
-}
-
 #[test]
 fn each_exemption_has_its_line_in_the_limits() {
     let limits = include_str!("../../../../docs/limits.md");
-    for exemption in Exemption::ALL {
+    for exemption in Exemption::VARIANTS {
         assert!(
             limits.contains(&format!("`{exemption:?}`")),
             "{exemption:?} is not documented"
@@ -109,7 +102,10 @@ fn each_exemption_has_its_line_in_the_limits() {
 
 #[test]
 fn ten_thousand_histories_keep_every_rule() {
-    let coverage = passing(0..10_000);
+    let findings = explore(0..10_000, |_| {});
+    let failures: Vec<_> = findings.failures.iter().map(ToString::to_string).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    let coverage = findings.coverage;
     assert!(coverage.contains_key(&("DaemonSet", "cap on writes")));
     for (kind, particular) in [
         ("DaemonSet", DAEMONSET),

@@ -1,5 +1,7 @@
 mod coincidences;
 mod config;
+mod defects;
+mod features;
 mod histories;
 mod model;
 mod node_faults;
