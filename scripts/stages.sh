@@ -1,14 +1,28 @@
 #!/bin/sh
 # Runs `make TARGET` for each argument in turn, and prints how long each took, also when one fails.
+# Targets that are joined with a plus, as in `test+image`, run at the same time.
 set -eu
 
-times=""
-trap 'printf "\nTime taken:\n%b" "$times"' EXIT
+times=$(mktemp)
+trap 'printf "\nTime taken:\n"; cat "$times"; rm "$times"' EXIT
 
-for target in "$@"; do
+stage() {
     began=$(date +%s)
     status=0
-    "${MAKE:-make}" --no-print-directory "$target" || status=$?
-    times="$times$(printf '%6d s  make %s' "$(($(date +%s) - began))" "$target")\n"
-    [ "$status" = 0 ] || exit "$status"
+    "${MAKE:-make}" --no-print-directory "$1" || status=$?
+    printf '%6d s  make %s\n' "$(($(date +%s) - began))" "$1" >>"$times"
+    return "$status"
+}
+
+for group in "$@"; do
+    running=""
+    for target in $(echo "$group" | tr + ' '); do
+        stage "$target" &
+        running="$running $!"
+    done
+    failed=0
+    for process in $running; do
+        wait "$process" || failed=$?
+    done
+    [ "$failed" = 0 ] || exit "$failed"
 done
