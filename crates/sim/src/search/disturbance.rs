@@ -206,6 +206,10 @@ impl History {
         }) else {
             return Ok(());
         };
+        self.strike(event)
+    }
+
+    pub(super) fn strike(&mut self, event: Event) -> Checked {
         self.note_situation(&event);
         self.trial.apply(event)
     }

@@ -5,6 +5,7 @@ use serde_json::json;
 use tranche_api::{Kind, Spec};
 use tranche_planner::traffic::objects::NetworkKind;
 
+use super::disturbance::Disturbance;
 use super::draw::{self, one_in, one_of};
 use super::history::{Features, History};
 use crate::check::Checked;
@@ -18,6 +19,8 @@ pub(super) enum Edit {
     UndoConfig,
     DeleteConfig,
     ToggleQuota,
+    /// Evicts a node's pods while the policy is down, so that their replacements read the live config.
+    EvictUnseen,
     /// Turns `stageConfig` off, or on again.
     ToggleStaging,
     Route,
@@ -44,6 +47,7 @@ impl Edit {
                     UndoConfig,
                     DeleteConfig,
                     ToggleQuota,
+                    EvictUnseen,
                     ToggleStaging,
                     Silence,
                 ],
@@ -178,6 +182,12 @@ impl History {
             Edit::UndoConfig => Event::EditConfig(one_of(rng, &self.config_values)),
             Edit::DeleteConfig => Event::DeleteConfig,
             Edit::ToggleQuota => Event::ConfigQuotaFull(!api.config.full),
+            Edit::EvictUnseen => {
+                self.trial.apply(Event::PolicyUp(false))?;
+                self.disturb(Disturbance::Evict)?;
+                self.pass_time()?;
+                Event::PolicyUp(true)
+            }
             Edit::ToggleStaging => {
                 self.spec.stage_config = self
                     .spec

@@ -69,14 +69,19 @@ impl History {
     /// Brings about what the menu alone seldom would.
     fn steer(&mut self) -> Checked {
         // A loan is short.
-        let is_lending = self
+        let lent = self
             .trial
             .world
             .api()
             .all_pods()
-            .any(|pod| pod.lent_to.is_some());
-        if is_lending && draw::one_in(&mut self.rng, 8) {
-            self.disturb(Disturbance::ToggleRollout)?;
+            .find(|pod| pod.lent_to.is_some());
+        if let Some(node) = lent.and_then(|pod| pod.node.clone()) {
+            match self.rng.u32(..16) {
+                0 | 1 => self.disturb(Disturbance::ToggleRollout)?,
+                2 => self.strike(Event::Cordon(node, true))?,
+                3 => self.strike(Event::Leave(node))?,
+                _ => {}
+            }
         }
         // A gate's only canary is one node among many.
         let at_gate = self
