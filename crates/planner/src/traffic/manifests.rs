@@ -169,6 +169,16 @@ impl NetworkObject {
             .any(|key| !self.spec["selector"][key].is_null())
     }
 
+    /// Whether this Service selects every revision, or the one of this pod.
+    pub(crate) fn admits_revision_of(&self, pod: &Pod) -> bool {
+        let admits = |key: &&str| {
+            self.spec["selector"][key]
+                .as_str()
+                .is_none_or(|hash| pod.labels.get(key) == Some(hash))
+        };
+        Side::LABELS.iter().all(admits)
+    }
+
     /// A route's rules.
     pub fn rules(&self) -> &[Value] {
         self.spec["rules"].as_array().map_or(&[], Vec::as_slice)

@@ -147,19 +147,24 @@ pub(crate) fn split(progress: &Progress<'_>, has_failed: bool) -> Option<Split> 
     })
 }
 
-/// The routing for a release that may not move, which leaves the requests where they are. If the release has failed or
-/// has no available new pod, the requests go back to the stable pods.
+/// The routing for a release that may not move, which leaves the requests where they are. If the release has failed, or
+/// either share has no available pod, the requests go back to the stable pods.
 pub(crate) fn while_standing_still(progress: &Progress<'_>, has_failed: bool) -> Routing {
     let states = progress.states();
-    let serves = || {
-        progress
-            .current()
-            .pods()
-            .into_iter()
-            .any(|pod| states.is_new(pod) && states.is_replica_available(pod))
+    let serves = |is_of_share: &dyn Fn(&Pod) -> bool| {
+        let mut pods = progress.current().pods().into_iter();
+        pods.any(|pod| is_of_share(pod) && states.is_replica_available(pod))
     };
-    let is_routed = progress.scope.rollout.status.traffic.is_some();
-    let taken_back = (is_routed && (has_failed || !serves()))
+    let stored = progress.scope.rollout.status.traffic.as_ref();
+    let network = progress.scope.view.network.as_ref();
+    let stable_service = network
+        .zip(stored)
+        .and_then(|(network, it)| network.get(&it.routing.own_services()[0]));
+    let has_an_empty_share = || {
+        !serves(&|pod| states.is_new(pod))
+            || stable_service.is_some_and(|it| !serves(&|pod| it.admits_revision_of(pod)))
+    };
+    let taken_back = (stored.is_some() && (has_failed || has_an_empty_share()))
         .then(|| split(progress, true))
         .flatten();
     taken_back.map_or(Routing::Unchanged, |split| {

@@ -94,7 +94,10 @@ impl Checker {
                         self.verdicts.check_revert(known, api, &to.template)?;
                         self.guard.note_revert(false);
                     }
-                    Action::LiftGuard => self.guard.check_lift(&known.pass.rollout, api)?,
+                    Action::LiftGuard => {
+                        self.guard
+                            .check_lift(&known.pass.rollout, &known.pass.seen, api)?
+                    }
                     _ => {}
                 }
                 require!(

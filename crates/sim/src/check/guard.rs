@@ -52,11 +52,14 @@ impl Guard {
         Ok(())
     }
 
-    /// `rollout` is as the controller saw it.
-    pub fn check_lift(&mut self, rollout: &Rollout, api: &Api) -> Checked {
-        let Some(revision) = self.kept_out.take() else {
+    /// `rollout` and `workload` are as the controller saw them.
+    pub fn check_lift(&mut self, rollout: &Rollout, workload: &Workload, api: &Api) -> Checked {
+        // A revert of config alone leaves an earlier guard standing, so the guard says which template it is against.
+        let Some(template) = workload.guard.as_ref().map(|it| &it.revision) else {
             return Ok(());
         };
+        self.kept_out
+            .take_if(|revision| api.templates[revision].digest() == *template);
         let named = |id: &str| {
             [names::RETRIED, names::RECHECKED]
                 .iter()
@@ -68,17 +71,17 @@ impl Guard {
             .iter()
             .map(|stored| &stored.status)
             .chain([&rollout.status]);
-        let template = api.templates[&revision].digest();
+
         let asked = statuses.any(|status| {
             status
                 .failed_revisions
                 .iter()
-                .any(|it| it.template == template && named(&it.id))
+                .any(|it| it.template == *template && named(&it.id))
         });
         require!(
             Guard,
             asked || rollout.spec.disabled || rollout.metadata.deletion_timestamp.is_some(),
-            "the guard against {revision} is lifted unasked"
+            "the guard against {template} is lifted unasked"
         );
         Ok(())
     }

@@ -120,10 +120,13 @@ pub(super) fn check_status(known: Knowledge<'_>, record: &mut Record, status: &S
             record.overridden.extend(lifted.causes.iter().cloned());
             record.note_unready_survivors(known);
             record.sick.extend(std::mem::take(&mut record.taken));
-            // A replica that failed is forgiven even if it is ready, and within minReadySeconds.
-            let failed = record
-                .new_replicas(known)
-                .filter(|life| life.timeline.may(|it| failure(known, it).is_some()));
+            // A replica that failed, or that the deadline fell on, is forgiven even if it is ready, and within
+            // minReadySeconds.
+            let was_overdue = lifted.causes == ["ProgressDeadlineExceeded"];
+            let failed = record.new_replicas(known).filter(|life| {
+                life.timeline.may(|it| failure(known, it).is_some())
+                    || was_overdue && !known.is_surely_available(life)
+            });
             let failed: Vec<_> = failed.map(|life| life.name.clone()).collect();
             record.sick.extend(failed);
         }

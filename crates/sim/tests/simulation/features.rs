@@ -356,3 +356,40 @@ fn a_deployment_that_grows_at_its_gate_looks_whether_its_predecessor_is_still_id
     assert_eq!([story.pods("v1"), story.pods("v2")], [7, 1]);
     Ok(())
 }
+
+#[test]
+fn a_stable_share_that_loses_its_pods_is_opened_while_a_newer_template_waits() -> Checked {
+    let canary = json!({
+        "steps": [{"replicas": 1, "traffic": "5%"}],
+        "trafficRoutings": [{"service": SERVICE, "gateway": {"httpRouteName": SERVICE}}],
+    });
+    let form = Form {
+        replicas: 2,
+        ..form(Kind::StatefulSet)
+    };
+    let mut story = Story::new(form, manifest("v1", unavailable(Count(1))), 2, canary)?;
+    story.then(Event::ApplyRoute(NetworkKind::HttpRoute, "/".into()))?;
+    stage_config(&mut story)?;
+    story.release("v3")?;
+    story.trial.apply(Event::ConfigQuotaFull(true))?;
+    story.trial.apply(Event::EditConfig("c2".into()))?;
+    story.push("v4", Behaviour::Healthy)?;
+    let stable = story
+        .trial
+        .world
+        .api()
+        .all_pods()
+        .find(|pod| pod.revision == "v2+c1");
+    let node = stable.unwrap().node.clone().unwrap();
+    story.trial.apply(Event::Sick(node, true))?;
+    story.trial.wait(60)?;
+    let api = story.trial.world.api();
+    for backend in api.network.backends() {
+        assert!(
+            api.all_pods()
+                .any(|pod| api.network.reaches(backend.service, pod)),
+            "{backend:?}"
+        );
+    }
+    Ok(())
+}
