@@ -26,7 +26,7 @@ pub fn own_names(service: &str) -> [String; 2] {
         Some(start) => format!("{start}{}", digest(service)),
         None => service.into(),
     };
-    ["stable", "canary"].map(|side| format!("{stem}-tranche-{side}"))
+    ["stable", "canary"].map(|side| [&stem, "-tranche-", side].concat())
 }
 
 /// Rewrites `rules` to follow `shares`. Any rewrite for `earlier` or `shares` is undone first, so it
@@ -42,18 +42,15 @@ pub fn rewrite(rules: &mut Vec<Value>, namespace: &str, earlier: &Shares, shares
 
 /// The name of the backend Service in one path of an Ingress rule.
 pub fn backend_of(path: &mut Value) -> Option<&mut Value> {
-    path.pointer_mut("/backend/service/name")
+    path.get_mut("backend")?.get_mut("service")?.get_mut("name")
 }
 
-fn items<'v>(parent: &'v mut Value, pointer: &str) -> &'v mut [Value] {
-    match parent.pointer_mut(pointer) {
-        Some(Value::Array(items)) => items,
-        _ => &mut [],
-    }
+fn paths(rule: &mut Value) -> Option<&mut Vec<Value>> {
+    rule.get_mut("http")?.get_mut("paths")?.as_array_mut()
 }
 
 fn rename_in_paths(rule: &mut Value, from: &str, to: &str) {
-    let backends = items(rule, "/http/paths").iter_mut().filter_map(backend_of);
+    let backends = paths(rule).into_iter().flatten().filter_map(backend_of);
     backends
         .filter(|name| **name == from)
         .for_each(|name| *name = to.into());

@@ -73,13 +73,14 @@ impl DeferredStatus {
         limiter: &RateLimiter,
         now: Duration,
     ) -> Due {
+        if *stored == planned {
+            self.0 = None;
+            return Due::Never;
+        }
         if stored.decides_differently(&planned) {
             return Due::Now(planned.into());
         }
         let earlier = self.0.take();
-        if *stored == planned {
-            return Due::Never;
-        }
         let since = earlier.as_ref().map_or(now, |earlier| earlier.since);
         let changed = earlier
             .filter(|earlier| shown(&earlier.status) == shown(&planned))
