@@ -7,6 +7,8 @@
 //! | the one that was rolled back               | the stored one stays, with a warning       |
 //! | a hybrid of both, where that is no fix     | the same                                   |
 //! | any other, or one from `undo`              | the guard goes, and the hold table decides |
+//!
+//! A server-side apply of another template also loses the fields that only the revert still owns.
 
 use serde_json::Value;
 use tranche_protocol::guard::Guard;
@@ -72,6 +74,10 @@ pub fn apply(request: &mut Request) -> Result<Option<String>, Refusal> {
                 || leaves_fields_over(new, old, manager) && guard.names_hybrid(&written))
     };
     let Some(mut guard) = stored.as_deref().and_then(Guard::parse).filter(keeps_out) else {
+        // An applier can drop only its own fields, and those that the revert brought back are not its own yet.
+        if new.applies_template(manager) && new.has_writer(REVERT_MANAGER, "Update") {
+            new.remove_fields_of(REVERT_MANAGER)?;
+        }
         return new.set_annotation(GUARD, None).map(|()| None);
     };
 

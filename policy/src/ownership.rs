@@ -90,6 +90,49 @@ pub fn owns(object: &Json, manager: &str, path: &[&str]) -> bool {
     })
 }
 
+/// Removes from `template` what `manager` alone owns, as the API server does with the fields that an applier has dropped.
+pub fn remove_fields_of(object: &Json, manager: &str, template: &mut Value) {
+    fn share(entry: &Value) -> &Value {
+        &entry[FIELDS]["f:spec"]["f:template"]
+    }
+    let entries = entries(object);
+    let (own, others): (Vec<_>, Vec<_>) = entries.iter().partition(|it| it["manager"] == manager);
+    let others = Vec::from_iter(others.into_iter().map(share));
+    own.into_iter()
+        .for_each(|entry| remove(template, share(entry), &others));
+}
+
+/// Removes the members of `value` that are in the set of fields `own`, and in none of the `others`.
+fn remove(value: &mut Value, own: &Value, others: &[&Value]) {
+    for (key, inner) in own.as_object().into_iter().flatten() {
+        let others = Vec::from_iter(others.iter().filter_map(|it| it.get(key)));
+        // `.` stands for a map or an item itself. Without it, only the members that are listed are owned.
+        let is_whole = is_empty(inner) || inner.get(".").is_some();
+        let stays = |member: &mut Value| {
+            remove(member, inner, &others);
+            !others.is_empty() || !is_whole && !is_empty(member)
+        };
+        match (&mut *value, key.split_once(':')) {
+            (Value::Object(members), Some(("f", name))) => {
+                members.retain(|it, member| it != name || stays(member))
+            }
+            (Value::Array(items), Some(("k", keys))) => {
+                let Ok(keys) = serde_json::from_str::<Map<String, Value>>(keys) else {
+                    continue;
+                };
+                items.retain_mut(|item| {
+                    keys.iter().any(|(key, it)| item[key] != *it) || stays(item)
+                });
+            }
+            _ => {}
+        }
+    }
+}
+
+fn is_empty(value: &Value) -> bool {
+    value.as_object().is_some_and(Map::is_empty)
+}
+
 /// Drops the fields at `paths` from every entry, with the parents and entries that this empties.
 pub fn disown(object: &mut Json, paths: &[Vec<&str>]) {
     let Some(Json::Array(entries)) = object.get_mut(MANAGED_FIELDS) else {

@@ -4,6 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tranche_protocol::names::{ALLOW_NARROWING, ROLLOUT_LABEL};
 use tranche_protocol::placement::Placement;
+use tranche_protocol::stamp;
 
 use crate::decision::Refusal;
 use crate::json::{Json, Outline};
@@ -19,6 +20,7 @@ const SPEC: Outline = Outline(&[("template", Outline(&[("spec", POD_SPEC)]))]);
 /// The parts of a workload that most requests look into.
 pub const OUTLINE: Outline = Outline(&[("metadata", METADATA), ("spec", SPEC)]);
 
+const TEMPLATE: &[&str] = &["spec", "template"];
 const LABEL: &[&str] = &["metadata", "labels", ROLLOUT_LABEL];
 
 pub struct Workload<'a> {
@@ -67,10 +69,20 @@ impl<'a> Workload<'a> {
 
     /// Puts the stored template back, with the owners that its fields had.
     pub fn keep_template(&mut self, old: &Self) -> Result<(), Refusal> {
-        const TEMPLATE: &[&str] = &["spec", "template"];
         self.overwrite(TEMPLATE, old.get(TEMPLATE)?.unwrap_or_default())?;
         self.changed.retain(|path| !path.starts_with(TEMPLATE));
         Ok(ownership::keep_for_template(&old.object, &mut self.object)?)
+    }
+
+    /// Removes the fields of the template that nobody but `manager` owns. The stamp stays.
+    pub fn remove_fields_of(&mut self, manager: &str) -> Result<(), Refusal> {
+        let written: Value = self.get(TEMPLATE)?.unwrap_or_default();
+        let mut template = written.clone();
+        ownership::remove_fields_of(&self.object, manager, &mut template);
+        match stamp::put(template, &stamp::read(&written)) {
+            template if template == written => Ok(()),
+            template => self.overwrite(TEMPLATE, template),
+        }
     }
 
     /// Whether `manager` applies the whole manifest server-side. One that applies a few fields has no selector.

@@ -185,6 +185,49 @@ fn an_abort_sticks_against_an_operator_with_neither_controller_nor_policy_server
     assert_eq!((s.image(), s.count(V1), s.is_held()), (V1.into(), 3, false));
 }
 
+#[test]
+fn a_fix_that_is_applied_before_the_handover_keeps_no_field_of_the_revert() {
+    // The label opts the workload in. With no Rollout, nothing hands the revert's fields over.
+    let s = Scenario::new(1);
+    let apply = |image, variable| {
+        let label = json!({"metadata": {"labels": {"tranche.dev/rollout": "agent"}}});
+        let file = s.file(&merged(agent_with(&s, image, variable), label));
+        s.sh(&format!(
+            "kubectl apply --server-side --force-conflicts -f {file} -n {}",
+            s.namespace
+        ))
+        .ok();
+        s.workload()["spec"]["template"].take()
+    };
+    let stable = apply(V1, "STABLE");
+    apply(V2, "BROKEN");
+    let guard = json!({
+        "version": 1, "template": "failed", "hybrid": "failed", "revision": "failed",
+        "generation": 2, "aborted": false, "reapplied": false, "reverted": false,
+    });
+    let revert = json!([
+        {"op": "replace", "path": "/spec/template", "value": stable},
+        {"op": "add", "path": "/metadata/annotations/tranche.dev~1guard", "value": guard.to_string()},
+    ]);
+    s.kubectl(&[
+        "patch",
+        "daemonset",
+        "agent",
+        "--field-manager=tranche-revert",
+        "--type=json",
+        "-p",
+        &revert.to_string(),
+    ])
+    .unwrap();
+
+    apply(V3, "FIXED");
+
+    assert_eq!(
+        (s.image(), variables(&s)),
+        (V3.into(), vec!["FIXED".into()])
+    );
+}
+
 fn rolled_back() -> Scenario {
     let s = Scenario::new(2);
     s.install(&json!({}), canary_then_all());

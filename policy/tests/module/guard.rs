@@ -108,6 +108,42 @@ fn a_hybrid_is_kept_out_only_from_a_writer_that_cannot_have_meant_it() {
     is_held_and_unguarded(by("gitops", update(&guarded(), &hybrid)));
 }
 
+#[test]
+fn a_fix_loses_the_fields_that_only_the_revert_owns() {
+    let name = idle()["spec"]["template"]["spec"]["containers"][0]["name"].take();
+    let container = |fields: Value| json!({format!("k:{}", json!({"name": name})): fields});
+    let variable =
+        |name: &str| json!({format!("k:{}", json!({"name": name})): {".": {}, "f:name": {}}});
+    let revert = json!({"f:template": {"f:spec": {
+        "f:containers": container(json!({"f:env": variable("STABLE")})),
+        "f:nodeSelector": {},
+        "f:hostNetwork": {},
+    }}});
+    let applied = json!({"f:selector": {}, "f:template": {"f:spec": {
+        "f:containers": container(json!({".": {}, "f:image": {}, "f:env": variable("FIXED")})),
+        "f:hostNetwork": {},
+    }}});
+    let fix = guarded()
+        .with(IMAGE, "agent:3")
+        .with(ENV, json!([{"name": "FIXED"}]))
+        .with("/spec/template/spec/hostNetwork", true);
+    let merged = (fix.clone())
+        .with(ENV, json!([{"name": "STABLE"}, {"name": "FIXED"}]))
+        .with("/spec/template/spec/nodeSelector", json!({"zone": "a"}))
+        .with(
+            MANAGED,
+            json!([
+                owning("tranche-revert", "Update", revert),
+                owning("gitops", "Apply", applied)
+            ]),
+        );
+
+    let request = by("gitops", update(&guarded(), &merged));
+
+    let stored = call(payload(&request).as_bytes()).mutated_object.unwrap();
+    assert_eq!(stored["spec"]["template"], fix["spec"]["template"]);
+}
+
 cases!(is_held_and_unguarded {
     another_template_lifts_it: update(&guarded(), &guarded().with(IMAGE, "agent:3"));
     an_undo_that_names_the_template_lifts_it: by("tranche-undo", update(&guarded(), &failed()));

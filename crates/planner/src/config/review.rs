@@ -82,8 +82,8 @@ impl<'a> Review<'a> {
             .is_some_and(|hash| is_template(fleet, hash));
         let was_stable = config.proven.iter().any(|hash| is_template(fleet, hash))
             && snapshots.lacking(&workload.stamp).lost.is_empty();
-        // A rollback also goes to a stable revision that is only a guess. A new stamp would undo it.
-        let is_back_on_a_guess = !status.failed_revisions.is_empty()
+        // A rollback or an abort also goes to a stable revision that is only a guess. A new stamp would undo it.
+        let is_back_on_a_guess = (config.offered.is_some() || !status.failed_revisions.is_empty())
             && status
                 .stable_revision
                 .iter()

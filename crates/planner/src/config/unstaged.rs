@@ -121,7 +121,9 @@ pub(crate) fn replace(
         return Contribution::default();
     };
     let Some(pod) = next.pod else {
-        return waking(next.awaits_its_turn.then(|| TURN_INTERVAL.after(now)));
+        // Another pod may give the budget room by becoming available, which no event tells of.
+        let turn = next.awaits_its_turn.then(|| TURN_INTERVAL.after(now));
+        return waking(fleet.next_available_at(now).into_iter().chain(turn).min());
     };
     let in_vain = config.replacement.as_ref().map_or(0, |last| {
         let again = unstaged.iter().any(|pod| pod.was_created_since(last.at));

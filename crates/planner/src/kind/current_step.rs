@@ -79,19 +79,25 @@ impl<'a> CurrentStep<'_, 'a> {
                 && entry.slot.wanted
                 && !entry.slot.running().any(is_settled)
         };
-        let settled = pods.iter().filter(|pod| is_settled(pod)).count()
-            + self.states.all.iter().filter(is_given_up).count();
-        let (workload, total) = (self.workload, self.workload.desired);
+        let given_up = || self.states.all.iter().filter(is_given_up);
+        let unsettled = self
+            .workload
+            .desired
+            .saturating_sub(pods.iter().filter(|pod| is_settled(pod)).count());
+        // A step no longer waits for a pod whose failure it tolerates, but the budget's status may have yet to count it.
+        let failed = given_up()
+            .filter(|entry| entry.slot.running().next().is_some())
+            .count()
+            .min(unsettled);
         DisruptionBudgets::new(
             budgets,
-            workload,
+            self.workload,
             &pods,
-            total.saturating_sub(settled),
+            unsettled.saturating_sub(given_up().count()),
             |budget| {
-                self.history
-                    .leaving_pods()
-                    .filter(|pod| pod.version > budget.version)
-                    .count()
+                let leaving = self.history.leaving_pods();
+                leaving.filter(|pod| pod.version > budget.version).count()
+                    + failed.saturating_sub(budget.counted)
             },
             |budget| self.takes_turns && self.other_releases.use_the_budget(self.namespace, budget),
         )

@@ -30,14 +30,14 @@ pub(crate) const TURN_INTERVAL: Span = Span::seconds(2);
 
 impl<'a> DisruptionBudgets<'a> {
     /// `pods` are the workload's pods that are not terminating. `in_flight` counts the replacements that are not
-    /// ready yet, or do not exist yet. `surplus` says how many surplus pods a budget's status may have
-    /// counted that are now terminating. `budgets` is `None` until they have been listed.
+    /// ready yet, or do not exist yet. `uncounted` says how many other pods are down or
+    /// terminating that a budget's status may take for healthy. `budgets` is `None` until they have been listed.
     pub fn new(
         budgets: Option<&'a Store<DisruptionBudget>>,
         workload: &Workload,
         pods: &[&Pod],
         in_flight: usize,
-        surplus: impl Fn(&DisruptionBudget) -> usize,
+        uncounted: impl Fn(&DisruptionBudget) -> usize,
         is_used_by_another_release: impl Fn(&str) -> bool,
     ) -> Self {
         let is_ready = |pod: &&&Pod| pod.ready_since.is_some();
@@ -78,7 +78,7 @@ impl<'a> DisruptionBudgets<'a> {
                 budget
                     .allowed
                     .unwrap_or(0)
-                    .saturating_sub(in_flight + surplus(budget))
+                    .saturating_sub(in_flight + uncounted(budget))
             };
             Some(Left {
                 name: &budget.name,

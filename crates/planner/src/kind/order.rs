@@ -10,8 +10,8 @@ use crate::release::slot_states::{OldPod, SlotState, State};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tier {
-    /// The slot was chosen, and one of its pods is terminating. Its running old pod may be long gone, and still
-    /// shown by a watch that lags.
+    /// The slot was chosen, and one of its pods is terminating, or has failed and is for Kubernetes to delete. Its
+    /// old pod may be long gone, and still shown by a watch that lags.
     Begun,
     /// The pod is unready and of an abandoned revision, or its node is one that the release is to repair.
     Broken,
@@ -93,7 +93,12 @@ pub(super) fn rank<'a>(step: &CurrentStep<'_, 'a>, limit: Limit) -> Vec<OldPod<'
 
 fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
     let chosen = step.release.slots.get(entry.name()).listed;
-    let begun = chosen && entry.slot.pods.iter().any(|pod| pod.terminating);
+    let begun = chosen
+        && entry
+            .slot
+            .pods
+            .iter()
+            .any(|pod| pod.terminating || pod.finished);
     match (
         step.stable
             .is_some_and(|stable| !step.history.are_same(stable, &pod.revision)),

@@ -150,16 +150,15 @@ impl WorkloadKind for StatefulSet<'_> {
         let ours = self.0.partition.is_none() || workload.hold.is_some() && !is_current(target);
         // A release of config alone fails with no guard, and its rollback may end before this write is made.
         let is_back_on_stable = history.are_same(&target.hash, &stable.hash);
-        let is_last_verdict = verdicts
-            .first()
-            .is_some_and(|it| history.are_same(&it.revision, &self.0.current));
+        let has_verdict = verdicts
+            .iter()
+            .any(|it| history.are_same(&it.revision, &self.0.current));
         let is_guarded = workload
             .guard
             .iter()
             .zip(history.get(&self.0.current))
             .any(|(guard, current)| guard.revision == current.template.digest());
-        let has_failed =
-            !is_current(target) && (is_guarded || is_back_on_stable && is_last_verdict);
+        let has_failed = !is_current(target) && (is_guarded || is_back_on_stable && has_verdict);
         ((ours && self.0.floor == 0 || has_failed) && !is_current(stable))
             .then(|| Action::SetCurrentRevision(stable.name.clone()))
     }

@@ -19,6 +19,8 @@ pub struct DisruptionBudget {
     /// `status.disruptionsAllowed`, if Kubernetes has computed it for the current spec. For a DaemonSet's
     /// pods, Kubernetes can compute it only from a `minAvailable` that is a count.
     pub allowed: Option<usize>,
+    /// How many pods the status counts as down. It is 0 unless a disruption is allowed, as it matters only then.
+    pub counted: usize,
     /// Whether Kubernetes has failed to compute `disruptionsAllowed`, which it reports as `SyncFailed`.
     pub is_unworkable: bool,
 }
@@ -54,6 +56,8 @@ struct Spec {
 struct Status {
     observed_generation: i64,
     disruptions_allowed: usize,
+    expected_pods: usize,
+    current_healthy: usize,
     conditions: Vec<Condition>,
 }
 
@@ -75,6 +79,10 @@ impl From<Wire> for DisruptionBudget {
             min_available: spec.min_available,
             max_unavailable: spec.max_unavailable,
             allowed: current.then_some(status.disruptions_allowed),
+            counted: match status.disruptions_allowed {
+                0 => 0,
+                _ => status.expected_pods.saturating_sub(status.current_healthy),
+            },
             is_unworkable: failed,
         }
     }

@@ -36,6 +36,11 @@ fn release(pass: &mut Pass<'_>, fleet: &Fleet<'_>, config: ConfigBlock) -> (Cont
     let target = match releasable(pass, fleet, config) {
         Ok(target) => target,
         Err(actions) => {
+            // Kubernetes records no template of a paused Deployment, so the end of its hold is all there is to see.
+            let workload = fleet.workload;
+            if workload.hold.is_none() && workload.observed && fleet.kind.is_paused() {
+                begin_end::end(pass);
+            }
             let summary = Some(revision::awaited(pass, fleet));
             let (mut judging, routing) = judge(pass, fleet, config);
             judging.actions.extend(actions);

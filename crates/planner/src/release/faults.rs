@@ -47,7 +47,10 @@ pub(super) fn in_slot(progress: &Progress<'_>, entry: &SlotState<'_>) -> Option<
     }
     let own = pod.and_then(|pod| of_pod(progress, entry, pod));
     let failures = [of_node(progress, entry, pod), own].into_iter().flatten();
-    let failure = failures.min_by_key(|failure| failure.can_heal)?;
+    // A cause that `retry` has overridden must not hide one that still counts.
+    let is_overridden = |cause| progress.release().overridden.contains(cause);
+    let failure =
+        failures.min_by_key(|failure| (is_overridden(failure.cause), failure.can_heal))?;
     Some(SlotFault {
         fault: Fault {
             cause: failure.cause.into(),

@@ -57,9 +57,6 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
         Intent::Restore | Intent::Stop(_) => None,
     };
 
-    let instants = fleet
-        .pods()
-        .filter_map(|(_, pod)| pod.available_at(fleet.workload.min_ready));
     let awaits_its_turn = progress
         .current()
         .disruption_budgets()
@@ -73,7 +70,7 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
         review::due(progress),
         cure::next_pod_settles(progress),
         refused_pods::due(progress),
-        instants.filter(|instant| *instant > now).min(),
+        fleet.next_available_at(now),
         awaits_its_turn.then(|| TURN_INTERVAL.after(now)),
     ]
     .into_iter()

@@ -82,9 +82,20 @@ pub(super) fn judge_only(
     (progress.into_stored(), contribution, routing)
 }
 
-/// Keeps a Deployment's rollback going while a newer template waits for its config.
+/// A rollback while a newer template waits for its config. A Deployment's goes on. Any other stands still, but no
+/// request is left with a revision that has lost its pods.
 pub(super) fn roll_back_only(scope: Scope<'_>, stored: Release) -> Option<(Contribution, Routing)> {
-    let progress = Some(Progress::new(scope, state::read(stored))).filter(must_be_scaled)?;
+    let workload = scope.fleet.workload;
+    if !scope.awaits_config || !workload.observed || workload.hold.is_none() {
+        return None;
+    }
+    let progress = Progress::new(scope, state::read(stored));
+    if !must_be_scaled(&progress) {
+        return Some((
+            Contribution::default(),
+            wanted::while_standing_still(&progress, false),
+        ));
+    }
     let intent = Intent::Wait(Wait::for_a_newer_template());
     let actions = drive::drive(&progress, &intent);
     let contribution = Contribution {

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use tranche_api::{Rollout, Status};
+use tranche_api::{PastOutcome, Rollout, Status};
 
 use crate::objects::{Pod, Revision};
 use crate::view::input::Fleet;
@@ -50,7 +50,8 @@ pub(crate) fn review_held(fleet: &Fleet<'_>, target: &Revision, status: &mut Sta
     }
 }
 
-/// Within `rollbackWindow`, going back to the previous stable revision makes it the stable one again.
+/// Within `rollbackWindow`, going back to the previous stable revision makes it the stable one again. That is undone if
+/// the last release's template returns, as by an abort, before the rollback has replaced a pod.
 pub(super) fn use_rollback_window(
     rollout: &Rollout,
     fleet: &Fleet<'_>,
@@ -62,7 +63,14 @@ pub(super) fn use_rollback_window(
     let applies = status
         .within_rollback_window(window, now)
         .is_some_and(|previous| fleet.history.are_same(previous, &target.hash));
-    if applies && !has_failed(fleet, status, &target.hash) {
+    let last_released = status
+        .history
+        .iter()
+        .find(|past| past.outcome == PastOutcome::Completed);
+    let is_undone = status.release.iter().any(|it| it.rollback)
+        && last_released.is_some_and(|past| fleet.history.are_same(&past.revision, &target.hash))
+        && runs_in_full(fleet, &target.hash);
+    if (applies || is_undone) && !has_failed(fleet, status, &target.hash) {
         status.set_stable(Some(&target.hash), true);
     }
 }

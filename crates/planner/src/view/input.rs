@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
 use tranche_api::{Reason, Spec};
 
 use super::history::History;
@@ -140,6 +142,14 @@ impl<'a> Fleet<'a> {
         slots
             .flat_map(|slot| slot.running().map(|pod| (slot.node, pod)))
             .chain(in_sets)
+    }
+
+    /// When the next pod becomes available by having been ready for `minReadySeconds`.
+    pub(crate) fn next_available_at(&self, now: Timestamp) -> Option<Timestamp> {
+        let instants = self
+            .pods()
+            .filter_map(|(_, pod)| pod.available_at(self.workload.min_ready));
+        instants.filter(|instant| now < *instant).min()
     }
 
     /// A copy of this fleet with `slots` in place of its own.

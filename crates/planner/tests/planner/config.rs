@@ -1,7 +1,8 @@
 //! Staged config: when a change is stamped, and what waits for that.
 
+use jiff::Timestamp;
 use serde_json::json;
-use tranche_api::Phase;
+use tranche_api::{Phase, Span};
 use tranche_planner::config::compare::snapshot_name;
 use tranche_planner::objects::ConfigMap;
 use tranche_protocol::stamp::{self, Stamp};
@@ -150,6 +151,21 @@ fn unstaged_pods_under_a_shared_budget_are_replaced_in_turns() {
     first.now += 10;
     pass_of_the_first(&mut first, &mut second);
     assert_eq!(second.taken(), "a");
+}
+
+#[test]
+fn an_unstaged_pod_that_waits_for_room_wakes_when_another_pod_becomes_available() {
+    let mut world = idle();
+    world.workload.min_ready = Span::seconds(15);
+    world.pods[0].staged = false;
+    world.pods[1].revision = "v0".into();
+    world.pods[1].ready_since = Timestamp::from_second(world.now).ok();
+
+    let waiting = world.pass();
+    assert_eq!(waiting.actions, []);
+    assert_eq!(waiting.wake.unwrap().as_second(), world.now + 15);
+    world.now += 15;
+    assert_eq!(world.taken(), "a");
 }
 
 #[test]

@@ -63,6 +63,24 @@ fn a_status_that_has_yet_to_count_our_deletion_allows_no_other() {
 }
 
 #[test]
+fn a_tolerated_failure_is_charged_to_a_shared_budget_until_its_status_counts_it() {
+    for (current_healthy, taken) in [(9, ""), (8, "b")] {
+        let status =
+            json!({"disruptionsAllowed": 1, "expectedPods": 9, "currentHealthy": current_healthy});
+        let spec = json!({"selector": {"matchLabels": {"app": "agent"}}, "minAvailable": current_healthy - 1});
+        let mut world = under(
+            from(json!({"metadata": {"name": "pdb"}, "spec": spec, "status": status})),
+            true,
+        );
+        world.rollout.spec.strategy.canary.failure_threshold = Some(Count(1));
+        assert_eq!(world.taken(), "a");
+        world.update("a");
+        world.crash("a");
+        assert_eq!(world.taken(), taken);
+    }
+}
+
+#[test]
 fn a_budget_that_allows_nothing_gives_no_verdict_and_keeps_no_unready_pod() {
     let mut world = under(budget(json!({"minAvailable": 5}), 0), false);
     assert_eq!(world.reason(), "DisruptionBudget");

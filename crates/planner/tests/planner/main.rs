@@ -12,6 +12,7 @@ mod nodes;
 mod notices;
 mod preflight;
 mod queries;
+mod replica_sets;
 mod revisions;
 mod stable;
 mod status;

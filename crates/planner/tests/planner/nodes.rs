@@ -183,3 +183,14 @@ fn a_lent_pod_whose_daemon_set_has_gone_is_deleted_only_on_a_fresh_view() {
 
     assert_eq!(needs, [true, false]);
 }
+
+#[test]
+fn a_chosen_node_whose_old_pod_has_failed_stays_chosen() {
+    let mut world = World::fleet(json!({"steps": [{"replicas": 1}]}));
+    assert_eq!(world.taken(), "a");
+    // Kubernetes deletes a failed pod by itself, and a chosen node then gets the new one.
+    world.workload.budget.max_unavailable = Count(2);
+    (world.pods[0].ready_since, world.pods[0].finished) = (None, true);
+    assert_eq!(world.taken(), "a");
+    assert_eq!(Vec::from_iter(&world.release().slots.nodes), ["a"]);
+}

@@ -222,3 +222,21 @@ fn a_revision_that_kubernetes_does_not_record_stalls_with_no_verdict_and_then_go
     world.workload.observed = true;
     assert_eq!(world.reason(), "Soaking");
 }
+
+#[test]
+fn a_cause_that_retry_has_overridden_hides_no_other() {
+    let mut world = World::fleet(json!({"steps": [{"replicas": 2}], "onFailure": "Pause"}));
+    assert_eq!(world.taken(), "a");
+    world.update("a");
+    world.nodes[0].ready = false;
+    let verdict = world.pass().status.failed_revisions.remove(0);
+    assert_eq!(verdict.causes, ["NodeNotReady"]);
+    world.annotate("tranche.dev/retried", verdict.id);
+    assert_eq!(world.taken(), "b");
+
+    world.update("b");
+    world.nodes[1].ready = false;
+    assert_eq!(world.pass().status.failed_revisions, []);
+    world.crash("b");
+    assert_eq!(world.pass().status.failed_revisions.len(), 1);
+}

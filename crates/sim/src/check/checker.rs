@@ -1,5 +1,6 @@
 //! Passes each moment of a history to the rules that it concerns.
 
+use tranche_api::{Release, Stage};
 use tranche_planner::decision::action::Action;
 
 use super::deadline::Stall;
@@ -142,9 +143,22 @@ impl Checker {
             .rollout
             .as_ref()
             .filter(|it| it.metadata.uid == self.pass.rollout.metadata.uid);
-        let judged = ruling.is_some_and(|it| !it.spec.disabled && it.status.release.is_some());
+        let judged = ruling.is_some_and(|it| {
+            !it.spec.disabled
+                && it.metadata.deletion_timestamp.is_none()
+                && it.status.release.is_some()
+        });
+        // A release that is past its last gate is over once a newer template has come.
+        let is_over = |release: &Release| {
+            release.stage == Stage::Restoring && release.revision != known.pass.target
+        };
         match self.gates.record(known) {
-            Some(record) if judged && !record.condemned && !record.release.rollback => {
+            Some(record)
+                if judged
+                    && !record.condemned
+                    && !record.release.rollback
+                    && !is_over(&record.release) =>
+            {
                 record.note_errors_at_rest(known, api.now);
                 verdicts::check_not_failed_by(known, record, Some(api.now))?;
                 self.stall.check(known, api.now)

@@ -51,6 +51,7 @@ impl Stall {
                         | Reason::PredecessorFailed
                         | Reason::NameTaken
                         | Reason::RoutingTraffic
+                        | Reason::ConfigUnreadable
                         | Reason::StagingConfig
                         | Reason::UnstagedPods
                 )
@@ -102,10 +103,9 @@ impl Stall {
             }
         }
         // A count that falls is no progress.
-        let has_risen =
-            |now: (usize, usize), before: (usize, usize)| now.0 > before.0 || now.1 > before.1;
-        let has_progressed =
-            has_risen(available, self.available) || has_risen(excused, self.excused);
+        let more_are_excused = excused.0 > self.excused.0 || excused.1 > self.excused.1;
+        // While a watch lags, the controller may have seen any count between the fewest and the most.
+        let has_progressed = available.1 > self.available.0 || more_are_excused;
         (self.available, self.excused) = (available, excused);
         if self.since.is_none() || has_progressed || circumstances != self.circumstances {
             *self = Self {

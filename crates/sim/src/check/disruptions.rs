@@ -59,9 +59,15 @@ impl Disruptions {
             Action::Resize(resize) => shrink(known, resize),
             _ => return Ok(()),
         };
-        let rollout = &known.pass.rollout;
-        let applies = rollout.spec.strategy.canary.respect_disruption_budgets
-            || rollout.status.release.is_none() && matches!(action, Action::ReplaceUnstaged(_));
+        let is_idle = api.rollout.iter().all(|it| it.status.release.is_none());
+        let applies = known
+            .pass
+            .rollout
+            .spec
+            .strategy
+            .canary
+            .respect_disruption_budgets
+            || is_idle && matches!(action, Action::ReplaceUnstaged(_));
         let desired = known.pass.seen.desired.min(known.wanted(&Step::REST));
         let is_settled = |life: &Life| {
             may_be_ready(life) || life.revision != known.pass.target && life.timeline.may(|_| true)

@@ -45,7 +45,7 @@ pub enum Exemption {
     /// The status of a PodDisruptionBudget lags behind the pods, and is all there is to know of other workloads' pods.
     BudgetStatusLags,
     /// A pod that is created while the policy is down reads the live config, so it says nothing of its revision. Only a
-    /// change of revision surges, so with `maxUnavailable: 0` a person deletes it.
+    /// change of revision surges, so a person deletes it if `maxUnavailable` is 0, or is used up by old pods that fail.
     PodPolicyFailsOpen,
     /// Below the user's own partition, a StatefulSet's pod comes back on the revision that it had. An abort of config
     /// alone leaves no guard to say otherwise.

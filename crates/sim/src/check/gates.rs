@@ -117,6 +117,7 @@ impl Gates {
         }
         record.condemned = condemned;
         (record.release, record.reason) = (release.clone(), status.reason());
+        record.stable.clone_from(&status.stable_revision);
         self.record = Some(record);
         Ok(())
     }

@@ -21,11 +21,14 @@ pub(super) struct Guard {
     template: String,
     /// Whether the user has had a partition since a revert that left neither a guard nor a verdict.
     is_left_alone: bool,
+    /// Whether `kept_out` had a verdict at the last moment.
+    has_verdict: bool,
 }
 
 impl Guard {
     pub fn note_revert(&mut self, aborted: bool) {
-        (self.kept_out, self.is_left_alone) = (Some(self.template.clone()), false);
+        self.kept_out = Some(self.template.clone());
+        (self.is_left_alone, self.has_verdict) = (false, false);
         self.reverted.insert((self.template.clone(), aborted));
     }
 
@@ -110,9 +113,14 @@ impl Guard {
             .rollout
             .iter()
             .flat_map(|it| &it.status.failed_revisions);
-        self.is_left_alone |= api.form.partition > 0
-            && api.workload.iter().all(|it| it.guard.is_none())
-            && verdicts.all(|it| Some(&it.revision) != self.kept_out.as_ref());
+        let verdict = verdicts.find(|it| Some(&it.revision) == self.kept_out.as_ref());
+        let is_unguarded = api.workload.iter().all(|it| it.guard.is_none());
+        self.is_left_alone |= api.form.partition > 0 && is_unguarded && verdict.is_none();
+        // A revert of config alone has no guard to lift. It ends as a guard does: with its verdict, or with its Rollout.
+        let is_lifted = verdict.is_none() && self.has_verdict;
+        self.has_verdict = verdict.is_some();
+        self.kept_out
+            .take_if(|_| is_unguarded && (is_lifted || api.rollout.is_none()));
         let current = std::mem::replace(&mut self.current, current_revision(api).cloned());
         for write in &moment.writes {
             if let Some(pod) = write.new_pod()

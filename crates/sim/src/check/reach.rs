@@ -19,6 +19,8 @@ pub(super) struct Reach {
     revision: String,
     /// The most nodes that its steps have allowed. A fleet that shrinks takes no pod back.
     allowed: usize,
+    /// The most of those that the current steps have allowed with no selector.
+    anywhere: usize,
     /// The nodes that were given it while the policy could have kept it from them.
     given: BTreeSet<String>,
     /// The nodes that the steps do not count: those that have been down since, in whose place a step
@@ -48,7 +50,6 @@ impl Reach {
             };
         }
         if let Some((rollout, release)) = release_of(api, revision) {
-            self.allowed = self.allowed.max(allowed(ledger, rollout, release));
             if rollout
                 .status
                 .stable_revision
@@ -69,7 +70,11 @@ impl Reach {
                 self.uncounted.extend(chosen.cloned());
                 self.steps.clone_from(&rollout.spec.strategy.canary.steps);
                 self.uncounted.extend(self.given.clone());
+                self.anywhere = 0;
             }
+            let (anywhere, selected) = allowed(ledger, rollout, release);
+            self.anywhere = self.anywhere.max(anywhere);
+            self.allowed = self.allowed.max(self.anywhere + selected);
         }
         for write in &moment.writes {
             match &write.change {
@@ -159,9 +164,9 @@ fn is_protected(api: &Api) -> bool {
         && owned.any(|it| Some(&it.hash) == stable)
 }
 
-/// Steps with a selector take different nodes, so theirs add up. A percentage counts a node that has
-/// left until the controller has heard so.
-fn allowed(ledger: &Ledger, rollout: &Rollout, release: &Release) -> usize {
+/// The nodes that the steps so far allow with no selector, and with one. Steps with a selector take different nodes, so
+/// theirs add up. A percentage counts a node that has left until the controller has heard so.
+fn allowed(ledger: &Ledger, rollout: &Rollout, release: &Release) -> (usize, usize) {
     let steps = &rollout.spec.strategy.canary.steps;
     let so_far = (0..release.step).map(|index| steps.get(index).cloned().unwrap_or(Step::REST));
     let (mut anywhere, mut selected) = (0, 0);
@@ -175,5 +180,5 @@ fn allowed(ledger: &Ledger, rollout: &Rollout, release: &Release) -> usize {
             None => anywhere = share(step.replicas, nodes).max(anywhere),
         }
     }
-    anywhere + selected
+    (anywhere, selected)
 }

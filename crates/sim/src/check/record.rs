@@ -27,6 +27,8 @@ pub(super) struct Record {
     pub release: Release,
     /// The reason in the status, as last stored.
     pub reason: Option<Reason>,
+    /// The stable revision in that status.
+    pub stable: Option<String>,
     pub shapes: Shapes,
     /// When the release came to where it stands.
     pub since: Second,

@@ -238,8 +238,14 @@ fn names_another_object(api: &Api, rollout: &Rollout, is_in_grace: bool) -> Opti
 /// Whether the budget has no pod to spare, or a pod is down that it may or may not have counted.
 fn may_allow_nothing(api: &Api, budget: BudgetSpec) -> bool {
     let desired = api.workload.as_ref().map_or(0, |it| it.desired);
+    // An ordinal that is being scaled away does not make up for one that is missing.
+    let stays = |pod: &&Pod| {
+        api.form.kind != Kind::StatefulSet
+            || api.form.index(&pod.name).is_some_and(|it| it < desired)
+    };
     let ready = api
         .all_pods()
+        .filter(stays)
         .filter(|pod| pod.ready_since.is_some() && !pod.terminating)
         .count();
     ready < desired.max(api.all_pods().count())

@@ -4,7 +4,7 @@ use tranche_planner::decision::action::Resize;
 
 use super::exemptions::Exemption;
 use super::knowledge::{Knowledge, share};
-use super::ledger::Set;
+use super::ledger::{Life, Set};
 use super::record::Record;
 use super::rule::{Checked, require};
 use super::running;
@@ -27,7 +27,7 @@ pub(super) fn check(known: Knowledge<'_>, record: &Record, resize: &Resize) -> C
                 .replicas()
                 .any(|it| it.revision == set.revision && known.is_surely_available(it));
             let is_stable = serves
-                && known.pass.rollout.status.stable_revision.as_ref() == Some(&set.revision)
+                && record.stable.as_ref() == Some(&set.revision)
                 && set.revision != record.release.revision;
             require!(
                 Step,
@@ -70,7 +70,15 @@ fn check_surge(
         0
     };
     let most = workload.desired + (surge + added).max(first.into());
-    let asked = after + others.iter().map(|set| set.least()).sum::<usize>();
+    // Extra new pods may also join those of an abandoned revision, if stable ones that are down cannot take their place.
+    let is_stable = |revision: &String| record.stable.as_ref() == Some(revision);
+    let is_down = |life: &Life| is_stable(&life.revision) && record.sick.contains(&life.name);
+    let is_curing =
+        Exemption::AlreadyDown.applies(adds_pods(known, record) && known.replicas().any(is_down));
+    let counted = others.iter().filter(|set| {
+        !is_curing || is_stable(&set.revision) || set.revision == record.release.revision
+    });
+    let asked = after + counted.map(|set| set.least()).sum::<usize>();
     require!(
         Budget,
         asked <= most,

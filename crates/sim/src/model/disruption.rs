@@ -38,22 +38,26 @@ pub(super) fn sync(api: &mut Api) {
     let Some((spec, stored)) = api.disruption_budget.clone() else {
         return;
     };
-    let needed = spec.needs(
-        api.form.kind,
-        api.workload.as_ref().map_or(0, |it| it.desired),
-    );
+    let desired = api.workload.as_ref().map_or(0, |it| it.desired);
+    let needed = spec.needs(api.form.kind, desired);
     let healthy = api
         .all_pods()
         .filter(|pod| pod.ready_since.is_some() && !pod.terminating)
         .count();
     let is_unworkable = !spec.is_workable(api.form.kind);
     let allowed = (!is_unworkable).then_some(healthy.saturating_sub(needed));
-    if (allowed, is_unworkable) != (stored.allowed, stored.is_unworkable) {
+    let counted = if allowed > Some(0) {
+        desired.saturating_sub(healthy)
+    } else {
+        0
+    };
+    if (allowed, counted, is_unworkable) != (stored.allowed, stored.counted, stored.is_unworkable) {
         put(
             api,
             spec,
             DisruptionBudget {
                 allowed,
+                counted,
                 is_unworkable,
                 ..stored
             },

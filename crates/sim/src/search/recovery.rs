@@ -111,7 +111,11 @@ impl History {
             });
             let unstaged = api.all_pods().filter(|pod| pod.reads_live_config());
             let nodes: Vec<_> = unstaged.filter_map(|pod| pod.node.clone()).collect();
-            if !Exemption::PodPolicyFailsOpen.applies(only_surges && !nodes.is_empty()) {
+            let fails_beside_them = api
+                .all_pods()
+                .any(|pod| pod.fault_reason.is_some() && pod.revision != api.revision);
+            let has_no_room = only_surges || fails_beside_them;
+            if !Exemption::PodPolicyFailsOpen.applies(has_no_room && !nodes.is_empty()) {
                 break;
             }
             nodes
@@ -245,11 +249,17 @@ impl History {
                 repairs.push(Event::Sick(name.clone(), false));
             }
             let hopeless = api.pods_on(name).iter().any(|pod| {
-                let behaviour = api.behaviour_of(&pod.revision);
-                matches!(
-                    behaviour,
-                    Behaviour::KillsNodeAfter(_) | Behaviour::BreaksNetworkAfter(_)
-                ) || selective && (pod.fault_reason.is_some() || !node.ready)
+                // A pod that reads the live config may not behave as its revision does.
+                let own = api.behaviour(pod).map(|(behaviour, _)| behaviour);
+                own.into_iter()
+                    .chain([api.behaviour_of(&pod.revision)])
+                    .any(|it| {
+                        matches!(
+                            it,
+                            Behaviour::KillsNodeAfter(_) | Behaviour::BreaksNetworkAfter(_)
+                        )
+                    })
+                    || selective && (pod.fault_reason.is_some() || !node.ready)
             });
             if hopeless {
                 repairs.push(Event::Evict(name.clone()));

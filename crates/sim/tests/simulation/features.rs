@@ -15,7 +15,7 @@ use crate::story::{Story, form};
 use crate::support::{manifest, push, unavailable};
 
 /// Applies the Rollout with `more` merged into its spec.
-fn respecify(story: &mut Story, more: &Value) -> Checked {
+pub fn respecify(story: &mut Story, more: &Value) -> Checked {
     let mut spec = json!({
         "workloadRef": {"apiVersion": "apps/v1", "kind": story.form.kind, "name": "agent"},
         "strategy": {"canary": story.canary},
@@ -25,7 +25,7 @@ fn respecify(story: &mut Story, more: &Value) -> Checked {
 }
 
 /// A Deployment of four whose first step gives one pod 5% of the requests.
-fn routed() -> Result<Story, Violation> {
+pub fn routed() -> Result<Story, Violation> {
     let canary = json!({
         "steps": [{"replicas": 1, "traffic": "5%"}],
         "trafficRoutings": [{"service": SERVICE, "gateway": {"httpRouteName": SERVICE}}],
@@ -42,7 +42,7 @@ fn routed() -> Result<Story, Violation> {
 }
 
 /// Releases v2 with staged config, to the end.
-fn stage_config(story: &mut Story) -> Checked {
+pub fn stage_config(story: &mut Story) -> Checked {
     respecify(
         story,
         &json!({"stageConfig": {"activation": "NextRelease"}}),

@@ -2,6 +2,7 @@ mod coincidences;
 mod config;
 mod defects;
 mod features;
+mod going_back;
 mod histories;
 mod model;
 mod node_faults;

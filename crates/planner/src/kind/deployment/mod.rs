@@ -15,7 +15,7 @@ use super::limit::Limit;
 use super::workload_kind::{Motion, WorkloadKind};
 use crate::decision::action::Action;
 use crate::objects::{Node, Pod, Store, Workload};
-use crate::release::slot_states::{OldPod, why_no_pod, why_unavailable};
+use crate::release::slot_states::{OldPod, SlotState, why_no_pod, why_unavailable};
 use crate::view::history::{History, ReplicaSet};
 use crate::view::loan::Loan;
 use crate::view::slot::Slot;
@@ -79,6 +79,9 @@ impl WorkloadKind for Deployment {
 
     /// Sizes the ReplicaSets in every pass, because during a hold nothing else follows a change of `spec.replicas`.
     fn maintain(&self, step: &CurrentStep<'_, '_>, motion: Motion, _: &[Loan<'_>]) -> Vec<Action> {
+        if is_overtaken(step) {
+            return Vec::new();
+        }
         let available = |set: &ReplicaSet<'_>| {
             set.pods
                 .iter()
@@ -124,14 +127,24 @@ impl WorkloadKind for Deployment {
         !goal(step, Motion::Advancing).is_met(self.sets(step))
     }
 
-    /// A ReplicaSet replaces a failed pod without deleting it, so the failed pod is still there but in no slot.
+    /// A ReplicaSet replaces a failed pod without deleting it, so the failed pod is still there but in no slot. A
+    /// running pod has none either if a newer template's pods fill them all.
     fn failed_pods<'a>(&self, step: &CurrentStep<'_, 'a>) -> Vec<&'a Pod> {
         let release = step.release;
-        let new = self
+        let Some(set) = self
             .sets(step)
             .iter()
-            .filter(|set| set.revision.hash == release.revision);
-        new.flat_map(|set| set.finished.iter().copied())
+            .find(|set| set.revision.hash == release.revision)
+        else {
+            return Vec::new();
+        };
+        let has_slots = step.states.all.iter().any(SlotState::is_new);
+        let crowded_out = set
+            .pods
+            .iter()
+            .filter(|pod| !has_slots && !pod.reads_live_config());
+        let in_no_slot = set.finished.iter().chain(crowded_out).copied();
+        in_no_slot
             .filter(|pod| pod.was_created_since(release.started_at))
             .collect()
     }
@@ -167,6 +180,19 @@ impl Deployment {
     }
 }
 
+/// Whether a newer template, which waits for its config, already has every replica. Kubernetes then empties any other
+/// ReplicaSet as soon as it grows.
+fn is_overtaken(step: &CurrentStep<'_, '_>) -> bool {
+    let total = step.workload.desired;
+    let newer = step
+        .history
+        .target
+        .filter(|it| it.hash != step.release.revision);
+    newer.and_then(|it| it.size.as_ref()).is_some_and(|size| {
+        total > 0 && (size.replicas, size.available, size.of_total) == (total, total, Some(total))
+    })
+}
+
 /// The sizes that the step wants for the ReplicaSets. Unless the release is advancing, the new one may only shrink.
 fn goal<'p>(step: &CurrentStep<'p, 'p>, motion: Motion) -> Goal<'p> {
     let (release, total) = (step.release, step.workload.desired);
@@ -191,6 +217,14 @@ fn goal<'p>(step: &CurrentStep<'p, 'p>, motion: Motion) -> Goal<'p> {
             && pod.ready_since.is_none()
             && release.slots.get(&pod.name).failing_before_release
     });
+    // Those pods can go only once extra new pods work, so they must leave room for them.
+    let is_abandoned = |set: &&ReplicaSet<'_>| {
+        is_curing
+            && set.revision.hash != release.revision
+            && step.stable != Some(&set.revision.hash)
+    };
+    let abandoned = step.history.replica_sets.iter().filter(is_abandoned);
+    let abandoned: usize = abandoned.map(|set| set.size.replicas).sum();
     Goal {
         target: &release.revision,
         stable: step.stable,
@@ -200,7 +234,11 @@ fn goal<'p>(step: &CurrentStep<'p, 'p>, motion: Motion) -> Goal<'p> {
         only_stable: adds_pods || step.routes_traffic && !is_curing,
         keep_old: motion == Motion::Failed,
         disruptions: Allowance::new(step, limit(step)).disruptions(),
-        surge: if adds_pods { surge + new } else { surge },
+        surge: if adds_pods {
+            surge + new + abandoned
+        } else {
+            surge
+        },
         unavailable: limit(step).pods(),
     }
 }

@@ -77,16 +77,24 @@ impl Goal<'_> {
             .iter()
             .map(|set| if is_new(set) { new } else { 0 })
             .collect();
+        let mut old: Vec<_> = sets
+            .iter()
+            .zip(&mut shares)
+            .filter(|(set, _)| stays(set))
+            .collect();
+        // Requests follow the revision that stays, so that must not change as an unready pod comes and goes.
+        if self.only_stable {
+            old.sort_by_key(|(set, _)| (is_stable(set), set.revision.number));
+        }
         // Ready pods are kept first. An unready pod that stayed could use up the budget for removing a ready one.
         for only_ready in [true, false] {
-            let old = sets.iter().zip(&mut shares).filter(|(set, _)| stays(set));
-            for (set, share) in old.rev() {
+            for (set, share) in old.iter_mut().rev() {
                 let claim = match only_ready {
                     true => ready(set).min(set.size.replicas),
-                    false => set.size.replicas - *share,
+                    false => set.size.replicas - **share,
                 };
                 let granted = claim.min(left);
-                *share += granted;
+                **share += granted;
                 left -= granted;
             }
         }

@@ -1,0 +1,66 @@
+//! How a Deployment's ReplicaSets are resized while it has pods of abandoned revisions.
+
+use serde_json::{Value, json};
+use tranche_planner::decision::action::Action;
+use tranche_planner::objects::{Budget, Size};
+use tranche_protocol::amount::Amount::Count;
+
+use crate::world::{World, pod};
+
+/// An extra canary of v4 that has yet to begin. `sets` has the ready and the failing pods of v1, v2 and v3.
+fn beside(replicas: usize, sets: [(usize, usize); 3], step: &Value) -> World {
+    let mut world = World::deployment(
+        replicas,
+        json!({"enableExtraWorkloadForCanary": true, "steps": [step]}),
+    );
+    world.workload.budget = Budget {
+        max_unavailable: Count(0),
+        max_surge: Count(1),
+    };
+    (world.pods, world.now) = (vec![], 3600);
+    world.push("v3");
+    world.push("v4");
+    for (revision, (ready, failing)) in world
+        .revisions
+        .iter_mut()
+        .zip(sets.into_iter().chain([(0, 0)]))
+    {
+        revision.size = Some(Size {
+            replicas: ready + failing,
+            available: ready,
+            of_total: Some(replicas),
+        });
+        for index in 0..ready + failing {
+            let mut pod = pod(
+                &format!("{}-{index}", revision.hash),
+                &revision.hash,
+                &revision.hash,
+            );
+            pod.ready_since.take_if(|_| index >= ready);
+            world.pods.push(pod);
+        }
+    }
+    world
+}
+
+/// The new size of the ReplicaSet `name`, if the next pass writes it.
+fn resized(world: &mut World, name: &str) -> Option<usize> {
+    world.pass().actions.iter().find_map(|action| match action {
+        Action::Resize(resize) if resize.name == name => Some(resize.replicas),
+        _ => None,
+    })
+}
+
+#[test]
+fn abandoned_pods_that_stand_in_for_failing_stable_ones_leave_room_for_an_extra_canary() {
+    let mut world = beside(4, [(1, 3), (3, 0), (0, 0)], &json!({"replicas": 1}));
+    assert_eq!(resized(&mut world, "v4"), Some(1));
+}
+
+#[test]
+fn an_unready_pod_does_not_change_which_abandoned_revision_stays() {
+    for failing in [0, 1] {
+        let mut world = beside(2, [(0, 0), (2, 0), (2, failing)], &json!({"replicas": 1}));
+        assert_eq!(resized(&mut world, "v2"), Some(0), "{failing} failing");
+    }
+}
