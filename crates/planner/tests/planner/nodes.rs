@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tranche_api::Phase;
 use tranche_planner::objects::{Node, Pod};
+use tranche_protocol::amount::Amount::Count;
 
 use crate::world::{World, pod};
 

@@ -102,12 +102,12 @@ fn a_rollback_does_not_fight_kubernetes_over_a_newer_template_that_has_every_rep
     };
     let canary = json!({"steps": [{"replicas": 1}]});
     let form = Form {
-        replicas: 1,
+        replicas: 2,
         ..form(Kind::Deployment)
     };
     let mut story = Story::new(form, manifest("v1", surge), 1, canary)?;
     stage_config(&mut story)?;
-    story.form.replicas = 2;
+
     story.release("v3")?;
     story.then(Event::Scale(1))?;
     story.form.replicas = 1;
@@ -129,16 +129,18 @@ fn staging_over_a_guess() -> Result<Story, Violation> {
         1,
         canary,
     )?;
-    story.then(Event::EditConfig("c1".into()))?;
     story.then(Event::DeleteRollout)?;
+    story.then(Event::DeleteWorkload)?;
+    story.then(Event::EditConfig("c1".into()))?;
     story.then(Event::Sick("node-00".into(), true))?;
+    story.release("v2")?;
     story.then(Event::Join(node("node-01", &[])))?;
     respecify(
         &mut story,
         &json!({"stageConfig": {"activation": "Immediate"}}),
     )?;
     assert_eq!(
-        (story.status().proven_stable(), story.pods("v1+c1") > 0),
+        (story.status().proven_stable(), story.pods("v2+c1") > 0),
         (None, true)
     );
     Ok(story)
@@ -148,7 +150,7 @@ fn staging_over_a_guess() -> Result<Story, Violation> {
 fn an_abort_of_config_alone_sticks_although_the_stable_revision_is_a_guess() -> Checked {
     let mut story = staging_over_a_guess()?;
     story.then(Event::Abort)?;
-    assert_eq!(story.trial.world.api().revision, "v1");
+    assert_eq!(story.trial.world.api().revision, "v2");
     Ok(())
 }
 
@@ -161,9 +163,9 @@ fn an_extra_canary_is_judged_although_the_pods_of_a_newer_template_fill_every_sl
     story.trial.wait(60)?;
     story
         .trial
-        .apply(Event::Restart(nodes_of(&story, "v1+c1").remove(0)))?;
+        .apply(Event::Restart(nodes_of(&story, "v2+c1").remove(0)))?;
     story.trial.wait(60)?;
-    assert_eq!(story.status().failed_revisions[0].revision, "v1+c1");
+    assert_eq!(story.status().failed_revisions[0].revision, "v2+c1");
     Ok(())
 }
 
@@ -184,7 +186,7 @@ fn a_release_ends_with_its_hold_although_kubernetes_records_no_newer_template() 
 
 #[test]
 fn a_statefulset_gets_no_pod_of_an_earlier_failure_below_its_own_partition() -> Checked {
-    let canary = json!({"steps": [{"replicas": "100%"}], "onFailure": "Pause", "maxRestarts": 0});
+    let canary = json!({"steps": [{"replicas": 4}, {"replicas": "100%"}], "onFailure": "Pause", "maxRestarts": 0});
     let mut story = Story::new(
         form(Kind::StatefulSet),
         manifest("v1", unavailable(Count(1))),
