@@ -21,7 +21,7 @@ use tranche_protocol::template::Template;
 use crate::decision::Refusal;
 use crate::kind::definition::Kind;
 use crate::request::Request;
-use crate::workload::Workload;
+use crate::workload::{TEMPLATE, Workload};
 
 /// The writers whose edit of the annotation is meant. Any other has dropped it, or copied it from an old revision.
 const EXPLICIT: [&str; 3] = [MANAGER, REVERT_MANAGER, "kubectl-annotate"];
@@ -68,15 +68,23 @@ pub fn apply(request: &mut Request) -> Result<Option<String>, Refusal> {
             .set_annotation(GUARD, stored.filter(|_| same_config))
             .map(|()| None);
     }
+    // An applier can drop only its own fields, and those that the revert brought back are not its own yet.
+    let meant =
+        match new.has_writer(REVERT_MANAGER, "Update") && new.takes_template_from(old, manager) {
+            true => new.template_without_fields_of(REVERT_MANAGER)?,
+            false => None,
+        };
     let keeps_out = |guard: &Guard| {
         ![REVERT_MANAGER, UNDO_MANAGER].contains(&manager)
             && (guard.names(&written)
+                || meant
+                    .iter()
+                    .any(|it| guard.names(&Template::new(it.clone())))
                 || leaves_fields_over(new, old, manager) && guard.names_hybrid(&written))
     };
     let Some(mut guard) = stored.as_deref().and_then(Guard::parse).filter(keeps_out) else {
-        // An applier can drop only its own fields, and those that the revert brought back are not its own yet.
-        if new.applies_template(manager) && new.has_writer(REVERT_MANAGER, "Update") {
-            new.remove_fields_of(REVERT_MANAGER)?;
+        if let Some(template) = meant {
+            new.overwrite(TEMPLATE, template)?;
         }
         return new.set_annotation(GUARD, None).map(|()| None);
     };
@@ -99,9 +107,7 @@ pub fn apply(request: &mut Request) -> Result<Option<String>, Refusal> {
 }
 
 fn template(workload: &Workload) -> Result<Template, Refusal> {
-    Ok(Template::new(
-        workload.get(&["spec", "template"])?.unwrap_or_default(),
-    ))
+    Ok(Template::new(workload.get(TEMPLATE)?.unwrap_or_default()))
 }
 
 /// Whether the writer cannot know of the fields that the revert brought back. Nobody can until they

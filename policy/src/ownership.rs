@@ -90,11 +90,26 @@ pub fn owns(object: &Json, manager: &str, path: &[&str]) -> bool {
     })
 }
 
+fn share(entry: &Value) -> &Value {
+    &entry[FIELDS]["f:spec"]["f:template"]
+}
+
+/// Whether `manager` has come to own more of the template by applying it. Admission is not told what kind of write it
+/// sees, but no other kind adds to such an entry.
+pub fn has_applied_more(old: &Json, new: &Json, manager: &str) -> bool {
+    fn has_more(new: &Value, old: &Value) -> bool {
+        let mut members = new.as_object().into_iter().flatten();
+        members.any(|(key, inner)| old.get(key).is_none_or(|it| has_more(inner, it)))
+    }
+    let [old, new] = [entries(old), entries(new)].map(|entries| {
+        let is_applied = |it: &Value| it["manager"] == manager && it["operation"] == "Apply";
+        entries.into_iter().find(is_applied).unwrap_or_default()
+    });
+    has_more(share(&new), share(&old))
+}
+
 /// Removes from `template` what `manager` alone owns, as the API server does with the fields that an applier has dropped.
 pub fn remove_fields_of(object: &Json, manager: &str, template: &mut Value) {
-    fn share(entry: &Value) -> &Value {
-        &entry[FIELDS]["f:spec"]["f:template"]
-    }
     let entries = entries(object);
     let (own, others): (Vec<_>, Vec<_>) = entries.iter().partition(|it| it["manager"] == manager);
     let others = Vec::from_iter(others.into_iter().map(share));

@@ -20,7 +20,7 @@ const SPEC: Outline = Outline(&[("template", Outline(&[("spec", POD_SPEC)]))]);
 /// The parts of a workload that most requests look into.
 pub const OUTLINE: Outline = Outline(&[("metadata", METADATA), ("spec", SPEC)]);
 
-const TEMPLATE: &[&str] = &["spec", "template"];
+pub const TEMPLATE: &[&str] = &["spec", "template"];
 const LABEL: &[&str] = &["metadata", "labels", ROLLOUT_LABEL];
 
 pub struct Workload<'a> {
@@ -74,15 +74,18 @@ impl<'a> Workload<'a> {
         Ok(ownership::keep_for_template(&old.object, &mut self.object)?)
     }
 
-    /// Removes the fields of the template that nobody but `manager` owns. The stamp stays.
-    pub fn remove_fields_of(&mut self, manager: &str) -> Result<(), Refusal> {
+    /// The template without the fields that nobody but `manager` owns, if it has any. The stamp stays.
+    pub fn template_without_fields_of(&self, manager: &str) -> Result<Option<Value>, Refusal> {
         let written: Value = self.get(TEMPLATE)?.unwrap_or_default();
         let mut template = written.clone();
         ownership::remove_fields_of(&self.object, manager, &mut template);
-        match stamp::put(template, &stamp::read(&written)) {
-            template if template == written => Ok(()),
-            template => self.overwrite(TEMPLATE, template),
-        }
+        Ok(Some(stamp::put(template, &stamp::read(&written))).filter(|it| *it != written))
+    }
+
+    /// Whether this write is surely a server-side apply of the whole manifest, and takes fields of the template.
+    pub fn takes_template_from(&self, old: &Self, manager: &str) -> bool {
+        self.applies_template(manager)
+            && ownership::has_applied_more(&old.object, &self.object, manager)
     }
 
     /// Whether `manager` applies the whole manifest server-side. One that applies a few fields has no selector.

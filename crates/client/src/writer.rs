@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tranche_api::Rollout;
 use tranche_planner::decision::patch;
-use tranche_planner::objects::{Pod, Revision, Shape, Workload, ownership};
+use tranche_planner::objects::{Pod, Revision, Workload, ownership};
 use tranche_protocol::guard::Guard;
 use tranche_protocol::names;
 use tranche_protocol::template::Template;
@@ -151,11 +151,7 @@ impl Writer {
         unchanged: impl Fn(&Workload) -> bool,
     ) -> Result<Workload, Error> {
         let guard = |live: &Workload, stable: &Template| {
-            let guard = Guard::new(&live.template, stable, live.generation, aborted)?;
-            Some(match live.shape {
-                Shape::CloneSet(_) => guard.ignoring_defaults(&live.template),
-                _ => guard,
-            })
+            Guard::new(&live.template, stable, live.generation, aborted)
         };
         let is_held = |live: &Workload| live.hold.is_some() && unchanged(live);
         self.put_back(stable, names::REVERT_MANAGER, is_held, guard)

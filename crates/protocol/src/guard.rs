@@ -17,7 +17,7 @@ pub struct Guard {
     /// A digest of the removed template laid over the stable one. A writer produces this hybrid if it reapplies the
     /// removed template but does not know to delete the fields that only the stable template has.
     hybrid: String,
-    /// For a CloneSet, a digest of the removed template without its default values.
+    /// A digest of the removed template without its default values. A guard of an earlier release may lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     undefaulted: Option<String>,
     /// A digest of the removed template exactly as it was stored. A verdict identifies its revision by the same digest.
@@ -50,21 +50,13 @@ impl Guard {
             version: FORMAT,
             template: authored.digest(),
             hybrid: digest_of(hybrid),
-            undefaulted: None,
+            undefaulted: undefaulted(removed),
             revision: removed.digest(),
             generation,
             aborted,
             reapplied: false,
             reverted: false,
         })
-    }
-
-    /// Makes the guard also recognise `removed` when default values are left out, as a CloneSet needs.
-    pub fn ignoring_defaults(self, removed: &Template) -> Self {
-        Self {
-            undefaulted: undefaulted(removed),
-            ..self
-        }
     }
 
     /// Reads the annotation's value. An annotation that is malformed or has an unknown format guards nothing.

@@ -78,9 +78,7 @@ fn a_manifest_that_lacks_only_the_defaults_is_no_change_and_stays_kept_out() {
 
     let template = |set: Value| Template::new(defaulted(set)["spec"]["template"].take());
     let failed = idle().with(IMAGE, "agent:2");
-    let guard = Guard::new(&template(failed.clone()), &template(idle()), 3, false)
-        .unwrap()
-        .ignoring_defaults(&template(failed.clone()));
+    let guard = Guard::new(&template(failed.clone()), &template(idle()), 3, false).unwrap();
     let guarded = defaulted(idle()).with(
         "/metadata/annotations/tranche.dev~1guard",
         guard.annotation(),

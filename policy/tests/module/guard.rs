@@ -108,8 +108,8 @@ fn a_hybrid_is_kept_out_only_from_a_writer_that_cannot_have_meant_it() {
     is_held_and_unguarded(by("gitops", update(&guarded(), &hybrid)));
 }
 
-#[test]
-fn a_fix_loses_the_fields_that_only_the_revert_owns() {
+/// The owners of a template after `gitops` has applied it over a revert, which alone owns the other fields.
+fn owners_before_the_handover() -> Value {
     let name = idle()["spec"]["template"]["spec"]["containers"][0]["name"].take();
     let container = |fields: Value| json!({format!("k:{}", json!({"name": name})): fields});
     let variable =
@@ -118,11 +118,47 @@ fn a_fix_loses_the_fields_that_only_the_revert_owns() {
         "f:containers": container(json!({"f:env": variable("STABLE")})),
         "f:nodeSelector": {},
         "f:hostNetwork": {},
+        "f:terminationGracePeriodSeconds": {},
     }}});
     let applied = json!({"f:selector": {}, "f:template": {"f:spec": {
         "f:containers": container(json!({".": {}, "f:image": {}, "f:env": variable("FIXED")})),
         "f:hostNetwork": {},
     }}});
+    json!([
+        owning("tranche-revert", "Update", revert),
+        owning("gitops", "Apply", applied)
+    ])
+}
+
+#[test]
+fn the_failed_template_is_recognised_under_the_fields_that_only_the_revert_owns() {
+    const GRACE: &str = "/spec/template/spec/terminationGracePeriodSeconds";
+    let template = |object: Value| Template::new(object["spec"]["template"].clone());
+    let failed = failed()
+        .with(ENV, json!([{"name": "FIXED"}]))
+        .with(GRACE, 30);
+    let guard = Guard::new(&template(failed.clone()), &template(stable()), 3, false).unwrap();
+    let merged = (failed.with(GRACE, 60))
+        .with(ENV, json!([{"name": "STABLE"}, {"name": "FIXED"}]))
+        .with(MANAGED, owners_before_the_handover());
+
+    kept_out(by(
+        "gitops",
+        update(&stable().with(GUARD, guard.annotation()), &merged),
+    ));
+}
+
+#[test]
+fn a_write_that_is_no_apply_keeps_the_fields_of_the_revert() {
+    let old = guarded().with(MANAGED, owners_before_the_handover());
+    is_held_and_unguarded(by(
+        "gitops",
+        update(&old, &old.clone().with(IMAGE, "agent:3")),
+    ));
+}
+
+#[test]
+fn a_fix_loses_the_fields_that_only_the_revert_owns() {
     let fix = guarded()
         .with(IMAGE, "agent:3")
         .with(ENV, json!([{"name": "FIXED"}]))
@@ -130,13 +166,7 @@ fn a_fix_loses_the_fields_that_only_the_revert_owns() {
     let merged = (fix.clone())
         .with(ENV, json!([{"name": "STABLE"}, {"name": "FIXED"}]))
         .with("/spec/template/spec/nodeSelector", json!({"zone": "a"}))
-        .with(
-            MANAGED,
-            json!([
-                owning("tranche-revert", "Update", revert),
-                owning("gitops", "Apply", applied)
-            ]),
-        );
+        .with(MANAGED, owners_before_the_handover());
 
     let request = by("gitops", update(&guarded(), &merged));
 

@@ -22,8 +22,8 @@ pub(super) fn all(progress: &Progress<'_>) -> impl Iterator<Item = SlotFault> {
         .iter()
         .filter(|entry| entry.is_reached());
     let failed_pods = progress.kind().failed_pods(&progress.current());
-    // A failed pod that is in no slot stays for ever, so it cannot show whether its cause has passed. Only its faults
-    // that cannot heal count here.
+    // A pod that is in no slot has no clock for its errors, and a failed one could not show that they have passed. So
+    // only its faults that cannot heal count here.
     let in_no_slot = failed_pods.into_iter().filter_map(|pod| {
         let failure = fault_of(pod, max_restarts(progress)).filter(|it| !it.can_heal)?;
         Some(SlotFault {
@@ -50,7 +50,7 @@ pub(super) fn in_slot(progress: &Progress<'_>, entry: &SlotState<'_>) -> Option<
     // A cause that `retry` has overridden must not hide one that still counts.
     let is_overridden = |cause| progress.release().overridden.contains(cause);
     let failure =
-        failures.min_by_key(|failure| (is_overridden(failure.cause), failure.can_heal))?;
+        failures.min_by_key(|failure| (failure.can_heal, is_overridden(failure.cause)))?;
     Some(SlotFault {
         fault: Fault {
             cause: failure.cause.into(),

@@ -82,8 +82,8 @@ pub(super) fn judge_only(
     (progress.into_stored(), contribution, routing)
 }
 
-/// A rollback while a newer template waits for its config. A Deployment's goes on. Any other stands still, but no
-/// request is left with a revision that has lost its pods.
+/// A rollback while a newer template waits for its config. A Deployment's goes on, as far as Kubernetes lets it. Any
+/// other stands still, but no request is left with a revision that has lost its pods.
 pub(super) fn roll_back_only(scope: Scope<'_>, stored: Release) -> Option<(Contribution, Routing)> {
     let workload = scope.fleet.workload;
     if !scope.awaits_config || !workload.observed || workload.hold.is_none() {

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use tranche_api::{PastOutcome, Rollout, Status};
+use tranche_api::{PastOutcome, PreviousStable, Rollout, Status};
 
 use crate::objects::{Pod, Revision};
 use crate::view::input::Fleet;
@@ -63,15 +63,31 @@ pub(super) fn use_rollback_window(
     let applies = status
         .within_rollback_window(window, now)
         .is_some_and(|previous| fleet.history.are_same(previous, &target.hash));
-    let last_released = status
+    if has_failed(fleet, status, &target.hash) {
+        return;
+    }
+    let mut completed = status
         .history
         .iter()
-        .find(|past| past.outcome == PastOutcome::Completed);
-    let is_undone = status.release.iter().any(|it| it.rollback)
-        && last_released.is_some_and(|past| fleet.history.are_same(&past.revision, &target.hash))
-        && runs_in_full(fleet, &target.hash);
-    if (applies || is_undone) && !has_failed(fleet, status, &target.hash) {
+        .filter(|past| past.outcome == PastOutcome::Completed);
+    let last = completed
+        .next()
+        .filter(|past| fleet.history.are_same(&past.revision, &target.hash));
+    let rollback = status
+        .release
+        .as_ref()
+        .filter(|it| it.rollback && !fleet.history.are_same(&it.revision, &target.hash));
+    if applies {
         status.set_stable(Some(&target.hash), true);
+    } else if let Some((last, rollback)) = last.zip(rollback)
+        && runs_in_full(fleet, &target.hash)
+    {
+        let previous = PreviousStable {
+            revision: rollback.revision.clone(),
+            replaced_at: last.ended_at,
+        };
+        status.set_stable(Some(&target.hash), true);
+        status.previous_stable = Some(previous);
     }
 }
 

@@ -102,7 +102,7 @@ impl Stall {
                 }
             }
         }
-        // A count that falls is no progress.
+        // A count that is known to have fallen is no progress.
         let more_are_excused = excused.0 > self.excused.0 || excused.1 > self.excused.1;
         // While a watch lags, the controller may have seen any count between the fewest and the most.
         let has_progressed = available.1 > self.available.0 || more_are_excused;

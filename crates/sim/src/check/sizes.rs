@@ -72,7 +72,8 @@ fn check_surge(
     let most = workload.desired + (surge + added).max(first.into());
     // Extra new pods may also join those of an abandoned revision, if stable ones that are down cannot take their place.
     let is_stable = |revision: &String| record.stable.as_ref() == Some(revision);
-    let is_down = |life: &Life| is_stable(&life.revision) && record.sick.contains(&life.name);
+    let is_down =
+        |life: &Life| is_stable(&life.revision) && life.timeline.may(|it| it.ready_at.is_none());
     let is_curing =
         Exemption::AlreadyDown.applies(adds_pods(known, record) && known.replicas().any(is_down));
     let counted = others.iter().filter(|set| {

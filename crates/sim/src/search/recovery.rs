@@ -1,7 +1,7 @@
 //! The faults stop, and an operator does no more than the status asks for. The release must end.
 
 use tranche_api::Kind;
-use tranche_planner::objects::Shape;
+use tranche_planner::objects::{Pod, Shape};
 use tranche_protocol::names;
 
 use super::disturbance::Disturbance;
@@ -106,15 +106,15 @@ impl History {
     fn delete_unstaged_pods(&mut self) -> Checked {
         for _ in 0..MOST_APPROVALS {
             let api = self.trial.world.api();
-            let only_surges = api.workload.iter().any(|it| {
-                it.budget.max_unavailable.floor(it.desired) == 0 && !it.budget.max_surge.is_zero()
+            let fails = |pod: &&Pod| pod.fault_reason.is_some() && pod.revision != api.revision;
+            let failing = api.all_pods().filter(fails).count();
+            let has_no_room = api.workload.iter().any(|it| {
+                let least = usize::from(it.budget.max_surge.is_zero());
+                it.budget.max_unavailable.floor(it.desired).max(least) <= failing
             });
             let unstaged = api.all_pods().filter(|pod| pod.reads_live_config());
             let nodes: Vec<_> = unstaged.filter_map(|pod| pod.node.clone()).collect();
-            let fails_beside_them = api
-                .all_pods()
-                .any(|pod| pod.fault_reason.is_some() && pod.revision != api.revision);
-            let has_no_room = only_surges || fails_beside_them;
+
             if !Exemption::PodPolicyFailsOpen.applies(has_no_room && !nodes.is_empty()) {
                 break;
             }

@@ -64,6 +64,8 @@ fn a_rollback_within_the_window_that_is_undone_at_once_takes_no_steps() -> Check
         (story.status().proven_stable(), story.reason()),
         (Some("v2"), "Idle")
     );
+    story.release("v1")?;
+    assert_eq!(story.status().proven_stable(), Some("v1"));
     Ok(())
 }
 
@@ -149,6 +151,9 @@ fn staging_over_a_guess() -> Result<Story, Violation> {
 #[test]
 fn an_abort_of_config_alone_sticks_although_the_stable_revision_is_a_guess() -> Checked {
     let mut story = staging_over_a_guess()?;
+    story.trial.apply(Event::Sick("node-00".into(), false))?;
+    story.evict_all()?;
+    assert_eq!(story.status().proven_stable(), None);
     story.then(Event::Abort)?;
     assert_eq!(story.trial.world.api().revision, "v2");
     Ok(())
