@@ -8,6 +8,7 @@ use super::faults::{self, SlotFault};
 use super::progress::Progress;
 use super::slot_states::SlotState;
 use super::state;
+use crate::objects::{Pod, fault_of};
 
 /// Starts a clock for each new error, until `most` clocks are running. Drops the clock of each error that has healed.
 pub(super) fn keep_clocks(progress: Progress<'_>, most: usize) -> Progress<'_> {
@@ -36,6 +37,7 @@ pub(super) fn keep_clocks(progress: Progress<'_>, most: usize) -> Progress<'_> {
             ),
         }
     }
+    kept.extend(in_no_slot(&progress));
     started.truncate(most.saturating_sub(kept.len()));
     kept.extend(started);
     progress.noting(|release| {
@@ -44,6 +46,23 @@ pub(super) fn keep_clocks(progress: Progress<'_>, most: usize) -> Progress<'_> {
             release.slots.edit(&error.name).error.get_or_insert(error);
         }
     })
+}
+
+/// The clocks of the pods that have lost their slot, and still have their error. A Deployment's pod can lose it for a
+/// moment as the Deployment is scaled down.
+fn in_no_slot(progress: &Progress<'_>) -> Vec<PendingError> {
+    let (slots, states) = (&progress.release().slots, progress.states());
+    if progress.kind().chooses_slots() || slots.all().all(|it| it.error.is_none()) {
+        return Vec::new();
+    }
+    let clock = |pod: &Pod| {
+        let stored = slots.get(&pod.name).error.as_ref()?;
+        let fault = fault_of(pod, faults::max_restarts(progress))?;
+        let has_a_slot = states.all.iter().any(|entry| entry.name() == pod.name);
+        (fault.cause == stored.cause && !has_a_slot).then(|| stored.clone())
+    };
+    let pods = progress.current().pods();
+    pods.into_iter().filter_map(clock).collect()
 }
 
 /// The errors that are still present after `errorGraceSeconds`.

@@ -18,7 +18,9 @@ impl Record {
         }
     }
     pub fn check_lost(&mut self, known: Knowledge<'_>, release: &Release) -> Checked {
-        let is_new = |life: &&Life| life.revision == release.revision;
+        // A workload that has been made again can have the same revision, and the controller may not know of it yet.
+        let is_new =
+            |life: &&Life| life.revision == release.revision && life.creator == known.pass.seen.uid;
         let places = || known.places(&Step::REST);
         for (name, place) in places().filter(|(name, _)| release.slots.lost.contains(*name)) {
             if self.release.slots.lost.contains(name) {

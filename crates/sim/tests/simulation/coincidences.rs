@@ -246,3 +246,71 @@ fn a_check_has_not_passed_while_no_new_pod_is_available_to_ask_about() -> Checke
     }
     Ok(())
 }
+
+#[test]
+fn an_error_keeps_its_clock_while_a_deployment_is_scaled_down_and_up_again() -> Checked {
+    let mut story = Story::new(
+        form(Kind::Deployment),
+        manifest("v1", unavailable(Count(3))),
+        4,
+        json!({"steps": [{"replicas": 3}], "failureThreshold": 1}),
+    )?;
+    story.trial.apply(Event::RegistryUp(false))?;
+    story.push("v2", Behaviour::Healthy)?;
+    story.trial.wait(60)?;
+    story.trial.apply(Event::Scale(1))?;
+    story.trial.wait(0)?;
+    story.trial.apply(Event::Scale(4))?;
+    story.trial.wait(50)?;
+
+    assert_eq!(story.status().failed_revisions[0].causes, ["ImagePull"]);
+    Ok(())
+}
+
+#[test]
+fn an_extra_canary_reaches_its_gate_while_abandoned_pods_stand_in_for_stable_ones() -> Checked {
+    let canary = |replicas: u32| json!({"steps": [{"replicas": replicas}], "enableExtraWorkloadForCanary": true});
+    let mut story = Story::new(
+        form(Kind::Deployment),
+        manifest("v1", ONE_SURGES),
+        8,
+        canary(2),
+    )?;
+    story.release("v2")?;
+    let pods = story.trial.world.api().all_pods();
+    let stable = pods.filter(|pod| pod.revision == "v1");
+    let nodes: Vec<_> = stable.filter_map(|pod| pod.node.clone()).collect();
+    for node in nodes.into_iter().skip(1) {
+        story.then(Event::Sick(node, true))?;
+    }
+    story.push("v3", Behaviour::Healthy)?;
+    story.canary = canary(1);
+    story.then(story.rollout())?;
+
+    assert_eq!(story.reason(), "AwaitingApproval");
+    assert_eq!(["v1", "v2", "v3"].map(|it| story.pods(it)), [4, 2, 1]);
+    Ok(())
+}
+
+#[test]
+fn a_node_that_dies_is_not_blamed_on_the_pod_of_a_workload_that_was_made_again() -> Checked {
+    let mut story = Story::of(Form::default())?;
+    story.release("v2")?;
+    story.trial.apply(Event::Silence(Watch::Workload))?;
+    story.trial.apply(Event::DeleteWorkload)?;
+    let again = Event::Replace(story.manifest.clone(), story.form);
+    story.trial.apply(again)?;
+    story.trial.wait(8)?;
+    story
+        .trial
+        .apply(Event::NodeReady("node-00".into(), false))?;
+    story.trial.wait(1)?;
+
+    assert!(
+        release(story.trial.world.api())
+            .slots
+            .lost
+            .contains("node-00")
+    );
+    story.trial.settle()
+}

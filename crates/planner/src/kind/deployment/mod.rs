@@ -212,11 +212,13 @@ fn goal<'p>(step: &CurrentStep<'p, 'p>, motion: Motion) -> Goal<'p> {
     };
     let adds_pods = step.steps.adds_pods(release.step);
     // Stable pods that are failing could not take the place of an abandoned revision's pods that work.
-    let is_curing = step.pods().into_iter().any(|pod| {
+    let is_failing = |pod: &&Pod| {
         step.stable == Some(pod.revision.as_str())
             && pod.ready_since.is_none()
             && release.slots.get(&pod.name).failing_before_release
-    });
+    };
+    let failing = step.pods().into_iter().filter(is_failing).count();
+    let is_curing = failing > 0;
     // Those pods can go only once extra new pods work, so they must leave room for them.
     let is_abandoned = |set: &&ReplicaSet<'_>| {
         is_curing
@@ -232,6 +234,11 @@ fn goal<'p>(step: &CurrentStep<'p, 'p>, motion: Motion) -> Goal<'p> {
         new,
         adds_pods,
         only_stable: adds_pods || step.routes_traffic && !is_curing,
+        stand_ins: if adds_pods {
+            failing.saturating_sub(new)
+        } else {
+            0
+        },
         keep_old: motion == Motion::Failed,
         disruptions: Allowance::new(step, limit(step)).disruptions(),
         surge: if adds_pods {

@@ -20,6 +20,9 @@ pub(super) struct Goal<'a> {
     pub adds_pods: bool,
     /// Whether pods of an abandoned revision are replaced by stable ones, so that every old pod is stable.
     pub only_stable: bool,
+    /// How many ready pods of abandoned revisions stay even so, on top of `total`. They stand in for stable pods that
+    /// are failing, and that the step adds no new pod for.
+    pub stand_ins: usize,
     pub surge: usize,
     pub unavailable: usize,
     /// How many of the ready pods the PodDisruptionBudgets allow to be removed. `None` means any number.
@@ -107,6 +110,13 @@ impl Goal<'_> {
             .and_then(|index| shares.get_mut(index))
         {
             *share = (*share + left).min(self.total);
+        }
+        let mut stand_ins = self.stand_ins;
+        for (set, share) in sets.iter().zip(&mut shares).rev() {
+            if !is_new(set) && !stays(set) {
+                *share = ready(set).min(set.size.replicas).min(stand_ins);
+                stand_ins -= *share;
+            }
         }
         shares
     }
