@@ -44,10 +44,15 @@ fn a_good_change_ships_and_bad_ones_stop_at_one_node() {
         );
 
         s.set_image(CRASHING);
-        s.await_canary(CRASHING);
+        s.await_status("a node to pass pre-flight", |status| {
+            status["release"]["nodes"][0].is_string()
+        });
+        let (canary, _) = s.await_canary(CRASHING);
         set_pool(&s, FLEET.into());
         wait::until("the new nodes' pods", || s.pods().len() == 4);
-        assert_eq!(s.count(CRASHING), 1);
+        let crashing = s.pods_with(CRASHING);
+        let names: Vec<_> = crashing.iter().map(|it| &it["metadata"]["name"]).collect();
+        assert_eq!(names, [&canary], "{:#}", s.status()["release"]);
         await_rollback_number(&s, 1);
 
         let before = s.pod_names();
