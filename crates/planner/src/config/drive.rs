@@ -21,8 +21,11 @@ pub(super) fn drive(
     let (mut actions, mut wakes, mut budgets_in_use) = (Vec::new(), Vec::new(), Vec::new());
 
     // A rollback finishes before the template is stamped again. The exception is a `Degraded` rollback,
-    // which may be unable to finish.
-    if is_draft && review.is_rolling_back(status) && phase != Some(Phase::Degraded) {
+    // which may be unable to finish. If another feature holds it up, only the merge makes it `Degraded`.
+    let stored = &pass.rollout.status;
+    let is_stalled = phase == Some(Phase::Degraded)
+        || stored.phase == Some(Phase::Degraded) && review.is_rolling_back(stored);
+    if is_draft && review.is_rolling_back(status) && !is_stalled {
         config.pending = None;
     } else if is_draft {
         let (stamping, due) = stamp(pass, review, config, release.actions.is_empty());
@@ -34,8 +37,10 @@ pub(super) fn drive(
     let wants_these_pods = review.is_rolling_back(status)
         || !pass.rollout.spec.strategy.paused
             && (fleet.workload.hold.is_none() || !is_draft && phase != Some(Phase::Degraded));
+    wakes.extend(review.window_changes(status, pass.now));
     if is_protected
         && wants_these_pods
+        && review.awaited_window(status, pass.now).is_none()
         && release
             .actions
             .iter()

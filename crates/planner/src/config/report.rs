@@ -48,6 +48,8 @@ pub(super) fn report(
                 .map(|it| it.changed_at),
             ..Summary::waiting(Reason::StagingConfig, &message)
         });
+    } else if review.awaited_window(status, pass.now).is_some() {
+        note = unstaged;
     } else if let Some(unstaged) = unstaged
         .filter(|_| status.release.is_some() || review.state == State::KeepsRolledBackConfig)
     {
@@ -119,9 +121,12 @@ fn differing(review: &Review<'_>) -> Option<String> {
 
 fn of_unstaged(pass: &Pass<'_>, review: &Review<'_>) -> Option<String> {
     let pods = some_of(review.unstaged.iter().map(|pod| &pod.name))?;
-    let next = match unstaged::next(pass, review.fleet, &review.unstaged).and_then(|it| it.pod) {
-        Some(_) => "They are replaced once it does.",
-        None => {
+    let window = review.awaited_window(&pass.status, pass.now);
+    let next = unstaged::next(pass, review.fleet, &review.unstaged).and_then(|it| it.pod);
+    let next = match (window, next) {
+        (Some(window), _) => &format!("They are not replaced yet: {}.", window.detail),
+        (None, Some(_)) => "They are replaced once it does.",
+        (None, None) => {
             "The budget has no room to replace them, or a PodDisruptionBudget has none. Mend any unavailable pod, or delete them by hand."
         }
     };

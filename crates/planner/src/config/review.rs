@@ -1,5 +1,6 @@
 //! Works out whether a template's stamp is up to date with the live ConfigMaps.
 
+use jiff::Timestamp;
 use tranche_api::{ConfigStatus, Rollout, Status};
 use tranche_protocol::stamp::Stamp;
 
@@ -8,6 +9,7 @@ use super::snapshots::Snapshots;
 use super::{activation, drafts, unstaged};
 use crate::objects::Pod;
 use crate::pass::Pass;
+use crate::release::gates::{self, Gate, Wait};
 use crate::view::input::{ConfigMaps, Fleet};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -143,6 +145,32 @@ impl<'a> Review<'a> {
             .map(|stable| &stable.stamp)
             .into_iter()
             .chain([&self.fleet.workload.stamp])
+    }
+
+    /// Whether there are unstaged pods that may go only in a window. On the way back to the stable config, they may go at any time.
+    fn needs_a_window(&self, status: &Status) -> bool {
+        let goes_back = match &status.release {
+            Some(it) => it.rollback || status.stable_revision.as_ref() == Some(&it.revision),
+            None => self.state == State::KeepsRolledBackConfig,
+        };
+        !goes_back && !self.unstaged.is_empty()
+    }
+
+    /// The window that unstaged pods wait for.
+    pub(super) fn awaited_window(&self, status: &Status, now: Timestamp) -> Option<Wait> {
+        let gate = || gates::window_at(self.rollout, now);
+        match self.needs_a_window(status).then(gate)? {
+            Gate::Wait(wait) => Some(wait),
+            Gate::Open => None,
+        }
+    }
+
+    /// When the window that unstaged pods need next opens or closes.
+    pub(super) fn window_changes(&self, status: &Status, now: Timestamp) -> Option<Timestamp> {
+        match self.awaited_window(status, now) {
+            Some(wait) => wait.awaited.until(),
+            None => gates::window_closes(self.rollout, now).filter(|_| self.needs_a_window(status)),
+        }
     }
 
     pub(super) fn is_rolling_back(&self, status: &Status) -> bool {

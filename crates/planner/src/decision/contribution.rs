@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use tranche_api::{Reason, WorkloadRef};
+use tranche_protocol::names::HIGHEST_PARTITION;
 
 use super::action::Action;
 use super::summary::Summary;
@@ -43,7 +44,7 @@ impl Contribution {
 pub(crate) enum Block {
     /// The hold may not end, and the Rollout may not be deleted.
     Ending,
-    /// No pod may be deleted, lent or handed back, and no revert or change of partition may be made. No
+    /// No pod may be deleted, lent or handed back, and no template reverted or partition lowered. No
     /// ReplicaSet may be created or shrink, and `new_replica_set` may not grow.
     ReplacingPods { new_replica_set: Option<String> },
 }
@@ -57,10 +58,11 @@ impl Block {
                 resize.replicas <= resize.from.replicas
                     || new_replica_set.as_ref() == Some(&resize.name)
             }
-            (
-                Self::ReplacingPods { .. },
-                Action::Revert(_) | Action::Partition(_) | Action::KeepOld(_),
-            ) => true,
+            // The highest partition replaces no pod, and keeps a failed revision from the pods that are added.
+            (Self::ReplacingPods { .. }, Action::Partition(to)) => {
+                *to != HIGHEST_PARTITION as usize
+            }
+            (Self::ReplacingPods { .. }, Action::Revert(_) | Action::KeepOld(_)) => true,
             (Self::ReplacingPods { .. }, _) => action.moves_pods(),
         }
     }

@@ -22,6 +22,24 @@ pub(crate) fn is_of(release: &Release, target: &Revision) -> bool {
     release.revision == target.hash && release.revision_number == target.number
 }
 
+/// Whether the release in flight failed while a newer template was waiting, and that one has been withdrawn. Had the
+/// stable template been put back meanwhile, Kubernetes would have given it a later number.
+fn awaits_its_first_revert(fleet: &Fleet<'_>, target: &Revision, status: &Status) -> bool {
+    let stable = status.stable_revision.as_ref();
+    let stable = stable.and_then(|hash| fleet.history.get(hash));
+    status.release.iter().zip(stable).any(|(release, stable)| {
+        release.revision == target.hash
+            && stable.number < release.revision_number
+            && has_failed(release, status)
+    })
+}
+
+/// Whether a verdict was passed during this very release.
+fn has_failed(release: &Release, status: &Status) -> bool {
+    let mut verdicts = status.failed_revisions.iter();
+    verdicts.any(|failed| failed.id.starts_with(&format!("{}/", release.id)))
+}
+
 /// Takes the release of `target` out of the status, or begins one. A new release is at step 0.
 pub(crate) fn resume_or_begin(
     pass: &mut Pass<'_>,
@@ -29,9 +47,16 @@ pub(crate) fn resume_or_begin(
     target: &Revision,
 ) -> Release {
     let (rollout, now, status) = (pass.rollout, pass.now, &mut pass.status);
-    if let Some(release) = status.release.take_if(|release| is_of(release, target)) {
+    let awaits_revert = awaits_its_first_revert(fleet, target, status);
+    if let Some(release) = status
+        .release
+        .take_if(|it| is_of(it, target) || awaits_revert)
+    {
         stable::review_held(fleet, target, status);
-        return release;
+        return Release {
+            revision_number: target.number,
+            ..release
+        };
     }
     // A template that has failed may be back under another hash. Move its verdict to that hash.
     let template = target.template.digest();
@@ -55,9 +80,6 @@ pub(crate) fn resume_or_begin(
     stable::review_held(fleet, target, status);
     let rollback = stable::grants_rollback(fleet, status, &target.hash);
     let verdicts = || status.failed_revisions.iter();
-    let failed_just_now = |earlier: &Release| {
-        verdicts().any(|failed| failed.id.starts_with(&format!("{}/", earlier.id)))
-    };
     let reverted_again = |earlier: &Release| {
         let guard = fleet.workload.guard.as_ref().filter(|guard| !guard.aborted);
         let verdict = status.verdict_on(&earlier.revision);
@@ -68,7 +90,7 @@ pub(crate) fn resume_or_begin(
     let automatic = rollback
         && status.release.as_ref().is_some_and(|earlier| {
             earlier.rolls_back_on_failure(&rollout.spec.strategy.canary)
-                && (failed_just_now(earlier) || reverted_again(earlier))
+                && (has_failed(earlier, status) || reverted_again(earlier))
         });
     let hash = &target.hash;
     events.push(if rollback {

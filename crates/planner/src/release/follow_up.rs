@@ -63,7 +63,8 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
         .are_used_by_another_release();
     [
         wait_ends,
-        gates::window_closes(progress).filter(|_| needs_a_window(intent)),
+        gates::window_closes(progress.scope.rollout, now)
+            .filter(|_| !progress.goes_back() && needs_a_window(intent)),
         gates::replacing_resumes(progress),
         deadline::due(progress),
         grace::due(progress),

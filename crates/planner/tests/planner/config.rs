@@ -263,3 +263,122 @@ fn a_rollback_keeps_its_config_although_the_stable_revision_is_only_a_guess() {
 
     assert_eq!(config_staged(&world).0, "ConfigNotReleased");
 }
+
+/// v2 has its canary on node `a`.
+fn with_a_canary() -> World {
+    let mut world = idle();
+    hold(&mut world);
+    push_reading(&mut world, "v2", "settings");
+    world.pass();
+    world.now += 5;
+    assert_eq!(world.taken(), "a");
+    world.pods[0].revision = "v2".into();
+    world.pass();
+    world
+}
+
+/// Kubernetes gives a template that comes back its old revision, with the next number.
+fn push_again(world: &mut World, hash: &str) {
+    push_reading(world, hash, "settings");
+    let earlier = world.revisions.iter().position(|it| it.hash == hash);
+    world.revisions.remove(earlier.unwrap());
+    world.workload.generation += 1;
+}
+
+#[test]
+fn a_revision_that_failed_behind_a_draft_is_rolled_back_once_when_the_draft_is_withdrawn() {
+    let mut world = with_a_canary();
+    push_reading(&mut world, "v3", "mistyped");
+    world.crash("a");
+    assert!(!world.actions().contains(&"revert"));
+    assert!(world.rollout.status.verdict_on("v2").is_some());
+
+    push_again(&mut world, "v2");
+    assert!(world.actions().contains(&"revert"));
+
+    push_again(&mut world, "v1");
+    push_again(&mut world, "v2");
+    assert!(!world.actions().contains(&"revert"), "that could loop");
+}
+
+#[test]
+fn an_unstaged_pod_waits_for_a_window_unless_it_reads_config_that_was_taken_back() {
+    fn rolled_back() -> World {
+        let mut world = idle();
+        world.config_maps.as_mut().unwrap()[0].digest = "two".into();
+        let offered = stamp_of(&world, "two");
+        world.rollout.status.config = Some(from(json!({"offered": offered})));
+        world
+    }
+    fn rolling_back() -> World {
+        let mut world = with_a_canary();
+        push_again(&mut world, "v1");
+        world.pods[0].revision = "v1".into();
+        // The budget keeps the rollback from its last pod until the first is ready.
+        (world.pods[0].ready_since, world.pods[1].revision) = (None, "v2".into());
+        world
+    }
+    type Case = (&'static str, fn() -> World, Option<Phase>);
+    let cases: [Case; 4] = [
+        ("idle", idle, Some(Phase::Healthy)),
+        ("in a release", with_a_canary, Some(Phase::Paused)),
+        ("in a rollback", rolling_back, None),
+        ("after a rollback", rolled_back, None),
+    ];
+    for (name, given, waits_as) in cases {
+        let mut world = given();
+        world.rollout.spec.strategy.windows = from(json!([{"start": "09:00", "end": "16:00"}]));
+        world.pods[0].staged = false;
+        if let Some(phase) = waits_as {
+            for _ in 0..2 {
+                assert_eq!(world.taken(), "", "{name}");
+                world.now += 700;
+            }
+            let plan = world.pass();
+            assert_eq!(plan.status.phase, Some(phase), "{name}");
+            assert!(plan.status.message.contains("09:00"), "{name}");
+            assert_eq!(plan.wake.unwrap().as_second(), 9 * 3600, "{name}");
+            world.now = 9 * 3600;
+        }
+        assert_eq!(world.actions(), ["replace_unstaged"], "{name}");
+    }
+}
+
+#[test]
+fn an_unstaged_pod_that_waits_for_the_budget_is_looked_at_again_when_the_window_closes() {
+    let mut world = idle();
+    world.rollout.spec.strategy.windows = from(json!([{"start": "09:00", "end": "16:00"}]));
+    world.disruption_budgets = vec![budget(json!({"minAvailable": 5}), 0)];
+    (world.pods[0].staged, world.now) = (false, 10 * 3600);
+
+    let plan = world.pass();
+
+    assert_eq!(plan.actions, []);
+    assert_eq!(plan.wake.map(Timestamp::as_second), Some(16 * 3600));
+}
+
+#[test]
+fn an_edit_is_staged_over_a_rollback_that_a_disruption_budget_has_stalled() {
+    let mut world = with_a_canary();
+    world
+        .rollout
+        .spec
+        .strategy
+        .canary
+        .respect_disruption_budgets = true;
+    world.disruption_budgets = vec![budget(json!({"minAvailable": 5}), 0)];
+    push_again(&mut world, "v1");
+    assert_eq!(world.phase(), Phase::RollingBack);
+    world.config_maps.as_mut().unwrap()[0].digest = "two".into();
+    add_snapshot(&mut world, "two");
+    for _ in 0..2 {
+        assert_eq!(world.actions(), [""; 0]);
+        world.now += 300;
+    }
+    assert_eq!(world.phase(), Phase::Degraded);
+
+    world.pass();
+    world.now += 5;
+
+    assert_eq!(world.actions(), ["stamp"]);
+}

@@ -174,7 +174,8 @@ fn a_template_that_comes_back_before_its_generation_is_seen_is_not_reverted_twic
     assert!(matches!(world.pass().actions[..], [Action::Revert(_)]));
 
     for number in [4, 6] {
-        world.revisions[1].number = number;
+        // Kubernetes has numbered the revert, and then the template that came back.
+        (world.revisions[0].number, world.revisions[1].number) = (number - 1, number);
         let again = world.pass();
         assert_eq!(
             (again.status.phase, again.actions),

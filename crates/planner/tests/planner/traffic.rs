@@ -4,12 +4,13 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tranche_api::Phase;
 use tranche_planner::decision::action::Action;
+use tranche_planner::objects::Shape;
 use tranche_planner::traffic::objects::{NetworkKind, NetworkWatch};
 use tranche_planner::traffic::write::{Change, Write};
 use tranche_protocol::{names, route_rules};
 
 use crate::config;
-use crate::world::{World, from};
+use crate::world::{World, from, pod};
 
 fn put(world: &mut World, watch: NetworkWatch, object: Option<Value>) {
     let objects = object.map(from).into_iter().collect();
@@ -180,6 +181,28 @@ fn pods_are_judged_and_lose_their_requests_whatever_the_next_template_waits_for(
         let verdict = world.rollout.status.verdict_on("v2").expect(name);
         assert_eq!(verdict.template, world.revisions[1].template.digest());
     }
+}
+
+#[test]
+fn a_failed_stateful_set_gets_its_partition_back_whatever_its_route_waits_for() {
+    let routing = json!({"service": "web", "gateway": {"httpRouteName": "web"}});
+    let canary =
+        json!({"steps": [{"replicas": 1, "traffic": "50%"}], "trafficRoutings": [routing]});
+    let strategy = json!({"type": "RollingUpdate", "rollingUpdate": {"partition": 1}});
+    let spec = json!({"replicas": 2, "updateStrategy": strategy});
+    let mut world = World::new("StatefulSet", spec, json!({}), canary);
+    world.pods = vec![pod("agent-0", "v1", "agent"), pod("agent-1", "v2", "agent")];
+    if let Shape::StatefulSet(ordinals) = &mut world.workload.shape {
+        ordinals.current = "v1".into();
+    }
+    world.network = routed().network;
+    assert_eq!(route(&mut world), [""; 0]);
+    assert_eq!(selected(&world), ["v1", "v2"]);
+
+    (world.network, world.pods[1].restarts) = (None, 5);
+
+    let highest = names::HIGHEST_PARTITION as usize;
+    assert_eq!(world.pass().actions, [Action::Partition(highest)]);
 }
 
 #[test]

@@ -9,6 +9,7 @@ use super::exemptions::Exemption;
 use super::knowledge::{Knowledge, share};
 use super::record::Record;
 use super::rule::{Checked, require};
+use super::windows;
 use crate::model::{Api, Image};
 
 /// For a snapshot that the controller has just deleted.
@@ -61,6 +62,14 @@ pub(super) fn check_replacement(
         api.config.mounts.get(&pod.uid) == Some(&api.names.config_map)
             && Image::split(&pod.revision).1.is_some(),
         "{} is replaced although it reads what it should",
+        pod.name
+    );
+    let pass = known.pass;
+    require!(
+        Window,
+        record.is_none_or(|it| it.goes_back)
+            || windows::may_be(true, &pass.rollout, pass.at, known.slack),
+        "{} is replaced outside the windows",
         pod.name
     );
     let step = record.map_or(&Step::REST, |record| record.step(known));

@@ -94,6 +94,33 @@ fn a_deployments_rollback_goes_on_while_a_newer_template_waits_for_its_config_ma
 }
 
 #[test]
+fn a_revision_that_fails_behind_a_draft_is_rolled_back_when_the_draft_is_withdrawn() -> Checked {
+    for kind in [Kind::DaemonSet, Kind::StatefulSet, Kind::Deployment] {
+        let mut story = Story::of(form(kind))?;
+        stage_config(&mut story)?;
+        story.push("v3", Behaviour::CrashLoops)?;
+        story.trial.wait(8)?;
+        assert_eq!(story.pods("v3+c1"), 1, "{kind:?}");
+        story.trial.apply(Event::ConfigQuotaFull(true))?;
+        story.trial.apply(Event::EditConfig("c2".into()))?;
+        story.push("v4", Behaviour::Healthy)?;
+        story.trial.wait(300)?;
+        assert_eq!(story.status().failed_revisions.len(), 1, "{kind:?}");
+
+        story.trial.apply(Event::EditConfig("c1".into()))?;
+        story.push("v3", Behaviour::CrashLoops)?;
+        story.trial.settle()?;
+
+        assert_eq!(
+            [story.pods("v2+c1"), story.pods("v3+c1")],
+            [4, 0],
+            "{kind:?}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
 fn a_route_is_restored_when_the_hold_of_a_paused_deployment_is_ended_by_hand() -> Checked {
     let mut story = routed()?;
     story.form.paused = true;

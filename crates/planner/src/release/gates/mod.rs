@@ -20,7 +20,7 @@ pub(crate) use approval::{is_given as is_approved, is_needed as needs_approval, 
 pub(crate) use checks::unpassed_check;
 pub(crate) use gate::{Awaited, Gate, Wait};
 pub(crate) use pause::gate as pause;
-pub(crate) use window::closes as window_closes;
+pub(crate) use window::{at as window_at, closes as window_closes};
 
 use jiff::Timestamp;
 

@@ -1,17 +1,23 @@
 //! Pods are replaced only inside one of `spec.strategy.windows`, even after an approval or a promotion.
 //! A release that goes back to the stable revision ignores the windows.
 
-use std::ops::Range;
-
 use jiff::Timestamp;
-use tranche_api::{Reason, Window, WindowError};
+use tranche_api::{Reason, Rollout, Window};
 
 use super::gate::{Awaited, Gate};
 use crate::release::progress::Progress;
 
 pub(super) fn gate(progress: &Progress<'_>) -> Gate {
-    match next(progress) {
-        Ok(Some(open)) if progress.scope.now < open.start => Gate::wait(
+    match progress.goes_back() {
+        true => Gate::Open,
+        false => at(progress.scope.rollout, progress.scope.now),
+    }
+}
+
+/// The gate for a replacement that is no part of going back.
+pub(crate) fn at(rollout: &Rollout, now: Timestamp) -> Gate {
+    match Window::next(&rollout.spec.strategy.windows, now) {
+        Ok(Some(open)) if now < open.start => Gate::wait(
             Awaited::Time(open.start),
             Reason::OutsideWindow,
             format!(
@@ -29,14 +35,6 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
 }
 
 /// When the current window closes. Outside a window, when the next one closes.
-pub(crate) fn closes(progress: &Progress<'_>) -> Option<Timestamp> {
-    Some(next(progress).ok()??.end)
-}
-
-fn next(progress: &Progress<'_>) -> Result<Option<Range<Timestamp>>, WindowError> {
-    let scope = progress.scope;
-    match progress.goes_back() {
-        true => Ok(None),
-        false => Window::next(&scope.rollout.spec.strategy.windows, scope.now),
-    }
+pub(crate) fn closes(rollout: &Rollout, now: Timestamp) -> Option<Timestamp> {
+    Some(Window::next(&rollout.spec.strategy.windows, now).ok()??.end)
 }
