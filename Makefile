@@ -8,6 +8,8 @@ tools-for = $(if $(shell command -v $(1)),,$(TOOLS))
 WITH_TOOLS := PATH="$$PATH:$(CURDIR)/.tools/env/bin"
 # Scenarios mostly wait, so more of them run at once than there are cores.
 export RUST_TEST_THREADS ?= 6
+# They also run more of Kubernetes' servers than there are cores, whose further threads would mostly wake each other.
+test-rust test-nodes scenarios: export GOMAXPROCS ?= 1
 
 .PHONY: playground playground-page playground-test
 .PHONY: build controller policy dev crd lint test test-rust scenarios simulate demo demo-up tools wasm-target clean bench

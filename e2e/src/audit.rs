@@ -1,23 +1,63 @@
 //! The controller's requests, as the API server recorded them.
 
 use std::collections::HashSet;
-use std::fs;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use serde_json::Value;
-
-use crate::api::text;
+use serde::Deserialize;
 
 pub struct Audit {
-    log: PathBuf,
+    log: Mutex<Log>,
     excused: AtomicUsize,
 }
 
+/// Every scenario asks about the shared cluster's log, so each line of it is read only once.
+struct Log {
+    file: File,
+    /// The start of a line that is still being written.
+    unfinished: Vec<u8>,
+    requests: Vec<Request>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Request {
+    verb: String,
+    #[serde(rename = "requestURI")]
+    uri: String,
+    #[serde(default)]
+    object_ref: ObjectRef,
+    #[serde(default)]
+    response_status: ResponseStatus,
+    request_received_timestamp: String,
+    stage_timestamp: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ObjectRef {
+    namespace: String,
+    resource: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ResponseStatus {
+    code: u64,
+    message: String,
+}
+
 impl Audit {
-    pub(crate) fn new(log: PathBuf) -> Self {
+    pub(crate) fn open(path: &Path) -> Self {
         Self {
-            log,
+            log: Mutex::new(Log {
+                file: File::open(path).expect("open the audit log"),
+                unfinished: Vec::new(),
+                requests: Vec::new(),
+            }),
             excused: AtomicUsize::new(0),
         }
     }
@@ -27,9 +67,12 @@ impl Audit {
     /// a quota, answer so too, and are left out. An error in the confinement's CEL answers 422, and counts.
     pub fn refusals(&self) -> Vec<String> {
         const CONFINED: &str = "ValidatingAdmissionPolicy 'tranche-confine-controller'";
-        self.matching(|line| line.contains(r#""code":403"#) || line.contains(CONFINED))
-            .iter()
-            .map(|request| text(&request["responseStatus"]["message"]).to_owned())
+        let messages = self.select(|request| {
+            let ResponseStatus { code, message } = &request.response_status;
+            (*code == 403 || *code >= 400 && message.contains(CONFINED)).then(|| message.clone())
+        });
+        messages
+            .into_iter()
             .filter(|message| !message.contains("because it is being terminated"))
             .filter(|message| {
                 !message.contains("exceeded quota") && !message.contains("unknown for quota")
@@ -47,41 +90,37 @@ impl Audit {
 
     /// How many requests were answered with 429.
     pub fn throttled(&self) -> usize {
-        self.mentioning(r#""code":429"#).len()
+        self.select(|it| (it.response_status.code == 429).then_some(()))
+            .len()
     }
 
     /// The most lists within a namespace that the API server was working on at one time.
     pub fn most_lists_at_once(&self) -> usize {
         // These times are in UTC and of one length, so they sort as text.
-        let mut lists = self.mentioning(r#""verb":"list""#);
-        lists.retain(|list| list["objectRef"]["namespace"].is_string());
-        let spans: Vec<_> = lists
-            .iter()
-            .map(|list| text(&list["requestReceivedTimestamp"])..text(&list["stageTimestamp"]))
-            .collect();
-        let open = |start: &str| spans.iter().filter(|span| span.contains(&start)).count();
-        spans.iter().map(|span| open(span.start)).max().unwrap_or(0)
+        let spans = self.select(|it| {
+            (it.verb == "list" && !it.object_ref.namespace.is_empty())
+                .then(|| it.request_received_timestamp.clone()..it.stage_timestamp.clone())
+        });
+        let open = |start: &String| spans.iter().filter(|span| span.contains(start)).count();
+        let at_once = spans.iter().map(|span| open(&span.start));
+        at_once.max().unwrap_or(0)
     }
 
     /// The resource of each list in a namespace. Each page is one.
     pub fn lists(&self, namespace: &str) -> Vec<String> {
-        let lists = self.mentioning(r#""verb":"list""#);
-        let objects = lists.iter().map(|list| &list["objectRef"]);
-        objects
-            .filter(|object| object["namespace"] == namespace)
-            .map(|object| text(&object["resource"]).into())
-            .collect()
+        self.select(|it| {
+            (it.verb == "list" && it.object_ref.namespace == namespace)
+                .then(|| it.object_ref.resource.clone())
+        })
     }
 
     /// The status code of each request to create this resource in a namespace.
     pub fn creations(&self, namespace: &str, resource: &str) -> Vec<u64> {
-        let requests = self.mentioning(r#""verb":"create""#);
-        requests
-            .iter()
-            .filter(|it| it["objectRef"]["namespace"] == namespace)
-            .filter(|it| it["objectRef"]["resource"] == resource)
-            .filter_map(|it| it["responseStatus"]["code"].as_u64())
-            .collect()
+        self.select(|it| {
+            let object = &it.object_ref;
+            (it.verb == "create" && object.namespace == namespace && object.resource == resource)
+                .then_some(it.response_status.code)
+        })
     }
 
     /// The verb and path of each write in a namespace, dry runs aside.
@@ -89,34 +128,34 @@ impl Audit {
         self.writes_in(&HashSet::from([namespace.into()]))
     }
 
-    /// Likewise for several namespaces, with one reading of the log.
+    /// Likewise for several namespaces.
     pub fn writes_in(&self, namespaces: &HashSet<String>) -> Vec<String> {
-        let concerns = |line: &str| {
-            let paths = line.split("/namespaces/").skip(1);
-            paths
-                .filter_map(|path| path.split_once('/'))
-                .any(|(namespace, _)| namespaces.contains(namespace))
+        self.select(|it| {
+            let is_write = namespaces.contains(&it.object_ref.namespace)
+                && !["get", "list", "watch"].contains(&it.verb.as_str())
+                && !it.uri.contains("dryRun");
+            is_write.then(|| format!("{} {}", it.verb, it.uri))
+        })
+    }
+
+    fn select<T>(&self, pick: impl Fn(&Request) -> Option<T>) -> Vec<T> {
+        let mut log = self.log.lock().unwrap();
+        log.read_on();
+        log.requests.iter().filter_map(pick).collect()
+    }
+}
+
+impl Log {
+    fn read_on(&mut self) {
+        let text = &mut self.unfinished;
+        self.file.read_to_end(text).expect("read the audit log");
+        let Some(end) = text.iter().rposition(|byte| *byte == b'\n') else {
+            return;
         };
-        self.matching(concerns)
-            .iter()
-            .map(|request| (text(&request["verb"]), text(&request["requestURI"])))
-            .filter(|(verb, uri)| {
-                !["get", "list", "watch"].contains(verb) && !uri.contains("dryRun")
-            })
-            .map(|(verb, uri)| format!("{verb} {uri}"))
-            .collect()
-    }
-
-    fn mentioning(&self, needle: &str) -> Vec<Value> {
-        self.matching(|line| line.contains(needle))
-    }
-
-    fn matching(&self, wanted: impl Fn(&str) -> bool) -> Vec<Value> {
-        let log = fs::read_to_string(&self.log).expect("read the audit log");
-        // The last line may be half written.
-        let lines = log.lines().filter(|line| wanted(line));
-        lines
-            .filter_map(|line| serde_json::from_str(line).ok())
-            .collect()
+        // An API server that is killed can leave half a line.
+        let lines = text[..end].split(|byte| *byte == b'\n');
+        self.requests
+            .extend(lines.filter_map(|line| serde_json::from_slice(line).ok()));
+        text.drain(..=end);
     }
 }

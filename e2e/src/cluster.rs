@@ -70,7 +70,7 @@ impl Cluster {
             machines: None,
             _clone_sets: clone_sets,
             kubewarden,
-            audit: Audit::new(plane.scratch.path("audit.log")),
+            audit: Audit::open(&plane.scratch.path("audit.log")),
             plane,
         };
         cluster.start_controller(&[]);
@@ -88,7 +88,7 @@ impl Cluster {
             machines: Some(machines),
             _clone_sets: None,
             kubewarden: Kubewarden::new(&plane),
-            audit: Audit::new(plane.scratch.path("audit.log")),
+            audit: Audit::open(&plane.scratch.path("audit.log")),
             plane,
         };
         let takes_pods = |node: &&Value| {

@@ -1,5 +1,6 @@
 //! Child processes that cannot outlive this one.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -24,6 +25,7 @@ impl Process {
             .arg(command.get_program())
             .args(command.get_args())
             .env_clear()
+            .envs(go_threads())
             .envs(
                 command
                     .get_envs()
@@ -118,4 +120,9 @@ pub fn run(command: &mut Command) -> Result<String, String> {
     } else {
         Err(String::from_utf8_lossy(&output.stderr).into())
     }
+}
+
+/// `GOMAXPROCS`, if it is set, as the Makefile does for the tests.
+pub(crate) fn go_threads() -> Option<(&'static str, OsString)> {
+    Some(("GOMAXPROCS", std::env::var_os("GOMAXPROCS")?))
 }

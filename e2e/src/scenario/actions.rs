@@ -155,6 +155,16 @@ _ => self.try_patch_agent(json!({"spec": {"template": {"spec": {"containers": [{
         self.delete_pod(pod);
     }
 
+    /// Deletes the namespace, and waits until it has gone. Nor are its pods held against Tranche.
+    pub fn delete_namespace(&self) {
+        for pod in self.pods() {
+            self.watcher.excuse_deletion(&pod);
+        }
+        let namespace = format!("/api/v1/namespaces/{}", self.namespace);
+        self.api().delete(&namespace).expect("delete the namespace");
+        self.await_gone(&namespace);
+    }
+
     /// Has its kubelet evict a pod. Nor is that held against Tranche.
     pub fn evict_by_kubelet(&self, pod: &Value) {
         self.watcher.excuse_deletion(pod);

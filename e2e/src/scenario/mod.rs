@@ -244,16 +244,17 @@ impl Scenario {
         }
     }
 
-    /// With its nodes gone, nothing can make or keep a pod, and the namespace can finish going.
+    /// Deletes whatever would keep the shared cluster busy. The namespace stays, as deleting one takes a hundred requests.
     fn tidy_up(&self) {
+        let owners = [
+            Kind::DaemonSet,
+            Kind::Deployment,
+            Kind::StatefulSet,
+            Kind::Rollout,
+        ];
         let pods = format!("{}gracePeriodSeconds=0", self.collection(Kind::Pod));
-        let namespace = format!("/api/v1/namespaces/{}", self.namespace);
-        for path in [
-            self.collection(self.watched_kinds()[0]),
-            pods,
-            self.collection(Kind::Node),
-            namespace,
-        ] {
+        let owners = owners.into_iter().map(|kind| self.collection(kind));
+        for path in owners.chain([pods, self.collection(Kind::Node)]) {
             if let Err(error) = self.api().delete(&path) {
                 eprintln!("cannot delete {path}: {error}");
             }

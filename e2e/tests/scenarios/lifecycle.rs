@@ -1,8 +1,8 @@
-//! The controller stops and starts, and so does the API server.
+//! The controller stops and starts, and so does the API server. A namespace ends.
 
 use serde_json::json;
-use tranche_e2e::Scenario;
 use tranche_e2e::manifests::{V1, V2, canary_then_all};
+use tranche_e2e::{Scenario, Workload};
 
 #[test]
 fn the_controller_answers_probes_stops_on_sigterm_and_a_second_replica_goes_on() {
@@ -44,4 +44,24 @@ fn a_release_outlasts_a_killed_controller_and_a_restarted_api_server() {
 
     s.await_healthy();
     assert_eq!(s.count(V2), 3);
+}
+
+#[test]
+fn a_namespace_can_be_deleted_in_mid_release() {
+    for kind in [
+        Workload::DaemonSet,
+        Workload::Deployment,
+        Workload::StatefulSet,
+    ] {
+        let s = Scenario::of(kind, 3);
+        s.install(&json!({}), canary_then_all());
+        s.set_image(V2);
+        s.await_gate(1);
+
+        s.delete_namespace();
+
+        let writes = s.controller_writes();
+        let takes_a_pod = |write: &&String| write.starts_with("delete") && write.contains("/pods/");
+        assert!(writes.iter().filter(takes_a_pod).count() <= 1, "{writes:?}");
+    }
 }

@@ -52,6 +52,8 @@ fn a_release_waits_for_a_window_even_if_promoted_and_its_rollback_does_not() {
         );
         s.settle();
         assert_eq!(s.count(V2), 0);
+        let no_canary_yet = s.tranche("wait agent --until-paused --timeout 1s");
+        assert_says(&no_canary_yet.stderr, &["Timed out after 1s"]);
 
         set_window(&s, -60);
         assert_says(&s.tranche("plan agent").ok(), &["open until"]);
