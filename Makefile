@@ -9,10 +9,12 @@ WITH_TOOLS := PATH="$$PATH:$(CURDIR)/.tools/env/bin"
 # Scenarios mostly wait, so more of them run at once than there are cores.
 export RUST_TEST_THREADS ?= 6
 # They also run more of Kubernetes' servers than there are cores, whose further threads would mostly wake each other.
-test-rust test-nodes scenarios: export GOMAXPROCS ?= 1
+test-nodes scenarios: export GOMAXPROCS ?= 1
+# Those servers are short-lived, so they may use more memory and collect less garbage.
+test-nodes scenarios: export GOGC ?= 400
 
 .PHONY: playground playground-page playground-test
-.PHONY: build controller policy dev crd lint test test-rust scenarios simulate demo demo-up tools wasm-target clean bench
+.PHONY: build controller policy dev crd lint test test-all test-rust scenarios simulate demo demo-up tools wasm-target clean bench
 .PHONY: package push-policy test-package image push-image test-nodes nodes-shell root
 
 build: policy controller
@@ -48,11 +50,11 @@ policy: wasm-target
 		$(TARGET)/$(WASM)/policy/tranche_policy.wasm metadata.yml dist/policy.wasm
 
 dev: policy
-	cargo build --locked --workspace --all-targets
+	cargo build --locked --workspace --all-targets --test scenarios
 
 lint: $(TOOLS) $(DEBIAN_TOOLS) wasm-target
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets --test nodes -- -D warnings
+	cargo clippy --locked --workspace --all-targets --test scenarios --test nodes -- -D warnings
 	cargo clippy --locked -p tranche-policy --target $(WASM) -- -D warnings
 	! cargo tree --locked -p tranche-policy --target $(WASM) --edges normal | grep wasm-bindgen
 	.tools/env/bin/shellcheck scripts/*.sh .ci/run e2e/src/*.sh e2e/src/real/*.sh e2e/fixtures/*.sh operations/helm/*.sh
@@ -61,8 +63,13 @@ lint: $(TOOLS) $(DEBIAN_TOOLS) wasm-target
 	scripts/version.sh
 
 test:
-	@MAKE="$(MAKE)" scripts/stages.sh lint dev playground-test test-rust
+	@MAKE="$(MAKE)" scripts/stages.sh lint dev playground-test,scenarios+test-rust
 
+# Both `test` and `test-nodes`. Work that needs only a processor fills the time in which the other tests wait.
+test-all: root
+	@MAKE="$(MAKE)" scripts/stages.sh lint,dev,playground-test,scenarios+image test-nodes+test-rust
+
+# The tests that need no cluster: units, the policy, the planner and the simulation.
 test-rust: $(TOOLS) $(DEBIAN_TOOLS) dev
 	cargo test --locked --workspace
 

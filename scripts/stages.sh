@@ -1,28 +1,31 @@
 #!/bin/sh
-# Runs `make TARGET` for each argument in turn, and prints how long each took, also when one fails.
-# Targets that are joined with a plus, as in `test+image`, run at the same time.
+# Runs make for each target in turn, and prints how long each took, also when one fails.
+# In `lint,dev+image`, the targets after the plus run beside those before it. They get only the
+# processor time that is left over, so they slow no test that waits for a server.
 set -eu
 
 times=$(mktemp)
-trap 'printf "\nTime taken:\n"; cat "$times"; rm "$times"' EXIT
+passed=$(mktemp)
+trap 'printf "\nTime taken:\n"; cat "$times"; rm "$times" "$passed"' EXIT
 
-stage() {
-    began=$(date +%s)
-    status=0
-    "${MAKE:-make}" --no-print-directory "$1" || status=$?
-    printf '%6d s  make %s\n' "$(($(date +%s) - began))" "$1" >>"$times"
-    return "$status"
+# Runs a comma-separated list of targets at a niceness.
+stages() {
+    for target in $(echo "$2" | tr , ' '); do
+        began=$(date +%s)
+        status=0
+        # Making an earlier target again would rewrite files that running tests read.
+        xargs nice -n "$1" "${MAKE:-make}" --no-print-directory "$target" <"$passed" || status=$?
+        printf '%6d s  make %s\n' "$(($(date +%s) - began))" "$target" >>"$times"
+        [ "$status" = 0 ] || return 2
+        echo "--assume-old=$target" >>"$passed"
+    done
 }
 
 for group in "$@"; do
-    running=""
-    for target in $(echo "$group" | tr + ' '); do
-        stage "$target" &
-        running="$running $!"
-    done
     failed=0
-    for process in $running; do
-        wait "$process" || failed=$?
-    done
+    beside=${group#"${group%%+*}"}
+    stages 19 "${beside#+}" &
+    stages 0 "${group%%+*}" || failed=$?
+    wait "$!" || failed=$?
     [ "$failed" = 0 ] || exit "$failed"
 done

@@ -204,7 +204,7 @@ impl ControlPlane {
         let mut command = Command::new(program);
         command
             .env_clear()
-            .envs(process::go_threads())
+            .envs(process::go_settings())
             .env("KUBECONFIG", &self.kubeconfig)
             .env("HOME", self.scratch.path(""))
             .env("TMPDIR", self.scratch.path(""));

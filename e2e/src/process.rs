@@ -25,7 +25,7 @@ impl Process {
             .arg(command.get_program())
             .args(command.get_args())
             .env_clear()
-            .envs(go_threads())
+            .envs(go_settings())
             .envs(
                 command
                     .get_envs()
@@ -122,7 +122,8 @@ pub fn run(command: &mut Command) -> Result<String, String> {
     }
 }
 
-/// `GOMAXPROCS`, if it is set, as the Makefile does for the tests.
-pub(crate) fn go_threads() -> Option<(&'static str, OsString)> {
-    Some(("GOMAXPROCS", std::env::var_os("GOMAXPROCS")?))
+/// The settings of Go's runtime that the Makefile gives the tests.
+pub(crate) fn go_settings() -> impl Iterator<Item = (&'static str, OsString)> {
+    let names = ["GOMAXPROCS", "GOGC"].into_iter();
+    names.filter_map(|name| Some((name, std::env::var_os(name)?)))
 }
