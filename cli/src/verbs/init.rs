@@ -7,6 +7,7 @@ use kube::api::ListParams;
 use tranche_api::{Kind, Rollout};
 use tranche_manifest::first_rollout::{self, Choices};
 use tranche_planner::objects::Workload;
+use tranche_planner::report::cautions;
 
 use crate::config;
 use crate::session::{Session, is_status};
@@ -17,7 +18,7 @@ pub struct Args {
     /// The workload, as NAME or KIND/NAME
     #[arg(required_unless_present = "all")]
     workload: Option<String>,
-    /// Print one for each DaemonSet in the namespace that has none
+    /// Print one for each DaemonSet in the namespace that has none, and is not OnDelete
     #[arg(long, conflicts_with = "workload")]
     all: bool,
     /// Make the first step wait for a person, in place of a timed pause
@@ -76,6 +77,11 @@ async fn all(session: &Session, args: &Args) -> Result<()> {
         );
         if subjects.any(|subject| subject.kind == Kind::DaemonSet && subject.name == *name) {
             eprintln!("The DaemonSet {name} has a Rollout already.");
+        } else if let Some(caution) = cautions::of_on_delete(daemon_set) {
+            eprintln!(
+                "The DaemonSet {name} is left out. {caution} If that is safe, run: kubectl tranche init daemonset/{name} -n {}",
+                session.namespace
+            );
         } else if !taken.insert(first_rollout::name(daemon_set)) {
             eprintln!(
                 "The DaemonSet {name} is left out: another Rollout has its name. Run init for it alone, and rename the result."
@@ -112,7 +118,12 @@ async fn one(session: &Session, args: &Args, workload: &str) -> Result<()> {
             workload,
             session.namespace
         ),
-        [(kind, workload)] => say(&manifest(session, args, *kind, workload).await?),
+        [(kind, workload)] => {
+            if let Some(caution) = cautions::of_on_delete(workload) {
+                eprintln!("Warning: {caution}");
+            }
+            say(&manifest(session, args, *kind, workload).await?)
+        }
         [(kind, _), ..] => bail!(
             "several workloads are named {name}; write it as {}/{name}",
             kind.name().to_lowercase()

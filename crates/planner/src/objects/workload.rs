@@ -64,6 +64,20 @@ impl Workload {
         }
     }
 
+    /// Whether a release would replace pods that their user, by choosing `OnDelete`, replaces by hand.
+    pub fn is_replaced_by_hand(&self) -> bool {
+        match (&self.shape, &self.hold) {
+            (Shape::DaemonSet, None) => !self.rolls_natively,
+            (Shape::DaemonSet, Some(hold)) => hold.as_ref().is_ok_and(|hold| {
+                let strategy = hold.saved.get("updateStrategy");
+                strategy.is_some_and(|it| it["type"] == "OnDelete")
+            }),
+            (Shape::StatefulSet(ordinals), _) => ordinals.partition.is_none(),
+            // Such a CloneSet cannot be held, so no release replaces its pods either.
+            (Shape::CloneSet(_) | Shape::Deployment { .. }, _) => false,
+        }
+    }
+
     /// Whether the live workload, which has this `uid` and `generation`, would make the same pods as this cached copy.
     /// `held` is compared too: if the user's own strategy is `OnDelete`, ending a hold leaves the generation as it was.
     pub fn is_at(&self, uid: &str, generation: i64, held: bool) -> bool {

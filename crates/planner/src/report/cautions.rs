@@ -26,12 +26,21 @@ pub fn of_release(
     if !fleet.can_be_staged() {
         warnings.push("The strategy Recreate cannot be staged: after one approval, Kubernetes replaces every pod at once.".into());
     }
+    warnings.extend(of_on_delete(fleet.workload));
     warnings.extend(with_staged_config(old, template, staged));
     if !staged.is_empty() {
         warnings.push("While Kubewarden is down, a new pod reads the live ConfigMaps. What an agent reads through the API is never staged.".into());
     }
     warnings.extend(of_steps(rollout, fleet, template));
     warnings
+}
+
+/// The warning for a workload whose user replaces its pods, as for a GPU driver or a FUSE mount.
+pub fn of_on_delete(workload: &Workload) -> Option<String> {
+    workload.is_replaced_by_hand().then(|| format!(
+        "{} has the strategy OnDelete, which is often chosen because a restart harms other pods on the node. A release deletes its pods all the same, and drains no node.",
+        workload.name
+    ))
 }
 
 /// Warnings about releasing `new`. Without `old`, every reference is taken to be unchanged.

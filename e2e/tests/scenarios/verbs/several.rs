@@ -1,10 +1,10 @@
 //! One command for several Rollouts.
 
 use serde_json::{Value, json};
-use tranche_e2e::Scenario;
 use tranche_e2e::api::items;
 use tranche_e2e::manifests::{V1, V2, canary_then_all, merged};
 use tranche_e2e::terminal::assert_says;
+use tranche_e2e::{Scenario, Workload};
 
 #[test]
 fn init_all_covers_a_namespace_and_verbs_take_names_a_selector_or_all() {
@@ -55,4 +55,31 @@ fn init_all_covers_a_namespace_and_verbs_take_names_a_selector_or_all() {
         &["agent: Approved", "logs: passed over"],
     );
     s.await_healthy();
+}
+
+#[test]
+fn init_and_plan_warn_of_an_owners_on_delete_and_init_all_leaves_it_out() {
+    const CAUTION: &str = "agent has the strategy OnDelete";
+    for kind in [Workload::DaemonSet, Workload::StatefulSet] {
+        for (strategy, warns) in [("OnDelete", true), ("RollingUpdate", false)] {
+            let s = Scenario::of(kind, 2);
+            s.apply(&s.agent(V1, &json!({"updateStrategy": {"type": strategy}})));
+
+            let init = s.tranche("init agent");
+            assert_eq!(init.stderr.contains(CAUTION), warns, "{}", init.stderr);
+            assert_says(&init.ok(), &["kind: Rollout"]);
+            if kind == Workload::DaemonSet {
+                let all = s.tranche("init --all");
+                assert_eq!(all.stderr.contains(CAUTION), warns, "{}", all.stderr);
+                assert_eq!(all.ok().contains("kind: Rollout"), !warns);
+            }
+
+            s.protect(canary_then_all());
+            assert_eq!(s.tranche("plan agent").ok().contains(CAUTION), warns);
+            // A hold makes every DaemonSet OnDelete, which is not its owner's choice.
+            s.set_image(V2);
+            s.await_gate(1);
+            assert_eq!(s.tranche("plan agent").ok().contains(CAUTION), warns);
+        }
+    }
 }
