@@ -24,12 +24,15 @@ pub(crate) fn is_of(release: &Release, target: &Revision) -> bool {
 
 /// Whether the release in flight failed while a newer template was waiting, and that one has been withdrawn. Had the
 /// stable template been put back meanwhile, Kubernetes would have given it a later number.
-fn awaits_its_first_revert(fleet: &Fleet<'_>, target: &Revision, status: &Status) -> bool {
+/// Such a release goes on only to be reverted. It keeps its number, so that lifting its verdict begins a new one.
+fn awaits_its_first_revert(pass: &Pass<'_>, fleet: &Fleet<'_>, target: &Revision) -> bool {
+    let status = &pass.status;
     let stable = status.stable_revision.as_ref();
     let stable = stable.and_then(|hash| fleet.history.get(hash));
     status.release.iter().zip(stable).any(|(release, stable)| {
         release.revision == target.hash
             && stable.number < release.revision_number
+            && release.rolls_back_on_failure(&pass.rollout.spec.strategy.canary)
             && has_failed(release, status)
     })
 }
@@ -46,17 +49,14 @@ pub(crate) fn resume_or_begin(
     fleet: &Fleet<'_>,
     target: &Revision,
 ) -> Release {
+    let awaits_revert = awaits_its_first_revert(pass, fleet, target);
     let (rollout, now, status) = (pass.rollout, pass.now, &mut pass.status);
-    let awaits_revert = awaits_its_first_revert(fleet, target, status);
     if let Some(release) = status
         .release
         .take_if(|it| is_of(it, target) || awaits_revert)
     {
         stable::review_held(fleet, target, status);
-        return Release {
-            revision_number: target.number,
-            ..release
-        };
+        return release;
     }
     // A template that has failed may be back under another hash. Move its verdict to that hash.
     let template = target.template.digest();

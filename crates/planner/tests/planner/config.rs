@@ -5,6 +5,7 @@ use serde_json::json;
 use tranche_api::{Phase, Span};
 use tranche_planner::config::compare::snapshot_name;
 use tranche_planner::objects::ConfigMap;
+use tranche_protocol::names;
 use tranche_protocol::stamp::{self, Stamp};
 use tranche_protocol::template::Template;
 
@@ -299,6 +300,31 @@ fn a_revision_that_failed_behind_a_draft_is_rolled_back_once_when_the_draft_is_w
     push_again(&mut world, "v1");
     push_again(&mut world, "v2");
     assert!(!world.actions().contains(&"revert"), "that could loop");
+}
+
+#[test]
+fn a_revision_that_failed_behind_a_draft_gets_a_new_release_if_it_pauses_or_is_rechecked() {
+    for (on_failure, is_rechecked) in [("Pause", false), ("Rollback", true)] {
+        let mut world = with_a_canary();
+        world.rollout.spec.strategy.canary.on_failure = from(json!(on_failure));
+        push_reading(&mut world, "v3", "mistyped");
+        world.crash("a");
+        world.pass();
+        let failed = world.rollout.status.release.clone().unwrap();
+
+        push_again(&mut world, "v2");
+        world.pass();
+        if is_rechecked {
+            let verdict = world.rollout.status.failed_revisions[0].id.clone();
+            let annotations = &mut world.rollout.metadata.annotations;
+            annotations.insert(names::RECHECKED.into(), verdict);
+            world.pass();
+        }
+        world.now += 5;
+
+        let next = world.pass().status.release.unwrap();
+        assert_ne!(next.id, failed.id, "{on_failure}");
+    }
 }
 
 #[test]
