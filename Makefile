@@ -6,6 +6,8 @@ NODE_TOOLS := .tools/nodes/installed
 # For a target that needs just one program: the user's own will do.
 tools-for = $(if $(shell command -v $(1)),,$(TOOLS))
 WITH_TOOLS := PATH="$$PATH:$(CURDIR)/.tools/env/bin"
+# Cargo's --all-targets leaves these out, even if they are named beside it, as `cargo test` does not run them.
+CLUSTER_TESTS := --test scenarios --test nodes
 # Scenarios mostly wait, so more of them run at once than there are cores.
 export RUST_TEST_THREADS ?= 6
 # They also run more of Kubernetes' servers than there are cores, whose further threads would mostly wake each other.
@@ -50,11 +52,12 @@ policy: wasm-target
 		$(TARGET)/$(WASM)/policy/tranche_policy.wasm metadata.yml dist/policy.wasm
 
 dev: policy
-	cargo build --locked --workspace --all-targets --test scenarios
+	cargo build --locked --workspace --all-targets
 
 lint: $(TOOLS) $(DEBIAN_TOOLS) wasm-target
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets --test scenarios --test nodes -- -D warnings
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace $(CLUSTER_TESTS) -- -D warnings
 	cargo clippy --locked -p tranche-policy --target $(WASM) -- -D warnings
 	! cargo tree --locked -p tranche-policy --target $(WASM) --edges normal | grep wasm-bindgen
 	.tools/env/bin/shellcheck scripts/*.sh .ci/run e2e/src/*.sh e2e/src/real/*.sh e2e/fixtures/*.sh operations/helm/*.sh
