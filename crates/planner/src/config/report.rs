@@ -11,6 +11,7 @@ use crate::decision::action::Action;
 use crate::decision::contribution::{ConditionState, ConditionUpdate, Contribution};
 use crate::decision::summary::{Precedence, Summary};
 use crate::pass::Pass;
+use crate::release::gates::{Awaited, Wait};
 
 pub(super) fn report(
     pass: &Pass<'_>,
@@ -48,8 +49,11 @@ pub(super) fn report(
                 .map(|it| it.changed_at),
             ..Summary::waiting(Reason::StagingConfig, &message)
         });
-    } else if review.awaited_window(status, pass.now).is_some() {
-        note = unstaged;
+    } else if let Some(window) = review.awaited_window(status, pass.now) {
+        match status.release.is_some() && !pass.rollout.spec.strategy.paused {
+            true => summary = unstaged.map(|it| outside_the_windows(&window, it)),
+            false => note = unstaged,
+        }
     } else if let Some(unstaged) = unstaged
         .filter(|_| status.release.is_some() || review.state == State::KeepsRolledBackConfig)
     {
@@ -82,6 +86,18 @@ pub(super) fn report(
         summary,
         notes: Vec::from_iter(note),
         ..condition_only(state)
+    }
+}
+
+/// The summary of a release whose unstaged pods wait for a window.
+fn outside_the_windows(window: &Wait, message: String) -> Summary {
+    let phase = match window.awaited {
+        Awaited::Intervention => Phase::Degraded,
+        _ => Phase::Paused,
+    };
+    Summary {
+        precedence: Precedence::Wait,
+        ..Summary::new(phase, window.reason, message)
     }
 }
 

@@ -33,6 +33,7 @@ fn awaits_its_first_revert(pass: &Pass<'_>, fleet: &Fleet<'_>, target: &Revision
         release.revision == target.hash
             && stable.number < release.revision_number
             && release.rolls_back_on_failure(&pass.rollout.spec.strategy.canary)
+            && !release.stable_down
             && has_failed(release, status)
     })
 }

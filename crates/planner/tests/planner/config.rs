@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::json;
-use tranche_api::{Phase, Span};
+use tranche_api::{Phase, Reason, Span};
 use tranche_planner::config::compare::snapshot_name;
 use tranche_planner::objects::ConfigMap;
 use tranche_protocol::names;
@@ -303,14 +303,21 @@ fn a_revision_that_failed_behind_a_draft_is_rolled_back_once_when_the_draft_is_w
 }
 
 #[test]
-fn a_revision_that_failed_behind_a_draft_gets_a_new_release_if_it_pauses_or_is_rechecked() {
-    for (on_failure, is_rechecked) in [("Pause", false), ("Rollback", true)] {
+fn a_revision_that_failed_behind_a_draft_gets_a_new_release_unless_a_revert_is_due() {
+    for (on_failure, is_rechecked, is_stable_down) in [
+        ("Pause", false, false),
+        ("Rollback", true, false),
+        ("Rollback", false, true),
+    ] {
         let mut world = with_a_canary();
         world.rollout.spec.strategy.canary.on_failure = from(json!(on_failure));
         push_reading(&mut world, "v3", "mistyped");
         world.crash("a");
         world.pass();
-        let failed = world.rollout.status.release.clone().unwrap();
+        let failed = world.rollout.status.release.as_mut().unwrap();
+        failed.stable_down = is_stable_down;
+        let failed = failed.clone();
+        world.crash(if is_stable_down { "bcde" } else { "" });
 
         push_again(&mut world, "v2");
         world.pass();
@@ -367,6 +374,24 @@ fn an_unstaged_pod_waits_for_a_window_unless_it_reads_config_that_was_taken_back
             world.now = 9 * 3600;
         }
         assert_eq!(world.actions(), ["replace_unstaged"], "{name}");
+    }
+}
+
+#[test]
+fn a_release_whose_unstaged_pod_waits_for_a_window_gives_that_as_its_reason() {
+    for (zone, is_paused, expected) in [
+        ("UTC", false, (Phase::Paused, Reason::OutsideWindow)),
+        ("UTC", true, (Phase::Paused, Reason::Paused)),
+        ("Mars/Base", false, (Phase::Degraded, Reason::InvalidWindow)),
+    ] {
+        let mut world = with_a_canary();
+        let strategy = &mut world.rollout.spec.strategy;
+        strategy.windows = from(json!([{"start": "09:00", "end": "16:00", "timeZone": zone}]));
+        (strategy.paused, world.pods[0].staged) = (is_paused, false);
+
+        let status = world.pass().status;
+
+        assert_eq!(status.phase.zip(status.reason()), Some(expected));
     }
 }
 
