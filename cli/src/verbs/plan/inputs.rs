@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail};
 use kube::api::ListParams;
 use tranche_api::{Kind, Rollout};
-use tranche_planner::objects::{self, Node, Pod, Revision, Store, SystemPod, Workload};
+use tranche_planner::objects::{self, Node, Pod, Revision, Shape, Store, SystemPod, Workload};
 use tranche_protocol::template::Template;
 
 use super::Args;
@@ -150,6 +150,11 @@ impl Inputs {
             Some(written) => Workload {
                 uid: live.workload.uid,
                 hold: None,
+                // A file that was exported during a hold has the hold's `OnDelete`, and not its user's.
+                rolls_natively: match written.shape {
+                    Shape::DaemonSet => !written.is_replaced_by_hand(),
+                    _ => written.rolls_natively,
+                },
                 ..written
             },
             None => live.workload,

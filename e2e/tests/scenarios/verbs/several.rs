@@ -79,7 +79,10 @@ fn init_and_plan_warn_of_an_owners_on_delete_and_init_all_leaves_it_out() {
             // A hold makes every DaemonSet OnDelete, which is not its owner's choice.
             s.set_image(V2);
             s.await_gate(1);
-            assert_eq!(s.tranche("plan agent").ok().contains(CAUTION), warns);
+            let exported = format!("plan agent -f {}", s.file(&s.workload()));
+            for plan in ["plan agent", &exported] {
+                assert_eq!(s.tranche(plan).ok().contains(CAUTION), warns, "{plan}");
+            }
         }
     }
 }
