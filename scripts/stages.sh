@@ -5,8 +5,9 @@
 set -eu
 
 times=$(mktemp)
-passed=$(mktemp)
-trap 'printf "\nTime taken:\n"; cat "$times"; rm "$times" "$passed"' EXIT
+flags=$(mktemp)
+trap 'printf "\nTime taken:\n"; cat "$times"; rm "$times" "$flags"' EXIT
+echo --no-print-directory >"$flags"
 
 # Runs a comma-separated list of targets at a niceness.
 stages() {
@@ -14,10 +15,10 @@ stages() {
         began=$(date +%s)
         status=0
         # Making an earlier target again would rewrite files that running tests read.
-        xargs nice -n "$1" "${MAKE:-make}" --no-print-directory "$target" <"$passed" || status=$?
+        xargs nice -n "$1" "${MAKE:-make}" "$target" <"$flags" || status=$?
         printf '%6d s  make %s\n' "$(($(date +%s) - began))" "$target" >>"$times"
         [ "$status" = 0 ] || return 2
-        echo "--assume-old=$target" >>"$passed"
+        echo "--assume-old=$target" >>"$flags"
     done
 }
 

@@ -253,7 +253,10 @@ impl Scenario {
             Kind::Rollout,
         ];
         let pods = format!("{}gracePeriodSeconds=0", self.collection(Kind::Pod));
-        let owners = owners.into_iter().map(|kind| self.collection(kind));
+        // Only a cluster that runs CloneSets has their CRD.
+        let clone_sets = (self.kind == Workload::CloneSet).then_some(Kind::CloneSet);
+        let owners = owners.into_iter().chain(clone_sets);
+        let owners = owners.map(|kind| self.collection(kind));
         for path in owners.chain([pods, self.collection(Kind::Node)]) {
             if let Err(error) = self.api().delete(&path) {
                 eprintln!("cannot delete {path}: {error}");
