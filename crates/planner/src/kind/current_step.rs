@@ -84,9 +84,10 @@ impl<'a> CurrentStep<'_, 'a> {
             .workload
             .desired
             .saturating_sub(pods.iter().filter(|pod| is_settled(pod)).count());
-        // A step no longer waits for a pod whose failure it tolerates, but the budget's status may have yet to count it.
+        // A step no longer waits for a pod whose failure it tolerates, or that cannot end because its node is down.
+        // But the budget's status may have yet to count it.
         let failed = given_up()
-            .filter(|entry| entry.slot.running().next().is_some())
+            .filter(|entry| !entry.slot.pods.is_empty())
             .count()
             .min(unsettled);
         DisruptionBudgets::new(

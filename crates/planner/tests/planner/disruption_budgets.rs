@@ -81,6 +81,22 @@ fn a_tolerated_failure_is_charged_to_a_shared_budget_until_its_status_counts_it(
 }
 
 #[test]
+fn a_pod_that_was_deleted_from_a_dead_node_is_charged_to_a_shared_budget_likewise() {
+    for (current_healthy, taken) in [(9, ""), (8, "b")] {
+        let status =
+            json!({"disruptionsAllowed": 1, "expectedPods": 9, "currentHealthy": current_healthy});
+        let spec = json!({"selector": {"matchLabels": {"app": "agent"}}, "minAvailable": current_healthy - 1});
+        let mut world = under(
+            from(json!({"metadata": {"name": "pdb"}, "spec": spec, "status": status})),
+            true,
+        );
+        assert_eq!(world.taken(), "a");
+        (world.pods[0].terminating, world.nodes[0].ready) = (true, false);
+        assert_eq!(world.taken(), taken);
+    }
+}
+
+#[test]
 fn a_budget_that_allows_nothing_gives_no_verdict_and_keeps_no_unready_pod() {
     let mut world = under(budget(json!({"minAvailable": 5}), 0), false);
     assert_eq!(world.reason(), "DisruptionBudget");

@@ -5,7 +5,7 @@ use tranche_planner::decision::action::Action;
 use tranche_planner::objects::{Budget, Size};
 use tranche_protocol::amount::Amount::Count;
 
-use crate::world::{World, pod};
+use crate::world::{World, from, pod};
 
 /// An extra canary of v4 that has yet to begin. `sets` has the ready and the failing pods of v1, v2 and v3.
 fn beside(replicas: usize, sets: [(usize, usize); 3], step: &Value) -> World {
@@ -63,4 +63,17 @@ fn an_unready_pod_does_not_change_which_abandoned_revision_stays() {
         let mut world = beside(2, [(0, 0), (2, 0), (2, failing)], &json!({"replicas": 1}));
         assert_eq!(resized(&mut world, "v2"), Some(0), "{failing} failing");
     }
+}
+
+#[test]
+fn a_failed_revision_gets_no_more_pods_although_no_other_is_old() {
+    let mut world = beside(5, [(0, 0), (0, 0), (0, 1)], &json!({"replicas": 1}));
+    let status = &mut world.rollout.status;
+    status.set_stable(None, false);
+    status.failed_revisions = vec![from(
+        json!({"revision": "v3", "id": "abort", "causes": ["Aborted"], "message": ""}),
+    )];
+
+    assert_eq!(resized(&mut world, "v3"), None);
+    assert_eq!(resized(&mut world, "v4"), Some(5));
 }

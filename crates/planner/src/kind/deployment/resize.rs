@@ -102,9 +102,11 @@ impl Goal<'_> {
             }
         }
         // The remaining replicas go to an old ReplicaSet. If none is left to grow, they go to the new one.
-        let keeper = sets
-            .iter()
-            .rposition(|set| is_stable(set) || stays(set) && set.size.replicas > 0);
+        // With no stable revision, not even a guess, every old one that has pods has failed, and none may grow.
+        let keeper = self.stable.and(
+            sets.iter()
+                .rposition(|set| is_stable(set) || stays(set) && set.size.replicas > 0),
+        );
         if let Some(share) = keeper
             .or(sets.iter().position(|set| is_new(set)))
             .and_then(|index| shares.get_mut(index))
