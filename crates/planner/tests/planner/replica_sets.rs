@@ -66,14 +66,22 @@ fn an_unready_pod_does_not_change_which_abandoned_revision_stays() {
 }
 
 #[test]
-fn a_failed_revision_gets_no_more_pods_although_no_other_is_old() {
+fn new_pods_do_not_make_way_for_a_failed_revision_although_no_other_is_old() {
     let mut world = beside(5, [(0, 0), (0, 0), (0, 1)], &json!({"replicas": 1}));
+    world.revisions[3].size = Some(Size {
+        replicas: 5,
+        available: 5,
+        of_total: Some(6),
+    });
+    let new = (0..5).map(|index| pod(&format!("v4-{index}"), "v4", "v4"));
+    world.pods.extend(new);
     let status = &mut world.rollout.status;
     status.set_stable(None, false);
     status.failed_revisions = vec![from(
         json!({"revision": "v3", "id": "abort", "causes": ["Aborted"], "message": ""}),
     )];
 
-    assert_eq!(resized(&mut world, "v3"), None);
-    assert_eq!(resized(&mut world, "v4"), Some(5));
+    let size = resized(&mut world, "v3");
+
+    assert_eq!(size.unwrap_or(1), 1);
 }

@@ -101,12 +101,20 @@ impl Goal<'_> {
                 left -= granted;
             }
         }
+        // With no stable revision, not even a guess, every old one that has pods has failed. So the new pods that are
+        // already there stay, and count towards the total.
+        if let Some(index) = sets.iter().position(|set| is_new(set))
+            && self.stable.is_none()
+        {
+            let present = sets[index].size.replicas;
+            shares[index] = shares[index].max(present.min(shares[index] + left));
+            let old = shares.iter().sum::<usize>() - shares[index];
+            left = left.min(self.total.saturating_sub(old + present.min(shares[index])));
+        }
         // The remaining replicas go to an old ReplicaSet. If none is left to grow, they go to the new one.
-        // With no stable revision, not even a guess, every old one that has pods has failed, and none may grow.
-        let keeper = self.stable.and(
-            sets.iter()
-                .rposition(|set| is_stable(set) || stays(set) && set.size.replicas > 0),
-        );
+        let keeper = sets
+            .iter()
+            .rposition(|set| is_stable(set) || stays(set) && set.size.replicas > 0);
         if let Some(share) = keeper
             .or(sets.iter().position(|set| is_new(set)))
             .and_then(|index| shares.get_mut(index))
