@@ -10,8 +10,8 @@ use crate::release::slot_states::{OldPod, SlotState, State};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tier {
-    /// The slot was chosen, and one of its pods is terminating, or has failed and is for Kubernetes to delete. Its
-    /// old pod may be long gone, and still shown by a watch that lags.
+    /// The slot was chosen, and one of its pods is terminating, has failed and is for Kubernetes to delete, or was made
+    /// during the release and is not ready. Its old pod may be long gone, and still shown by a watch that lags.
     Begun,
     /// The pod is unready and of an abandoned revision, or its node is one that the release is to repair.
     Broken,
@@ -93,12 +93,12 @@ pub(super) fn rank<'a>(step: &CurrentStep<'_, 'a>, limit: Limit) -> Vec<OldPod<'
 
 fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
     let chosen = step.release.slots.get(entry.name()).listed;
-    let begun = chosen
-        && entry
-            .slot
-            .pods
-            .iter()
-            .any(|pod| pod.terminating || pod.finished);
+    let is_unsettled = |pod: &&Pod| {
+        pod.terminating
+            || pod.finished
+            || pod.ready_since.is_none() && pod.was_created_since(step.release.started_at)
+    };
+    let begun = chosen && entry.slot.pods.iter().any(is_unsettled);
     match (
         step.stable
             .is_some_and(|stable| !step.history.are_same(stable, &pod.revision)),

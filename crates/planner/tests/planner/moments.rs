@@ -183,3 +183,19 @@ fn a_template_that_comes_back_before_its_generation_is_seen_is_not_reverted_twic
         );
     }
 }
+
+#[test]
+fn a_chosen_node_whose_pod_was_made_during_the_release_is_not_passed_over() {
+    let mut world = World::fleet(json!({"steps": [{"replicas": 1}]}));
+    world.now += 60;
+    assert_eq!(world.taken(), "a");
+
+    // The node may have its new pod by now, behind a watch that lags.
+    world.pods[0].created = Timestamp::from_second(world.now + 5).unwrap();
+    (world.pods[0].ready_since, world.now) = (None, world.now + 10);
+    world.pods[1].revision = "abandoned".into();
+    world.crash("b");
+
+    assert_eq!(world.taken(), "a");
+    assert_eq!(world.release().slots.nodes.len(), 1);
+}
