@@ -323,8 +323,7 @@ fn a_revision_that_failed_behind_a_draft_gets_a_new_release_unless_a_revert_is_d
         world.pass();
         if is_rechecked {
             let verdict = world.rollout.status.failed_revisions[0].id.clone();
-            let annotations = &mut world.rollout.metadata.annotations;
-            annotations.insert(names::RECHECKED.into(), verdict);
+            world.annotate(names::RECHECKED, verdict);
             world.pass();
         }
         world.now += 5;

@@ -22,6 +22,15 @@ fn unworkable(mut spec: Value) -> DisruptionBudget {
     from(json!({"metadata": {"name": "pdb"}, "spec": spec, "status": {"conditions": [failed]}}))
 }
 
+/// A budget over nine pods, whose status counts so many as healthy and allows one disruption.
+fn shared_by_nine(current_healthy: usize) -> DisruptionBudget {
+    let status =
+        json!({"disruptionsAllowed": 1, "expectedPods": 9, "currentHealthy": current_healthy});
+    let spec =
+        json!({"selector": {"matchLabels": {"app": "agent"}}, "minAvailable": current_healthy - 1});
+    from(json!({"metadata": {"name": "pdb"}, "spec": spec, "status": status}))
+}
+
 /// A step that would take all five pods at once. A `wide` budget names fewer labels than the workload.
 fn under(budget: DisruptionBudget, wide: bool) -> World {
     let mut world =
@@ -65,13 +74,7 @@ fn a_status_that_has_yet_to_count_our_deletion_allows_no_other() {
 #[test]
 fn a_tolerated_failure_is_charged_to_a_shared_budget_until_its_status_counts_it() {
     for (current_healthy, taken) in [(9, ""), (8, "b")] {
-        let status =
-            json!({"disruptionsAllowed": 1, "expectedPods": 9, "currentHealthy": current_healthy});
-        let spec = json!({"selector": {"matchLabels": {"app": "agent"}}, "minAvailable": current_healthy - 1});
-        let mut world = under(
-            from(json!({"metadata": {"name": "pdb"}, "spec": spec, "status": status})),
-            true,
-        );
+        let mut world = under(shared_by_nine(current_healthy), true);
         world.rollout.spec.strategy.canary.failure_threshold = Some(Count(1));
         assert_eq!(world.taken(), "a");
         world.update("a");
@@ -83,13 +86,7 @@ fn a_tolerated_failure_is_charged_to_a_shared_budget_until_its_status_counts_it(
 #[test]
 fn a_pod_that_was_deleted_from_a_dead_node_is_charged_to_a_shared_budget_likewise() {
     for (current_healthy, taken) in [(9, ""), (8, "b")] {
-        let status =
-            json!({"disruptionsAllowed": 1, "expectedPods": 9, "currentHealthy": current_healthy});
-        let spec = json!({"selector": {"matchLabels": {"app": "agent"}}, "minAvailable": current_healthy - 1});
-        let mut world = under(
-            from(json!({"metadata": {"name": "pdb"}, "spec": spec, "status": status})),
-            true,
-        );
+        let mut world = under(shared_by_nine(current_healthy), true);
         assert_eq!(world.taken(), "a");
         (world.pods[0].terminating, world.nodes[0].ready) = (true, false);
         assert_eq!(world.taken(), taken);
