@@ -27,7 +27,7 @@ pub(super) struct Reach {
     /// takes others, and those that were chosen under steps which have since been edited.
     uncounted: BTreeSet<String>,
     steps: Vec<Step>,
-    /// The nodes, from before the release, that have had no pod since admission refused the stable one.
+    /// The nodes, from before the release, that have had no old pod since admission refused the stable one.
     refused: BTreeSet<String>,
 }
 
@@ -91,18 +91,20 @@ impl Reach {
     }
 
     fn check_new_pod(&mut self, api: &Api, pod: &Pod, record: Option<&Record>) -> Checked {
-        let was_refused = pod
-            .node
-            .as_ref()
-            .is_some_and(|node| self.refused.remove(node));
-        let node = pod.node.as_ref().filter(|_| pod.revision == self.revision);
-        let Some(node) = node.filter(|_| is_protected(api)) else {
+        let Some(node) = &pod.node else {
             return Ok(());
         };
+        if pod.revision != self.revision {
+            self.refused.remove(node);
+            return Ok(());
+        }
+        if !is_protected(api) {
+            return Ok(());
+        }
         // Steps protect pods that work. `cure.rs` holds the planner to when they do not.
         let had_no_working_pod = Exemption::AlreadyDown
             .applies(record.is_some_and(|it| it.outage.covers(node)))
-            || Exemption::NoWorkingStablePod.applies(was_refused);
+            || Exemption::NoWorkingStablePod.applies(self.refused.contains(node));
         if had_no_working_pod || !self.given.insert(node.clone()) {
             return Ok(());
         }

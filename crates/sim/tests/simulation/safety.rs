@@ -134,6 +134,23 @@ fn nodes_that_are_refused_the_stable_pod_are_not_pinned_to_it_for_long() -> Chec
     story.trial.check_ending()
 }
 
+#[test]
+fn a_node_that_was_refused_the_stable_pod_keeps_the_new_revision_once_its_pod_is_replaced()
+-> Checked {
+    let mut story = Story::of(Form::default())?;
+    story.trial.apply(Event::Pinning(true))?;
+    story.trial.apply(Event::Refuse("v1".into(), true))?;
+    story.evict_all()?;
+    story.release("v2")?;
+    story.then(Event::Refuse("v1".into(), false))?;
+
+    story.evict_all()?;
+
+    assert_eq!(story.pods("v2"), 4);
+    story.approve()?;
+    story.trial.check_ending()
+}
+
 /// An ordered StatefulSet whose four pods all started, and then crashed.
 fn ordered_outage() -> Result<Story, Violation> {
     let canary =
