@@ -117,7 +117,7 @@ impl WorkloadKind for StatefulSet<'_> {
     /// counts as progress too.
     fn progress(&self, step: &CurrentStep<'_, '_>) -> usize {
         let upwards = step.states.all.iter().rev();
-        step.counts.settled()
+        step.counts.settled
             + upwards
                 .take_while(|entry| self.0.ordered && entry.serving)
                 .count()

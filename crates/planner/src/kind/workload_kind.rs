@@ -108,7 +108,7 @@ pub(crate) trait WorkloadKind: Debug {
 
     /// A count that rises as the step advances. The progress deadline measures how long it has not risen.
     fn progress(&self, step: &CurrentStep<'_, '_>) -> usize {
-        step.counts.settled()
+        step.counts.settled
     }
 
     /// Whether Kubernetes has given the new revision to every pod by itself, and would create no old pod again.

@@ -68,6 +68,8 @@ pub(crate) struct StepCounts {
     pub waived: usize,
     /// Reached slots that a step chose.
     pub canaries: usize,
+    /// Canaries whose new pod is available or waived.
+    pub settled: usize,
     /// Canaries whose new pod is neither available nor waived. A step that takes every node also counts `unseen` here.
     pub unsettled: usize,
     /// Whether `retry` has overridden a cause of failure, so that the step can finish with no available new pod.
@@ -77,11 +79,6 @@ pub(crate) struct StepCounts {
 }
 
 impl StepCounts {
-    /// How many canaries the step no longer waits for.
-    pub fn settled(self) -> usize {
-        self.canaries.saturating_sub(self.unsettled)
-    }
-
     /// Whether the workload has wanted at most one pod throughout this release, and the step's goal covers that pod.
     pub fn is_all_of_at_most_one(self, release: &ReleaseState, workload: &Workload) -> bool {
         let pods = release.largest_fleet.max(workload.desired);
@@ -248,8 +245,9 @@ impl<'a> SlotStates<'a> {
             counts.updated += usize::from(updated);
             counts.waived += usize::from(entry.is_waived);
             counts.canaries += usize::from(canary);
-            counts.unsettled += usize::from(canary && !updated && !entry.is_waived);
+            counts.settled += usize::from(canary && (updated || entry.is_waived));
         }
+        counts.unsettled = counts.canaries - counts.settled;
         let asked = step.replicas.ceil(wanted);
         counts.goal = if asked >= wanted {
             active

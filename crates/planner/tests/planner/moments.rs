@@ -199,3 +199,23 @@ fn a_chosen_node_whose_pod_was_made_during_the_release_is_not_passed_over() {
     assert_eq!(world.taken(), "a");
     assert_eq!(world.release().slots.nodes.len(), 1);
 }
+
+#[test]
+fn kubernetes_catching_up_on_the_number_of_nodes_is_no_progress() {
+    let mut world = World::fleet(json!({"steps": [{"replicas": "100%"}], "onFailure": "Pause"}));
+    world.pass();
+    for node in ["a", "b", "c", "d", "e"] {
+        world.update(node);
+    }
+    world.pods[4].ready_since = None;
+    world.workload.desired += 1;
+    world.pass();
+
+    world.now += 300;
+    world.workload.desired -= 1;
+    world.pass();
+
+    world.now += 300;
+    let verdicts = world.pass().status.failed_revisions;
+    assert_eq!(verdicts[0].causes, ["ProgressDeadlineExceeded"]);
+}
