@@ -85,3 +85,14 @@ fn new_pods_do_not_make_way_for_a_failed_revision_although_no_other_is_old() {
 
     assert_eq!(size.unwrap_or(1), 1);
 }
+
+#[test]
+fn a_stable_replica_set_whose_pods_come_and_go_does_not_grow_and_shrink_with_them() {
+    let paused = |stable| {
+        let mut world = beside(5, [stable, (3, 0), (0, 0)], &json!({"replicas": 1}));
+        world.rollout.spec.strategy.paused = true;
+        resized(&mut world, "v1")
+    };
+    assert!(paused((2, 0)) > Some(2));
+    assert_eq!(paused((0, 3)).unwrap_or(3), 3);
+}

@@ -128,7 +128,28 @@ impl Goal<'_> {
                 stand_ins -= *share;
             }
         }
+        if self.only_stable && !drops_abandoned {
+            self.keep_stable_surge(sets, &mut shares);
+        }
         shares
+    }
+
+    /// Lets the stable ReplicaSet keep the surge pods with which it began to replace an abandoned revision, unless the
+    /// new one needs the room. If its pods keep crashing, it would otherwise grow and shrink each time that they do.
+    fn keep_stable_surge(&self, sets: &[&ReplicaSet<'_>], shares: &mut [usize]) {
+        let spare = (self.total + self.surge).saturating_sub(shares.iter().sum());
+        let (mut stable, mut keeps_abandoned) = (None, false);
+        for (set, share) in sets.iter().zip(shares) {
+            match set.revision.hash.as_str() {
+                hash if hash == self.target && set.size.replicas < *share => return,
+                hash if hash == self.target => {}
+                hash if Some(hash) == self.stable => stable = Some((set.size.replicas, share)),
+                _ => keeps_abandoned |= *share > 0,
+            }
+        }
+        if let Some((size, share)) = stable.filter(|_| keeps_abandoned) {
+            *share = size.clamp(*share, *share + spare);
+        }
     }
 
     /// The new ReplicaSet, then the old ones in the order in which they give up pods.
