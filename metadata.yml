@@ -7,6 +7,11 @@ rules:
     apiVersions: [v1alpha1]
     resources: [clonesets]
     operations: [CREATE, UPDATE]
+  # To keep a condition in the status.
+  - apiGroups: [apps]
+    apiVersions: [v1]
+    resources: [daemonsets/status, deployments/status, statefulsets/status]
+    operations: [UPDATE]
   # With the setting pinStable or stageConfig.
   - apiGroups: [""]
     apiVersions: [v1]

@@ -187,7 +187,22 @@ impl Executor {
                 let unchanged = |live: &Workload| {
                     planned.is_at(&live.uid, live.generation, live.hold.is_some())
                 };
-                writer.roll_back(stable, false, unchanged).await?
+                writer
+                    .roll_back(stable, false, &rollout.status, unchanged)
+                    .await?
+            }
+            Action::PutBack(stopped, stamp) => {
+                if *stamp != stopped.stamp {
+                    self.snapshots.confirm(stamp).await?;
+                }
+                writer.put_back(workload()?, stopped, stamp).await?
+            }
+            Action::SetProgress(progress) => {
+                let patch = Patch::Merge(patch::progress(workload()?, *progress));
+                writer
+                    .workloads
+                    .patch_status(&workload()?.name, &patch)
+                    .await?
             }
             Action::LiftGuard => writer.patch(patch::lift_guard(workload()?)).await?,
             Action::RetryPods(at) => writer.patch(patch::retry_pods(workload()?, *at)).await?,

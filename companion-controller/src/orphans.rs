@@ -50,8 +50,8 @@ impl From<Wire> for Labelled {
             stamped: spec
                 .template
                 .metadata
-                .labels
-                .contains_key(names::CONFIG_LABEL),
+                .annotations
+                .contains_key(names::SNAPSHOTS),
             rollout: std::mem::take(&mut metadata.labels)
                 .remove(names::ROLLOUT_LABEL)
                 .unwrap_or_default(),
@@ -132,7 +132,7 @@ impl Labelled {
             names::RELEASE_MARKER,
         );
         let stamped = format!(
-            "The pods read snapshots of their ConfigMaps, and no Rollout names this workload, so config edits have no effect. Create the Rollout {rollout}; with spec.disabled it removes the stamp."
+            "The pods read snapshots of their ConfigMaps, and no Rollout names this workload, so config edits have no effect. Create the Rollout {rollout}. With spec.disabled, it removes the stamp at the next edit."
         );
         let held = self
             .held

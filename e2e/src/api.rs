@@ -89,6 +89,10 @@ impl Api {
         block_on(self.send(Method::PATCH, &path, APPLY, manifest))
     }
 
+    pub fn put(&self, path: &str, object: &Value) -> kube::Result<Value> {
+        block_on(self.send(Method::PUT, path, JSON, object))
+    }
+
     pub fn patch(&self, path: &str, content_type: &str, patch: &Value) -> kube::Result<Value> {
         block_on(self.send(Method::PATCH, path, content_type, patch))
     }

@@ -74,7 +74,7 @@ impl Workload {
                     let template = &of["spec"]["template"];
                     [
                         &template["spec"],
-                        &template["metadata"]["labels"]["tranche.dev/config"],
+                        &template["metadata"]["annotations"]["tranche.dev/snapshots"],
                     ]
                     .map(Value::clone)
                 };

@@ -1,121 +1,126 @@
 //! Keeps a template that was rolled back from being applied again.
 //!
-//! | The write's template, while a guard stands | Result                                     |
-//! | ------------------------------------------ | ------------------------------------------ |
-//! | unchanged, or only restarted               | the guard stays                            |
-//! | unchanged, in a server-side apply of it    | the guard notes that the source is fixed   |
-//! | the one that was rolled back               | the stored one stays, with a warning       |
-//! | a hybrid of both, where that is no fix     | the same                                   |
-//! | any other, or one from `undo`              | the guard goes, and the hold table decides |
+//! | The write's template, while a guard stands  | Result                                                       |
+//! | ------------------------------------------- | ------------------------------------------------------------ |
+//! | the stored one, or that restarted           | the guard stays, and notes if the source looks fixed         |
+//! | the removed one                             | the stored one stays, with a warning                         |
+//! | the removed one, with other annotations     | the same, but a failure gets up to three more canaries first |
+//! | the stored one, with an annotation patched  | the guard stays, and the hold table decides                  |
+//! | any other, other config, or one from `undo` | the guard goes, and the hold table decides                   |
 //!
 //! A server-side apply of another template also loses the fields that only the revert still owns.
 
 use serde_json::Value;
 use tranche_protocol::guard::Guard;
 use tranche_protocol::names::{
-    CONFIG_LABEL, GUARD, HELD_HISTORY_LIMIT, HOLD, LAST_APPLIED, MANAGER, REVERT_MANAGER,
-    UNDO_MANAGER,
+    GUARD, HELD_HISTORY_LIMIT, HOLD, LAST_APPLIED, REVERT_MANAGER, SNAPSHOTS, UNDO_MANAGER,
 };
 use tranche_protocol::template::Template;
+use tranche_protocol::writers::Habit;
 
 use crate::decision::Refusal;
 use crate::kind::definition::Kind;
 use crate::request::Request;
 use crate::workload::{TEMPLATE, Workload};
 
-/// The writers whose edit of the annotation is meant. Any other has dropped it, or copied it from an old revision.
-const EXPLICIT: [&str; 3] = [MANAGER, REVERT_MANAGER, "kubectl-annotate"];
-
-/// Helm itself, and Flux's.
-const HELM: [&str; 2] = ["helm", "helm-controller"];
-
-const ARGO_CD: &str = "argocd-controller";
-
 /// Settles the guard, before the templates are compared for a hold. Returns a warning for the writer.
-pub fn apply(request: &mut Request) -> Result<Option<String>, Refusal> {
+pub fn apply(request: &mut Request, dropped_the_stamp: bool) -> Result<Option<String>, Refusal> {
     let (Some(old), new) = (&request.old, &mut request.new) else {
         return Ok(None);
     };
-    let (stored, manager) = (
-        old.annotation(GUARD)?,
-        request.manager.as_deref().unwrap_or_default(),
-    );
-    if EXPLICIT.contains(&manager) && stored != new.annotation(GUARD)? {
+    let manager = request.manager.as_deref().unwrap_or_default();
+    let stored = old.annotation(GUARD)?;
+    if Habit::EditsAnnotationsOnPurpose.is_of(manager) && stored != new.annotation(GUARD)? {
         return Ok(None);
     }
-    if stored.is_none() || new.same_template(old)? {
-        // A write that drops the label may come here again, with its template already kept out.
-        let is_first_call = new.has_label()?;
-        let guard = stored
-            .as_deref()
-            .and_then(Guard::parse)
-            .filter(|_| is_first_call && new.applies_template(manager));
-        let reverted = guard.map(|mut guard| {
-            (guard.reapplied, guard.reverted) = (false, true);
-            guard.annotation()
-        });
+    let is_unchanged = || new.same_template(old);
+    let Some(mut guard) = stored.as_deref().and_then(Guard::parse) else {
+        let kept = stored.is_some() && is_unchanged()?;
         return new
-            .set_annotation(GUARD, reverted.or(stored))
+            .set_annotation(GUARD, stored.filter(|_| kept))
             .map(|()| None);
+    };
+    let sender = request.manager.as_ref().or(request.user.as_ref());
+    let is_from_a_manifest = dropped_the_stamp
+        || sender.is_some() && guard.sender.as_ref() == sender
+        || sends_a_manifest(old, new, manager)?;
+    if is_unchanged()? {
+        // A write that drops the label may come here again, with its template already kept out and its guard put back.
+        if is_from_a_manifest && (new.has_label()? || new.annotation(GUARD)?.is_none()) {
+            guard.note_reverted();
+        }
+        return store(new, stored, &guard).map(|()| None);
     }
 
-    let written = template(new)?;
-    if written.as_authored() == template(old)?.as_authored() {
-        // Other config makes it another template, and may be the fix.
-        let stamp = ["spec", "template", "metadata", "labels", CONFIG_LABEL];
+    let (written, before) = (template(new)?, template(old)?);
+    if written.as_authored() == before.as_authored() {
+        let stamp = ["spec", "template", "metadata", "annotations", SNAPSHOTS];
         let same_config = old.get::<String>(&stamp)? == new.get(&stamp)?;
         return new
             .set_annotation(GUARD, stored.filter(|_| same_config))
             .map(|()| None);
     }
     // An applier can drop only its own fields, and those that the revert brought back are not its own yet.
+    let awaits_handover = old.has_writer(REVERT_MANAGER, "Update");
     let meant =
         match new.has_writer(REVERT_MANAGER, "Update") && new.takes_template_from(old, manager) {
             true => new.template_without_fields_of(REVERT_MANAGER)?,
             false => None,
         };
-    let keeps_out = |guard: &Guard| {
-        ![REVERT_MANAGER, UNDO_MANAGER].contains(&manager)
-            && (guard.names(&written)
-                || meant
-                    .iter()
-                    .any(|it| guard.names(&Template::new(it.clone())))
-                || leaves_fields_over(new, old, manager) && guard.names_hybrid(&written))
-    };
-    let Some(mut guard) = stored.as_deref().and_then(Guard::parse).filter(keeps_out) else {
+    let sends_differences =
+        Habit::SendsOnlyDifferences.is_of(manager) && !new.has_writer(manager, "Apply");
+    let is_kept_out = ![REVERT_MANAGER, UNDO_MANAGER].contains(&manager)
+        && (guard.keeps_out(&written, awaits_handover || sends_differences)
+            || meant
+                .iter()
+                .any(|it| guard.keeps_out(&Template::new(it.clone()), false)));
+    if !is_kept_out {
+        let is_a_restart = !is_from_a_manifest
+            && written.essence() == before.essence()
+            && !guard.has_the_essence_of(&written);
         if let Some(template) = meant {
             new.overwrite(TEMPLATE, template)?;
         }
-        return new.set_annotation(GUARD, None).map(|()| None);
-    };
+        return new
+            .set_annotation(GUARD, stored.filter(|_| is_a_restart))
+            .map(|()| None);
+    }
 
+    let sent_at = new.updated_at(manager).filter(|_| sends_differences);
     new.keep_template(old)?;
     keep_last_applied(old, new)?;
-    if manager == ARGO_CD && old.annotation(HOLD)?.is_none() {
+    if Habit::ResendsHeldValues.is_of(manager) && old.annotation(HOLD)?.is_none() {
         drop_held_values(request.kind, old, new)?;
     }
-    (guard.reapplied, guard.reverted) = (true, false);
-    new.set_annotation(GUARD, Some(guard.annotation()))?;
+    guard.note_reapplied(sender.map_or("", String::as_str), sent_at);
+    store(new, stored, &guard)?;
     let what = if guard.aborted {
         "was aborted"
     } else {
         "failed"
     };
     Ok(Some(format!(
-        "this pod template {what} and was rolled back, so the stored one is kept. Apply a fix, or to release it again, run kubectl tranche recheck first"
+        "this pod template {what} and was rolled back, so the stored one is kept. Apply a fix. A change to staged config is released with this template, and so is the same config after kubectl tranche recheck"
     )))
+}
+
+/// Whether the write comes from a whole manifest, so that its template is the one that its writer wants. The chart's
+/// match conditions look for the same signs.
+fn sends_a_manifest(old: &Workload, new: &Workload, manager: &str) -> Result<bool, Refusal> {
+    Ok(new.annotation(GUARD)?.is_none()
+        || new.annotation(LAST_APPLIED)? != old.annotation(LAST_APPLIED)?
+        || Habit::SendsOnlyDifferences.is_of(manager)
+        || new.applies_template(manager))
+}
+
+/// A guard that has not changed keeps its text, which an earlier release may have written with fewer fields.
+fn store(new: &mut Workload, stored: Option<String>, guard: &Guard) -> Result<(), Refusal> {
+    let unchanged = stored.filter(|it| Guard::parse(it).as_ref() == Some(guard));
+    new.set_annotation(GUARD, Some(unchanged.unwrap_or_else(|| guard.annotation())))
 }
 
 fn template(workload: &Workload) -> Result<Template, Refusal> {
     Ok(Template::new(workload.get(TEMPLATE)?.unwrap_or_default()))
-}
-
-/// Whether the writer cannot know of the fields that the revert brought back. Nobody can until they
-/// are handed over, and Helm's three-way patch never does. From any other writer, the hybrid is a fix
-/// that puts those fields back.
-fn leaves_fields_over(new: &Workload, old: &Workload, manager: &str) -> bool {
-    old.has_writer(REVERT_MANAGER, "Update")
-        || HELM.contains(&manager) && !new.has_writer(manager, "Apply")
 }
 
 /// With `RespectIgnoreDifferences`, Argo CD sends the overridden fields as it last saw them. It syncs

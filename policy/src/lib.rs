@@ -7,6 +7,7 @@ mod decision;
 mod guard;
 #[cfg(all(target_arch = "wasm32", feature = "guest"))]
 mod guest;
+mod handover;
 mod history_limit;
 mod hold;
 mod json;
@@ -17,8 +18,8 @@ mod narrowing;
 mod opt_out;
 mod ownership;
 mod pin;
-
 mod pod;
+mod progress;
 mod request;
 mod route;
 mod saved_strategy;

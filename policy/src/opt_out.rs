@@ -3,17 +3,17 @@
 //! The controller adds the label, so a manifest seldom has it, and a PUT of that manifest drops it.
 //! Admission sees a PUT and a patch alike, so the writer's field manager has to decide.
 
-use tranche_protocol::names::{MANAGER, ROLLOUT_LABEL};
+use tranche_protocol::names::ROLLOUT_LABEL;
+use tranche_protocol::writers::Habit;
 
 use crate::workload::Workload;
-
-/// The writers that remove a label only when they are told to.
-const EXPLICIT: [&str; 4] = [MANAGER, "kubectl-label", "kubectl-edit", "kubectl-patch"];
 
 /// Whether a write by `manager` that drops the label of `old` means to. So does the label's
 /// owner, which had it in its own manifest.
 pub fn is_intended(old: &Workload, manager: Option<&str>) -> bool {
-    manager.is_some_and(|manager| EXPLICIT.contains(&manager) || old.is_label_owned_by(manager))
+    manager.is_some_and(|manager| {
+        Habit::RemovesLabelsOnPurpose.is_of(manager) || old.is_label_owned_by(manager)
+    })
 }
 
 pub fn warning() -> String {

@@ -4,26 +4,26 @@
 //! that it did not write would conflict with the next server-side apply.
 
 use serde_json::{Map, Value};
+use tranche_protocol::owners::{is_same_owner, share};
 
 use crate::json::{Json, Outline, WrongType};
 
-const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
+pub const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
 const FIELDS: &str = "fieldsV1";
 
 /// Opens an entry far enough to edit it without another scan of its large `f:template`.
 pub const OUTLINE: Outline = Outline(&[(FIELDS, Outline(&[("f:spec", Outline::SHALLOW)]))]);
 
-fn entries(object: &Json) -> Vec<Value> {
+pub fn entries(object: &Json) -> Vec<Value> {
     match object.get(MANAGED_FIELDS) {
         Ok(Some(Value::Array(entries))) => entries,
         _ => Vec::new(),
     }
 }
 
-pub fn has_entry(object: &Json, manager: &str, operation: &str) -> bool {
-    entries(object)
-        .iter()
-        .any(|entry| entry["manager"] == manager && entry["operation"] == operation)
+pub fn entry(object: &Json, manager: &str, operation: &str) -> Option<Value> {
+    let mut entries = entries(object).into_iter();
+    entries.find(|entry| entry["manager"] == manager && entry["operation"] == operation)
 }
 
 /// Gives the template's fields the owners that they have in `old`, and leaves all others as written.
@@ -32,12 +32,7 @@ pub fn keep_for_template(old: &Json, new: &mut Json) -> Result<(), WrongType> {
     let (mut written, mut kept) = (entries(new), Vec::new());
     for mut stored in entries(old) {
         let template = stored[FIELDS]["f:spec"].get("f:template").cloned();
-        let same = |entry: &Value| {
-            ["manager", "operation", "subresource"]
-                .iter()
-                .all(|key| entry[key] == stored[key])
-        };
-        let entry = match written.iter().position(same) {
+        let entry = match written.iter().position(|it| is_same_owner(it, &stored)) {
             Some(index) => written.remove(index),
             None => {
                 stored.get_mut(FIELDS).map(Value::take);
@@ -90,10 +85,6 @@ pub fn owns(object: &Json, manager: &str, path: &[&str]) -> bool {
     })
 }
 
-fn share(entry: &Value) -> &Value {
-    &entry[FIELDS]["f:spec"]["f:template"]
-}
-
 /// Whether `manager` has come to own more of the template by applying it. Admission is not told what kind of write it
 /// sees, but no other kind adds to such an entry.
 pub fn has_applied_more(old: &Json, new: &Json, manager: &str) -> bool {
@@ -101,10 +92,7 @@ pub fn has_applied_more(old: &Json, new: &Json, manager: &str) -> bool {
         let mut members = new.as_object().into_iter().flatten();
         members.any(|(key, inner)| old.get(key).is_none_or(|it| has_more(inner, it)))
     }
-    let [old, new] = [entries(old), entries(new)].map(|entries| {
-        let is_applied = |it: &Value| it["manager"] == manager && it["operation"] == "Apply";
-        entries.into_iter().find(is_applied).unwrap_or_default()
-    });
+    let [old, new] = [old, new].map(|it| entry(it, manager, "Apply").unwrap_or_default());
     has_more(share(&new), share(&old))
 }
 

@@ -30,6 +30,7 @@ pub struct Request<'a> {
     pub history_limit_is_fixed: bool,
     /// The field manager, if the writer names one.
     pub manager: Option<String>,
+    pub user: Option<String>,
     /// The stored object. A create has none.
     pub old: Option<Workload<'a>>,
     pub new: Workload<'a>,
@@ -68,6 +69,7 @@ impl<'a> Request<'a> {
             dry_run,
             history_limit_is_fixed,
             manager: payload.get(&["request", "options", "fieldManager"])?,
+            user: payload.get(&["request", "userInfo", "username"])?,
             old: old.transpose()?,
             new,
         }))

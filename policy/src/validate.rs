@@ -1,11 +1,12 @@
 //! The entry point: one admission request in, one decision out.
 
 use crate::decision::{Decision, Refusal};
+use crate::handover::{self, Handover};
 use crate::json::Json;
 use crate::lookup::Reader;
 use crate::request::{self, Request};
 use crate::settings::{REFUSE_NARROWING, is_on};
-use crate::{guard, hold, markers, narrowing, pod, route, size, stamp};
+use crate::{guard, hold, markers, narrowing, pod, progress, route, size, stamp};
 
 /// Decides on the payload of Kubewarden's `validate` call: `{"request": …, "settings": …}`.
 ///
@@ -35,14 +36,20 @@ fn decide(payload: Json<'_>, payload_size: usize) -> Result<Decision<'_>, Refusa
     if route::is_about_one(&payload) {
         return Ok(Decision::accept(route::mutate(payload)?, Vec::new()));
     }
+    if progress::is_about_a_status(&payload) {
+        return Ok(Decision::accept(progress::mutate(payload), Vec::new()));
+    }
     let Some(mut request) = Request::read(payload)? else {
         return Ok(Decision::accept(None, Vec::new()));
     };
+    if handover::apply(&mut request)? == Handover::IsAll {
+        return Ok(Decision::accept(request.new.into_edited(), Vec::new()));
+    }
     let markers = markers::Markers::take(&mut request.new)?;
     markers::answer_probe(&mut request.new, request.dry_run)?;
-    stamp::apply(&mut request, &markers)?;
+    let dropped_the_stamp = stamp::apply(&mut request, &markers)?;
     request.restore_defaults()?;
-    let mut warnings = Vec::from_iter(guard::apply(&mut request)?);
+    let mut warnings = Vec::from_iter(guard::apply(&mut request, dropped_the_stamp)?);
     warnings.extend(hold::apply(&mut request, &markers)?);
     if size::may_exceed(payload_size) {
         size::check(&request)?;

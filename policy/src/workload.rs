@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tranche_protocol::names::{ALLOW_NARROWING, ROLLOUT_LABEL};
 use tranche_protocol::placement::Placement;
-use tranche_protocol::stamp;
+use tranche_protocol::{owners, stamp};
 
 use crate::decision::Refusal;
 use crate::json::{Json, Outline};
@@ -88,16 +88,36 @@ impl<'a> Workload<'a> {
             && ownership::has_applied_more(&old.object, &self.object, manager)
     }
 
-    /// Whether `manager` applies the whole manifest server-side. One that applies a few fields has no selector.
+    /// Whether `manager` applies the whole manifest server-side.
     pub fn applies_template(&self, manager: &str) -> bool {
-        let owns = |path| ownership::owns(&self.object, manager, path);
-        self.has_writer(manager, "Apply")
-            && owns(&["spec", "selector"])
-            && owns(&["spec", "template", "spec", "containers"])
+        let entry = ownership::entry(&self.object, manager, "Apply");
+        entry.is_some_and(|it| owners::applies_the_manifest(&it))
+    }
+
+    pub fn is_applied_server_side(&self) -> bool {
+        ownership::entries(&self.object)
+            .iter()
+            .any(owners::applies_the_manifest)
+    }
+
+    /// When `manager` last changed a field other than by a server-side apply, by the API server's clock.
+    pub fn updated_at(&self, manager: &str) -> Option<String> {
+        Some(
+            ownership::entry(&self.object, manager, "Update")?["time"]
+                .as_str()?
+                .into(),
+        )
+    }
+
+    /// Gives the fields that a revert has written to their earlier owners, as its `note` has them.
+    pub fn hand_over(&mut self, note: &str) -> Result<(), Refusal> {
+        let entries = owners::hand_over(ownership::entries(&self.object), Some(note));
+        self.overwritten = true;
+        Ok(self.object.set(ownership::MANAGED_FIELDS, entries.into())?)
     }
 
     pub fn has_writer(&self, manager: &str, operation: &str) -> bool {
-        ownership::has_entry(&self.object, manager, operation)
+        ownership::entry(&self.object, manager, operation).is_some()
     }
 
     pub fn annotation(&self, key: &str) -> Result<Option<String>, Refusal> {

@@ -741,6 +741,11 @@ spec:
                     items:
                       type: string
                     type: array
+                  leftTemplate:
+                    description: >-
+                      A digest of the template that spec.disabled left stamped. The stamp goes once
+                      the template or the content changes.
+                    type: string
                   offered:
                     additionalProperties:
                       type: string
@@ -798,6 +803,13 @@ spec:
                       The ConfigMaps that restarted the release in flight last, each with how many
                       times running.
                     type: object
+                  seen:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      The live content as it was last seen, while a guard or spec.disabled decides
+                      what becomes of an edit.
+                    type: object
                 type: object
               failedRevisions:
                 description: >-
@@ -810,6 +822,11 @@ spec:
                       items:
                         type: string
                       type: array
+                    change:
+                      description: >-
+                        A digest of its pod spec and its config, by which it is known if it returns
+                        with other annotations.
+                      type: string
                     id:
                       description: The name of this verdict. A retry must repeat it.
                       type: string

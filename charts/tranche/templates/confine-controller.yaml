@@ -16,8 +16,8 @@ spec:
       - {apiGroups: [tranche.dev], apiVersions: ["*"], resources: [rollouts], operations: [UPDATE]}
       {{- include "tranche.rules" (list . "UPDATE") | trim | nindent 6 }}
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE, DELETE]}
-      {{- if has "StatefulSet" .Values.kinds }}
-      - {apiGroups: [apps], apiVersions: [v1], resources: [statefulsets/status], operations: [UPDATE]}
+      {{- with without .Values.kinds "CloneSet" }}
+      - {apiGroups: [apps], apiVersions: [v1], resources: [{{ join "s/status, " . | lower }}s/status], operations: [UPDATE]}
       {{- end }}
       {{- if has "CloneSet" .Values.kinds }}
       - {apiGroups: [apps.kruise.io], apiVersions: [v1alpha1], resources: [clonesets/status], operations: [UPDATE]}
@@ -75,29 +75,35 @@ spec:
           || variables.ownedSpecs.exists(spec,
             spec.exists(field, field != 'f:template' || spec[field].exists(part, part != 'f:metadata'))))
   validations:
-    # The controller may still have to take its guard, its stamp and a revert's fields off a workload that has lost the label.
+    # The controller may still have to take its guard, its stamp, its condition and a revert's fields off a workload that has lost the label.
     - expression: >-
         !variables.isWorkload
         || 'tranche.dev/rollout' in variables.labels
         || 'tranche.dev/hold' in variables.annotations
         || 'tranche.dev/guard' in variables.annotations
-        || dyn(oldObject).spec.template.?metadata.?labels[?'tranche.dev/config'].hasValue()
+        || dyn(oldObject).spec.template.?metadata.?annotations[?'tranche.dev/snapshots'].hasValue()
+        || dyn(oldObject).?status.?conditions.orValue([]).exists(it, it.?reason.orValue('').startsWith('Tranche'))
         || variables.stored.?managedFields.orValue([]).exists(it, it.?manager.orValue('') in ['tranche-revert', 'tranche-undo'])
         || (request.?subResource.orValue('') == ''
           && ('tranche.dev/rollout' in variables.newLabels
             || (request.?dryRun.orValue(false) && 'tranche.dev/probe' in variables.newAnnotations)))
       reason: Forbidden
       message: Tranche's controller may write only a workload that has the label tranche.dev/rollout, or add that label
-    - expression: "!variables.isWorkload || 'tranche.dev/hold' in variables.annotations || !variables.editsSpec"
+    # It puts back a template that the guard keeps out, which begins a hold. It sets a guard only during one.
+    - expression: >-
+        !variables.isWorkload || 'tranche.dev/hold' in variables.annotations
+        || ('tranche.dev/guard' in variables.annotations
+          ? 'tranche.dev/hold' in variables.newAnnotations || !variables.editsSpec
+          : !('tranche.dev/guard' in variables.newAnnotations) && !variables.editsSpec)
       reason: Forbidden
-      message: Tranche's controller may edit a workload's spec only while it is held
+      message: Tranche's controller may edit a workload's spec only while it is held, or to release what a guard keeps out
     # A lent pod has a Rollout for its controlling owner. A Deployment's pod is deleted only if it has missed its config.
     - expression: >-
         variables.kind != 'Pod' || request.operation != 'DELETE'
         || variables.controlledBy.exists(kind, kind in ['DaemonSet', 'StatefulSet', 'Rollout'])
-        || 'tranche.dev/config' in variables.labels
+        || 'tranche.dev/snapshots' in variables.annotations
       reason: Forbidden
-      message: Tranche's controller may delete only a DaemonSet's or a StatefulSet's pod, or one that has the label tranche.dev/config
+      message: Tranche's controller may delete only a DaemonSet's or a StatefulSet's pod, or one that has the annotation tranche.dev/snapshots
     - expression: >-
         variables.kind != 'Pod' || request.operation != 'UPDATE'
         || (!variables.editsSpec

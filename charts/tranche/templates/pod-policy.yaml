@@ -30,21 +30,23 @@ spec:
       apiVersions: [v1]
       resources: [pods]
       operations: [CREATE]
-  {{- if not (and $pins $stages) }}
+  {{- if not $stages }}
   objectSelector:
     matchExpressions:
-      - {key: {{ if $pins }}controller-revision-hash{{ else }}tranche.dev/config{{ end }}, operator: Exists}
+      - {key: controller-revision-hash, operator: Exists}
   {{- end }}
-{{- end }}
-{{- if $pins }}
   matchConditions:
-    - name: of-a-daemonset{{ if $stages }}-or-stamped{{ end }}
+    - name: {{ if $pins }}of-a-daemonset{{ if $stages }}-or-{{ end }}{{ end }}{{ if $stages }}stamped{{ end }}
       expression: >-
         {{- if $stages }}
-        object.metadata.?labels[?'tranche.dev/config'].hasValue() ||
+        object.metadata.?annotations[?'tranche.dev/snapshots'].hasValue(){{ if $pins }} ||{{ end }}
         {{- end }}
+        {{- if $pins }}
         object.metadata.?ownerReferences.orValue([]).exists(owner,
           owner.apiVersion == 'apps/v1' && owner.kind == 'DaemonSet' && owner.?controller.orValue(false))
+        {{- end }}
+{{- end }}
+{{- if $pins }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

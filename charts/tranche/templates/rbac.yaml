@@ -56,10 +56,11 @@ rules:
     resourceNames: [{{ .Values.pinStable.serviceAccount.name | quote }}]
     verbs: [get]
   {{- end }}
-  {{- if has "StatefulSet" .Values.kinds }}
-  # To keep currentRevision at the stable revision, which Kubernetes does not do under OnDelete.
+  {{- with without .Values.kinds "CloneSet" }}
+  # For the condition that Helm and Flux wait on. Also to keep a StatefulSet's currentRevision at the
+  # stable revision, which Kubernetes does not do under OnDelete.
   - apiGroups: [apps]
-    resources: [statefulsets/status]
+    resources: [{{ join "s/status, " . | lower }}s/status]
     verbs: [patch]
   {{- end }}
   {{- if has "CloneSet" .Values.kinds }}

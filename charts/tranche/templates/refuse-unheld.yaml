@@ -27,12 +27,12 @@ spec:
     # The way out must stay open, even if a webhook edits the template on every write.
     - name: optsOut
       expression: >-
-        variables.manager in ['tranche', 'kubectl-label']
+        variables.manager in {{ include "tranche.writers.OptsOut" . }}
         && !object.metadata.?labels[?'tranche.dev/rollout'].hasValue()
     # So must the end of a hold, which completion, spec.disabled and deleting the Rollout wait for.
     - name: endsHold
       expression: >-
-        variables.manager in ['tranche', 'kubectl-annotate']
+        variables.manager in {{ include "tranche.writers.EditsAnnotationsOnPurpose" . }}
         && oldObject.metadata.?annotations[?'tranche.dev/hold'].hasValue()
         && !object.metadata.?annotations[?'tranche.dev/hold'].hasValue()
     # A new template must find a StatefulSet's partition at its highest, unless it is a rollback.
@@ -47,11 +47,25 @@ spec:
             || (request.kind.kind == 'StatefulSet'
               && (object.spec.updateStrategy.?rollingUpdate.?partition.orValue(0) == 2147483647
                 || variables.manager == 'tranche-revert')))
+    # With the policy server down, nothing has put back a label that a manifest only lacks.
+    - name: losesLabel
+      expression: >-
+        oldObject.metadata.?labels[?'tranche.dev/rollout'].hasValue()
+        && !object.metadata.?labels[?'tranche.dev/rollout'].hasValue()
+        && !(variables.manager in {{ include "tranche.writers.RemovesLabelsOnPurpose" . }})
+        && !dyn(oldObject).metadata.?managedFields.orValue([]).exists(entry,
+          entry.?manager.orValue('') == variables.manager
+          && entry.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:tranche.dev/rollout'].hasValue())
   validations:
     - expression: object.spec.template == oldObject.spec.template || variables.held || variables.optsOut || variables.endsHold
       message: >-
         this write changes the pod template and is not held, so it would reach every pod with no steps.
         Either a later webhook edits the template, or Tranche's policy did not run. Run: kubectl tranche doctor
+    - expression: >-
+        !variables.losesLabel
+      message: >-
+        this write lacks the label tranche.dev/rollout, and Tranche's policy did not answer to keep it, so the next change
+        would reach every pod with no steps. Try again once Kubewarden is up. To opt out, remove the label with kubectl label
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

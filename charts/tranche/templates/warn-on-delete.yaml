@@ -16,6 +16,10 @@ spec:
       messageExpression: >-
         'a change that is held stays held once its Rollout is gone. To let Kubernetes roll it out, run: kubectl tranche release '
         + oldObject.spec.workloadRef.kind.lowerAscii() + '/' + oldObject.spec.workloadRef.name + ' -n ' + request.namespace
+    - expression: "!oldObject.spec.?disabled.orValue(false) || !oldObject.?status.?config.hasValue()"
+      messageExpression: >-
+        'the pods still read snapshots of their ConfigMaps, so an edit has no effect once this Rollout is gone. To restart them on the live content, run: kubectl tranche release '
+        + oldObject.spec.workloadRef.kind.lowerAscii() + '/' + oldObject.spec.workloadRef.name + ' -n ' + request.namespace
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

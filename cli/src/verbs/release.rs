@@ -52,6 +52,17 @@ async fn opt_out(session: &Session, stand_in: &Rollout) -> Result<&'static str> 
         if workload.guard.is_some() {
             workload = writer.patch(patch::lift_guard(&workload)).await?;
         }
+        if workload.hold.is_none() && workload.progress().is_some() {
+            let patch = Patch::Merge(patch::progress(&workload, None));
+            workload = writer.workloads.patch_status(&subject.name, &patch).await?;
+        }
+        // A Rollout that was disabled leaves the stamp without the label.
+        if workload.label.is_none() && !workload.stamp.is_empty() {
+            writer.patch(patch::unstamp(&workload)).await?;
+            return Ok(
+                "\nIts stamp is off, so Kubernetes restarts its pods on the live ConfigMaps.",
+            );
+        }
         if workload.label.is_none() {
             return Ok("");
         }

@@ -27,17 +27,18 @@ async fn run(session: &Session, name: &str, kind: SignalKind) -> Result<String> 
         ))
     );
     let standing = status.standing_verdict();
-    let guard = session
-        .workload(&rollout.spec.workload_ref)
-        .await
-        .ok()
-        .and_then(|workload| workload.guard);
-    let guarded = guard.and_then(|guard| {
-        status
-            .failed_revisions
-            .iter()
-            .find(|it| it.template == guard.revision)
-    });
+    // Rights on the Rollout alone are enough to lift a verdict.
+    let workload = async || session.workload(&rollout.spec.workload_ref).await.ok();
+    let before = workload().await;
+    let guarded = before
+        .as_ref()
+        .and_then(|it| it.guard.as_ref())
+        .and_then(|guard| {
+            status
+                .failed_revisions
+                .iter()
+                .find(|it| it.template == guard.revision)
+        });
     let verdict = match standing.or(guarded).or(status.failed_revisions.first()) {
         Some(verdict) => verdict,
         None if unreleased => {
@@ -55,7 +56,13 @@ async fn run(session: &Session, name: &str, kind: SignalKind) -> Result<String> 
         ))),
     };
     let lifted = lift(session, name, kind, verdict).await?;
+    let is_put_back = before.zip(workload().await).is_some_and(|(before, after)| {
+        before.guard.is_some() && after.guard.is_none() && after.template != before.template
+    });
     let what = match (standing, kind) {
+        (None, _) if is_put_back => {
+            "is back in the template, and is judged afresh from its first step".into()
+        }
         _ if !lifted => "stays marked as failed until the controller has seen this".into(),
         (Some(_), SignalKind::Retried) => format!(
             "goes on, and is no longer stopped for: {}",

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
-use tranche_api::{FailedRevision, PastOutcome, Rollout, SignalKind};
+use tranche_api::{FailedRevision, PastOutcome, Rollout, SignalKind, WorkloadRef};
 use tranche_client::writer::Writer;
 use tranche_planner::objects::{Revision, Workload};
 use tranche_planner::report::cautions;
@@ -53,10 +53,21 @@ pub async fn run(session: &Session, name: &str, number: Option<i64>) -> Result<S
     };
     let verdict =
         verdict_on(&rollout, revision).filter(|_| revision.template != family.workload.template);
+    let mut said = None;
     if let Some(verdict) = verdict {
         retry::lift(session, name, SignalKind::Rechecked, verdict).await?;
+        // The controller puts back a template that was kept out.
+        let subject = &rollout.spec.workload_ref;
+        let live = session.workload(subject).await?.template;
+        if live != family.workload.template && live.as_authored() == revision.template.as_authored()
+        {
+            said = Some(goes_in_steps(subject, revision.number));
+        }
     }
-    let said = go_back(session, &rollout, &family, revision, false).await?;
+    let said = match said {
+        Some(said) => said,
+        None => go_back(session, &rollout, &family, revision, false).await?,
+    };
     Ok(said
         + &verdict
             .map(|it| format!("\n{} It is judged afresh.", it.sentence()))
@@ -138,6 +149,10 @@ fn previous<'a>(
     }
 }
 
+fn goes_in_steps(subject: &WorkloadRef, number: i64) -> String {
+    format!("{subject} goes back to revision {number}, in steps: it is not the stable one.")
+}
+
 async fn go_back(
     session: &Session,
     rollout: &Rollout,
@@ -164,14 +179,14 @@ async fn go_back(
     let unchanged = |live: &Workload| live.template == seen.template;
     let after = until_unconflicted(async || {
         Ok(match guarded {
-            true => writer.roll_back(revision, true, unchanged).await?,
+            true => writer.roll_back(revision, true, status, unchanged).await?,
             false => writer.revert(revision, manager, unchanged).await?,
         })
     })
     .await?;
     until_unconflicted(async || Ok(writer.transfer_fields().await?))
         .await
-        .context("the template is back, but its fields are not handed to their applier yet; the controller will do that")?;
+        .context("the template is back, but its fields are not handed back to their owners yet; the controller will do that")?;
 
     let (window, number) = (
         rollout.spec.strategy.canary.rollback_window,
@@ -190,9 +205,7 @@ async fn go_back(
         {
             format!("{subject} is rolling back to revision {number}, within its rollbackWindow.")
         }
-        false => {
-            format!("{subject} goes back to revision {number}, in steps: it is not the stable one.")
-        }
+        false => goes_in_steps(subject, number),
     }];
     if guarded && after.guard.is_some() {
         lines.push(format!("The aborted template is kept out if it is applied again. To allow it: kubectl tranche recheck {}", rollout.metadata.name));

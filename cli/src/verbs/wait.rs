@@ -199,7 +199,8 @@ fn ending(
         .filter(|_| status.release.is_none());
     let reverted =
         applied.guard.iter().any(|guard| guard.reverted) && !config::is_unreleased(rollout);
-    let kept_out = applied.guard.iter().any(|guard| guard.reapplied);
+    let guarded = status.reason_of("Guarded");
+    let kept_out = applied.guard.iter().any(|guard| guard.reapplied) && guarded.is_some();
     Some(match (status.phase?, last.map(|last| last.outcome)) {
         (Phase::Degraded, _) => Ending::Failed,
         (Phase::Disabled, _) => Ending::Unmanaged,
@@ -216,6 +217,14 @@ fn ending(
             Ending::Done
         }
         (Phase::Paused | Phase::Progressing | Phase::RollingBack, _) => return None,
+        // The controller has yet to see that the template was sent again, perhaps with mended config.
+        (Phase::Healthy, _)
+            if kept_out
+                && matches!(guarded, Some(Reason::Aborted | Reason::RolledBack))
+                && awaited.is_none() =>
+        {
+            return None;
+        }
         (Phase::Healthy, Some(Outcome::RolledBack))
             if awaited == Some(false) || last.is_some_and(|last| last.automatic && !reverted) =>
         {

@@ -38,6 +38,12 @@ pub struct ConfigStatus {
     /// The last stamp that was made from the live content: a snapshot for each ConfigMap.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub offered: Option<Stamp>,
+    /// The live content as it was last seen, while a guard or spec.disabled decides what becomes of an edit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seen: Option<Stamp>,
+    /// A digest of the template that spec.disabled left stamped. The stamp goes once the template or the content changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_template: Option<String>,
     /// The last ten stable revisions, newest first. Each stands with its own snapshots until a
     /// ConfigMap is edited again.
     #[serde(skip_serializing_if = "Vec::is_empty")]

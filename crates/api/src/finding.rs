@@ -89,6 +89,9 @@ pub struct FailedRevision {
     /// A digest of its template, by which it is known if it returns under another name.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub template: String,
+    /// A digest of its pod spec and its config, by which it is known if it returns with other annotations.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub change: String,
     /// The name of this verdict. A retry must repeat it.
     pub id: String,
     /// The kinds of fault that failed it.

@@ -60,6 +60,7 @@ pub enum Reason {
 
     // ConfigStaged.
     AwaitingRelease,
+    ConfigMissing,
     ConfigNotReleased,
     ConfigUnreadable,
     NotInstalled,

@@ -4,11 +4,11 @@ use kube::Client;
 use kube::api::{DeleteParams, Patch, Preconditions};
 use serde::Deserialize;
 use serde_json::Value;
-use tranche_api::Rollout;
+use tranche_api::{Rollout, Status};
 use tranche_planner::decision::patch;
 use tranche_planner::objects::{Pod, Revision, Workload, ownership};
-use tranche_protocol::guard::Guard;
 use tranche_protocol::names;
+use tranche_protocol::stamp::{self, Stamp};
 use tranche_protocol::template::Template;
 
 use crate::collection::{Collection, is_status, managed_by};
@@ -138,7 +138,7 @@ impl Writer {
         manager: &str,
         unchanged: impl Fn(&Workload) -> bool,
     ) -> Result<Workload, Error> {
-        self.put_back(revision, manager, unchanged, |_, _| None)
+        self.write_template(revision, None, manager, unchanged, |_, _| None)
             .await
     }
 
@@ -148,22 +148,42 @@ impl Writer {
         &self,
         stable: &Revision,
         aborted: bool,
+        status: &Status,
         unchanged: impl Fn(&Workload) -> bool,
     ) -> Result<Workload, Error> {
-        let guard = |live: &Workload, stable: &Template| {
-            Guard::new(&live.template, stable, live.generation, aborted)
-        };
+        let guard =
+            |live: &Workload, stable: &Template| patch::set_guard(live, stable, aborted, status);
         let is_held = |live: &Workload| live.hold.is_some() && unchanged(live);
-        self.put_back(stable, names::REVERT_MANAGER, is_held, guard)
+        self.write_template(stable, None, names::REVERT_MANAGER, is_held, guard)
             .await
     }
 
-    async fn put_back(
+    /// Lifts the guard of the `planned` workload, and puts back the template of the `stopped` revision with this stamp.
+    /// Only the policy can hold that change, so it has to answer first.
+    pub async fn put_back(
+        &self,
+        planned: &Workload,
+        stopped: &Revision,
+        stamp: &Stamp,
+    ) -> Result<Workload, Error> {
+        self.require_policy().await?;
+        let unchanged = |live: &Workload| {
+            planned.is_at(&live.uid, live.generation, live.hold.is_some())
+                && live.guard == planned.guard
+                && live.label.is_some()
+        };
+        let lift = |_: &Workload, _: &Template| Some(patch::remove_guard());
+        self.write_template(stopped, Some(stamp), names::UNDO_MANAGER, unchanged, lift)
+            .await
+    }
+
+    async fn write_template(
         &self,
         revision: &Revision,
+        stamp: Option<&Stamp>,
         manager: &str,
         unchanged: impl Fn(&Workload) -> bool,
-        guard: impl Fn(&Workload, &Template) -> Option<Guard>,
+        guard: impl Fn(&Workload, &Template) -> Option<Value>,
     ) -> Result<Workload, Error> {
         let recorded: Value = self.revisions.get(&revision.name).await?;
         let object: Value = self.workloads.get(&self.name).await?;
@@ -174,9 +194,13 @@ impl Writer {
         if !is_its_own || template != revision.template || !unchanged(&live) {
             return Err(Error::Changed);
         }
-        let operations = patch::revert(&object, &template.to_value()?, Some(&recorded));
+        let written = match stamp {
+            Some(stamp) => stamp::put(template.to_value()?, stamp),
+            None => template.to_value()?,
+        };
+        let operations = patch::revert(&object, &written, Some(&recorded));
         let mut operations = Vec::<Value>::deserialize(operations)?;
-        operations.extend(guard(&live, &template).as_ref().map(patch::set_guard));
+        operations.extend(guard(&live, &template));
         let send = async |operations: Vec<Value>| {
             let patch = Patch::Json(serde_json::from_value(operations.into())?);
             Ok::<Workload, Error>(self.workloads.patch(&self.name, manager, &patch).await?)
@@ -192,7 +216,7 @@ impl Writer {
         send(operations).await
     }
 
-    /// Hands the fields that a revert wrote, in `managedFields`, to the field manager that applies the workload.
+    /// Hands the fields that a revert wrote, in `managedFields`, back to their owners, unless the policy has.
     pub async fn transfer_fields(&self) -> Result<Workload, Error> {
         let object: Value = self.workloads.get(&self.name).await?;
         match Workload::deserialize(&object)? {

@@ -9,6 +9,10 @@ use crate::template::Template;
 /// The only format of the annotation so far.
 const FORMAT: u32 = 1;
 
+/// After so many returns of the removed template, its source is no longer taken for fixed. Two writers that disagree
+/// would otherwise rewrite the guard in turns for ever.
+const MOST_RETURNS: u32 = 5;
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Guard {
     version: u32,
@@ -20,18 +24,33 @@ pub struct Guard {
     /// A digest of the removed template without its default values. A guard of an earlier release may lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     undefaulted: Option<String>,
+    /// The digests of `template` and of `hybrid` again, each of the [essence](Template::essence) alone. A guard of an
+    /// earlier release lacks them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    essence: Option<[String; 2]>,
     /// A digest of the removed template exactly as it was stored. A verdict identifies its revision by the same digest.
     pub revision: String,
     /// The workload's generation just before the revert.
     pub generation: i64,
     /// Whether a person asked for the revert.
     pub aborted: bool,
-    /// Whether the policy has kept the removed template out of a write since the revert. A server-side
-    /// apply of the stable template clears it.
+    /// Whether the change has failed so often that new annotations no longer earn it another canary.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub spent: bool,
+    /// Whether the policy has kept the removed template out of a write, and has not seen the stable one sent since.
     pub reapplied: bool,
-    /// Whether the user's source looks fixed: a server-side apply has sent the stable template since the
-    /// revert, and the removed template has not been sent after that.
+    /// Whether the user's source looks fixed: the stable template has been sent since the revert, and the removed one
+    /// has not been sent after that.
     pub reverted: bool,
+    /// How often the removed template has been sent after the source looked fixed.
+    #[serde(default)]
+    returns: u32,
+    /// The field manager, or else the user, whose write was first kept out. Each of its writes has the template that it wants.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sender: Option<String>,
+    /// When a writer that [sends only differences](crate::writers::Habit) last sent the removed template.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sent_at: Option<String>,
 }
 
 impl Guard {
@@ -44,18 +63,23 @@ impl Guard {
         aborted: bool,
     ) -> Option<Self> {
         let (authored, stable) = (removed.as_authored()?, stable.as_authored()?);
-        let mut hybrid = stable.fields();
-        hybrid.extend(authored.fields());
+        let essences = authored.essence().zip(stable.essence());
         (authored != stable).then(|| Self {
             version: FORMAT,
             template: authored.digest(),
-            hybrid: digest_of(hybrid),
+            hybrid: hybrid(&authored, &stable),
+            essence: essences
+                .map(|(removed, stable)| [removed.digest(), hybrid(&removed, &stable)]),
             undefaulted: undefaulted(removed),
             revision: removed.digest(),
             generation,
             aborted,
+            spent: false,
             reapplied: false,
             reverted: false,
+            returns: 0,
+            sender: None,
+            sent_at: None,
         })
     }
 
@@ -78,12 +102,51 @@ impl Guard {
             || self.undefaulted.is_some() && self.undefaulted == undefaulted(template)
     }
 
-    /// Whether `template` is the removed template plus the fields that only the stable template has.
-    pub fn names_hybrid(&self, template: &Template) -> bool {
-        template
-            .as_authored()
-            .is_some_and(|authored| digest_of(authored.fields()) == self.hybrid)
+    /// Whether the guard stands against `template`. With `may_have_leftovers`, its writer cannot have meant the fields
+    /// that only the stable template has.
+    pub fn keeps_out(&self, template: &Template, may_have_leftovers: bool) -> bool {
+        let is_hybrid = |template: &Template, hybrid: &str| {
+            may_have_leftovers && digest_of(template.fields()) == hybrid
+        };
+        let has_only_new_annotations = || {
+            let essence = self.essence.as_ref().zip(template.essence());
+            essence.is_some_and(|([removed, hybrid], it)| {
+                it.digest() == *removed || is_hybrid(&it, hybrid)
+            })
+        };
+        self.names(template)
+            || template
+                .as_authored()
+                .is_some_and(|it| is_hybrid(&it, &self.hybrid))
+            || (self.aborted || self.spent) && has_only_new_annotations()
     }
+
+    /// Whether `template` differs from the removed one only in its annotations, if at all.
+    pub fn has_the_essence_of(&self, template: &Template) -> bool {
+        let essence = self.essence.as_ref().zip(template.essence());
+        essence.is_some_and(|([removed, _], it)| it.digest() == *removed)
+    }
+
+    /// Notes that `sender` has sent the removed template.
+    pub fn note_reapplied(&mut self, sender: &str, sent_at: Option<String>) {
+        self.returns = self.returns.saturating_add(self.reverted.into());
+        (self.reapplied, self.reverted) = (true, false);
+        self.sender.get_or_insert_with(|| sender.into());
+        self.sent_at = sent_at.or(self.sent_at.take());
+    }
+
+    /// Notes that the stable template has been sent.
+    pub fn note_reverted(&mut self) {
+        if self.returns < MOST_RETURNS {
+            (self.reapplied, self.reverted) = (false, true);
+        }
+    }
+}
+
+fn hybrid(removed: &Template, stable: &Template) -> String {
+    let mut fields = stable.fields();
+    fields.extend(removed.fields());
+    digest_of(fields)
 }
 
 fn undefaulted(template: &Template) -> Option<String> {

@@ -18,6 +18,8 @@ pub const HELD_HISTORY_LIMIT: u32 = i32::MAX.unsigned_abs();
 pub const HIGHEST_PARTITION: u32 = i32::MAX.unsigned_abs();
 /// Annotation on a workload that was rolled back, with the [`crate::guard::Guard`] as JSON.
 pub const GUARD: &str = "tranche.dev/guard";
+/// Annotation that a revert carries, with a [`crate::owners::note`]. It goes when the revert's fields are handed over.
+pub const OWNERS: &str = "tranche.dev/owners";
 /// Annotation on a DaemonSet. While it is `"true"`, a write may take the pod off nodes that run it.
 pub const ALLOW_NARROWING: &str = "tranche.dev/allow-narrowing";
 /// Annotation on a held DaemonSet, with the time at which the controller last touched the DaemonSet to
@@ -35,7 +37,8 @@ pub const PROBE_ANSWER: &str = "tranche.dev/probe-answer";
 
 /// Marker that stamps the template. Its value is `<uid>/<generation>/` and then the [`crate::stamp::Stamp`] as JSON.
 pub const STAMP_MARKER: &str = "tranche.dev/stamp";
-/// Label on a template and its pods, with a digest of [`SNAPSHOTS`].
+/// Label with a digest of [`SNAPSHOTS`], on a template that was first stamped in format 2, and on its pods. It is kept up
+/// to date there, as taking it off would replace every pod.
 pub const CONFIG_LABEL: &str = "tranche.dev/config";
 /// Annotation on a template and its pods, with the [`crate::stamp::Stamp`] as JSON.
 pub const SNAPSHOTS: &str = "tranche.dev/snapshots";

@@ -10,7 +10,7 @@ use crate::text::digest;
 /// The name of each staged ConfigMap's snapshot, by its own. An empty one is no stamp.
 pub type Stamp = BTreeMap<String, String>;
 
-/// Where the two parts of a stamp are in a template.
+/// Where a stamp is in a template: its digest, if the template has [`CONFIG_LABEL`], and its text.
 pub const PLACES: [[&str; 2]; 2] = [["labels", CONFIG_LABEL], ["annotations", SNAPSHOTS]];
 
 /// The stamp of a template or a pod. One that cannot be read is none.
@@ -20,18 +20,25 @@ pub fn read(object: &Value) -> Stamp {
         .unwrap_or_default()
 }
 
-/// The values for [`PLACES`].
-pub fn parts(stamp: &Stamp) -> [Option<String>; 2] {
-    let text = (!stamp.is_empty()).then(|| json!(stamp).to_string());
-    [text.as_deref().map(digest), text]
+/// The value of the annotation.
+pub fn text(stamp: &Stamp) -> Option<String> {
+    (!stamp.is_empty()).then(|| json!(stamp).to_string())
+}
+
+/// The values for [`PLACES`]. No template is given the label anew, as some operators rewrite one whose labels are not
+/// their own.
+pub fn parts(stamp: &Stamp, has_label: bool) -> [Option<String>; 2] {
+    let text = text(stamp);
+    [text.as_deref().filter(|_| has_label).map(digest), text]
 }
 
 /// The template with this stamp in place of its own.
 pub fn put(mut template: Value, stamp: &Stamp) -> Value {
+    let has_label = template["metadata"]["labels"].get(CONFIG_LABEL).is_some();
     let Some(metadata) = template.get_mut("metadata").and_then(Value::as_object_mut) else {
         return template;
     };
-    for ([map, key], value) in PLACES.into_iter().zip(parts(stamp)) {
+    for ([map, key], value) in PLACES.into_iter().zip(parts(stamp, has_label)) {
         let mut entries = match metadata.remove(map) {
             Some(Value::Object(entries)) => entries,
             _ => Default::default(),

@@ -4,7 +4,8 @@ use serde_json::{Map, Value, json};
 
 use crate::names;
 use crate::stamp::{self, Stamp};
-use crate::text::{digest_of_hash, hash};
+use crate::text::{digest, digest_of_hash, hash};
+use crate::writers::RELOADER_VARIABLES;
 
 /// The fields by which Kubernetes merges the lists of a template. An item's key is the first of these that it has.
 const MERGE_KEYS: [&str; 6] = [
@@ -80,6 +81,42 @@ impl Template {
             annotations.remove(names::RESTARTED_AT);
         }
         Some(Self::new(stamp::put(template, &Stamp::new())))
+    }
+
+    /// This template without what a restart, a nonce or a checksum changes: its annotations, a reloader's variables, and
+    /// the stamp. Defaults are left out too.
+    pub fn essence(&self) -> Option<Self> {
+        let mut template = self.as_authored()?.without_defaults()?.to_value().ok()?;
+        if let Some(Value::Object(metadata)) = template.get_mut("metadata") {
+            metadata.remove("annotations");
+        }
+        if template["metadata"] == json!({}) {
+            template.as_object_mut()?.remove("metadata");
+        }
+        let containers = template.pointer_mut("/spec/containers");
+        let containers = containers
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten();
+        for container in containers.filter_map(Value::as_object_mut) {
+            if let Some(Value::Array(variables)) = container.get_mut("env") {
+                variables.retain(|it| {
+                    !it["name"]
+                        .as_str()
+                        .is_some_and(|name| name.starts_with(RELOADER_VARIABLES))
+                });
+                if variables.is_empty() {
+                    container.remove("env");
+                }
+            }
+        }
+        Some(Self::new(template))
+    }
+
+    /// A digest of the template's [essence](Self::essence) and its config, by which a stopped change is known.
+    pub fn change(&self) -> Option<String> {
+        let stamp = stamp::text(&stamp::read(&self.outline())).unwrap_or_default();
+        Some(digest(&(self.essence()?.text + &stamp)))
     }
 
     pub fn digest(&self) -> String {

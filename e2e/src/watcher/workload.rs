@@ -110,7 +110,7 @@ impl Workload {
 
 /// The image of a pod or a pod template, with its stamp.
 pub fn image(pod: &Value) -> String {
-    let stamp = text(&pod["metadata"]["labels"]["tranche.dev/config"]);
+    let stamp = text(&pod["metadata"]["annotations"]["tranche.dev/snapshots"]);
     let restart = text(&pod["metadata"]["annotations"]["kubectl.kubernetes.io/restartedAt"]);
     format!(
         "{}{stamp}{restart}",

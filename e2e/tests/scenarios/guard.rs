@@ -146,9 +146,14 @@ fn an_abort_sticks_under_every_applier_until_a_recheck() {
         s.tranche("wait agent").failed(3);
         assert_eq!(outcomes(&s), json!(["RolledBack", "Aborted"]));
 
-        assert_says(&s.tranche("recheck agent").ok(), &["Apply it again"]);
+        assert_says(
+            &s.tranche("recheck agent").ok(),
+            &["is back in the template"],
+        );
+        let release = s.await_gate(1)["release"]["id"].take();
         apply(&next);
-        s.await_gate(1);
+        s.settle();
+        assert_eq!(s.await_gate(1)["release"]["id"], release);
         assert_eq!(s.count(V2), 1);
     }
 }

@@ -69,3 +69,4 @@ mod validation;
 mod verbs;
 mod verdicts;
 mod windows;
+mod writers;

@@ -1,10 +1,12 @@
 //! The stamp on a template, and the pods that it points at snapshots.
 
 use serde_json::{Value, json};
+use tranche_protocol::text::digest;
 
 use crate::support::*;
 
 const ONE: &str = r#"{"settings":"one"}"#;
+const TWO: &str = r#"{"settings":"two"}"#;
 
 fn asking(object: Value, stamp: &str) -> Value {
     object.with(STAMP, format!("{MARKER}/{stamp}"))
@@ -16,12 +18,17 @@ fn stamped(object: Value) -> Value {
     object.with("/spec/template", template)
 }
 
+/// As a template was stamped in format 2.
+fn labelled(object: Value) -> Value {
+    stamped(object).with(DIGEST, digest(ONE))
+}
+
 #[test]
 fn a_marker_stamps_the_template_and_holds_that_change() {
     let after = stored(&update(&idle(), &asking(idle(), ONE)));
 
     assert_eq!(after.pointer(SNAPSHOTS), Some(&json!(ONE)));
-    assert!(after.pointer(DIGEST).is_some_and(Value::is_string));
+    assert_eq!(after.pointer(DIGEST), None);
     assert_eq!(
         (after.pointer(HOLD), after.pointer(STAMP)),
         (held().pointer(HOLD), None)
@@ -34,7 +41,10 @@ cases!(stores {
     an_unreadable_marker_is_dropped: update(&idle(), &asking(idle(), "[1]")), idle();
     a_marker_beside_another_change_is_dropped: update(&idle(), &asking(idle(), ONE).with(IMAGE, "agent:2")), held();
     a_write_that_only_lacks_the_stamp_changes_nothing: update(&stamped(idle()), &idle()), stamped(idle());
-    a_write_that_lacks_half_of_it_changes_nothing: update(&stamped(idle()), &stamped(idle()).without(DIGEST)), stamped(idle());
+    a_write_that_lacks_half_of_it_changes_nothing: update(&labelled(idle()), &stamped(idle())), labelled(idle());
+    a_write_that_lacks_both_halves_changes_nothing: update(&labelled(idle()), &idle()), labelled(idle());
+    a_marker_keeps_the_label_up_to_date:
+        update(&labelled(idle()), &asking(labelled(idle()), TWO)), held().with("/spec/template", labelled(idle())["spec"]["template"].clone()).with(SNAPSHOTS, TWO).with(DIGEST, digest(TWO));
     a_new_image_keeps_the_stamp: update(&stamped(idle()), &idle().with(IMAGE, "agent:2")), stamped(held()).with(IMAGE, "agent:2");
     an_empty_marker_removes_it_under_a_hold:
         update(&stamped(idle()), &asking(stamped(idle()), "{}")), held().with("/spec/template", idle()["spec"]["template"].clone());

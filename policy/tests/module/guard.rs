@@ -180,3 +180,113 @@ cases!(is_held_and_unguarded {
     one_that_cannot_be_read_guards_nothing: update(&stable().with(GUARD, "{"), &failed());
     one_that_is_copied_from_an_old_revision_is_dropped: update(&stable(), &failed().with(GUARD, guard().annotation()));
 });
+
+const ANNOTATIONS: &str = "/spec/template/metadata/annotations";
+const LAST_APPLIED: &str =
+    "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
+
+fn guarded_by(edit: impl FnOnce(&mut Guard)) -> Value {
+    let mut guard = guard();
+    edit(&mut guard);
+    stable().with(GUARD, guard.annotation())
+}
+
+/// The guard after this write.
+fn guard_after(request: &Value) -> Option<Guard> {
+    let response = call(payload(request).as_bytes());
+    let stored = response.mutated_object.unwrap_or(request["object"].clone());
+    Guard::parse(stored.pointer(GUARD)?.as_str()?)
+}
+
+#[test]
+fn new_annotations_earn_another_canary_only_after_a_failure_that_is_not_the_last() {
+    let reloaded = [
+        failed().with(ANNOTATIONS, json!({"nonce": "2"})),
+        failed().with(
+            ENV,
+            json!([{"name": "STAKATER_SETTINGS_CONFIGMAP", "value": "2"}]),
+        ),
+    ];
+    for written in reloaded {
+        is_held_and_unguarded(update(&guarded(), &written));
+        kept_out(update(&guarded_by(|it| it.spent = true), &written));
+        kept_out(update(&guarded_by(|it| it.aborted = true), &written));
+    }
+    let with_leftovers = stable()
+        .with(IMAGE, "agent:2")
+        .with(ANNOTATIONS, json!({"nonce": "2"}));
+    kept_out(by(
+        "helm",
+        update(&guarded_by(|it| it.aborted = true), &with_leftovers),
+    ));
+}
+
+#[test]
+fn an_annotation_on_the_stored_template_lifts_the_guard_only_if_it_comes_with_a_manifest() {
+    let request = update(
+        &guarded(),
+        &guarded().with(ANNOTATIONS, json!({"nonce": "2"})),
+    );
+    assert_eq!(guard_after(&by("Reloader", request.clone())), Some(guard()));
+    is_held_and_unguarded(by("helm", request));
+}
+
+#[test]
+fn the_source_looks_fixed_once_a_manifest_has_the_stable_template() {
+    let resent = guarded_by(|it| it.note_reapplied("operator", None));
+    let touched = resent.clone().with("/spec/minReadySeconds", 5);
+    let cases = [
+        ("anyone", touched.clone(), false),
+        ("operator", touched.clone(), true),
+        ("helm", touched.clone(), true),
+        ("anyone", touched.clone().without(GUARD), true),
+        (
+            "anyone",
+            touched.clone().without(GUARD).without(LABEL),
+            true,
+        ),
+        ("anyone", touched.with(LAST_APPLIED, "{}"), true),
+    ];
+    for (manager, written, is_reverted) in cases {
+        let guard = guard_after(&by(manager, update(&resent, &written))).unwrap();
+        assert_eq!(
+            (guard.reverted, guard.reapplied),
+            (is_reverted, !is_reverted),
+            "{manager}"
+        );
+    }
+}
+
+#[test]
+fn two_writers_that_disagree_stop_rewriting_the_guard() {
+    let (mut stored, mut writes) = (guarded(), 0);
+    for written in [failed(), stable()].iter().cycle().take(40) {
+        let guard = guard_after(&update(&stored, written)).unwrap();
+        let next = stable().with(GUARD, guard.annotation());
+        writes += usize::from(std::mem::replace(&mut stored, next) != stored);
+    }
+    assert_eq!(writes, 11);
+}
+
+#[test]
+fn a_guard_of_format_2_still_stands_and_is_not_rewritten_for_nothing() {
+    let mut stored: Value = serde_json::from_str(&guard().annotation()).unwrap();
+    let known = [
+        "version",
+        "template",
+        "hybrid",
+        "revision",
+        "generation",
+        "aborted",
+        "reapplied",
+        "reverted",
+    ];
+    stored
+        .as_object_mut()
+        .unwrap()
+        .retain(|field, _| known.contains(&field.as_str()));
+    let old = stable().with(GUARD, stored.to_string());
+
+    kept_out(update(&old, &failed()));
+    leaves_alone(update(&old, &old.clone().with("/spec/minReadySeconds", 5)));
+}

@@ -11,6 +11,7 @@ pub const HOLD: &str = "/metadata/annotations/tranche.dev~1hold";
 pub const RELEASE: &str = "/metadata/annotations/tranche.dev~1release";
 pub const LOWER: &str = "/metadata/annotations/tranche.dev~1partition";
 pub const STAMP: &str = "/metadata/annotations/tranche.dev~1stamp";
+pub const OWNERS: &str = "/metadata/annotations/tranche.dev~1owners";
 pub const DIGEST: &str = "/spec/template/metadata/labels/tranche.dev~1config";
 pub const SNAPSHOTS: &str = "/spec/template/metadata/annotations/tranche.dev~1snapshots";
 pub const PROBE: &str = "/metadata/annotations/tranche.dev~1probe";
@@ -87,6 +88,13 @@ pub fn idle_stateful_set() -> Value {
         .with("/kind", "StatefulSet")
         .with("/spec/replicas", 10)
         .with(LIMITS, json!({"partition": 0}))
+}
+
+pub fn held_stateful_set() -> Value {
+    stored(&update(
+        &idle_stateful_set(),
+        &idle_stateful_set().with(IMAGE, "agent:2"),
+    ))
 }
 
 /// The hold annotation that saves these fields of `spec`.
@@ -197,7 +205,7 @@ fn users_part(object: &Value) -> Value {
     };
     for pointer in [
         &[LABEL, HOLD, RELEASE, LOWER, PROBE, ANSWER, MANAGED],
-        &[HISTORY_LIMIT, STAMP, DIGEST, SNAPSHOTS][..],
+        &[HISTORY_LIMIT, STAMP, DIGEST, SNAPSHOTS, OWNERS][..],
         overridden,
     ]
     .concat()

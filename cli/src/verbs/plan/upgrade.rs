@@ -38,7 +38,13 @@ impl Upgrade {
         if let Some(written) = written {
             match files::with_defaults(session, &rollout.spec.workload_ref, &written.template).await
             {
-                Ok(template) if live.guard.iter().any(|guard| guard.names(&template)) => {
+                Ok(template)
+                    if live
+                        .guard
+                        .iter()
+                        .any(|guard| guard.keeps_out(&template, false))
+                        && is_changed(&live.template, &template) =>
+                {
                     upgrade.kept_out = true
                 }
                 Ok(template) if is_changed(&live.template, &template) => {
@@ -51,6 +57,13 @@ impl Upgrade {
             }
         }
         let changes_template = !upgrade.staged.is_empty();
+        // New config is released with a template that is kept out, even if staging began with that template.
+        let seen = rollout
+            .status
+            .config
+            .as_ref()
+            .and_then(|it| it.seen.as_ref());
+        let stopped = seen.filter(|_| upgrade.kept_out);
         let workload = written.unwrap_or(live);
         let is_staged = |name: &str| {
             config::is_staged(rollout)
@@ -75,6 +88,20 @@ impl Upgrade {
                 }
                 before => before?.map(|content| content.digest()),
             };
+            if let Some(snapshot) = stopped
+                .and_then(|it| it.get(name))
+                .filter(|_| *kind == "ConfigMap")
+            {
+                if *snapshot != snapshot_name(&rollout.spec.workload_ref, digest) {
+                    upgrade.staged.push(format!(
+                        "the ConfigMap {name}, with the pod template that was rolled back"
+                    ));
+                    upgrade.kept_out = false;
+                }
+                if live.stamp.contains_key(name) {
+                    continue;
+                }
+            }
             let read_now = live.config_maps.contains_key(name);
             let stamped = live
                 .stamp

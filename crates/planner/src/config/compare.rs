@@ -39,6 +39,19 @@ pub fn snapshot_name(subject: &WorkloadRef, digest: &str) -> String {
     }
 }
 
+/// `stamp` with the live content of each of its ConfigMaps that exists. `live` gives the digest of that content.
+pub fn live_stamp<'d>(
+    subject: &WorkloadRef,
+    stamp: &Stamp,
+    live: impl Fn(&str) -> Option<&'d str>,
+) -> Stamp {
+    let entry = |(name, snapshot): (&String, &String)| {
+        let snapshot = live(name).map_or_else(|| snapshot.clone(), |it| snapshot_name(subject, it));
+        (name.clone(), snapshot)
+    };
+    stamp.iter().map(entry).collect()
+}
+
 /// The value of the label on a workload's snapshots.
 pub fn snapshot_label(subject: &WorkloadRef) -> String {
     digest(&subject.to_string())

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use tranche_api::{ConfigStatus, Phase};
 
+use super::pairing::Pairing;
 use super::review::{Review, State};
 use super::{drafts, unstaged};
 use crate::decision::action::Action;
@@ -25,9 +26,14 @@ pub(super) fn drive(
     let stored = &pass.rollout.status;
     let is_stalled = phase == Some(Phase::Degraded)
         || stored.phase == Some(Phase::Degraded) && review.is_rolling_back(stored);
-    if is_draft && review.is_rolling_back(status) && !is_stalled {
+    let is_mended = matches!(review.pairing, Pairing::Mended(..));
+    // Nor does a mended change wait once the rollback has taken every pod off it. Stable pods that read the live
+    // content may be unable to start, for the very reason that it failed.
+    let is_taken_back = matches!(&review.pairing, Pairing::Mended(stopped, _)
+        if fleet.pods().all(|(_, pod)| pod.revision != stopped.hash) && fleet.workload.stamp.is_empty());
+    if (is_draft || is_mended) && review.is_rolling_back(status) && !is_stalled && !is_taken_back {
         config.pending = None;
-    } else if is_draft {
+    } else if is_draft || is_mended {
         let (stamping, due) = stamp(pass, review, config, release.actions.is_empty());
         actions.extend(stamping);
         wakes.extend(due);
@@ -68,7 +74,7 @@ pub(super) fn drive(
     let is_still = release.actions.is_empty()
         && actions.is_empty()
         && !matches!(phase, Some(Phase::Progressing | Phase::RollingBack));
-    let unused = match !is_draft && is_still && fleet.target.is_some() {
+    let unused = match !is_draft && !is_mended && is_still && fleet.target.is_some() {
         true => review.snapshots.prune(config.offered.iter()),
         false => Vec::new(),
     };
@@ -85,7 +91,8 @@ pub(super) fn drive(
     }
 }
 
-/// The next writes towards the wanted stamp: first its snapshots, then the stamp itself. While the draft is waiting,
+/// The next writes towards the wanted stamp: first its snapshots, then the stamp itself, or the mended
+/// template with it. While the draft is waiting,
 /// also returns the time at which that wait ends.
 fn stamp(
     pass: &Pass<'_>,
@@ -93,15 +100,19 @@ fn stamp(
     config: &mut ConfigStatus,
     is_release_idle: bool,
 ) -> (Vec<Action>, Option<Timestamp>) {
-    let (fleet, workload, wanted) = (review.fleet, review.fleet.workload, &review.wanted);
-    if *wanted == workload.stamp {
+    let (fleet, workload) = (review.fleet, review.fleet.workload);
+    let (stopped, wanted) = match &review.pairing {
+        Pairing::Mended(stopped, stamp) => (Some(*stopped), stamp),
+        _ => (None, &review.wanted),
+    };
+    if stopped.is_none() && *wanted == workload.stamp {
         return (
             Vec::new(),
             config.pending.as_ref().map(drafts::end_of_quiet),
         );
     }
     let due = drafts::due(fleet, wanted, pass.now, config);
-    if pass.now < due || !review.missing.is_empty() {
+    if pass.now < due || stopped.is_none() && !review.missing.is_empty() {
         return (Vec::new(), Some(due));
     }
     let mut actions = review.snapshots.lacking(wanted).actions;
@@ -109,7 +120,10 @@ fn stamp(
     // recreated with the new stamp.
     if actions.is_empty() && is_release_idle && workload.label.is_some() && !workload.owes_handover
     {
-        actions.push(drafts::stamp(fleet, wanted, &pass.status));
+        actions.push(match stopped {
+            Some(stopped) => Action::PutBack(stopped.clone(), wanted.clone()),
+            None => drafts::stamp(fleet, wanted, &pass.status),
+        });
     }
     (actions, None)
 }

@@ -7,6 +7,8 @@ pub(crate) mod block;
 pub mod compare;
 pub(crate) mod drafts;
 pub(crate) mod drive;
+pub(crate) mod leaving_stamp;
+mod pairing;
 pub(crate) mod report;
 pub(crate) mod review;
 mod snapshots;

@@ -1,10 +1,12 @@
 //! What the status says of staged config.
 
 use tranche_api::{ConfigStatus, Phase, Reason, Rollout, Stage, Status};
+use tranche_protocol::names::GUARD;
 use tranche_protocol::stamp;
 use tranche_protocol::text::some_of;
 
 use super::compare::staged;
+use super::pairing::Pairing;
 use super::review::{Review, State};
 use super::unstaged;
 use crate::decision::action::Action;
@@ -39,7 +41,9 @@ pub(super) fn report(
                     advice.map(|it| Summary::new(Phase::Degraded, Reason::RollbackStalled, it))
             }
         }
-    } else if review.state == State::Draft && !is_reverting {
+    } else if (review.state == State::Draft || matches!(review.pairing, Pairing::Mended(..)))
+        && !is_reverting
+    {
         summary = Some(Summary {
             precedence: Precedence::NextChange,
             progressed_at: config
@@ -162,6 +166,14 @@ fn condition(
         let message = "The chart value stageConfig.enabled is off, so new pods read the live ConfigMaps. The snapshots stay for as long as it is off and the workload exists.";
         return (false, Reason::NotInstalled, message.into());
     }
+    let meta = &review.rollout.metadata;
+    if let Pairing::Mended(stopped, _) = &review.pairing {
+        let message = format!(
+            "A ConfigMap of revision {} has changed, so its template is released again with the new content.",
+            stopped.hash
+        );
+        return (false, Reason::StagingConfig, message);
+    }
     if review.state == State::Draft {
         let message = match (some_of(review.missing.iter()), differing(review)) {
             (Some(missing), _) => format!("Waiting for the ConfigMap {missing} to exist."),
@@ -185,9 +197,16 @@ fn condition(
     if let Some(message) = unstaged {
         return (false, Reason::UnstagedPods, message.into());
     }
+    if review.pairing == Pairing::Unclear {
+        let subject = review.rollout.spec.workload_ref.to_string().to_lowercase();
+        let message = format!(
+            "A ConfigMap has changed, and it is not clear which template it goes with. To release it with the one that was stopped: kubectl tranche recheck {0} -n {1}. With the stable one: kubectl annotate {subject} -n {1} {GUARD}-",
+            meta.name, meta.namespace
+        );
+        return (false, Reason::ConfigNotReleased, message);
+    }
     let to_stage = staged(&review.rollout.spec, fleet.workload).map(|(name, _)| name);
     if let Some(live) = some_of(to_stage).filter(|_| review.deferred) {
-        let meta = &review.rollout.metadata;
         let message = format!(
             "Config is staged from the next release on. Until then, an edit to the ConfigMap {live} reaches every pod at once. To stage it now, replace the pods in steps: kubectl tranche restart {} -n {}",
             meta.name, meta.namespace
@@ -208,6 +227,12 @@ fn condition(
             ),
         };
         return (false, Reason::ConfigNotReleased, message);
+    }
+    if let Some(absent) = some_of(review.absent.iter()) {
+        let message = format!(
+            "The ConfigMap {absent} does not exist. The pods read its last snapshot, and a new template waits for it."
+        );
+        return (false, Reason::ConfigMissing, message);
     }
     let pods = fleet.slots.iter().flat_map(|slot| slot.running());
     match pods.filter(|pod| !stamp.is_empty() && !pod.staged).count() {

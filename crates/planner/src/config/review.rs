@@ -5,6 +5,7 @@ use tranche_api::{ConfigStatus, Rollout, Status};
 use tranche_protocol::stamp::Stamp;
 
 use super::compare::{Comparison, retry_token, staged};
+use super::pairing::{self, Pairing};
 use super::snapshots::Snapshots;
 use super::{activation, drafts, unstaged};
 use crate::objects::Pod;
@@ -16,8 +17,8 @@ use crate::view::input::{ConfigMaps, Fleet};
 pub(crate) enum State {
     /// The stamp matches the live content.
     Current,
-    /// The stamp differs from the live content, and is kept, as after a rollback. The revision is or was stable, and no
-    /// ConfigMap has been edited since the last stamp was made.
+    /// The stamp differs from the live content, and is kept, as after a rollback. Either the revision is or was
+    /// stable, and no ConfigMap has been edited since the last stamp was made, or the user wants another template.
     KeepsRolledBackConfig,
     /// The template needs a new stamp, or is so new that its ConfigMaps may still change, or lacks a snapshot.
     Draft,
@@ -32,9 +33,12 @@ pub(crate) struct Review<'a> {
     /// Whether staging waits for the next release.
     pub deferred: bool,
     pub state: State,
+    pub pairing: Pairing<'a>,
     pub wanted: Stamp,
-    /// The required ConfigMaps that do not exist, and have no snapshot to fall back on.
+    /// The required ConfigMaps that do not exist, and that the template waits for.
     pub missing: Vec<String>,
+    /// The required ConfigMaps that do not exist, whether or not a snapshot stands in.
+    pub absent: Vec<&'a str>,
     pub unstaged: Vec<&'a Pod>,
 }
 
@@ -58,9 +62,9 @@ impl<'a> Review<'a> {
         };
         let deferred = activation::is_deferred(&rollout.spec, fleet, status, config);
         let names = staged(&rollout.spec, workload).filter(|_| installed && !deferred);
-        let comparison = Comparison::new(subject, workload, names, |name| {
-            config_maps.live.get(name).copied()
-        });
+        let comparison = Comparison::new(subject, workload, names, |name| config_maps.digest(name));
+        config.left_template = None;
+        let pairing = pairing::review(subject, fleet, config_maps, status, config);
         let verdicts = status
             .failed_revisions
             .iter()
@@ -71,14 +75,6 @@ impl<'a> Review<'a> {
             .take_if(|_| tokens.any(|token| rollout.lifts(&token).is_some()));
 
         let lacking = snapshots.lacking(&comparison.wanted);
-        let unknown = comparison
-            .absent
-            .keys()
-            .filter(|name| !comparison.wanted.contains_key(**name));
-        let missing: Vec<_> = unknown
-            .map(|name| (*name).to_owned())
-            .chain(lacking.lost)
-            .collect();
         let is_stable = status
             .proven_stable()
             .is_some_and(|hash| is_template(fleet, hash));
@@ -90,8 +86,28 @@ impl<'a> Review<'a> {
                 .stable_revision
                 .iter()
                 .any(|hash| is_template(fleet, hash));
-        let state = if comparison.wanted == workload.stamp && missing.is_empty() {
-            let release = status.release.as_ref();
+        let release = status.release.as_ref();
+        let is_new = workload.hold.is_some()
+            && !is_stable
+            && release.is_none_or(|release| !is_template(fleet, &release.revision));
+        // A snapshot stands in for a ConfigMap that is gone, unless the template has never run with that snapshot.
+        let is_untried = is_new && !was_stable && !is_back_on_a_guess && pairing == Pairing::Stored;
+        let required = comparison.absent.iter().filter(|(_, optional)| !**optional);
+        let absent: Vec<_> = required.map(|(name, _)| *name).collect();
+        let awaited = absent
+            .iter()
+            .filter(|name| is_untried || !comparison.wanted.contains_key(**name));
+        let mut missing: Vec<_> = awaited
+            .map(|name| (*name).to_owned())
+            .chain(lacking.lost)
+            .collect();
+        missing.sort();
+        missing.dedup();
+        // Other content does not go with a template that the user no longer wants. Staging may still be turned on or off.
+        let is_unwanted =
+            pairing != Pairing::Stored && comparison.wanted.keys().eq(workload.stamp.keys());
+        let is_mended = matches!(pairing, Pairing::Mended(..));
+        let state = if comparison.wanted == workload.stamp && missing.is_empty() && !is_mended {
             drafts::note_offer(
                 &workload.stamp,
                 release.is_some_and(|it| !it.rollback),
@@ -100,10 +116,7 @@ impl<'a> Review<'a> {
             );
             // A chart's ConfigMaps may be applied after its template, so a new template waits for the quiet period even
             // if its stamp is up to date.
-            let is_new = workload.hold.is_some()
-                && !workload.stamp.is_empty()
-                && !is_stable
-                && release.is_none_or(|release| !is_template(fleet, &release.revision));
+            let is_new = is_new && !workload.stamp.is_empty();
             config.pending.take_if(|_| !is_new);
             let is_settling =
                 is_new && now < drafts::quiet_at(fleet, &comparison.wanted, now, config);
@@ -112,12 +125,14 @@ impl<'a> Review<'a> {
             } else {
                 State::Current
             }
-        } else if (is_stable || was_stable || is_back_on_a_guess)
-            && comparison
-                .edited_since_last_stamp(config.offered.as_ref())
-                .is_empty()
+        } else if is_mended
+            || is_unwanted
+            || (is_stable || was_stable || is_back_on_a_guess)
+                && comparison
+                    .edited_since_last_stamp(config.offered.as_ref())
+                    .is_empty()
         {
-            config.pending = None;
+            config.pending.take_if(|_| !is_mended);
             State::KeepsRolledBackConfig
         } else {
             State::Draft
@@ -129,8 +144,10 @@ impl<'a> Review<'a> {
             installed,
             deferred,
             state,
+            pairing,
             wanted: comparison.wanted,
             missing,
+            absent,
             unstaged: unstaged::pods(fleet),
         }
     }

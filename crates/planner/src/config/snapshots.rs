@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use tranche_api::WorkloadRef;
 use tranche_protocol::stamp::{self, Stamp};
+use tranche_protocol::text::digest;
 
 use super::compare::snapshot_name;
 use crate::decision::action::Action;
@@ -42,7 +43,7 @@ impl Snapshots<'_> {
                     continue;
                 }
                 _ if found.is_some() => Some(name.clone()),
-                Some(digest) if is(digest) => Some(live.clone()),
+                Some(source) if is(&source.digest) => Some(live.clone()),
                 _ if is(&Content::default().digest()) => None,
                 _ => {
                     lacking.lost.push(live.clone());
@@ -81,8 +82,7 @@ impl Snapshots<'_> {
         // revision is gone, the pod may read any snapshot, so none is deleted.
         let known: BTreeSet<_> = stamps
             .iter()
-            .map(|it| stamp::parts(it))
-            .map(|[label, _]| label)
+            .map(|it| stamp::text(it).as_deref().map(digest))
             .collect();
         let mut pods = self.config_maps.pods.iter();
         match pods.any(|pod| pod.stamp.is_some() && !known.contains(&pod.stamp)) {

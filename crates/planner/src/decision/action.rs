@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use tranche_protocol::amount::Amount;
+use tranche_protocol::progress::Progress;
 use tranche_protocol::stamp::Stamp;
 
 use crate::objects::{ConfigMap, Pod, Revision, Size};
@@ -34,7 +35,11 @@ pub enum Action {
     /// Put this revision's template back on the workload, with a guard that stops an apply of the removed template.
     Revert(Revision),
     LiftGuard,
-    /// Give the fields that a revert wrote to the user's applier.
+    /// Lift the guard, and put back the template that it keeps out, with this stamp. The policy holds that change.
+    PutBack(Revision, Stamp),
+    /// Set or remove Tranche's condition in the workload's status.
+    SetProgress(Option<Progress>),
+    /// Give the fields that a revert wrote back to their owners.
     TransferFields,
     /// Let the Rollout be deleted.
     Finalize,
@@ -74,6 +79,8 @@ impl Action {
             Self::Restore => "restore",
             Self::Revert(_) => "revert",
             Self::LiftGuard => "lift_guard",
+            Self::PutBack(..) => "put_back",
+            Self::SetProgress(_) => "set_condition",
             Self::TransferFields => "hand_over",
             Self::Finalize => "finalize",
             Self::Snapshot { .. } => "snapshot",

@@ -6,13 +6,18 @@ use std::fmt::Display;
 use serde_json::{Value, json};
 use tranche_api::{Rollout, SUMMARY, Status, WorkloadRef};
 use tranche_protocol::guard::Guard;
-use tranche_protocol::hold;
 use tranche_protocol::names::{self, LAST_APPLIED};
+use tranche_protocol::progress::Progress;
 use tranche_protocol::stamp::{self, Stamp};
+use tranche_protocol::template::Template;
+use tranche_protocol::{hold, owners};
 
 use super::action::Resize;
 use crate::config::compare::{snapshot_label, snapshot_name};
-use crate::objects::{ConfigMap, Content, Pod, Workload};
+use crate::objects::{ConfigMap, Content, Pod, Workload, ownership};
+
+/// How many more canaries a change that has failed may have, each for a template with other annotations.
+const FURTHER_CANARIES: usize = 3;
 
 fn metadata(version: u64, field: &str, value: Value) -> Value {
     json!({"metadata": {"resourceVersion": version.to_string(), field: value}})
@@ -131,6 +136,12 @@ pub fn current_revision(workload: &Workload, name: &str) -> Value {
     json!({"metadata": {"resourceVersion": workload.version.to_string()}, "status": {"currentRevision": name}})
 }
 
+/// Merge patch, for the status: sets or removes Tranche's condition.
+pub fn progress(workload: &Workload, progress: Option<Progress>) -> Value {
+    let conditions = Progress::put(progress, workload.conditions.clone());
+    json!({"metadata": {"resourceVersion": workload.version.to_string()}, "status": {"conditions": conditions}})
+}
+
 /// Merge patch: resizes a ReplicaSet, and sets the two annotations that Kubernetes sets when it resizes one itself.
 pub fn resize(resize: &Resize) -> Value {
     let notes = json!({names::DESIRED_REPLICAS: resize.total.to_string(), "deployment.kubernetes.io/max-replicas": resize.most.to_string()});
@@ -242,10 +253,27 @@ fn annotation_path(key: &str) -> String {
     format!("/metadata/annotations/{}", key.replace('/', "~1"))
 }
 
-/// An extra operation for the [`revert`] of a held workload. It sets the guard, which stops a later apply
-/// of the removed template from undoing the revert.
-pub fn set_guard(guard: &Guard) -> Value {
-    json!({"op": "add", "path": annotation_path(names::GUARD), "value": guard.annotation()})
+/// An extra operation for the [`revert`] of a held workload to the `stable` template. It sets the guard, which stops a
+/// later apply of the removed template from undoing the revert. `None` if no apply could.
+pub fn set_guard(
+    workload: &Workload,
+    stable: &Template,
+    aborted: bool,
+    status: &Status,
+) -> Option<Value> {
+    let mut guard = Guard::new(&workload.template, stable, workload.generation, aborted)?;
+    let change = workload.template.change().unwrap_or_default();
+    let failures = status
+        .failed_revisions
+        .iter()
+        .filter(|it| it.change == change);
+    guard.spent = failures.count() > FURTHER_CANARIES;
+    Some(json!({"op": "add", "path": annotation_path(names::GUARD), "value": guard.annotation()}))
+}
+
+/// An extra operation for a [`revert`] to the template that the guard keeps out.
+pub fn remove_guard() -> Value {
+    json!({"op": "remove", "path": annotation_path(names::GUARD)})
 }
 
 /// An extra operation for a [`revert`]. It makes the API server call the policy, which raises the partition again.
@@ -253,8 +281,8 @@ pub fn call_policy() -> Value {
     json!({"op": "add", "path": annotation_path(names::PROBE_MARKER), "value": "revisit"})
 }
 
-/// JSON patch: puts `template` back. Send it as [`names::REVERT_MANAGER`], then send
-/// [`crate::objects::ownership::handover`].
+/// JSON patch: puts `template` back. Send it as [`names::REVERT_MANAGER`] or [`names::UNDO_MANAGER`]. The policy hands
+/// its fields over. If that did not answer, send [`ownership::handover`].
 ///
 /// A client-side apply removes only the fields that the last-applied annotation lists, so the template in
 /// that annotation is reverted too. It becomes the one in the same annotation on `revision`, the object
@@ -268,6 +296,16 @@ pub fn revert(workload: &Value, template: &Value, revision: Option<&Value>) -> V
         json!({"op": "replace", "path": "/metadata/resourceVersion", "value": workload["metadata"]["resourceVersion"]}),
         json!({"op": "replace", "path": "/spec/template", "value": template}),
     ];
+    // An earlier revert that has yet to be handed over knows more.
+    let annotations = &workload["metadata"]["annotations"];
+    if annotations.is_null() {
+        operations.push(json!({"op": "add", "path": "/metadata/annotations", "value": {}}));
+    }
+    if annotations.get(names::OWNERS).is_none() {
+        let note = owners::note(ownership::entries(workload));
+        operations
+            .push(json!({"op": "add", "path": annotation_path(names::OWNERS), "value": note}));
+    }
     if let Some(mut applied) = last_applied(workload)
         && let Some(applied_template) = applied.pointer_mut("/spec/template")
     {

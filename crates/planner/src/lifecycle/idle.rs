@@ -9,7 +9,7 @@ use crate::decision::summary::Summary;
 use crate::kind::end_loans;
 use crate::objects::Revision;
 use crate::pass::Pass;
-use crate::release::{begin_end, stable};
+use crate::release::{begin_end, stable, verdict_override};
 use crate::report::cautions;
 use crate::view::input::Fleet;
 
@@ -44,6 +44,14 @@ pub(crate) fn contribute(
         {
             message += &format!(" {note}");
         }
+    }
+    let guard = fleet.workload.guard.as_ref().filter(|it| !it.reverted);
+    if let Some((owner, verdict)) = (fleet.workload.controller.as_ref())
+        .zip(guard.and_then(|it| verdict_override::guarded(it, status)))
+    {
+        let stopped = &verdict.revision;
+        message +=
+            &format!(" {owner} last asked for revision {stopped}, so it and the pods differ.");
     }
     let summary = outage::summary(fleet, &message)
         .or_else(|| native_update::summary(fleet, target, status))

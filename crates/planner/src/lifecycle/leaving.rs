@@ -2,6 +2,7 @@
 
 use tranche_api::{Phase, Reason, Rollout};
 
+use crate::config::leaving_stamp;
 use crate::decision::action::Action;
 use crate::decision::contribution::Contribution;
 use crate::decision::summary::Summary;
@@ -13,7 +14,7 @@ use crate::view::input::{Fleet, View};
 use crate::view::loan::Loan;
 
 /// Hands the workload back to Kubernetes, in this order: the loans, the hold, the fields that a revert wrote, the
-/// guard, the label, the stamp. The label outlasts the hold, as the policy needs the label to end the hold. The stamp
+/// guard, the condition, the label, the stamp. The label outlasts the hold, as the policy needs the label to end the hold. The stamp
 /// goes last, as the policy would put the stamp back while the label is there.
 pub(super) fn disable(pass: &mut Pass<'_>, fleet: &Fleet<'_>) -> Contribution {
     let (workload, subject) = (fleet.workload, &pass.rollout.spec.workload_ref);
@@ -30,17 +31,17 @@ pub(super) fn disable(pass: &mut Pass<'_>, fleet: &Fleet<'_>) -> Contribution {
     begin_end::end(pass);
     // The pods can now change unseen, so the stable revision is found again if the Rollout is enabled.
     pass.status.set_stable(None, false);
-    pass.status.config = None;
-    let unstamp = (!workload.stamp.is_empty()).then_some(Action::Unstamp);
+    let unstamp = leaving_stamp::is_due(pass, workload).then_some(Action::Unstamp);
     let lift = workload.guard.is_some().then_some(Action::LiftGuard);
+    let clear = workload.progress().map(|_| Action::SetProgress(None));
     let unlabel = workload.label.is_some().then_some(Action::Unlabel);
     let transfer = workload.owes_handover.then_some(Action::TransferFields);
-    actions.extend(transfer.or(lift).or(unlabel).or(unstamp));
-    let summary = Summary::new(
-        Phase::Disabled,
-        Reason::Disabled,
-        format!("{subject} is left to Kubernetes."),
-    );
+    let mut message = format!("{subject} is left to Kubernetes.");
+    if !workload.stamp.is_empty() && unstamp.is_none() {
+        message += " Its pods read their snapshots until its template or one of its ConfigMaps next changes.";
+    }
+    actions.extend(transfer.or(lift).or(clear).or(unlabel).or(unstamp));
+    let summary = Summary::new(Phase::Disabled, Reason::Disabled, message);
     let next_count = fleet
         .target
         .and_then(|target| counts::take(pass, fleet, target));
@@ -58,6 +59,9 @@ pub(super) fn finalize(rollout: &Rollout, view: &View<'_>) -> Contribution {
         actions.push(match fleet.map(|fleet| fleet.workload) {
             Some(workload) if workload.owes_handover => Action::TransferFields,
             Some(workload) if workload.guard.is_some() => Action::LiftGuard,
+            Some(workload) if workload.hold.is_none() && workload.progress().is_some() => {
+                Action::SetProgress(None)
+            }
             // A stamped workload keeps its label, or the next apply could drop the stamp and roll every pod.
             Some(workload)
                 if workload.hold.is_none()

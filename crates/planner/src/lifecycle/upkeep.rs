@@ -1,10 +1,13 @@
 //! The writes that keep a workload opted in and tidy. Any other write to the workload goes first.
 
 use tranche_api::{Rollout, Status};
+use tranche_protocol::guard::Guard;
+use tranche_protocol::progress::Progress;
 
 use super::mandate::Mandate;
 use crate::decision::action::Action;
 use crate::decision::contribution::Contribution;
+use crate::objects::{Shape, Workload};
 use crate::pass::Pass;
 use crate::release::verdict_override;
 use crate::view::input::Fleet;
@@ -24,10 +27,13 @@ pub(crate) fn contribute(pass: &Pass<'_>, mandate: Mandate<'_>) -> Contribution 
 
 fn next_write(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> Option<Action> {
     let workload = fleet.workload;
-    let is_lifted = workload
-        .guard
-        .iter()
-        .any(|guard| verdict_override::lifts_guard(rollout, guard, status));
+    let lifted = workload.guard.as_ref();
+    let lifted = lifted.filter(|guard| verdict_override::lifts_guard(rollout, guard, status));
+    // Its writer may never send the template again, so put it back, unless its source has been reverted.
+    let lift = |guard: &Guard| match fleet.history.kept_out_by(guard).filter(|_| !guard.reverted) {
+        Some(stopped) => Action::PutBack(stopped.clone(), stopped.stamp.clone()),
+        None => Action::LiftGuard,
+    };
     let is_mislabelled = match &workload.label {
         // The label opts the workload in whatever its value. Overwriting a value that the user set would
         // make their next apply conflict.
@@ -44,8 +50,23 @@ fn next_write(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> Option<A
     // could prune the stable revision.
     let may_lose_stable = matches!(workload.hold, Some(Ok(_))) && workload.may_prune_history;
     (workload.owes_handover.then_some(Action::TransferFields))
-        .or(is_lifted.then_some(Action::LiftGuard))
         .or(is_mislabelled.then_some(Action::Label))
+        .or_else(|| lifted.map(lift))
         .or_else(keep_stable)
+        .or_else(|| set_progress(workload))
         .or(may_lose_stable.then_some(Action::KeepHistory))
+}
+
+/// Mends Tranche's condition in the workload's status. The policy does that as Kubernetes observes a generation, so this
+/// waits until it has.
+fn set_progress(workload: &Workload) -> Option<Action> {
+    let guard = workload.guard.as_ref();
+    let wanted = Progress::of(
+        workload.hold.is_some(),
+        guard,
+        workload.is_applied_server_side,
+    );
+    let is_built_in = !matches!(workload.shape, Shape::CloneSet(_));
+    (is_built_in && workload.observed && workload.progress() != wanted)
+        .then_some(Action::SetProgress(wanted))
 }

@@ -1,7 +1,9 @@
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 use tranche_api::Meta;
+use tranche_protocol::writers::Habit;
 
 use super::store::Object;
 
@@ -15,6 +17,8 @@ pub struct ConfigMap {
     /// The UID of the object that controls it.
     pub owner: Option<String>,
     pub digest: String,
+    /// When it was last written, if that was by a writer that sends only differences.
+    pub patched_at: Option<Timestamp>,
 }
 
 /// All that a pod can read of a ConfigMap.
@@ -51,14 +55,37 @@ impl Object for ConfigMap {
 
 #[derive(Deserialize)]
 struct Wire {
-    metadata: Meta,
+    metadata: Metadata,
     #[serde(flatten)]
     content: Content,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata {
+    #[serde(default)]
+    managed_fields: Vec<Writer>,
+    #[serde(flatten)]
+    common: Meta,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Writer {
+    manager: String,
+    operation: String,
+    time: Option<Timestamp>,
+}
+
 impl From<Wire> for ConfigMap {
     fn from(Wire { metadata, content }: Wire) -> Self {
+        let (writers, metadata) = (metadata.managed_fields, metadata.common);
+        let last = writers.iter().max_by_key(|it| it.time);
+        let last = last.filter(|it| {
+            it.operation == "Update" && Habit::SendsOnlyDifferences.is_of(&it.manager)
+        });
         Self {
+            patched_at: last.and_then(|it| it.time),
             owner: metadata.controller().map(String::from),
             name: metadata.name,
             uid: metadata.uid,

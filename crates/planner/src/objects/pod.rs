@@ -4,6 +4,7 @@ use tranche_api::{Finding, Meta, Span};
 use tranche_protocol::names;
 use tranche_protocol::placement::Placement;
 use tranche_protocol::selector::Labels;
+use tranche_protocol::text::digest;
 
 use super::condition::condition;
 use super::pod_status::Status;
@@ -175,7 +176,7 @@ impl From<Wire> for Pod {
                 .and_then(|cost| cost.parse().ok())
                 .unwrap_or(0),
             revision: metadata.revision(),
-            stamp: metadata.labels.get(names::CONFIG_LABEL).cloned(),
+            stamp: metadata.annotation(names::SNAPSHOTS).map(digest),
             staged: metadata.labels.contains_key(names::STAGED_LABEL),
             finished: matches!(status.phase.as_str(), "Failed" | "Succeeded"),
             unreported: status.phase == "Pending" && !status.lists_containers(),

@@ -6,7 +6,9 @@ use tranche_api::{Meta, Span};
 use tranche_protocol::guard::Guard;
 use tranche_protocol::hold::{Hold, HoldError};
 use tranche_protocol::names::{self, SAFE_HISTORY_LIMIT};
+use tranche_protocol::owners;
 use tranche_protocol::placement::Placement;
+use tranche_protocol::progress::Progress;
 use tranche_protocol::selector::Selector;
 use tranche_protocol::stamp::{self, Stamp};
 use tranche_protocol::template::Template;
@@ -33,6 +35,10 @@ pub struct Workload {
     pub owes_handover: bool,
     pub hold: Option<Result<Hold, HoldError>>,
     pub guard: Option<Guard>,
+    /// Whether a tool applies the whole manifest server-side.
+    pub is_applied_server_side: bool,
+    /// The conditions in its status, as they are written.
+    pub conditions: Vec<Value>,
     pub pods_retried_at: Option<jiff::Timestamp>,
     /// The kind and name of the object that controls it, such as an operator's.
     pub controller: Option<String>,
@@ -78,6 +84,11 @@ impl Workload {
         }
     }
 
+    /// What Tranche's condition in the status says.
+    pub fn progress(&self) -> Option<Progress> {
+        self.conditions.iter().find_map(Progress::read)
+    }
+
     /// Whether the live workload, which has this `uid` and `generation`, would make the same pods as this cached copy.
     /// `held` is compared too: if the user's own strategy is `OnDelete`, ending a hold leaves the generation as it was.
     pub fn is_at(&self, uid: &str, generation: i64, held: bool) -> bool {
@@ -98,8 +109,10 @@ impl Object for Workload {
         *known
             == Self {
                 version: known.version,
+                conditions: known.conditions.clone(),
                 ..self.clone()
             }
+            && self.progress() == known.progress()
     }
 }
 
@@ -127,6 +140,10 @@ impl TryFrom<Value> for Workload {
         let controller = owners.find(|owner| owner["controller"] == true);
         Ok(Self {
             guard: meta.annotation(names::GUARD).and_then(Guard::parse),
+            is_applied_server_side: ownership::entries(&object)
+                .iter()
+                .any(owners::applies_the_manifest),
+            conditions: status["conditions"].as_array().cloned().unwrap_or_default(),
             pods_retried_at: meta
                 .annotation(names::PODS_RETRIED_AT)
                 .and_then(|it| it.parse().ok()),

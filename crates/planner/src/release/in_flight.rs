@@ -6,7 +6,9 @@ use tranche_api::{FailedRevision, Release};
 use super::gates::gate::Wait;
 use super::intent::Intent;
 use super::progress::{Progress, Scope};
-use super::{advance, deadline, down_nodes, drive, follow_up, observe, report, state, verdict};
+use super::{
+    advance, deadline, down_nodes, drive, follow_up, interference, observe, report, state, verdict,
+};
 use crate::decision::contribution::Contribution;
 use crate::decision::event::Event;
 use crate::traffic::split::Routing;
@@ -35,6 +37,7 @@ pub(super) fn reconcile(
     // Report: what is happening, or why nothing is.
     let contribution = Contribution {
         summary: Some(report::summary(&progress, &intent)),
+        notes: Vec::from_iter(interference::note(&progress)),
         budgets_in_use: drive::budgets_in_use(&progress, &intent, &actions),
         actions,
         ..follow_up::of(&progress, &intent)

@@ -20,6 +20,7 @@ pub(crate) mod gates;
 mod grace;
 mod in_flight;
 mod intent;
+mod interference;
 mod observe;
 mod position;
 pub(crate) mod progress;

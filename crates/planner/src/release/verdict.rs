@@ -122,6 +122,7 @@ pub(super) fn fail<'a>(
     let verdict = FailedRevision {
         revision,
         template: template.map(Template::digest).unwrap_or_default(),
+        change: template.and_then(Template::change).unwrap_or_default(),
         id: id(release),
         causes,
         message,

@@ -31,12 +31,7 @@ pub(crate) fn note_guard(fleet: &Fleet<'_>, status: &mut Status) {
     else {
         return;
     };
-    let revisions = fleet
-        .history
-        .revisions
-        .iter()
-        .filter(|revision| revision.template.digest() == guard.revision);
-    let newest = revisions.max_by_key(|revision| revision.number);
+    let newest = fleet.history.kept_out_by(guard);
     let revision = newest
         .map_or(&guard.revision, |revision| &revision.hash)
         .clone();
@@ -55,6 +50,9 @@ pub(crate) fn note_guard(fleet: &Fleet<'_>, status: &mut Status) {
     let verdict = FailedRevision {
         revision,
         template: guard.revision.clone(),
+        change: newest
+            .and_then(|it| it.template.change())
+            .unwrap_or_default(),
         id: format!("{}/guard-{}", fleet.workload.uid, guard.generation),
         causes: vec![cause.into()],
         message: message.into(),

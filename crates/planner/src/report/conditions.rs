@@ -146,9 +146,9 @@ fn guarded(rollout: &Rollout, view: &View<'_>, status: &Status) -> Option<Condit
             "was rolled back, and is kept out if it is applied again",
         ),
     };
-    let name = &rollout.metadata.name;
+    let (name, namespace) = (&rollout.metadata.name, &rollout.metadata.namespace);
     let message = format!(
-        "Revision {revision} {what}. Fix or revert it at its source, or use kubectl tranche recheck on {name}."
+        "Revision {revision} {what}. Fix or revert it at its source, or release it again: kubectl tranche recheck {name} -n {namespace}"
     );
     Some(ConditionState::new(true, reason, message))
 }

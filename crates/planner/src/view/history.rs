@@ -1,5 +1,7 @@
 //! A workload's revisions.
 
+use tranche_protocol::guard::Guard;
+
 use crate::objects::{Pod, Revision, Shape, Size, Store, Workload};
 
 #[derive(Debug, Clone)]
@@ -60,6 +62,11 @@ impl<'a> History<'a> {
             .find(|revision| revision.hash == hash)
     }
 
+    /// The revision whose template `guard` keeps out, unless it has been pruned.
+    pub fn kept_out_by(&self, guard: &Guard) -> Option<&'a Revision> {
+        kept_out_by(guard, self.revisions.iter().copied())
+    }
+
     /// Whether a running pod belongs to a ReplicaSet that the watch of ReplicaSets has not shown yet. That
     /// ReplicaSet may be this Deployment's.
     pub fn lacks_a_replica_set(&self, workload: &Workload) -> bool {
@@ -89,6 +96,14 @@ impl<'a> History<'a> {
             aliases: aliases.map(|(_, alias)| *alias).collect(),
         }
     }
+}
+
+pub(crate) fn kept_out_by<'a>(
+    guard: &Guard,
+    revisions: impl Iterator<Item = &'a Revision>,
+) -> Option<&'a Revision> {
+    let same = revisions.filter(|it| it.template.digest() == guard.revision);
+    same.max_by_key(|it| it.number)
 }
 
 /// The revision of the workload's template, or `None` while the view of the revisions is behind.

@@ -100,14 +100,18 @@ pub enum ConfigView<'a> {
 
 #[derive(Debug, Default)]
 pub struct ConfigMaps<'a> {
-    /// The digest of each staged ConfigMap that exists.
-    pub live: BTreeMap<&'a str, &'a str>,
+    /// Each staged ConfigMap that exists, by its name.
+    pub live: BTreeMap<&'a str, &'a ConfigMap>,
     pub snapshots: Vec<&'a ConfigMap>,
     /// Every pod that may read a snapshot.
     pub pods: Vec<&'a Pod>,
 }
 
-impl ConfigMaps<'_> {
+impl<'a> ConfigMaps<'a> {
+    pub(crate) fn digest(&self, name: &str) -> Option<&'a str> {
+        self.live.get(name).map(|it| it.digest.as_str())
+    }
+
     pub const NONE: Self = Self {
         live: BTreeMap::new(),
         snapshots: Vec::new(),

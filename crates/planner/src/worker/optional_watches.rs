@@ -7,9 +7,10 @@ use tranche_api::Rollout;
 
 use super::cache::{Cache, Change};
 use crate::config::compare::staged;
-use crate::objects::{ConfigMap, DisruptionBudget, NetworkObject, Pod, Store, Workload};
+use crate::objects::{ConfigMap, DisruptionBudget, NetworkObject, Pod, Revision, Store, Workload};
 use crate::traffic::assess::in_force;
 use crate::traffic::objects::{Network, NetworkWatch, RoutingObjects};
+use crate::view::history::kept_out_by;
 use crate::view::input::{ConfigMaps, ConfigView};
 
 /// How long a list of ConfigMaps may hold up the passes.
@@ -56,20 +57,36 @@ impl OptionalCaches {
         is_ruler: bool,
         workload: Option<&Workload>,
         pods: &Store<Pod>,
+        revisions: &Store<Revision>,
     ) -> BTreeSet<OptionalWatch> {
         let (spec, status, mut wanted) = (&rollout.spec, &rollout.status, BTreeSet::new());
         let is_held = workload.is_some_and(|it| it.hold.is_some());
-        let is_in_charge =
-            is_ruler && !spec.disabled && rollout.metadata.deletion_timestamp.is_none();
+        let reads_config =
+            self.stages_config && is_ruler && rollout.metadata.deletion_timestamp.is_none();
+        let named = |name: &String| OptionalWatch::ConfigMap(name.clone());
+        if let Some(workload) = workload.filter(|_| reads_config && spec.disabled) {
+            wanted.extend(workload.stamp.keys().map(named));
+        }
         let stages = |it: &&Workload| {
             spec.stage_config.is_some() || !it.stamp.is_empty() || status.config.is_some()
         };
         if let Some(workload) = workload
-            .filter(|_| self.stages_config && is_in_charge)
+            .filter(|_| reads_config && !spec.disabled)
             .filter(stages)
         {
             wanted.extend(
                 staged(spec, workload).map(|(name, _)| OptionalWatch::ConfigMap(name.into())),
+            );
+            let guard = workload.guard.as_ref().filter(|it| !it.reverted);
+            let stopped = guard.and_then(|it| kept_out_by(it, revisions.iter()));
+            let is_staged =
+                |name: &&String| spec.stage_config.iter().any(|it| !it.except.contains(name));
+            wanted.extend(
+                stopped
+                    .iter()
+                    .flat_map(|it| it.stamp.keys())
+                    .filter(is_staged)
+                    .map(named),
             );
             wanted.insert(OptionalWatch::Snapshots);
             wanted.extend(
@@ -158,9 +175,7 @@ impl OptionalCaches {
                 OptionalWatch::Snapshots => {
                     (known.snapshots, known.pods) = (objects.collect(), pods.iter().collect())
                 }
-                _ => known
-                    .live
-                    .extend(objects.map(|it| (&*it.name, &*it.digest))),
+                _ => known.live.extend(objects.map(|it| (&*it.name, it))),
             }
         }
         ConfigView::Known(known)

@@ -498,6 +498,7 @@ impl Worker {
             self.rival.is_none(),
             self.workload(),
             &self.caches.pods.store,
+            &self.caches.revisions.store,
         )
     }
 
@@ -569,9 +570,13 @@ impl Worker {
                 self.rest_until = self.rest_until.max(now + rest);
             }
             (None, Action::Label)
-            | (Some(_), Action::Restore | Action::Stamp(_) | Action::ReplaceUnstaged(_)) => {
-                self.commands.push_back(Command::Probe)
-            }
+            | (
+                Some(_),
+                Action::Restore
+                | Action::Stamp(_)
+                | Action::PutBack(..)
+                | Action::ReplaceUnstaged(_),
+            ) => self.commands.push_back(Command::Probe),
             _ => {}
         }
         self.action_backoff.note(action, failure, now);

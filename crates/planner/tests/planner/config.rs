@@ -8,11 +8,12 @@ use tranche_planner::objects::ConfigMap;
 use tranche_protocol::names;
 use tranche_protocol::stamp::{self, Stamp};
 use tranche_protocol::template::Template;
+use tranche_protocol::text::digest;
 
 use crate::disruption_budgets::{budget, pass_of_the_first};
 use crate::world::{World, from, soak};
 
-fn stamp_of(world: &World, content: &str) -> Stamp {
+pub fn stamp_of(world: &World, content: &str) -> Stamp {
     let name = snapshot_name(&world.rollout.spec.workload_ref, content);
     [("settings".into(), name)].into()
 }
@@ -28,7 +29,7 @@ pub fn push_reading(world: &mut World, hash: &str, config_map: &str) {
     world.push_template(hash, Template::new(template));
 }
 
-fn add_snapshot(world: &mut World, content: &str) {
+pub fn add_snapshot(world: &mut World, content: &str) {
     let snapshot = ConfigMap {
         name: stamp_of(world, content)["settings"].clone(),
         owner: Some("agent".into()),
@@ -50,12 +51,12 @@ pub fn stage(world: &mut World) {
 }
 
 /// Five pods that read the snapshot, with no release in flight.
-fn idle() -> World {
+pub fn idle() -> World {
     let mut world = World::fleet(soak());
     (world.workload.hold, world.revisions) = (None, vec![]);
     stage(&mut world);
     push_reading(&mut world, "v1", "settings");
-    let [label, _] = stamp::parts(&world.workload.stamp);
+    let label = stamp::text(&world.workload.stamp).as_deref().map(digest);
     for pod in &mut world.pods {
         (pod.stamp, pod.staged) = (label.clone(), true);
     }
@@ -63,11 +64,11 @@ fn idle() -> World {
     world
 }
 
-fn hold(world: &mut World) {
+pub fn hold(world: &mut World) {
     world.workload.hold = World::daemon_set(soak()).workload.hold;
 }
 
-fn config_staged(world: &World) -> (&str, &str) {
+pub fn config_staged(world: &World) -> (&str, &str) {
     let condition = world.rollout.status.condition("ConfigStaged").unwrap();
     (&condition.reason, &condition.message)
 }
@@ -431,4 +432,45 @@ fn an_edit_is_staged_over_a_rollback_that_a_disruption_budget_has_stalled() {
     world.now += 5;
 
     assert_eq!(world.actions(), ["stamp"]);
+}
+
+#[test]
+fn a_new_template_does_not_run_on_the_old_snapshot_of_a_config_map_that_is_gone() {
+    let mut world = idle();
+    world.config_maps.as_mut().unwrap().remove(0);
+    assert_eq!(world.phase(), Phase::Healthy);
+    assert_eq!(config_staged(&world).0, "ConfigMissing");
+
+    hold(&mut world);
+    push_reading(&mut world, "v2", "settings");
+    world.pass();
+    world.now += 60;
+
+    assert_eq!(world.taken(), "");
+    assert_eq!(
+        config_staged(&world),
+        (
+            "StagingConfig",
+            "Waiting for the ConfigMap settings to exist."
+        )
+    );
+}
+
+#[test]
+fn disabling_leaves_the_stamp_until_the_users_next_change() {
+    let changes: [fn(&mut World); 2] = [
+        |world| world.config_maps.as_mut().unwrap()[0].digest = "three".into(),
+        |world| push_reading(world, "v2", "settings"),
+    ];
+    for change in changes {
+        let mut world = idle();
+        // This content was rolled back.
+        world.config_maps.as_mut().unwrap()[0].digest = "two".into();
+        (world.rollout.spec.disabled, world.workload.label) = (true, None);
+        for _ in 0..2 {
+            assert_eq!(world.actions(), [""; 0]);
+        }
+        change(&mut world);
+        assert_eq!(world.actions(), ["unstamp"]);
+    }
 }

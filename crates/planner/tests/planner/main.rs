@@ -10,6 +10,7 @@ mod jobs;
 mod moments;
 mod nodes;
 mod notices;
+mod pairing;
 mod preflight;
 mod queries;
 mod replica_sets;

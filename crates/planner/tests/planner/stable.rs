@@ -63,6 +63,7 @@ fn a_guess_never_falls_on_a_revision_that_has_failed() {
     let (revision, id, message) = ("v2".into(), "verdict".into(), String::new());
     world.rollout.status.workload_uid = "agent".into();
     world.rollout.status.failed_revisions = vec![FailedRevision {
+        change: String::new(),
         revision,
         template: String::new(),
         id,

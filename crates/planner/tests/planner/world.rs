@@ -19,6 +19,7 @@ use tranche_planner::view::build::{Objects, view};
 use tranche_planner::view::input::{ConfigMaps, ConfigView, Installed, View, Webhooks};
 use tranche_planner::view::other_releases::Releases;
 use tranche_planner::view::predecessors::Predecessor;
+use tranche_protocol::progress::Progress;
 use tranche_protocol::stamp;
 use tranche_protocol::template::Template;
 
@@ -102,6 +103,7 @@ impl World {
         };
         world.push("v1");
         world.push("v2");
+        world.admit_status();
         world
     }
 
@@ -202,7 +204,23 @@ impl World {
         });
     }
 
+    /// Gives the workload the condition that the policy keeps in its status.
+    fn admit_status(&mut self) {
+        let it = &mut self.workload;
+        let wanted = Progress::of(
+            it.hold.is_some(),
+            it.guard.as_ref(),
+            it.is_applied_server_side,
+        );
+        it.conditions = Progress::put(wanted, Vec::new());
+    }
+
     pub fn pass(&mut self) -> Plan {
+        self.admit_status();
+        self.pass_without_the_policy()
+    }
+
+    pub fn pass_without_the_policy(&mut self) -> Plan {
         let now = Timestamp::from_second(self.now).unwrap();
         let plan = self.look(|view| plan::plan(&self.rollout, &self.rollout.status, view, now));
         self.rollout.status = plan.status.clone();
@@ -229,7 +247,7 @@ impl World {
                 let (snapshots, live): (Vec<_>, Vec<_>) =
                     all.iter().partition(|it| it.owner.is_some());
                 ConfigView::Known(ConfigMaps {
-                    live: live.iter().map(|it| (&*it.name, &*it.digest)).collect(),
+                    live: live.iter().map(|it| (&*it.name, *it)).collect(),
                     snapshots,
                     pods: pods.iter().collect(),
                 })

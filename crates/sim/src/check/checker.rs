@@ -89,7 +89,14 @@ impl Checker {
                     Action::DeleteSnapshot(snapshot) => {
                         config::check_deletion(api, &snapshot.name)?
                     }
-                    Action::Stamp(_) | Action::Unstamp => self.guard.note_stamp(),
+                    Action::PutBack(stopped, stamp) if *stamp == stopped.stamp => self
+                        .guard
+                        .check_lift(&known.pass.rollout, &known.pass.seen, api)?,
+                    Action::Stamp(_) | Action::PutBack(..) => {
+                        config::check_pair(&known.pass.seen, api)?;
+                        self.guard.note_stamp()
+                    }
+                    Action::Unstamp => self.guard.note_stamp(),
                     Action::Restore => self.gates.check_restore(known)?,
                     Action::Revert(to) => {
                         self.verdicts.check_revert(known, api, &to.template)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tranche_api::Step;
-use tranche_planner::objects::Pod;
+use tranche_planner::objects::{Pod, Workload};
 
 use super::exemptions::Exemption;
 use super::knowledge::{Knowledge, share};
@@ -26,6 +26,27 @@ pub(super) fn check_deletion(api: &Api, name: &str) -> Checked {
         Config,
         named.all(|it| it != name),
         "the snapshot {name} is deleted while it is in use"
+    );
+    Ok(())
+}
+
+/// For the controller's write of a template with new config, in place of the `seen` one.
+pub(super) fn check_pair(seen: &Workload, api: &Api) -> Checked {
+    let Some(((manifest, ..), live)) = api.applied.as_ref().zip(api.workload.as_ref()) else {
+        return Ok(());
+    };
+    let is_the_same_staging = seen.stamp.keys().eq(live.stamp.keys());
+    let is_new_config = live.stamp != seen.stamp
+        && (is_the_same_staging || seen.template.as_authored() != live.template.as_authored());
+    require!(
+        Pair,
+        seen.guard.is_none()
+            || !is_new_config
+            || Image::split(&api.revision).0 == manifest.image.name
+            || Exemption::HalfApplied.applies(api.is_half_applied),
+        "{} is released, and the user's manifest has {}",
+        api.revision,
+        manifest.image.name
     );
     Ok(())
 }

@@ -15,9 +15,9 @@ pub enum Exemption {
     DeadKubelet,
     /// Admission is shown the stored object and the new one, and not which fields the writer named.
     HeldValueAskedFor,
-    /// A write that sends the whole object without our label looks like any other removal of the
-    /// label, which must work with the policy server down.
-    LabelDroppedWithPolicyDown,
+    /// No write spans two objects. If an upgrade's ConfigMap is stored and its template is refused, nothing in the
+    /// cluster says which template that config was for.
+    HalfApplied,
     /// Kubernetes scales a paused Deployment's sole active ReplicaSet to full size, so a second one
     /// needs a pod before the first can shrink.
     FirstPodAboveReplicas,
@@ -50,7 +50,8 @@ pub enum Exemption {
     /// Below the user's own partition, a StatefulSet's pod comes back on the revision that it had. An abort of config
     /// alone leaves no guard to say otherwise.
     OwnPartition,
-    /// The API server gives a field to whoever writes it. So a revert owns its fields until the controller's next write.
+    /// The API server gives a field to whoever writes it. So a revert that the policy did not see owns its fields
+    /// until the controller's next write.
     RevertOwnsItsFields,
     /// A Rollout whose finalizer is stripped is gone before its route can be restored.
     FinalizerStripped,

@@ -47,6 +47,24 @@ pub(super) fn check_spec(api: &Api) -> Checked {
     Ok(())
 }
 
+/// A tool that waits on the workload itself is told of a hold, and is not kept waiting for nothing.
+pub(super) fn check_condition(api: &Api) -> Checked {
+    let rollout = api
+        .rollout
+        .as_ref()
+        .filter(|it| it.metadata.deletion_timestamp.is_none() && !it.spec.disabled);
+    if let Some((workload, _)) = api.workload.as_ref().zip(rollout) {
+        let (is_held, is_said) = (workload.hold.is_some(), !workload.conditions.is_empty());
+        require!(
+            Success,
+            is_held == is_said || is_said && workload.guard.is_some(),
+            "the workload's conditions are {:?}, and held is {is_held}",
+            workload.conditions
+        );
+    }
+    Ok(())
+}
+
 pub(super) fn check_success(api: &Api) -> Checked {
     let healthy = api
         .rollout

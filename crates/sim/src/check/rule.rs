@@ -34,6 +34,8 @@ pub enum Rule {
     Order,
     /// A pod reads its own revision's config, whose snapshot lasts while it is in use.
     Config,
+    /// New config is released only with the template that the user's manifest has.
+    Pair,
     /// The new pods get their step's share of the requests, and no share is left without a pod.
     Traffic,
     /// What Tranche did to another object is undone.

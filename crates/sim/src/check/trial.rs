@@ -26,6 +26,8 @@ pub struct Trial<C> {
     last_applied: Option<Event>,
     /// The version of the workload that it was last applied over, if nothing else has been done since.
     reapplied_at: Option<u64>,
+    /// Whether a revert that was made while the policy was down still owns its fields.
+    was_reverted_unseen: bool,
     checker: Checker,
 }
 
@@ -44,6 +46,7 @@ impl<C: Conditions> Trial<C> {
             reapplies: false,
             last_applied: None,
             reapplied_at: None,
+            was_reverted_unseen: false,
             checker: Checker {
                 slack: 2 * skew,
                 ..Checker::default()
@@ -82,13 +85,14 @@ impl<C: Conditions> Trial<C> {
         }
         let earlier = self.world.api().revision.clone();
         let may_narrow = aborts || writes::may_narrow(self.world.api());
-        let may_conflict = Exemption::RevertOwnsItsFields
-            .applies(!self.world.is_still() || self.world.api().rollout.is_none());
+        let is_pending = !self.world.is_still() || self.world.api().rollout.is_none();
+        let may_conflict =
+            Exemption::RevertOwnsItsFields.applies(self.was_reverted_unseen && is_pending);
         let moment = self.world.apply(event);
         require!(
             Conflict,
             may_conflict || !moment.notes.contains(&CONFLICT_WITH_A_REVERT),
-            "an apply conflicts with a revert, although the controller has nothing left to do"
+            "an apply conflicts with a revert, although its fields should have been handed over"
         );
         writes::check_placement(&earlier, may_narrow, self.world.api())?;
         match aborts && !moment.writes.is_empty() {
@@ -189,6 +193,7 @@ impl<C: Conditions> Trial<C> {
         self.checker.traffic.check_rest(api, slack)?;
         rest::check_spec(api)?;
         rest::check_success(api)?;
+        rest::check_condition(api)?;
         rest::check_loans(api, slack)?;
         let is_in_grace = self.checker.traffic.is_in_grace(api, slack);
         if !is_in_grace {
@@ -201,6 +206,9 @@ impl<C: Conditions> Trial<C> {
         if let Some(lines) = &mut self.trace {
             lines.extend(trace::moment(self.world.now(), moment));
         }
+        let api = self.world.api();
+        let owes_handover = api.workload.iter().any(|it| it.owes_handover);
+        self.was_reverted_unseen = owes_handover && (self.was_reverted_unseen || api.policy_down);
         moment.notes.iter().for_each(|note| self.cover(note));
         let is_stored = matches!(moment.deed, Some(Deed::StoredStatus));
         if let Some(rollout) = self.world.api().rollout.clone().filter(|_| is_stored) {

@@ -3,7 +3,6 @@
 use tranche_planner::objects::Workload;
 use tranche_protocol::names;
 
-use super::exemptions::Exemption;
 use super::rule::{Checked, require};
 use crate::model::{Api, Image};
 
@@ -20,11 +19,7 @@ pub(super) fn check(before: Option<&Workload>, api: &Api) -> Checked {
         !must_be_held || after.hold.is_some() && !after.rolls_natively,
         "a write leaves the workload unheld"
     );
-    require!(
-        Hold,
-        after.label.is_some() || Exemption::LabelDroppedWithPolicyDown.applies(api.policy_down),
-        "a write drops the label"
-    );
+    require!(Hold, after.label.is_some(), "a write drops the label");
     Ok(())
 }
 

@@ -47,6 +47,10 @@ pub(super) fn admit_workload(api: &mut Api, new: Value, manager: &str) -> Result
             "this write changes the pod template and is not held".into(),
         ));
     }
+    if request.satisfies(&chart::LOSES_LABEL) {
+        api.notes.push("loss of the label refused");
+        return Err(Refused("this write lacks the label".into()));
+    }
     if new["kind"] == "DaemonSet" && request.satisfies(&chart::NARROWING) {
         refuse_narrowing(api, old, admitted)
             .inspect_err(|_| api.notes.push("narrowing refused"))?;

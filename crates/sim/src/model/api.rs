@@ -18,6 +18,7 @@ use super::manifest::{Behaviour, BudgetSpec, Form, Image, Manifest, Names};
 use super::network::Network;
 use super::other_pods::OtherPods;
 use super::product::Product;
+use super::writer::Writer;
 
 #[derive(Debug, Clone)]
 pub struct Write {
@@ -95,8 +96,11 @@ pub struct Api {
     pub revision: String,
     /// Every template that was ever stored, by the hash of its revision.
     pub templates: BTreeMap<String, Template>,
-    /// Whether the user's tool applies on the server side.
-    pub applies_server_side: bool,
+    pub writer: Writer,
+    /// What the user's tool last applied with success, and the version that the cluster was then at.
+    pub applied: Option<(Manifest, Form, u64)>,
+    /// Whether a write of that tool was refused, and it has not sent another template since.
+    pub is_half_applied: bool,
     pub network: Network,
     pub disruption_budget: Option<(BudgetSpec, DisruptionBudget)>,
     pub predecessor: Predecessor,

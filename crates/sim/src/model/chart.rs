@@ -28,13 +28,14 @@ macro_rules! expression {
 /// The match conditions of the ClusterAdmissionPolicies.
 pub(super) static HOLD: Expression = expression!("policy.yaml", "name: has-work");
 pub(super) static KEEP_LABEL_AND_HISTORY: Expression =
-    expression!("policy.yaml", "name: drops-the-label-or-changes-the-limit");
+    expression!("policy.yaml", "name: has-work-that-can-wait");
 pub(super) static NARROWING: Expression =
     expression!("refuse-narrowing.yaml", "name: changes-placement");
 pub(super) static ROUTES: Expression =
     expression!("route-policy.yaml", "name: changes-a-divided-route");
 
-/// The validation of `tranche-refuse-unheld`.
+/// The validations of `tranche-refuse-unheld`.
+pub(super) static LOSES_LABEL: Expression = expression!("refuse-unheld.yaml", "name: losesLabel");
 pub(super) static IS_HELD: Expression = expression!("refuse-unheld.yaml", "validations:");
 
 /// The text of the first `expression:` after `anchor`, with its continuation lines.
@@ -60,13 +61,19 @@ fn compile(template: &str, anchor: &str) -> Program {
         let variable = source(template, &format!("name: {name}"));
         text = text.replace(&format!("variables.{name}"), &format!("({variable})"));
     }
-    let mut helpers = template!("_helpers.tpl").lines();
-    helpers.find(|line| line.contains(r#"define "tranche.fieldManager""#));
-    let manager = helpers.next().expect("the chart has the helper");
-    let text = text
-        .replace(r#"{{ include "tranche.fieldManager" . }}"#, manager)
-        .replace(r#"{{ include "tranche.fieldManager" . | quote }}"#, manager)
+    text = text
+        .replace(" | quote }}", " }}")
         .replace(r#"{{ include "tranche.jsonSize" "object" }}"#, "0");
+    let helpers =
+        Vec::from_iter(concat!(template!("_helpers.tpl"), template!("_writers.tpl")).lines());
+    for (line, body) in helpers.iter().zip(helpers.iter().skip(1)) {
+        if let Some(name) = line
+            .strip_prefix("{{- define ")
+            .and_then(|it| it.split(' ').next())
+        {
+            text = text.replace(&format!("{{{{ include {name} . }}}}"), body);
+        }
+    }
     ENV.compile(&text).expect("the chart's expression compiles")
 }
 

@@ -8,12 +8,15 @@ use tranche_planner::objects::{ConfigMap, Content, Workload};
 use tranche_protocol::stamp::Stamp;
 
 use super::api::{Api, Change};
+use super::clock::timestamp;
+use super::writer::Writer;
 
 pub(super) fn put(api: &mut Api, name: &str, value: String, owner: Option<String>) -> ConfigMap {
     let map = ConfigMap {
         name: name.into(),
         uid: api.unique("config"),
         version: api.version + 1,
+        patched_at: (owner.is_none() && api.writer == Writer::Helm).then(|| timestamp(api.now)),
         owner,
         digest: digest(&value),
     };

@@ -41,6 +41,10 @@ impl Config {
             .map(|(_, value)| value.as_str())
     }
 
+    pub(super) fn was_edited_since(&self, version: u64) -> bool {
+        self.edits.range(version + 1..).next().is_some()
+    }
+
     pub fn read_by(&self, pod: &Pod) -> Option<&str> {
         self.reads.get(&pod.uid).map(|(value, _)| value.as_str())
     }

@@ -14,6 +14,7 @@ use super::conditions::{Conditions, Delay, Steady, Watch};
 use super::manifest::{Behaviour, BudgetSpec, Form, Manifest, Names, PREDECESSOR};
 use super::other_pods::OtherPods;
 use super::world::{Moment, World};
+use super::writer::Writer;
 use super::{config, disruption, requests, routes, workload};
 
 /// How long the controller takes to give up a connection that has gone silent.
@@ -83,8 +84,8 @@ pub enum Event {
     /// Writes the one value of the ConfigMap. A workload that is applied after the first of these mounts it.
     EditConfig(String),
     DeleteConfig,
-    /// Whether the user's tool applies on the server side from now on.
-    ServerSide(bool),
+    /// How the user's tool writes from now on.
+    WriteAs(Writer),
     /// Applies a Service, and a route of this kind for this path.
     ApplyRoute(NetworkKind, String),
     /// Undoes a release's routing by hand.
@@ -181,7 +182,7 @@ impl<C: Conditions> World<C> {
                 config::put(api, &api.names.config_map.clone(), value, None);
             }
             Event::DeleteConfig => config::remove(api, &api.names.config_map.clone()),
-            Event::ServerSide(on) => api.applies_server_side = on,
+            Event::WriteAs(writer) => api.writer = writer,
             Event::ApplyRoute(kind, path) => _ = routes::apply(api, kind, &path),
             Event::FreeRoute => routes::free(api),
             Event::Budget(spec) => disruption::apply(api, spec),

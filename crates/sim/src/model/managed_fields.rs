@@ -6,6 +6,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use tranche_protocol::names;
 
+use super::writer::Writer;
+
 type Path = Vec<String>;
 
 /// The model's pods have one container, whose fields count as this list's own.
@@ -114,10 +116,17 @@ fn own<'e>(entries: &'e mut Vec<Entry>, manager: &str, operation: &str) -> &'e m
     &mut entries[index].fields
 }
 
-/// Gives `manager` each field that `new` changes. Owners are tracked only from the first apply or revert.
+/// Gives `manager` each field that `new` changes. Owners are tracked only from the first write that they matter to.
 pub(super) fn update(old: &Value, new: &mut Value, manager: &str) {
     let mut entries = read(new);
-    if entries.is_empty() && manager != names::REVERT_MANAGER {
+    if entries.is_empty()
+        && ![
+            names::REVERT_MANAGER,
+            names::UNDO_MANAGER,
+            Writer::Helm.manager(),
+        ]
+        .contains(&manager)
+    {
         return;
     }
     let (same, changed): (BTreeSet<_>, _) = fields(new)
@@ -128,6 +137,18 @@ pub(super) fn update(old: &Value, new: &mut Value, manager: &str) {
         .for_each(|it| it.fields.retain(|path| same.contains(path)));
     own(&mut entries, manager, "Update").extend(changed);
     write(new, entries);
+}
+
+/// Gives this manager's entry the time of its write. The model drops it with the next.
+pub(super) fn note_time(object: &mut Value, manager: &str, time: jiff::Timestamp) {
+    let entries = object["metadata"]["managedFields"].as_array_mut();
+    for entry in entries
+        .into_iter()
+        .flatten()
+        .filter(|it| it["manager"] == manager)
+    {
+        entry["time"] = time.to_string().into();
+    }
 }
 
 /// A server-side apply with `--force-conflicts`. Returns the object, and the managers that it conflicted with.

@@ -36,6 +36,7 @@ mod watch;
 mod worker;
 mod workload;
 mod world;
+mod writer;
 
 pub use api::{Api, Change, Predecessor, Write};
 pub use clock::{Second, timestamp};
@@ -54,3 +55,4 @@ pub use product::Product;
 pub use worker::{Deed, STATUS_NOT_STORED, Sight};
 pub use workload::{CONFLICT, CONFLICT_WITH_A_REVERT};
 pub use world::{Moment, World};
+pub use writer::Writer;

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use tranche_api::Kind;
 use tranche_planner::objects::{Pod, Workload};
 use tranche_protocol::names;
+use tranche_protocol::text::digest;
 
 use super::admission;
 use super::api::Api;
@@ -42,7 +43,9 @@ pub(super) fn admit(api: &Api, pod: &mut Pod) -> Option<String> {
         "the image of a pod of {}",
         pod.revision
     );
-    pod.stamp = labels[names::CONFIG_LABEL].as_str().map(Into::into);
+    pod.stamp = admitted["metadata"]["annotations"][names::SNAPSHOTS]
+        .as_str()
+        .map(digest);
     pod.staged = labels.get(names::STAGED_LABEL).is_some();
     admitted["spec"]["volumes"][0]["configMap"]["name"]
         .as_str()

@@ -8,8 +8,9 @@ use tranche_planner::decision::patch;
 use tranche_planner::decision::request_error::RequestError;
 use tranche_planner::objects::{Pod, Revision, Shape, Size, Workload, ownership};
 use tranche_planner::worker::{Reply, Request, Versions};
-use tranche_protocol::guard::Guard;
 use tranche_protocol::names;
+use tranche_protocol::progress::Progress;
+use tranche_protocol::stamp::{self, Stamp};
 
 use super::admission::Refused;
 use super::api::Api;
@@ -89,6 +90,11 @@ fn perform(
         Action::Route(write) => routes::perform(api, write, rollout, skew),
         Action::SetCurrentRevision(name) => set_current_revision(api, planned()?, name),
         Action::Revert(stable) => confirm(api, seen).and_then(|()| revert(api, stable, false)),
+        Action::PutBack(stopped, stamp) => {
+            confirm(api, seen)?;
+            put_back(api, planned()?, stopped, stamp)
+        }
+        Action::SetProgress(progress) => set_progress(api, planned()?, *progress),
         Action::TransferFields => {
             match api.workload.as_ref().is_some_and(|live| live.owes_handover) {
                 true => patch_workload(api, &ownership::handover(&live_object(api))),
@@ -222,28 +228,77 @@ fn set_borrower(api: &mut Api, seen: &Pod, patch: &Value) -> Answer {
 
 pub(super) fn revert(api: &mut Api, stable: &Revision, aborted: bool) -> Answer {
     let held = api.workload.clone().filter(|live| live.hold.is_some());
-    let held = held
-        .filter(|_| api.revisions.iter().any(|live| live.name == stable.name))
+    let held = held.ok_or(RequestError::Stale)?;
+    let status = api
+        .rollout
+        .as_ref()
+        .map(|it| it.status.clone())
+        .unwrap_or_default();
+    let guard = patch::set_guard(&held, &stable.template, aborted, &status);
+    // The plugin has the partition raised again, so that no pod goes while it gets requests.
+    let minds_traffic =
+        aborted && status.traffic.is_some() && held.shape.partition().is_some() && !api.policy_down;
+    let extra = guard
+        .into_iter()
+        .chain(minds_traffic.then(patch::call_policy));
+    write_template(api, stable, &stable.stamp, names::REVERT_MANAGER, extra)
+}
+
+fn put_back(api: &mut Api, seen: &Workload, stopped: &Revision, stamp: &Stamp) -> Answer {
+    if *stamp != stopped.stamp {
+        config::confirm(api, stamp)?;
+    }
+    let live = api.workload.as_ref();
+    live.filter(|it| it.guard == seen.guard && it.label.is_some())
         .ok_or(RequestError::Stale)?;
-    let (mut object, template) = (
-        live_object(api),
-        stable.template.to_value().unwrap_or_default(),
-    );
+    write_template(
+        api,
+        stopped,
+        stamp,
+        names::UNDO_MANAGER,
+        [patch::remove_guard()],
+    )
+}
+
+fn write_template(
+    api: &mut Api,
+    revision: &Revision,
+    stamp: &Stamp,
+    manager: &str,
+    extra: impl IntoIterator<Item = Value>,
+) -> Answer {
+    let mut recorded = api.revisions.iter();
+    recorded
+        .find(|live| live.name == revision.name)
+        .ok_or(RequestError::Stale)?;
+    let template = stamp::put(revision.template.to_value().unwrap_or_default(), stamp);
+    let mut object = live_object(api);
     let mut operations =
         Vec::<Value>::deserialize(patch::revert(&object, &template, None)).unwrap_or_default();
-    let guard = Guard::new(&held.template, &stable.template, held.generation, aborted);
-    operations.extend(guard.as_ref().map(patch::set_guard));
-    // The plugin has the partition raised again, so that no pod goes while it gets requests.
-    let is_routed = api.rollout.iter().any(|it| it.status.traffic.is_some());
-    let minds_traffic =
-        aborted && is_routed && held.shape.partition().is_some() && !api.policy_down;
-    operations.extend(minds_traffic.then(patch::call_policy));
+    operations.extend(extra);
     let operations = Value::from(operations);
-    require_version(api, &operations, Some(held.version))?;
+    require_version(
+        api,
+        &operations,
+        api.workload.as_ref().map(|live| live.version),
+    )?;
     let refused = |error: &dyn std::error::Error| RequestError::Refused(error.to_string());
     let operations = json_patch::Patch::deserialize(operations).map_err(|error| refused(&error))?;
     json_patch::patch(&mut object, &operations).map_err(|error| refused(&error))?;
-    workload::update(api, object, names::REVERT_MANAGER)?;
+    workload::update(api, object, manager)?;
+    written(api)
+}
+
+fn set_progress(api: &mut Api, seen: &Workload, progress: Option<Progress>) -> Answer {
+    let mut live = api
+        .workload
+        .as_deref()
+        .cloned()
+        .ok_or(RequestError::Stale)?;
+    let patch = patch::progress(seen, progress);
+    require_version(api, &patch, Some(live.version))?;
+    live.conditions = Vec::deserialize(&patch["status"]["conditions"]).unwrap_or_default();
+    api.put_workload(live);
     written(api)
 }
 

@@ -8,16 +8,15 @@ use tranche_protocol::names;
 
 use super::admission::{self, Refused};
 use super::api::Api;
+use super::clock::timestamp;
 use super::managed_fields;
-
 use super::manifest::{Form, Manifest};
+use super::writer::Writer;
 
 /// The note of a server-side apply that conflicted with a field that the controller owns.
 pub const CONFLICT: &str = "conflict with the controller";
 /// The same, for a field that a revert wrote.
 pub const CONFLICT_WITH_A_REVERT: &str = "conflict with a revert";
-
-const USER: &str = "user";
 
 /// A user applies a manifest. Sent `whole`, as by `kubectl replace`, it has none of Tranche's metadata.
 pub(super) fn apply(
@@ -26,41 +25,73 @@ pub(super) fn apply(
     form: Form,
     whole: bool,
 ) -> Result<(), Refused> {
+    let (writer, exists) = (api.writer, api.workload.is_some());
+    let last = api.applied.as_ref().filter(|_| exists && !whole);
+    if writer == Writer::OnItsOwnChange && last.is_some_and(|it| (&it.0, it.1) == (&manifest, form))
+    {
+        return Ok(());
+    }
+    let has_new_config = last.is_some_and(|it| api.config.was_edited_since(it.2));
+    let object = written(api, &manifest, form, whole);
+    let is_silent = match writer {
+        _ if whole || !exists || object["spec"] != api.object["spec"] => false,
+        Writer::Helm => true,
+        Writer::EditsInPlace => !has_new_config,
+        _ => false,
+    };
+    let (asked, before) = ((manifest.clone(), form), api.manifest.image.clone());
+    let (manifest, form) = as_a_hold_sees_it(api, manifest, form);
+    api.images
+        .insert(manifest.image.name.clone(), manifest.image.clone());
+    if !is_silent {
+        store(api, object, writer.manager()).inspect_err(|_| api.is_half_applied = true)?;
+    }
+    api.is_half_applied &= before == manifest.image;
+    api.applied = Some((asked.0, asked.1, api.version));
+    let image = api.manifest.image.clone();
+    api.notes
+        .extend((image != manifest.image).then_some("kept out"));
+    (api.manifest, api.form) = (Manifest { image, ..manifest }, form);
+    Ok(())
+}
+
+/// The object that admission is shown.
+fn written(api: &mut Api, manifest: &Manifest, form: Form, whole: bool) -> Value {
     let mut object = match &api.workload {
         Some(_) => api.object.clone(),
         None => {
             json!({"kind": form.kind, "metadata": {"name": api.names.workload, "uid": api.unique("workload")}})
         }
     };
-    let spec = api.asked_spec(&manifest, form);
-    if api.applies_server_side && (!whole || api.workload.is_none()) {
-        let (applied, conflicts) =
-            managed_fields::apply(&object, &naming_held_fields(spec, form.kind), USER);
+    let (spec, writer) = (api.asked_spec(manifest, form), api.writer);
+    if writer == Writer::ServerSide && (!whole || api.workload.is_none()) {
+        let (applied, conflicts) = managed_fields::apply(
+            &object,
+            &naming_held_fields(spec, form.kind),
+            writer.manager(),
+        );
         api.notes.push("server-side apply");
         api.notes
             .extend(conflicts.contains(names::MANAGER).then_some(CONFLICT));
-        api.notes.extend(
-            conflicts
-                .contains(names::REVERT_MANAGER)
-                .then_some(CONFLICT_WITH_A_REVERT),
-        );
-        object = applied;
-    } else {
+        let with_a_revert =
+            conflicts.contains(names::REVERT_MANAGER) || conflicts.contains(names::UNDO_MANAGER);
+        api.notes
+            .extend(with_a_revert.then_some(CONFLICT_WITH_A_REVERT));
+        return applied;
+    }
+    if whole || writer == Writer::OnItsOwnChange {
         object["spec"] = spec;
-        if whole && let Some(metadata) = object["metadata"].as_object_mut() {
+        if let Some(metadata) = object["metadata"].as_object_mut() {
             metadata.retain(|field, _| field != "labels" && field != "annotations");
         }
-        managed_fields::update(&api.object, &mut object, USER);
+    } else {
+        writer.write(&mut object, spec);
     }
-    let (manifest, form) = as_a_hold_sees_it(api, manifest, form);
-    api.images
-        .insert(manifest.image.name.clone(), manifest.image.clone());
-    store(api, object, USER)?;
-    let image = api.manifest.image.clone();
-    api.notes
-        .extend((image != manifest.image).then_some("kept out"));
-    (api.manifest, api.form) = (Manifest { image, ..manifest }, form);
-    Ok(())
+    managed_fields::update(&api.object, &mut object, writer.manager());
+    if writer == Writer::Helm {
+        managed_fields::note_time(&mut object, writer.manager(), timestamp(api.now));
+    }
+    object
 }
 
 /// Nobody owns a field once it has been held, so a server-side apply has to name it in order to remove it.
@@ -143,6 +174,7 @@ fn store(api: &mut Api, object: Value, manager: &str) -> Result<(), Refused> {
     let mut workload =
         Workload::deserialize(&object).map_err(|error| Refused(error.to_string()))?;
     workload.observed = before.observed && !changed;
+    workload.conditions.clone_from(&before.conditions);
     match (&mut workload.shape, &before.shape) {
         (Shape::DaemonSet, _) => workload.desired = before.desired,
         (Shape::StatefulSet(now), Shape::StatefulSet(before)) => {

@@ -9,7 +9,7 @@ use super::disturbance::Disturbance;
 use super::draw::{self, one_in, one_of};
 use super::history::{Features, History};
 use crate::check::Checked;
-use crate::model::{Behaviour, Event, Form, Image, Manifest, PREDECESSOR, Watch, node};
+use crate::model::{Behaviour, Event, Form, Image, Manifest, PREDECESSOR, Watch, Writer, node};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Edit {
@@ -71,13 +71,26 @@ impl Edit {
 pub(super) fn draw(rng: &mut Rng, kind: Kind) -> Features {
     let has_all = one_in(rng, 8);
     let route = one_of(rng, &[NetworkKind::HttpRoute, NetworkKind::Ingress]);
+    let others = [
+        Writer::ClientSide,
+        Writer::ClientSide,
+        Writer::Helm,
+        Writer::Helm,
+        Writer::ReplacesTheSpec,
+        Writer::EditsInPlace,
+        Writer::OnItsOwnChange,
+    ];
+    let writer = match one_in(rng, 3) {
+        true => Writer::ServerSide,
+        false => one_of(rng, &others),
+    };
     let mut has = || one_in(rng, 4) || has_all;
     Features {
         stages_config: has(),
         route: (has() && kind != Kind::DaemonSet).then_some(route),
         has_budget: has(),
         has_predecessor: has(),
-        applies_server_side: has(),
+        writer,
     }
 }
 
@@ -102,7 +115,6 @@ impl History {
         let has_all = features.stages_config
             && features.has_budget
             && features.has_predecessor
-            && features.applies_server_side
             && (features.route.is_some() || self.form.kind == Kind::DaemonSet);
         for (_, what) in [(has_job, "a Job check"), (has_all, "every feature")]
             .into_iter()
@@ -110,8 +122,14 @@ impl History {
         {
             self.trial.cover(what);
         }
-        self.trial
-            .apply(Event::ServerSide(features.applies_server_side))?;
+        self.trial.apply(Event::WriteAs(features.writer))?;
+        self.trial.cover(match features.writer {
+            Writer::ClientSide | Writer::ServerSide => "an applier",
+            Writer::Helm => "Helm 3",
+            Writer::ReplacesTheSpec => "an operator that replaces the spec",
+            Writer::EditsInPlace => "an operator that edits in place",
+            Writer::OnItsOwnChange => "an operator that goes by its own hash",
+        });
         if features.has_predecessor {
             self.install_predecessor()?;
         }
@@ -216,6 +234,12 @@ impl History {
             }
             Edit::Silence => Event::Silence(Watch::Optional),
         };
-        self.trial.apply(event)
+        let edits_config =
+            matches!(event, Event::EditConfig(_)) && self.trial.world.api().workload.is_some();
+        self.trial.apply(event)?;
+        match edits_config && self.features.writer.writes_both() {
+            true => self.apply_manifest(),
+            false => Ok(()),
+        }
     }
 }

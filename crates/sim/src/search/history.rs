@@ -8,7 +8,7 @@ use tranche_planner::traffic::objects::NetworkKind;
 use super::draw;
 use super::weather::Weather;
 use crate::check::{Checked, Trial};
-use crate::model::{Event, Form, Manifest, Product, World};
+use crate::model::{Event, Form, Manifest, Product, World, Writer};
 
 /// Seeds take turns among these.
 pub(super) const KINDS: [Kind; 3] = [Kind::DaemonSet, Kind::Deployment, Kind::StatefulSet];
@@ -24,7 +24,7 @@ pub(super) struct Features {
     pub route: Option<NetworkKind>,
     pub has_budget: bool,
     pub has_predecessor: bool,
-    pub applies_server_side: bool,
+    pub writer: Writer,
 }
 
 pub(super) struct History {

@@ -7,7 +7,7 @@ use super::features::Edit;
 use super::history::History;
 use super::{draw, features};
 use crate::check::Checked;
-use crate::model::Event;
+use crate::model::{Event, Writer};
 
 impl History {
     pub(crate) fn run(&mut self) -> Checked {
@@ -27,10 +27,15 @@ impl History {
         let rng = &mut self.rng;
         let window = draw::one_of(rng, &[None, None, Some(100), Some(10_000)]);
         self.spec.strategy.canary.rollback_window = window.map(Span::seconds);
-        self.trial.reapplies = !self.large && draw::one_in(rng, 4);
         self.spec.strategy.windows = draw::windows(rng);
         draw::questions(rng, &mut self.spec);
         self.features = features::draw(rng, self.form.kind);
+        if self.large && self.features.writer.watches() {
+            self.features.writer = Writer::ClientSide;
+        }
+        let writer = self.features.writer;
+        self.trial.reapplies =
+            writer.watches() || !self.large && writer != Writer::Helm && draw::one_in(rng, 4);
         self.install_features()?;
         self.apply_manifest()?;
         self.trial.settle()?;
@@ -102,6 +107,21 @@ impl History {
             ];
             let verb = draw::one_of(&mut self.rng, &verbs);
             self.disturb(verb)?;
+            self.pass_time()?;
+        }
+        // What follows a rollback is a fix of the config or a revert, or both.
+        let is_guarded = self
+            .trial
+            .world
+            .api()
+            .workload
+            .iter()
+            .any(|it| it.guard.is_some());
+        if is_guarded && self.features.stages_config && self.rng.bool() {
+            if draw::one_in(&mut self.rng, 3) {
+                self.disturb(Disturbance::Undo)?;
+            }
+            self.edit(Edit::Config)?;
             self.pass_time()?;
         }
         Ok(())

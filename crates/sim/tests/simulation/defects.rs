@@ -130,6 +130,13 @@ fn defect(rule: Rule) -> Product {
             let is_guarded = view.fleet.iter().any(|it| it.workload.guard.is_some());
             plan.actions.extend(is_guarded.then_some(Action::LiftGuard));
         }),
+        Rule::Pair => misplanning!(|plan, _| {
+            for action in &mut plan.actions {
+                if let Action::PutBack(_, stamp) = action {
+                    *action = Action::Stamp(stamp.clone());
+                }
+            }
+        }),
         Rule::Surge => misplanning!(|plan, _| {
             for action in &mut plan.actions {
                 if let Action::Lend(pod) = action {

@@ -8,7 +8,7 @@ use tranche_protocol::amount::Amount::Count;
 use tranche_sim::check::{Checked, Trial, Violation};
 use tranche_sim::model::{
     Behaviour, BudgetSpec, Conditions, Delay, Event, Form, PREDECESSOR, Reply, SERVICE, Second,
-    Steady, Watch, node,
+    Steady, Watch, Writer, node,
 };
 
 use crate::story::{Story, form};
@@ -139,9 +139,9 @@ fn a_route_is_restored_when_the_hold_of_a_paused_deployment_is_ended_by_hand() -
 fn a_rollout_that_is_disabled_after_an_abort_gives_back_the_fields_that_the_revert_wrote() -> Checked
 {
     let mut story = Story::of(form(Kind::DaemonSet))?;
-    story.then(Event::ServerSide(true))?;
+    story.then(Event::WriteAs(Writer::ServerSide))?;
     story.release("v2")?;
-    story.trial.apply(Event::Abort)?;
+    story.abort_unseen()?;
     respecify(&mut story, &json!({"disabled": true}))?;
     assert!(
         !story

@@ -6,7 +6,7 @@ use tranche_planner::objects::{Budget, Shape};
 use tranche_planner::traffic::objects::NetworkKind;
 use tranche_protocol::amount::Amount::Count;
 use tranche_sim::check::{Checked, Violation};
-use tranche_sim::model::{Behaviour, BudgetSpec, Event, Form, SERVICE, node};
+use tranche_sim::model::{Behaviour, BudgetSpec, Event, Form, SERVICE, Writer, node};
 
 use crate::features::{respecify, routed, stage_config};
 use crate::story::{Story, form};
@@ -37,13 +37,13 @@ fn nodes_of(story: &Story, revision: &str) -> Vec<String> {
 #[test]
 fn a_fix_that_comes_before_the_handover_keeps_no_field_of_the_revert() -> Checked {
     let mut story = Story::of(form(Kind::DaemonSet))?;
-    story.then(Event::ServerSide(true))?;
+    story.then(Event::WriteAs(Writer::ServerSide))?;
     story.then(Event::AllowNarrowing(true))?;
     story.then(Event::Join(node("zoned", &[("zone", "a")])))?;
     story.release("v2@a")?;
     story.approve()?;
     story.release("v3")?;
-    story.trial.apply(Event::Abort)?;
+    story.abort_unseen()?;
     story.release("v4")?;
     assert_eq!(story.status().replicas, 5);
     Ok(())

@@ -84,6 +84,13 @@ impl Story {
         self.then(self.approval())
     }
 
+    /// Aborts in a moment when the policy is down, so that the revert's fields are not handed over at once.
+    pub fn abort_unseen(&mut self) -> Checked {
+        [Event::PolicyUp(false), Event::Abort, Event::PolicyUp(true)]
+            .into_iter()
+            .try_for_each(|event| self.trial.apply(event))
+    }
+
     pub fn evict_all(&mut self) -> Checked {
         for node in self
             .trial

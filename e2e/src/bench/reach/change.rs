@@ -153,10 +153,7 @@ impl Change {
             Self::WiderSelector => trial.apply(selecting(good, json!({POOL: null}))),
             Self::EveryPodDeleted => {
                 trial.apply(bad);
-                trial.delete(
-                    "/api/v1",
-                    "pods?labelSelector=app.kubernetes.io/name%3Dagent",
-                );
+                trial.try_to_delete_every_pod();
             }
             Self::Recreated => {
                 trial.delete("/apis/apps/v1", "daemonsets/agent");

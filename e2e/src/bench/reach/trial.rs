@@ -90,6 +90,18 @@ impl<'a> Trial<'a> {
         self.cluster.api().delete(&path).expect(&path);
     }
 
+    /// Deletes the agent's pods as a collection, as an operator does. An admission check may refuse that.
+    pub fn try_to_delete_every_pod(&self) {
+        let path = format!(
+            "/api/v1/namespaces/{}/pods?labelSelector=app.kubernetes.io/name%3Dagent",
+            self.namespace
+        );
+        match self.cluster.api().delete(&path) {
+            Err(error) if code(&error) == Some(403) => eprintln!("{}: {error}", self.namespace),
+            outcome => drop(outcome.expect(&path)),
+        }
+    }
+
     /// Adds nodes that are not meant to have the agent, and on which any pod behaves like this.
     pub fn join_unfit_nodes(&self, count: usize, behaviour: Behaviour) {
         for node in self.nodes.join(count) {

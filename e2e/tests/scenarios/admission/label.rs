@@ -51,6 +51,11 @@ fn the_label_can_be_removed_on_purpose_with_the_policy_server_up_or_down() {
             s.cluster().kubewarden.stop_server();
         }
 
+        // An operator replaces the labels with its own.
+        let replaced =
+            s.try_patch_agent(json!({"metadata": {"labels": {"tranche.dev/rollout": null}}}));
+        assert_eq!((replaced.is_ok(), is_labelled()), (server_is_up, true));
+
         disable(true);
         wait::until("the controller to remove the label", || !is_labelled());
         disable(false);

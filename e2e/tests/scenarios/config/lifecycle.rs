@@ -7,7 +7,7 @@ use tranche_e2e::{Scenario, Workload, wait};
 use super::{scenario, staged};
 
 fn is_stamped(s: &Scenario) -> bool {
-    s.workload()["spec"]["template"]["metadata"]["labels"]["tranche.dev/config"].is_string()
+    s.workload()["spec"]["template"]["metadata"]["annotations"]["tranche.dev/snapshots"].is_string()
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn a_rollout_that_is_deleted_and_created_again_restarts_no_pod() {
 }
 
 #[test]
-fn turning_it_off_is_a_release_and_disabling_hands_that_to_kubernetes() {
+fn turning_it_off_is_a_release_and_disabling_hands_the_next_edit_to_kubernetes() {
     let s = staged(Workload::DaemonSet);
 
     s.release_to_gate(|| drop(s.patch_rollout(json!({"spec": {"stageConfig": null}}))));
@@ -51,10 +51,16 @@ fn turning_it_off_is_a_release_and_disabling_hands_that_to_kubernetes() {
     );
     assert!(is_stamped(&s) && s.status()["config"]["pending"].is_null());
 
+    let pods = s.pod_names();
     s.patch_rollout(json!({"spec": {"disabled": true}}));
+    wait::until("the label to go", || {
+        s.workload()["metadata"]["labels"]["tranche.dev/rollout"].is_null()
+    });
+    s.settle();
+    assert!(is_stamped(&s) && s.pod_names() == pods);
+    s.set_config("two");
     wait::until("the stamp to go", || !is_stamped(&s));
     s.await_rolled_out();
-    s.set_config("two");
     s.await_readers(&[("two", 3)]);
     assert!(condition(&s.rollout(), "ConfigStaged").is_null());
 }

@@ -1,0 +1,231 @@
+//! A change is a template and its config: what follows a rollback.
+
+use jiff::Timestamp;
+use serde_json::json;
+use tranche_planner::decision::action::Action;
+use tranche_planner::decision::patch;
+use tranche_planner::objects::Revision;
+use tranche_protocol::guard::Guard;
+use tranche_protocol::names;
+use tranche_protocol::progress::Progress;
+use tranche_protocol::stamp::Stamp;
+
+use crate::config::{add_snapshot, config_staged, hold, idle, push_reading, stamp_of};
+use crate::world::{World, from, soak};
+
+/// v2 with the content `stopped` was released and taken back. The pods run v1 with the content `one`.
+fn rolled_back(stopped: &str, aborted: bool) -> World {
+    let mut world = idle();
+    let stable = world.revisions[0].clone();
+    push_reading(&mut world, "v2", "settings");
+    let stamp = stamp_of(&world, stopped);
+    let template = world.workload.template.stamped(&stamp).unwrap();
+    (world.revisions[1].template, world.revisions[1].stamp) = (template.clone(), stamp.clone());
+    world.revisions.remove(0);
+    world.push_template("v1", stable.template.clone());
+    world.workload.guard = Guard::new(&template, &stable.template, 2, aborted);
+    for content in ["two", "three"] {
+        add_snapshot(&mut world, content);
+    }
+    edit(&mut world, stopped);
+    let status = &mut world.rollout.status;
+    status.config.as_mut().unwrap().offered = Some(stamp);
+    let time = Timestamp::UNIX_EPOCH;
+    let past = json!({"id": "v2", "revision": "v2", "startedAt": time, "endedAt": time, "step": 1, "outcome": "Failed"});
+    status.history = vec![from(past)];
+    world.pass();
+    world
+}
+
+fn edit(world: &mut World, content: &str) {
+    world.config_maps.as_mut().unwrap()[0].digest = content.into();
+}
+
+fn guard(world: &mut World) -> &mut Guard {
+    world.workload.guard.as_mut().unwrap()
+}
+
+fn resend(world: &mut World) {
+    guard(world).note_reapplied("gitops", None);
+}
+
+/// Helm 3 writes the ConfigMap in second 100, and last sent the template in this one.
+fn by_helm(world: &mut World, sent_at: Option<i64>) {
+    world.config_maps.as_mut().unwrap()[0].patched_at = Timestamp::from_second(100).ok();
+    if let Some(second) = sent_at {
+        guard(world).note_reapplied(
+            "helm",
+            Some(Timestamp::from_second(second).unwrap().to_string()),
+        );
+    }
+}
+
+/// The template and the content that are released once all is quiet.
+fn released(world: &mut World) -> Option<(&'static str, &'static str)> {
+    world.pass();
+    world.now += 5;
+    let content = |world: &World, stamp: &Stamp| {
+        let mut contents = ["one", "two", "three"].into_iter();
+        contents.find(|it| stamp_of(world, it) == *stamp).unwrap()
+    };
+    world.pass().actions.iter().find_map(|action| match action {
+        Action::Stamp(stamp) => Some(("v1", content(world, stamp))),
+        Action::PutBack(Revision { hash, .. }, stamp) if hash == "v2" => {
+            Some(("v2", content(world, stamp)))
+        }
+        _ => None,
+    })
+}
+
+#[test]
+fn new_config_goes_with_the_template_that_the_user_wants() {
+    type Case = (
+        &'static str,
+        &'static str,
+        fn(&mut World),
+        Option<(&'static str, &'static str)>,
+    );
+    #[rustfmt::skip]
+    let cases: [Case; 14] = [
+        ("the same pair", "two", resend, None),
+        ("the same pair by Helm", "two", |w| by_helm(w, Some(100)), None),
+        ("mended", "three", resend, Some(("v2", "three"))),
+        ("mended, by a writer that sends nothing again", "three", |_| {}, Some(("v2", "three"))),
+        ("mended back to what it was", "one", resend, Some(("v2", "one"))),
+        ("only taken back", "one", |_| {}, None),
+        ("reverted at the source", "one", |w| guard(w).note_reverted(), None),
+        ("reverted at the source, with new config", "three", |w| guard(w).note_reverted(), Some(("v1", "three"))),
+        ("Helm sends both", "three", |w| by_helm(w, Some(100)), Some(("v2", "three"))),
+        ("Helm has the stable template", "three", |w| by_helm(w, None), Some(("v1", "three"))),
+        ("Helm has it after a second try", "three", |w| by_helm(w, Some(99)), Some(("v1", "three"))),
+        ("Helm rolls back after a second try", "one", |w| by_helm(w, Some(99)), None),
+        ("the stopped revision is pruned", "three", |w| drop(w.revisions.remove(0)), None),
+        ("it was stopped as a draft", "three", |w| w.rollout.status.history.clear(), None),
+    ];
+    for (name, content, given, expected) in cases {
+        for aborted in [false, true] {
+            let mut world = rolled_back("two", aborted);
+            edit(&mut world, content);
+            given(&mut world);
+            assert_eq!(released(&mut world), expected, "{name}, aborted: {aborted}");
+        }
+    }
+}
+
+#[test]
+fn an_edit_alone_does_not_release_an_image_that_a_person_gave_up() {
+    let mut world = rolled_back("one", true);
+    edit(&mut world, "three");
+
+    assert_eq!(released(&mut world), None);
+    let (reason, message) = config_staged(&world);
+    assert!(
+        reason == "ConfigNotReleased" && message.contains("recheck"),
+        "{message}"
+    );
+
+    resend(&mut world);
+    assert_eq!(released(&mut world), Some(("v2", "three")));
+}
+
+#[test]
+fn a_restart_does_not_give_the_stable_template_the_config_that_was_stopped() {
+    let mut world = rolled_back("two", false);
+    hold(&mut world);
+    let mut restarted = world.workload.template.to_value().unwrap();
+    restarted["metadata"]["annotations"][names::RESTARTED_AT] = "now".into();
+    world.push_template("v3", tranche_protocol::template::Template::new(restarted));
+
+    assert_eq!(released(&mut world), None);
+    assert_eq!(world.release().revision, "v3");
+}
+
+#[test]
+fn a_recheck_puts_the_template_back_unless_its_source_is_reverted() {
+    for (is_reverted, action) in [(false, "put_back"), (true, "lift_guard")] {
+        let mut world = rolled_back("two", true);
+        guard(&mut world).reverted = is_reverted;
+        world.annotate(
+            names::RECHECKED,
+            world.rollout.status.failed_revisions[0].id.clone(),
+        );
+        assert_eq!(world.actions().last(), Some(&action));
+    }
+}
+
+#[test]
+fn the_status_says_that_an_operators_resource_and_the_pods_differ() {
+    let mut world = rolled_back("two", false);
+    world.workload.controller = Some("ClusterPolicy gpu".into());
+    let message = world.pass().status.message;
+    assert!(
+        message.contains("ClusterPolicy gpu last asked for revision v2"),
+        "{message}"
+    );
+}
+
+#[test]
+fn a_change_that_keeps_failing_gets_three_more_canaries_for_new_annotations() {
+    let mut world = idle();
+    let stable = world.workload.template.clone();
+    push_reading(&mut world, "v2", "settings");
+    let verdict = json!({"revision": "", "id": "", "causes": [], "message": "", "change": world.workload.template.change()});
+    let spent = (1..=4).map(|_| {
+        world
+            .rollout
+            .status
+            .failed_revisions
+            .push(from(verdict.clone()));
+        let operation =
+            patch::set_guard(&world.workload, &stable, false, &world.rollout.status).unwrap();
+        Guard::parse(operation["value"].as_str().unwrap())
+            .unwrap()
+            .spent
+    });
+    assert_eq!(Vec::from_iter(spent), [false, false, false, true]);
+}
+
+#[test]
+fn the_workloads_own_condition_tells_a_tool_that_waits() {
+    type Case = (bool, bool, bool, Option<Progress>);
+    // Whether it is held, its source is reverted, and it is applied server-side.
+    let cases: [Case; 6] = [
+        (true, false, true, Some(Progress::KeptOut)),
+        (false, false, true, Some(Progress::KeptOut)),
+        (true, false, false, Some(Progress::RollingBack)),
+        (false, false, false, None),
+        (true, true, true, Some(Progress::Held)),
+        (false, true, true, None),
+    ];
+    for (is_held, is_reverted, is_applied_server_side, expected) in cases {
+        let mut world = rolled_back("one", false);
+        world.workload.is_applied_server_side = is_applied_server_side;
+        guard(&mut world).reverted = is_reverted;
+        if is_held {
+            hold(&mut world);
+            world.pods[0].revision = "v2".into();
+        }
+        world.workload.conditions = Progress::put(expected.xor(Some(Progress::Held)), Vec::new());
+        let actions = world.pass_without_the_policy().actions;
+        assert!(
+            actions.contains(&Action::SetProgress(expected)),
+            "{expected:?}: {actions:?}"
+        );
+    }
+}
+
+#[test]
+fn pods_that_something_else_keeps_replacing_are_named() {
+    for (replaced, is_named) in [(2, false), (3, true)] {
+        let mut world = World::fleet(soak());
+        world.workload.controller = Some("ClusterPolicy gpu".into());
+        world.pass();
+        world.now += 10;
+        for pod in &mut world.pods[1..=replaced] {
+            pod.created = Timestamp::from_second(world.now).unwrap();
+        }
+        let message = world.pass().status.message;
+        let words = "perhaps the operator of ClusterPolicy gpu, has replaced pods outside the steps, on b, c, d.";
+        assert_eq!(message.contains(words), is_named, "{message}");
+    }
+}
