@@ -18,7 +18,7 @@ policy:
 pinStable:
   enabled: true
   # A pod that the policy has not answered for in this time is created as it is. Kubewarden takes no
-  # shorter time. Keep the PolicyServer's KUBEWARDEN_POLICY_TIMEOUT at least a second above it.
+  # shorter time. It also limits how long a rollback waits for the policy. Keep the PolicyServer's KUBEWARDEN_POLICY_TIMEOUT at least a second above it.
   timeoutSeconds: 2
   # The PolicyServer's ServiceAccount. It is given read access to what pinning and the rule against
   # narrowing look up.

@@ -204,6 +204,11 @@ impl Executor {
                     .patch_status(&workload()?.name, &patch)
                     .await?
             }
+            Action::NoteReverted(guard) => {
+                writer
+                    .patch(patch::replace_guard(workload()?, guard))
+                    .await?
+            }
             Action::LiftGuard => writer.patch(patch::lift_guard(workload()?)).await?,
             Action::RetryPods(at) => writer.patch(patch::retry_pods(workload()?, *at)).await?,
             Action::KeepHistory => {

@@ -55,7 +55,9 @@ pub fn apply(request: &mut Request, dropped_the_stamp: bool) -> Result<Option<St
     let (written, before) = (template(new)?, template(old)?);
     if written.as_authored() == before.as_authored() {
         let stamp = ["spec", "template", "metadata", "annotations", SNAPSHOTS];
-        let same_config = old.get::<String>(&stamp)? == new.get(&stamp)?;
+        // Turning staging on or off changes no content.
+        let stamps = old.get::<String>(&stamp)?.zip(new.get::<String>(&stamp)?);
+        let same_config = stamps.is_none_or(|(stored, written)| stored == written);
         return new
             .set_annotation(GUARD, stored.filter(|_| same_config))
             .map(|()| None);
@@ -70,10 +72,10 @@ pub fn apply(request: &mut Request, dropped_the_stamp: bool) -> Result<Option<St
     let sends_differences =
         Habit::SendsOnlyDifferences.is_of(manager) && !new.has_writer(manager, "Apply");
     let is_kept_out = ![REVERT_MANAGER, UNDO_MANAGER].contains(&manager)
-        && (guard.keeps_out(&written, awaits_handover || sends_differences)
+        && (guard.keeps_out(&written, &before, awaits_handover || sends_differences)
             || meant
                 .iter()
-                .any(|it| guard.keeps_out(&Template::new(it.clone()), false)));
+                .any(|it| guard.keeps_out(&Template::new(it.clone()), &before, false)));
     if !is_kept_out {
         let is_a_restart = !is_from_a_manifest
             && written.essence() == before.essence()
@@ -92,6 +94,7 @@ pub fn apply(request: &mut Request, dropped_the_stamp: bool) -> Result<Option<St
     if Habit::ResendsHeldValues.is_of(manager) && old.annotation(HOLD)?.is_none() {
         drop_held_values(request.kind, old, new)?;
     }
+    guard.note_annotations(&written);
     guard.note_reapplied(sender.map_or("", String::as_str), sent_at);
     store(new, stored, &guard)?;
     let what = if guard.aborted {

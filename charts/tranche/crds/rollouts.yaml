@@ -741,6 +741,25 @@ spec:
                     items:
                       type: string
                     type: array
+                  found:
+                    description: How things stood when the guard on the workload was first seen.
+                    properties:
+                      at:
+                        description: When that was.
+                        type: string
+                      content:
+                        additionalProperties:
+                          type: string
+                        description: The live content then.
+                        type: object
+                      generation:
+                        description: The generation that the guard names, which tells it from the next.
+                        type: integer
+                    required:
+                    - generation
+                    - at
+                    - content
+                    type: object
                   leftTemplate:
                     description: >-
                       A digest of the template that spec.disabled left stamped. The stamp goes once

@@ -76,7 +76,7 @@ spec:
 # - One that only drops the opt-in label, as a PUT of a manifest without it does. The policy keeps the label.
 # - One that changes a held workload's revisionHistoryLimit. The policy raises a low limit.
 # - A revert. The policy gives its fields back to their owners.
-# - A status that lacks Tranche's condition, or still has it. The policy mends that.
+# - A status that lacks Tranche's condition, still has it, or tells of a new generation. The policy mends that.
 #
 # If the policy does not answer, the controller does the last three afterwards.
 apiVersion: policies.kubewarden.io/v1
@@ -114,6 +114,7 @@ spec:
         ? {{ include "tranche.fieldManager" . }} != 'tranche'
           && (object.?status.?conditions.orValue([]).exists(it, it.?reason.orValue('').startsWith('Tranche'))
             ? !['tranche.dev/hold', 'tranche.dev/guard'].exists(key, oldObject.metadata.?annotations[?key].hasValue())
+              || object.status.?observedGeneration != oldObject.status.?observedGeneration
             : oldObject.metadata.?annotations[?'tranche.dev/hold'].hasValue()
               || oldObject.?status.?conditions.orValue([]).exists(it, it.?reason.orValue('').startsWith('Tranche')))
         : {{ include "tranche.fieldManager" . }} in ['tranche-revert', 'tranche-undo']

@@ -56,6 +56,10 @@ async fn run(session: &Session, name: &str, kind: SignalKind) -> Result<String> 
         ))),
     };
     let lifted = lift(session, name, kind, verdict).await?;
+    let was_kept_out = before
+        .iter()
+        .flat_map(|it| &it.guard)
+        .any(|it| !it.reverted);
     let is_put_back = before.zip(workload().await).is_some_and(|(before, after)| {
         before.guard.is_some() && after.guard.is_none() && after.template != before.template
     });
@@ -69,7 +73,7 @@ async fn run(session: &Session, name: &str, kind: SignalKind) -> Result<String> 
             verdict.causes.join(", ")
         ),
         (Some(_), _) => "is judged afresh, from the beginning of its step".into(),
-        (None, _) if unreleased => {
+        (None, _) if unreleased && !was_kept_out => {
             "is no longer marked as failed, and the live config is released in steps".into()
         }
         (None, _) => "is no longer marked as failed. Apply it again to release it".into(),

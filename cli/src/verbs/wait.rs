@@ -201,6 +201,13 @@ fn ending(
         applied.guard.iter().any(|guard| guard.reverted) && !config::is_unreleased(rollout);
     let guarded = status.reason_of("Guarded");
     let kept_out = applied.guard.iter().any(|guard| guard.reapplied) && guarded.is_some();
+    let has_unreleased_edit = config::is_unreleased(rollout)
+        && status.config.iter().any(|it| {
+            it.seen
+                .iter()
+                .zip(&it.found)
+                .any(|(seen, found)| *seen != found.content)
+        });
     Some(match (status.phase?, last.map(|last| last.outcome)) {
         (Phase::Degraded, _) => Ending::Failed,
         (Phase::Disabled, _) => Ending::Unmanaged,
@@ -230,7 +237,7 @@ fn ending(
         {
             Ending::Failed
         }
-        (Phase::Healthy, _) if kept_out => Ending::Failed,
+        (Phase::Healthy, _) if kept_out || has_unreleased_edit => Ending::Failed,
         (Phase::Healthy, _) => Ending::Done,
     })
 }

@@ -41,6 +41,9 @@ pub struct ConfigStatus {
     /// The live content as it was last seen, while a guard or spec.disabled decides what becomes of an edit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seen: Option<Stamp>,
+    /// How things stood when the guard on the workload was first seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found: Option<FoundConfig>,
     /// A digest of the template that spec.disabled left stamped. The stamp goes once the template or the content changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left_template: Option<String>,
@@ -89,4 +92,16 @@ pub struct Replacement {
     pub at: Timestamp,
     /// How many before it, in a row, gave another such pod.
     pub in_vain: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+pub struct FoundConfig {
+    /// The generation that the guard names, which tells it from the next.
+    pub generation: i64,
+    /// When that was.
+    #[cfg_attr(feature = "crd", schemars(with = "String"))]
+    pub at: Timestamp,
+    /// The live content then.
+    pub content: Stamp,
 }

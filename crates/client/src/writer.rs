@@ -8,7 +8,7 @@ use tranche_api::{Rollout, Status};
 use tranche_planner::decision::patch;
 use tranche_planner::objects::{Pod, Revision, Workload, ownership};
 use tranche_protocol::names;
-use tranche_protocol::stamp::{self, Stamp};
+use tranche_protocol::stamp::Stamp;
 use tranche_protocol::template::Template;
 
 use crate::collection::{Collection, is_status, managed_by};
@@ -194,8 +194,8 @@ impl Writer {
         if !is_its_own || template != revision.template || !unchanged(&live) {
             return Err(Error::Changed);
         }
-        let written = match stamp {
-            Some(stamp) => stamp::put(template.to_value()?, stamp),
+        let written = match stamp.zip(live.guard.as_ref()) {
+            Some((stamp, guard)) => guard.as_last_sent(template.to_value()?, stamp),
             None => template.to_value()?,
         };
         let operations = patch::revert(&object, &written, Some(&recorded));

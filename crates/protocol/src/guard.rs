@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::stamp::{self, Stamp};
 use crate::template::Template;
 
 /// The only format of the annotation so far.
@@ -12,6 +13,9 @@ const FORMAT: u32 = 1;
 /// After so many returns of the removed template, its source is no longer taken for fixed. Two writers that disagree
 /// would otherwise rewrite the guard in turns for ever.
 const MOST_RETURNS: u32 = 5;
+
+/// Longer annotations of a template are not remembered, so that the guard stays small.
+const LONGEST_ANNOTATIONS: usize = 16 * 1024;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Guard {
@@ -51,6 +55,9 @@ pub struct Guard {
     /// When a writer that [sends only differences](crate::writers::Habit) last sent the removed template.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sent_at: Option<String>,
+    /// The annotations that the removed template was last sent with, if they are not its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    annotations: Option<Value>,
 }
 
 impl Guard {
@@ -80,6 +87,7 @@ impl Guard {
             returns: 0,
             sender: None,
             sent_at: None,
+            annotations: None,
         })
     }
 
@@ -102,9 +110,16 @@ impl Guard {
             || self.undefaulted.is_some() && self.undefaulted == undefaulted(template)
     }
 
-    /// Whether the guard stands against `template`. With `may_have_leftovers`, its writer cannot have meant the fields
-    /// that only the stable template has.
-    pub fn keeps_out(&self, template: &Template, may_have_leftovers: bool) -> bool {
+    /// Whether the guard stands against `template`, in place of the `stored` one. With `may_have_leftovers`, its writer
+    /// cannot have meant the fields that only the stable template has.
+    pub fn keeps_out(
+        &self,
+        template: &Template,
+        stored: &Template,
+        may_have_leftovers: bool,
+    ) -> bool {
+        // If the change was only to annotations and has been reverted, the next such change is another one.
+        let is_over = || self.reverted && self.has_the_essence_of(stored);
         let is_hybrid = |template: &Template, hybrid: &str| {
             may_have_leftovers && digest_of(template.fields()) == hybrid
         };
@@ -118,7 +133,7 @@ impl Guard {
             || template
                 .as_authored()
                 .is_some_and(|it| is_hybrid(&it, &self.hybrid))
-            || (self.aborted || self.spent) && has_only_new_annotations()
+            || (self.aborted || self.spent) && has_only_new_annotations() && !is_over()
     }
 
     /// Whether `template` differs from the removed one only in its annotations, if at all.
@@ -133,6 +148,35 @@ impl Guard {
         (self.reapplied, self.reverted) = (true, false);
         self.sender.get_or_insert_with(|| sender.into());
         self.sent_at = sent_at.or(self.sent_at.take());
+    }
+
+    /// Remembers the annotations of a template that is kept out, such as the checksum of mended config.
+    pub fn note_annotations(&mut self, template: &Template) {
+        let authored = template.as_authored().filter(|_| !self.names(template));
+        let annotations = authored.map(|it| it.outline()["metadata"]["annotations"].take());
+        self.annotations =
+            annotations.filter(|it| it.is_object() && it.to_string().len() <= LONGEST_ANNOTATIONS);
+    }
+
+    /// The `removed` template as it was last sent, with this stamp.
+    pub fn as_last_sent(&self, mut removed: Value, stamp: &Stamp) -> Value {
+        if let (Some(Value::Object(metadata)), Some(annotations)) =
+            (removed.get_mut("metadata"), &self.annotations)
+        {
+            metadata.insert("annotations".into(), annotations.clone());
+        }
+        stamp::put(removed, stamp)
+    }
+
+    /// Whether the removed template has been sent again, and a revert of its source would have been noticed since. An
+    /// earlier release noticed only a server-side apply, and recorded no sender.
+    pub fn is_resent(&self) -> bool {
+        self.reapplied && self.sender.is_some()
+    }
+
+    /// Whether an earlier release set this guard, and may have missed a revert of its source.
+    pub fn may_have_missed_a_revert(&self) -> bool {
+        self.essence.is_none() && self.sender.is_none()
     }
 
     /// Notes that the stable template has been sent.

@@ -290,3 +290,29 @@ fn a_guard_of_format_2_still_stands_and_is_not_rewritten_for_nothing() {
     kept_out(update(&old, &failed()));
     leaves_alone(update(&old, &old.clone().with("/spec/minReadySeconds", 5)));
 }
+
+#[test]
+fn the_first_stamp_leaves_the_guard_standing() {
+    let asking = guarded().with(STAMP, format!("{MARKER}/{}", json!({"settings": "one"})));
+    assert_eq!(guard_after(&update(&guarded(), &asking)), Some(guard()));
+}
+
+#[test]
+fn a_template_that_is_kept_out_is_remembered_with_its_latest_annotations() {
+    let written = failed().with(ANNOTATIONS, json!({"checksum": "mended"}));
+    let guard = guard_after(&update(&guarded_by(|it| it.aborted = true), &written)).unwrap();
+    let wanted = guard.as_last_sent(failed()["spec"]["template"].take(), &Default::default());
+    assert_eq!(wanted, written["spec"]["template"]);
+}
+
+#[test]
+fn an_aborted_change_of_annotations_stops_the_next_only_until_it_is_reverted() {
+    let with = |checksum: &str| stable().with(ANNOTATIONS, json!({"checksum": checksum}));
+    let template = |object: Value| Template::new(object["spec"]["template"].clone());
+    let mut guard = Guard::new(&template(with("a")), &template(stable()), 3, true).unwrap();
+    let stored = |guard: &Guard| stable().with(GUARD, guard.annotation());
+
+    assert!(guard_after(&update(&stored(&guard), &with("b"))).is_some_and(|it| it.reapplied));
+    guard.note_reverted();
+    is_held_and_unguarded(update(&stored(&guard), &with("b")));
+}

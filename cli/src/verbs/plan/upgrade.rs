@@ -42,7 +42,7 @@ impl Upgrade {
                     if live
                         .guard
                         .iter()
-                        .any(|guard| guard.keeps_out(&template, false))
+                        .any(|guard| guard.keeps_out(&template, &live.template, false))
                         && is_changed(&live.template, &template) =>
                 {
                     upgrade.kept_out = true

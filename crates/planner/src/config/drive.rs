@@ -39,6 +39,17 @@ pub(super) fn drive(
         wakes.extend(due);
     }
 
+    if let Some(guard) = fleet
+        .workload
+        .guard
+        .as_ref()
+        .filter(|_| review.pairing == Pairing::SilentlyReverted)
+    {
+        let mut noted = guard.clone();
+        noted.note_reverted();
+        actions.extend((noted != *guard).then_some(Action::NoteReverted(noted)));
+    }
+
     let is_protected = review.installed && view.protection.is_none_or(|probe| probe.protected);
     let wants_these_pods = review.is_rolling_back(status)
         || !pass.rollout.spec.strategy.paused

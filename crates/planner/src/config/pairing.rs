@@ -5,7 +5,7 @@
 //! pair that nobody wrote.
 
 use jiff::Timestamp;
-use tranche_api::{ConfigStatus, Status, WorkloadRef};
+use tranche_api::{ConfigStatus, FoundConfig, WorkloadRef};
 use tranche_protocol::guard::Guard;
 use tranche_protocol::stamp::{self, Stamp};
 
@@ -17,6 +17,8 @@ use crate::view::input::{ConfigMaps, Fleet};
 pub(crate) enum Pairing<'a> {
     /// The stored template is the one that is wanted.
     Stored,
+    /// The same, although its writer has not sent it. The guard is to be told.
+    SilentlyReverted,
     /// The stopped change is as it was, or its config has only been taken back.
     Unchanged,
     /// The stopped template has new config, and is released with this stamp.
@@ -25,12 +27,18 @@ pub(crate) enum Pairing<'a> {
     Unclear,
 }
 
-/// Also records the live content in `config.seen`, so that `wait` can tell whether the status knows of an edit.
+impl Pairing<'_> {
+    pub fn wants_the_stored_template(&self) -> bool {
+        matches!(self, Self::Stored | Self::SilentlyReverted)
+    }
+}
+
+/// Also records the live content in `config.found` and `config.seen`.
 pub(super) fn review<'a>(
     subject: &WorkloadRef,
     fleet: &Fleet<'a>,
     config_maps: &ConfigMaps<'_>,
-    status: &Status,
+    now: Timestamp,
     config: &mut ConfigStatus,
 ) -> Pairing<'a> {
     config.seen = None;
@@ -40,48 +48,42 @@ pub(super) fn review<'a>(
     };
     let live = |stamp: &Stamp| live_stamp(subject, stamp, |name| config_maps.digest(name));
     let stopped = fleet.history.kept_out_by(guard);
-    let mut before = stored.clone();
-    before.extend(
-        stopped
-            .map(|it| &it.stamp)
-            .or(config.offered.as_ref())
-            .cloned()
-            .unwrap_or_default(),
-    );
-    let now = config.seen.insert(live(&before));
-    let edited = stamp::differences(&before, now);
-    if edited.is_empty() {
-        return Pairing::Unchanged;
-    }
-    // A template that was aborted before its stamp has landed does not say which config it came with.
-    let was_released = |it: &Revision| {
-        let in_flight = status.release.iter().map(|release| &release.revision);
-        let mut releases = in_flight.chain(status.history.iter().map(|past| &past.revision));
-        releases.any(|hash| fleet.history.are_same(hash, &it.hash))
-    };
-    let is_known = stopped.is_none_or(was_released);
+    let own = stopped.map(|it| &it.stamp).or(config.offered.as_ref());
+    let own = own.filter(|it| !it.is_empty()).unwrap_or(stored);
+    let before = Stamp::from_iter(stored.clone().into_iter().chain(own.clone()));
+    let seen = config.seen.insert(live(&before));
+    config.found.take_if(|it| it.generation != guard.generation);
+    let found = config.found.get_or_insert_with(|| FoundConfig {
+        generation: guard.generation,
+        at: now,
+        content: seen.clone(),
+    });
+    let edited = stamp::differences(&before, seen);
     let patched_at = edited
         .iter()
-        .filter_map(|name| config_maps.live.get(&**name)?.patched_at);
-    if is_known
-        && patched_at
-            .max()
-            .is_some_and(|at| !was_sent_since(guard, at))
-    {
-        return Pairing::Stored;
+        .filter_map(|name| config_maps.live.get(&**name)?.patched_at)
+        .max();
+    // What was written before the change was stopped is no answer to that, even if its watch has only now shown it.
+    let is_later =
+        |at: Timestamp| at.as_second() > found.at.as_second() || was_sent_since(guard, at);
+    let is_an_answer = found.content != *seen && patched_at.is_none_or(is_later);
+    if is_an_answer && patched_at.is_some_and(|at| !was_sent_since(guard, at)) {
+        return Pairing::SilentlyReverted;
     }
-    if !guard.reapplied && edited.iter().all(|name| now.get(name) == stored.get(name)) {
+    let is_taken_back =
+        !guard.is_resent() && edited.iter().all(|name| seen.get(name) == stored.get(name));
+    if is_taken_back || live(own) == *own {
         return Pairing::Unchanged;
     }
-    let Some(stopped) = stopped.filter(|_| is_known) else {
-        return Pairing::Unclear;
-    };
     // An edit is no reason to release a template that a person has given up, unless its config was part of that change.
-    let changed_config = !stored.is_empty() && stopped.stamp != *stored;
-    match live(&stopped.stamp) {
-        wanted if wanted == stopped.stamp => Pairing::Unchanged,
-        _ if guard.aborted && !guard.reapplied && !changed_config => Pairing::Unclear,
-        wanted => Pairing::Mended(stopped, wanted),
+    let changed_config = !stored.is_empty() && own != stored;
+    let is_meant = match guard.aborted {
+        true => is_an_answer && (guard.is_resent() || changed_config),
+        false => is_an_answer || guard.is_resent(),
+    };
+    match stopped.filter(|_| is_meant && !guard.may_have_missed_a_revert()) {
+        Some(stopped) => Pairing::Mended(stopped, live(own)),
+        None => Pairing::Unclear,
     }
 }
 

@@ -199,8 +199,18 @@ fn condition(
     }
     if review.pairing == Pairing::Unclear {
         let subject = review.rollout.spec.workload_ref.to_string().to_lowercase();
+        let is_recorded = fleet
+            .workload
+            .guard
+            .iter()
+            .any(|it| fleet.history.kept_out_by(it).is_some());
+        let then = if is_recorded {
+            ""
+        } else {
+            ", and apply that template again"
+        };
         let message = format!(
-            "A ConfigMap has changed, and it is not clear which template it goes with. To release it with the one that was stopped: kubectl tranche recheck {0} -n {1}. With the stable one: kubectl annotate {subject} -n {1} {GUARD}-",
+            "A ConfigMap has changed, and it is not clear which template it goes with. To release it with the one that was stopped: kubectl tranche recheck {0} -n {1}{then}. With the stable one: kubectl annotate {subject} -n {1} {GUARD}-",
             meta.name, meta.namespace
         );
         return (false, Reason::ConfigNotReleased, message);

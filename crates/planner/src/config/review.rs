@@ -64,15 +64,25 @@ impl<'a> Review<'a> {
         let names = staged(&rollout.spec, workload).filter(|_| installed && !deferred);
         let comparison = Comparison::new(subject, workload, names, |name| config_maps.digest(name));
         config.left_template = None;
-        let pairing = pairing::review(subject, fleet, config_maps, status, config);
+        let pairing = pairing::review(subject, fleet, config_maps, now, config);
         let verdicts = status
             .failed_revisions
             .iter()
             .map(|verdict| verdict.id.clone());
         let mut tokens = verdicts.chain([retry_token(&workload.uid, workload.generation)]);
-        config
-            .offered
-            .take_if(|_| tokens.any(|token| rollout.lifts(&token).is_some()));
+        let is_lifting = tokens.any(|token| rollout.lifts(&token).is_some());
+        match (
+            is_lifting,
+            config.seen.is_some(),
+            config.found.is_some() && workload.guard.is_none(),
+        ) {
+            // The guard has yet to go.
+            (_, true, _) => {}
+            // The live content goes with the template that was kept out, which its writer may have to send again.
+            (true, _, true) => config.offered = Some(comparison.wanted.clone()),
+            (true, _, false) => (config.offered, config.found) = (None, None),
+            (false, ..) => config.found = None,
+        }
 
         let lacking = snapshots.lacking(&comparison.wanted);
         let is_stable = status
@@ -91,7 +101,8 @@ impl<'a> Review<'a> {
             && !is_stable
             && release.is_none_or(|release| !is_template(fleet, &release.revision));
         // A snapshot stands in for a ConfigMap that is gone, unless the template has never run with that snapshot.
-        let is_untried = is_new && !was_stable && !is_back_on_a_guess && pairing == Pairing::Stored;
+        let is_untried =
+            is_new && !was_stable && !is_back_on_a_guess && pairing.wants_the_stored_template();
         let required = comparison.absent.iter().filter(|(_, optional)| !**optional);
         let absent: Vec<_> = required.map(|(name, _)| *name).collect();
         let awaited = absent
@@ -104,8 +115,8 @@ impl<'a> Review<'a> {
         missing.sort();
         missing.dedup();
         // Other content does not go with a template that the user no longer wants. Staging may still be turned on or off.
-        let is_unwanted =
-            pairing != Pairing::Stored && comparison.wanted.keys().eq(workload.stamp.keys());
+        let is_unwanted = !pairing.wants_the_stored_template()
+            && comparison.wanted.keys().eq(workload.stamp.keys());
         let is_mended = matches!(pairing, Pairing::Mended(..));
         let state = if comparison.wanted == workload.stamp && missing.is_empty() && !is_mended {
             drafts::note_offer(

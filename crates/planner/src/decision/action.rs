@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use tranche_protocol::amount::Amount;
+use tranche_protocol::guard::Guard;
 use tranche_protocol::progress::Progress;
 use tranche_protocol::stamp::Stamp;
 
@@ -35,6 +36,8 @@ pub enum Action {
     /// Put this revision's template back on the workload, with a guard that stops an apply of the removed template.
     Revert(Revision),
     LiftGuard,
+    /// Store this guard, which says that the source of its template is reverted.
+    NoteReverted(Guard),
     /// Lift the guard, and put back the template that it keeps out, with this stamp. The policy holds that change.
     PutBack(Revision, Stamp),
     /// Set or remove Tranche's condition in the workload's status.
@@ -79,6 +82,7 @@ impl Action {
             Self::Restore => "restore",
             Self::Revert(_) => "revert",
             Self::LiftGuard => "lift_guard",
+            Self::NoteReverted(_) => "note_reverted",
             Self::PutBack(..) => "put_back",
             Self::SetProgress(_) => "set_condition",
             Self::TransferFields => "hand_over",

@@ -37,6 +37,15 @@ pub fn lift_guard(workload: &Workload) -> Value {
     metadata(workload.version, "annotations", json!({names::GUARD: null}))
 }
 
+/// Merge patch: replaces the guard. It needs no policy.
+pub fn replace_guard(workload: &Workload, guard: &Guard) -> Value {
+    metadata(
+        workload.version,
+        "annotations",
+        json!({names::GUARD: guard.annotation()}),
+    )
+}
+
 /// Merge patch: wakes the DaemonSet controller, as any change to the object does. It needs no policy.
 pub fn retry_pods(workload: &Workload, at: jiff::Timestamp) -> Value {
     metadata(
@@ -267,6 +276,7 @@ pub fn set_guard(
         .failed_revisions
         .iter()
         .filter(|it| it.change == change);
+    guard.sender = workload.guard.as_ref().and_then(|it| it.sender.clone());
     guard.spent = failures.count() > FURTHER_CANARIES;
     Some(json!({"op": "add", "path": annotation_path(names::GUARD), "value": guard.annotation()}))
 }

@@ -474,3 +474,15 @@ fn disabling_leaves_the_stamp_until_the_users_next_change() {
         assert_eq!(world.actions(), ["unstamp"]);
     }
 }
+
+#[test]
+fn disabling_leaves_the_label_on_a_stamped_workload_only_if_an_operator_could_drop_the_stamp() {
+    for (controller, actions) in [
+        (None, vec!["unlabel"]),
+        (Some("FluentBit logs".into()), vec![]),
+    ] {
+        let mut world = idle();
+        (world.rollout.spec.disabled, world.workload.controller) = (true, controller);
+        assert_eq!(world.actions(), actions);
+    }
+}

@@ -30,9 +30,6 @@ fn rolled_back(stopped: &str, aborted: bool) -> World {
     edit(&mut world, stopped);
     let status = &mut world.rollout.status;
     status.config.as_mut().unwrap().offered = Some(stamp);
-    let time = Timestamp::UNIX_EPOCH;
-    let past = json!({"id": "v2", "revision": "v2", "startedAt": time, "endedAt": time, "step": 1, "outcome": "Failed"});
-    status.history = vec![from(past)];
     world.pass();
     world
 }
@@ -49,9 +46,20 @@ fn resend(world: &mut World) {
     guard(world).note_reapplied("gitops", None);
 }
 
-/// Helm 3 writes the ConfigMap in second 100, and last sent the template in this one.
+/// The next pass is the first to see the guard.
+fn forget_what_was_found(world: &mut World) {
+    world.rollout.status.config.as_mut().unwrap().found = None;
+}
+
+fn as_in_format_2(world: &mut World) {
+    let mut stored = json!(guard(world));
+    (stored["essence"], stored["reapplied"]) = (json!(null), json!(true));
+    *guard(world) = from(stored);
+}
+
+/// Helm 3 writes the ConfigMap in second 4000, and last sent the template in this one.
 fn by_helm(world: &mut World, sent_at: Option<i64>) {
-    world.config_maps.as_mut().unwrap()[0].patched_at = Timestamp::from_second(100).ok();
+    world.config_maps.as_mut().unwrap()[0].patched_at = Timestamp::from_second(4000).ok();
     if let Some(second) = sent_at {
         guard(world).note_reapplied(
             "helm",
@@ -86,21 +94,25 @@ fn new_config_goes_with_the_template_that_the_user_wants() {
         Option<(&'static str, &'static str)>,
     );
     #[rustfmt::skip]
-    let cases: [Case; 14] = [
+    let cases: [Case; 18] = [
         ("the same pair", "two", resend, None),
-        ("the same pair by Helm", "two", |w| by_helm(w, Some(100)), None),
+        ("the same pair by Helm", "two", |w| by_helm(w, Some(4000)), None),
         ("mended", "three", resend, Some(("v2", "three"))),
         ("mended, by a writer that sends nothing again", "three", |_| {}, Some(("v2", "three"))),
         ("mended back to what it was", "one", resend, Some(("v2", "one"))),
         ("only taken back", "one", |_| {}, None),
         ("reverted at the source", "one", |w| guard(w).note_reverted(), None),
         ("reverted at the source, with new config", "three", |w| guard(w).note_reverted(), Some(("v1", "three"))),
-        ("Helm sends both", "three", |w| by_helm(w, Some(100)), Some(("v2", "three"))),
+        ("Helm sends both", "three", |w| by_helm(w, Some(4000)), Some(("v2", "three"))),
         ("Helm has the stable template", "three", |w| by_helm(w, None), Some(("v1", "three"))),
-        ("Helm has it after a second try", "three", |w| by_helm(w, Some(99)), Some(("v1", "three"))),
-        ("Helm rolls back after a second try", "one", |w| by_helm(w, Some(99)), None),
+        ("Helm has it after a second try", "three", |w| by_helm(w, Some(3999)), Some(("v1", "three"))),
+        ("Helm rolls back after a second try", "one", |w| by_helm(w, Some(3999)), None),
         ("the stopped revision is pruned", "three", |w| drop(w.revisions.remove(0)), None),
-        ("it was stopped as a draft", "three", |w| w.rollout.status.history.clear(), None),
+        ("the edit came before the rollback", "three", forget_what_was_found, None),
+        ("Helm's edit came before the rollback", "three", |w| { by_helm(w, None); forget_what_was_found(w) }, None),
+        ("the same, and the watch is late", "three", |w| w.config_maps.as_mut().unwrap()[0].patched_at = Some(Timestamp::UNIX_EPOCH), None),
+        ("an earlier release may have missed a revert", "three", as_in_format_2, None),
+        ("the same, and the config is back", "one", as_in_format_2, None),
     ];
     for (name, content, given, expected) in cases {
         for aborted in [false, true] {
@@ -228,4 +240,31 @@ fn pods_that_something_else_keeps_replacing_are_named() {
         let words = "perhaps the operator of ClusterPolicy gpu, has replaced pods outside the steps, on b, c, d.";
         assert_eq!(message.contains(words), is_named, "{message}");
     }
+}
+
+#[test]
+fn a_rollback_that_helm_sent_no_template_for_is_remembered() {
+    let mut world = rolled_back("two", false);
+    edit(&mut world, "one");
+    by_helm(&mut world, None);
+    let actions = world.pass().actions;
+    assert!(
+        matches!(&actions[..], [.., Action::NoteReverted(guard)] if guard.reverted),
+        "{actions:?}"
+    );
+}
+
+#[test]
+fn a_recheck_that_has_no_template_to_put_back_releases_no_config_with_the_stable_one() {
+    let mut world = rolled_back("two", true);
+    world.revisions.remove(0);
+    world.annotate(
+        names::RECHECKED,
+        world.rollout.status.failed_revisions[0].id.clone(),
+    );
+    assert_eq!(world.actions().last(), Some(&"lift_guard"));
+    world.workload.guard = None;
+
+    assert_eq!(released(&mut world), None);
+    assert_eq!(world.rollout.status.failed_revisions, []);
 }

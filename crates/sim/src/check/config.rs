@@ -38,11 +38,14 @@ pub(super) fn check_pair(seen: &Workload, api: &Api) -> Checked {
     let is_the_same_staging = seen.stamp.keys().eq(live.stamp.keys());
     let is_new_config = live.stamp != seen.stamp
         && (is_the_same_staging || seen.template.as_authored() != live.template.as_authored());
+    let was_applied_together = (api.sent_before_silence.iter())
+        .any(|(image, value)| Image::split(&api.revision) == (image, value.as_deref()));
     require!(
         Pair,
         seen.guard.is_none()
             || !is_new_config
             || Image::split(&api.revision).0 == manifest.image.name
+            || Exemption::NothingSent.applies(was_applied_together)
             || Exemption::HalfApplied.applies(api.is_half_applied),
         "{} is released, and the user's manifest has {}",
         api.revision,

@@ -18,6 +18,9 @@ pub enum Exemption {
     /// No write spans two objects. If an upgrade's ConfigMap is stored and its template is refused, nothing in the
     /// cluster says which template that config was for.
     HalfApplied,
+    /// Helm 3 and some operators send nothing when they go back to the stored template and leave the config as it is.
+    /// The pair that they last sent is then released, which was applied together.
+    NothingSent,
     /// Kubernetes scales a paused Deployment's sole active ReplicaSet to full size, so a second one
     /// needs a pod before the first can shrink.
     FirstPodAboveReplicas,

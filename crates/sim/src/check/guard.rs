@@ -115,7 +115,14 @@ impl Guard {
             .flat_map(|it| &it.status.failed_revisions);
         let verdict = verdicts.find(|it| Some(&it.revision) == self.kept_out.as_ref());
         let is_unguarded = api.workload.iter().all(|it| it.guard.is_none());
-        self.is_left_alone |= api.form.partition > 0 && is_unguarded && verdict.is_none();
+        let has_its_guard = || {
+            let kept_out = self.kept_out.as_ref().map(|it| api.templates[it].digest());
+            api.workload
+                .iter()
+                .flat_map(|it| &it.guard)
+                .any(|it| Some(&it.revision) == kept_out.as_ref())
+        };
+        self.is_left_alone |= api.form.partition > 0 && verdict.is_none() && !has_its_guard();
         // A revert of config alone has no guard to lift. It ends as a guard does: with its verdict, or with its Rollout.
         let is_lifted = verdict.is_none() && self.has_verdict;
         self.has_verdict = verdict.is_some();

@@ -99,6 +99,9 @@ pub struct Api {
     pub writer: Writer,
     /// What the user's tool last applied with success, and the version that the cluster was then at.
     pub applied: Option<(Manifest, Form, u64)>,
+    /// If that tool has sent nothing for its last manifest, the image and the config that it had when it last did.
+    pub sent_before_silence: Option<(String, Option<String>)>,
+    pub(super) last_sent: Option<(String, Option<String>)>,
     /// Whether a write of that tool was refused, and it has not sent another template since.
     pub is_half_applied: bool,
     pub network: Network,

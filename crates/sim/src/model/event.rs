@@ -121,7 +121,7 @@ impl<C: Conditions> World<C> {
             Event::DeleteWorkload => api.remove_workload(),
             Event::Release => {
                 if let Some(held) = api.workload.clone() {
-                    _ = workload::patch(api, &patch::release(&held), "user");
+                    _ = workload::patch(api, &patch::release(&held), "kubectl-annotate");
                 }
             }
             Event::Abort => _ = abort(api),
@@ -264,7 +264,7 @@ impl<C: Conditions> World<C> {
             Event::AllowNarrowing(on) => {
                 let patch = json!({"metadata": {"annotations": {names::ALLOW_NARROWING: on.then_some("true")}}});
                 if api.workload.is_some() {
-                    _ = workload::patch(api, &patch, "user");
+                    _ = workload::patch(api, &patch, "kubectl-annotate");
                 }
             }
             Event::Pinning(on) => api.pinning = on,

@@ -80,6 +80,9 @@ fn perform(
         Action::Label => {
             patch_workload(api, &patch::label(planned()?, Some(&rollout.metadata.name)))
         }
+        Action::NoteReverted(guard) => {
+            patch_workload(api, &patch::replace_guard(planned()?, guard))
+        }
         Action::LiftGuard => patch_workload(api, &patch::lift_guard(planned()?)),
         Action::RetryPods(at) => patch_workload(api, &patch::retry_pods(planned()?, *at)),
         Action::Unlabel => patch_workload(api, &patch::label(planned()?, None)),

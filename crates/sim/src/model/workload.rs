@@ -46,6 +46,11 @@ pub(super) fn apply(
     if !is_silent {
         store(api, object, writer.manager()).inspect_err(|_| api.is_half_applied = true)?;
     }
+    if !is_silent {
+        let value = api.config.value(&api.names.config_map).map(String::from);
+        api.last_sent = Some((manifest.image.name.clone(), value));
+    }
+    api.sent_before_silence = api.last_sent.clone().filter(|_| is_silent);
     api.is_half_applied &= before == manifest.image;
     api.applied = Some((asked.0, asked.1, api.version));
     let image = api.manifest.image.clone();

@@ -211,7 +211,12 @@ impl History {
 
     pub(super) fn strike(&mut self, event: Event) -> Checked {
         self.note_situation(&event);
-        self.trial.apply(event)
+        let is_answered = matches!(event, Event::Abort) && self.features.writer.watches();
+        self.trial.apply(event)?;
+        match is_answered && self.trial.world.api().workload.is_some() {
+            true => self.apply_manifest(),
+            false => Ok(()),
+        }
     }
 
     /// Counts the events that strike at an awkward time.

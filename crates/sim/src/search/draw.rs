@@ -102,6 +102,7 @@ pub(super) fn bad_behaviour(rng: &mut Rng, kind: Kind) -> Behaviour {
         Behaviour::RestartsEvery(age),
         // Flapping shows only at a gate, which few histories stand at for long.
         Behaviour::Flaps(age / 4),
+        Behaviour::Flaps(age / 6 + 1),
         Behaviour::Flaps(age / 8 + 1),
         match kind {
             Kind::DaemonSet => Behaviour::BreaksNetworkAfter(age),

@@ -68,6 +68,7 @@ impl Edit {
 }
 
 /// One history in eight has every feature that its kind can have. In the others, each is there one time in four.
+/// Helm 3 always has staged config, as that is where it differs from the other writers.
 pub(super) fn draw(rng: &mut Rng, kind: Kind) -> Features {
     let has_all = one_in(rng, 8);
     let route = one_of(rng, &[NetworkKind::HttpRoute, NetworkKind::Ingress]);
@@ -86,7 +87,7 @@ pub(super) fn draw(rng: &mut Rng, kind: Kind) -> Features {
     };
     let mut has = || one_in(rng, 4) || has_all;
     Features {
-        stages_config: has(),
+        stages_config: has() || writer == Writer::Helm,
         route: (has() && kind != Kind::DaemonSet).then_some(route),
         has_budget: has(),
         has_predecessor: has(),
@@ -174,6 +175,10 @@ impl History {
     }
 
     pub(super) fn edit(&mut self, edit: Edit) -> Checked {
+        // Two runs of Helm are at least a second apart.
+        if self.features.writer == Writer::Helm {
+            self.trial.wait(1)?;
+        }
         self.edits_made += 1;
         let (api, rng, name) = (
             self.trial.world.api(),

@@ -109,6 +109,19 @@ impl History {
             self.disturb(verb)?;
             self.pass_time()?;
         }
+        // An outage of the policy seldom meets these writes by chance.
+        if !self.trial.world.api().policy_down && draw::one_in(&mut self.rng, 24) {
+            let is_held = self.release().is_some();
+            self.trial.apply(Event::PolicyUp(false))?;
+            self.disturb(if is_held {
+                Disturbance::Abort
+            } else {
+                Disturbance::Replace
+            })?;
+            self.trial.apply(Event::PolicyUp(true))?;
+            self.disturb(Disturbance::Reapply)?;
+            self.pass_time()?;
+        }
         // What follows a rollback is a fix of the config or a revert, or both.
         let is_guarded = self
             .trial

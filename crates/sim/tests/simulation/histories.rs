@@ -16,6 +16,7 @@ const EVERY_KIND: &[&str] = &[
     "outside the windows",
     "lift_guard",
     "put_back",
+    "note_reverted",
     "set_condition",
     "hand_over",
     "Helm 3",

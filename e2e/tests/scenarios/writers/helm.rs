@@ -64,6 +64,28 @@ fn helms_own_wait_fails_for_a_broken_image_and_succeeds_for_the_stable_one(kind:
     }
 }
 
-for_each_kind! {
-    helms_own_wait_fails_for_a_broken_image_and_succeeds_for_the_stable_one,
+#[test]
+fn helm_waits_on_a_daemon_set() {
+    helms_own_wait_fails_for_a_broken_image_and_succeeds_for_the_stable_one(Workload::DaemonSet);
+}
+
+#[test]
+fn helm_waits_on_a_stateful_set() {
+    helms_own_wait_fails_for_a_broken_image_and_succeeds_for_the_stable_one(Workload::StatefulSet);
+}
+
+/// Helm does not look at a paused Deployment at all, and a held one is paused. Flux's Kustomization does.
+#[test]
+fn a_deployment_is_reconciling_until_its_source_is_reverted() {
+    let s = Scenario::of(Workload::Deployment, 2);
+    s.install(&json!({}), canary_then_all());
+    let reason = || condition(&s.workload(), "Reconciling")["reason"].clone();
+
+    s.release_to_gate(|| drop(s.apply(&s.agent(V2, &json!({})))));
+    assert_eq!(reason(), "TrancheHeld");
+    s.tranche("abort agent").ok();
+    s.await_rolled_back();
+    assert_eq!(reason(), "TrancheKeptOut");
+    s.apply(&s.agent(V1, &json!({})));
+    wait::until("the condition to go", || reason().is_null());
 }
