@@ -45,6 +45,14 @@ pub fn apply(request: &mut Request, dropped_the_stamp: bool) -> Result<Option<St
         || sender.is_some() && guard.sender.as_ref() == sender
         || sends_a_manifest(old, new, manager)?;
     if is_unchanged()? {
+        // Flux's helm-controller corrects drift with a patch of what its dry run changed. If that dry run was kept out,
+        // the patch has the guard's note of it, and no template.
+        let written = new.annotation(GUARD)?.as_deref().and_then(Guard::parse);
+        if written
+            .is_some_and(|it| it != guard && it.reapplied && it.generation == guard.generation)
+        {
+            return Ok(None);
+        }
         // A write that drops the label may come here again, with its template already kept out and its guard put back.
         if is_from_a_manifest && (new.has_label()? || new.annotation(GUARD)?.is_none()) {
             guard.note_reverted();

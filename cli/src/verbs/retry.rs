@@ -28,17 +28,14 @@ async fn run(session: &Session, name: &str, kind: SignalKind) -> Result<String> 
     );
     let standing = status.standing_verdict();
     // Rights on the Rollout alone are enough to lift a verdict.
-    let workload = async || session.workload(&rollout.spec.workload_ref).await.ok();
-    let before = workload().await;
-    let guarded = before
-        .as_ref()
-        .and_then(|it| it.guard.as_ref())
-        .and_then(|guard| {
-            status
-                .failed_revisions
-                .iter()
-                .find(|it| it.template == guard.revision)
-        });
+    let family = session.family(&rollout.spec.workload_ref).await.ok();
+    let guard = family.as_ref().and_then(|it| it.workload.guard.as_ref());
+    let guarded = guard.and_then(|guard| {
+        status
+            .failed_revisions
+            .iter()
+            .find(|it| it.template == guard.revision)
+    });
     let verdict = match standing.or(guarded).or(status.failed_revisions.first()) {
         Some(verdict) => verdict,
         None if unreleased => {
@@ -56,24 +53,21 @@ async fn run(session: &Session, name: &str, kind: SignalKind) -> Result<String> 
         ))),
     };
     let lifted = lift(session, name, kind, verdict).await?;
-    let was_kept_out = before
-        .iter()
-        .flat_map(|it| &it.guard)
-        .any(|it| !it.reverted);
-    let is_put_back = before.zip(workload().await).is_some_and(|(before, after)| {
-        before.guard.is_some() && after.guard.is_none() && after.template != before.template
-    });
+    let kept_out = guard.filter(|it| !it.reverted);
+    let mut revisions = family.iter().flat_map(|it| it.revisions.iter());
+    let is_put_back =
+        kept_out.is_some_and(|guard| revisions.any(|it| it.template.digest() == guard.revision));
     let what = match (standing, kind) {
-        (None, _) if is_put_back => {
-            "is back in the template, and is judged afresh from its first step".into()
-        }
         _ if !lifted => "stays marked as failed until the controller has seen this".into(),
         (Some(_), SignalKind::Retried) => format!(
             "goes on, and is no longer stopped for: {}",
             verdict.causes.join(", ")
         ),
         (Some(_), _) => "is judged afresh, from the beginning of its step".into(),
-        (None, _) if unreleased && !was_kept_out => {
+        (None, _) if is_put_back => {
+            "is back in the template, and is judged afresh from its first step".into()
+        }
+        (None, _) if unreleased && kept_out.is_none() => {
             "is no longer marked as failed, and the live config is released in steps".into()
         }
         (None, _) => "is no longer marked as failed. Apply it again to release it".into(),

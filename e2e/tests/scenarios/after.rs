@@ -87,6 +87,9 @@ fn a_bad_image_in_every_pool_costs_one_canary_and_a_fix_releases_them_all() {
     }
     await_reason(&s, "first", "Idle", "failed");
     s.settle();
+    // With no guard, a recheck has no template to put back.
+    s.kubectl(&["annotate", "daemonset/first", "tranche.dev/guard-"])
+        .unwrap();
     s.tranche("recheck first").ok();
     await_reason(&s, "second", "PredecessorFailed", "was taken back");
     assert_eq!(before.difference(&s.uids_with(V1)).count(), 1);

@@ -238,10 +238,11 @@ fn rolled_back() -> Scenario {
     s.install(&json!({}), canary_then_all());
     s.judge_by(json!({"onFailure": "Rollback"}));
     s.kubelets.image(V2, Behaviour::CrashLoop);
-    s.set_image(V2);
+    s.apply(&s.agent(V2, &json!({})));
     s.await_rolled_back();
     s.set_image(V2);
     assert_eq!(s.image(), V1);
+    s.kubelets.image(V2, Behaviour::Healthy);
     s
 }
 
@@ -255,7 +256,11 @@ fn retry_disabling_and_deleting_the_rollout_each_lift_the_guard() {
     for lift in lifts {
         let s = rolled_back();
         lift(&s);
-        wait::until("the guard to go", || s.our_annotations().is_empty());
+        wait::until("the guard to go", || {
+            s.our_annotations()
+                .iter()
+                .all(|it| it == "tranche.dev/hold")
+        });
     }
 }
 
@@ -353,5 +358,9 @@ fn recheck_lifts_the_verdict_that_the_guard_stands_for_and_no_later_one() {
         s.status()["failedRevisions"][0]["causes"],
         json!(["ImagePull"])
     );
-    assert_eq!(s.our_annotations(), [""; 0]);
+    s.await_gate(1);
+    assert_eq!(
+        (s.count(V2), s.our_annotations()),
+        (1, vec!["tranche.dev/hold".into()])
+    );
 }

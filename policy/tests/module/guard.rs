@@ -316,3 +316,14 @@ fn an_aborted_change_of_annotations_stops_the_next_only_until_it_is_reverted() {
     guard.note_reverted();
     is_held_and_unguarded(update(&stored(&guard), &with("b")));
 }
+
+#[test]
+fn a_patch_of_what_a_dry_run_changed_is_no_revert_of_the_source() {
+    let dry_run = by("helm-controller", update(&guarded(), &failed()));
+    let (rehearsed, noted) = (kept_out(dry_run.clone()), guard_after(&dry_run));
+
+    assert_eq!(
+        guard_after(&by("helm-controller", update(&guarded(), &rehearsed))),
+        noted
+    );
+}

@@ -127,10 +127,11 @@ fn next_change_reaches_no_pod(s: &Scenario) {
     assert_eq!(s.count(V1), 2);
 }
 
-fn is_lifted(s: &Scenario) {
+fn is_put_back(s: &Scenario) {
     assert!(s.status()["failedRevisions"].is_null());
     s.kubelets.image(V2, Behaviour::Healthy);
-    gate(s);
+    s.await_gate(1);
+    assert_eq!(s.count(V2), 1);
 }
 
 const NOT_PAUSED: Answer = Idle("is not paused");
@@ -301,12 +302,7 @@ fn rolling_back() {
         assert_says(&status, &["1/2 stable"]);
         assert!(!status.contains("new"), "{status}");
     };
-    let lifts = || {
-        Does("Apply it again", |s| {
-            rolls_back(s);
-            is_lifted(s);
-        })
-    };
+    let lifts = || Does("is back in the template", is_put_back);
     check(
         reach,
         "RollingBack",
@@ -333,6 +329,7 @@ fn rolled_back() {
         s.kubelets.image(V2, Behaviour::ImagePullBackOff);
         s.set_image(V2);
         s.await_rolled_back();
+        s.kubelets.image(V2, Behaviour::Healthy);
     };
     check(
         reach,
@@ -343,8 +340,8 @@ fn rolled_back() {
             NO_RELEASE,
             Does("next change is held", next_change_reaches_no_pod),
             NOT_PAUSED,
-            Does("Apply it again", is_lifted),
-            Does("Apply it again", is_lifted),
+            Does("is back in the template", is_put_back),
+            Does("is back in the template", is_put_back),
             RESTARTS,
             NO_RELEASE,
             Refuses("name it with --to-revision"),

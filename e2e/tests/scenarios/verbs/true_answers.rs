@@ -154,20 +154,37 @@ fn the_pipeline_stays_red_for_the_values_that_were_rolled_back_and_goes_green_fo
 }
 
 #[test]
-fn a_client_side_apply_of_the_stable_manifest_writes_nothing_and_so_has_to_be_shown() {
-    let s = Scenario::new(2);
-    let file = |image| s.file(&s.agent(image, &json!({})));
-    let apply = |image| s.kubectl(&["apply", "-f", &file(image)]).unwrap();
-    apply(V1);
-    s.protect(canary_then_all());
-    s.judge_by(json!({"onFailure": "Rollback"}));
-    s.kubelets.image(V2, Behaviour::CrashLoop);
-    apply(V2);
-    s.await_rolled_back();
-    apply(V1);
+fn going_back_at_the_source_is_a_success_but_has_to_be_shown_if_it_writes_nothing() {
+    for is_helm in [false, true] {
+        let s = Scenario::new(2);
+        let file = |image| s.file(&s.agent(image, &json!({})));
+        let apply = |image| {
+            let command = match is_helm {
+                true => {
+                    let values = s.file(&json!({"manifest": s.agent(image, &json!({}))}));
+                    let chart = tranche_e2e::terminal::quoted("e2e/fixtures/chart");
+                    format!(
+                        "helm upgrade --install agent {chart} --server-side=false --values {values}"
+                    )
+                }
+                false => format!("kubectl apply -f {}", file(image)),
+            };
+            s.sh(&format!("{command} -n {}", s.namespace)).ok();
+        };
+        apply(V1);
+        s.protect(canary_then_all());
+        s.judge_by(json!({"onFailure": "Rollback"}));
+        s.kubelets.image(V2, Behaviour::CrashLoop);
+        apply(V2);
+        s.await_rolled_back();
+        apply(V1);
 
-    assert_says(&s.tranche("wait agent").failed(3), &["show it with -f"]);
-    s.tranche(&format!("wait agent -f {}", file(V1))).ok();
+        match is_helm {
+            true => assert_says(&s.tranche("wait agent").failed(3), &["show it with -f"]),
+            false => drop(s.tranche("wait agent").ok()),
+        }
+        s.tranche(&format!("wait agent -f {}", file(V1))).ok();
+    }
 }
 
 #[test]
