@@ -744,9 +744,6 @@ spec:
                   found:
                     description: How things stood when the guard on the workload was first seen.
                     properties:
-                      at:
-                        description: When that was.
-                        type: string
                       content:
                         additionalProperties:
                           type: string
@@ -755,9 +752,13 @@ spec:
                       generation:
                         description: The generation that the guard names, which tells it from the next.
                         type: integer
+                      version:
+                        description: The workload's resourceVersion then.
+                        minimum: 0
+                        type: integer
                     required:
                     - generation
-                    - at
+                    - version
                     - content
                     type: object
                   leftTemplate:

@@ -99,9 +99,8 @@ pub struct Replacement {
 pub struct FoundConfig {
     /// The generation that the guard names, which tells it from the next.
     pub generation: i64,
-    /// When that was.
-    #[cfg_attr(feature = "crd", schemars(with = "String"))]
-    pub at: Timestamp,
+    /// The workload's resourceVersion then.
+    pub version: u64,
     /// The live content then.
     pub content: Stamp,
 }

@@ -38,6 +38,9 @@ pub struct Guard {
     pub generation: i64,
     /// Whether a person asked for the revert.
     pub aborted: bool,
+    /// Whether the removed template was itself the work of a revert, whose guard still stood.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follows_a_revert: bool,
     /// Whether the change has failed so often that new annotations no longer earn it another canary.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub spent: bool,
@@ -81,6 +84,7 @@ impl Guard {
             revision: removed.digest(),
             generation,
             aborted,
+            follows_a_revert: false,
             spent: false,
             reapplied: false,
             reverted: false,
@@ -174,9 +178,10 @@ impl Guard {
         self.reapplied && self.sender.is_some()
     }
 
-    /// Whether an earlier release set this guard, and may have missed a revert of its source.
-    pub fn may_have_missed_a_revert(&self) -> bool {
-        self.essence.is_none() && self.sender.is_none()
+    /// Whether the removed template can be taken for the one at the user's source. That is not so if a revert had put it
+    /// there, or if an earlier release set this guard and may have missed a fix of the source.
+    pub fn may_be_wanted(&self) -> bool {
+        self.is_resent() || self.essence.is_some() && !self.follows_a_revert
     }
 
     /// Notes that the stable template has been sent.

@@ -38,7 +38,6 @@ pub(super) fn review<'a>(
     subject: &WorkloadRef,
     fleet: &Fleet<'a>,
     config_maps: &ConfigMaps<'_>,
-    now: Timestamp,
     config: &mut ConfigStatus,
 ) -> Pairing<'a> {
     config.seen = None;
@@ -55,18 +54,20 @@ pub(super) fn review<'a>(
     config.found.take_if(|it| it.generation != guard.generation);
     let found = config.found.get_or_insert_with(|| FoundConfig {
         generation: guard.generation,
-        at: now,
+        version: fleet.workload.version,
         content: seen.clone(),
     });
     let edited = stamp::differences(&before, seen);
-    let patched_at = edited
-        .iter()
-        .filter_map(|name| config_maps.live.get(&**name)?.patched_at)
-        .max();
+    let written = || {
+        edited
+            .iter()
+            .filter_map(|name| config_maps.live.get(&**name))
+    };
+    let patched_at = written().filter_map(|it| it.patched_at).max();
     // What was written before the change was stopped is no answer to that, even if its watch has only now shown it.
-    let is_later =
-        |at: Timestamp| at.as_second() > found.at.as_second() || was_sent_since(guard, at);
-    let is_an_answer = found.content != *seen && patched_at.is_none_or(is_later);
+    let is_later = written().any(|it| it.version > found.version)
+        || patched_at.is_some_and(|at| was_sent_since(guard, at));
+    let is_an_answer = found.content != *seen && is_later;
     if is_an_answer && patched_at.is_some_and(|at| !was_sent_since(guard, at)) {
         return Pairing::SilentlyReverted;
     }
@@ -81,7 +82,7 @@ pub(super) fn review<'a>(
         true => is_an_answer && (guard.is_resent() || changed_config),
         false => is_an_answer || guard.is_resent(),
     };
-    match stopped.filter(|_| is_meant && !guard.may_have_missed_a_revert()) {
+    match stopped.filter(|_| is_meant && guard.may_be_wanted()) {
         Some(stopped) => Pairing::Mended(stopped, live(own)),
         None => Pairing::Unclear,
     }

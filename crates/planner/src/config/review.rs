@@ -64,7 +64,7 @@ impl<'a> Review<'a> {
         let names = staged(&rollout.spec, workload).filter(|_| installed && !deferred);
         let comparison = Comparison::new(subject, workload, names, |name| config_maps.digest(name));
         config.left_template = None;
-        let pairing = pairing::review(subject, fleet, config_maps, now, config);
+        let pairing = pairing::review(subject, fleet, config_maps, config);
         let verdicts = status
             .failed_revisions
             .iter()

@@ -277,6 +277,7 @@ pub fn set_guard(
         .iter()
         .filter(|it| it.change == change);
     guard.sender = workload.guard.as_ref().and_then(|it| it.sender.clone());
+    guard.follows_a_revert = workload.guard.is_some();
     guard.spent = failures.count() > FURTHER_CANARIES;
     Some(json!({"op": "add", "path": annotation_path(names::GUARD), "value": guard.annotation()}))
 }

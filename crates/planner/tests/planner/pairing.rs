@@ -35,7 +35,8 @@ fn rolled_back(stopped: &str, aborted: bool) -> World {
 }
 
 fn edit(world: &mut World, content: &str) {
-    world.config_maps.as_mut().unwrap()[0].digest = content.into();
+    let live = &mut world.config_maps.as_mut().unwrap()[0];
+    (live.digest, live.version) = (content.into(), world.workload.version + 1);
 }
 
 fn guard(world: &mut World) -> &mut Guard {
@@ -94,7 +95,7 @@ fn new_config_goes_with_the_template_that_the_user_wants() {
         Option<(&'static str, &'static str)>,
     );
     #[rustfmt::skip]
-    let cases: [Case; 18] = [
+    let cases: [Case; 19] = [
         ("the same pair", "two", resend, None),
         ("the same pair by Helm", "two", |w| by_helm(w, Some(4000)), None),
         ("mended", "three", resend, Some(("v2", "three"))),
@@ -110,7 +111,8 @@ fn new_config_goes_with_the_template_that_the_user_wants() {
         ("the stopped revision is pruned", "three", |w| drop(w.revisions.remove(0)), None),
         ("the edit came before the rollback", "three", forget_what_was_found, None),
         ("Helm's edit came before the rollback", "three", |w| { by_helm(w, None); forget_what_was_found(w) }, None),
-        ("the same, and the watch is late", "three", |w| w.config_maps.as_mut().unwrap()[0].patched_at = Some(Timestamp::UNIX_EPOCH), None),
+        ("the same, and the watch is late", "three", |w| { by_helm(w, None); w.config_maps.as_mut().unwrap()[0].version = 0 }, None),
+        ("a revert had put the stopped template there", "three", |w| guard(w).follows_a_revert = true, None),
         ("an earlier release may have missed a revert", "three", as_in_format_2, None),
         ("the same, and the config is back", "one", as_in_format_2, None),
     ];

@@ -136,3 +136,31 @@ fn a_node_gets_its_pod_while_kubewarden_hangs() {
         "{events:?}"
     );
 }
+
+#[test]
+fn a_wider_selector_is_rolled_back_if_the_agent_crashes_on_the_nodes_that_it_adds() {
+    let s = Scenario::new(3);
+    s.set_config("one");
+    let wide = s.agent_reading(V2, json!({"name": "settings"}));
+    let mut narrow = s.agent_reading(V1, json!({"name": "settings"}));
+    narrow["spec"]["template"]["spec"]["nodeSelector"]["pool"] = "first".into();
+    for index in 0..3 {
+        s.nodes.patch(
+            &s.nodes.name(index),
+            json!({"metadata": {"labels": {"pool": "first"}}}),
+        );
+    }
+    s.apply(&narrow);
+    s.adopt("1s");
+    for node in s.nodes.join(2) {
+        s.kubelets.node(&node, Behaviour::CrashLoop);
+    }
+
+    s.apply(&wide);
+
+    let outcome = s.await_status("the release to end", |status| {
+        status["lastRelease"].is_object() && status["release"].is_null()
+    });
+    assert_eq!(outcome["lastRelease"]["outcome"], "RolledBack");
+    s.await_mix(&[(V1, 3)]);
+}
