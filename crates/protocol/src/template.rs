@@ -19,15 +19,6 @@ const MERGE_KEYS: [&str; 6] = [
 
 /// A revision's template that has more bytes than this is [abridged](Template::abridged).
 const LARGEST_KEPT_WHOLE: usize = 16 * 1024;
-/// What an abridged template keeps of the pod: its own requests, and where it may run.
-const KEPT_OF_A_POD: [&str; 6] = [
-    "resources",
-    "nodeName",
-    "nodeSelector",
-    "affinity",
-    "tolerations",
-    "hostNetwork",
-];
 /// What an abridged template keeps of each container: enough for its image and its requests.
 const KEPT_OF_A_CONTAINER: [&str; 3] = ["image", "resources", "restartPolicy"];
 
@@ -146,8 +137,8 @@ impl Template {
             .map_or_else(|| hash(&self.text), |whole| whole.hash)
     }
 
-    /// The template as JSON. If the template is abridged, this still has the containers' images, the
-    /// pod's resource requests and its placement.
+    /// The template as JSON. If the template is abridged, this still has the containers' images and the
+    /// pod's resource requests.
     pub fn outline(&self) -> Value {
         serde_json::from_str(&self.text).unwrap_or_default()
     }
@@ -159,10 +150,7 @@ impl Template {
             return self;
         }
         let whole = self.outline();
-        let kept = KEPT_OF_A_POD
-            .into_iter()
-            .filter_map(|field| Some((field, whole["spec"].get(field)?.clone())));
-        let mut spec = Value::from_iter(kept);
+        let mut spec = json!({"resources": whole["spec"]["resources"]});
         for list in ["containers", "initContainers"] {
             let containers = whole["spec"][list].as_array().into_iter().flatten();
             let kept = |it: &Value| {

@@ -13,12 +13,14 @@ enum Tier {
     /// The slot was chosen, and one of its pods is terminating, has failed and is for Kubernetes to delete, or was made
     /// during the release and is not ready. Its old pod may be long gone, and still shown by a watch that lags.
     Begun,
-    /// The pod is unready and of an abandoned revision, or its node is one that the release is to repair.
+    /// The pod is unready, and of an abandoned revision or on an added node, or its node is one that the release is to repair.
     Broken,
     /// The pod is unready, and unready pods leave no budget for deleting a healthy one.
     InTheWay,
     Abandoned,
     Chosen,
+    /// Only the new template fits the node, so the change matters most there, and the agent has never been needed there.
+    Added,
     Healthy,
     /// Another workload has a canary on the node. Each release would be blamed for the other's harm.
     Shared,
@@ -99,6 +101,12 @@ fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
             || pod.ready_since.is_none() && pod.was_created_since(step.release.started_at)
     };
     let begun = chosen && entry.slot.pods.iter().any(is_unsettled);
+    let is_added = || {
+        entry.slot.is_added(
+            step.workload,
+            step.stable.and_then(|hash| step.history.get(hash)),
+        )
+    };
     match (
         step.stable
             .is_some_and(|stable| !step.history.are_same(stable, &pod.revision)),
@@ -108,10 +116,12 @@ fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
         _ if entry.repairable => Tier::Broken,
         (true, false) => Tier::Broken,
         (true, true) => Tier::Abandoned,
+        (false, false) if is_added() => Tier::Broken,
         (false, false) => Tier::Sick,
         (false, true) if step.critical_nodes.contains(entry.name()) && !chosen => Tier::Critical,
         (false, true) if chosen => Tier::Chosen,
         (false, true) if entry.slot.is_cordoned() => Tier::Cordoned,
+        (false, true) if is_added() => Tier::Added,
         (false, true) if step.other_releases.have_a_canary_on(entry.name()) => Tier::Shared,
         (false, true) => Tier::Healthy,
     }

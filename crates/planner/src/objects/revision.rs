@@ -3,6 +3,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tranche_api::Meta;
 use tranche_protocol::names;
+use tranche_protocol::placement::Placement;
 use tranche_protocol::stamp::{self, Stamp};
 use tranche_protocol::template::Template;
 use tranche_protocol::text::excerpt;
@@ -24,6 +25,7 @@ pub struct Revision {
     pub number: i64,
     pub template: Template,
     pub stamp: Stamp,
+    pub placement: Placement,
     pub change_cause: Option<String>,
     pub size: Option<Size>,
 }
@@ -106,6 +108,9 @@ impl From<Wire> for Revision {
             version: metadata.resource_version,
             created: metadata.creation_timestamp.unwrap_or_default(),
             stamp: template.as_deref().map(stamp::read).unwrap_or_default(),
+            placement: (template.as_deref())
+                .and_then(|it| Placement::deserialize(&it["spec"]).ok())
+                .unwrap_or_default(),
             template: Template::new(template.map(Value::take).unwrap_or_default()),
             size,
         }

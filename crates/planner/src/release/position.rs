@@ -1,10 +1,6 @@
 //! Moving a release to another step or stage.
 
-use std::cell::LazyCell;
-
-use serde::Deserialize;
 use tranche_api::{Stage, Step};
-use tranche_protocol::placement::{Fit, Placement};
 
 use super::progress::Progress;
 use super::slot_states::SlotStates;
@@ -12,7 +8,6 @@ use super::state::ReleaseState;
 use super::{flapping, status_size};
 use crate::checks::review;
 use crate::decision::event::Event;
-use crate::objects::Node;
 
 pub(super) fn go_to(progress: Progress<'_>, number: usize, stage: Stage) -> Progress<'_> {
     let (scope, digest) = (progress.scope, progress.steps().digest(number));
@@ -37,17 +32,7 @@ pub(super) fn enter(progress: Progress<'_>, number: usize) -> Progress<'_> {
             .stable
             .is_some_and(|stable| scope.fleet.history.are_same(stable, hash))
     };
-    // A node that only the new template fits has a stable pod only because it was pinned. That pod excuses nothing.
-    let stable_placement = LazyCell::new(|| {
-        let stable = scope.fleet.history.get(scope.stable?)?;
-        Placement::deserialize(&stable.template.outline()["spec"]).ok()
-    });
-    let is_added = |node: &Node| {
-        scope.fleet.workload.placement.fit(node) == Fit::Wanted
-            && stable_placement
-                .as_ref()
-                .is_some_and(|it| it.fit(node) != Fit::Wanted)
-    };
+    let stable = scope.stable.and_then(|hash| scope.fleet.history.get(hash));
     let step = progress.steps().get(number);
     let progress = progress.with(|release, states| {
         release.pause_restarts = None;
@@ -75,7 +60,7 @@ pub(super) fn enter(progress: Progress<'_>, number: usize) -> Progress<'_> {
                 .any(|pod| is_stable(&pod.revision) && (release.rollback || !states.is_new(pod)))
             {
                 let is_unready = slot.running().all(|pod| pod.ready_since.is_none())
-                    && !slot.node.is_some_and(is_added);
+                    && !slot.is_added(scope.fleet.workload, stable);
                 if is_unready != release.slots.get(&slot.name).unready_before_release {
                     release.slots.edit(&slot.name).unready_before_release = is_unready;
                 }

@@ -2,7 +2,9 @@ use std::borrow::Cow;
 
 use tranche_api::Finding;
 
-use crate::objects::{Node, Pod};
+use tranche_protocol::placement::Fit;
+
+use crate::objects::{Node, Pod, Revision, Workload};
 
 /// A place for one pod: a DaemonSet's node, a StatefulSet's ordinal, or one replica of a Deployment or CloneSet.
 #[derive(Debug, Clone)]
@@ -56,6 +58,16 @@ impl<'a> Slot<'a> {
                 .or_else(|| pod?.node.clone()),
             reason,
         }
+    }
+
+    /// Whether the `stable` template does not fit this node, and the workload's does. A stable pod is there only because
+    /// it was pinned, so it says nothing of the node.
+    pub(crate) fn is_added(&self, workload: &Workload, stable: Option<&Revision>) -> bool {
+        self.node.zip(stable).is_some_and(|(node, stable)| {
+            stable.placement != workload.placement
+                && stable.placement.fit(node) != Fit::Wanted
+                && workload.placement.fit(node) == Fit::Wanted
+        })
     }
 
     pub fn is_cordoned(&self) -> bool {

@@ -195,3 +195,19 @@ fn a_chosen_node_whose_old_pod_has_failed_stays_chosen() {
     assert_eq!(world.taken(), "a");
     assert_eq!(Vec::from_iter(&world.release().slots.nodes), ["a"]);
 }
+
+#[test]
+fn the_canary_is_a_node_that_only_the_new_template_fits_and_its_pinned_pod_excuses_nothing() {
+    for is_ready in [true, false] {
+        let mut world = World::fleet(crate::world::soak());
+        world.revisions[0].placement =
+            crate::world::from(json!({"nodeSelector": {"pool": "first"}}));
+        for node in &mut world.nodes[..4] {
+            node.labels = [("pool", "first")].into_iter().collect();
+        }
+        world.pods[4].ready_since.take_if(|_| !is_ready);
+
+        assert_eq!(world.taken(), "e");
+        assert!(world.release().slots.excused.is_empty());
+    }
+}

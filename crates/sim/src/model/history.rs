@@ -27,6 +27,7 @@ pub(super) fn create(api: &mut Api, workload: &Workload, hash: &str, size: Optio
             hash: hash.into(),
             template: workload.template.clone(),
             stamp: workload.stamp.clone(),
+            placement: workload.placement.clone(),
             size,
             ..Revision::default()
         });
@@ -61,6 +62,7 @@ pub(super) fn record(api: &mut Api, workload: &Workload) {
             number: newest.map_or(1, |newest| newest.number + 1),
             template: workload.template.clone(),
             stamp: workload.stamp.clone(),
+            placement: workload.placement.clone(),
             ..Revision::default()
         });
     }
