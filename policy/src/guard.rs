@@ -96,7 +96,7 @@ pub fn apply(request: &mut Request, dropped_the_stamp: bool) -> Result<Option<St
             .map(|()| None);
     }
 
-    let sent_at = new.updated_at(manager).filter(|_| sends_differences);
+    let sent_at = sends_differences.then(|| new.updated_at(manager)).flatten();
     new.keep_template(old)?;
     keep_last_applied(old, new)?;
     if Habit::ResendsHeldValues.is_of(manager) && old.annotation(HOLD)?.is_none() {

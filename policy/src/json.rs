@@ -48,6 +48,12 @@ impl<'a> Json<'a> {
         deserializer.end().ok().map(|()| json)
     }
 
+    /// Whether the value at `path` is this string.
+    pub fn says(&self, path: &[&str], word: &str) -> bool {
+        self.get::<String>(path)
+            .is_ok_and(|it| it.as_deref() == Some(word))
+    }
+
     /// Reads the field at `path`. A null counts as absent, on the way there too.
     pub fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Result<Option<T>, WrongType> {
         self.text(path)

@@ -22,14 +22,9 @@ pub fn mutate<'a>(mut payload: Json<'a>, read: Reader) -> Option<Json<'a>> {
     let pinned = pinned
         .flatten()
         .and_then(|request| pin::stable_pod(&request, read));
-    let says = |path: &[&str], word: &str| {
-        payload
-            .get::<String>(path)
-            .is_ok_and(|it| it.as_deref() == Some(word))
-    };
     if !is_on(&payload, STAGE_CONFIG)
-        || !says(&["request", "operation"], "CREATE")
-        || !says(&["request", "kind", "kind"], "Pod")
+        || !payload.says(&["request", "operation"], "CREATE")
+        || !payload.says(&["request", "kind", "kind"], "Pod")
     {
         return pinned.map(Json::Leaf);
     }

@@ -12,12 +12,8 @@ use crate::json::Json;
 use crate::request::take_workload;
 
 pub fn is_about_a_status(payload: &Json<'_>) -> bool {
-    let says = |path: &[&str], word: &str| {
-        payload
-            .get::<String>(path)
-            .is_ok_and(|it| it.as_deref() == Some(word))
-    };
-    says(&["request", "subResource"], "status") && says(&["request", "kind", "group"], "apps")
+    payload.says(&["request", "subResource"], "status")
+        && payload.says(&["request", "kind", "group"], "apps")
 }
 
 pub fn mutate(mut payload: Json<'_>) -> Option<Json<'_>> {

@@ -307,11 +307,11 @@ pub fn revert(workload: &Value, template: &Value, revision: Option<&Value>) -> V
         json!({"op": "replace", "path": "/metadata/resourceVersion", "value": workload["metadata"]["resourceVersion"]}),
         json!({"op": "replace", "path": "/spec/template", "value": template}),
     ];
-    // An earlier revert that has yet to be handed over knows more.
     let annotations = &workload["metadata"]["annotations"];
     if annotations.is_null() {
         operations.push(json!({"op": "add", "path": "/metadata/annotations", "value": {}}));
     }
+    // An earlier revert that has yet to be handed over knows more.
     if annotations.get(names::OWNERS).is_none() {
         let note = owners::note(ownership::entries(workload));
         operations

@@ -34,13 +34,13 @@ pub(super) fn disable(pass: &mut Pass<'_>, fleet: &Fleet<'_>) -> Contribution {
     let unstamp = leaving_stamp::is_due(pass, workload).then_some(Action::Unstamp);
     let lift = workload.guard.is_some().then_some(Action::LiftGuard);
     let clear = workload.progress().map(|_| Action::SetProgress(None));
+    let keeps_stamp = !workload.stamp.is_empty() && unstamp.is_none();
     // An operator may send its whole template at any time, and only the policy keeps the stamp on that.
-    let protects_stamp =
-        workload.controller.is_some() && !workload.stamp.is_empty() && unstamp.is_none();
+    let protects_stamp = workload.controller.is_some() && keeps_stamp;
     let unlabel = (workload.label.is_some() && !protects_stamp).then_some(Action::Unlabel);
     let transfer = workload.owes_handover.then_some(Action::TransferFields);
     let mut message = format!("{subject} is left to Kubernetes.");
-    if !workload.stamp.is_empty() && unstamp.is_none() {
+    if keeps_stamp {
         message += " Its pods read their snapshots until its template or one of its ConfigMaps next changes.";
     }
     actions.extend(transfer.or(lift).or(clear).or(unlabel).or(unstamp));

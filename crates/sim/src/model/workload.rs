@@ -45,8 +45,6 @@ pub(super) fn apply(
         .insert(manifest.image.name.clone(), manifest.image.clone());
     if !is_silent {
         store(api, object, writer.manager()).inspect_err(|_| api.is_half_applied = true)?;
-    }
-    if !is_silent {
         let value = api.config.value(&api.names.config_map).map(String::from);
         api.last_sent = Some((manifest.image.name.clone(), value));
     }

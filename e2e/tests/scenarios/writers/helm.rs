@@ -31,22 +31,22 @@ fn a_typo_in_the_first_staged_config_is_rolled_back_and_the_mended_chart_reaches
 fn helms_own_wait_fails_for_a_broken_image_and_succeeds_for_the_stable_one(kind: Workload) {
     for is_server_side in [true, false] {
         let s = Scenario::of(kind, 2);
-        let upgrade = |image: &str, timeout: &str| {
+        let upgrade = |image: &str| {
             let values = s.file(&json!({"manifest": s.agent(image, &json!({}))}));
             let chart = quoted("e2e/fixtures/chart");
             format!(
-                "helm upgrade --install agent {chart} -n {} --values {values} --server-side={is_server_side} --wait --timeout {timeout}",
+                "helm upgrade --install agent {chart} -n {} --values {values} --server-side={is_server_side} --wait --timeout 90s",
                 s.namespace
             )
         };
-        s.sh(&upgrade(V1, "90s")).ok();
+        s.sh(&upgrade(V1)).ok();
         s.protect(canary_then_all());
         s.judge_by(json!({"onFailure": "Rollback"}));
         s.kubelets.image(V2, Behaviour::ImagePullBackOff);
 
         if is_server_side {
             // It waits on until its timeout, as it does for a broken image with no Rollout.
-            let mut waiting = s.start_job(&upgrade(V2, "90s"));
+            let mut waiting = s.start_job(&upgrade(V2));
             s.await_rolled_back();
             s.settle();
             assert_eq!(
@@ -57,9 +57,9 @@ fn helms_own_wait_fails_for_a_broken_image_and_succeeds_for_the_stable_one(kind:
             s.sh(&format!("helm rollback agent 1 -n {} --wait", s.namespace))
                 .ok();
         } else {
-            assert_says(&s.sh(&upgrade(V2, "90s")).failed(1), &["UPGRADE FAILED"]);
+            assert_says(&s.sh(&upgrade(V2)).failed(1), &["UPGRADE FAILED"]);
             s.await_rolled_back();
-            s.sh(&upgrade(V1, "90s")).ok();
+            s.sh(&upgrade(V1)).ok();
         }
     }
 }
