@@ -15,6 +15,7 @@
 
 use tranche_protocol::hold::HoldError;
 use tranche_protocol::names::{HOLD, PODS_RETRIED_AT, RELEASE_MARKER};
+use tranche_protocol::writers::Habit;
 
 use crate::decision::Refusal;
 use crate::history_limit::SavedHistoryLimit;
@@ -40,8 +41,17 @@ pub fn apply(request: &mut Request, markers: &Markers) -> Result<Vec<String>, Re
             Some(annotation) => write.update_held(old, annotation, markers)?,
         },
     }
+    let manager = request.manager.as_deref().unwrap_or_default();
+    if Habit::SkipsPausedDeployments.is_of(manager)
+        && write.new.has(&["spec", "paused"], true)
+        && write.new.annotation(HOLD)?.is_some()
+    {
+        write.warnings.push(HELM_DOES_NOT_WAIT.into());
+    }
     Ok(write.warnings)
 }
+
+const HELM_DOES_NOT_WAIT: &str = "Tranche is releasing this Deployment in steps, and Helm does not wait for that. To learn how it ends: kubectl tranche wait";
 
 struct Write<'w, 'a> {
     kind: &'static Kind,

@@ -5,7 +5,6 @@
 
 use serde_json::Value;
 use tranche_protocol::names::{HOLD, REVERT_MANAGER};
-use tranche_protocol::placement::Fit;
 use tranche_protocol::placement::{Candidate, Taint};
 use tranche_protocol::selector::Labels;
 
@@ -52,13 +51,8 @@ pub fn check(request: &Request, read: Reader) -> Result<(), Refusal> {
             labels,
             taints,
         };
-        let loses = match before.fit(node) {
-            // With a taint that is no longer tolerated, the pod is deleted for its update and not replaced.
-            Fit::Wanted => after.fit(node) != Fit::Wanted,
-            Fit::Lingers if some_linger => after.fit(node) == Fit::Unwanted,
-            Fit::Lingers | Fit::Unwanted => continue,
-        };
-        (running, losing) = (running + 1, losing + usize::from(loses));
+        running += usize::from(before.runs_on(node, some_linger));
+        losing += usize::from(after.takes_the_pod_off(node, &before, some_linger));
     }
     if losing > 0 {
         Err(Refusal::Narrows {

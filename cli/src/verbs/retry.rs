@@ -54,9 +54,13 @@ async fn run(session: &Session, name: &str, kind: SignalKind) -> Result<String> 
     };
     let lifted = lift(session, name, kind, verdict).await?;
     let kept_out = guard.filter(|it| !it.reverted);
-    let mut revisions = family.iter().flat_map(|it| it.revisions.iter());
-    let is_put_back =
-        kept_out.is_some_and(|guard| revisions.any(|it| it.template.digest() == guard.revision));
+    let is_put_back = match kept_out {
+        Some(guard) => {
+            let now = session.family(&rollout.spec.workload_ref).await;
+            now.is_ok_and(|it| guard.has_the_essence_of(&it.workload.template))
+        }
+        None => false,
+    };
     let what = match (standing, kind) {
         _ if !lifted => "stays marked as failed until the controller has seen this".into(),
         (Some(_), SignalKind::Retried) => format!(

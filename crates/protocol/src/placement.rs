@@ -109,6 +109,28 @@ impl Placement {
         }
     }
 
+    /// Whether the node has a pod. With `some_linger`, nodes that were tainted after their pod came still have it.
+    pub fn runs_on<'a>(&self, node: impl Into<Candidate<'a>>, some_linger: bool) -> bool {
+        let fit = self.fit(node);
+        fit == Fit::Wanted || some_linger && fit == Fit::Lingers
+    }
+
+    /// Whether changing to `self` from `before` leaves without its pod a node that [has one](Self::runs_on).
+    pub fn takes_the_pod_off<'a>(
+        &self,
+        node: impl Into<Candidate<'a>>,
+        before: &Self,
+        some_linger: bool,
+    ) -> bool {
+        let node = node.into();
+        match before.fit(node) {
+            // With a taint that is no longer tolerated, the pod is deleted for its update and not replaced.
+            Fit::Wanted => self.fit(node) != Fit::Wanted,
+            Fit::Lingers => some_linger && self.fit(node) == Fit::Unwanted,
+            Fit::Unwanted => false,
+        }
+    }
+
     /// The names of the fields by which `new` may exclude a node that `self` admits. Each field is
     /// judged on its own, against any node that could exist and not only the cluster's current nodes.
     pub fn narrowed_by(&self, new: &Self) -> Vec<&'static str> {

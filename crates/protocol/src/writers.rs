@@ -18,6 +18,8 @@ pub enum Habit {
     SendsOnlyDifferences,
     /// It can send the fields that a hold overrides as it last saw them.
     ResendsHeldValues,
+    /// When it is told to wait, it passes over a Deployment that its write has left paused.
+    SkipsPausedDeployments,
 }
 
 use Habit::*;
@@ -34,7 +36,7 @@ const KNOWN: [(&str, &[Habit]); 10] = [
     ("kubectl-label", &[RemovesLabelsOnPurpose, OptsOut]),
     ("kubectl-edit", &[RemovesLabelsOnPurpose]),
     ("kubectl-patch", &[RemovesLabelsOnPurpose]),
-    ("helm", &[SendsOnlyDifferences]),
+    ("helm", &[SendsOnlyDifferences, SkipsPausedDeployments]),
     ("helm-controller", &[SendsOnlyDifferences]),
     ("argocd-controller", &[ResendsHeldValues]),
 ];

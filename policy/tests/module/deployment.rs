@@ -128,3 +128,18 @@ fn the_applier_loses_the_overridden_fields_and_no_others() {
         held().with(MANAGED, entry(json!({"f:replicas": {}})))
     );
 }
+
+#[test]
+fn helm_is_told_that_it_will_not_wait() {
+    for (manager, wanted, is_told) in [
+        ("helm", wanted(), true),
+        ("helm", idle(), false),
+        ("kubectl", wanted(), false),
+    ] {
+        let warnings = review(&by(manager, update(&idle(), &wanted))).warnings;
+        let says_so = warnings
+            .iter()
+            .any(|it| it.contains("kubectl tranche wait"));
+        assert_eq!(says_so, is_told, "{manager}: {warnings:?}");
+    }
+}

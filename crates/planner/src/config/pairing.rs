@@ -23,6 +23,8 @@ pub(crate) enum Pairing<'a> {
     Unchanged,
     /// The stopped template has new config, and is released with this stamp.
     Mended(&'a Revision, Stamp),
+    /// The stopped template has new config, but takes the pod off nodes, which its user has yet to allow.
+    Narrows(&'a Revision),
     /// There is new config, and only a person can say which template it is for.
     Unclear,
 }
@@ -83,6 +85,7 @@ pub(super) fn review<'a>(
         false => is_an_answer || guard.is_resent(),
     };
     match stopped.filter(|_| is_meant && guard.may_be_wanted()) {
+        Some(stopped) if fleet.refuses_as_narrowing(stopped) => Pairing::Narrows(stopped),
         Some(stopped) => Pairing::Mended(stopped, live(own)),
         None => Pairing::Unclear,
     }

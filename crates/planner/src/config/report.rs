@@ -1,7 +1,7 @@
 //! What the status says of staged config.
 
 use tranche_api::{ConfigStatus, Phase, Reason, Rollout, Stage, Status};
-use tranche_protocol::names::GUARD;
+use tranche_protocol::names::{ALLOW_NARROWING, GUARD};
 use tranche_protocol::stamp;
 use tranche_protocol::text::some_of;
 
@@ -197,8 +197,15 @@ fn condition(
     if let Some(message) = unstaged {
         return (false, Reason::UnstagedPods, message.into());
     }
+    let subject = review.rollout.spec.workload_ref.to_string().to_lowercase();
+    if let Pairing::Narrows(stopped) = review.pairing {
+        let message = format!(
+            "A ConfigMap of revision {} has changed, but that revision would take the pod off nodes that run it. To release it all the same: kubectl annotate {subject} -n {} {ALLOW_NARROWING}=true",
+            stopped.hash, meta.namespace
+        );
+        return (false, Reason::ConfigNotReleased, message);
+    }
     if review.pairing == Pairing::Unclear {
-        let subject = review.rollout.spec.workload_ref.to_string().to_lowercase();
         let is_recorded = fleet
             .workload
             .guard

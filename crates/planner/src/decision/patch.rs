@@ -264,12 +264,19 @@ fn annotation_path(key: &str) -> String {
 
 /// An extra operation for the [`revert`] of a held workload to the `stable` template. It sets the guard, which stops a
 /// later apply of the removed template from undoing the revert. `None` if no apply could.
+///
+/// Also `None` if the revert only takes back a restart that was made under an earlier guard. That guard stays, as it
+/// still names the template at the user's source.
 pub fn set_guard(
     workload: &Workload,
     stable: &Template,
     aborted: bool,
     status: &Status,
 ) -> Option<Value> {
+    let is_guarded = workload.guard.as_ref().is_some_and(|it| !it.reverted);
+    if is_guarded && workload.template.essence() == stable.essence() {
+        return None;
+    }
     let mut guard = Guard::new(&workload.template, stable, workload.generation, aborted)?;
     let change = workload.template.change().unwrap_or_default();
     let failures = status

@@ -30,9 +30,11 @@ fn next_write(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> Option<A
     let lifted = workload.guard.as_ref();
     let lifted = lifted.filter(|guard| verdict_override::lifts_guard(rollout, guard, status));
     // Its writer may never send the template again, so put it back, unless its source has been reverted.
-    let lift = |guard: &Guard| match fleet.history.kept_out_by(guard).filter(|_| !guard.reverted) {
-        Some(stopped) => Action::PutBack(stopped.clone(), stopped.stamp.clone()),
-        None => Action::LiftGuard,
+    let lift = |guard: &Guard| match fleet.history.kept_out_by(guard) {
+        Some(stopped) if !guard.reverted && !fleet.refuses_as_narrowing(stopped) => {
+            Action::PutBack(stopped.clone(), stopped.stamp.clone())
+        }
+        _ => Action::LiftGuard,
     };
     let is_mislabelled = match &workload.label {
         // The label opts the workload in whatever its value. Overwriting a value that the user set would

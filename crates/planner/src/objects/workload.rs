@@ -52,6 +52,8 @@ pub struct Workload {
     pub config_maps: BTreeMap<String, bool>,
     pub shape: Shape,
     pub placement: Placement,
+    /// Whether its user has allowed a write that takes its pod off nodes.
+    pub allows_narrowing: bool,
     pub desired: usize,
     pub budget: Budget,
     pub min_ready: Span,
@@ -140,6 +142,7 @@ impl TryFrom<Value> for Workload {
         let controller = owners.find(|owner| owner["controller"] == true);
         Ok(Self {
             guard: meta.annotation(names::GUARD).and_then(Guard::parse),
+            allows_narrowing: meta.annotation(names::ALLOW_NARROWING) == Some("true"),
             is_applied_server_side: ownership::entries(&object)
                 .iter()
                 .any(owners::applies_the_manifest),

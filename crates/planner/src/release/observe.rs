@@ -28,7 +28,7 @@ pub(super) fn observe<'a>(
         progress
     } else {
         down_nodes::review(scope, &mut release);
-        follow_edited_steps(Progress::new(scope, release), events)
+        follow_edited_steps(Progress::new(scope, release), verdicts, events)
     };
     let progress = match lifted {
         Some(lifted) if lifted.kind == SignalKind::Retried => {
@@ -40,7 +40,11 @@ pub(super) fn observe<'a>(
     signals::note_openings(progress, events)
 }
 
-fn follow_edited_steps<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Progress<'a> {
+fn follow_edited_steps<'a>(
+    progress: Progress<'a>,
+    verdicts: &[FailedRevision],
+    events: &mut Vec<Event>,
+) -> Progress<'a> {
     let (scope, steps) = (progress.scope, progress.steps());
     if progress.release().steps_digest == steps.digest(progress.release().step) {
         return progress;
@@ -51,7 +55,8 @@ fn follow_edited_steps<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> P
         }
         release.head_start = head_start(scope, release);
     });
-    let (number, stage) = steps.find_place(progress.states(), progress.release());
+    let has_failed = verdict::standing(&progress, verdicts).is_some();
+    let (number, stage) = steps.find_place(progress.states(), progress.release(), has_failed);
     let message = format!("The steps were edited. The release now stands at step {number}.");
     events.push(Event::normal("StepsEdited", message));
     position::go_to(progress, number, stage)

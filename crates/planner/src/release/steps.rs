@@ -89,7 +89,15 @@ impl<'a> Steps<'a> {
     /// Where a release stands after its steps are edited: at the gate of the furthest step that its canaries already
     /// satisfy. That is never past its current step, so an edit skips no gate.
     /// A surging slot does not count until its old pod is gone, because that pod may yet be handed back.
-    pub fn find_place(&self, states: &SlotStates<'_>, release: &ReleaseState) -> (usize, Stage) {
+    /// A release that `has_failed` in mid-step has not finished that step, although its failed nodes are left out.
+    pub fn find_place(
+        &self,
+        states: &SlotStates<'_>,
+        release: &ReleaseState,
+        has_failed: bool,
+    ) -> (usize, Stage) {
+        let is_unfinished = has_failed && release.stage == Stage::Replacing;
+        let furthest = release.step.saturating_sub(is_unfinished.into());
         let satisfied = |number: &usize| {
             let step = self.get(*number);
             let goal = states.count(step, release).goal;
@@ -100,10 +108,7 @@ impl<'a> Steps<'a> {
             });
             goal > 0 && canaries.count() >= goal
         };
-        match (1..=self.len().min(release.step))
-            .take_while(satisfied)
-            .last()
-        {
+        match (1..=self.len().min(furthest)).take_while(satisfied).last() {
             Some(number) => (number, Stage::Gate),
             None => (1, Stage::Replacing),
         }

@@ -181,6 +181,19 @@ impl<'a> Fleet<'a> {
         2 * broken.count() > self.wanted()
     }
 
+    /// Whether the API server would refuse the template of `revision`, because it takes the pod off nodes that run it.
+    pub(crate) fn refuses_as_narrowing(&self, revision: &Revision) -> bool {
+        let mut nodes = self.slots.iter().filter_map(|slot| slot.node);
+        let (now, then) = (&self.workload.placement, &revision.placement);
+        let some_linger = self
+            .slots
+            .iter()
+            .any(|it| !it.wanted && !it.pods.is_empty());
+        !self.workload.allows_narrowing
+            && now != then
+            && nodes.any(|node| then.takes_the_pod_off(node, now, some_linger))
+    }
+
     /// How many slots should have a pod.
     pub(crate) fn wanted(&self) -> usize {
         self.slots.iter().filter(|slot| slot.wanted).count()

@@ -2,9 +2,10 @@
 
 use Gate::*;
 use serde_json::{Value, json};
+use tranche_api::{Phase, Stage};
 use tranche_protocol::names::{APPROVED, PROMOTED};
 
-use crate::world::{World, from, soak};
+use crate::world::{World, from, pod, soak};
 
 #[derive(Debug, PartialEq)]
 enum Gate {
@@ -202,4 +203,41 @@ fn a_pause_starts_again_for_a_restart_and_not_for_a_node_that_leaves() {
             "{name}"
         );
     }
+}
+
+#[test]
+fn an_edit_of_the_steps_does_not_finish_the_step_in_which_a_release_failed() {
+    let canary = |first| json!({"onFailure": "Pause", "steps": [{"replicas": first, "pause": {"duration": 0}}]});
+    let mut world = World::fleet(canary(2));
+    for node in ["a", "b", "c", "d", "e"] {
+        world.pass();
+        world.update(node);
+    }
+    world.crash("e");
+    assert_eq!(world.phase(), Phase::Degraded);
+    // The failed node is pinned to the stable revision when its pod is made again.
+    world.pods[4] = pod("e", "v1", "agent");
+
+    world.rollout.spec.strategy.canary = from(canary(1));
+    world.pass();
+
+    assert_eq!(world.release().step, 1);
+}
+
+#[test]
+fn a_step_that_a_joining_node_adds_begins_only_on_a_fresh_view() {
+    let steps = json!({"steps": [{"replicas": 2, "pause": {"duration": 0}}]});
+    let mut world = World::daemon_set(steps);
+    world.update("b");
+    world.pass();
+    assert_eq!(world.release().stage, Stage::Restoring);
+    let mut joining = world.nodes[0].clone();
+    joining.name = "c".into();
+    world.nodes.push(joining);
+    world.pods.push(pod("c", "v1", "agent"));
+
+    world.fresh = false;
+    assert_eq!(world.taken(), "");
+    world.fresh = true;
+    assert_eq!(world.taken(), "c");
 }

@@ -270,3 +270,47 @@ fn a_recheck_that_has_no_template_to_put_back_releases_no_config_with_the_stable
     assert_eq!(released(&mut world), None);
     assert_eq!(world.rollout.status.failed_revisions, []);
 }
+
+/// The stopped revision is for the nodes of one zone, and the stable one for all.
+fn rolled_back_from_one_zone() -> World {
+    let mut world = rolled_back("two", false);
+    world.revisions[0].placement = from(json!({"nodeSelector": {"zone": "a"}}));
+    world
+}
+
+#[test]
+fn a_mended_template_that_narrows_waits_until_that_is_allowed() {
+    let mut world = rolled_back_from_one_zone();
+    edit(&mut world, "three");
+
+    assert_eq!(released(&mut world), None);
+    let (_, message) = config_staged(&world);
+    assert!(message.contains(names::ALLOW_NARROWING), "{message}");
+
+    world.workload.allows_narrowing = true;
+    assert_eq!(released(&mut world), Some(("v2", "three")));
+}
+
+#[test]
+fn a_recheck_does_not_put_back_a_template_that_would_be_refused() {
+    let mut world = rolled_back_from_one_zone();
+    let verdict = world.rollout.status.failed_revisions[0].id.clone();
+    world.annotate(names::RECHECKED, verdict);
+    assert_eq!(world.actions().last(), Some(&"lift_guard"));
+}
+
+#[test]
+fn taking_back_a_restart_leaves_the_earlier_guard_unless_its_source_is_reverted() {
+    for is_reverted in [false, true] {
+        let mut world = rolled_back("two", true);
+        guard(&mut world).reverted = is_reverted;
+        let stable = world.workload.template.clone();
+        let mut restarted = stable.to_value().unwrap();
+        restarted["metadata"]["annotations"]["reloaded"] = "now".into();
+        world.push_template("v3", tranche_protocol::template::Template::new(restarted));
+
+        let operation = patch::set_guard(&world.workload, &stable, true, &world.rollout.status);
+
+        assert_eq!(operation.is_some(), is_reverted);
+    }
+}

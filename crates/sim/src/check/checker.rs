@@ -93,16 +93,20 @@ impl Checker {
                         .guard
                         .check_lift(&known.pass.rollout, &known.pass.seen, api)?,
                     Action::Stamp(_) | Action::PutBack(..) => {
-                        config::check_pair(&known.pass.seen, api)?;
+                        config::check_pair(&known.pass.seen, api, self.guard.awaits_its_writer)?;
                         self.guard.note_stamp()
                     }
                     Action::Unstamp => self.guard.note_stamp(),
                     Action::Restore => self.gates.check_restore(known)?,
                     Action::Revert(to) => {
                         self.verdicts.check_revert(known, api, &to.template)?;
-                        self.guard.note_revert(false);
+                        self.guard.note_revert(false, api);
                     }
                     Action::LiftGuard => {
+                        self.guard.awaits_its_writer = api
+                            .applied
+                            .iter()
+                            .any(|it| it.0.image != api.manifest.image);
                         self.guard
                             .check_lift(&known.pass.rollout, &known.pass.seen, api)?
                     }

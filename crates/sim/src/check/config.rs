@@ -31,7 +31,7 @@ pub(super) fn check_deletion(api: &Api, name: &str) -> Checked {
 }
 
 /// For the controller's write of a template with new config, in place of the `seen` one.
-pub(super) fn check_pair(seen: &Workload, api: &Api) -> Checked {
+pub(super) fn check_pair(seen: &Workload, api: &Api, awaits_its_writer: bool) -> Checked {
     let Some(((manifest, ..), live)) = api.applied.as_ref().zip(api.workload.as_ref()) else {
         return Ok(());
     };
@@ -46,6 +46,7 @@ pub(super) fn check_pair(seen: &Workload, api: &Api) -> Checked {
             || !is_new_config
             || Image::split(&api.revision).0 == manifest.image.name
             || Exemption::NothingSent.applies(was_applied_together)
+            || Exemption::NothingToPutBack.applies(awaits_its_writer)
             || Exemption::HalfApplied.applies(api.is_half_applied),
         "{} is released, and the user's manifest has {}",
         api.revision,

@@ -21,6 +21,9 @@ pub enum Exemption {
     /// Helm 3 and some operators send nothing when they go back to the stored template and leave the config as it is.
     /// The pair that they last sent is then released, which was applied together.
     NothingSent,
+    /// A person has lifted a guard whose revision Kubernetes has pruned, or whose template it would refuse. Until the
+    /// user's tool sends that template again, the stored one is all that there is.
+    NothingToPutBack,
     /// Kubernetes scales a paused Deployment's sole active ReplicaSet to full size, so a second one
     /// needs a pod before the first can shrink.
     FirstPodAboveReplicas,

@@ -8,7 +8,7 @@ use tranche_protocol::names;
 
 use super::exemptions::Exemption;
 use super::rule::{Checked, require};
-use crate::model::{Api, Moment};
+use crate::model::{Api, Image, Moment};
 
 #[derive(Default)]
 pub(super) struct Guard {
@@ -23,13 +23,31 @@ pub(super) struct Guard {
     is_left_alone: bool,
     /// Whether `kept_out` had a verdict at the last moment.
     has_verdict: bool,
+    /// Whether a person asked for the revert that removed `kept_out`, and that revert changed the image.
+    was_image_aborted: bool,
+    /// Whether a guard was lifted with no template put back, and the user's tool has not changed the image since.
+    pub awaits_its_writer: bool,
 }
 
 impl Guard {
-    pub fn note_revert(&mut self, aborted: bool) {
+    pub fn note_revert(&mut self, aborted: bool, api: &Api) {
+        self.reverted.insert((self.template.clone(), aborted));
+        let (from, to) = (
+            Image::split(&self.template).0,
+            Image::split(&api.revision).0,
+        );
+        let wanted = api.applied.as_ref().map(|it| &*it.0.image.name);
+        let kept_out = self.kept_out.as_ref().map(|it| Image::split(it).0);
+        // Taking back a restart changes nothing for the other image that the user still applies.
+        if self.template.contains('~')
+            && from == to
+            && kept_out.is_some_and(|it| it != to && Some(it) == wanted)
+        {
+            return;
+        }
         self.kept_out = Some(self.template.clone());
         (self.is_left_alone, self.has_verdict) = (false, false);
-        self.reverted.insert((self.template.clone(), aborted));
+        self.was_image_aborted = aborted && from != to;
     }
 
     /// Other config makes another revision, which lifts the guard.
@@ -37,21 +55,34 @@ impl Guard {
         self.kept_out = None;
     }
 
-    /// For a user's write. With no label, no policy sees it.
-    pub fn check_write(&mut self, before: Option<&Workload>, api: &Api) -> Checked {
+    /// For a user's write. With no label, no policy sees it. A restart lifts no guard.
+    pub fn check_write(
+        &mut self,
+        before: Option<&Workload>,
+        api: &Api,
+        is_a_restart: bool,
+    ) -> Checked {
         let protected = before
             .zip(api.workload.as_deref())
             .is_some_and(|(before, after)| {
                 before.uid == after.uid && before.label.is_some() && after.label.is_some()
             });
         let template = &api.revision;
+        let image = |revision: &str| Image::split(revision).0.to_owned();
+        let is_another_image = image(template) != image(&self.template);
+        self.awaits_its_writer &= !is_another_image;
+        // An abort stands against the same image with any other annotations too.
+        let is_back = |kept_out: &String| {
+            kept_out == template
+                || self.was_image_aborted && is_another_image && image(kept_out) == image(template)
+        };
         require!(
             Guard,
-            !protected || self.kept_out.as_ref() != Some(template),
+            !protected || !self.kept_out.as_ref().is_some_and(is_back),
             "{template} is back after its rollback"
         );
         self.kept_out
-            .take_if(|_| !protected || *template != self.template);
+            .take_if(|_| !protected || *template != self.template && !is_a_restart);
         Ok(())
     }
 

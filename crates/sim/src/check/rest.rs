@@ -11,7 +11,9 @@ use super::exemptions::Exemption;
 use super::knowledge::{self, share};
 use super::rule::{Checked, require};
 use super::windows;
-use crate::model::{Api, BUDGET, BudgetSpec, PREDECESSOR, SERVICE, SETTINGS, Second, timestamp};
+use crate::model::{
+    Api, BUDGET, BudgetSpec, PREDECESSOR, RESTART, SERVICE, SETTINGS, Second, restart_of, timestamp,
+};
 
 /// `plan` is from a pass that nothing called for.
 pub(super) fn check_sleep(api: &Api, plan: &Plan) -> Checked {
@@ -33,11 +35,15 @@ pub(super) fn check_sleep(api: &Api, plan: &Plan) -> Checked {
 
 pub(super) fn check_spec(api: &Api) -> Checked {
     if api.workload.as_ref().is_some_and(|it| it.hold.is_none()) {
-        let (mut stored, asked) = (
+        let (mut stored, mut asked) = (
             api.object["spec"].clone(),
             api.asked_spec(&api.manifest, api.form),
         );
         stored["template"] = stamp::put(stored["template"].take(), &Stamp::new());
+        // The second writer's annotation is no part of the user's manifest.
+        if let Some(restart) = restart_of(&api.object) {
+            asked["template"]["metadata"]["annotations"][RESTART] = restart.into();
+        }
         require!(
             Spec,
             stored == asked,

@@ -71,6 +71,7 @@ impl<C: Conditions> Trial<C> {
         let before = self.world.api().workload.clone();
         let by_hand = matches!(event, Event::Release);
         let aborts = matches!(event, Event::Abort);
+        let is_a_restart = matches!(event, Event::Intrude(_));
         match &event {
             Event::ApplyAs(manifest, form) | Event::Replace(manifest, form) => {
                 self.last_applied = Some(Event::ApplyAs(manifest.clone(), *form))
@@ -96,11 +97,12 @@ impl<C: Conditions> Trial<C> {
         );
         writes::check_placement(&earlier, may_narrow, self.world.api())?;
         match aborts && !moment.writes.is_empty() {
-            true => self.checker.guard.note_revert(true),
-            false => self
-                .checker
-                .guard
-                .check_write(before.as_deref(), self.world.api())?,
+            true => self.checker.guard.note_revert(true, self.world.api()),
+            false => {
+                self.checker
+                    .guard
+                    .check_write(before.as_deref(), self.world.api(), is_a_restart)?
+            }
         }
         if !by_hand {
             writes::check(before.as_deref(), self.world.api())?;

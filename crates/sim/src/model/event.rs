@@ -14,7 +14,7 @@ use super::conditions::{Conditions, Delay, Steady, Watch};
 use super::manifest::{Behaviour, BudgetSpec, Form, Manifest, Names, PREDECESSOR};
 use super::other_pods::OtherPods;
 use super::world::{Moment, World};
-use super::writer::Writer;
+use super::writer::{Bystander, Writer};
 use super::{config, disruption, requests, routes, workload};
 
 /// How long the controller takes to give up a connection that has gone silent.
@@ -86,6 +86,8 @@ pub enum Event {
     DeleteConfig,
     /// How the user's tool writes from now on.
     WriteAs(Writer),
+    /// A second writer edits the workload.
+    Intrude(Bystander),
     /// Applies a Service, and a route of this kind for this path.
     ApplyRoute(NetworkKind, String),
     /// Undoes a release's routing by hand.
@@ -183,6 +185,11 @@ impl<C: Conditions> World<C> {
             }
             Event::DeleteConfig => config::remove(api, &api.names.config_map.clone()),
             Event::WriteAs(writer) => api.writer = writer,
+            Event::Intrude(bystander) => {
+                if api.workload.is_some() {
+                    _ = workload::write_as(api, bystander);
+                }
+            }
             Event::ApplyRoute(kind, path) => _ = routes::apply(api, kind, &path),
             Event::FreeRoute => routes::free(api),
             Event::Budget(spec) => disruption::apply(api, spec),

@@ -151,6 +151,7 @@ pub const ZONE: &str = "zone";
 /// zone `a`.
 ///
 /// A revision's hash is its image's name. If its template has a stamp, the config's value follows, as in `v2@a+c1`.
+/// If a reloader has annotated the template, the annotation's value comes between them, as in `v2@a~7+c1`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Image {
     pub name: String,
@@ -197,9 +198,8 @@ impl Image {
 
     /// The name of a revision's image, and the value of its snapshot if it has one.
     pub fn split(revision: &str) -> (&str, Option<&str>) {
-        revision
-            .split_once('+')
-            .map_or((revision, None), |(image, value)| (image, Some(value)))
+        let image = revision.split(['~', '+']).next().unwrap_or_default();
+        (image, revision.split_once('+').map(|(_, value)| value))
     }
 
     fn template_json(&self) -> Value {

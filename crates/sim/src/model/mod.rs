@@ -55,4 +55,4 @@ pub use product::Product;
 pub use worker::{Deed, STATUS_NOT_STORED, Sight};
 pub use workload::{CONFLICT, CONFLICT_WITH_A_REVERT};
 pub use world::{Moment, World};
-pub use writer::Writer;
+pub use writer::{Bystander, RESTART, Writer, restart_of};

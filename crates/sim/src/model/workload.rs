@@ -11,7 +11,7 @@ use super::api::Api;
 use super::clock::timestamp;
 use super::managed_fields;
 use super::manifest::{Form, Manifest};
-use super::writer::Writer;
+use super::writer::{Bystander, RESTART, Writer, restart_of};
 
 /// The note of a server-side apply that conflicted with a field that the controller owns.
 pub const CONFLICT: &str = "conflict with the controller";
@@ -56,6 +56,23 @@ pub(super) fn apply(
         .extend((image != manifest.image).then_some("kept out"));
     (api.manifest, api.form) = (Manifest { image, ..manifest }, form);
     Ok(())
+}
+
+pub(super) fn write_as(api: &mut Api, bystander: Bystander) -> Result<(), Refused> {
+    const MANAGER: &str = "bystander";
+    let metadata = json!({"metadata": {"annotations": {RESTART: api.version.to_string()}}});
+    let restart = json!({"spec": {"template": metadata}});
+    let (applied, note) = match bystander {
+        Bystander::Reloader => {
+            api.notes.push("a reloader");
+            return patch(api, &restart, "Reloader");
+        }
+        Bystander::RestartingApplier => (restart, "a second applier restarts the pods"),
+        Bystander::AnnotatingApplier => (metadata, "a second applier annotates the workload"),
+    };
+    api.notes.push(note);
+    let (object, _) = managed_fields::apply(&api.object, &applied, MANAGER);
+    store(api, object, MANAGER)
 }
 
 /// The object that admission is shown.
@@ -192,14 +209,13 @@ fn store(api: &mut Api, object: Value, manager: &str) -> Result<(), Refused> {
 }
 
 fn name_revision(api: &mut Api, workload: &Workload) {
-    let (image, snapshot) = (
-        &api.manifest.image.name,
-        workload.stamp.get(&api.names.config_map),
-    );
+    let mut image = api.manifest.image.name.clone();
+    image.extend(restart_of(&api.object).map(|it| format!("~{it}")));
+    let snapshot = workload.stamp.get(&api.names.config_map);
     api.revision = match (api.revision_of(&workload.template), snapshot) {
         (Some(known), _) => known.clone(),
         (None, Some(snapshot)) => format!("{image}+{}", api.config.values[snapshot]),
-        (None, None) => image.clone(),
+        (None, None) => image,
     };
     api.templates
         .insert(api.revision.clone(), workload.template.clone());

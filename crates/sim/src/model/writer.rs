@@ -50,7 +50,37 @@ impl Writer {
                 spec["template"].take(),
                 &stamp::read(&object["spec"]["template"]),
             );
+            if let Some(restart) = restart_of(object) {
+                spec["template"]["metadata"]["annotations"][RESTART] = restart.into();
+            }
         }
         object["spec"] = spec;
     }
+}
+
+/// A second writer, which has no manifest of the workload.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Bystander {
+    /// Restarts the pods by patching an annotation of the template.
+    Reloader,
+    /// Restarts the pods by applying that annotation server-side.
+    RestartingApplier,
+    /// Applies an annotation of the workload itself server-side.
+    AnnotatingApplier,
+}
+
+impl Bystander {
+    pub const ALL: [Self; 3] = [
+        Self::Reloader,
+        Self::RestartingApplier,
+        Self::AnnotatingApplier,
+    ];
+}
+
+/// The annotation that a [`Bystander`] writes.
+pub const RESTART: &str = "reloaded";
+
+/// The value of that annotation in a workload's template.
+pub fn restart_of(workload: &Value) -> Option<&str> {
+    workload["spec"]["template"]["metadata"]["annotations"][RESTART].as_str()
 }

@@ -9,7 +9,9 @@ use super::disturbance::Disturbance;
 use super::draw::{self, one_in, one_of};
 use super::history::{Features, History};
 use crate::check::Checked;
-use crate::model::{Behaviour, Event, Form, Image, Manifest, PREDECESSOR, Watch, Writer, node};
+use crate::model::{
+    Behaviour, Bystander, Event, Form, Image, Manifest, PREDECESSOR, Watch, Writer, node,
+};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Edit {
@@ -28,13 +30,15 @@ pub(super) enum Edit {
     PushToPredecessor,
     /// Silences the watches of ConfigMaps, routes and PodDisruptionBudgets.
     Silence,
+    /// Has the second writer edit the workload.
+    Intrude,
 }
 
 impl Edit {
     /// The edits that concern these features.
     pub fn menu(features: Features) -> Vec<Self> {
         use Edit::*;
-        let by_feature: [(bool, &[Self]); 4] = [
+        let by_feature: [(bool, &[Self]); 5] = [
             (
                 features.stages_config,
                 &[
@@ -52,6 +56,7 @@ impl Edit {
                     Silence,
                 ],
             ),
+            (features.bystander.is_some(), &[Intrude, Intrude, Intrude]),
             (features.route.is_some(), &[Route, Silence]),
             (
                 features.has_budget,
@@ -85,6 +90,7 @@ pub(super) fn draw(rng: &mut Rng, kind: Kind) -> Features {
         true => Writer::ServerSide,
         false => one_of(rng, &others),
     };
+    let bystander = one_of(rng, &Bystander::ALL);
     let mut has = || one_in(rng, 4) || has_all;
     Features {
         stages_config: has() || writer == Writer::Helm,
@@ -92,6 +98,7 @@ pub(super) fn draw(rng: &mut Rng, kind: Kind) -> Features {
         has_budget: has(),
         has_predecessor: has(),
         writer,
+        bystander: has().then_some(bystander),
     }
 }
 
@@ -237,12 +244,19 @@ impl History {
                 );
                 return self.push_to_predecessor(behaviour);
             }
+            Edit::Intrude => match self.features.bystander {
+                Some(bystander) => Event::Intrude(bystander),
+                None => return Ok(()),
+            },
             Edit::Silence => Event::Silence(Watch::Optional),
         };
         let edits_config =
             matches!(event, Event::EditConfig(_)) && self.trial.world.api().workload.is_some();
+        let is_answered = matches!(event, Event::Intrude(_))
+            && self.features.writer.watches()
+            && self.trial.world.api().workload.is_some();
         self.trial.apply(event)?;
-        match edits_config && self.features.writer.writes_both() {
+        match is_answered || edits_config && self.features.writer.writes_both() {
             true => self.apply_manifest(),
             false => Ok(()),
         }

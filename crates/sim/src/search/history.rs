@@ -8,7 +8,7 @@ use tranche_planner::traffic::objects::NetworkKind;
 use super::draw;
 use super::weather::Weather;
 use crate::check::{Checked, Trial};
-use crate::model::{Event, Form, Manifest, Product, World, Writer};
+use crate::model::{Bystander, Event, Form, Manifest, Product, World, Writer};
 
 /// Seeds take turns among these.
 pub(super) const KINDS: [Kind; 3] = [Kind::DaemonSet, Kind::Deployment, Kind::StatefulSet];
@@ -25,6 +25,7 @@ pub(super) struct Features {
     pub has_budget: bool,
     pub has_predecessor: bool,
     pub writer: Writer,
+    pub bystander: Option<Bystander>,
 }
 
 pub(super) struct History {

@@ -26,17 +26,6 @@ impl History {
         for image in self.trial.world.api().refused.clone() {
             self.trial.apply(Event::Refuse(image, false))?;
         }
-        // The controller may be trying to put back a template that narrows, and the status then asks for this.
-        if self
-            .trial
-            .world
-            .api()
-            .workload
-            .iter()
-            .any(|it| it.guard.is_some())
-        {
-            self.trial.apply(Event::AllowNarrowing(true))?;
-        }
         if self.trial.world.api().nodes.is_empty() {
             self.disturb(Disturbance::Join)?;
         }

@@ -130,6 +130,11 @@ impl History {
             .workload
             .iter()
             .any(|it| it.guard.is_some());
+        if is_guarded && self.features.bystander.is_some() && self.rng.bool() {
+            self.edit(Edit::Intrude)?;
+            self.pass_time()?;
+            self.disturb(Disturbance::Reapply)?;
+        }
         if is_guarded && self.features.stages_config && self.rng.bool() {
             if draw::one_in(&mut self.rng, 3) {
                 self.disturb(Disturbance::Undo)?;

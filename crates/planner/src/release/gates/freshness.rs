@@ -15,7 +15,9 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
         (stored.stage, &stored.gate, stored.gate_since)
             == (Stage::Restoring, &release.gate, release.gate_since)
     };
-    let opened = scope.rollout.status.release.as_ref().is_some_and(restoring);
+    // A node that joins can add a step after what was the last one.
+    let opened =
+        progress.is_last_step() && scope.rollout.status.release.as_ref().is_some_and(restoring);
     match scope.view.fresh || opened {
         true => Gate::Open,
         false => Gate::Wait(Wait::for_fresh_view()),
