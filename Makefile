@@ -16,7 +16,7 @@ test-nodes scenarios: export GOMAXPROCS ?= 1
 test-nodes scenarios: export GOGC ?= 400
 
 .PHONY: playground playground-page playground-test
-.PHONY: build controller policy dev crd lint test test-all test-rust scenarios simulate demo demo-up tools wasm-target clean bench
+.PHONY: build controller policy dev crd docs lint test test-all test-rust scenarios simulate demo demo-up tools wasm-target clean bench
 .PHONY: package push-policy test-package image push-image test-nodes nodes-shell root
 
 build: policy controller
@@ -92,6 +92,9 @@ test-package: package $(TOOLS) dev
 
 crd: dev
 	$(TARGET)/debug/examples/crd > charts/tranche/crds/rollouts.yaml
+
+docs: dev
+	TRANCHE_WRITE_DOCS=1 cargo test --locked --workspace --test scenarios -- docs::generated
 
 # make scenarios ONLY=holding
 scenarios: $(TOOLS) $(DEBIAN_TOOLS) dev

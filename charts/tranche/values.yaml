@@ -1,5 +1,5 @@
 # The kinds of workload to manage. RBAC, admission rules and watches exist only for these.
-# CloneSet can be added where OpenKruise is installed.
+# Add CloneSet where OpenKruise is installed. Let a kind's releases end before you remove it.
 kinds: [DaemonSet, Deployment, StatefulSet]
 
 policy:
@@ -7,6 +7,7 @@ policy:
   module: ""
   # The PolicyServer that runs it.
   server: default
+  # How long the API server waits for the policy, before it refuses a write to a workload.
   timeoutSeconds: 10
   # Namespaces that the policy leaves alone. A Rollout in one reports Protected=False.
   excludedNamespaces: []
@@ -17,8 +18,9 @@ policy:
 # While a DaemonSet is held, gives the stable pod to nodes that the release has not reached.
 pinStable:
   enabled: true
-  # A pod that the policy has not answered for in this time is created as it is. Kubewarden takes no
-  # shorter time. It also limits how long a rollback waits for the policy. Keep the PolicyServer's KUBEWARDEN_POLICY_TIMEOUT at least a second above it.
+  # If the policy has not answered in this time, the pod is created as it is, with the new revision.
+  # A rollback waits for the policy for this long too. Kubewarden accepts no time below 2.
+  # Keep the PolicyServer's KUBEWARDEN_POLICY_TIMEOUT at least a second above this.
   timeoutSeconds: 2
   # The PolicyServer's ServiceAccount. It is given read access to what pinning and the rule against
   # narrowing look up.
@@ -35,13 +37,19 @@ stageConfig:
 jobs:
   enabled: true
 
+# Keeps the last lines of a failed release's logs for `kubectl tranche logs`. The controller may then read
+# any pod's log. Kubernetes' roles view, edit and admin, which may read pods' logs, may read these too.
+savedLogs:
+  enabled: true
+
 # Lets a Rollout use trafficRoutings. It adds the route policy, and the controller may then write
-# Services, Ingresses and HTTPRoutes in any namespace.
+# Services, Ingresses and HTTPRoutes in any namespace. Let such releases end before you turn it off.
 traffic:
   enabled: false
 
-# What an HTTP check may ask. Each is {name: slo, url: "http://slo.monitoring/check", secret: slo}.
-# The Secret may have the keys token and ca.crt, and url in place of the one here.
+# The endpoints that an HTTP check may name. Each looks like
+# {name: slo, url: "http://slo.monitoring/check", secret: slo}. The Secret is optional. It may have
+# the keys token and ca.crt. If the URL itself is secret, put it there under the key url.
 endpoints: []
 
 # The Prometheus that checks ask.
@@ -59,14 +67,15 @@ prometheus:
 notifications:
   # What a notice calls this cluster.
   cluster: ""
-  # Each is {name: ops, secret: ops-webhook, format: slack, default: true}. The Secret has the key url,
-  # and perhaps ca.crt. The other format is json. A Rollout with no spec.notify has the default ones.
+  # Each looks like {name: ops, secret: ops-webhook, format: slack, default: true}. The Secret has the
+  # key url, and may have ca.crt. The format is slack or json. A Rollout with no spec.notify sends to
+  # the webhooks that are default.
   webhooks: []
   # How often a notice is tried. The wait between attempts doubles, from 1 s to 5 min.
   attempts: 10
 
-# The ClusterRoles tranche-viewer, tranche-approver and tranche-editor, and the
-# ValidatingAdmissionPolicy that limits an approver and checks recorded names.
+# Adds the ClusterRoles tranche-viewer, tranche-approver, tranche-editor and tranche-querier. It also
+# adds the ValidatingAdmissionPolicy that limits an approver, and checks the names that are recorded.
 roles:
   enabled: true
 
@@ -77,6 +86,7 @@ controller:
     tag: ""
     pullPolicy: IfNotPresent
   imagePullSecrets: []
+  # One replica leads. With more than one, the chart adds a PodDisruptionBudget.
   replicas: 2
   # Runs on the host's network, so that it can roll back a CNI that has broken pod networking.
   # The namespace must then allow the privileged pod security profile.
@@ -85,7 +95,8 @@ controller:
   apiServer:
     host: ""
     port: 6443
-    # Speaks HTTP/1, for a server that takes fewer than 100 streams on a connection.
+    # Speaks HTTP/1, with a connection for each watch. Set it if the API server, or a proxy in front
+    # of it, takes fewer than 100 HTTP/2 streams on a connection.
     http1: false
   # The port for metrics and probes. On the host's network, it must be free on the node.
   port: 9478

@@ -79,7 +79,7 @@ pub fn staleness(
         (false, Some(unseen)) => format!("{unseen}, which the controller has not reported on"),
     };
     Some(format!(
-        "The status is stale: {why}. If this lasts, run kubectl tranche doctor."
+        "The status is stale: {why}. If this lasts, run `kubectl tranche doctor`."
     ))
 }
 

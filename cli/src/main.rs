@@ -42,5 +42,6 @@ async fn run() -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let Cli { verb, connection } = Cli::parse();
+    terminal::name_the_cluster(connection.cluster_flags());
     verb.run(&connection).await
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use kube::api::{ListParams, Patch};
 use kube::config::Kubeconfig;
 use kube::runtime::watcher;
@@ -20,14 +20,14 @@ use tranche_protocol::names;
 
 pub use tranche_client::collection::is_status;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Connection {
     /// The namespace [default: the context's]
     #[arg(short, long, global = true)]
     pub namespace: Option<String>,
-    /// The kubeconfig context
-    #[arg(long, global = true)]
-    context: Option<String>,
+    /// The kubeconfig context. For list, it can be repeated
+    #[arg(long = "context", global = true, value_name = "CONTEXT")]
+    pub contexts: Vec<String>,
     /// The kubeconfig file
     #[arg(long, global = true)]
     kubeconfig: Option<PathBuf>,
@@ -40,7 +40,38 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// The flags that chose the cluster, with their values.
+    pub fn cluster_flags(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let context = self.contexts.first().filter(|_| self.contexts.len() == 1);
+        let file = self
+            .kubeconfig
+            .iter()
+            .map(|path| ("--kubeconfig", path.display().to_string()));
+        file.chain(context.map(|name| ("--context", name.clone())))
+    }
+
+    /// The same connection, to this context alone.
+    pub fn to(&self, context: &str) -> Self {
+        Self {
+            contexts: vec![context.into()],
+            ..self.clone()
+        }
+    }
+
+    /// The name of every context in the kubeconfig.
+    pub fn all_contexts(&self) -> Result<Vec<String>> {
+        let kubeconfig = self
+            .kubeconfig
+            .as_ref()
+            .map_or_else(Kubeconfig::read, Kubeconfig::read_from)?;
+        Ok(kubeconfig.contexts.into_iter().map(|it| it.name).collect())
+    }
+
     pub async fn open(&self) -> Result<Session> {
+        ensure!(
+            self.contexts.len() <= 1,
+            "only list takes several contexts; give --context once"
+        );
         let mut config = self.configure().await?;
         if config
             .auth_info
@@ -72,7 +103,7 @@ impl Connection {
             .as_ref()
             .map(Kubeconfig::read_from)
             .transpose()?;
-        Ok(connection::configure(kubeconfig, self.context.clone()).await?)
+        Ok(connection::configure(kubeconfig, self.contexts.first().cloned()).await?)
     }
 
     /// Has `kubectl` refresh an expired OIDC token, and save it. `kube` would refresh it without
@@ -83,7 +114,7 @@ impl Connection {
         if let Some(path) = &self.kubeconfig {
             kubectl.arg("--kubeconfig").arg(path);
         }
-        if let Some(context) = &self.context {
+        if let Some(context) = self.contexts.first() {
             kubectl.args(["--context", context]);
         }
         // If this fails, our own first request says why.
@@ -107,6 +138,14 @@ pub struct Family {
 }
 
 impl Session {
+    /// The same connection, for another namespace.
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self {
+            client: self.client.clone(),
+            namespace: namespace.into(),
+        }
+    }
+
     pub fn collection(&self, namespace: Option<&str>, api_version: &str, kind: &str) -> Collection {
         Collection::new(&self.client, namespace, api_version, kind)
     }
@@ -159,7 +198,12 @@ impl Session {
     }
 
     pub fn rollouts(&self) -> Collection {
-        self.local(names::API_VERSION, "Rollout")
+        self.rollouts_in(Some(&self.namespace))
+    }
+
+    /// The Rollouts of one namespace, or of all.
+    pub fn rollouts_in(&self, namespace: Option<&str>) -> Collection {
+        self.collection(namespace, names::API_VERSION, "Rollout")
     }
 
     pub fn workloads(&self, subject: &WorkloadRef) -> Collection {
@@ -195,7 +239,7 @@ impl Session {
     pub async fn rollout(&self, name: &str) -> Result<Rollout> {
         self.rollouts().get(name).await.with_context(|| {
             format!(
-                "cannot read the Rollout {name} in namespace {}",
+                "cannot read the Rollout {name} in namespace {} (`kubectl tranche list -A` shows them all)",
                 self.namespace
             )
         })
@@ -218,15 +262,20 @@ impl Session {
         }
     }
 
-    /// Annotates a Rollout, in the caller's name. The value names what it is for, so it needs no precondition.
-    pub async fn signal(&self, name: &str, kind: SignalKind, target: &str) -> Result<()> {
+    /// The annotations that give a signal for `target`, in the caller's name.
+    pub async fn sign(&self, kind: SignalKind, target: &str) -> Value {
         let reviews = self.collection(None, "authentication.k8s.io/v1", "SelfSubjectReview");
         // A proxy in front of the cluster may not serve this. The signal then has no name.
         let review: Value = reviews.create(&json!({})).await.unwrap_or_default();
         let signed = review["status"]["userInfo"]["username"]
             .as_str()
             .map(|user| format!("{target} {user}"));
-        let annotations = json!({kind.annotation(): target, kind.author_annotation(): signed});
+        json!({kind.annotation(): target, kind.author_annotation(): signed})
+    }
+
+    /// Annotates a Rollout, in the caller's name. The value names what it is for, so it needs no precondition.
+    pub async fn signal(&self, name: &str, kind: SignalKind, target: &str) -> Result<()> {
+        let annotations = self.sign(kind, target).await;
         let patch = Patch::Merge(json!({"metadata": {"annotations": annotations}}));
         self.rollouts()
             .patch::<Value>(name, names::PLUGIN_MANAGER, &patch)

@@ -16,6 +16,7 @@ mod policy_account;
 mod probe;
 mod restart;
 mod routes;
+mod saved_logs;
 mod server;
 mod settings;
 mod supervisor;

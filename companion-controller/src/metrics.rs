@@ -40,7 +40,7 @@ pub struct Metrics {
 
 type Reading = fn(&Status) -> usize;
 
-const PER_ROLLOUT: [(&str, &str, Reading); 6] = [
+const PER_ROLLOUT: [(&str, &str, Reading); 8] = [
     (
         "rollout_last_automatic_rollback_timestamp_seconds",
         "When onFailure last began a rollback, or 0",
@@ -66,6 +66,16 @@ const PER_ROLLOUT: [(&str, &str, Reading); 6] = [
         "rollout_replicas",
         "Pods that the workload wants",
         |status| status.replicas,
+    ),
+    (
+        "rollout_ready_replicas",
+        "Ready pods of any revision",
+        |status| status.ready_replicas,
+    ),
+    (
+        "rollout_failing_replicas",
+        "Pods of any revision that crash, cannot start or stay unready",
+        |status| status.failing_replicas,
     ),
     (
         "rollout_updated_replicas",

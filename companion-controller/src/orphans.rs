@@ -126,7 +126,7 @@ impl Labelled {
         let Self { meta, rollout, .. } = self;
         let marker = tranche_protocol::hold::marker(&meta.uid, meta.generation);
         let held = format!(
-            "A template change is held, but no Rollout names this workload. Create the Rollout {rollout} to release it in steps. To let Kubernetes roll it instead: kubectl annotate {kind} {} -n {} {}={marker}",
+            "A template change is held, but no Rollout names this workload. Create the Rollout {rollout} to release it in steps. To let Kubernetes roll it instead, run `kubectl annotate {kind} {} -n {} {}={marker}`.",
             meta.name,
             meta.namespace,
             names::RELEASE_MARKER,

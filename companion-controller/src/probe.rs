@@ -111,7 +111,7 @@ Ok(true) => {
                 Protection { protected: true, reason: Reason::PolicyAnswered, message: "The policy answered a dry run, so a template change is held.".into() }
             }
             Ok(false) => self.explain().await.unwrap_or_else(|| {
-                let message = "The policy did not answer a dry run, so a template change is not held. It is not active yet, is in monitor mode, or excludes this namespace.";
+                let message = "The policy did not answer a dry run, so a template change is not held. It is not active yet, is in monitor mode, or excludes this namespace. Run `kubectl tranche doctor`.";
                 unprotected(Reason::NotAnswered, message.into())
             }),
             Err(kube::Error::Api(status)) if status.message.contains("failed calling webhook") => {

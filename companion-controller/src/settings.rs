@@ -61,6 +61,9 @@ pub struct CheckSettings {
     /// Run the Jobs of pre-flight and of Job checks. It needs access to Jobs and CronJobs
     #[arg(long, env = "TRANCHE_JOBS")]
     pub jobs: bool,
+    /// Save the last lines of a failed release's logs. It needs access to pods' logs and to SavedLogs
+    #[arg(long, env = "TRANCHE_SAVE_LOGS")]
+    pub save_logs: bool,
     /// The endpoints of HTTP checks, as [{"name": "slo", "url": "http://slo.monitoring/check"}]
     #[arg(long, env = "TRANCHE_ENDPOINTS", default_value = "[]", value_parser = |text: &str| serde_json::from_str::<Endpoints>(text))]
     pub endpoints: Endpoints,

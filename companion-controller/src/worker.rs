@@ -13,7 +13,7 @@ use kube::runtime::watcher::Config;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
-use tranche_api::{Kind, Rollout};
+use tranche_api::{Kind, LogSource, Rollout};
 use tranche_client::pacing::uptime;
 use tranche_client::reflector::Changes;
 use tranche_client::versions::Lists;
@@ -32,6 +32,7 @@ use crate::metrics::METRICS;
 use crate::notifier::Notifier;
 use crate::optional_watches::OptionalWatches;
 use crate::probe::Probe;
+use crate::saved_logs;
 use crate::settings::{CheckSettings, NoticeSettings};
 use crate::watches::{by_name, follow};
 
@@ -218,6 +219,10 @@ impl Driver {
                 Command::Watch(watches) => self.optional.follow(client, rollout, watches),
                 Command::Ask(requests) => self.checks.ask(rollout, requests),
                 Command::Announce(events) => announce(client, rollout, events),
+                Command::SaveLogs(request) if self.context.checks.save_logs => {
+                    saved_logs::save(client, rollout, LogSource::Pods, request).await
+                }
+                Command::SaveLogs(_) => {}
                 Command::Probe => self.probe.hurry(),
                 Command::Send(requests) => self.send(&requests).await,
             }

@@ -22,6 +22,7 @@ pub mod injector;
 pub mod kubelet;
 pub mod kubewarden;
 pub mod manifests;
+pub mod manual;
 mod network;
 pub mod nodes;
 pub mod oidc;

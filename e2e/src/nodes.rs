@@ -128,7 +128,7 @@ impl Nodes {
     }
 
     /// The path that lists these nodes, ready for another parameter.
-    pub(crate) fn collection(&self) -> String {
+    pub fn collection(&self) -> String {
         format!(
             "/api/v1/nodes?labelSelector={FLEET_LABEL}%3D{}&",
             self.fleet

@@ -55,7 +55,7 @@ tests:
           - exp_labels: {severity: warning, rollout_namespace: agents, rollout: agent}
             exp_annotations:
               summary: A release has failed in the last hour, and was rolled back.
-              description: Run `kubectl tranche history agent -n agents`.
+              description: Run `kubectl tranche status agent -n agents`.
       - {eval_time: 71m, alertname: TrancheRolledBack, exp_alerts: []}
 
   - name: a failed release raises an alert that outlasts a change of leader
@@ -75,6 +75,37 @@ tests:
               summary: The release has failed or cannot go on.
               description: Run `kubectl tranche status agent -n agents`.
       - {eval_time: 10m, alertname: TrancheRolloutDegraded, exp_alerts: *TrancheRolloutDegraded}
+
+  - name: an idle workload raises an alert if over a tenth of its pods stay down, or keep crashing
+    interval: 1m
+    input_series:
+      - series: 'tranche_rollout_phase{rollout_namespace="agents", rollout="agent", phase="Healthy"}'
+        values: 1x20
+      - series: 'tranche_rollout_replicas{rollout_namespace="agents", rollout="agent"}'
+        values: 30x20
+      - series: 'tranche_rollout_ready_replicas{rollout_namespace="agents", rollout="agent"}'
+        values: 20 20 30 20 20 20 30 20 20 20 30 20 20 20 30 20 20 20 30 20 20
+      - series: 'tranche_rollout_phase{rollout_namespace="agents", rollout="one-down", phase="Healthy"}'
+        values: 1x20
+      - series: 'tranche_rollout_replicas{rollout_namespace="agents", rollout="one-down"}'
+        values: 30x20
+      - series: 'tranche_rollout_ready_replicas{rollout_namespace="agents", rollout="one-down"}'
+        values: 29x20
+      - series: 'tranche_rollout_phase{rollout_namespace="agents", rollout="releasing", phase="Healthy"}'
+        values: 0x20
+      - series: 'tranche_rollout_replicas{rollout_namespace="agents", rollout="releasing"}'
+        values: 30x20
+      - series: 'tranche_rollout_ready_replicas{rollout_namespace="agents", rollout="releasing"}'
+        values: 20x20
+    alert_rule_test:
+      - {eval_time: 9m, alertname: TrancheWorkloadPartlyDown, exp_alerts: []}
+      - eval_time: 15m
+        alertname: TrancheWorkloadPartlyDown
+        exp_alerts:
+          - exp_labels: {severity: warning, rollout_namespace: agents, rollout: agent}
+            exp_annotations:
+              summary: No release is in flight, and more than a tenth of the workload's pods are not ready.
+              description: Run `kubectl tranche status agent -n agents`.
 
   - name: only a slow rollback raises an alert
     interval: 1m

@@ -27,7 +27,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A release has failed in the last hour, and was rolled back.
-          description: Run `kubectl tranche history {{ $labels.rollout }} -n {{ $labels.rollout_namespace }}`.
+          description: Run `kubectl tranche status {{ $labels.rollout }} -n {{ $labels.rollout_namespace }}`.
 
       - alert: TrancheRolloutDegraded
         expr: max by (rollout_namespace, rollout) (tranche_rollout_phase{phase="Degraded"}) == 1
@@ -35,6 +35,18 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The release has failed or cannot go on.
+          description: Run `kubectl tranche status {{ $labels.rollout }} -n {{ $labels.rollout_namespace }}`.
+
+      # A pod in a crash loop is ready now and then, so this takes an average.
+      - alert: TrancheWorkloadPartlyDown
+        expr: >-
+          max by (rollout_namespace, rollout) (avg_over_time(tranche_rollout_ready_replicas[5m]))
+          < 0.9 * max by (rollout_namespace, rollout) (avg_over_time(tranche_rollout_replicas[5m]))
+          and max by (rollout_namespace, rollout) (tranche_rollout_phase{phase="Healthy"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No release is in flight, and more than a tenth of the workload's pods are not ready.
           description: Run `kubectl tranche status {{ $labels.rollout }} -n {{ $labels.rollout_namespace }}`.
 
       - alert: TrancheRollbackSlow

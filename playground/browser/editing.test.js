@@ -76,7 +76,7 @@ visit("a Rollout that a cluster would refuse stays in the editor, and cannot be 
 
   await paste(page, "#rollout", bad);
 
-  assert.match(await page.textContent("#rollout-problem"), /^line 14: .*steps\[1\]\.replicas/);
+  assert.match(await page.textContent("#rollout-problem"), /^line 15: .*steps\[1\]\.replicas/);
   assert.equal(await textOf(page, "#rollout"), bad);
   assert.ok(await page.isDisabled("#copy"));
 });

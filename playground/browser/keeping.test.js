@@ -19,22 +19,53 @@ visit("what was pasted outlasts another example, a reload and a visit elsewhere"
   assert.match(await ending(page), / pods/);
 });
 
-visit("what a restored example or another workload's Rollout replaces is set aside", async (page) => {
+visit("each workload keeps what was set for it, and what a restored example replaces is set aside", async (page) => {
   const tuned = `${sample("logs-rollout")}# tuned\n`;
   await paste(page, "#workload", `${sample("logs")}---\n${sample("db")}`);
   await paste(page, "#rollout", tuned);
+  await enter(page, "#image", "registry.example/logs:mine");
   await click(page, '#workloads [aria-pressed="true"]');
   assert.equal(await textOf(page, "#rollout"), tuned);
 
   await click(page, '#workloads [aria-pressed="false"]');
+  await tick(page, "#stageConfig", false);
+  await click(page, '#workloads [aria-pressed="false"]');
+  assert.deepEqual([await textOf(page, "#rollout"), await page.inputValue("#image")], [tuned, "registry.example/logs:mine"]);
+  await click(page, '#workloads [aria-pressed="false"]');
+  assert.ok(!(await page.isChecked("#stageConfig")));
+
   await click(page, "#restore");
-  assert.match(await ending(page), /^Stopped at 1 of 60 nodes/);
+  assert.match(await ending(page), /^Rolled back after 1 of 60 nodes/);
+  await reload(page);
+  await pick(page, "Set aside 1");
+  assert.match(await textOf(page, "#rollout"), /kind: StatefulSet/);
+  await click(page, '#workloads [aria-pressed="false"]');
+  assert.equal(await textOf(page, "#rollout"), tuned);
+});
+
+visit("a Rollout that the page wrote follows the fleet's size, and keeps its switches", async (page) => {
+  await click(page, "#own");
+  await paste(page, "#workload", sample("logs"));
+  await tick(page, "#preflight", false);
+  assert.doesNotMatch(await textOf(page, "#rollout"), /replicas: 1%/);
+
+  await enter(page, "#nodes", "500");
+
+  assert.match(await textOf(page, "#rollout"), /replicas: 1%/);
+  assert.ok(!(await page.isChecked("#preflight")));
+});
+
+visit("a chart outlasts a reload although its node list is too large to keep", async (page) => {
+  const labels = { padding: "x".repeat(60_000) };
+  const items = Array.from({ length: 100 }, (_, index) => ({ metadata: { name: `node-${index}`, labels } }));
+  await page.setInputFiles("#node-list", { name: "nodes.json", mimeType: "application/json", buffer: Buffer.from(JSON.stringify({ items })) });
+  await page.waitForSelector("#unsaved:visible");
+  await paste(page, "#workload", sample("logs"));
+
+  page.on("dialog", (dialog) => dialog.accept());
   await reload(page);
 
-  await pick(page, "Set aside 1");
-  assert.equal(await textOf(page, "#rollout"), tuned);
-  await pick(page, "Set aside 2");
-  assert.match(await textOf(page, "#rollout"), /kind: StatefulSet/);
+  assert.equal(await textOf(page, "#workload"), sample("logs"));
 });
 
 visit("a chart that is too large to keep is rehearsed, with a warning before it is lost", async (page) => {
@@ -54,7 +85,7 @@ visit("a link opens the same rehearsal at the same time, beside the work in that
   await pick(page, "bad-config");
   await enter(page, "#nodes", "30");
   await tick(page, "#stageConfig", false);
-  await tick(page, "#preflight", true);
+  await tick(page, "#preflight", false);
   await page.fill("#scrub", "10");
   await click(page, "#kill");
   await page.fill("#scrub", "45");
@@ -67,7 +98,7 @@ visit("a link opens the same rehearsal at the same time, beside the work in that
   await settled(other);
   assert.deepEqual(await stage(other), await stage(page));
   assert.deepEqual(await acts(other), ["10s: node-0029 is killed"]);
-  assert.ok(await other.isChecked("#preflight"));
+  assert.ok(!(await other.isChecked("#preflight")));
   await other.close();
 
   await paste(page, "#workload", sample("db"));

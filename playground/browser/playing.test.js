@@ -5,10 +5,10 @@ visit("by keyboard alone, Play shows a broken image stop at one node", async (pa
   for (const key of [...Array(7).fill("Tab"), "Enter"]) await page.keyboard.press(key);
 
   await shows(page, "#native .headline", "60 have no ready pod");
-  assert.match(await page.textContent("#tranche .headline"), /Stopped at 1 of 60 nodes/);
+  assert.match(await page.textContent("#tranche .headline"), /Rolled back after 1 of 60 nodes/);
   assert.equal(
     await page.getAttribute("#tranche canvas", "aria-label"),
-    "zone a: 19 old version, 1 failing; zone b: 20 old version; zone c: 20 old version",
+    "zone a: 20 old version; zone b: 20 old version; zone c: 20 old version",
   );
   assert.match(await page.textContent("#edits"), /- RollingUpdate\+ OnDelete/);
 });
@@ -131,16 +131,18 @@ visit("an action past the limit is refused, and those before it stay", async (pa
 visit("a node is named by pointing or by the arrow keys", async (page) => {
   await ending(page);
 
+  await page.hover("#native canvas", { position: { x: 10, y: 28 } });
+  assert.equal(await page.textContent("#native .pointed"), "node-0000, zone a: failing");
   await page.hover("#tranche canvas", { position: { x: 10, y: 28 } });
-  assert.equal(await page.textContent("#tranche .pointed"), "node-0000, zone a: failing");
+  assert.equal(await page.textContent("#tranche .pointed"), "node-0000, zone a: old version");
   await page.press("#tranche canvas", "ArrowRight");
   assert.equal(await page.textContent("#tranche .pointed"), "node-0003, zone a: old version");
 });
 
 for (const [example, protection, withIt, without] of [
-  ["bad-config", "#stageConfig", /^Stopped at 1 of 60 nodes\. 1 has no/, /reached 60 of 60 nodes\. 60 have no/],
-  ["burst", "#pinning", /^Stopped at 1 of 66 nodes/, /^Stopped at 7 of 66 nodes/],
-  ["mistyped-image", "#preflight", /^Stopped at 0 of 60 nodes\. All have/, /^Stopped at 1 of 60 nodes\. 1 has no/],
+  ["bad-config", "#stageConfig", /^Rolled back after 1 of 60 nodes\. All have/, /reached 60 of 60 nodes\. 60 have no/],
+  ["burst", "#pinning", /^Rolled back after 1 of 66 nodes/, /^Rolled back after 7 of 66 nodes/],
+  ["mistyped-image", "#preflight", /^Rolled back after 0 of 60 nodes/, /^Rolled back after 1 of 60 nodes/],
 ]) {
   visit(`the example ${example} shows what its switch prevents`, async (page) => {
     await pick(page, example);
@@ -166,6 +168,8 @@ visit("a phone of 320 px has the controls beside the map, and they keep their pl
     const [controls, map] = await Promise.all([".transport", `${lane} canvas`].map((it) => page.locator(it).boundingBox()));
     assert.ok(controls.y >= 0 && controls.y + controls.height <= map.y, `${lane}: ${JSON.stringify([controls, map])}`);
   }
+  const maps = await Promise.all(["#tranche canvas", "#native canvas"].map((it) => page.locator(it).boundingBox()));
+  assert.ok(maps.every((map) => map.y >= 0 && map.y + map.height <= 569), JSON.stringify(maps));
   await pick(page, "bad-config");
   await choose(page, "#fault", "killsNode");
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 320);
@@ -209,7 +213,7 @@ visit("a Deployment and a StatefulSet get a map of their pods", async (page) => 
   assert.match(await page.textContent("#native .pointed"), /^web-.+: (old version|being replaced)$/);
 
   await pick(page, "stateful-set");
-  assert.match(await ending(page), /^Stopped at 1 of \d+ pods/);
+  assert.match(await ending(page), /^Rolled back after 1 of \d+ pods/);
   await page.press("#tranche canvas", "ArrowRight");
   assert.equal(await page.textContent("#tranche .pointed"), "db-0: old version");
 });

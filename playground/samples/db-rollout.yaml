@@ -14,4 +14,4 @@ spec:
         - replicas: 50%
           pause: {duration: 5m}
         - replicas: 100%
-      onFailure: Pause   # or Rollback
+      onFailure: Rollback   # or Pause

@@ -15,4 +15,5 @@ spec:
         - replicas: 20%
           pause: {duration: 5m}
         - replicas: 100%
-      onFailure: Pause   # or Rollback
+      preflight: true
+      onFailure: Rollback   # or Pause

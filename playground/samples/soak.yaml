@@ -6,6 +6,7 @@ spec:
     apiVersion: apps/v1
     kind: DaemonSet
     name: agent
+  stageConfig: {activation: NextRelease}
   strategy:
     canary:
       steps:
@@ -14,4 +15,5 @@ spec:
         - replicas: 20%
           pause: {duration: 5m}
         - replicas: 100%
-      onFailure: Pause   # or Rollback
+      preflight: true
+      onFailure: Rollback   # or Pause

@@ -4,11 +4,15 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use similar::TextDiff;
 use tranche_protocol::names;
 
 use crate::change::Change;
 use crate::request::{Field, Problem};
 use crate::subject::Subject;
+
+const CONTEXT_LINES: usize = 2;
+const MOST_LINES: usize = 10_000;
 
 #[derive(Debug, Serialize)]
 pub struct Admission {
@@ -16,16 +20,17 @@ pub struct Admission {
     pub change: Vec<Edit>,
     /// What the policy changes on top of it.
     pub edits: Vec<Edit>,
+    #[serde(skip)]
     pub refusal: Option<String>,
     pub warnings: Vec<String>,
 }
 
-/// One field that differs. A side on which it is absent has no text.
+/// One field that differs.
 #[derive(Debug, Serialize)]
 pub struct Edit {
     pub path: String,
-    pub before: Option<String>,
-    pub after: Option<String>,
+    /// Each line begins with `-`, `+`, or a space if it is only there to show the place.
+    pub lines: Vec<String>,
     pub why: &'static str,
 }
 
@@ -52,10 +57,9 @@ pub fn admit(subject: &Subject, change: &Change) -> Result<Admission, Problem> {
     let response: Response = serde_json::to_vec(&decision)
         .and_then(|text| serde_json::from_slice(&text))
         .map_err(|error| Field::Workload.problem(error.to_string()))?;
-    let config = change.config_maps.iter().map(|name| Edit {
+    let config = change.config_maps.iter().zip(&change.config_data).map(|(name, [before, after])| Edit {
         path: format!("ConfigMap {name}"),
-        before: None,
-        after: None,
+        lines: lines(before, after),
         why: match change.is_staged {
             true => "The pods read a snapshot of it. The controller stamps a new one on the template, and the policy holds that.",
             false => "No policy sees this write. It takes effect at once.",
@@ -110,20 +114,32 @@ fn diff(path: &str, before: &Value, after: &Value) -> Vec<Edit> {
             let path = path.trim_start_matches('.');
             vec![Edit {
                 path: path.into(),
-                before: text(before),
-                after: text(after),
+                lines: lines(before, after),
                 why: why(path),
             }]
         }
     }
 }
 
-fn text(value: &Value) -> Option<String> {
-    match value {
-        Value::Null => None,
-        Value::String(text) => Some(text.clone()),
-        other => Some(other.to_string()),
+fn lines(before: &Value, after: &Value) -> Vec<String> {
+    let text = |value: &Value| match value {
+        Value::Null => String::new(),
+        Value::String(text) => format!("{}\n", text.trim_end()),
+        other => serde_saphyr::to_string(other).unwrap_or_else(|_| other.to_string()),
+    };
+    let (before, after) = (text(before), text(after));
+    // A diff can take the square of its length.
+    if before.lines().count() + after.lines().count() > MOST_LINES {
+        return vec![format!(
+            "  It has more than {MOST_LINES} lines, which are not compared."
+        )];
     }
+    let diff = TextDiff::from_lines(&before, &after);
+    let hunks = diff.grouped_ops(CONTEXT_LINES).into_iter().map(|hunk| {
+        let changes = hunk.iter().flat_map(|it| diff.iter_changes(it));
+        Vec::from_iter(changes.map(|it| format!("{} {}", it.tag(), it.value().trim_end())))
+    });
+    Vec::from_iter(hunks).join(&"  ...".to_owned())
 }
 
 fn why(path: &str) -> &'static str {

@@ -20,6 +20,8 @@ pub struct Change {
     pub changes_template: bool,
     /// The ConfigMaps whose content changes, of those that both the old and the new pods read.
     pub config_maps: Vec<String>,
+    /// The data of each of those, before and after.
+    pub config_data: Vec<[Value; 2]>,
     /// Whether there are some, and the Rollout stages them all.
     pub is_staged: bool,
     /// The other ConfigMaps and Secrets that change, as kind and name.
@@ -53,12 +55,16 @@ impl Change {
             let both = it.namespace.as_deref().zip(namespace);
             both.is_none_or(|(its, ours)| its == ours)
         };
-        let differs = |after: &&ConfigObject| {
-            let mut earlier = chart.config.iter().filter(|it| is_here(it));
-            let before = earlier.find(|it| (it.kind, &it.name) == (after.kind, &after.name));
-            is_here(after) && before.is_some_and(|before| before.digest != after.digest)
-        };
-        let edited: Vec<_> = next.config.iter().filter(differs).collect();
+        let edited = next
+            .config
+            .iter()
+            .filter(|it| is_here(it))
+            .filter_map(|after| {
+                let mut earlier = chart.config.iter().filter(|it| is_here(it));
+                let before = earlier.find(|it| (it.kind, &it.name) == (after.kind, &after.name))?;
+                (before.digest != after.digest).then_some([before, after])
+            });
+        let edited: Vec<_> = edited.collect();
         let is_new = |it: &&Error| chart.warnings.iter().all(|old| old.message != it.message);
         let warnings = next.warnings.iter().filter(is_new);
         let change = Self {
@@ -81,21 +87,30 @@ impl Change {
         Ok(change)
     }
 
-    fn new(subject: &Subject, workload: Workload, object: Value, edited: &[&ConfigObject]) -> Self {
-        let is_read = |it: &&ConfigObject| {
+    fn new(
+        subject: &Subject,
+        workload: Workload,
+        object: Value,
+        edited: &[[&ConfigObject; 2]],
+    ) -> Self {
+        let is_read = |[_, it]: &[&ConfigObject; 2]| {
             let reads = |workload: &Workload| workload.config_maps.contains_key(&it.name);
             it.kind == "ConfigMap" && reads(&subject.workload) && reads(&workload)
         };
         let (read, others): (Vec<_>, Vec<_>) = edited.iter().copied().partition(is_read);
-        let is_staged = |it: &&ConfigObject| {
+        let is_staged = |[_, it]: &[&ConfigObject; 2]| {
             staged(&subject.rollout.spec, &workload).any(|(name, _)| name == it.name)
         };
-        let named = |it: &&ConfigObject| format!("{} {}", it.kind, it.name);
+        let named = |[_, it]: &[&ConfigObject; 2]| format!("{} {}", it.kind, it.name);
         Self {
             changes_template: workload.template.as_authored()
                 != subject.workload.template.as_authored(),
             is_staged: !read.is_empty() && read.iter().all(is_staged),
-            config_maps: read.iter().map(|it| it.name.clone()).collect(),
+            config_maps: read.iter().map(|[_, it]| it.name.clone()).collect(),
+            config_data: read
+                .iter()
+                .map(|both| both.map(|it| it.data.clone()))
+                .collect(),
             others: others.iter().map(named).collect(),
             warnings: Vec::new(),
             workload,

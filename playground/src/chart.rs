@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tranche_api::{Kind, Rollout};
 use tranche_manifest::first_rollout::{self, Choices};
-use tranche_manifest::{Manifests, namespace_of};
+use tranche_manifest::{Manifests, line_in, namespace_of};
 use tranche_planner::objects::Workload;
 use tranche_protocol::text::excerpt;
 
@@ -17,7 +17,7 @@ const MOST_WORKLOADS: usize = 200;
 #[derive(Debug, Serialize)]
 pub struct Offer {
     pub title: String,
-    /// What `kubectl tranche init` would print.
+    /// The chart's own Rollout for it, or else what `kubectl tranche init` would print.
     pub rollout: String,
     /// An image that could follow its first container's.
     pub image: String,
@@ -36,12 +36,26 @@ pub fn read(field: Field, text: &str) -> Result<Manifests, Problem> {
     }
     let mut manifests = Manifests {
         strict: true,
+        keeps_config: true,
         kruise: (field != Field::Rollout).then(Vec::new),
         ..Manifests::default()
     };
     let read = manifests.read(text.as_bytes());
     read.map_err(|error| field.problem(error.message).on(error.line))?;
     Ok(manifests)
+}
+
+/// The line of the field that a refusal names, such as `spec.updateStrategy.type`, in the chart's `workload`.
+pub fn line_of_refusal(
+    text: &str,
+    chart: &Manifests,
+    workload: &Value,
+    refusal: &str,
+) -> Option<u64> {
+    let path = refusal.split(' ').find(|word| word.starts_with("spec."))?;
+    let mut places = chart.workloads.iter().zip(&chart.workload_lines);
+    let (_, start) = places.find(|((_, object), _)| object == workload)?;
+    line_in(text, *start, &Vec::from_iter(path.split('.')))
 }
 
 /// The one Rollout in a text, and the document that it was read from.
@@ -63,12 +77,18 @@ pub fn offers(chart: &Manifests, nodes: &Source) -> Result<Vec<Offer>, Problem> 
         let workloads = chart.workloads.iter();
         let workloads = workloads
             .filter(move |(_, object)| Kind::deserialize(&object["kind"]).ok() == Some(kind));
-        workloads.map(move |(workload, object)| offer(kind, workload, object, nodes))
+        workloads.map(move |(workload, object)| offer(kind, workload, object, chart, nodes))
     };
     Ok(Kind::KNOWN.into_iter().flat_map(of_kind).collect())
 }
 
-fn offer(kind: Kind, workload: &Workload, object: &Value, nodes: &Source) -> Offer {
+fn offer(
+    kind: Kind,
+    workload: &Workload,
+    object: &Value,
+    chart: &Manifests,
+    nodes: &Source,
+) -> Offer {
     let mut workload = workload.clone();
     if kind.has_a_pod_per_node() {
         workload.desired = nodes.count_for(&workload);
@@ -82,9 +102,19 @@ fn offer(kind: Kind, workload: &Workload, object: &Value, nodes: &Source) -> Off
             .filter(|name| first_rollout::holds_trust(name, None))
             .collect(),
     };
+    let is_for_it = |rollout: &Rollout| {
+        chart
+            .workload_of(rollout)
+            .is_some_and(|(_, it)| it == object)
+    };
+    let own = chart
+        .rollouts
+        .iter()
+        .find(|(rollout, _)| is_for_it(rollout));
+    let own = own.and_then(|(_, written)| serde_saphyr::to_string(written).ok());
     Offer {
         title: title(object),
-        rollout: first_rollout::manifest(kind, &workload, &choices),
+        rollout: own.unwrap_or_else(|| first_rollout::manifest(kind, &workload, &choices)),
         image: next_image(image.unwrap_or("image")),
     }
 }

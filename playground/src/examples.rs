@@ -25,7 +25,7 @@ pub struct Example {
 const BROKEN: Example = Example {
     id: "broken-image",
     title: "A broken image stops at one node",
-    story: "The new image passes its readiness probe, and crashes three minutes later. Tranche tries it on one node for five minutes first.",
+    story: "The new image passes its readiness probe, and crashes three minutes later. Tranche tries it on one node for five minutes first, and then rolls it back.",
     workload: include_str!("../samples/agent.yaml"),
     rollout: include_str!("../samples/soak.yaml"),
     image: "registry.example/agent:2",
@@ -76,7 +76,7 @@ pub const EXAMPLES: [Example; 9] = [
     Example {
         id: "stateful-set",
         title: "A StatefulSet",
-        story: "The new image crashes after three minutes. By then a native update has replaced every member, and Tranche only the last.",
+        story: "The new image crashes after three minutes. By then a native update has replaced every member, and Tranche only the last, which it then rolls back.",
         workload: include_str!("../samples/db.yaml"),
         rollout: include_str!("../samples/db-rollout.yaml"),
         image: "registry.example/db:2",
@@ -108,7 +108,6 @@ pub const EXAMPLES: [Example; 9] = [
         id: "mistyped-image",
         title: "A mistyped image replaces no pod",
         story: "Pre-flight tries to pull the image before the first old pod goes. Switch it off, and one node loses its agent.",
-        rollout: include_str!("../samples/preflight.yaml"),
         image: "registry.example/agnet:2",
         fault: Fault::NeverPulls,
         ..BROKEN

@@ -25,7 +25,12 @@ pub struct Fleet {
 impl Source {
     pub fn new(request: &Request, list: Option<&[u8]>) -> Result<Self, Problem> {
         Ok(match list {
-            Some(list) => Self::Loaded(node_list::read(list)?),
+            Some(list) => Self::Loaded(
+                node_list::read(list)?
+                    .into_iter()
+                    .map(before_it_went_down)
+                    .collect(),
+            ),
             None => Self::MadeUp {
                 count: within("nodes", request.nodes, 1..=MOST_NODES)? as usize,
                 zones: within("zones", request.zones, 1..=MOST_ZONES)? as usize,
@@ -59,6 +64,17 @@ impl Source {
             unfit: unfit.into_iter().map(|node| node.name).collect(),
         })
     }
+}
+
+/// A node that is down got its pod earlier, when it lacked the taints that Kubernetes gives it for being down.
+fn before_it_went_down(mut node: Node) -> Node {
+    let of_down_nodes = [
+        "node.kubernetes.io/unreachable",
+        "node.kubernetes.io/not-ready",
+    ];
+    node.taints
+        .retain(|taint| !of_down_nodes.contains(&taint.key.as_str()));
+    node
 }
 
 fn fits(workload: &Workload, node: &Node) -> bool {

@@ -1,7 +1,7 @@
 //! The model cluster at one instant, with all that the page says of it.
 
 use serde::Serialize;
-use tranche_api::{Phase, Status};
+use tranche_api::{Phase, Reason, Status};
 use tranche_protocol::names;
 use tranche_sim::model::{Api, Second};
 
@@ -18,7 +18,12 @@ pub struct Frame {
     pub nodes: usize,
     /// How many of them have no ready pod.
     pub without_pod: usize,
+    /// How many of them have a new pod that has got past its start, whether it works or not.
+    pub updated: usize,
     pub phase: Option<Phase>,
+    /// Whether the phase is about pods that are down while no release is in flight.
+    #[serde(skip)]
+    pub is_an_outage: bool,
     /// The Rollout's `status.message`, with the model's times.
     pub message: String,
     /// The step of the release, unless there is none or it is a rollback.
@@ -38,6 +43,10 @@ impl Frame {
             cells: picture.cells,
             nodes: picture.wanted,
             without_pod: picture.wanted.saturating_sub(picture.ready),
+            updated: picture.updated,
+            is_an_outage: status
+                .and_then(Status::reason)
+                .is_some_and(Reason::is_about_unheld_pods),
             phase: status.and_then(|status| status.phase),
             message: status.map(|it| it.message.clone()).unwrap_or_default(),
             step: release.filter(|it| !it.rollback).map(|it| it.step),

@@ -61,7 +61,7 @@ pub struct Survey {
 #[derive(Debug, Serialize)]
 pub struct Rehearsal {
     pub admission: Admission,
-    /// Absent if the policy refuses the update, and for a CloneSet, which the model lacks.
+    /// Absent for a CloneSet, which the model lacks.
     pub release: Option<Release>,
     /// What `kubectl tranche plan` would warn of.
     pub warnings: Vec<String>,
@@ -99,8 +99,24 @@ fn work_out(
     let change = Change::read(request, options, &subject, &chart)?;
     let fleet = source.fleet(&subject.workload, &subject.object)?;
     let admission = admission::admit(&subject, &change)?;
+    if let Some(refusal) = &admission.refusal {
+        let (field, text) = options
+            .next
+            .as_ref()
+            .map_or((Field::Workload, &request.workload), |next| {
+                (Field::Next, next)
+            });
+        let written = if options.next.is_some() {
+            &change.object
+        } else {
+            &subject.object
+        };
+        let line = chart::line_of_refusal(text, &chart::read(field, text)?, written, refusal);
+        return Err(field
+            .problem(format!("the policy refuses this update: {refusal}"))
+            .on(line));
+    }
     let script = script::write(request, options, &subject, &change, &fleet.nodes)?;
-    let script = script.filter(|_| admission.refusal.is_none());
     let release = script.map(|script| release::play(&script, &request.interventions));
     Ok(Rehearsal {
         admission,

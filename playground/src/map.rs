@@ -86,6 +86,8 @@ pub struct Picture {
     pub ready: usize,
     /// How many places have a pod with any part of the change.
     pub changed: usize,
+    /// How many places have a new pod that has got past its start, whether it works or not.
+    pub updated: usize,
     /// Whether a pod has the new config without a new revision.
     pub leaks_config: bool,
 }
@@ -132,6 +134,7 @@ impl<'a> Map<'a> {
             },
             ready: 0,
             changed: 0,
+            updated: 0,
             leaks_config: false,
         };
         for (place, (mut pods, wanted)) in slots.into_iter().enumerate() {
@@ -148,6 +151,9 @@ impl<'a> Map<'a> {
             picture.cells.push(cell.letter());
             picture.ready += usize::from(!down && pods.iter().any(|pod| pod.ready_since.is_some()));
             picture.changed += usize::from(pods.iter().any(is_changed));
+            picture.updated += usize::from(
+                cell != Cell::Replacing && pods.iter().any(|pod| self.is_new(api, pod)),
+            );
             picture.leaks_config |=
                 (pods.iter()).any(|pod| has_new_config(api, pod) && !self.has_new_revision(pod));
         }

@@ -4,6 +4,7 @@ use tranche_api::{Kind, Span, Spec, Step};
 use tranche_manifest::namespace_of;
 use tranche_planner::objects::{Budget, Node, Shape, Workload};
 use tranche_protocol::amount::Amount;
+use tranche_protocol::placement::{Fit, Taint};
 use tranche_sim::model::{Behaviour, Event, Form, Image, Manifest, Names, Second, Steady};
 
 use crate::change::Change;
@@ -77,7 +78,14 @@ pub fn write(
     // An effect of the config hides that of the image.
     let effect = (config_fault != Fault::None)
         .then(|| Event::ConfigEffect(NEW_CONFIG.into(), config_fault.into()));
-    let install = [Event::Pinning(options.pinning), quick_start(&old, old_form)];
+    let tolerant = Event::Tolerant(
+        kind.has_a_pod_per_node() && tolerates_dead_nodes(&subject.workload, &nodes),
+    );
+    let install = [
+        Event::Pinning(options.pinning),
+        tolerant,
+        quick_start(&old, old_form),
+    ];
     // A node that is down got its pod while it was still up.
     let down = nodes.iter().filter(|node| !node.ready);
     let history = vec![
@@ -112,6 +120,21 @@ pub fn write(
         stages_config: change.is_staged,
         reloads: options.reloads && edits_config,
     }))
+}
+
+/// Whether Kubernetes still wants a pod on a node that is down. That pod is unavailable, so it uses up the budget of a
+/// native update.
+fn tolerates_dead_nodes(workload: &Workload, nodes: &[Node]) -> bool {
+    let taint = Taint {
+        key: "node.kubernetes.io/unreachable".into(),
+        value: String::new(),
+        effect: "NoSchedule".into(),
+    };
+    let dead = nodes.first().map(|node| Node {
+        taints: vec![taint],
+        ..node.clone()
+    });
+    dead.is_some_and(|node| workload.placement.fit(&node) == Fit::Wanted)
 }
 
 pub fn join(node: Node) -> Event {

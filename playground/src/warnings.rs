@@ -82,7 +82,7 @@ pub fn of_rehearsal(
         );
     }
     note(
-        spec.stage_config.is_some(),
+        spec.stage_config.is_some() && !change.workload.config_maps.is_empty(),
         "Config is staged from the first release on. The model takes that release as done.",
     );
     let others = excerpt(&change.others.join(", "));

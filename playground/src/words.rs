@@ -40,6 +40,7 @@ pub fn headline(frame: &Frame, unit: &str) -> String {
     let doing = match (frame.phase, frame.step) {
         (_, Some(step)) if frame.awaits_approval => format!("Step {step} waits for your approval"),
         _ if frame.at == 0 => "The change is applied".into(),
+        _ if frame.is_an_outage => "No release is under way".into(),
         (Some(Phase::Degraded), Some(step)) => format!("Stopped at step {step}"),
         (Some(Phase::Degraded), None) => "Stopped".into(),
         (Some(Phase::Paused), Some(step)) => format!("Paused at step {step}"),
@@ -49,8 +50,23 @@ pub fn headline(frame: &Frame, unit: &str) -> String {
         (Some(Phase::Healthy), None) => "No release is under way".into(),
         (Some(Phase::Disabled) | None, None) => "At Kubernetes' own pace".into(),
     };
-    let updated = frame.count(Cell::New) + frame.count(Cell::Erring);
-    format!("{doing}: {updated} of {} {unit} updated.", frame.nodes)
+    let troubles = [
+        (frame.count(Cell::Failing), "failing"),
+        (erring(frame), "serving errors"),
+        (frame.count(Cell::Down), "down"),
+    ];
+    let troubles = troubles.iter().filter(|(count, _)| *count > 0);
+    let troubles: String = troubles
+        .map(|(count, what)| format!(", {count} {what}"))
+        .collect();
+    format!(
+        "{doing}: {} of {} {unit} updated{troubles}.",
+        frame.updated, frame.nodes
+    )
+}
+
+fn erring(frame: &Frame) -> usize {
+    frame.count(Cell::Erring) + frame.count(Cell::OldErring)
 }
 
 /// Why a recording ends as it does.
@@ -90,5 +106,10 @@ pub fn ending(last: &Frame, reached: usize, cause: Cause, unit: &str) -> String 
         (1, _, _) => "1 is not ready.".into(),
         (count, _, _) => format!("{count} are not ready."),
     };
-    format!("{verb} {reached} of {} {unit}. {rest}", last.nodes)
+    let errors = match (erring(last), last.without_pod) {
+        (0, _) | (_, 0) => String::new(),
+        (1, _) => "1 serves errors. ".into(),
+        (count, _) => format!("{count} serve errors. "),
+    };
+    format!("{verb} {reached} of {} {unit}. {errors}{rest}", last.nodes)
 }

@@ -3,21 +3,23 @@
 /** @import { Admission, Edit } from "./types.js" */
 import { element, make } from "./dom.js";
 
+/** @type {Record<string, string>} */
+const CLASSES = { "-": "removed", "+": "added" };
+
 /** @param {Edit} edit */
-function hunk({ path, before, after, why }) {
+function hunk({ path, lines, why }) {
   const box = make("div", "", "edit");
   box.append(make("pre", path));
-  if (before !== null) box.append(make("pre", `- ${before}`, "removed"));
-  if (after !== null) box.append(make("pre", `+ ${after}`, "added"));
+  box.append(...lines.map((line) => make("pre", line, CLASSES[line[0]])));
   box.append(make("p", why));
   return box;
 }
 
 /** @param {Admission} admission */
-export function showAdmission({ change, edits, refusal, warnings }) {
+export function showAdmission({ change, edits, warnings }) {
   element("#admission").hidden = false;
   element("#applied").replaceChildren(...change.map(hunk));
-  const answer = refusal === null ? edits.map(hunk) : [make("p", `Refused: ${refusal}`, "problem")];
+  const answer = edits.map(hunk);
   element("#edits").replaceChildren(...(answer.length > 0 ? answer : ["It accepts the update as it is."]));
   element("#warnings").replaceChildren(...warnings.map((warning) => make("li", `Warning: ${warning}`)));
 }

@@ -14,6 +14,8 @@ export const BLANK = {
   workload: "",
   rollout: "",
   written: "",
+  offered: "",
+  others: {},
   change: "image",
   image: "",
   next: null,
@@ -52,7 +54,35 @@ export function secondRendering({ example, workload, next }) {
  * @param {Offer} offer
  * @returns {Draft}
  */
-export const withOffer = (draft, { rollout, image }) => ({ ...draft, rollout, written: rollout, image, interventions: [] });
+export const withOffer = (draft, { rollout, image }) => ({ ...draft, rollout, written: rollout, offered: rollout, image, interventions: [] });
+
+/**
+ * Picks another workload, as it was left if it has been picked before.
+ * @param {Draft} draft
+ * @param {Offer | undefined} from
+ * @param {Offer} to
+ * @returns {Draft}
+ */
+export function withWorkload(draft, from, to) {
+  const { rollout, written, offered, image, interventions } = draft;
+  const others = from ? { ...draft.others, [from.title]: { rollout, written, offered, image, interventions } } : draft.others;
+  return { ...withOffer(draft, to), ...others[to.title], others };
+}
+
+/**
+ * If the page wrote the Rollout and would now write another, as for a larger fleet, the draft with that one. Each switch
+ * stays as it is.
+ * @param {Draft} draft
+ * @param {Answer} answer
+ * @returns {Draft | undefined}
+ */
+export function withRenewedOffer(draft, { workloads, picked, switches }) {
+  const offer = workloads[picked ?? -1];
+  if (!offer || !switches || draft.offered === "" || draft.offered === offer.rollout || draft.rollout !== draft.written) return undefined;
+  const renewed = { ...draft, rollout: offer.rollout, written: offer.rollout, offered: offer.rollout };
+  const wasSwitched = (/** @type {typeof SWITCHES[number]} */ name) => withSwitch({ ...draft, rollout: draft.offered }, name, switches[name]).rollout !== draft.offered;
+  return SWITCHES.filter(wasSwitched).reduce((so, name) => withSwitch(so, name, switches[name]), renewed);
+}
 
 /**
  * Whether the Rollout names none of the chart's workloads, and holds none of the user's work.

@@ -63,10 +63,18 @@ export class Drafts {
     this.#kept[`${ASIDE} ${count + 1}`] = this.of(entry);
   }
 
-  /** Returns whether the browser took them. */
+  /** Returns whether the browser took them whole. If it has no room for the node lists, the texts are kept without. */
   save() {
+    const withoutLists = () => Object.fromEntries(Object.entries(this.#kept).map(([entry, draft]) => [entry, { ...draft, nodeList: null }]));
+    if (this.#store(this.#kept)) return true;
+    this.#store(withoutLists());
+    return false;
+  }
+
+  /** @param {Record<string, Draft>} kept */
+  #store(kept) {
     try {
-      sessionStorage.setItem(KEY, JSON.stringify({ entry: this.entry, kept: this.#kept }));
+      sessionStorage.setItem(KEY, JSON.stringify({ entry: this.entry, kept }));
       return true;
     } catch {
       return false;

@@ -23,7 +23,7 @@ export class Form {
 
   /**
    * @param {(edit: (draft: Draft) => Draft, typed?: boolean) => void} change
-   * @param {(offer: Offer) => void} adopt
+   * @param {(from: Offer | undefined, to: Offer) => void} adopt
    */
   constructor(change, adopt) {
     this.#adopt = adopt;
@@ -88,7 +88,7 @@ export class Form {
     const hadFocus = list.contains(document.activeElement);
     const buttons = workloads.map((offer, index) => {
       const button = Object.assign(make("button", offer.title), { ariaPressed: String(index === picked) });
-      button.onclick = () => index === picked || this.#adopt(offer);
+      button.onclick = () => index === picked || this.#adopt(workloads[picked ?? -1], offer);
       return button;
     });
     list.replaceChildren(...buttons);

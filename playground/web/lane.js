@@ -17,7 +17,7 @@ function totals({ totals: { duration: seconds, mostWithoutPod, approvalsAssumed,
   const time = `${cutShort ? "Still going after" : "Settles after"} ${duration(seconds)}`;
   const assumption = approvalsAssumed > 0 ? ", if you approve at once" : "";
   const lacking = unit === "nodes" ? "nodes" : "replicas";
-  return `${time}${assumption}. Most ${lacking} without a ready pod: ${mostWithoutPod}.`;
+  return `${time}${assumption}. At the worst moment, ${lacking} without a ready pod: ${mostWithoutPod}.`;
 }
 
 /**

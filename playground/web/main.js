@@ -3,7 +3,7 @@
 /** @import { Answer, Draft, Intervention, Offer } from "./types.js" */
 import { copy } from "./clipboard.js";
 import { element, find, say } from "./dom.js";
-import { draftOf, exampleNamed, hasExampleText, question, wantsOffer, withOffer, withoutApprovalsAfter } from "./draft.js";
+import { draftOf, exampleNamed, hasExampleText, question, wantsOffer, withOffer, withRenewedOffer, withWorkload, withoutApprovalsAfter } from "./draft.js";
 import { Drafts, LINKED, OWN } from "./drafts.js";
 import { ask } from "./engine.js";
 import { Form } from "./form.js";
@@ -57,8 +57,11 @@ async function rehearse(draft, { delay = 0, time, plays = false, refusal } = {})
   showPicker(drafts);
   const answer = await ask(question(draft)).catch((error) => String(error));
   if (turn !== latest) return;
+  const renewed = typeof answer === "string" ? undefined : withRenewedOffer(draft, answer);
   if (typeof answer === "string") {
     showFailure(`The rehearsal could not run: ${answer}.`);
+  } else if (renewed) {
+    return rehearse(renewed, { time, plays });
   } else if (wantsOffer(draft, answer)) {
     return rehearse(withOffer(draft, answer.workloads[0]));
   } else if ("Err" in answer.outcome && answer.outcome.Err.field === "interventions") {
@@ -102,11 +105,14 @@ function change(edit, typed = false) {
   rehearse(withoutApprovalsAfter(edit(drafts.current), -1), { delay: typed ? TYPING_MILLISECONDS : 0 });
 }
 
-/** @param {Offer} offer */
-function adopt(offer) {
+/**
+ * @param {Offer | undefined} from
+ * @param {Offer} to
+ */
+function adopt(from, to) {
   const { rollout, written } = drafts.current;
-  if (rollout !== written && rollout !== "") drafts.setAside(drafts.entry);
-  rehearse(withOffer(drafts.current, offer), { time: 0 });
+  if (!from && rollout !== written && rollout !== "") drafts.setAside(drafts.entry);
+  rehearse(withWorkload(drafts.current, from, to), { time: 0 });
 }
 
 /**

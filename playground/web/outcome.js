@@ -47,7 +47,7 @@ export function showRefusal(why) {
 /** @param {Rehearsal} rehearsal */
 export function showRehearsal({ admission, release, warnings, notes }) {
   markStale(false);
-  say("#notice", admission.refusal === null ? "" : `The policy refuses this update: ${admission.refusal}`);
+  say("#notice", "");
   showAdmission(admission);
   const remarks = [...warnings.map((text) => make("li", `Warning: ${text}`, "warning")), ...notes.map((text) => make("li", text))];
   element("#remarks").replaceChildren(...remarks);

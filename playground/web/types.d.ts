@@ -38,6 +38,10 @@ export interface Draft {
   rollout: string;
   /** The Rollout as the page last wrote it. While the two are equal, the page may write another. */
   written: string;
+  /** The Rollout as the module last offered it, before any switch. It is empty for an example's own Rollout. */
+  offered: string;
+  /** What was set for each of the chart's other workloads, by its title. */
+  others: Record<string, Choice>;
   change: string;
   image: string;
   /** Until the user edits it, the second rendering follows the first. */
@@ -51,6 +55,9 @@ export interface Draft {
   reloads: boolean;
   interventions: Intervention[];
 }
+
+/** The part of a draft that belongs to one workload. */
+export type Choice = Pick<Draft, "rollout" | "written" | "offered" | "image" | "interventions">;
 
 export interface Question {
   request: object;
@@ -78,15 +85,13 @@ export interface Switches {
 
 export interface Edit {
   path: string;
-  before: string | null;
-  after: string | null;
+  lines: string[];
   why: string;
 }
 
 export interface Admission {
   change: Edit[];
   edits: Edit[];
-  refusal: string | null;
   warnings: string[];
 }
 

@@ -67,19 +67,19 @@ pub enum Refusal {
     TooLarge { size_kib: usize, limit_kib: usize },
     #[error(
         "the change to {fields} would take the pod off {losing} of the {running} nodes that run it, \
-         which no step can stage. If you mean that, give the DaemonSet the annotation \
-         {ALLOW_NARROWING}: \"true\"{}",
-if *.held { ". To go back, use kubectl tranche abort" } else { "" }
+         which no step can stage. If you mean it, add the annotation {ALLOW_NARROWING}: \"true\"{}",
+.abort.as_ref().map(|it| format!(". To go back, run {it}")).unwrap_or_default()
     )]
     Narrows {
         fields: String,
-        held: bool,
+        /// The command that gives up the release, if one is in flight.
+        abort: Option<String>,
         losing: usize,
         running: usize,
     },
     #[error(
         "the change to {fields} may take the pod off nodes that run it, and the nodes could not be \
-         read. Try again, run kubectl tranche doctor, or allow it with the annotation \
+         read. Try again, run `kubectl tranche doctor`, or allow it with the annotation \
          {ALLOW_NARROWING}: \"true\""
     )]
     NodesUnknown { fields: String },

@@ -66,6 +66,11 @@ pub fn apply(request: &mut Request, dropped_the_stamp: bool) -> Result<Option<St
         // Turning staging on or off changes no content.
         let stamps = old.get::<String>(&stamp)?.zip(new.get::<String>(&stamp)?);
         let same_config = stamps.is_none_or(|(stored, written)| stored == written);
+        // A whole manifest drops the annotation of an earlier restart.
+        if same_config && is_from_a_manifest {
+            guard.note_reverted();
+            return store(new, stored, &guard).map(|()| None);
+        }
         return new
             .set_annotation(GUARD, stored.filter(|_| same_config))
             .map(|()| None);
@@ -102,8 +107,11 @@ pub fn apply(request: &mut Request, dropped_the_stamp: bool) -> Result<Option<St
     if Habit::ResendsHeldValues.is_of(manager) && old.annotation(HOLD)?.is_none() {
         drop_held_values(request.kind, old, new)?;
     }
-    guard.note_annotations(&written);
-    guard.note_reapplied(sender.map_or("", String::as_str), sent_at);
+    // A restart of the stable template can look like a change of annotations that was stopped. It is no resend of that.
+    if is_from_a_manifest || guard.names(&written) || written.essence() != before.essence() {
+        guard.note_annotations(&written);
+        guard.note_reapplied(sender.map_or("", String::as_str), sent_at);
+    }
     store(new, stored, &guard)?;
     let what = if guard.aborted {
         "was aborted"
@@ -111,7 +119,8 @@ pub fn apply(request: &mut Request, dropped_the_stamp: bool) -> Result<Option<St
         "failed"
     };
     Ok(Some(format!(
-        "this pod template {what} and was rolled back, so the stored one is kept. Apply a fix. A change to staged config is released with this template, and so is the same config after kubectl tranche recheck"
+        "this pod template {what} and was rolled back, so the stored one is kept. Apply a fix of the template or of its staged config. To try it again as it is, run {}",
+        request.command("recheck")
     )))
 }
 

@@ -41,17 +41,18 @@ pub fn apply(request: &mut Request, markers: &Markers) -> Result<Vec<String>, Re
             Some(annotation) => write.update_held(old, annotation, markers)?,
         },
     }
-    let manager = request.manager.as_deref().unwrap_or_default();
+    let (mut warnings, manager) = (
+        write.warnings,
+        request.manager.as_deref().unwrap_or_default(),
+    );
     if Habit::SkipsPausedDeployments.is_of(manager)
-        && write.new.has(&["spec", "paused"], true)
-        && write.new.annotation(HOLD)?.is_some()
+        && request.new.has(&["spec", "paused"], true)
+        && request.new.annotation(HOLD)?.is_some()
     {
-        write.warnings.push(HELM_DOES_NOT_WAIT.into());
+        warnings.push(format!("Tranche is releasing this Deployment in steps, and Helm does not wait for that. To learn how it ends, run {}", request.command("wait")));
     }
-    Ok(write.warnings)
+    Ok(warnings)
 }
-
-const HELM_DOES_NOT_WAIT: &str = "Tranche is releasing this Deployment in steps, and Helm does not wait for that. To learn how it ends: kubectl tranche wait";
 
 struct Write<'w, 'a> {
     kind: &'static Kind,

@@ -57,7 +57,7 @@ pub fn check(request: &Request, read: Reader) -> Result<(), Refusal> {
     if losing > 0 {
         Err(Refusal::Narrows {
             fields,
-            held: old.annotation(HOLD)?.is_some(),
+            abort: old.annotation(HOLD)?.map(|_| request.command("abort")),
             losing,
             running,
         })

@@ -1,7 +1,9 @@
 //! The admission request, read in one pass over the payload.
 
 use serde_json::Value;
+use tranche_protocol::names::ROLLOUT_LABEL;
 use tranche_protocol::template::Template;
+use tranche_protocol::text::command;
 
 use crate::decision::Refusal;
 use crate::json::{Json, Outline};
@@ -37,6 +39,23 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
+    /// The plugin's `verb` for the Rollout that the workload's label names.
+    pub fn command(&self, verb: &str) -> String {
+        let workload = self.old.as_ref().unwrap_or(&self.new);
+        let text = |path: &[&str], placeholder: &str| {
+            workload
+                .get::<String>(path)
+                .ok()
+                .flatten()
+                .unwrap_or_else(|| placeholder.into())
+        };
+        command(
+            verb,
+            &text(&["metadata", "labels", ROLLOUT_LABEL], "NAME"),
+            &text(&["metadata", "namespace"], "NAMESPACE"),
+        )
+    }
+
     /// `None` for a request that is none of the policy's business.
     pub fn read(mut payload: Json<'a>) -> Result<Option<Self>, Refusal> {
         let operation: String = payload

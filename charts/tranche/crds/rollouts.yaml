@@ -14,29 +14,45 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: .spec.workloadRef.kind
-      name: Kind
-      type: string
     - jsonPath: .spec.workloadRef.name
       name: Workload
       type: string
-    - jsonPath: .status.phase
-      name: Phase
+    - jsonPath: .status.overview.state
+      name: State
       type: string
-    - jsonPath: .status.release.step
-      name: Step
+    - jsonPath: .status.overview.since
+      name: Since
+      type: date
+    - jsonPath: .status.replicas
+      name: Desired
+      type: integer
+    - jsonPath: .status.readyReplicas
+      name: Ready
       type: integer
     - jsonPath: .status.updatedReplicas
       name: Updated
       type: integer
-    - jsonPath: .status.replicas
-      name: Desired
+    - jsonPath: .status.release.step
+      name: Step
       type: integer
+    - jsonPath: .status.overview.notes
+      name: Notes
+      type: string
+    - jsonPath: .spec.workloadRef.kind
+      name: Kind
+      priority: 1
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Protected")].status
       name: Protected
+      priority: 1
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
+      priority: 1
       type: date
     - jsonPath: .status.message
       name: Message
@@ -54,8 +70,8 @@ spec:
             properties:
               after:
                 description: >-
-                  Rollouts in this namespace that release first. While one releases or has
-                  failed, no pod is replaced.
+                  Rollouts in this namespace that release first. While one of them releases or
+                  has failed, this Rollout replaces no pod.
                 items:
                   maxLength: 63
                   minLength: 1
@@ -70,8 +86,8 @@ spec:
                 type: boolean
               notify:
                 description: >-
-                  The webhooks to tell, by their names in the chart's values. Without it, the
-                  default ones are.
+                  The webhooks to tell, by their names in the chart's values. Without this field,
+                  the default webhooks are told.
                 items:
                   maxLength: 63
                   minLength: 1
@@ -80,7 +96,7 @@ spec:
                 maxItems: 10
                 type: array
               objectRef:
-                description: An OpenKruise field that is refused.
+                description: An OpenKruise field. Tranche refuses it.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
@@ -114,7 +130,7 @@ spec:
                 description: The steps, and what stops them.
                 properties:
                   blueGreen:
-                    description: An OpenKruise field that is refused.
+                    description: An OpenKruise field. Tranche refuses it.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
@@ -140,7 +156,7 @@ spec:
                               description: An endpoint that is sent the release, and answers pass or fail.
                               properties:
                                 endpoint:
-                                  description: Its name in the chart value endpoints.
+                                  description: The endpoint's name, from the chart value endpoints.
                                   maxLength: 63
                                   minLength: 1
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -149,7 +165,7 @@ spec:
                               - endpoint
                               type: object
                             interval:
-                              description: "How often to ask: seconds as a number, or 90s, 10m, 1h30m. The default is 30s."
+                              description: "How often the check is run: seconds as a number, or 90s, 10m, 1h30m. The default is 30s."
                               maxLength: 24
                               pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
                               x-kubernetes-int-or-string: true
@@ -187,10 +203,12 @@ spec:
                               minItems: 1
                               type: array
                             otherPods:
-                              description: Judges the other pods on the updated nodes against those on the other nodes.
+                              description: >-
+                                Fails the release if other workloads' pods fail more on the updated nodes than
+                                on the rest.
                               properties:
                                 maxFailing:
-                                  description: "How many may fail beyond what the other nodes show: a count, or a percentage. The default is 1."
+                                  description: "How many more pods may fail on the updated nodes than the other nodes' rate predicts: a count, or a percentage. The default is 1."
                                   maxLength: 24
                                   pattern: ^([1-9]?[0-9]|100)%$
                                   x-kubernetes-int-or-string: true
@@ -199,7 +217,7 @@ spec:
                                     rule: "type(self) in [int] ? self >= 0 && self <= 1000000 : self.endsWith('%')"
                               type: object
                             prometheus:
-                              description: What to ask the controller's Prometheus, and which answers pass.
+                              description: A query for the Prometheus in the chart's values, and the answers that pass.
                               properties:
                                 max:
                                   description: The highest answer that passes.
@@ -243,7 +261,7 @@ spec:
                         - name
                         x-kubernetes-list-type: map
                       disableGenerateCanaryService:
-                        description: An OpenKruise field that is refused.
+                        description: An OpenKruise field. Tranche refuses it.
                         type: boolean
                         x-kubernetes-validations:
                         - message: "remove disableGenerateCanaryService: traffic always goes through Services that the release adds"
@@ -284,7 +302,7 @@ spec:
                         - Rollback
                         type: string
                       patchPodTemplateMetadata:
-                        description: An OpenKruise field that is refused.
+                        description: An OpenKruise field. Tranche refuses it.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
@@ -306,7 +324,7 @@ spec:
                         description: Takes a ready pod away only if each PodDisruptionBudget that covers it allows.
                         type: boolean
                       rollbackWindow:
-                        description: "For so long after a release has ended, going back to the revision that was stable before it is a rollback: seconds as a number, or 90s, 10m, 1h30m."
+                        description: "For this long after a release has ended, going back to the revision that was stable before it is a rollback: seconds as a number, or 90s, 10m, 1h30m."
                         maxLength: 24
                         pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
                         x-kubernetes-int-or-string: true
@@ -331,8 +349,8 @@ spec:
                           properties:
                             matches:
                               description: >-
-                                The new pods get the requests that have any of these. On an HTTPRoute, traffic
-                                is then ignored.
+                                The new pods get each request that fits any of these matches. On an HTTPRoute,
+                                traffic is then ignored.
                               items:
                                 properties:
                                   headers:
@@ -354,7 +372,7 @@ spec:
                                           - RegularExpression
                                           type: string
                                         value:
-                                          description: Its value, or a regular expression for it.
+                                          description: The header's value, or a regular expression for it.
                                           maxLength: 1024
                                           minLength: 1
                                           type: string
@@ -369,14 +387,14 @@ spec:
                                     - name
                                     x-kubernetes-list-type: map
                                   path:
-                                    description: An OpenKruise field that is refused.
+                                    description: An OpenKruise field. Tranche refuses it.
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
                                     x-kubernetes-validations:
                                     - message: "remove path: a step's matches take headers only"
                                       rule: "false"
                                   queryParams:
-                                    description: An OpenKruise field that is refused.
+                                    description: An OpenKruise field. Tranche refuses it.
                                     items:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
@@ -466,7 +484,7 @@ spec:
                               - message: write replicas as a count from 1, such as 3, or a percentage from 1% to 100%
                                 rule: "type(self) in [int] ? self >= 1 && self <= 1000000 : self.endsWith('%')"
                             requestHeaderModifier:
-                              description: An OpenKruise field that is refused.
+                              description: An OpenKruise field. Tranche refuses it.
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                               x-kubernetes-validations:
@@ -479,7 +497,7 @@ spec:
                               pattern: ^([1-9]?[0-9]|100)%$
                               type: string
                             weight:
-                              description: An OpenKruise field that is refused.
+                              description: An OpenKruise field. Tranche refuses it.
                               type: integer
                               x-kubernetes-validations:
                               - message: "write weight: 20 as replicas: 20% and, with trafficRoutings, traffic: 20%, or have kubectl tranche convert -f do it"
@@ -493,7 +511,7 @@ spec:
                         minItems: 1
                         type: array
                       trafficRoutingRef:
-                        description: An OpenKruise field that is refused.
+                        description: An OpenKruise field. Tranche refuses it.
                         type: string
                         x-kubernetes-validations:
                         - message: "remove trafficRoutingRef: there is no TrafficRouting object; use trafficRoutings"
@@ -503,7 +521,7 @@ spec:
                         items:
                           properties:
                             customNetworkRefs:
-                              description: An OpenKruise field that is refused.
+                              description: An OpenKruise field. Tranche refuses it.
                               items:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
@@ -565,16 +583,18 @@ spec:
                     - steps
                     type: object
                   paused:
-                    description: Stops a release where it is, still held. A rollback goes on regardless.
+                    description: >-
+                      Stops a release where it is. The change stays held. A rollback goes on
+                      regardless.
                     type: boolean
                   windows:
                     description: >-
-                      If there are any, pods are replaced only inside one of these. A rollback goes
-                      on regardless.
+                      The times at which pods may be replaced. The default is any time. A rollback
+                      goes on regardless.
                     items:
                       properties:
                         days:
-                          description: The days on which it opens. The default is every day.
+                          description: The days on which the window opens. The default is every day.
                           items:
                             enum:
                             - Mon
@@ -589,11 +609,13 @@ spec:
                           minItems: 1
                           type: array
                         end:
-                          description: When it closes. Unless that is later than start, it is on the next day.
+                          description: >-
+                            When the window closes. If end is not later than start, the window closes on
+                            the next day.
                           pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                           type: string
                         start:
-                          description: When it opens, such as "09:00".
+                          description: When the window opens, such as "09:00".
                           pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                           type: string
                         timeZone:
@@ -683,7 +705,7 @@ spec:
                   description: Something that is wrong in one place.
                   properties:
                     name:
-                      description: "The place: a DaemonSet's node, and otherwise the pod."
+                      description: For a DaemonSet, the node's name. For any other kind, the pod's name.
                       type: string
                     node:
                       description: The node, if there is one.
@@ -701,9 +723,9 @@ spec:
                 type: array
               conditions:
                 description: >-
-                  Protected, Ready, Reconciling and Stalled, ConfigStaged with spec.stageConfig,
-                  Notifying with spec.notify, Ordered with spec.after, Supported with what needs a
-                  chart value, and Guarded after a rollback.
+                  Ready, Reconciling and Stalled follow the phase. Protected says whether the
+                  next change would be held. The conditions ConfigStaged, Guarded, Notifying, Ordered
+                  and Supported are present only where they apply.
                 items:
                   properties:
                     lastTransitionTime:
@@ -734,7 +756,7 @@ spec:
                   type: object
                 type: array
               config:
-                description: The staging of ConfigMaps.
+                description: What the controller has last seen of the staged ConfigMaps.
                 properties:
                   drafts:
                     description: The revisions that Kubernetes recorded before their stamp. They are deleted.
@@ -742,18 +764,20 @@ spec:
                       type: string
                     type: array
                   found:
-                    description: How things stood when the guard on the workload was first seen.
+                    description: >-
+                      The workload and its live ConfigMaps as they were when the controller first saw
+                      the guard.
                     properties:
                       content:
                         additionalProperties:
                           type: string
-                        description: The live content then.
+                        description: The live ConfigMaps at that time, as a stamp.
                         type: object
                       generation:
-                        description: The generation that the guard names, which tells it from the next.
+                        description: The generation in the guard, which tells this guard from a later one.
                         type: integer
                       version:
-                        description: The workload's resourceVersion then.
+                        description: The workload's resourceVersion at that time.
                         minimum: 0
                         type: integer
                     required:
@@ -769,13 +793,15 @@ spec:
                   offered:
                     additionalProperties:
                       type: string
-                    description: "The last stamp that was made from the live content: a snapshot for each ConfigMap."
+                    description: >-
+                      The last stamp that was made from the live ConfigMaps. It names a snapshot of
+                      each.
                     type: object
                   pending:
                     description: A change that has yet to be stamped.
                     properties:
                       changedAt:
-                        description: When that last changed.
+                        description: When the digest last changed.
                         type: string
                       digest:
                         description: A digest of the template and the live content.
@@ -796,8 +822,8 @@ spec:
                     type: boolean
                   proven:
                     description: >-
-                      The last ten stable revisions, newest first. Each stands with its own snapshots
-                      until a ConfigMap is edited again.
+                      The last ten stable revisions, newest first. If the workload goes back to one
+                      of them, it keeps that revision's snapshots until a ConfigMap is edited again.
                     items:
                       type: string
                     type: array
@@ -805,10 +831,12 @@ spec:
                     description: The last replacement of a pod that read the live content.
                     properties:
                       at:
-                        description: When it was decided.
+                        description: When the controller decided to replace the pod.
                         type: string
                       inVain:
-                        description: How many before it, in a row, gave another such pod.
+                        description: >-
+                          How many replacements in a row have given another pod that read the live
+                          ConfigMaps.
                         minimum: 0
                         type: integer
                     required:
@@ -820,21 +848,21 @@ spec:
                       minimum: 0
                       type: integer
                     description: >-
-                      The ConfigMaps that restarted the release in flight last, each with how many
-                      times running.
+                      The ConfigMaps whose edits last restarted the release, and how many times in a
+                      row each has done so.
                     type: object
                   seen:
                     additionalProperties:
                       type: string
                     description: >-
-                      The live content as it was last seen, while a guard or spec.disabled decides
-                      what becomes of an edit.
+                      The live ConfigMaps as they were last seen. It is kept while a guard stands or
+                      the Rollout is disabled, to notice an edit.
                     type: object
                 type: object
               failedRevisions:
                 description: >-
                   The last ten revisions that failed or were aborted, newest first. None is
-                  released again without a retry.
+                  released again until a person runs kubectl tranche recheck.
                 items:
                   properties:
                     causes:
@@ -866,6 +894,12 @@ spec:
                   - message
                   type: object
                 type: array
+              failingReplicas:
+                description: >-
+                  How many pods of any revision are in a crash loop, cannot start, or are unready
+                  at two minutes old or more.
+                minimum: 0
+                type: integer
               history:
                 description: The last ten releases, newest first.
                 items:
@@ -901,31 +935,34 @@ spec:
                       description: Whether it was a rollback.
                       type: boolean
                     signals:
-                      description: Who approved, promoted, aborted, retried or rechecked it, oldest first.
+                      description: Who approved, promoted, paused, aborted, retried or rechecked it, oldest first.
                       items:
                         description: Something that a person told a release to do.
                         properties:
                           action:
-                            description: What they did.
+                            description: What the person did.
                             enum:
                             - Approved
                             - Promoted
                             - Aborted
                             - Retried
                             - Rechecked
+                            - Paused
                             type: string
                           at:
                             description: When the controller saw it.
                             type: string
                           by:
-                            description: Their user name, if they gave it.
+                            description: The person's user name, if they acted through kubectl tranche.
                             type: string
                           step:
                             description: The step that the release was at.
                             minimum: 0
                             type: integer
                           target:
-                            description: The gate, release or verdict that they named.
+                            description: >-
+                              The gate, release or verdict that the person named. For a pause, it is the
+                              Rollout's generation.
                             type: string
                           verdict:
                             description: The verdict that a retry or a recheck lifted.
@@ -960,7 +997,9 @@ spec:
                 description: The release that ended last.
                 properties:
                   approved:
-                    description: Whether it was handed back by an approval, as a Deployment that is Recreate is.
+                    description: >-
+                      Whether an approval ended the hold, as it does for a Deployment whose strategy
+                      is Recreate.
                     type: boolean
                   automatic:
                     description: Whether it was a rollback that onFailure began.
@@ -992,11 +1031,11 @@ spec:
                 description: What is happening, or why nothing is.
                 type: string
               notices:
-                description: What the webhooks have yet to be told, oldest first.
+                description: The notices that have yet to reach their webhooks, oldest first.
                 items:
                   properties:
                     at:
-                      description: When.
+                      description: When it happened.
                       type: string
                     event:
                       description: What has happened.
@@ -1007,7 +1046,9 @@ spec:
                       - Completed
                       type: string
                     id:
-                      description: It is the same in each attempt, so that a receiver can tell a repeat.
+                      description: >-
+                        The notice's identifier. It is the same in each attempt, so that a receiver can
+                        tell a repeat.
                       type: string
                     images:
                       description: That revision's first ten images.
@@ -1015,7 +1056,7 @@ spec:
                         type: string
                       type: array
                     message:
-                      description: The details.
+                      description: The notice's text.
                       type: string
                     revision:
                       description: The revision that it is about.
@@ -1040,8 +1081,63 @@ spec:
               observedWorkloadGeneration:
                 description: The generation of the workload that this status describes.
                 type: integer
+              overview:
+                description: What kubectl get and kubectl tranche list show.
+                properties:
+                  notes:
+                    description: What is broken, and what the release waits for, in a few words.
+                    type: string
+                  since:
+                    description: When the Rollout entered that state.
+                    type: string
+                  state:
+                    description: >-
+                      The phase, with its reason if the phase alone does not say what is happening.
+                      In place of Healthy, it is PodsFailing if some pods fail, or RolledBack while the
+                      pods do not run what was last applied.
+                    type: string
+                type: object
+              pause:
+                description: Who set strategy.paused, and when. It is absent while the Rollout is not paused.
+                properties:
+                  action:
+                    description: What the person did.
+                    enum:
+                    - Approved
+                    - Promoted
+                    - Aborted
+                    - Retried
+                    - Rechecked
+                    - Paused
+                    type: string
+                  at:
+                    description: When the controller saw it.
+                    type: string
+                  by:
+                    description: The person's user name, if they acted through kubectl tranche.
+                    type: string
+                  step:
+                    description: The step that the release was at.
+                    minimum: 0
+                    type: integer
+                  target:
+                    description: >-
+                      The gate, release or verdict that the person named. For a pause, it is the
+                      Rollout's generation.
+                    type: string
+                  verdict:
+                    description: The verdict that a retry or a recheck lifted.
+                    type: string
+                required:
+                - action
+                - target
+                - step
+                - at
+                type: object
               phase:
-                description: The state in one word.
+                description: >-
+                  Where the release stands, in one word. Healthy means that no release is in
+                  flight and the workload serves.
                 enum:
                 - Healthy
                 - Progressing
@@ -1051,18 +1147,24 @@ spec:
                 - Disabled
                 type: string
               previousStable:
-                description: The revision that was stable before that one, for rollbackWindow.
+                description: >-
+                  The revision that was stable before the present one. Going back to it is a
+                  rollback within rollbackWindow.
                 properties:
                   replacedAt:
                     description: When the release that replaced it ended.
                     type: string
                   revision:
-                    description: Its hash.
+                    description: That revision's hash.
                     type: string
                 required:
                 - revision
                 - replacedAt
                 type: object
+              readyReplicas:
+                description: How many pods of any revision are ready, on nodes that are up.
+                minimum: 0
+                type: integer
               release:
                 description: The release in flight.
                 properties:
@@ -1075,8 +1177,8 @@ spec:
                     type: boolean
                   bareSince:
                     description: >-
-                      When the release began, for as long as a node that had no pod then may still
-                      have none. If admission is refusing pods, such nodes get this revision.
+                      When the release began. It is kept only while a node that had no pod then may
+                      still have none. If admission is refusing pods, such nodes get this revision.
                     type: string
                   beganEmpty:
                     description: Whether the workload wanted no pod when this release began.
@@ -1087,21 +1189,21 @@ spec:
                       properties:
                         failedAt:
                           description: >-
-                            When the last answer that was out of bounds was taken, so that it is counted
-                            once.
+                            When the check last failed. The controller keeps it so that it counts each
+                            failure once.
                           type: string
                         failures:
                           description: How many answers were out of bounds within this step.
                           minimum: 0
                           type: integer
                         message:
-                          description: Why, unless it passed.
+                          description: Why the check has not passed.
                           type: string
                         name:
                           description: The check's name.
                           type: string
                         result:
-                          description: What its latest answer came to.
+                          description: The check's latest result.
                           enum:
                           - Pending
                           - Passed
@@ -1111,7 +1213,9 @@ spec:
                           - NotRun
                           type: string
                         round:
-                          description: "Identifies the question that the result is for: the check, at this point of the release."
+                          description: >-
+                            Names the check and the point of the release that the result is for. An older
+                            result does not count.
                           type: string
                       type: object
                     type: array
@@ -1126,7 +1230,7 @@ spec:
                   downBefore:
                     description: >-
                       The nodes or pods whose old pod was failing when the release began. Once this
-                      revision has cured one, it goes to the others at no gate.
+                      revision has made one of them work, the others get it without waiting at a gate.
                     items:
                       type: string
                     type: array
@@ -1136,10 +1240,10 @@ spec:
                       description: An error that may yet heal.
                       properties:
                         cause:
-                          description: The kind of fault that it will be if it lasts.
+                          description: The cause of failure that this error becomes if it lasts.
                           type: string
                         name:
-                          description: "The place: a DaemonSet's node, and otherwise the pod."
+                          description: For a DaemonSet, the node's name. For any other kind, the pod's name.
                           type: string
                         since:
                           description: When it was first seen.
@@ -1185,7 +1289,7 @@ spec:
                           description: The kind of fault, in one word.
                           type: string
                         name:
-                          description: "The place: a DaemonSet's node, and otherwise the pod."
+                          description: For a DaemonSet, the node's name. For any other kind, the pod's name.
                           type: string
                         node:
                           description: The node, if there is one.
@@ -1229,8 +1333,8 @@ spec:
                     type: object
                   forgiven:
                     description: >-
-                      The nodes whose new pod a retry no longer waits for, while it fails in the
-                      overridden way.
+                      The nodes whose new pod fails for a cause that a retry has overridden. The
+                      release does not wait for them.
                     items:
                       type: string
                     type: array
@@ -1242,8 +1346,8 @@ spec:
                     type: string
                   headStart:
                     description: >-
-                      For a Deployment or a CloneSet, how many pods of how many are new with no step
-                      asking for them.
+                      For a Deployment or a CloneSet, the share of the pods that became new although
+                      no step asked for them.
                     items:
                       minimum: 0
                       type: integer
@@ -1302,8 +1406,8 @@ spec:
                     type: string
                   progress:
                     description: >-
-                      The most pods that have been available in this wait, of those that it is for.
-                      Passing it is progress.
+                      The most new pods that have been available during this wait. A higher count
+                      restarts the progress deadline.
                     minimum: 0
                     type: integer
                   repairing:
@@ -1329,31 +1433,34 @@ spec:
                     description: Whether this goes back to the stable revision, with no steps or pauses.
                     type: boolean
                   signals:
-                    description: Who has approved, promoted, retried or rechecked it, oldest first.
+                    description: Who has approved, promoted, paused, retried or rechecked it, oldest first.
                     items:
                       description: Something that a person told a release to do.
                       properties:
                         action:
-                          description: What they did.
+                          description: What the person did.
                           enum:
                           - Approved
                           - Promoted
                           - Aborted
                           - Retried
                           - Rechecked
+                          - Paused
                           type: string
                         at:
                           description: When the controller saw it.
                           type: string
                         by:
-                          description: Their user name, if they gave it.
+                          description: The person's user name, if they acted through kubectl tranche.
                           type: string
                         step:
                           description: The step that the release was at.
                           minimum: 0
                           type: integer
                         target:
-                          description: The gate, release or verdict that they named.
+                          description: >-
+                            The gate, release or verdict that the person named. For a pause, it is the
+                            Rollout's generation.
                           type: string
                         verdict:
                           description: The verdict that a retry or a recheck lifted.
@@ -1422,9 +1529,8 @@ spec:
                 type: string
               stableGuessed:
                 description: >-
-                  Whether that revision was only inferred from the pods, and never seen on all of
-                  them. Going back to it is then released in steps. Where this is absent, it is
-                  worked out again.
+                  Whether the stable revision was only inferred from the pods, and never seen on
+                  all of them. Going back to such a revision takes steps.
                 type: boolean
               stableRevision:
                 description: The revision that last finished. Going back to it is a rollback.
@@ -1492,20 +1598,20 @@ spec:
                 description: The revision of the workload's current template.
                 type: string
               updatedAvailableReplicas:
-                description: How many of those are available.
+                description: How many pods with the workload's current template are available.
                 minimum: 0
                 type: integer
               updatedReplicas:
-                description: How many pods run the update revision.
+                description: How many pods have the workload's current template.
                 minimum: 0
                 type: integer
               waitingSince:
                 description: >-
-                  When the present wait began, if it has the progress deadline and is not the
-                  wait for a step's pods.
+                  When the present wait began, to time the progress deadline. A step's wait for
+                  its pods is timed in release.
                 type: string
               workloadUID:
-                description: The UID of the workload.
+                description: The workload's UID.
                 type: string
             type: object
         required:

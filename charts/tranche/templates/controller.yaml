@@ -72,6 +72,9 @@ spec:
             {{- if (.Values.jobs).enabled }}
             - {name: TRANCHE_JOBS, value: "true"}
             {{- end }}
+            {{- if (.Values.savedLogs).enabled }}
+            - {name: TRANCHE_SAVE_LOGS, value: "true"}
+            {{- end }}
             {{- if .Values.controller.apiServer.http1 }}
             - {name: TRANCHE_HTTP1, value: "true"}
             {{- end }}

@@ -112,6 +112,15 @@ rules:
     resources: [cronjobs]
     verbs: [get]
   {{- end }}
+  {{- if (.Values.savedLogs).enabled }}
+  # To keep the last lines of a failed pod's log, which its rollback would destroy.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [logs.tranche.dev]
+    resources: [savedlogs]
+    verbs: [create, patch]
+  {{- end }}
   {{- if (.Values.traffic).enabled }}
   # A release adds two Services, and perhaps an Ingress. Of the user's route, it writes one annotation.
   - apiGroups: [""]

@@ -77,7 +77,7 @@ spec:
     - name: openings
       expression: "['tranche.dev/approved', 'tranche.dev/promoted']"
     - name: signals
-      expression: variables.openings + ['tranche.dev/aborted', 'tranche.dev/retried', 'tranche.dev/rechecked']
+      expression: variables.openings + ['tranche.dev/aborted', 'tranche.dev/retried', 'tranche.dev/rechecked', 'tranche.dev/paused']
     # The signals that bear the caller's own name.
     - name: signed
       expression: >-

@@ -21,7 +21,8 @@ pub async fn run(session: &Session, name: &str, reviewed: Option<&str>) -> Resul
     let (revision, number) = (&release.revision, release.revision_number.to_string());
     ensure!(
         reviewed.is_none_or(|reviewed| reviewed == revision || reviewed == number),
-        "{name} is releasing revision {number} ({revision}), which is not the one that you name. To review it: kubectl tranche history {name} --revision {number}"
+        "{name} is releasing revision {number} ({revision}), which is not the one that you name. To review it, run {}.",
+        rollout.command(&format!("history --revision {number}"))
     );
     let Some(gate) = &release.gate else {
         bail!(NothingToDo(format!(

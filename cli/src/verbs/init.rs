@@ -79,7 +79,7 @@ async fn all(session: &Session, args: &Args) -> Result<()> {
             eprintln!("The DaemonSet {name} has a Rollout already.");
         } else if let Some(caution) = cautions::of_on_delete(daemon_set) {
             eprintln!(
-                "The DaemonSet {name} is left out. {caution} If that is safe, run: kubectl tranche init daemonset/{name} -n {}",
+                "The DaemonSet {name} is left out. {caution} If that is safe, run `kubectl tranche init daemonset/{name} -n {}`.",
                 session.namespace
             );
         } else if !taken.insert(first_rollout::name(daemon_set)) {

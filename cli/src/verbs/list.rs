@@ -1,115 +1,178 @@
-use anyhow::Result;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures::future::join_all;
+use jiff::Timestamp;
 use kube::api::ListParams;
+use serde::Deserialize;
 use serde_json::Value;
-use tranche_api::{Reason, Rollout};
-use tranche_protocol::names;
+use tranche_api::{Overview, Rollout};
 
 use super::Output;
 use crate::freshness;
-use crate::session::Session;
-use crate::terminal::{say, table};
+use crate::session::Connection;
+use crate::terminal::{age, report, say, table};
+
+/// How long one of several clusters may keep the others' rows from being printed.
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 pub struct Args {
     /// List the Rollouts of every namespace
     #[arg(short = 'A', long)]
     all_namespaces: bool,
+    /// List the Rollouts of every context in the kubeconfig
+    #[arg(long, conflicts_with = "contexts")]
+    all_contexts: bool,
+    /// Print a table, or the Rollouts themselves
     #[arg(short, long, default_value = "text")]
     output: Output,
 }
 
-pub async fn run(session: &Session, args: &Args) -> Result<()> {
-    let scope = (!args.all_namespaces).then_some(session.namespace.as_str());
-    let objects: Vec<Value> = session
-        .collection(scope, names::API_VERSION, "Rollout")
-        .list(ListParams::default())
-        .await?;
-    if args.output == Output::Json {
-        return say(&format!("{:#}", Value::from(objects)));
-    }
-    if objects.is_empty() {
-        eprintln!(
-            "No Rollouts{}.",
-            scope
-                .map(|namespace| format!(" in namespace {namespace}"))
-                .unwrap_or_default()
-        );
-        return Ok(());
-    }
-    let mut rows = vec![
-        [
-            "NAMESPACE",
-            "NAME",
-            "WORKLOAD",
-            "PHASE",
-            "STEP",
-            "UPDATED",
-            "PROTECTED",
-            "NOTES",
-        ]
-        .map(String::from)
-        .to_vec(),
-    ];
-    let leaderless = freshness::is_leaderless(session).await;
-    for object in objects {
-        let rollout: Rollout = serde_json::from_value(object)?;
-        let notes = notes(&rollout, leaderless);
-        let Rollout {
-            metadata,
-            spec,
-            status,
-        } = rollout;
-        let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "-".into());
-        rows.push(vec![
-            metadata.namespace,
-            metadata.name,
-            format!(
-                "{}/{}",
-                spec.workload_ref.kind.name(),
-                spec.workload_ref.name
-            ),
-            or_dash(status.phase.map(|phase| format!("{phase:?}"))),
-            or_dash(
-                status
-                    .release
-                    .as_ref()
-                    .map(|release| format!("{}/{}", release.step, release.steps)),
-            ),
-            format!("{}/{}", status.updated_replicas, status.replicas),
-            or_dash(
-                status
-                    .condition("Protected")
-                    .map(|protected| protected.status.clone()),
-            ),
-            or_dash(notes),
-        ]);
-    }
-    if scope.is_some() {
-        rows.iter_mut().for_each(|row| drop(row.remove(0)));
-    }
-    say(&table(&rows)?)
+/// One cluster's Rollouts.
+struct Listing {
+    /// The cluster's context, if several were asked for.
+    context: Option<String>,
+    namespace: String,
+    objects: Vec<Value>,
+    is_leaderless: bool,
 }
 
-/// What the phase does not show.
-fn notes(rollout: &Rollout, leaderless: bool) -> Option<String> {
+pub async fn run(connection: &Connection, args: &Args) -> Result<ExitCode> {
+    let contexts = match args.all_contexts {
+        true => connection.all_contexts()?,
+        false => connection.contexts.clone(),
+    };
+    if contexts.len() <= 1 && !args.all_contexts {
+        return print(vec![list(connection, args, None).await?], args).map(|()| ExitCode::SUCCESS);
+    }
+    let lists = contexts.iter().map(async |context| {
+        let connection = connection.to(context);
+        let listed =
+            tokio::time::timeout(LONGEST_WAIT, list(&connection, args, Some(context))).await;
+        listed
+            .context("it did not answer")
+            .flatten()
+            .with_context(|| format!("context {context}"))
+    });
+    let (listed, failed): (Vec<_>, Vec<_>) =
+        join_all(lists).await.into_iter().partition(Result::is_ok);
+    if !listed.is_empty() {
+        print(listed.into_iter().flatten().collect(), args)?;
+    }
+    failed
+        .iter()
+        .filter_map(|it| it.as_ref().err())
+        .for_each(report);
+    Ok(ExitCode::from(u8::from(!failed.is_empty())))
+}
+
+async fn list(connection: &Connection, args: &Args, context: Option<&String>) -> Result<Listing> {
+    let session = connection.open().await?;
+    let rollouts = session.rollouts_in((!args.all_namespaces).then_some(&session.namespace));
+    let (objects, is_leaderless) = tokio::join!(
+        rollouts.list(ListParams::default()),
+        freshness::is_leaderless(&session)
+    );
+    Ok(Listing {
+        context: context.cloned(),
+        objects: objects?,
+        namespace: session.namespace,
+        is_leaderless,
+    })
+}
+
+fn print(listings: Vec<Listing>, args: &Args) -> Result<()> {
+    if args.output == Output::Json {
+        let objects = listings.into_iter().flat_map(
+            |Listing {
+                 context,
+                 mut objects,
+                 ..
+             }| {
+                if let Some(context) = context {
+                    objects
+                        .iter_mut()
+                        .for_each(|it| it["context"] = context.as_str().into());
+                }
+                objects
+            },
+        );
+        return say(&format!("{:#}", Value::from_iter(objects)));
+    }
+    let is_of_several = listings.iter().any(|it| it.context.is_some());
+    let mut rows = vec![Vec::from_iter(
+        (is_of_several.then_some("CONTEXT").into_iter())
+            .chain(args.all_namespaces.then_some("NAMESPACE"))
+            .chain([
+                "NAME", "WORKLOAD", "STATE", "SINCE", "READY", "UPDATED", "STEP", "NOTES",
+            ])
+            .map(String::from),
+    )];
+    for listing in &listings {
+        for object in &listing.objects {
+            let rollout = Rollout::deserialize(object)?;
+            let place = listing
+                .context
+                .iter()
+                .chain(args.all_namespaces.then_some(&rollout.metadata.namespace));
+            rows.push(
+                place
+                    .cloned()
+                    .chain(cells(&rollout, listing.is_leaderless, Timestamp::now()))
+                    .collect(),
+            );
+        }
+    }
+    match (rows.len(), listings.as_slice()) {
+        (2.., _) => return say(&table(&rows)?),
+        (_, [only]) if !args.all_namespaces => {
+            eprintln!("No Rollouts in namespace {}.", only.namespace)
+        }
+        _ => eprintln!("No Rollouts."),
+    }
+    Ok(())
+}
+
+fn cells(rollout: &Rollout, is_leaderless: bool, now: Timestamp) -> [String; 8] {
+    let Rollout {
+        metadata,
+        spec,
+        status,
+    } = rollout;
+    let overview = Overview::of(spec, status, now).unwrap_or_default();
+    let is_stale = freshness::staleness(rollout, None, is_leaderless).is_some();
     let notes = [
-        (
-            freshness::staleness(rollout, None, leaderless).is_some(),
-            "stale",
-        ),
-        (rollout.spec.strategy.paused, "paused"),
-        (rollout.is_promoted(), "promoted"),
-        (
-            rollout
-                .status
-                .reason_of("Guarded")
-                .is_some_and(|it| it != Reason::Reverted),
-            "guarded",
-        ),
+        if is_stale { "the status is stale" } else { "" },
+        &overview.notes,
+        if rollout.is_promoted() {
+            "promoted"
+        } else {
+            ""
+        },
     ];
-    let notes: Vec<_> = notes
-        .into_iter()
-        .filter_map(|(holds, note)| holds.then_some(note))
-        .collect();
-    (!notes.is_empty()).then(|| notes.join(","))
+    let release = status.release.as_ref().filter(|it| !it.rollback);
+    // A controller that stores no overview counts no ready pods either.
+    let stored = status.overview.as_ref();
+    let since = stored.and(overview.since);
+    let cells = [
+        metadata.name.clone(),
+        format!(
+            "{}/{}",
+            spec.workload_ref.kind.name(),
+            spec.workload_ref.name
+        ),
+        overview.state.clone(),
+        since.map(|since| age(since, now)).unwrap_or_default(),
+        stored
+            .map(|_| format!("{}/{}", status.ready_replicas, status.replicas))
+            .unwrap_or_default(),
+        format!("{}/{}", status.updated_replicas, status.replicas),
+        release
+            .map(|it| format!("{}/{}", it.step, it.steps))
+            .unwrap_or_default(),
+        Vec::from_iter(notes.into_iter().filter(|it| !it.is_empty())).join("; "),
+    ];
+    cells.map(|cell| if cell.is_empty() { "-".into() } else { cell })
 }

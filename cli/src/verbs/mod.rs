@@ -7,6 +7,7 @@ mod doctor;
 mod history;
 mod init;
 mod list;
+mod logs;
 mod pause;
 mod plan;
 mod promote;
@@ -36,7 +37,9 @@ enum Output {
 pub enum Verb {
     /// Show where a release stands, and what it is waiting for
     Status(status::Args),
-    /// List Rollouts
+    /// Show the last lines that a failed release's containers printed
+    Logs(logs::Args),
+    /// List Rollouts, with what is broken and what each waits for
     List(list::Args),
     /// Wait until the workload's current template is released
     Wait(wait::Args),
@@ -46,17 +49,17 @@ pub enum Verb {
     Init(init::Args),
     /// Turn OpenKruise Rollouts into Tranche's, and name whatever has no equal. It needs no cluster
     Convert(convert::Args),
-    /// Open the gate that the release stands at
+    /// Let the release go on from the step at which it waits
     Approve(approve::Args),
-    /// Skip the remaining gates of this release; the budget still holds
+    /// Skip the remaining pauses and approvals of this release. A failure still stops it
     Promote(Targets),
     /// Stop the release where it is
     Pause(Targets),
     /// Let a paused release go on
     Resume(Targets),
-    /// Lift the verdict on a revision that failed or was aborted, and judge it afresh
+    /// Try a revision that failed or was aborted again, by the same rules
     Recheck(Targets),
-    /// Lift the verdict, and go on without what failed the revision
+    /// Go on with a failed revision, and ignore the causes that failed it
     Retry(Targets),
     /// Replace every pod, in steps
     Restart(Targets),
@@ -81,7 +84,8 @@ impl Verb {
         let session = async || connection.open().await;
         match self {
             Self::Status(args) => status::run(&session().await?, &args).await,
-            Self::List(args) => list::run(&session().await?, &args).await,
+            Self::Logs(args) => logs::run(&session().await?, &args).await,
+            Self::List(args) => return list::run(connection, &args).await,
             Self::Wait(args) => return wait::run(&session().await?, &args).await,
             Self::Plan(args) => plan::run(connection, &args).await,
             Self::Init(args) => init::run(&session().await?, &args).await,

@@ -67,7 +67,7 @@ async fn opt_out(session: &Session, stand_in: &Rollout) -> Result<&'static str> 
             return Ok("");
         }
         if workload.label_is_users || workload.hold.is_some() || !workload.stamp.is_empty() {
-            return Ok("\nIt is still opted in, with no Rollout. Run: kubectl tranche doctor");
+            return Ok("\nIt is still opted in, with no Rollout. Run `kubectl tranche doctor`.");
         }
         writer.patch(patch::label(&workload, None)).await?;
         Ok("\nIt has no Rollout, so it is no longer opted in.")
@@ -116,9 +116,9 @@ async fn end_hold(session: &Session, rollout: &Rollout) -> Result<String> {
     };
     let verdict = rollout.status.standing_verdict().map(|it| {
         format!(
-            "\n{} To go back: kubectl tranche undo {}",
+            "\n{} To go back, run {}.",
             it.sentence(),
-            rollout.metadata.name
+            rollout.command("undo")
         )
     });
     Ok(format!(

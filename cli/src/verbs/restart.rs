@@ -7,7 +7,7 @@ use tranche_planner::decision::patch;
 use tranche_planner::objects::Workload;
 use tranche_protocol::names;
 
-use super::steering::with_reminders;
+use super::steering::{after_a_failure, with_reminders};
 use crate::freshness;
 use crate::session::{Session, until_unconflicted};
 
@@ -16,13 +16,15 @@ pub async fn run(session: &Session, name: &str) -> Result<String> {
     let (subject, status) = (&rollout.spec.workload_ref, &rollout.status);
     if let Some(verdict) = status.standing_verdict() {
         bail!(
-            "{} A restart would give it to another pod. Push a fix, or use kubectl tranche abort or recheck on {name}.",
-            verdict.sentence()
+            "{} A restart would give it to another pod. {}",
+            verdict.sentence(),
+            after_a_failure(&rollout)
         );
     }
     ensure!(
         status.release.iter().all(|release| !release.rollback),
-        "{name} is rolling back, which a restart would stop. First run: kubectl tranche wait {name}"
+        "{name} is rolling back, which a restart would stop. First run {}.",
+        rollout.command("wait")
     );
     let after: Workload = until_unconflicted(async || {
         let patch = Patch::Merge(patch::restart(

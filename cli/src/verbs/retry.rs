@@ -57,7 +57,11 @@ async fn run(session: &Session, name: &str, kind: SignalKind) -> Result<String> 
     let is_put_back = match kept_out {
         Some(guard) => {
             let now = session.family(&rollout.spec.workload_ref).await;
-            now.is_ok_and(|it| guard.has_the_essence_of(&it.workload.template))
+            let before = family.as_ref().map(|it| &it.workload.template);
+            now.is_ok_and(|it| {
+                Some(&it.workload.template) != before
+                    && guard.has_the_essence_of(&it.workload.template)
+            })
         }
         None => false,
     };

@@ -9,18 +9,10 @@ use crate::freshness;
 use crate::session::Session;
 
 /// The release in flight, unless it has no gate that `verb` could open.
-pub fn gated_release<'a>(
-    Rollout {
-        metadata, status, ..
-    }: &'a Rollout,
-    verb: &str,
-) -> Result<&'a Release> {
-    let name = &metadata.name;
+pub fn gated_release<'a>(rollout: &'a Rollout, verb: &str) -> Result<&'a Release> {
+    let (name, status) = (&rollout.metadata.name, &rollout.status);
     if let Some(verdict) = status.standing_verdict() {
-        bail!(
-            "{} Push a fix, or use kubectl tranche abort, recheck or retry on {name}.",
-            verdict.sentence()
-        );
+        bail!("{} {}", verdict.sentence(), after_a_failure(rollout));
     }
     match &status.release {
         Some(release) if !release.rollback => Ok(release),
@@ -33,12 +25,21 @@ pub fn gated_release<'a>(
     }
 }
 
+/// What a person can do about a release that has failed.
+pub fn after_a_failure(rollout: &Rollout) -> String {
+    format!(
+        "Push a fix. To go back, run {}. To judge it afresh, run {}.",
+        rollout.command("abort"),
+        rollout.command("recheck")
+    )
+}
+
 /// `said`, and then whatever keeps the release from moving all the same.
 pub async fn with_reminders(session: &Session, rollout: &Rollout, mut said: String) -> String {
     if rollout.spec.strategy.paused {
         said += &format!(
-            "\nThe Rollout is paused. To go on: kubectl tranche resume {}",
-            rollout.metadata.name
+            "\nThe Rollout is paused. To go on, run {}.",
+            rollout.command("resume")
         );
     }
     let now = Timestamp::now();
@@ -52,7 +53,7 @@ pub async fn with_reminders(session: &Session, rollout: &Rollout, mut said: Stri
     }
     if freshness::is_leaderless(session).await {
         said +=
-            "\nNo controller leads, so nothing moves until one does. Run: kubectl tranche doctor";
+            "\nNo controller leads, so nothing moves until one does. Run `kubectl tranche doctor`.";
     }
     said
 }

@@ -8,10 +8,11 @@ use kube::api::ListParams;
 use tranche_api::Rollout;
 
 use crate::session::{Connection, Session};
-use crate::terminal::{report, say};
+use crate::terminal::{pasteable, report, say};
 
 #[derive(clap::Args)]
-#[group(required = true, multiple = false)]
+#[group(skip)]
+#[command(group = clap::ArgGroup::new("targets").required(true).args(["names", "selector", "all"]))]
 pub struct Targets {
     /// The Rollouts' names
     #[arg(value_name = "NAME")]
@@ -19,9 +20,12 @@ pub struct Targets {
     /// The Rollouts with these labels
     #[arg(short = 'l', long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     selector: Option<String>,
-    /// Every Rollout in the namespace
+    /// Every Rollout in the namespace, or with -A in the cluster
     #[arg(long)]
     all: bool,
+    /// Look in every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
 }
 
 /// A refusal because the verb has nothing to do. Among many Rollouts, that is no failure.
@@ -41,23 +45,37 @@ impl Targets {
         connection: &Connection,
         verb: impl AsyncFn(&Session, &str) -> Result<String>,
     ) -> Result<ExitCode> {
+        ensure!(
+            !self.all_namespaces || connection.namespace.is_none(),
+            "give either -A or -n, as -A reaches every namespace"
+        );
         let session = connection.open().await?;
-        if let [name] = self.names.as_slice() {
-            return say(&verb(&session, name).await?).map(|()| ExitCode::SUCCESS);
+        if let ([name], false) = (self.names.as_slice(), self.all_namespaces) {
+            return say(&pasteable(&verb(&session, name).await?)).map(|()| ExitCode::SUCCESS);
         }
         let (mut done, mut failed) = (false, false);
-        for name in self.resolve(&session).await? {
-            match verb(&session, &name).await {
+        for (namespace, name) in self.resolve(&session).await? {
+            let title = match self.all_namespaces {
+                true => format!("{namespace}/{name}"),
+                false => name.clone(),
+            };
+            match verb(&session.in_namespace(&namespace), &name).await {
                 Ok(said) => {
                     done = true;
-                    say(&format!("{name}: {said}"))?;
+                    say(&format!("{title}: {}", pasteable(&said)))?;
                 }
-                Err(error) if self.names.is_empty() && error.is::<NothingToDo>() => {
-                    say(&format!("{name}: passed over: {error}"))?
+                Err(error)
+                    if (self.names.is_empty() || self.all_namespaces)
+                        && error.is::<NothingToDo>() =>
+                {
+                    say(&format!(
+                        "{title}: passed over: {}",
+                        pasteable(&error.to_string())
+                    ))?
                 }
                 Err(error) => {
                     failed = true;
-                    report(&error.context(name));
+                    report(&error.context(title));
                 }
             }
         }
@@ -68,23 +86,36 @@ impl Targets {
         })
     }
 
-    async fn resolve(&self, session: &Session) -> Result<Vec<String>> {
-        if !self.names.is_empty() {
-            return Ok(self.names.clone());
+    /// Each Rollout's namespace and name.
+    async fn resolve(&self, session: &Session) -> Result<Vec<(String, String)>> {
+        if !self.names.is_empty() && !self.all_namespaces {
+            return Ok(self
+                .names
+                .iter()
+                .map(|name| (session.namespace.clone(), name.clone()))
+                .collect());
         }
         let selected = ListParams {
             label_selector: self.selector.clone(),
             ..ListParams::default()
         };
-        let rollouts: Vec<Rollout> = session.rollouts().list(selected).await?;
+        let scope = (!self.all_namespaces).then_some(session.namespace.as_str());
+        let mut rollouts: Vec<Rollout> = session.rollouts_in(scope).list(selected).await?;
+        for name in &self.names {
+            ensure!(
+                rollouts.iter().any(|it| it.metadata.name == *name),
+                "no namespace has a Rollout named {name}"
+            );
+        }
+        rollouts.retain(|it| self.names.is_empty() || self.names.contains(&it.metadata.name));
         ensure!(
             !rollouts.is_empty(),
-            "no Rollout is selected in namespace {}",
-            session.namespace
+            "no Rollout is selected in {}",
+            scope.map_or("any namespace".into(), |it| format!("namespace {it}"))
         );
         Ok(rollouts
             .into_iter()
-            .map(|rollout| rollout.metadata.name)
+            .map(|it| (it.metadata.namespace, it.metadata.name))
             .collect())
     }
 }

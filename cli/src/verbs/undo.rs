@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use tranche_api::{FailedRevision, PastOutcome, Rollout, SignalKind, WorkloadRef};
 use tranche_client::writer::Writer;
 use tranche_planner::objects::{Revision, Workload};
-use tranche_planner::report::cautions;
+use tranche_planner::report::live_config::LiveConfig;
 use tranche_protocol::names;
 
 use super::history::numbered;
@@ -19,7 +19,7 @@ pub struct Args {
     #[command(flatten)]
     pub targets: Targets,
     /// The revision's number [default: the stable revision during a release, else the latest that has not failed]
-    #[arg(long, conflicts_with_all = ["selector", "all"])]
+    #[arg(long, conflicts_with_all = ["selector", "all", "all_namespaces"])]
     pub to_revision: Option<i64>,
 }
 
@@ -29,7 +29,8 @@ pub async fn abort(session: &Session, name: &str) -> Result<String> {
     ensure!(
         family.workload.hold.is_some(),
         NothingToDo(format!(
-            "{name} has no release in flight; `kubectl tranche undo` goes back to an earlier revision"
+            "{name} has no release in flight. To go back to an earlier revision, run {}.",
+            rollout.command("undo")
         ))
     );
     give_up(session, &rollout, &family, true).await
@@ -102,7 +103,7 @@ fn stable<'a>(rollout: &Rollout, family: &'a Family) -> Result<&'a Revision> {
     let mut revisions = family.revisions.iter();
     revisions
         .find(|revision| Some(&revision.hash) == rollout.status.stable_revision.as_ref())
-        .context("the stable revision is not known; choose one with `kubectl tranche undo --to-revision`")
+        .with_context(|| format!("the stable revision is not known. Find the number of a good one with {}, and give it to undo as --to-revision", rollout.command("history")))
 }
 
 fn verdict_on<'a>(rollout: &'a Rollout, revision: &Revision) -> Option<&'a FailedRevision> {
@@ -197,7 +198,8 @@ async fn go_back(
             "{subject} is not held, so Kubernetes takes it back to revision {number} by its own strategy."
         ),
         true if status.stable_guessed == Some(true) => format!(
-            "{subject} goes back to revision {number}, in steps: it was never seen on every pod. To go all the way, use `kubectl tranche promote`."
+            "{subject} goes back to revision {number}, in steps: it was never seen on every pod. To go all the way now, run {}.",
+            rollout.command("promote")
         ),
         true => format!("{subject} is rolling back to the stable revision."),
         false
@@ -207,9 +209,9 @@ async fn go_back(
         }
         false => goes_in_steps(subject, number),
     }];
-    if guarded && after.guard.is_some() {
-        lines.push(format!("The aborted template is kept out if it is applied again. To allow it: kubectl tranche recheck {}", rollout.metadata.name));
+    if guarded && after.guard.is_some() && after.guard != seen.guard {
+        lines.push(format!("The aborted template is kept out if it is applied again. To release it after all, run {}.", rollout.command("recheck")));
     }
-    lines.extend(cautions::config_left_as_it_is(seen));
+    lines.extend(LiveConfig::all(seen).caution());
     Ok(lines.join("\n"))
 }

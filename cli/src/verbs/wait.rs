@@ -10,7 +10,7 @@ use tranche_planner::objects::Workload;
 use tranche_protocol::template::Template;
 
 use crate::session::Session;
-use crate::terminal::say;
+use crate::terminal::{pasteable, say};
 use crate::{config, files, freshness};
 
 #[derive(clap::Args)]
@@ -89,7 +89,7 @@ async fn follow(session: &Session, args: &Args) -> Result<Ending> {
         }
         if rollout.status.message != said {
             said.clone_from(&rollout.status.message);
-            say(&said)?;
+            say(&pasteable(&said))?;
         }
         awaited = awaited.or(rollout
             .status
@@ -117,6 +117,12 @@ async fn settle(
     written: Option<&Workload>,
     ending: Ending,
 ) -> Result<Ending> {
+    if ending == Ending::Failed && rollout.status.phase != Some(Phase::Healthy) {
+        say(&pasteable(&format!(
+            "For more, run {}.",
+            rollout.command("status")
+        )))?;
+    }
     if ending == Ending::Unmanaged || rollout.status.phase != Some(Phase::Healthy) {
         return Ok(ending);
     }

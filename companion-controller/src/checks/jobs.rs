@@ -93,12 +93,14 @@ impl Jobs {
         }
     }
 
-    /// Runs a Job until `observer` has a result. `tell` is given each that is pending.
+    /// Runs a Job until `observer` has a result. `tell` is given each that is pending. If the Job fails, `on_failure`
+    /// is given its pods' names while those still exist.
     pub async fn run(
         &self,
         manifest: &Value,
         mut observer: impl Observer,
         tell: &impl Fn(CheckResult),
+        on_failure: impl AsyncFnOnce(Vec<String>),
     ) -> CheckResult {
         let running = loop {
             let result = match self.start(manifest).await {
@@ -116,6 +118,9 @@ impl Jobs {
             self.observe(&running.1, observer, tell).await,
             running.1.uid.clone(),
         );
+        if matches!(result, CheckResult::Failed(_)) {
+            on_failure(self.newest_pod(&uid).into_iter().collect()).await;
+        }
         drop(running);
         // The room that its pod holds must be free before the new pod asks for it.
         let holds_room = |it: &JobPod| it.pod.owner.as_ref() == Some(&uid) && !it.pod.finished;
@@ -126,6 +131,15 @@ impl Jobs {
             true => CheckResult::Error("its Job's pod is not being deleted".into()),
             false => result,
         }
+    }
+
+    fn newest_pod(&self, job: &String) -> Option<String> {
+        let pods = self.pods.cache.borrow();
+        let own = pods
+            .store
+            .iter()
+            .filter(|it| it.pod.owner.as_ref() == Some(job));
+        Some(own.max_by_key(|it| it.pod.created)?.pod.name.clone())
     }
 
     /// The inner error is a refusal by a quota or a policy.

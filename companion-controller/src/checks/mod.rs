@@ -14,7 +14,7 @@ use kube::Client;
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
-use tranche_api::Rollout;
+use tranche_api::{LogSource, Rollout};
 use tranche_client::collection::Collection;
 use tranche_planner::checks::answer::{CheckAnswer, CheckResult};
 use tranche_planner::checks::job_check::{self, Probe};
@@ -22,6 +22,7 @@ use tranche_planner::checks::prometheus::compare;
 use tranche_planner::checks::request::{CheckKind, CheckRequest};
 use tranche_planner::decision::event::Event;
 use tranche_planner::objects::Node;
+use tranche_planner::report::saved_logs::LogRequest;
 use tranche_planner::view::other_releases::Releases;
 use tranche_planner::worker::Cache;
 
@@ -31,6 +32,7 @@ use self::prometheus::Prometheus;
 use crate::events;
 use crate::executor::describe;
 use crate::leader::Election;
+use crate::saved_logs;
 use crate::settings::CheckSettings;
 use crate::tasks::Tasks;
 
@@ -184,7 +186,12 @@ impl Asker {
             CheckKind::Preflight(preflight) => {
                 let result = self
                     .jobs()?
-                    .run(&preflight.manifest(&self.rollout), preflight.run(), tell)
+                    .run(
+                        &preflight.manifest(&self.rollout),
+                        preflight.run(),
+                        tell,
+                        async |_| {},
+                    )
                     .await;
                 if let CheckResult::Waived(why) = &result {
                     let message = format!(
@@ -204,7 +211,11 @@ impl Asker {
 
     async fn probe(
         &self,
-        Probe { cron_job, nodes }: &Probe,
+        Probe {
+            cron_job,
+            nodes,
+            revision,
+        }: &Probe,
         tell: &(impl Fn(CheckResult) + Sync),
     ) -> Result<CheckResult, String> {
         let jobs = self.jobs()?;
@@ -225,8 +236,21 @@ impl Asker {
             }
         };
         let runs = nodes.iter().map(|node| async move {
+            let save_logs = async move |pods| {
+                if self.sources.settings.save_logs {
+                    let request = LogRequest {
+                        revision: revision.clone(),
+                        pods,
+                    };
+                    saved_logs::save(&self.sources.client, &self.rollout, LogSource::Job, request)
+                        .await;
+                }
+            };
             match job_check::manifest(&self.rollout, cron_job, node) {
-                Ok(job) => jobs.run(&job, job_check::Run::of(&job), tell).await,
+                Ok(job) => {
+                    jobs.run(&job, job_check::Run::of(&job), tell, save_logs)
+                        .await
+                }
                 Err(why) => CheckResult::Error(why),
             }
         });

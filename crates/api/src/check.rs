@@ -19,10 +19,10 @@ pub struct Check {
         )
     )]
     pub name: String,
-    /// What to ask the controller's Prometheus, and which answers pass.
+    /// A query for the Prometheus in the chart's values, and the answers that pass.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prometheus: Option<Measure>,
-    /// Judges the other pods on the updated nodes against those on the other nodes.
+    /// Fails the release if other workloads' pods fail more on the updated nodes than on the rest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub other_pods: Option<OtherPods>,
     /// Conditions that must not turn True on an updated node, such as KernelDeadlock.
@@ -38,7 +38,7 @@ pub struct Check {
     /// An endpoint that is sent the release, and answers pass or fail.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub http: Option<HttpCheck>,
-    /// How often to ask: seconds as a number, or 90s, 10m, 1h30m. The default is 30s.
+    /// How often the check is run: seconds as a number, or 90s, 10m, 1h30m. The default is 30s.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<Span>,
     /// How many answers within one step may be out of bounds before the release fails. The default is 0.
@@ -73,7 +73,8 @@ impl Check {
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct OtherPods {
-    /// How many may fail beyond what the other nodes show: a count, or a percentage. The default is 1.
+    /// How many more pods may fail on the updated nodes than the other nodes' rate predicts: a count, or a
+    /// percentage. The default is 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_failing: Option<Amount>,
 }
@@ -96,7 +97,7 @@ pub struct JobCheck {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 pub struct HttpCheck {
-    /// Its name in the chart value endpoints.
+    /// The endpoint's name, from the chart value endpoints.
     #[cfg_attr(
         feature = "crd",
         schemars(
@@ -129,16 +130,16 @@ pub struct Measure {
 pub struct CheckStatus {
     /// The check's name.
     pub name: String,
-    /// What its latest answer came to.
+    /// The check's latest result.
     pub result: CheckState,
-    /// Why, unless it passed.
+    /// Why the check has not passed.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// How many answers were out of bounds within this step.
     pub failures: u32,
-    /// Identifies the question that the result is for: the check, at this point of the release.
+    /// Names the check and the point of the release that the result is for. An older result does not count.
     pub round: String,
-    /// When the last answer that was out of bounds was taken, so that it is counted once.
+    /// When the check last failed. The controller keeps it so that it counts each failure once.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]
     pub failed_at: Option<jiff::Timestamp>,

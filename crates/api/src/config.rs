@@ -35,20 +35,21 @@ pub enum Activation {
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct ConfigStatus {
-    /// The last stamp that was made from the live content: a snapshot for each ConfigMap.
+    /// The last stamp that was made from the live ConfigMaps. It names a snapshot of each.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub offered: Option<Stamp>,
-    /// The live content as it was last seen, while a guard or spec.disabled decides what becomes of an edit.
+    /// The live ConfigMaps as they were last seen. It is kept while a guard stands or the Rollout is disabled, to notice
+    /// an edit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seen: Option<Stamp>,
-    /// How things stood when the guard on the workload was first seen.
+    /// The workload and its live ConfigMaps as they were when the controller first saw the guard.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub found: Option<FoundConfig>,
     /// A digest of the template that spec.disabled left stamped. The stamp goes once the template or the content changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left_template: Option<String>,
-    /// The last ten stable revisions, newest first. Each stands with its own snapshots until a
-    /// ConfigMap is edited again.
+    /// The last ten stable revisions, newest first. If the workload goes back to one of them, it keeps that
+    /// revision's snapshots until a ConfigMap is edited again.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub proven: Vec<String>,
     /// Whether the Rollout asked for staging before the chart allowed it. Unless activation is set, staging
@@ -61,7 +62,7 @@ pub struct ConfigStatus {
     /// The revisions that Kubernetes recorded before their stamp. They are deleted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub drafts: Vec<String>,
-    /// The ConfigMaps that restarted the release in flight last, each with how many times running.
+    /// The ConfigMaps whose edits last restarted the release, and how many times in a row each has done so.
     #[serde(skip_serializing_if = "std::collections::BTreeMap::is_empty")]
     pub restarts: std::collections::BTreeMap<String, u32>,
     /// The last replacement of a pod that read the live content.
@@ -75,7 +76,7 @@ pub struct ConfigStatus {
 pub struct PendingStamp {
     /// A digest of the template and the live content.
     pub digest: String,
-    /// When that last changed.
+    /// When the digest last changed.
     #[cfg_attr(feature = "crd", schemars(with = "String"))]
     pub changed_at: Timestamp,
     /// When the first of these changes was seen.
@@ -87,20 +88,20 @@ pub struct PendingStamp {
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Replacement {
-    /// When it was decided.
+    /// When the controller decided to replace the pod.
     #[cfg_attr(feature = "crd", schemars(with = "String"))]
     pub at: Timestamp,
-    /// How many before it, in a row, gave another such pod.
+    /// How many replacements in a row have given another pod that read the live ConfigMaps.
     pub in_vain: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 pub struct FoundConfig {
-    /// The generation that the guard names, which tells it from the next.
+    /// The generation in the guard, which tells this guard from a later one.
     pub generation: i64,
-    /// The workload's resourceVersion then.
+    /// The workload's resourceVersion at that time.
     pub version: u64,
-    /// The live content then.
+    /// The live ConfigMaps at that time, as a stamp.
     pub content: Stamp,
 }

@@ -35,6 +35,8 @@ pub fn definition() -> Value {
     }
     refuse_kruise_fields(&mut spec);
     let column = |name, kind, path| json!({"name": name, "type": kind, "jsonPath": path});
+    let wide =
+        |name, kind, path| json!({"name": name, "type": kind, "jsonPath": path, "priority": 1});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -49,15 +51,19 @@ pub fn definition() -> Value {
                 "storage": true,
                 "subresources": {"status": {}},
                 "additionalPrinterColumns": [
-                    column("Kind", "string", ".spec.workloadRef.kind"),
                     column("Workload", "string", ".spec.workloadRef.name"),
-                    column("Phase", "string", ".status.phase"),
-                    column("Step", "integer", ".status.release.step"),
-                    column("Updated", "integer", ".status.updatedReplicas"),
+                    column("State", "string", ".status.overview.state"),
+                    column("Since", "date", ".status.overview.since"),
                     column("Desired", "integer", ".status.replicas"),
-                    column("Protected", "string", ".status.conditions[?(@.type==\"Protected\")].status"),
-                    column("Age", "date", ".metadata.creationTimestamp"),
-                    {"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1},
+                    column("Ready", "integer", ".status.readyReplicas"),
+                    column("Updated", "integer", ".status.updatedReplicas"),
+                    column("Step", "integer", ".status.release.step"),
+                    column("Notes", "string", ".status.overview.notes"),
+                    wide("Kind", "string", ".spec.workloadRef.kind"),
+                    wide("Phase", "string", ".status.phase"),
+                    wide("Protected", "string", ".status.conditions[?(@.type==\"Protected\")].status"),
+                    wide("Age", "date", ".metadata.creationTimestamp"),
+                    wide("Message", "string", ".status.message"),
                 ],
                 "schema": {"openAPIV3Schema": {
                     "description": "Releases changes to one workload's pod template in steps.",
@@ -309,7 +315,7 @@ fn refuse_kruise_fields(spec: &mut Value) {
     ] {
         let place = format!("{parent}/properties");
         at(spec, &place)[field] = shape.clone();
-        at(spec, &place)[field]["description"] = "An OpenKruise field that is refused.".into();
+        at(spec, &place)[field]["description"] = "An OpenKruise field. Tranche refuses it.".into();
         add_rule(spec, &format!("{place}/{field}"), harmless, &message);
     }
     // Such a Rollout lacks a field of ours, and a missing required field would hide the rules above.

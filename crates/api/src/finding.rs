@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 pub struct Finding {
-    /// The place: a DaemonSet's node, and otherwise the pod.
+    /// For a DaemonSet, the node's name. For any other kind, the pod's name.
     pub name: String,
     /// The pod, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,9 +72,9 @@ pub struct Flaps {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 pub struct PendingError {
-    /// The place: a DaemonSet's node, and otherwise the pod.
+    /// For a DaemonSet, the node's name. For any other kind, the pod's name.
     pub name: String,
-    /// The kind of fault that it will be if it lasts.
+    /// The cause of failure that this error becomes if it lasts.
     pub cause: String,
     /// When it was first seen.
     #[cfg_attr(feature = "crd", schemars(with = "String"))]

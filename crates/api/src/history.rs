@@ -37,7 +37,7 @@ pub struct PastRelease {
     /// Why it failed, if it did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verdict: Option<String>,
-    /// Who approved, promoted, aborted, retried or rechecked it, oldest first.
+    /// Who approved, promoted, paused, aborted, retried or rechecked it, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub signals: Vec<Signal>,
 }
@@ -57,13 +57,13 @@ pub enum PastOutcome {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 pub struct Signal {
-    /// What they did.
+    /// What the person did.
     pub action: SignalKind,
-    /// The gate, release or verdict that they named.
+    /// The gate, release or verdict that the person named. For a pause, it is the Rollout's generation.
     pub target: String,
     /// The step that the release was at.
     pub step: usize,
-    /// Their user name, if they gave it.
+    /// The person's user name, if they acted through kubectl tranche.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
     /// When the controller saw it.
@@ -82,6 +82,7 @@ pub enum SignalKind {
     Aborted,
     Retried,
     Rechecked,
+    Paused,
 }
 
 impl SignalKind {
@@ -92,6 +93,7 @@ impl SignalKind {
             Self::Aborted => "Aborted",
             Self::Retried => "Retried",
             Self::Rechecked => "Rechecked",
+            Self::Paused => "Paused",
         }
     }
 
@@ -103,6 +105,7 @@ impl SignalKind {
             Self::Aborted => names::ABORTED,
             Self::Retried => names::RETRIED,
             Self::Rechecked => names::RECHECKED,
+            Self::Paused => names::PAUSED,
         }
     }
 
@@ -118,7 +121,7 @@ impl SignalKind {
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct PreviousStable {
-    /// Its hash.
+    /// That revision's hash.
     pub revision: String,
     /// When the release that replaced it ended.
     #[cfg_attr(feature = "crd", schemars(with = "String"))]

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 pub struct Notice {
-    /// It is the same in each attempt, so that a receiver can tell a repeat.
+    /// The notice's identifier. It is the same in each attempt, so that a receiver can tell a repeat.
     pub id: String,
     /// What has happened.
     pub event: NoticeEvent,
-    /// When.
+    /// When it happened.
     #[cfg_attr(feature = "crd", schemars(with = "String"))]
     pub at: Timestamp,
     /// The revision that it is about.
@@ -20,7 +20,7 @@ pub struct Notice {
     /// That revision's first ten images.
     #[serde(default)]
     pub images: Vec<String>,
-    /// The details.
+    /// The notice's text.
     pub message: String,
     /// The webhooks that have yet to be told.
     pub to: Vec<String>,

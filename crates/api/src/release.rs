@@ -34,7 +34,7 @@ pub struct Release<Slots = SlotLists> {
     /// That revision's first ten images.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<String>,
-    /// Who has approved, promoted, retried or rechecked it, oldest first.
+    /// Who has approved, promoted, paused, retried or rechecked it, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub signals: Vec<Signal>,
     /// The last gate that the webhooks were told of.
@@ -90,12 +90,12 @@ pub struct Release<Slots = SlotLists> {
     /// Nothing is then rolled back to it, and no node is pinned to it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub stable_down: bool,
-    /// When the release began, for as long as a node that had no pod then may still have none. If
+    /// When the release began. It is kept only while a node that had no pod then may still have none. If
     /// admission is refusing pods, such nodes get this revision.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]
     pub bare_since: Option<Timestamp>,
-    /// For a Deployment or a CloneSet, how many pods of how many are new with no step asking for them.
+    /// For a Deployment or a CloneSet, the share of the pods that became new although no step asked for them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub head_start: Option<[usize; 2]>,
     /// How many pods got this revision without a step choosing them, as on a node that joined.
@@ -114,7 +114,7 @@ pub struct Release<Slots = SlotLists> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]
     pub waiting_since: Option<Timestamp>,
-    /// The most pods that have been available in this wait, of those that it is for. Passing it is progress.
+    /// The most new pods that have been available during this wait. A higher count restarts the progress deadline.
     pub progress: usize,
     /// A copy of the stable pod template, which earlier versions wrote. It is neither read nor kept.
     #[serde(skip_serializing)]
@@ -221,7 +221,7 @@ pub struct Ended {
     /// Whether it was a rollback that onFailure began.
     #[serde(default)]
     pub automatic: bool,
-    /// Whether it was handed back by an approval, as a Deployment that is Recreate is.
+    /// Whether an approval ended the hold, as it does for a Deployment whose strategy is Recreate.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub approved: bool,
     /// Up to ten of the nodes that it skipped.

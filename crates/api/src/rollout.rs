@@ -1,5 +1,6 @@
 use serde::Deserialize;
 use tranche_protocol::names;
+use tranche_protocol::text::command;
 
 use crate::history::SignalKind;
 use crate::meta::Meta;
@@ -17,6 +18,11 @@ pub struct Rollout {
 }
 
 impl Rollout {
+    /// The plugin's `verb` for this Rollout, quoted for a message and ready to paste.
+    pub fn command(&self, verb: &str) -> String {
+        command(verb, &self.metadata.name, &self.metadata.namespace)
+    }
+
     /// Whether the annotation `key` has exactly this value.
     pub fn says(&self, key: &str, value: &str) -> bool {
         self.metadata.annotation(key) == Some(value)

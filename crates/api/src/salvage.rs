@@ -11,7 +11,13 @@ use crate::status::Status;
 const MOST_STEPS: usize = 51;
 
 /// The fields that say what is happening. They are all that is written to a damaged status.
-pub const SUMMARY: [&str; 4] = ["observedGeneration", "phase", "message", "conditions"];
+pub const SUMMARY: [&str; 5] = [
+    "observedGeneration",
+    "phase",
+    "message",
+    "overview",
+    "conditions",
+];
 
 /// Of a damaged status, this keeps the summary and the way to any lent pod or route, and says what is wrong.
 pub(super) fn status<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Status, D::Error> {

@@ -37,7 +37,7 @@ pub struct SlotLists {
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub excused: BTreeSet<String>,
     /// The nodes or pods whose old pod was failing when the release began. Once this revision has
-    /// cured one, it goes to the others at no gate.
+    /// made one of them work, the others get it without waiting at a gate.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub down_before: BTreeSet<String>,
     /// The new pods that have failed, whether or not they still exist.
@@ -52,7 +52,7 @@ pub struct SlotLists {
     /// The errors that are within errorGraceSeconds.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<PendingError>,
-    /// The nodes whose new pod a retry no longer waits for, while it fails in the overridden way.
+    /// The nodes whose new pod fails for a cause that a retry has overridden. The release does not wait for them.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub forgiven: BTreeSet<String>,
 }

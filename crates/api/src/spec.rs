@@ -26,7 +26,7 @@ pub struct Spec {
     /// If present, a change to a ConfigMap that the pod template refers to is released in steps too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stage_config: Option<StageConfig>,
-    /// The webhooks to tell, by their names in the chart's values. Without it, the default ones are.
+    /// The webhooks to tell, by their names in the chart's values. Without this field, the default webhooks are told.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(
         feature = "crd",
@@ -39,7 +39,7 @@ pub struct Spec {
         )
     )]
     pub notify: Option<Vec<String>>,
-    /// Rollouts in this namespace that release first. While one releases or has failed, no pod is replaced.
+    /// Rollouts in this namespace that release first. While one of them releases or has failed, this Rollout replaces no pod.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(
         feature = "crd",
@@ -72,6 +72,13 @@ pub struct WorkloadRef {
         schemars(regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))
     )]
     pub name: String,
+}
+
+impl WorkloadRef {
+    /// The workload as kubectl takes it, such as `daemonset/agent`.
+    pub fn argument(&self) -> String {
+        format!("{}/{}", self.kind.name().to_lowercase(), self.name)
+    }
 }
 
 impl fmt::Display for WorkloadRef {
@@ -153,10 +160,10 @@ impl Kind {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 pub struct Strategy {
-    /// Stops a release where it is, still held. A rollback goes on regardless.
+    /// Stops a release where it is. The change stays held. A rollback goes on regardless.
     #[serde(default)]
     pub paused: bool,
-    /// If there are any, pods are replaced only inside one of these. A rollback goes on regardless.
+    /// The times at which pods may be replaced. The default is any time. A rollback goes on regardless.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(feature = "crd", schemars(length(max = 20)))]
     pub windows: Vec<Window>,
@@ -200,7 +207,7 @@ pub struct Canary {
     /// What a failed release does: Rollback to the stable revision, which is the default, or Pause.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub on_failure: Option<OnFailure>,
-    /// For so long after a release has ended, going back to the revision that was stable before it is
+    /// For this long after a release has ended, going back to the revision that was stable before it is
     /// a rollback: seconds as a number, or 90s, 10m, 1h30m.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollback_window: Option<Span>,
@@ -263,7 +270,7 @@ pub struct Step {
         schemars(with = "Option<String>", regex(pattern = r"^([1-9]?[0-9]|100)%$"))
     )]
     pub traffic: Option<Amount>,
-    /// The new pods get the requests that have any of these. On an HTTPRoute, traffic is then ignored.
+    /// The new pods get each request that fits any of these matches. On an HTTPRoute, traffic is then ignored.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "crd", schemars(length(max = 16)))]
     pub matches: Option<Vec<RequestMatch>>,

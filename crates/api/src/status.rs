@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use super::reason::Reason;
 use crate::config::ConfigStatus;
 use crate::finding::{FailedRevision, Finding};
-use crate::history::{PastRelease, PreviousStable};
+use crate::history::{PastRelease, PreviousStable, Signal};
 use crate::notice::Notice;
+use crate::overview::Overview;
 use crate::release::{Ended, Release};
 use crate::span::Span;
 use crate::traffic::TrafficStatus;
@@ -22,15 +23,18 @@ pub struct Status {
     pub observed_generation: i64,
     /// The generation of the workload that this status describes.
     pub observed_workload_generation: i64,
-    /// The state in one word.
+    /// Where the release stands, in one word. Healthy means that no release is in flight and the workload serves.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub phase: Option<Phase>,
     /// What is happening, or why nothing is.
     pub message: String,
-    /// Protected, Ready, Reconciling and Stalled, ConfigStaged with spec.stageConfig, Notifying with
-    /// spec.notify, Ordered with spec.after, Supported with what needs a chart value, and Guarded after a rollback.
+    /// What kubectl get and kubectl tranche list show.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overview: Option<Overview>,
+    /// Ready, Reconciling and Stalled follow the phase. Protected says whether the next change would be held. The
+    /// conditions ConfigStaged, Guarded, Notifying, Ordered and Supported are present only where they apply.
     pub conditions: Vec<Condition>,
-    /// The UID of the workload.
+    /// The workload's UID.
     #[serde(rename = "workloadUID")]
     pub workload_uid: String,
     /// The workload's pod selector, kept to find lent pods after the workload is gone.
@@ -38,11 +42,11 @@ pub struct Status {
     /// The revision that last finished. Going back to it is a rollback.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stable_revision: Option<String>,
-    /// Whether that revision was only inferred from the pods, and never seen on all of them. Going
-    /// back to it is then released in steps. Where this is absent, it is worked out again.
+    /// Whether the stable revision was only inferred from the pods, and never seen on all of them. Going
+    /// back to such a revision takes steps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stable_guessed: Option<bool>,
-    /// The revision that was stable before that one, for rollbackWindow.
+    /// The revision that was stable before the present one. Going back to it is a rollback within rollbackWindow.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub previous_stable: Option<PreviousStable>,
     /// The revision of the workload's current template.
@@ -50,9 +54,13 @@ pub struct Status {
     pub update_revision: Option<String>,
     /// How many pods the workload wants.
     pub replicas: usize,
-    /// How many pods run the update revision.
+    /// How many pods of any revision are ready, on nodes that are up.
+    pub ready_replicas: usize,
+    /// How many pods of any revision are in a crash loop, cannot start, or are unready at two minutes old or more.
+    pub failing_replicas: usize,
+    /// How many pods have the workload's current template.
     pub updated_replicas: usize,
-    /// How many of those are available.
+    /// How many pods with the workload's current template are available.
     pub updated_available_replicas: usize,
     /// Up to ten of the nodes or pods that the release is waiting for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -60,25 +68,28 @@ pub struct Status {
     /// The release in flight.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub release: Option<Release>,
+    /// Who set strategy.paused, and when. It is absent while the Rollout is not paused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pause: Option<Signal>,
     /// The release that ended last.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_release: Option<Ended>,
     /// The last ten releases, newest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<PastRelease>,
-    /// What the webhooks have yet to be told, oldest first.
+    /// The notices that have yet to reach their webhooks, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<Notice>,
-    /// The last ten revisions that failed or were aborted, newest first. None is released again without a retry.
+    /// The last ten revisions that failed or were aborted, newest first. None is released again until a person runs kubectl tranche recheck.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_revisions: Vec<FailedRevision>,
-    /// The staging of ConfigMaps.
+    /// What the controller has last seen of the staged ConfigMaps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config: Option<ConfigStatus>,
     /// The routing of requests, while a release uses it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub traffic: Option<TrafficStatus>,
-    /// When the present wait began, if it has the progress deadline and is not the wait for a step's pods.
+    /// When the present wait began, to time the progress deadline. A step's wait for its pods is timed in release.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]
     pub waiting_since: Option<Timestamp>,
@@ -180,6 +191,9 @@ impl Status {
         let mut copy = Self {
             message: String::new(),
             blockers: Vec::new(),
+            overview: None,
+            ready_replicas: 0,
+            failing_replicas: 0,
             unreadable: None,
             ..self.clone()
         };

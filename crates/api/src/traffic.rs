@@ -100,7 +100,7 @@ pub struct HeaderMatch {
         schemars(length(min = 1, max = 256), regex(pattern = r"^[-A-Za-z0-9_.]+$"))
     )]
     pub name: String,
-    /// Its value, or a regular expression for it.
+    /// The header's value, or a regular expression for it.
     #[cfg_attr(feature = "crd", schemars(length(min = 1, max = 1024)))]
     pub value: String,
 }

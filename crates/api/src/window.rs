@@ -13,17 +13,17 @@ use serde::{Deserialize, Serialize};
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Window {
-    /// The days on which it opens. The default is every day.
+    /// The days on which the window opens. The default is every day.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "crd", schemars(length(min = 1, max = 7)))]
     pub days: Option<Vec<Day>>,
-    /// When it opens, such as "09:00".
+    /// When the window opens, such as "09:00".
     #[cfg_attr(
         feature = "crd",
         schemars(regex(pattern = "^([01][0-9]|2[0-3]):[0-5][0-9]$"))
     )]
     pub start: String,
-    /// When it closes. Unless that is later than start, it is on the next day.
+    /// When the window closes. If end is not later than start, the window closes on the next day.
     #[cfg_attr(
         feature = "crd",
         schemars(regex(pattern = "^([01][0-9]|2[0-3]):[0-5][0-9]$"))
@@ -70,7 +70,7 @@ impl Window {
             .min_by_key(|open| open.start))
     }
 
-    /// A time that daylight saving skips is taken as so much later, and one that it repeats as the first.
+    /// If daylight saving skips 02:30, that time becomes 03:30. If it repeats 02:30, the first one counts.
     fn next_opening(&self, now: Timestamp) -> Result<Range<Timestamp>, WindowError> {
         let (zone, start, end) = (self.zone()?, time(&self.start)?, time(&self.end)?);
         let today = zone.to_datetime(now).date();
@@ -97,7 +97,7 @@ impl Window {
         self.days.as_ref().is_none_or(|days| days.iter().any(is_it))
     }
 
-    /// From the rules that are compiled in, as the controller's image has no files of them.
+    /// Reads the zone from the rules that are compiled in, as the controller's image has no files of them.
     fn zone(&self) -> Result<TimeZone, WindowError> {
         let Some(name) = &self.time_zone else {
             return Ok(TimeZone::UTC);

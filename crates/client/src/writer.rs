@@ -22,7 +22,7 @@ pub enum Error {
     Unreadable(#[from] serde_json::Error),
     #[error("the workload has just changed; look again")]
     Changed,
-    #[error("the policy did not answer; see the Protected condition")]
+    #[error("the policy did not answer. Run `kubectl tranche doctor`")]
     NotAnswered,
     #[error(
         "the ClusterAdmissionPolicy tranche-routes did not rewrite it; check that it is active"

@@ -26,6 +26,12 @@ pub fn check_fields(kind: &str, object: &Value) -> Result<Option<ObjectError>, O
 /// Refuses what no plan could be made for.
 pub fn check_workload(kind: &str, object: &Value) -> Result<(), ObjectError> {
     let spec = &object["spec"];
+    if object["metadata"]["name"]
+        .as_str()
+        .is_none_or(str::is_empty)
+    {
+        return Err(ObjectError::new(format!("this {kind} has no name")).at(&["metadata", "name"]));
+    }
     if !spec["template"]["spec"]["containers"].is_array() {
         let fault = ObjectError::new(format!("this {kind} has no containers"));
         return Err(fault.at(&["spec", "template", "spec", "containers"]));
@@ -33,7 +39,18 @@ pub fn check_workload(kind: &str, object: &Value) -> Result<(), ObjectError> {
     if !(spec["replicas"].is_null() || spec["replicas"].is_u64()) {
         return Err(ObjectError::new("this must be a count").at(&["spec", "replicas"]));
     }
-    Ok(())
+    let (strategy, other) = match kind {
+        "Deployment" => ("strategy", "Recreate"),
+        "CloneSet" => return Ok(()),
+        _ => ("updateStrategy", "OnDelete"),
+    };
+    match spec[strategy]["type"].as_str() {
+        Some(written) if !["", "RollingUpdate", other].contains(&written) => {
+            Err(ObjectError::new(format!("write RollingUpdate or {other}"))
+                .at(&["spec", strategy, "type"]))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Refuses an object that would be passed over only because its `kind` or `apiVersion` is mistyped.

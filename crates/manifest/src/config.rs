@@ -1,4 +1,4 @@
-//! ConfigMaps and Secrets, of which only a digest is kept.
+//! ConfigMaps and Secrets, which are known by a digest.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -12,11 +12,13 @@ pub struct ConfigObject {
     pub namespace: Option<String>,
     /// Of the [`Content`] that the API server would store.
     pub digest: String,
+    /// Its entries, if they were asked for.
+    pub data: Value,
 }
 
 impl ConfigObject {
     /// A key with no value is stored as an empty string.
-    pub(super) fn read(kind: &'static str, object: &Value) -> Self {
+    pub(super) fn read(kind: &'static str, object: &Value, keeps_data: bool) -> Self {
         let entries = |field: &str| {
             let entries = object[field].as_object().into_iter().flatten();
             entries.map(|(key, value)| {
@@ -48,6 +50,10 @@ impl ConfigObject {
             name: text("name").unwrap_or_default(),
             namespace: text("namespace"),
             digest: content.digest(),
+            data: match keeps_data {
+                true => Value::from_iter(content.data.into_iter().chain(content.binary_data)),
+                false => Value::Null,
+            },
         }
     }
 }

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use encoding_rs::{Encoding, UTF_8};
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use serde_saphyr::Spanned;
 use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::granit_parser::ErrorKind;
+use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
 
 use crate::error::{Error, ObjectError};
 /// `kubectl get nodes -o json` for 5,000 nodes is about 100 MiB with images and indentation.
@@ -58,19 +59,61 @@ pub fn split(mut rest: &str) -> Result<Vec<&str>, Error> {
 }
 
 /// YAML text, with any number of documents.
-pub struct File<'a>(&'a str);
+pub struct File<'a>(Cow<'a, str>);
 
 impl<'a> File<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self(text.trim_start_matches('\u{feff}'))
+        // Files that were joined with `cat` may each begin with a byte order mark.
+        let text = text.trim_start_matches('\u{feff}');
+        Self(match text.contains("\n\u{feff}") {
+            true => text.replace("\n\u{feff}", "\n").into(),
+            false => text.into(),
+        })
+    }
+
+    /// kubectl takes a comment with no space before it, as in `"80"# http`, and the parser has no option for that. So
+    /// each gets its space, for as long as parsing again adds up to no more than the largest file.
+    pub fn documents(&mut self) -> Result<Vec<Spanned<Value>>, Error> {
+        for _ in 0..LARGEST_FILE / self.0.len().max(LARGEST_FILE / 100) {
+            match self.parse() {
+                Err(error) if let Some(place) = self.unseparated_comment(&error) => {
+                    self.0.to_mut().insert(place, ' ')
+                }
+                parsed => return parsed.map_err(|error| explain(error, &self.0)),
+            }
+        }
+        self.parse().map_err(|error| explain(error, &self.0))
+    }
+
+    /// The offset of the `#` that this error is about, if it is such a one.
+    fn unseparated_comment(&self, error: &serde_saphyr::Error) -> Option<usize> {
+        let is_one = error
+            .to_string()
+            .contains(&ErrorKind::CommentNotSeparated.to_string());
+        let place = error.location().filter(|_| is_one)?;
+        let lines = self
+            .0
+            .split_inclusive('\n')
+            .take((place.line() as usize).checked_sub(1)?);
+        let start: usize = lines.map(str::len).sum();
+        let mut rest = self.0[start..]
+            .char_indices()
+            .skip((place.column() as usize).checked_sub(1)?);
+        rest.next()
+            .filter(|(_, c)| *c == '#')
+            .map(|(offset, _)| start + offset)
     }
 
     /// The parser stops as soon as the file passes a limit. An alias counts as all that it stands for.
-    pub fn documents(&self) -> Result<Vec<Spanned<Value>>, Error> {
+    fn parse(&self) -> Result<Vec<Spanned<Value>>, serde_saphyr::Error> {
         let options = serde_saphyr::options! {
             with_snippet: false,
             // As kubectl reads `defaultMode: 0644`.
             legacy_octal_numbers: true,
+            // Charts often give a label twice, and kubectl takes the last.
+            duplicate_keys: DuplicateKeyPolicy::LastWins,
+            // A hash such as 12e45678 is too large for a number, so kubectl reads it as text.
+            non_finite_float_policy: NonFiniteFloatPolicy::AsString,
             budget: serde_saphyr::budget! {
                 max_depth: DEEPEST,
                 max_documents: MOST_DOCUMENTS,
@@ -79,22 +122,32 @@ impl<'a> File<'a> {
                 max_total_scalar_bytes: LARGEST_FILE,
             },
         };
-        serde_saphyr::from_str_multiple_with_options(self.0, options).map_err(|error| {
-            let excess = error.budget_breach().and_then(excess);
-            let error = Error::from(error);
-            Error {
-                message: excess.unwrap_or(error.message),
-                ..error
-            }
-        })
+        serde_saphyr::from_str_multiple_with_options(&self.0, options)
     }
 
     /// Gives a fault its line, in the document that begins on the line `start`.
     pub fn place(&self, fault: &ObjectError, start: u64) -> Error {
         Error {
-            line: fault.path.line(self.0, Some(start)).or(Some(start)),
+            line: fault.path.line(&self.0, Some(start)).or(Some(start)),
             message: fault.to_string(),
         }
+    }
+}
+
+fn explain(error: serde_saphyr::Error, text: &str) -> Error {
+    let excess = error.budget_breach().and_then(excess);
+    let error = Error::from(error);
+    // The parser blames a tab on the line where the value before it began.
+    let from = error.line.filter(|_| error.message.contains("tab"));
+    let has_a_tab = |line: &str| line.trim_start_matches(' ').starts_with('\t');
+    let tab = from.and_then(|from| {
+        (1..)
+            .zip(text.lines())
+            .find(|(number, line)| *number >= from && has_a_tab(line))
+    });
+    Error {
+        line: tab.map(|(number, _)| number).or(error.line),
+        message: excess.unwrap_or(error.message),
     }
 }
 

@@ -27,7 +27,7 @@ use crate::path::Segment;
 pub use self::config::ConfigObject;
 pub use self::error::Error;
 pub use self::file::{LARGEST_FILE, decode};
-pub use self::path::line_of;
+pub use self::path::{line_in, line_of};
 
 /// Finding the line of each takes a pass over its file.
 const MOST_WARNINGS: usize = 5;
@@ -38,13 +38,17 @@ pub struct Manifests {
     /// Each Rollout, and the document that it was read from.
     pub rollouts: Vec<(Rollout, Value)>,
     pub workloads: Vec<(Workload, Value)>,
+    /// The line of its file on which each workload's document begins.
+    pub workload_lines: Vec<u64>,
     pub nodes: Vec<Node>,
     pub config: Vec<ConfigObject>,
     /// If this is `Some`, OpenKruise's Rollouts go here. Otherwise they are refused.
     pub kruise: Option<Vec<Value>>,
     /// Whether to hold Kubernetes' own kinds to their field names and types, as `kubectl apply` does.
     pub strict: bool,
-    /// If so, the first few fields of workloads that are not known.
+    /// Whether to keep each ConfigMap's data, and not only its digest.
+    pub keeps_config: bool,
+    /// With `strict`, the first few fields of workloads that are not known.
     pub warnings: Vec<Error>,
 }
 
@@ -64,12 +68,14 @@ impl Manifests {
                 line: error.line.map(|line| line + lines_before),
                 ..error
             };
-            let file = File::new(part);
+            let mut file = File::new(part);
             for document in file.documents().map_err(in_file)? {
                 let start = document.referenced.line();
                 let place = |fault: ObjectError| in_file(file.place(&fault, start));
                 let added = self.add(document.value, TypeMeta::default());
                 let warning = added.map_err(place)?;
+                self.workload_lines
+                    .resize(self.workloads.len(), start + lines_before);
                 let warning = warning.filter(|_| self.warnings.len() < MOST_WARNINGS);
                 self.warnings.extend(warning.map(place));
             }
@@ -148,8 +154,13 @@ impl Manifests {
             ObjectError::new(message).at(&["apiVersion"])
         };
         match (api_version, kind) {
-            ("v1", "ConfigMap") => self.config.push(ConfigObject::read("ConfigMap", &object)),
-            ("v1", "Secret") => self.config.push(ConfigObject::read("Secret", &object)),
+            ("v1", "ConfigMap") => {
+                self.config
+                    .push(ConfigObject::read("ConfigMap", &object, self.keeps_config))
+            }
+            ("v1", "Secret") => self
+                .config
+                .push(ConfigObject::read("Secret", &object, false)),
             ("v1", "Node") => {
                 drop_nulls(&mut object);
                 self.nodes.push(typed(&object)?);

@@ -37,6 +37,11 @@ pub fn line_of(yaml: &str, fields: &[&str]) -> Option<u64> {
     Path(fields.iter().map(|field| (*field).into()).collect()).line(yaml, None)
 }
 
+/// The same, in the document that begins on the line `start`.
+pub fn line_in(yaml: &str, start: u64, fields: &[&str]) -> Option<u64> {
+    Path(fields.iter().map(|field| (*field).into()).collect()).line(yaml, Some(start))
+}
+
 /// A mapping or a sequence that has begun and not ended.
 struct Open {
     is_mapping: bool,

@@ -99,6 +99,27 @@ impl Type {
     }
 }
 
+/// The path to the first field of this name, at any depth.
+fn path_to(value: &Value, name: &str) -> Option<Vec<Segment>> {
+    if value.get(name).is_some() {
+        return Some(vec![name.into()]);
+    }
+    let fields = value
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, it)| (key.as_str().into(), it));
+    let items = value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .enumerate()
+        .map(|(index, it)| (Segment::Item(index), it));
+    fields
+        .chain(items)
+        .find_map(|(segment, inner)| Some([vec![segment], path_to(inner, name)?].concat()))
+}
+
 /// One pass over an object.
 pub struct Validation<'a> {
     definitions: &'a BTreeMap<String, Schema>,
@@ -161,7 +182,21 @@ impl<'a> Validation<'a> {
         if let Some(missing) = schema.required.iter().find(|name| value[name].is_null()) {
             return Err(self.fault(format!("add {missing}")));
         }
-        rule::first_broken(&schema.rules, value).map_or(Ok(()), |it| Err(self.fault(&it.message)))
+        let Some(broken) = rule::first_broken(&schema.rules, value) else {
+            return Ok(());
+        };
+        // A rule across fields sits on an object around them, and its message names the field that has to go.
+        let removed = broken
+            .message
+            .split_once("remove ")
+            .map(|(_, rest)| rest.split(':').next().unwrap_or(rest));
+        let mut names = removed.iter().flat_map(|it| it.split(' '));
+        self.path.extend(
+            names
+                .find_map(|name| path_to(value, name))
+                .unwrap_or_default(),
+        );
+        Err(self.fault(&broken.message))
     }
 
     fn check_field(

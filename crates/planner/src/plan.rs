@@ -9,7 +9,7 @@ use crate::config::staging;
 pub use crate::decision::merge::{self, Plan};
 use crate::lifecycle::{charge, migrate, upkeep};
 use crate::pass::Pass;
-use crate::release::dispatch;
+use crate::release::{dispatch, signals};
 use crate::report::{conditions, notices};
 use crate::traffic::routing;
 use crate::view::input::View;
@@ -27,6 +27,7 @@ pub fn plan(rollout: &Rollout, status: &Status, view: &View<'_>, now: Timestamp)
 
     // Each feature returns a value. None can change what another has returned.
     let (mandate, lifecycle) = charge::review(&mut pass);
+    signals::note_pause(&mut pass);
     let config = staging::review(&mut pass, mandate);
     let (release, routing) = dispatch::reconcile(&mut pass, mandate, config.block());
     let config = staging::contribute(&mut pass, config, &release);

@@ -69,6 +69,8 @@ pub const RECHECKED: &str = "tranche.dev/rechecked";
 /// Annotation on a Rollout, with the `id` of a release that was aborted. It is only a record: setting it
 /// aborts nothing.
 pub const ABORTED: &str = "tranche.dev/aborted";
+/// Annotation on a Rollout, with the generation in which the plugin set `strategy.paused`. It is only a record.
+pub const PAUSED: &str = "tranche.dev/paused";
 /// Finalizer on a Rollout, so that its workload is tidied up before the Rollout is deleted.
 pub const FINALIZER: &str = "tranche.dev/cleanup";
 

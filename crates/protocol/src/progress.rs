@@ -36,17 +36,17 @@ impl Progress {
             Self::Held => [
                 "Reconciling",
                 "TrancheHeld",
-                "Tranche is releasing the pod template in steps. Run: kubectl tranche status",
+                "Tranche is releasing the pod template in steps. For more, run `kubectl tranche list -A`.",
             ],
             Self::KeptOut => [
                 "Reconciling",
                 "TrancheKeptOut",
-                "The pod template that was applied failed or was aborted, and Tranche keeps the stable one. Run: kubectl tranche status",
+                "The pod template that was applied failed or was aborted, and Tranche keeps the stable one. For more, run `kubectl tranche list -A`.",
             ],
             Self::RollingBack => [
                 "Stalled",
                 "TrancheRollingBack",
-                "The pod template that was applied failed or was aborted, and Tranche is rolling it back. Run: kubectl tranche status",
+                "The pod template that was applied failed or was aborted, and Tranche is rolling it back. For more, run `kubectl tranche list -A`.",
             ],
         }
     }

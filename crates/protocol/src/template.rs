@@ -1,5 +1,7 @@
 //! A pod template, in a form that can be compared and digested.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 
 use crate::names;
@@ -172,8 +174,11 @@ impl Template {
         let template = self.outline();
         let lists = ["containers", "initContainers"].map(|list| template["spec"][list].as_array());
         let containers = lists.into_iter().flatten().flatten();
-        containers
-            .filter_map(|container| Some(container["image"].as_str()?.into()))
+        let mut seen = BTreeSet::new();
+        let images = containers.filter_map(|container| container["image"].as_str());
+        images
+            .filter(|image| seen.insert(*image))
+            .map(String::from)
             .collect()
     }
 

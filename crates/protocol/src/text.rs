@@ -29,6 +29,11 @@ pub fn ends_of(text: &str) -> String {
     format!("{}...{}", excerpt(&head), excerpt(&tail))
 }
 
+/// The plugin's `verb` for a Rollout. Messages put each command between backticks, and the plugin keeps it on one line.
+pub fn command(verb: &str, rollout: &str, namespace: &str) -> String {
+    format!("`kubectl tranche {verb} {rollout} -n {namespace}`")
+}
+
 /// The first few of `items`, and how many more there are.
 pub fn some_of(items: impl Iterator<Item = impl ToString>) -> Option<String> {
     let mut items = items.fuse();

@@ -1,7 +1,7 @@
 //! Everything that the watcher lets pass although it breaks a step or a budget.
 //!
 //! Each is forced by Kubernetes, and has a test of a history that is an overrun without it. Each has a
-//! line in `docs/limits.md`. What a scenario does on purpose is in `excuses`.
+//! line in `docs/contributing/exemptions.md`. What a scenario does on purpose is in `excuses`.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exemption {

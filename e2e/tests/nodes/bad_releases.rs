@@ -60,6 +60,18 @@ fn an_agent_that_crashes_after_thirty_seconds_is_rolled_back_at_one_node() {
             &["3 restarts", "container agent exited with 7, Error"],
         );
         assert!(!verdict.contains("the flow table is full"), "{verdict}");
+        s.kubectl(&[
+            "create",
+            "rolebinding",
+            "on-call",
+            "--clusterrole=view",
+            "--user=on-call",
+        ])
+        .unwrap();
+        let logs = wait::value("the role to apply", || {
+            s.plugin(&["logs", "agent", "--as=on-call"]).ok()
+        });
+        assert_says(&logs, &["container agent <== the flow table is full"]);
     });
 }
 

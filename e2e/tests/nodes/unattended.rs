@@ -167,5 +167,16 @@ fn a_job_check_finds_that_with_no_other_pod_and_passes_a_good_release() {
         s.await_healthy();
         assert_eq!(s.count(V2), 3);
         s.await_no_jobs();
+
+        let probe = json!({"name": "probe", "image": CRASHING});
+        s.apply_probe(
+            json!({"jobTemplate": {"spec": {"template": {"spec": {"containers": [probe]}}}}}),
+        );
+        s.set_image(V1);
+        s.await_status("another verdict", |it| it["failedRevisions"][1].is_object());
+        assert_says(
+            &s.tranche("logs agent").ok(),
+            &["The Job check of", "no such option: --fast"],
+        );
     });
 }

@@ -13,7 +13,7 @@ use tranche_e2e::{Cluster, Scenario, paths, wait};
 
 /// The commands under "Upgrade" in the manual, for this version.
 fn documented_commands() -> Vec<String> {
-    let page = fs::read_to_string(paths::repository("docs/install.md")).unwrap();
+    let page = fs::read_to_string(paths::repository("docs/guides/install.md")).unwrap();
     let (_, section) = page.split_once("\n## Upgrade\n").unwrap();
     let block = section.split("```").nth(1).unwrap();
     let commands = block.split("\n$ ").skip(1);

@@ -25,9 +25,9 @@ fn a_gate_with_no_pause_costs_one_event_which_tells_of_both_steps() {
     assert_eq!(
         notes,
         [
-            "Step 1 of 3 is complete, with 1 new pods available. Step 2 of 3 takes the release to 2.",
-            "Step 1 of 3 takes the release to 1.",
-            "Step 2 of 3 is complete, with 2 new pods available. Step 3 of 3 takes the release to 3.",
+            "Step 1 of 3 is complete, with 1 new pods available. Step 2 of 3: updating 2 of 3 nodes.",
+            "Step 1 of 3: updating 1 of 3 nodes.",
+            "Step 2 of 3 is complete, with 2 new pods available. Step 3 of 3: updating 3 of 3 nodes.",
             "Step 3 of 3 is complete, with 3 new pods available.",
         ]
     );

@@ -65,7 +65,10 @@ fn workload_of(s: &Scenario, rollout: &Value) -> Value {
     } else {
         "apps/v1"
     };
-    let name = named["name"].as_str().unwrap_or("agent");
+    let name = named["name"]
+        .as_str()
+        .filter(|it| !it.is_empty())
+        .unwrap_or("agent");
     let identity = json!({"apiVersion": group, "kind": kind.unwrap_or("DaemonSet"), "metadata": {"name": name}});
     merged(s.agent(V1, &json!({})), identity)
 }
@@ -185,6 +188,30 @@ spec:
             plan.failed(code)
         };
         tranche_e2e::terminal::assert_says(&said, &[words]);
+    }
+}
+
+#[test]
+fn what_kubectl_takes_in_another_object_of_a_chart_is_read() {
+    let s = Scenario::new(1);
+    let ours = [rollout(canary_then_all()), s.agent(V1, &json!({}))]
+        .map(|it| serde_saphyr::to_string(&it).unwrap());
+    for (before, data) in [
+        ("", "{app: one, app: two}"),
+        ("\u{feff}", "{}"),
+        ("", "\n  port: \"80\"# http\n  other: 'é'# and another"),
+        ("", "{hash: 12e45678}"),
+    ] {
+        let other =
+            format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: other}}\ndata: {data}\n");
+        let chart = format!("{other}---\n{before}{}---\n{before}{}", ours[0], ours[1]);
+        let file = s.write("chart.yaml", &chart);
+
+        s.sh(&format!("kubectl apply -n {} -f {file}", s.namespace))
+            .ok();
+
+        s.tranche(&format!("plan -f {file}")).ok();
+        s.tranche(&format!("wait agent -f {file}")).ok();
     }
 }
 

@@ -46,6 +46,7 @@ mod node_checks;
 mod node_faults;
 mod notices;
 mod oldest_kubernetes;
+mod on_call;
 mod operations;
 mod ordering;
 mod pinning;

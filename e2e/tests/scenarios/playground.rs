@@ -1,8 +1,8 @@
 //! The playground's model, held against the real control plane.
 
-use serde_json::json;
-use tranche_e2e::Scenario;
+use serde_json::{Value, json};
 use tranche_e2e::manifests::{self, V1, V2};
+use tranche_e2e::{Scenario, wait};
 use tranche_playground::{
     Act, Cell, Fault, Intervention, Options, Request, Switch, answer, rehearse,
 };
@@ -90,4 +90,61 @@ fn the_page_offers_what_init_prints_and_warns_as_plan_does() {
         json!(warnings),
         s.tranche("plan agent -o json").json()["warnings"]
     );
+}
+
+#[test]
+fn a_dead_node_stalls_the_native_update_whatever_the_pod_tolerates_in_the_model_and_on_the_control_plane()
+ {
+    for tolerations in [json!([{"operator": "Exists"}]), json!([])] {
+        let s = Scenario::new(3);
+        let agent = s.agent(
+            V1,
+            &json!({"template": {"spec": {"tolerations": tolerations}}}),
+        );
+        s.apply(&agent);
+        s.await_rolled_out();
+        s.nodes.kill(&s.nodes.name(2));
+        wait::until("Kubernetes to see it", || {
+            let pods = s.api().list(&s.path("/api/v1", "pods"));
+            let is_unready = |pod: &Value| {
+                pod["status"]["conditions"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .any(|it| it["type"] == "Ready" && it["status"] == "False")
+            };
+            s.workload()["status"]["numberReady"] == 2 && pods.iter().any(is_unready)
+        });
+        let nodes = s.api().get(&s.nodes.collection()).unwrap().to_string();
+        let request = Request {
+            workload: agent.to_string(),
+            rollout: manifests::rollout(manifests::canary_then_all()).to_string(),
+            image: V2.into(),
+            fault: Fault::None,
+            nodes: 0,
+            zones: 0,
+            pod_start: 10,
+            interventions: Vec::new(),
+        };
+
+        let model = rehearse(&request, Some(nodes.as_bytes()))
+            .unwrap()
+            .release
+            .unwrap()
+            .native;
+        s.set_image(V2);
+
+        assert_eq!(model.frames.last().unwrap().count(Cell::New), 0);
+        wait::until("Kubernetes to act", || {
+            s.workload()["status"]["observedGeneration"] == 2
+        });
+        // Kubernetes stores the generation only after it has deleted whatever pods the budget allows.
+        let pods = s.api().list(&s.path("/api/v1", "pods"));
+        let on_live_nodes = pods
+            .iter()
+            .filter(|pod| pod["spec"]["nodeName"] != s.nodes.name(2));
+        let staying = on_live_nodes.filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+        assert_eq!(staying.count(), 2);
+        assert_eq!(s.count(V2), 0);
+    }
 }

@@ -50,7 +50,7 @@ fn kubectl_get_knows_the_short_name_and_prints_the_phase() {
     let table = s.kubectl(&["get", "tranche"]).unwrap();
 
     assert!(
-        table.contains("PHASE") && table.contains("Healthy"),
+        table.contains("STATE") && table.contains("Healthy"),
         "{table}"
     );
 }

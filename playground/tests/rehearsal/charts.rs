@@ -214,3 +214,123 @@ fn made_up_nodes_fit_the_affinity_of_a_chart() {
 
     assert_eq!(release.places.len(), 60);
 }
+
+#[test]
+fn a_mistake_is_marked_on_its_own_line() {
+    let agent = format!("{}---\n{}", sample("stateful-set"), sample("broken-image"));
+    for (right, wrong, on_the_line) in [
+        (
+            "          image: registry.example/agent:1",
+            "\timage: registry.example/agent:1",
+            "\timage",
+        ),
+        (
+            "type: RollingUpdate",
+            "type: Rollingupdate",
+            "Rollingupdate",
+        ),
+        (
+            "metadata: {name: agent}",
+            "metadata: {labels: {no: name}}",
+            "no: name",
+        ),
+        (
+            "maxUnavailable: 10%",
+            "maxUnavailable: 0",
+            "maxUnavailable: 0",
+        ),
+    ] {
+        let chart = agent.replace(right, wrong);
+        let problem = pasted(chart.clone()).problem();
+        assert_eq!(
+            (problem.field, problem.line),
+            (Field::Workload, line_with(&chart, on_the_line)),
+            "{problem:?}"
+        );
+    }
+    for (right, wrong, on_the_line) in [
+        (
+            "      onFailure",
+            "      spreadBy: [zone]\n      onFailure",
+            "spreadBy",
+        ),
+        (
+            "        - replicas: 100%",
+            "        - replicas: 100%\n          nodeSelector: {}",
+            "nodeSelector",
+        ),
+        (
+            "        - replicas: 100%",
+            "        - replicas: 100%\n          traffic: 5%",
+            "traffic",
+        ),
+    ] {
+        let page = example("stateful-set").with(|it| it.rollout = it.rollout.replace(right, wrong));
+        let problem = page.problem();
+        assert_eq!(
+            (problem.field, problem.line),
+            (
+                Field::Rollout,
+                line_with(&page.request.rollout, on_the_line)
+            ),
+            "{problem:?}"
+        );
+    }
+}
+
+fn line_with(text: &str, words: &str) -> Option<u64> {
+    (1..)
+        .zip(text.lines())
+        .find(|(_, line)| line.contains(words))
+        .map(|(number, _)| number)
+}
+
+#[test]
+fn a_chart_with_its_own_rollout_is_offered_that_one() {
+    let own = example("zones").request.rollout;
+    let offers = pasted(format!("{}---\n{own}", sample("zones")))
+        .answer()
+        .survey
+        .workloads;
+    assert!(
+        offers[0].rollout.contains("nodeSelector") && !offers[0].rollout.contains("preflight"),
+        "{}",
+        offers[0].rollout
+    );
+}
+
+#[test]
+fn a_change_is_shown_line_by_line() {
+    let with_variables = |count: usize| {
+        let variables: String = (0..count)
+            .map(|it| format!("            - {{name: V{it}, value: x}}\n"))
+            .collect();
+        sample("broken-image").replace(
+            "          readinessProbe",
+            &format!("          env:\n{variables}          readinessProbe"),
+        )
+    };
+    let page = pasted(with_variables(100)).with_options(|it| it.next = Some(with_variables(101)));
+    assert_eq!(
+        page.rehearsal().admission.change[0].lines,
+        [
+            "  - name: V99",
+            "    value: x",
+            "+ - name: V100",
+            "+   value: x"
+        ]
+    );
+
+    let lines = example("bad-config")
+        .rehearsal()
+        .admission
+        .change
+        .remove(0)
+        .lines;
+    let changed: Vec<_> = lines
+        .iter()
+        .filter(|it| !it.starts_with(' '))
+        .map(|it| it.replace(' ', ""))
+        .collect();
+    assert_eq!(changed, ["-output=forward", "+output=froward"]);
+}

@@ -1,6 +1,8 @@
 //! Whatever the page says of a frame agrees with its map.
 
-use tranche_playground::{Act, Cell, EXAMPLES, Fault, Frame, Intervention, Recording, Release};
+use tranche_playground::{
+    Act, Cell, EXAMPLES, Fault, Frame, Intervention, Recording, Release, Switch,
+};
 
 use crate::support::{Page, example, last};
 
@@ -42,7 +44,7 @@ fn assert_agreement(release: &Release) -> usize {
             assert_census(frame);
             let updated = frame.count(Cell::New) + frame.count(Cell::Erring);
             match share(&frame.headline, &format!(" {} updated", release.unit)) {
-                Some(said) => assert_eq!(said, (updated, frame.nodes), "{frame:?}"),
+                Some(said) => assert_headline(frame, said),
                 None => assert_ending(frame, recording, release.unit),
             }
             assert_eq!(
@@ -63,7 +65,11 @@ fn assert_agreement(release: &Release) -> usize {
                 ),
             ] {
                 if let Some((said, _)) = share(&frame.message, words) {
-                    assert_eq!(said, on_map, "{frame:?}");
+                    let is_of_some_nodes = frame.message.contains("on the nodes that match");
+                    assert!(
+                        said == on_map || is_of_some_nodes && said < on_map,
+                        "{frame:?}"
+                    );
                     compared += 1;
                 }
             }
@@ -72,6 +78,40 @@ fn assert_agreement(release: &Release) -> usize {
         }
     }
     compared
+}
+
+/// A failing pod or a node that is down may have the change or not, and the map does not say which.
+fn assert_headline(frame: &Frame, (updated, whole): (usize, usize)) {
+    let [new, erring, old_erring, failing, down] = [
+        Cell::New,
+        Cell::Erring,
+        Cell::OldErring,
+        Cell::Failing,
+        Cell::Down,
+    ]
+    .map(|it| frame.count(it));
+    assert_eq!(whole, frame.nodes);
+    assert!(
+        (new + erring..=new + erring + failing + down).contains(&updated),
+        "{frame:?}"
+    );
+    for (count, words) in [
+        (failing, "failing"),
+        (erring + old_erring, "serving errors"),
+        (down, "down"),
+    ] {
+        assert_eq!(
+            frame.headline.contains(&format!(" {count} {words}")),
+            count > 0,
+            "{frame:?}"
+        );
+    }
+    assert!(
+        !frame.headline.contains("Preparing")
+            || 2 * failing < frame.nodes
+            || frame.message.contains("ConfigMap"),
+        "{frame:?}"
+    );
 }
 
 fn assert_census(frame: &Frame) {
@@ -102,6 +142,14 @@ fn assert_ending(frame: &Frame, recording: &Recording, unit: &str) {
     };
     assert_eq!(whole, frame.nodes);
     assert!((most(&changed)..=touched).contains(&reached), "{frame:?}");
+
+    let erring: usize = sum(frame, &[Cell::Erring, Cell::OldErring]);
+    assert!(
+        erring == 0
+            || frame.without_pod == 0
+            || frame.headline.contains(&format!(" {erring} serve")),
+        "{frame:?}"
+    );
 
     let last_sentence = frame.headline.rsplit(". ").next().unwrap();
     let mut words = last_sentence.split([' ', '.']);
@@ -138,6 +186,56 @@ fn message_headline_counts_and_map_agree_in_every_frame_of_every_example() {
     for id in EXAMPLES.map(|it| it.id) {
         assert!(agree(id) > 0, "{id}");
     }
+}
+
+#[test]
+fn they_agree_under_every_switch_and_mishap() {
+    for id in EXAMPLES
+        .map(|it| it.id)
+        .into_iter()
+        .filter(|id| *id != "large-fleet")
+    {
+        for (choices, act) in (0..8).flat_map(|it| [(it, Act::KillNode), (it, Act::Burst)]) {
+            let [staged, preflight, pinning] = [1, 2, 4].map(|bit| choices & bit != 0);
+            let mut page = example(id);
+            let rollout = Switch::StageConfig
+                .set(&page.request.rollout, staged)
+                .unwrap();
+            // Pre-flight is for a DaemonSet only.
+            let rollout = Switch::Preflight
+                .set(&rollout, preflight && rollout.contains("DaemonSet"))
+                .unwrap();
+            (
+                page.request.rollout,
+                page.options.pinning,
+                page.request.nodes,
+            ) = (rollout, pinning, 12);
+            page.request
+                .interventions
+                .push(Intervention { at: 40, act });
+
+            assert_agreement(&approved(page));
+        }
+    }
+}
+
+#[test]
+fn the_count_of_updated_nodes_does_not_fall_as_their_pods_fail() {
+    let frames = example("broken-image").release().native.frames;
+    assert!(frames.is_sorted_by_key(|it| it.updated));
+    assert_eq!(frames.last().unwrap().updated, 60);
+}
+
+#[test]
+fn live_config_that_takes_every_node_down_is_not_called_a_release() {
+    let page = example("bad-config")
+        .with(|it| it.rollout = Switch::StageConfig.set(&it.rollout, false).unwrap());
+    let frames = page.release().tranche.frames;
+    let headlines: Vec<_> = frames.iter().map(|it| &*it.headline).collect();
+    assert!(
+        headlines.contains(&"No release is under way: 60 of 60 nodes updated, 60 failing."),
+        "{headlines:?}"
+    );
 }
 
 #[test]

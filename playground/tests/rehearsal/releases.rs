@@ -13,7 +13,7 @@ fn problem(edit: impl FnOnce(&mut Request)) -> Problem {
 fn a_late_crash_stops_at_one_node_and_takes_the_native_fleet_down() {
     let Release {
         tranche, native, ..
-    } = example("broken-image").release();
+    } = example("broken-image").pausing().release();
 
     assert_eq!(last(&tranche).places(Cell::Failing), [0]);
     assert_eq!(
@@ -21,6 +21,11 @@ fn a_late_crash_stops_at_one_node_and_takes_the_native_fleet_down() {
         "Stopped at 1 of 60 nodes. 1 has no ready pod."
     );
     assert_eq!(native.totals.most_without_pod, 60);
+    let by_default = example("broken-image").release().tranche.ending;
+    assert_eq!(
+        by_default,
+        "Rolled back after 1 of 60 nodes. All have a ready pod."
+    );
 }
 
 #[test]
@@ -109,17 +114,15 @@ fn the_diff_shows_how_each_kind_is_held() {
             "metadata.annotations.tranche.dev/hold"
         );
         let edit = admission.edits.iter().find(|edit| edit.path == path);
-        assert_eq!(edit.unwrap().after.as_deref(), Some(held));
+        assert_eq!(edit.unwrap().lines.last(), Some(&format!("+ {held}")));
     }
 }
 
 #[test]
 fn an_update_that_the_policy_refuses_is_not_released() {
     let page = example("broken-image").with(|it| it.workload = it.workload.replace("10%", "0"));
-    let rehearsal = page.rehearsal();
 
-    assert!(rehearsal.admission.refusal.unwrap().contains("cannot be 0"));
-    assert!(rehearsal.release.is_none());
+    assert!(page.problem().message.contains("cannot be 0"));
 }
 
 #[test]
@@ -158,7 +161,7 @@ fn a_loaded_fleet_keeps_its_zones_and_counts_the_nodes_that_do_not_fit() {
 fn a_bad_manifest_is_named_with_its_line() {
     let problem = problem(|it| it.rollout = it.rollout.replace("20%", "lots"));
 
-    assert_eq!((problem.field, problem.line), (Field::Rollout, Some(14)));
+    assert_eq!((problem.field, problem.line), (Field::Rollout, Some(15)));
 }
 
 #[test]
@@ -233,7 +236,7 @@ fn a_stateful_set_stops_at_its_last_member() {
         native,
         places,
         ..
-    } = example("stateful-set").release();
+    } = example("stateful-set").pausing().release();
 
     assert_eq!(last(&tranche).places(Cell::Failing), [6]);
     assert_eq!(places[6].name, "db-6");

@@ -41,6 +41,15 @@ impl Page {
         self
     }
 
+    /// The same, where a failed release stays as it is.
+    pub fn pausing(self) -> Self {
+        self.with(|it| {
+            it.rollout = it
+                .rollout
+                .replace("onFailure: Rollback", "onFailure: Pause")
+        })
+    }
+
     pub fn answer(&self) -> Answer {
         answer(&self.request, &self.options, None)
     }

@@ -14,7 +14,7 @@ fn ending(page: &Page) -> String {
 
 #[test]
 fn staged_config_stops_a_bad_config_map_at_one_node() {
-    let staged = example("bad-config");
+    let staged = example("bad-config").pausing();
     assert_eq!(
         ending(&staged),
         "Stopped at 1 of 60 nodes. 1 has no ready pod."
@@ -36,6 +36,7 @@ fn with_a_checksum_only_staged_config_protects_the_pods_that_start_later() {
         act: Act::Burst,
     };
     let page = example("bad-config")
+        .pausing()
         .with(|it| it.interventions.push(burst))
         .with_options(|it| {
             it.next = it
@@ -60,7 +61,7 @@ fn staged_config_is_released_and_rolled_back_for_every_kind() {
                 "  replicas: 60",
             ),
         };
-        let page = example("bad-config")
+        let page = without(Switch::Preflight, example("bad-config"))
             .with(|it| (it.workload, it.rollout) = (rewrite(&it.workload), rewrite(&it.rollout)))
             .with_options(|it| it.next = it.next.as_deref().map(rewrite));
 
@@ -70,10 +71,7 @@ fn staged_config_is_released_and_rolled_back_for_every_kind() {
             .release()
             .tranche;
         assert_eq!(last(&good).census, "60 new version", "{kind}");
-        let back = page
-            .with(|it| it.rollout = it.rollout.replace(": Pause", ": Rollback"))
-            .release()
-            .tranche;
+        let back = page.release().tranche;
         assert!(
             back.ending.starts_with("Rolled back after 1 of 60"),
             "{kind}: {}",
@@ -85,7 +83,7 @@ fn staged_config_is_released_and_rolled_back_for_every_kind() {
 
 #[test]
 fn pinning_gives_a_burst_the_old_image() {
-    let pinned = example("burst");
+    let pinned = example("burst").pausing();
     assert_eq!(
         ending(&pinned),
         "Stopped at 1 of 66 nodes. 1 has no ready pod."
@@ -100,7 +98,7 @@ fn pinning_gives_a_burst_the_old_image() {
 
 #[test]
 fn preflight_keeps_every_pod_from_a_mistyped_image() {
-    let tried = example("mistyped-image");
+    let tried = example("mistyped-image").pausing();
     assert_eq!(
         ending(&tried),
         "Stopped at 0 of 60 nodes. All have a ready pod."
@@ -121,7 +119,7 @@ fn a_switch_edits_only_its_own_lines_and_keeps_the_comments() {
         .workloads
         .remove(0)
         .rollout;
-    let plain = example("broken-image").request.rollout;
+    let plain = example("zones").request.rollout;
     for (switch, setting) in [
         (Switch::StageConfig, "stageConfig: {}"),
         (Switch::Preflight, "preflight: true"),
@@ -140,7 +138,7 @@ fn a_switch_edits_only_its_own_lines_and_keeps_the_comments() {
 
 #[test]
 fn a_switch_works_on_json_too() {
-    let page = example("broken-image").with(|it| {
+    let page = example("zones").with(|it| {
         let json = serde_saphyr::from_str::<serde_json::Value>(&it.rollout)
             .unwrap()
             .to_string();
@@ -184,7 +182,8 @@ fn live_config_that_no_pod_has_read_is_not_called_harmless() {
 
 #[test]
 fn an_image_that_cannot_be_pulled_is_rehearsed_beside_a_change_of_config() {
-    let page = example("bad-config").with(|it| it.fault = Fault::NeverPulls);
+    let page = without(Switch::Preflight, example("bad-config").pausing())
+        .with(|it| it.fault = Fault::NeverPulls);
     assert!(page.problem().message.contains("no image is pulled"));
 
     let page =

@@ -327,3 +327,38 @@ fn a_patch_of_what_a_dry_run_changed_is_no_revert_of_the_source() {
         noted
     );
 }
+
+fn guard_of(request: Value) -> Guard {
+    let stored = call(payload(&request).as_bytes()).mutated_object.unwrap();
+    Guard::parse(stored.pointer(GUARD).unwrap().as_str().unwrap()).unwrap()
+}
+
+#[test]
+fn a_whole_stable_manifest_is_a_revert_although_it_drops_an_earlier_restart() {
+    let restarted_at = json!({"kubectl.kubernetes.io/restartedAt": "2030-01-01T00:00:00Z"});
+    let restarted = guarded().with("/spec/template/metadata/annotations", restarted_at);
+
+    assert!(guard_of(by("operator", update(&restarted, &stable()))).reverted);
+}
+
+#[test]
+fn a_reloader_is_not_taken_for_the_sender_of_annotations_that_were_aborted() {
+    let annotated =
+        |key: &str| stable().with("/spec/template/metadata/annotations", json!({key: "1"}));
+    let template = |object: Value| Template::new(object["spec"]["template"].clone());
+    let aborted = Guard::new(
+        &template(annotated("checksum")),
+        &template(stable()),
+        3,
+        true,
+    )
+    .unwrap();
+    let guarded = |object: Value| object.with(GUARD, aborted.annotation());
+
+    let after = guard_of(by(
+        "Reloader",
+        update(&guarded(stable()), &guarded(annotated("reloaded"))),
+    ));
+
+    assert_eq!(after, aborted);
+}

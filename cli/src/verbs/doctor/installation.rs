@@ -23,10 +23,10 @@ pub async fn crd(session: &Session) -> Result<Vec<Finding>> {
         .list_api_group_resources(names::API_VERSION)
         .await
     {
-        Ok(_) => Ok(vec![match missing_field(session).await {
+        Ok(_) => Ok(vec![match outdated(session).await {
             Ok(None) => Finding::Fine(format!("{} is served", names::API_VERSION)),
-            Ok(Some(field)) => fault(
-                format!("rollouts.tranche.dev is older than the controller, and drops {field}"),
+            Ok(Some(lack)) => fault(
+                lack,
                 "helm show crds CHART | kubectl apply --server-side --force-conflicts -f -",
             ),
             Err(error) => {
@@ -41,22 +41,35 @@ pub async fn crd(session: &Session) -> Result<Vec<Finding>> {
     }
 }
 
-/// A field that the installed CRD lacks, as after a `helm upgrade` alone. The plugin knows only the
+/// What the installed CRDs lack, as after a `helm upgrade` alone. The plugin knows only the
 /// fields of its own version.
-async fn missing_field(session: &Session) -> Result<Option<String>> {
+async fn outdated(session: &Session) -> Result<Option<String>> {
     let crds = session.collection(None, "apiextensions.k8s.io/v1", "CustomResourceDefinition");
     let installed: Value = crds.get("rollouts.tranche.dev").await?;
     let is_ours = |deployment: &Value| {
         deployment["metadata"]["labels"]["app.kubernetes.io/version"] == env!("CARGO_PKG_VERSION")
     };
-    if !deployments(session).await?.iter().any(is_ours) {
+    let deployments = deployments(session).await?;
+    if !deployments.iter().any(is_ours) {
         return Ok(None);
+    }
+    let saves_logs = |it: &Value| variable(it, "TRANCHE_SAVE_LOGS").is_some();
+    if deployments.iter().any(saves_logs)
+        && let Err(error) = crds.get::<Value>("savedlogs.logs.tranche.dev").await
+        && is_status(&error, 404)
+    {
+        return Ok(Some(
+            "savedlogs.logs.tranche.dev is not installed, so no log is saved".into(),
+        ));
     }
     let own: Value = serde_saphyr::from_str(include_str!(
         "../../../../charts/tranche/crds/rollouts.yaml"
     ))?;
     let schema = |crd: &Value| crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
-    Ok(first_missing(&schema(&own), &schema(&installed)))
+    let field = first_missing(&schema(&own), &schema(&installed));
+    Ok(field.map(|field| {
+        format!("rollouts.tranche.dev is older than the controller, and drops {field}")
+    }))
 }
 
 fn first_missing(own: &Value, installed: &Value) -> Option<String> {
@@ -248,9 +261,16 @@ pub async fn rbac(session: &Session) -> Result<Vec<Finding>> {
             ("discovery.k8s.io", "endpointslices", "list watch"),
         ]
     });
+    let of_logs = variable(deployment, "TRANCHE_SAVE_LOGS").map(|_| {
+        [
+            ("", "pods/log", "get"),
+            ("logs.tranche.dev", "savedlogs", "create patch"),
+        ]
+    });
     let needs = needs(&kinds, stages_config)
         .into_iter()
         .chain(of_jobs.into_iter().flatten())
+        .chain(of_logs.into_iter().flatten())
         .chain(of_traffic.into_iter().flatten());
     let missing = access::lacking(session, &account, needs).await?;
     Ok(vec![match missing.is_empty() {

@@ -47,7 +47,7 @@ pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Findin
                     "a change to {subject} in {namespace} would be refused: {}",
                     explain(&error.into())
                 ),
-                "bring Kubewarden's policy server back; `kubectl tranche abort` works without it",
+                "bring Kubewarden's policy server back; the verb abort works without it",
             )),
             Err(error) if is_refused_as_unheld(&error) => findings.push(fault(
                 format!("policy.refuseUnheld refuses even a probe of {subject} in {namespace}"),

@@ -2,7 +2,7 @@ mod releases;
 
 use anyhow::{Context, Result};
 use similar::TextDiff;
-use tranche_api::Status;
+use tranche_api::{PastOutcome, Status};
 use tranche_planner::objects::Revision;
 use tranche_protocol::stamp::{self, Stamp};
 
@@ -23,7 +23,7 @@ pub async fn run(session: &Session, args: &Args) -> Result<()> {
     let rollout = session.rollout(&args.name).await?;
     let family = session.family(&rollout.spec.workload_ref).await?;
     match args.revision {
-        Some(number) => say(&diff(session, &family, number).await?),
+        Some(number) => say(&diff(session, &family, &rollout.status, number).await?),
         None => {
             let revisions = list(&family, &rollout.status)?;
             say(&format!("{revisions}\n{}", releases::list(&rollout.status)))
@@ -101,18 +101,54 @@ pub fn numbered(family: &Family, number: i64) -> Result<&Revision> {
         .revisions
         .iter()
         .find(|revision| revision.number == number);
-    revision.with_context(|| {
-        format!("there is no revision {number}; `kubectl tranche history` lists them")
-    })
+    revision.with_context(|| format!("there is no revision {number}; the verb history lists them"))
 }
 
-async fn diff(session: &Session, family: &Family, number: i64) -> Result<String> {
-    let revision = numbered(family, number)?;
-    let earlier = family
-        .revisions
+/// The revision that `revision` replaced. A rollback gives the stable revision a new number, so for a revision that was
+/// rolled back, that is the one which the rollback went to.
+fn replaced_by<'a>(
+    revision: &Revision,
+    family: &'a Family,
+    status: &Status,
+) -> Option<&'a Revision> {
+    let past = status.history.iter().rev().map(|it| {
+        (
+            &it.revision,
+            it.rollback,
+            it.outcome == PastOutcome::Completed,
+        )
+    });
+    let releases: Vec<_> = past
+        .chain(
+            status
+                .release
+                .iter()
+                .map(|it| (&it.revision, it.rollback, false)),
+        )
+        .collect();
+    let own = releases
         .iter()
-        .filter(|other| other.number < number);
-    let earlier = earlier.max_by_key(|other| other.number);
+        .rposition(|(hash, ..)| **hash == revision.hash);
+    let ending = own.and_then(|own| {
+        releases[own..]
+            .iter()
+            .find(|(_, rollback, completed)| *rollback || *completed)
+    });
+    let stable = ending.filter(|(hash, rollback, _)| *rollback && **hash != revision.hash);
+    let revisions = || family.revisions.iter();
+    let earlier = || {
+        revisions()
+            .filter(|it| it.number < revision.number)
+            .max_by_key(|it| it.number)
+    };
+    stable
+        .and_then(|(hash, ..)| revisions().find(|it| it.hash == **hash))
+        .or_else(earlier)
+}
+
+async fn diff(session: &Session, family: &Family, status: &Status, number: i64) -> Result<String> {
+    let revision = numbered(family, number)?;
+    let earlier = replaced_by(revision, family, status);
     let label = earlier.map_or("nothing".into(), |earlier| {
         format!("revision {}", earlier.number)
     });

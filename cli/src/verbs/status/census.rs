@@ -7,6 +7,8 @@ use tranche_api::Status;
 use tranche_planner::objects::{Node, Pod, Revision, Store};
 use tranche_protocol::names::ZONE_LABEL;
 
+use super::changes;
+
 #[derive(Default)]
 pub struct Census {
     pub revisions: BTreeMap<String, Count>,
@@ -15,6 +17,10 @@ pub struct Census {
     pub images: BTreeMap<String, Vec<String>>,
     /// The nodes with a pod of the revision that is being released.
     pub canary_nodes: BTreeSet<String>,
+    /// How the latest change differs from the stable revision.
+    pub changes: Vec<String>,
+    /// The number of that change's revision.
+    pub changed_in: Option<i64>,
 }
 
 #[derive(Default, Serialize)]
@@ -68,6 +74,12 @@ impl Census {
                     usize::from(status.update_revision.as_ref() == Some(&pod.revision));
                 count.ready += usize::from(pod.ready_since.is_some());
             }
+        }
+        let find = |hash: Option<&str>| sets.clone().find(|it| Some(&*it.hash) == hash);
+        if let Some((stable, new)) =
+            find(status.stable_revision.as_deref()).zip(find(changes::subject(status)))
+        {
+            (census.changes, census.changed_in) = (changes::between(stable, new), Some(new.number));
         }
         let shown = sets.filter(|it| {
             census.revisions.contains_key(&it.hash)

@@ -1,4 +1,5 @@
 mod census;
+mod changes;
 mod render;
 
 use std::io::{IsTerminal, Write};
@@ -12,11 +13,12 @@ use serde_json::json;
 use tokio::time::{Instant, sleep_until};
 use tranche_api::Rollout;
 use tranche_planner::objects::{Node, Pod, Revision, Store, Workload};
+use tranche_planner::report::live_config::LiveConfig;
 
 use self::census::Census;
 use super::Output;
 use crate::freshness;
-use crate::session::Session;
+use crate::session::{Family, Session};
 use crate::terminal::{say, show};
 
 #[derive(clap::Args)]
@@ -60,9 +62,26 @@ pub async fn run(session: &Session, args: &Args) -> Result<()> {
         .await?;
     let stale = freshness::staleness(&rollout, workload, leaderless);
     let stale = stale.as_deref();
-    let census = family
-        .map(|family| Census::take(&rollout.status, &family.revisions, &family.pods, &nodes))
-        .unwrap_or_default();
+    let mut census = Census::default();
+    if let Some(Family {
+        workload,
+        revisions,
+        pods,
+    }) = &family
+    {
+        let status = &rollout.status;
+        census = Census::take(status, revisions, pods, &nodes);
+        let is_troubled = status.failing_replicas > 0 || changes::subject(status).is_some();
+        if let Some(oldest) = pods
+            .iter()
+            .map(|pod| pod.created)
+            .min()
+            .filter(|_| is_troubled)
+        {
+            let live = changes::of_live_config(session, LiveConfig::all(workload), oldest).await;
+            census.changes.splice(0..0, live);
+        }
+    }
     match args.output {
         Output::Text => show(&render::frame(&rollout, &census, stale, Timestamp::now())),
         Output::Json => say(&format!("{:#}", summary(&rollout, &census, stale))),
@@ -82,6 +101,7 @@ fn summary(rollout: &Rollout, census: &Census, stale: Option<&str>) -> serde_jso
         "zones": census.zones,
         "images": census.images,
         "canaryNodes": census.canary_nodes,
+        "changes": census.changes,
         "promoted": rollout.is_promoted(),
         "paused": rollout.spec.strategy.paused,
         "stale": stale,

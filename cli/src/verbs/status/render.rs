@@ -2,12 +2,15 @@
 
 use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
-use tranche_api::{Condition, FailedRevision, Phase, Release, Rollout, Span, Stage, Status, Step};
+use tranche_api::{
+    Condition, FailedRevision, Overview, Phase, Release, Rollout, Span, Stage, Status, Step,
+};
 
 use super::census::Census;
-use crate::terminal::{field, plain};
+use super::changes;
+use crate::terminal::{age, field, plain};
 
-const BAR: usize = 30;
+const BAR: usize = 20;
 const MOST_STEPS: usize = 9;
 const MOST_ROWS: usize = 6;
 
@@ -25,28 +28,44 @@ pub fn frame(rollout: &Rollout, census: &Census, stale: Option<&str>, now: Times
             metadata.namespace, metadata.name, spec.workload_ref
         ),
     )];
-    let Some(phase) = status.phase else {
+    let Some((phase, overview)) = status.phase.zip(Overview::of(spec, status, now)) else {
         lines.push(field(
-            "Phase",
+            "State",
             "not reported yet; `kubectl tranche doctor` checks the controller",
         ));
         return lines.join("\n");
     };
     if let Some(stale) = stale {
         lines.push(field("Stale", stale));
-        lines.push(field("Last phase", &format!("{phase:?}")));
+        lines.push(field("Last state", &overview.state));
         lines.extend((phase != Phase::Healthy).then(|| field("Last said", &status.message)));
     } else {
-        let style = style(phase);
-        lines.push(format!("{:<11}{style}{phase:?}{style:#}", "Phase"));
+        let style = match phase == Phase::Healthy && overview.state != "Healthy" {
+            true => style(Phase::Paused),
+            false => style(phase),
+        };
+        let since = overview
+            .since
+            .map(|since| format!(", for {}", age(since, now)));
+        lines.push(format!(
+            "{:<11}{style}{}{style:#}{}",
+            "State",
+            overview.state,
+            since.unwrap_or_default()
+        ));
         lines.push(field("Message", &status.message));
     }
     if spec.strategy.paused {
+        let pause = status.pause.as_ref().map(|it| {
+            let by = it.by.as_ref().map(|name| format!(" by {name}"));
+            format!("Paused{} {} ago. ", by.unwrap_or_default(), age(it.at, now))
+        });
+        let resume = rollout.command("resume");
         lines.push(field(
             "Pause",
             &format!(
-                "No release moves until: kubectl tranche resume {}",
-                metadata.name
+                "{}No release moves until you run {resume}.",
+                pause.unwrap_or_default()
             ),
         ));
     }
@@ -82,14 +101,22 @@ pub fn frame(rollout: &Rollout, census: &Census, stale: Option<&str>, now: Times
         false => "updated",
     };
     let (done, total) = (status.updated_available_replicas, status.replicas);
-    lines.push(field(
-        "Pods",
-        &format!(
-            "{} {}/{total} {updated}, {done} available",
+    let failing =
+        (status.failing_replicas > 0).then(|| format!(", {} failing", status.failing_replicas));
+    let ready = format!(
+        "{}/{total} ready{}",
+        status.ready_replicas,
+        failing.unwrap_or_default()
+    );
+    lines.extend(status.overview.as_ref().map(|_| field("Pods", &ready)));
+    if status.release.is_some() || status.updated_replicas < total {
+        let progress = format!(
+            "{} {}/{total} {updated}, {done} of them available",
             bar(done, total),
             status.updated_replicas
-        ),
-    ));
+        );
+        lines.push(field("Progress", &progress));
+    }
     lines.extend(
         status
             .traffic
@@ -103,6 +130,7 @@ pub fn frame(rollout: &Rollout, census: &Census, stale: Option<&str>, now: Times
                 .map(|(index, row)| field(if index == 0 { title } else { "" }, row)),
         );
     };
+    section("Changed", first(census.changes.iter().cloned()));
     section(
         "Steps",
         steps(&spec.strategy.canary.steps, status.release.as_ref(), now),
@@ -146,7 +174,22 @@ pub fn frame(rollout: &Rollout, census: &Census, stale: Option<&str>, now: Times
         "Blocking",
         first(status.blockers.iter().map(ToString::to_string)),
     );
+    section("See also", further_reading(rollout, census));
     lines.join("\n")
+}
+
+/// The commands that tell more of the latest change.
+fn further_reading(rollout: &Rollout, census: &Census) -> Vec<String> {
+    let has_failed =
+        changes::subject(&rollout.status).is_some_and(|it| rollout.status.verdict_on(it).is_some());
+    let logs = has_failed.then(|| format!("{} for its pods' last lines", rollout.command("logs")));
+    let diff = census.changed_in.map(|number| {
+        format!(
+            "{} for its diff",
+            rollout.command(&format!("history --revision {number}"))
+        )
+    });
+    logs.into_iter().chain(diff).collect()
 }
 
 fn style(phase: Phase) -> Style {

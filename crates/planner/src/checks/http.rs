@@ -26,7 +26,7 @@ pub fn read(status: u16, body: &[u8]) -> CheckResult {
         _ if status != 200 => CheckResult::Error(format!("the endpoint answered {status}")),
         Some(Reply { pass: true, .. }) => CheckResult::Passed,
         Some(Reply { message, .. }) => CheckResult::Failed(excerpt(
-            message.as_deref().unwrap_or("the endpoint says so"),
+            message.as_deref().unwrap_or("the endpoint gave no reason"),
         )),
         None => CheckResult::Error(r#"the answer is not {"pass": true} or {"pass": false}"#.into()),
     }

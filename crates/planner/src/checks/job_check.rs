@@ -16,6 +16,8 @@ const DEFAULT_DEADLINE_SECONDS: u32 = 120;
 pub struct Probe {
     pub cron_job: String,
     pub nodes: Vec<String>,
+    /// The revision that is being judged.
+    pub revision: String,
 }
 
 /// The Job for one node. Its pod sets `nodeName` and so skips the scheduler: it preempts nothing, and

@@ -89,6 +89,7 @@ pub(super) fn of(progress: &Progress<'_>, check: &Check) -> Option<CheckKind> {
     } else if let Some(job) = &check.job {
         let nodes = spread(&updated, job_check::MOST_NODES).into_iter();
         Some(CheckKind::Job(job_check::Probe {
+            revision: progress.release().revision.clone(),
             cron_job: job.cron_job.clone(),
             nodes: nodes.map(|node| node.name).collect(),
         }))

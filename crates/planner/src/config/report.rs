@@ -123,7 +123,7 @@ pub(super) fn not_installed(rollout: &Rollout) -> Option<ConditionState> {
 }
 
 pub(super) fn unreadable(status: &Status) -> Contribution {
-    let message = "The controller cannot list the ConfigMaps, so nothing is released. See kubectl tranche doctor, and its log.";
+    let message = "The controller cannot list the ConfigMaps, so nothing is released. Run `kubectl tranche doctor`, and read the controller's log.";
     let is_rolling_back = status.release.iter().any(|it| it.rollback);
     Contribution {
         summary: (!is_rolling_back).then(|| Summary::waiting(Reason::ConfigUnreadable, message)),
@@ -145,7 +145,7 @@ fn of_unstaged(pass: &Pass<'_>, review: &Review<'_>) -> Option<String> {
     let next = unstaged::next(pass, review.fleet, &review.unstaged).and_then(|it| it.pod);
     let next = match (window, next) {
         (Some(window), _) => &format!("They are not replaced yet: {}.", window.detail),
-        (None, Some(_)) => "They are replaced once it does.",
+        (None, Some(_)) => "They are replaced once Kubewarden answers again.",
         (None, None) => {
             "The budget has no room to replace them, or a PodDisruptionBudget has none. Mend any unavailable pod, or delete them by hand."
         }
@@ -166,7 +166,6 @@ fn condition(
         let message = "The chart value stageConfig.enabled is off, so new pods read the live ConfigMaps. The snapshots stay for as long as it is off and the workload exists.";
         return (false, Reason::NotInstalled, message.into());
     }
-    let meta = &review.rollout.metadata;
     if let Pairing::Mended(stopped, _) = &review.pairing {
         let message = format!(
             "A ConfigMap of revision {} has changed, so its template is released again with the new content.",
@@ -197,11 +196,16 @@ fn condition(
     if let Some(message) = unstaged {
         return (false, Reason::UnstagedPods, message.into());
     }
-    let subject = review.rollout.spec.workload_ref.to_string().to_lowercase();
+    let annotate = format!(
+        "kubectl annotate {} -n {}",
+        review.rollout.spec.workload_ref.argument(),
+        review.rollout.metadata.namespace
+    );
+    let recheck = review.rollout.command("recheck");
     if let Pairing::Narrows(stopped) = review.pairing {
         let message = format!(
-            "A ConfigMap of revision {} has changed, but that revision would take the pod off nodes that run it. To release it all the same: kubectl annotate {subject} -n {} {ALLOW_NARROWING}=true",
-            stopped.hash, meta.namespace
+            "A ConfigMap of revision {} has changed, but that revision would take the pod off nodes that run it. To release it all the same, run `{annotate} {ALLOW_NARROWING}=true`.",
+            stopped.hash
         );
         return (false, Reason::ConfigNotReleased, message);
     }
@@ -217,30 +221,28 @@ fn condition(
             ", and apply that template again"
         };
         let message = format!(
-            "A ConfigMap has changed, and it is not clear which template it goes with. To release it with the one that was stopped: kubectl tranche recheck {0} -n {1}{then}. With the stable one: kubectl annotate {subject} -n {1} {GUARD}-",
-            meta.name, meta.namespace
+            "A ConfigMap has changed, and it is not clear which template it goes with. To release it with the one that was stopped, run {recheck}{then}. To release it with the stable one, run `{annotate} {GUARD}-`."
         );
         return (false, Reason::ConfigNotReleased, message);
     }
     let to_stage = staged(&review.rollout.spec, fleet.workload).map(|(name, _)| name);
     if let Some(live) = some_of(to_stage).filter(|_| review.deferred) {
         let message = format!(
-            "Config is staged from the next release on. Until then, an edit to the ConfigMap {live} reaches every pod at once. To stage it now, replace the pods in steps: kubectl tranche restart {} -n {}",
-            meta.name, meta.namespace
+            "Config is staged from the next release on. Until then, an edit to the ConfigMap {live} reaches every pod at once. To stage it now, which replaces the pods in steps, run {}.",
+            review.rollout.command("restart")
         );
         return (false, Reason::AwaitingRelease, message);
     }
     if let Some(differing) = differing(review) {
-        let retry = format!("kubectl tranche retry {}", review.rollout.metadata.name);
         let message = match (stamp.is_empty(), review.wanted.is_empty()) {
             (true, _) => format!(
-                "Turning staging on was rolled back, so an edit to {differing} reaches every pod at once. Use {retry}."
+                "Turning staging on was rolled back, so an edit to {differing} reaches every pod at once. To turn it on again, run {recheck}."
             ),
             (_, true) => format!(
-                "Turning staging off was rolled back, so an edit to {differing} has no effect. Use {retry}."
+                "Turning staging off was rolled back, so an edit to {differing} has no effect. To turn it off again, run {recheck}."
             ),
             _ => format!(
-                "The pods do not have the live content of {differing}. Edit or revert it, or use {retry}."
+                "The ConfigMap {differing} still has content that was rolled back, and the pods do not read it. Fix or revert it. To try that content again, run {recheck}."
             ),
         };
         return (false, Reason::ConfigNotReleased, message);
@@ -253,6 +255,11 @@ fn condition(
     }
     let pods = fleet.slots.iter().flat_map(|slot| slot.running());
     match pods.filter(|pod| !stamp.is_empty() && !pod.staged).count() {
+        0 if stamp.is_empty() => (
+            true,
+            Reason::Staged,
+            "The template has no ConfigMap to stage.".into(),
+        ),
         0 => (
             true,
             Reason::Staged,
@@ -261,7 +268,7 @@ fn condition(
         pods => (
             false,
             Reason::UnstagedPods,
-            format!("{pods} old pod(s) read the live ConfigMaps."),
+            format!("The live ConfigMaps are still read by {pods} of the old pods."),
         ),
     }
 }

@@ -81,7 +81,7 @@ impl<'a> Review<'a> {
             // The live content goes with the template that was kept out, which its writer may have to send again.
             (true, _, true) => config.offered = Some(comparison.wanted.clone()),
             (true, _, false) => (config.offered, config.found) = (None, None),
-            (false, ..) => config.found = None,
+            (false, ..) => _ = config.found.take_if(|_| workload.guard.is_none()),
         }
 
         let lacking = snapshots.lacking(&comparison.wanted);
@@ -117,6 +117,14 @@ impl<'a> Review<'a> {
         // Other content does not go with a template that the user no longer wants. Staging may still be turned on or off.
         let is_unwanted = !pairing.wants_the_stored_template()
             && comparison.wanted.keys().eq(workload.stamp.keys());
+        // A restart is no request for config that was rolled back.
+        let stable = status
+            .proven_stable()
+            .and_then(|hash| fleet.history.get(hash));
+        let is_a_restart = || {
+            let change = stable.and_then(|it| it.template.change());
+            !workload.stamp.is_empty() && change.is_some() && change == workload.template.change()
+        };
         let is_mended = matches!(pairing, Pairing::Mended(..));
         let state = if comparison.wanted == workload.stamp && missing.is_empty() && !is_mended {
             drafts::note_offer(
@@ -138,7 +146,7 @@ impl<'a> Review<'a> {
             }
         } else if is_mended
             || is_unwanted
-            || (is_stable || was_stable || is_back_on_a_guess)
+            || (is_stable || was_stable || is_back_on_a_guess || is_a_restart())
                 && comparison
                     .edited_since_last_stamp(config.offered.as_ref())
                     .is_empty()

@@ -9,6 +9,7 @@ use super::event::Event;
 use super::summary::{Precedence, Summary};
 use crate::checks::request::CheckRequest;
 use crate::pass::Pass;
+use crate::report::saved_logs::{self, LogRequest};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Plan {
@@ -18,6 +19,8 @@ pub struct Plan {
     pub actions: Vec<Action>,
     /// The events to announce once the status is stored.
     pub events: Vec<Event>,
+    /// The logs to save once the status is stored, and before any action.
+    pub logs: Option<LogRequest>,
     /// When to plan again if nothing changes before then.
     pub wake: Option<Timestamp>,
     /// The checks and node hooks to keep running.
@@ -145,6 +148,13 @@ impl Decision {
     pub fn into_plan(self, pass: Pass<'_>) -> Plan {
         let merged = self.merged;
         Plan {
+            logs: saved_logs::request(
+                &pass,
+                merged
+                    .actions
+                    .iter()
+                    .any(|it| matches!(it, Action::Revert(_))),
+            ),
             wake: merged
                 .wakes
                 .into_iter()

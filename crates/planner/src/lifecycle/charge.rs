@@ -57,7 +57,7 @@ fn decide<'a>(pass: &mut Pass<'a>) -> (Mandate<'a>, Contribution) {
         .filter(|_| !rollout.spec.disabled)
     {
         let message = format!(
-            "The status cannot be read ({fault}), so nothing is released. Mend it, or delete this Rollout and create it again; {subject} stays held if it is."
+            "The status cannot be read ({fault}), so nothing is released. Mend it, or delete this Rollout and create it again. A change to {subject} stays held meanwhile."
         );
         return (Mandate::Freeze, degraded(Reason::UnreadableStatus, message));
     }
@@ -116,7 +116,7 @@ fn fault(rollout: &Rollout, fleet: &Fleet<'_>) -> Option<(Reason, String)> {
         Some(_) if workload.rolls_natively => (
             Reason::HoldBypassed,
             format!(
-                "{subject} has a hold annotation, but its strategy was changed while the policy was not called, and Kubernetes is rolling it. Any edit of the strategy puts the hold back; spec.disabled ends it."
+                "{subject} has a hold annotation, but its strategy was changed while the policy was not called, and Kubernetes is rolling it. To put the hold back, edit the workload's strategy. To end the hold, set the Rollout's spec.disabled."
             ),
         ),
         _ => return None,
@@ -136,6 +136,7 @@ fn note_workload(pass: &mut Pass<'_>, workload: &Workload) {
         begin_end::give_up(pass.now, status);
         *status = Status {
             history: std::mem::take(&mut status.history),
+            pause: status.pause.take(),
             notices: std::mem::take(&mut status.notices),
             conditions: std::mem::take(&mut status.conditions),
             selector: std::mem::take(&mut status.selector),

@@ -1,11 +1,13 @@
 //! Reports an outage while no release is in flight. An idle workload is healthy only if its pods bear that out.
 
+use jiff::Timestamp;
 use tranche_api::{Finding, Phase, Reason};
 use tranche_protocol::text::{LISTED, some_of};
 
 use crate::decision::summary::Summary;
-use crate::objects::Node;
+use crate::objects::{Node, Pod};
 use crate::release::slot_states::{why_no_pod, why_unavailable};
+use crate::report::counts;
 use crate::view::input::Fleet;
 use crate::view::slot::Slot;
 
@@ -36,6 +38,23 @@ pub(super) fn summary(fleet: &Fleet<'_>, idle: &str) -> Option<Summary> {
             format!("{headline}: {examples}. {idle}"),
         )
     })
+}
+
+/// The summary of a workload that serves. It names any pod that is failing all the same.
+pub(super) fn partial(fleet: &Fleet<'_>, now: Timestamp, idle: String) -> Summary {
+    let failing = || counts::failing(fleet, now).map(|(_, pod)| pod.finding(why_failing(pod)));
+    let message = match some_of(failing()) {
+        Some(pods) => format!("Some pods are failing: {pods}. {idle}"),
+        None => idle,
+    };
+    Summary::new(Phase::Healthy, Reason::Idle, message)
+}
+
+fn why_failing(pod: &Pod) -> String {
+    match pod.ready_since {
+        Some(_) => format!("restarted {} times", pod.restarts),
+        None => why_unavailable(pod),
+    }
 }
 
 fn finding(slot: &Slot<'_>) -> Finding {

@@ -16,7 +16,7 @@ pub(crate) fn awaited(pass: &Pass<'_>, fleet: &Fleet<'_>) -> Summary {
     let (generation, subject) = (fleet.workload.generation, &pass.rollout.spec.workload_ref);
     if pass.view.last_error == Some(&RequestError::TemplateEdited) {
         let message = format!(
-            "Kubernetes would take no new ReplicaSet for the template of {subject}, so nothing is released. Have the webhook edit pods, and not ReplicaSets."
+            "Kubernetes would match no new ReplicaSet to the template of {subject}, so nothing is released. Have the webhook edit pods, and not ReplicaSets."
         );
         return Summary::new(Phase::Degraded, Reason::ReplicaSetEdited, message);
     }

@@ -17,6 +17,8 @@ pub struct ConfigMap {
     /// The UID of the object that controls it.
     pub owner: Option<String>,
     pub digest: String,
+    /// When it was last written, if its field managers tell.
+    pub written_at: Option<Timestamp>,
     /// When it was last written, if that was by a writer that sends only differences.
     pub patched_at: Option<Timestamp>,
 }
@@ -81,10 +83,12 @@ impl From<Wire> for ConfigMap {
     fn from(Wire { metadata, content }: Wire) -> Self {
         let (writers, metadata) = (metadata.managed_fields, metadata.common);
         let last = writers.iter().max_by_key(|it| it.time);
+        let written_at = last.and_then(|it| it.time);
         let last = last.filter(|it| {
             it.operation == "Update" && Habit::SendsOnlyDifferences.is_of(&it.manager)
         });
         Self {
+            written_at,
             patched_at: last.and_then(|it| it.time),
             owner: metadata.controller().map(String::from),
             name: metadata.name,

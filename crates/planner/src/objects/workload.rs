@@ -50,6 +50,8 @@ pub struct Workload {
     pub stamp: Stamp,
     /// The ConfigMaps that the template refers to, and for each whether it is optional.
     pub config_maps: BTreeMap<String, bool>,
+    /// The Secrets that the template refers to.
+    pub secrets: Vec<String>,
     pub shape: Shape,
     pub placement: Placement,
     /// Whether its user has allowed a write that takes its pod off nodes.
@@ -173,6 +175,7 @@ impl TryFrom<Value> for Workload {
             template: Template::new(spec["template"].clone()),
             stamp: stamp::read(&spec["template"]),
             config_maps: stamp::references(&spec["template"]),
+            secrets: stamp::secrets(&spec["template"]).into_keys().collect(),
             placement: Option::deserialize(&spec["template"]["spec"])?.unwrap_or_default(),
             desired,
             budget,

@@ -24,10 +24,19 @@ pub(super) fn describe(progress: &Progress<'_>, intent: &Intent) -> (String, Vec
     let (states, counts) = (progress.states(), progress.counts());
     let [_, new] = progress.release().pod_words();
     let mut detail = match intent {
-        Intent::Replace(_) => format!(
-            "{} of {} {new} pods are available",
-            counts.updated, counts.goal
-        ),
+        Intent::Replace(_) => {
+            let scope = progress
+                .step()
+                .node_selector
+                .as_ref()
+                .map(|it| format!(" on the nodes that match {it}"));
+            format!(
+                "{} of {} {new} pods are available{}",
+                counts.updated,
+                counts.goal,
+                scope.unwrap_or_default()
+            )
+        }
         Intent::Wait(wait) => match gates::unpassed_check(progress.release()) {
             Some(check) if check != wait.detail && !wait.awaited.is_automatic() => {
                 format!("{}; {check}", wait.detail)
@@ -36,7 +45,7 @@ pub(super) fn describe(progress: &Progress<'_>, intent: &Intent) -> (String, Vec
         },
         Intent::Pause(wait) => wait.detail.clone(),
         Intent::Restore if progress.release().rollback => {
-            "every pod is stable; restoring the workload's own strategy".into()
+            "every pod runs the stable revision; restoring the workload's own strategy".into()
         }
         Intent::Restore => "every pod is updated; restoring the workload's own strategy".into(),
         Intent::Stop(verdict) => verdict.message.clone(),

@@ -218,7 +218,7 @@ fn is_stable(progress: &Progress<'_>, pod: &Pod) -> bool {
 }
 
 /// Whether the pod or its node is down, and not merely starting or leaving.
-fn is_failing(node: Option<&Node>, pod: &Pod, now: Timestamp) -> bool {
+pub(crate) fn is_failing(node: Option<&Node>, pod: &Pod, now: Timestamp) -> bool {
     let had_time = SETTLED.after(pod.created) <= now;
     match (node.filter(|node| !node.ready), pod.ready_since) {
         (Some(node), _) => {
@@ -229,6 +229,14 @@ fn is_failing(node: Option<&Node>, pod: &Pod, now: Timestamp) -> bool {
         }
         // A pod in a crash loop may be ready between its crashes.
         (None, Some(since)) => pod.restarts > DEFAULT_MAX_RESTARTS && now < SETTLED.after(since),
+    }
+}
+
+/// When [`is_failing`] would give another answer for this pod with nothing but time passing.
+pub(crate) fn settles_at(pod: &Pod) -> Option<Timestamp> {
+    match pod.ready_since {
+        None => Some(SETTLED.after(pod.created)),
+        Some(since) => (pod.restarts > DEFAULT_MAX_RESTARTS).then(|| SETTLED.after(since)),
     }
 }
 

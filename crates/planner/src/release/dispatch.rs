@@ -26,7 +26,17 @@ pub(crate) fn reconcile(
     match mandate {
         Mandate::Release(fleet) => release(pass, fleet, config),
         Mandate::Judge(fleet) => judge(pass, fleet, ConfigBlock::None),
-        Mandate::Observe(_) | Mandate::Withdraw => (Contribution::default(), Routing::Restored),
+        Mandate::Observe(fleet) => {
+            let wakes = Vec::from_iter(counts::refresh(pass, fleet));
+            (
+                Contribution {
+                    wakes,
+                    ..Contribution::default()
+                },
+                Routing::Restored,
+            )
+        }
+        Mandate::Withdraw => (Contribution::default(), Routing::Restored),
         Mandate::Freeze => (Contribution::default(), Routing::Unchanged),
     }
 }
@@ -83,7 +93,7 @@ fn release(pass: &mut Pass<'_>, fleet: &Fleet<'_>, config: ConfigBlock) -> (Cont
         stable::review_held(fleet, target, status);
         (contribution, routing)
     };
-    signals::note_abort(pass);
+    signals::note_abort(pass, fleet);
     contribution.wakes.extend(counts::take(pass, fleet, target));
     (contribution, routing)
 }

@@ -69,7 +69,7 @@ pub(super) fn skip_lost<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> 
         return progress;
     }
     events.extend(lost.iter().map(|name| {
-        let message = format!("The kubelet of {name} went silent before it started the new pod.");
+        let message = format!("The kubelet of {name} went silent before it started the new pod, so the step takes another node.");
         Event::warning("NodeSkipped", message)
     }));
     progress.with(|release, _| {

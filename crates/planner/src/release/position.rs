@@ -74,12 +74,23 @@ pub(super) fn enter(progress: Progress<'_>, number: usize) -> Progress<'_> {
 /// The event for a step that has just begun. A rollback has none.
 pub(super) fn step_started(progress: &Progress<'_>) -> Option<Event> {
     let release = progress.release();
-    let (number, of, replicas) = (
-        release.step,
-        progress.steps().len(),
-        progress.step().replicas,
+    let (number, of) = (release.step, progress.steps().len());
+    let (goal, total) = (
+        progress.counts().goal,
+        progress.scope.fleet.workload.desired,
     );
-    let message = format!("Step {number} of {of} takes the release to {replicas}.");
+    let places = match progress
+        .scope
+        .rollout
+        .spec
+        .workload_ref
+        .kind
+        .has_a_pod_per_node()
+    {
+        true => "nodes",
+        false => "pods",
+    };
+    let message = format!("Step {number} of {of}: updating {goal} of {total} {places}.");
     (!release.rollback).then(|| Event::normal("StepStarted", message))
 }
 

@@ -10,7 +10,7 @@ use super::rollback::{self, Rollback};
 use super::slot_states::{SlotState, State};
 use super::{blockers, deadline, verdict};
 use crate::decision::summary::Summary;
-use crate::report::cautions;
+use crate::report::live_config::LiveConfig;
 
 pub(super) fn summary(progress: &Progress<'_>, intent: &Intent) -> Summary {
     let release = progress.release();
@@ -66,16 +66,24 @@ pub(super) fn summary(progress: &Progress<'_>, intent: &Intent) -> Summary {
     if !release.rollback && progress.scope.stable == Some(&release.revision) {
         let left = progress.states().old().count();
         message += &format!(
-            " This revision was never seen on every pod, so going back to it takes steps, and {left} pods still run another; kubectl tranche promote goes all the way."
+            " This revision was never seen on every pod, so going back to it takes steps, and {left} pods still run another. To go all the way now, run {}.",
+            progress.scope.rollout.command("promote")
         );
     }
+    let (scope, is_stalled) = (
+        progress.scope,
+        release.rollback && deadline::is_overdue(progress),
+    );
     if release.rollback {
-        message.extend(
-            cautions::config_left_as_it_is(progress.scope.fleet.workload)
-                .map(|note| format!(" {note}")),
-        );
+        let live = LiveConfig::of(scope.fleet, scope.view, &scope.rollout.status);
+        let note = if is_stalled {
+            live.suspicion()
+        } else {
+            live.caution()
+        };
+        message.extend(note.map(|note| format!(" {note}")));
     }
-    if release.rollback && deadline::is_overdue(progress) {
+    if is_stalled {
         let message = format!(
             "No progress for {}. {message}",
             progress.canary().progress_deadline()
@@ -99,27 +107,22 @@ pub(super) fn summary(progress: &Progress<'_>, intent: &Intent) -> Summary {
 }
 
 fn failure(progress: &Progress<'_>, verdict: &FailedRevision) -> Summary {
-    let (release, name) = (progress.release(), &progress.scope.rollout.metadata.name);
+    let (release, rollout) = (progress.release(), progress.scope.rollout);
     let when = match verdict.id == verdict::id(release) {
         true => format!("at step {}", release.step),
         false => "before, so it is not released again".into(),
     };
-    let again = "recheck judges it afresh, and retry goes on without what failed it";
+    let again = format!("To judge it afresh, run {}.", rollout.command("recheck"));
+    let [abort, undo] = ["abort", "undo"].map(|verb| rollout.command(verb));
     let next = match rollback::decide(progress, verdict) {
         Rollback::Automatic(_) => "Putting the stable template back.".into(),
-        Rollback::Pointless => {
-            format!(
-                "It is not rolled back, as the stable revision is failing too. Push a fix, or use kubectl tranche on {name}: abort goes back all the same, {again}."
-            )
-        }
-        Rollback::Possible => {
-            format!("Push a fix, or use kubectl tranche on {name}: abort goes back, {again}.")
-        }
-        Rollback::Unknown => {
-            format!(
-                "No stable template is known. Push a fix, or use kubectl tranche on {name}: undo goes back, {again}."
-            )
-        }
+        Rollback::Pointless => format!(
+            "It is not rolled back, as the stable revision is failing too. Push a fix. To go back all the same, run {abort}. {again}"
+        ),
+        Rollback::Possible => format!("Push a fix. To go back, run {abort}. {again}"),
+        Rollback::Unknown => format!(
+            "No stable template is known. Push a fix. To go to an earlier revision, run {undo}. {again}"
+        ),
     };
     let message = format!(
         "Revision {} failed {when}: {}. {next}",

@@ -1,12 +1,16 @@
 //! Keeps a record of what people have told a release to do, and of who they were.
 
 use jiff::Timestamp;
-use tranche_api::{FailedRevision, PastOutcome, Rollout, Signal, SignalKind, Status};
+use tranche_api::{FailedRevision, PastOutcome, PastRelease, Rollout, Signal, SignalKind, Status};
+use tranche_protocol::names::ABORTED_CAUSE;
 use tranche_protocol::text::excerpt;
 
 use super::progress::Progress;
+use super::verdict;
 use crate::decision::event::Event;
+use crate::objects::Revision;
 use crate::pass::Pass;
+use crate::view::input::Fleet;
 
 /// The most signals that a release keeps: enough to approve every step that a Rollout can have, and a few retries. Past
 /// that, the oldest are dropped.
@@ -37,7 +41,7 @@ pub(super) fn note_openings<'a>(
 
 /// Records an abort in the history. The abort annotation is written after the template is reverted, so the aborted
 /// release has ended by then.
-pub(crate) fn note_abort(pass: &mut Pass<'_>) {
+pub(crate) fn note_abort(pass: &mut Pass<'_>, fleet: &Fleet<'_>) {
     let (rollout, now, status, events) =
         (pass.rollout, pass.now, &mut pass.status, &mut pass.events);
     let kind = SignalKind::Aborted;
@@ -52,7 +56,79 @@ pub(crate) fn note_abort(pass: &mut Pass<'_>) {
         if past.outcome == PastOutcome::Superseded {
             past.outcome = PastOutcome::Aborted;
         }
+        note_aborted_restart(fleet, past, &mut status.failed_revisions);
     }
+}
+
+/// Records the verdict on a restart that was aborted while an earlier guard stood. It has no guard of its own.
+fn note_aborted_restart(
+    fleet: &Fleet<'_>,
+    aborted: &PastRelease,
+    verdicts: &mut Vec<FailedRevision>,
+) {
+    let live = &fleet.workload.template;
+    let Some(Revision {
+        template, number, ..
+    }) = fleet.history.get(&aborted.revision)
+    else {
+        return;
+    };
+    let is_a_restart =
+        template.essence() == live.essence() && template.as_authored() != live.as_authored();
+    // The plugin names the release in the status, which a later template may have superseded just before the abort.
+    // Each change of the template makes a generation, and the revert makes the next revision.
+    let generation = aborted.id.split('.').nth(1).and_then(|it| it.parse().ok());
+    let was_reverted = fleet.target.is_some_and(|it| it.number == number + 1)
+        && (fleet.workload.guard.as_ref().zip(generation))
+            .is_some_and(|(guard, began)| guard.generation < began);
+    if is_a_restart && was_reverted && verdicts.iter().all(|it| it.revision != aborted.revision) {
+        let verdict = FailedRevision {
+            revision: aborted.revision.clone(),
+            template: template.digest(),
+            change: template.change().unwrap_or_default(),
+            id: format!("{}/aborted", aborted.id),
+            causes: vec![ABORTED_CAUSE.into()],
+            message: "it was aborted".into(),
+        };
+        verdict::remember(verdicts, verdict);
+    }
+}
+
+/// Records who has set `strategy.paused`. The plugin signs its pause with the generation that the write makes, so a
+/// name that is left from an earlier pause is not taken for this one's.
+pub(crate) fn note_pause(pass: &mut Pass<'_>) {
+    let (rollout, status, kind) = (pass.rollout, &mut pass.status, SignalKind::Paused);
+    if status.unreadable.is_some() {
+        return;
+    }
+    if !rollout.spec.strategy.paused {
+        let resumed = status.pause.take();
+        return pass.events.extend(
+            resumed
+                .map(|_| Event::normal("Resumed", "The Rollout is no longer paused.".to_owned())),
+        );
+    }
+    let signed = rollout.metadata.annotation(kind.annotation());
+    let unseen = rollout.status.observed_generation + 1..=rollout.metadata.generation;
+    let signed = signed.filter(|it| {
+        it.parse()
+            .is_ok_and(|generation: i64| unseen.contains(&generation))
+    });
+    if status
+        .pause
+        .as_ref()
+        .is_some_and(|known| signed.is_none_or(|it| it == known.target))
+    {
+        return;
+    }
+    let target = signed.map_or_else(|| rollout.metadata.generation.to_string(), String::from);
+    let step = status.release.as_ref().map_or(0, |it| it.step);
+    let signal = read(rollout, kind, &target, step, pass.now);
+    pass.events.push(announce(&signal, ""));
+    if let Some(release) = &mut status.release {
+        push(&mut release.signals, signal.clone());
+    }
+    status.pause = Some(signal);
 }
 
 /// Records a retry or a recheck, with the latest release of the verdict's revision.
@@ -128,6 +204,7 @@ fn announce(signal: &Signal, revision: &str) -> Event {
             signal.step
         ),
         SignalKind::Promoted => format!("Revision {revision} is promoted{by}."),
+        SignalKind::Paused => format!("The Rollout is paused{by}."),
         SignalKind::Aborted => format!("The release of revision {revision} is aborted{by}."),
         SignalKind::Retried => format!("The verdict on revision {revision} is overridden{by}."),
         SignalKind::Rechecked => {

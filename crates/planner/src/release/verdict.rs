@@ -107,7 +107,7 @@ pub(super) fn fail<'a>(
     let (revision, step) = (release.revision.clone(), release.step);
     events.push(Event::warning(
         "ReleaseFailed",
-        format!("Revision {revision} failed at step {step}: {message}"),
+        format!("Revision {revision} failed at step {step}: {message}."),
     ));
     causes.sort();
     causes.dedup();

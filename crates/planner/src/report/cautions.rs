@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use tranche_api::{Rollout, Span};
-use tranche_protocol::names::ROOT_CA;
 use tranche_protocol::stamp;
-use tranche_protocol::text::some_of;
 
 use crate::objects::Workload;
 use crate::view::input::Fleet;
@@ -64,16 +62,6 @@ pub fn with_staged_config(old: Option<&Value>, new: &Value, staged: &[&str]) -> 
         format!("The container {name} has no readiness probe, so it counts as ready as soon as it starts, working or not.")
     });
     shared.chain(unprobed).collect()
-}
-
-/// What to say of a rollback, if the pods read ConfigMaps that are not staged.
-pub fn config_left_as_it_is(workload: &Workload) -> Option<String> {
-    let names = workload.config_maps.keys();
-    let live =
-        some_of(names.filter(|name| !workload.stamp.contains_key(*name) && *name != ROOT_CA))?;
-    Some(format!(
-        "Config is not taken back: the ConfigMap {live} is not staged."
-    ))
 }
 
 /// Warnings about releasing `template` to this fleet in these steps.

@@ -1,6 +1,6 @@
 //! The phase, the message and the conditions.
 
-use tranche_api::{Condition, Phase, Reason, Rollout, Status};
+use tranche_api::{Condition, Overview, Phase, Reason, Rollout, Status};
 use tranche_protocol::names;
 use tranche_protocol::text::some_of;
 
@@ -54,6 +54,11 @@ pub(crate) fn report(pass: &mut Pass<'_>, decision: &Decision) {
     let status = &mut pass.status;
     (status.observed_generation, status.phase) = (rollout.metadata.generation, Some(summary.phase));
     (status.message, status.blockers) = (message, summary.blockers.clone());
+    status.overview = Overview::of(
+        &rollout.spec,
+        status,
+        pass.now.round(jiff::Unit::Second).unwrap_or(pass.now),
+    );
 }
 
 /// Sets or removes one condition. It keeps its time unless its status changes.
@@ -118,7 +123,7 @@ fn protected(rollout: &Rollout, view: &View<'_>) -> ConditionState {
         (_, None, _) => ConditionState {
             holds: None,
             reason: Reason::Probing,
-            message: "The policy has not been probed yet.".into(),
+            message: "The controller has not yet checked that the policy holds a change.".into(),
         },
     }
 }
@@ -128,7 +133,7 @@ fn guarded(rollout: &Rollout, view: &View<'_>, status: &Status) -> Option<Condit
     let revision = &verdict_override::guarded(guard, status)?.revision;
     if guard.reverted {
         let message = format!(
-            "Revision {revision} is reverted at its source, and is kept out if it returns."
+            "The stable template has been applied again. Revision {revision} is still kept out if it returns."
         );
         return Some(ConditionState::new(true, Reason::Reverted, message));
     }
@@ -146,9 +151,9 @@ fn guarded(rollout: &Rollout, view: &View<'_>, status: &Status) -> Option<Condit
             "was rolled back, and is kept out if it is applied again",
         ),
     };
-    let (name, namespace) = (&rollout.metadata.name, &rollout.metadata.namespace);
     let message = format!(
-        "Revision {revision} {what}. Fix or revert it at its source, or release it again: kubectl tranche recheck {name} -n {namespace}"
+        "Revision {revision} {what}. Fix or revert it where you deploy from. To try it again as it is, run {}.",
+        rollout.command("recheck")
     );
     Some(ConditionState::new(true, reason, message))
 }

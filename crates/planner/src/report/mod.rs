@@ -3,5 +3,7 @@
 pub mod cautions;
 pub(crate) mod conditions;
 pub(crate) mod counts;
+pub mod live_config;
 pub(crate) mod notices;
 pub mod policy_account;
+pub mod saved_logs;

@@ -39,6 +39,13 @@ pub(crate) fn update(pass: &mut Pass<'_>) {
                 message,
             } = news;
             let meta = &rollout.metadata;
+            let message = match event {
+                NoticeEvent::Failed | NoticeEvent::RolledBack => format!(
+                    "{message} To see what changed, run {}.",
+                    rollout.command("status")
+                ),
+                NoticeEvent::AwaitingApproval | NoticeEvent::Completed => message,
+            };
             let id = digest(&format!("{}/{}/{event:?}", meta.uid, meta.resource_version));
             status.notices.push(Notice {
                 id,

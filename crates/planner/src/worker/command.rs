@@ -11,6 +11,7 @@ use crate::checks::request::CheckRequest;
 use crate::decision::action::Action;
 use crate::decision::event::Event;
 use crate::objects::{ConfigMap, NetworkObject, Pod, Revision, Workload};
+use crate::report::saved_logs::LogRequest;
 use crate::traffic::objects::NetworkWatch;
 
 #[derive(Debug)]
@@ -22,6 +23,8 @@ pub enum Command {
     /// Run exactly these checks and node hooks, and stop any others.
     Ask(Vec<CheckRequest>),
     Announce(Vec<Event>),
+    /// Save these pods' logs. Wait a moment for them, as the next command may delete the pods.
+    SaveLogs(LogRequest),
     /// Probe the policy now, for there is reason to doubt the last result.
     Probe,
     /// Send these, in any order or together, and give the worker each outcome before the next command.

@@ -393,6 +393,7 @@ impl Worker {
         if !plan.events.is_empty() {
             self.commands.push_back(Command::Announce(plan.events));
         }
+        self.commands.extend(plan.logs.map(Command::SaveLogs));
         if !plan.actions.is_empty() && !plan.presumed_idle.is_empty() {
             self.send(
                 plan.presumed_idle

@@ -112,7 +112,7 @@ fn one_pod_in_a_hundred_may_restart_during_a_pause() {
             Timestamp::from_second(until).ok()
         );
         assert_eq!(
-            message.contains("begun again 1 time"),
+            message.contains("begun again once"),
             until > 100,
             "{message}"
         );

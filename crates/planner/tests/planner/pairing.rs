@@ -314,3 +314,54 @@ fn taking_back_a_restart_leaves_the_earlier_guard_unless_its_source_is_reverted(
         assert_eq!(operation.is_some(), is_reverted);
     }
 }
+
+/// Pushes the stable template with one more annotation, as a reloader does.
+fn restart(world: &mut World) {
+    hold(world);
+    let mut restarted = world.workload.template.to_value().unwrap();
+    restarted["metadata"]["annotations"]["reloaded"] = "now".into();
+    world.push_template("v3", tranche_protocol::template::Template::new(restarted));
+}
+
+#[test]
+fn a_restart_does_not_release_config_that_was_aborted_with_no_template() {
+    let mut world = rolled_back("two", true);
+    world.workload.guard = None;
+    restart(&mut world);
+
+    assert_eq!(released(&mut world), None);
+    assert_eq!(world.release().revision, "v3");
+}
+
+#[test]
+fn a_restart_that_is_aborted_under_an_earlier_guard_has_a_verdict() {
+    let mut world = rolled_back("two", true);
+    let stable = world.workload.template.clone();
+    world.workload.generation = 4;
+    restart(&mut world);
+    released(&mut world);
+    world.annotate(names::ABORTED, world.release().id.clone());
+    world.revisions.retain(|it| it.hash != "v1");
+    world.push_template("v1", stable);
+
+    assert!(
+        world
+            .pass()
+            .status
+            .verdict_on("v3")
+            .is_some_and(|it| it.is_abort())
+    );
+}
+
+#[test]
+fn helms_mended_config_is_released_although_its_template_comes_some_passes_later() {
+    let mut world = rolled_back("two", true);
+    edit(&mut world, "three");
+    by_helm(&mut world, None);
+    world.pass();
+    guard(&mut world).note_reverted();
+    world.pass();
+
+    by_helm(&mut world, Some(4000));
+    assert_eq!(released(&mut world), Some(("v2", "three")));
+}

@@ -119,3 +119,41 @@ fn a_workload_that_is_gone_has_no_pods_in_the_status() {
     world.workload.deleting = true;
     assert_eq!(counts(&mut world), [0, 0, 0]);
 }
+
+#[test]
+fn the_logs_to_save_are_those_of_the_run_that_crashed() {
+    use tranche_planner::report::saved_logs::{containers, tail};
+    let (ended, running, waiting) = (
+        |code| json!({"terminated": {"exitCode": code}}),
+        json!({"running": {}}),
+        json!({"waiting": {}}),
+    );
+    let pod = json!({"status": {
+        "initContainerStatuses": [{"name": "done", "state": ended(0), "ready": true}],
+        "containerStatuses": [
+            {"name": "sound", "state": running, "ready": true},
+            {"name": "never-started", "state": waiting},
+            {"name": "backing-off", "state": waiting, "lastState": ended(1)},
+            {"name": "just-crashed", "state": ended(1), "lastState": ended(1)},
+        ],
+    }});
+    assert_eq!(
+        containers(&pod),
+        [
+            ("backing-off", true),
+            ("just-crashed", false),
+            ("sound", false)
+        ]
+    );
+
+    let log = tail(&[vec![b'x'; 1 << 20], b"\xff last".to_vec()].concat());
+    assert!(log.len() < 17 * 1024 && log.ends_with("\u{fffd} last"));
+}
+
+#[test]
+fn logs_are_asked_for_once_as_the_verdict_is_passed() {
+    let mut world = World::daemon_set(json!({"onFailure": "Pause", "steps": [{"replicas": 1}]}));
+    world.crash("a");
+    assert_eq!(world.pass().logs.unwrap().pods, ["a"]);
+    assert_eq!(world.pass().logs, None);
+}

@@ -1,5 +1,5 @@
 //! Every case that the checker lets pass although it goes against a rule, with the behaviour of
-//! Kubernetes that forces it. Each has a line in `docs/limits.md`, which a test holds to this list.
+//! Kubernetes that forces it. Each has a line in `docs/contributing/exemptions.md`, which a test holds to this list.
 
 use strum::VariantArray;
 

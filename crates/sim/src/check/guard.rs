@@ -36,12 +36,18 @@ impl Guard {
             Image::split(&self.template).0,
             Image::split(&api.revision).0,
         );
-        let wanted = api.applied.as_ref().map(|it| &*it.0.image.name);
-        let kept_out = self.kept_out.as_ref().map(|it| Image::split(it).0);
-        // Taking back a restart changes nothing for the other image that the user still applies.
+        // Taking back a restart may leave the guard on an earlier change, which then still has to stay out.
+        let guarded = api
+            .workload
+            .iter()
+            .flat_map(|it| &it.guard)
+            .map(|it| &it.revision)
+            .next();
+        let kept_out = self.kept_out.as_ref().map(|it| api.templates[it].digest());
         if self.template.contains('~')
             && from == to
-            && kept_out.is_some_and(|it| it != to && Some(it) == wanted)
+            && kept_out.is_some()
+            && kept_out.as_ref() == guarded
         {
             return;
         }
@@ -55,7 +61,7 @@ impl Guard {
         self.kept_out = None;
     }
 
-    /// For a user's write. With no label, no policy sees it. A restart lifts no guard.
+    /// For a user's write. With no label, no policy sees it. A restart lifts no guard on another image.
     pub fn check_write(
         &mut self,
         before: Option<&Workload>,
@@ -81,8 +87,10 @@ impl Guard {
             !protected || !self.kept_out.as_ref().is_some_and(is_back),
             "{template} is back after its rollback"
         );
-        self.kept_out
-            .take_if(|_| !protected || *template != self.template && !is_a_restart);
+        self.kept_out.take_if(|it| {
+            !protected
+                || *template != self.template && (!is_a_restart || image(it) == image(template))
+        });
         Ok(())
     }
 

@@ -194,7 +194,14 @@ pub(super) fn check_explanation(api: &Api, slack: Second, is_in_grace: bool) -> 
             windows::may_be(false, rollout, api.now, slack)
         }
         Some(Phase::Paused) => at_gate && (message.contains("approv") || message.contains("until")),
-        Some(Phase::Degraded) if at_gate && message.contains("abort or approve") => true,
+        Some(Phase::Degraded)
+            if at_gate
+                && ["tranche abort", "tranche approve"]
+                    .iter()
+                    .all(|it| message.contains(it)) =>
+        {
+            true
+        }
         Some(Phase::Degraded) if blockers.iter().any(|it| message.contains(&it.name)) => true,
         Some(Phase::Degraded) => {
             names_a_check

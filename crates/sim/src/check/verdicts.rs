@@ -105,7 +105,13 @@ pub(super) fn check_status(known: Knowledge<'_>, record: &mut Record, status: &S
     };
     let verdicts = &status.failed_revisions;
     record.rechecked = false;
-    for lifted in earlier.iter().filter(|it| !has(verdicts, it)) {
+    // The status has room for the last ten verdicts.
+    let added = verdicts.iter().filter(|it| !has(earlier, it)).count();
+    for lifted in earlier
+        .iter()
+        .take(10 - added.min(10))
+        .filter(|it| !has(verdicts, it))
+    {
         let named = |key| rollout.metadata.annotation(key) == Some(&lifted.id);
         require!(
             Verdict,
@@ -188,9 +194,20 @@ pub(super) fn check_guard_verdicts(
         let is_it = |(revision, aborted): &(String, bool)| {
             api.templates[revision].digest() == verdict.template && *aborted == verdict.is_abort()
         };
+        // If a second restart came just before the abort, the person took back both, and named the release of the first.
+        let aborted_release = known.pass.rollout.metadata.annotation(names::ABORTED);
+        let is_named = aborted_release.is_some_and(|id| verdict.id == format!("{id}/aborted"));
+        let is_its_next_restart = |(revision, aborted): &(String, bool)| {
+            *aborted
+                && revision.contains('~')
+                && Image::split(revision).0 == Image::split(&verdict.revision).0
+        };
         require!(
             Verdict,
-            guard.reverted.iter().any(is_it),
+            guard
+                .reverted
+                .iter()
+                .any(|it| is_it(it) || is_named && is_its_next_restart(it)),
             "{}, which is not so",
             verdict.sentence()
         );

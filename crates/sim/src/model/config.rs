@@ -16,6 +16,7 @@ pub(super) fn put(api: &mut Api, name: &str, value: String, owner: Option<String
         name: name.into(),
         uid: api.unique("config"),
         version: api.version + 1,
+        written_at: None,
         patched_at: (owner.is_none() && api.writer == Writer::Helm).then(|| timestamp(api.now)),
         owner,
         digest: digest(&value),

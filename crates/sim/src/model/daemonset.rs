@@ -40,7 +40,10 @@ pub(super) fn sync(api: &mut Api) -> Option<Second> {
         if fit == Fit::Wanted && pods().next().is_none() {
             orders.create_on.push(node.name.clone());
         }
-        if fit == Fit::Wanted || running.len() == 2 {
+        // A rolling update also counts a node that is no longer wanted, for as long as it has a pod. On a dead node that
+        // pod never finishes terminating.
+        let lingers = fit == Fit::Lingers && !surges && pods().next().is_some();
+        if fit == Fit::Wanted || lingers || running.len() == 2 {
             wanted.push((node, running));
         }
     }

@@ -330,7 +330,7 @@ impl Driver {
                     .map(|event: &tranche_planner::decision::event::Event| event.reason),
             ),
             Command::Ask(questions) => self.asked.ask(questions, now),
-            Command::Probe => {}
+            Command::Probe | Command::SaveLogs(_) => {}
             Command::Send(requests) => {
                 api.notes
                     .extend((requests.len() == WRITES_PER_PASS).then_some("cap on writes"));

@@ -102,11 +102,11 @@ const STATEFULSET: &[&str] = &[
 ];
 
 #[test]
-fn each_exemption_has_its_line_in_the_limits() {
-    let limits = include_str!("../../../../docs/limits.md");
+fn each_exemption_is_documented() {
+    let page = include_str!("../../../../docs/contributing/exemptions.md");
     for exemption in Exemption::VARIANTS {
         assert!(
-            limits.contains(&format!("`{exemption:?}`")),
+            page.contains(&format!("`{exemption:?}`")),
             "{exemption:?} is not documented"
         );
     }

@@ -36,7 +36,7 @@ impl History {
     pub fn assert_needs(&self, exemption: Exemption, limits: &[&str]) {
         assert_eq!(self.overruns(None), NONE);
         assert_eq!(self.overruns(Some(exemption)), limits);
-        let documented = include_str!("../../../../docs/limits.md");
+        let documented = include_str!("../../../../docs/contributing/exemptions.md");
         assert!(documented.contains(&format!("`{exemption:?}`")));
     }
 }

@@ -124,8 +124,8 @@ fn a_copy_of_a_stamped_workload_has_no_stamp_and_the_runbooks_marker_removes_one
     );
 
     s.delete_rollout();
-    let page = tranche_e2e::paths::repository("docs/config.md");
-    s.shell(&crate::docs::blocks(&page, "sh").concat()).unwrap();
+    let page = tranche_e2e::manual::Page::open("docs/reference/config.md");
+    s.shell(&page.blocks("sh").concat()).unwrap();
     assert!(!is_stamped(&s) && s.is_held());
 }
 
@@ -140,7 +140,7 @@ fn without_the_chart_value_nothing_is_staged_and_turning_it_on_restarts_no_pod()
     s.set_image(V2);
     s.await_gate(1);
 
-    let note = ["Config is not taken back", "settings"];
+    let note = ["A rollback does not take back a change to the ConfigMap settings"];
     assert_says(&s.tranche("abort agent").ok(), &note);
     assert_says(text(&s.await_rolled_back()["message"]), &note);
     s.tranche("wait agent").ok();

@@ -23,7 +23,10 @@ fn a_bad_value_reaches_one_pod_and_a_good_one_all(kind: Workload) {
     s.await_readers(&[("one", 3)]);
     assert!(s.uids_with(V1).intersection(&before).count() >= 2);
     assert_eq!(s.kubelets.readers_of("bad").len(), 1);
-    assert_says(text(&s.status()["message"]), &["live content of settings"]);
+    assert_says(
+        text(&s.status()["message"]),
+        &["settings still has content that was rolled back"],
+    );
 
     let status = s.release_to_gate(|| s.set_config("two"));
     assert_says(text(&status["message"]), &["Config changed: settings"]);

@@ -45,7 +45,7 @@ fn the_command_in_the_status_stages_the_config_now() {
     let message = s.await_config("AwaitingRelease");
     assert_says(&message, &["settings", "reaches every pod at once"]);
 
-    s.sh(message.rsplit(": ").next().unwrap()).ok();
+    s.sh(message.split('`').nth(1).unwrap()).ok();
 
     s.await_config("Staged");
     assert_eq!(s.await_healthy()["lastRelease"]["outcome"], "Completed");

@@ -72,7 +72,7 @@ fn doctor_passes_a_sound_installation_and_points_to_a_failed_release() {
     s.set_image(V2);
     assert_says(
         &s.sh(&await_fault(&s, "is Degraded")[0]).ok(),
-        &["Phase Degraded"],
+        &["State Degraded"],
     );
 }
 

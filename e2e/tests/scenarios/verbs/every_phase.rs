@@ -44,11 +44,16 @@ fn check(reach: fn(&Scenario), phase: &str, wait: i32, answers: [Answer; 10]) {
     };
     let s = begin();
     let before = written(&s);
+    let state = text(&s.status()["overview"]["state"]).to_owned();
+    assert!(
+        state.starts_with(phase) || (phase, &*state) == ("Healthy", "RolledBack"),
+        "{state}"
+    );
     assert_says(
         &s.tranche("status agent").ok(),
-        &[&format!("Phase {phase}")],
+        &[&format!("State {state}")],
     );
-    assert_says(&s.tranche("list").ok(), &[phase]);
+    assert_says(&s.tranche("list").ok(), &[&state]);
     assert_says(&s.tranche("history agent").ok(), &[V1]);
     assert_says(&s.tranche("plan agent").ok(), &["Duration"]);
     assert_eq!(
@@ -217,14 +222,14 @@ fn paused_by_hand() {
         s.tranche("pause agent").ok();
     };
     let once_resumed = || {
-        Does("To go on: kubectl tranche resume", |s| {
+        Does("To go on, run `kubectl tranche resume", |s| {
             s.settle();
             assert_eq!(s.count(V2), 1);
             s.tranche("resume agent").ok();
             completes(s);
         })
     };
-    let restart = Does("To go on: kubectl tranche resume", |s| {
+    let restart = Does("To go on, run `kubectl tranche resume", |s| {
         s.tranche("resume agent").ok();
         restarts_one_pod(s);
     });
@@ -277,8 +282,8 @@ fn failed() {
         "Degraded",
         3,
         [
-            Refuses("abort, recheck or retry"),
-            Refuses("abort, recheck or retry"),
+            Refuses("To go back, run `kubectl tranche abort"),
+            Refuses("To go back, run `kubectl tranche abort"),
             pause,
             NOT_PAUSED,
             recheck,
@@ -286,7 +291,7 @@ fn failed() {
             Refuses("Push a fix"),
             ROLLS_BACK,
             ROLLS_BACK,
-            Does("To go back: kubectl tranche undo", kubernetes_rolls_it),
+            Does("To go back, run `kubectl tranche undo", kubernetes_rolls_it),
         ],
     );
 }
@@ -314,7 +319,7 @@ fn rolling_back() {
             NOT_PAUSED,
             lifts(),
             lifts(),
-            Refuses("First run: kubectl tranche wait"),
+            Refuses("First run `kubectl tranche wait"),
             Idle("already has that template"),
             Idle("already has that template"),
             HANDS_BACK,

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 use tranche_e2e::api::text;
-use tranche_e2e::manifests::{V2, canary_then_all};
+use tranche_e2e::manifests::{V1, V2, canary_then_all};
 use tranche_e2e::terminal::assert_says;
 use tranche_e2e::{Behaviour, Scenario};
 
@@ -22,8 +22,10 @@ fn status_shows_steps_time_left_revisions_and_zones_in_80_columns_and_as_json() 
     assert_says(
         &shown,
         &[
-            "Phase Paused",
-            "1/6 updated, 1 available",
+            "State Paused:Soaking",
+            "Pods 6/6 ready",
+            "1/6 updated, 1 of them available",
+            &format!("Changed containers[agent].image: {V1} -> {V2}"),
             "left 1, then 1h",
             "2 to do 50%, then approval",
             "3 to do 100%",
@@ -88,7 +90,10 @@ fn a_piped_watch_logs_each_change_names_what_blocks_and_ends_with_the_release() 
     assert!(!log.contains(ESCAPE));
     let frames: Vec<_> = log.split("---\n").collect();
     assert!(frames.windows(2).all(|pair| pair[0] != pair[1]), "{log}");
-    assert_says(frames.last().unwrap(), &["Healthy", "3/3 updated"]);
+    assert_says(
+        frames.last().unwrap(),
+        &["Healthy", "3/3 ready", "stable 3 pods"],
+    );
     let mut phases: Vec<String> = stream
         .await_exit(0)
         .lines()

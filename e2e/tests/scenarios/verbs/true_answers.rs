@@ -241,7 +241,7 @@ fn status_shows_the_images_and_the_canary_and_with_list_a_standing_promotion_or_
     s.tranche("pause agent").ok();
     s.tranche("promote agent").ok();
     assert_says(&s.tranche("status agent").ok(), &["Promoted This release"]);
-    assert_says(&s.tranche("list").ok(), &["paused,promoted"]);
+    assert_says(&s.tranche("list").ok(), &["paused by admin; promoted"]);
 
     s.tranche("resume agent").ok();
     s.await_healthy();
@@ -250,7 +250,13 @@ fn status_shows_the_images_and_the_canary_and_with_list_a_standing_promotion_or_
         &s.tranche("status agent").ok(),
         &["Healthy", "No release moves until"],
     );
-    assert!(s.tranche("list").ok().trim_end().ends_with(" paused"));
+    s.await_status("the record of the pause", |it| it["pause"].is_object());
+    assert!(
+        s.tranche("list")
+            .ok()
+            .trim_end()
+            .ends_with(" paused by admin")
+    );
 }
 
 #[test]
@@ -287,7 +293,10 @@ fn after_a_failed_check_the_first_verb_on_offer_keeps_the_check_on() {
     s.judge_by(asking("vector(5)"));
     s.set_image(V2);
     let message = s.await_failure("CheckFailed/errors");
-    assert!(message.find("recheck").unwrap() < message.find("retry").unwrap());
+    assert!(
+        message.contains("recheck") && !message.contains("retry"),
+        "{message}"
+    );
 
     s.tranche("recheck agent").ok();
     s.await_failure("CheckFailed/errors");

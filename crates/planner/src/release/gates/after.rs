@@ -32,17 +32,17 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     if let Some((reason, detail)) = predecessors::fault(all) {
         return Gate::wait(Awaited::Intervention, reason, detail);
     }
-    let own = &scope.rollout.metadata.name;
+    let promote = scope.rollout.command("promote");
     let stopped = all
         .iter()
         .find_map(|Predecessor { name, standing }| match standing {
             Standing::Failed => Some(format!(
-                "{name} goes first, and has failed; release it anew, or promote {own}"
+                "the Rollout {name} goes first, and has failed. Release a fix for it. To go on without it, run {promote}"
             )),
             Standing::Idle {
                 given_up: Some(at), ..
             } if *at >= started => Some(format!(
-                "{name} goes first, and was taken back; release it again, or promote {own}"
+                "the Rollout {name} goes first, and was taken back. Release it again. To go on without it, run {promote}"
             )),
             _ => None,
         });

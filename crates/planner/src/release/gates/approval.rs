@@ -10,10 +10,9 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     if !is_needed(progress) || is_given(progress) {
         return Gate::Open;
     }
-    let meta = &progress.scope.rollout.metadata;
     let how = format!(
-        "waiting for approval (kubectl tranche approve {} -n {})",
-        meta.name, meta.namespace
+        "waiting for approval. To give it, run {}",
+        progress.scope.rollout.command("approve")
     );
     if progress.counts().goal > 0 {
         return Gate::wait(Awaited::Person, Reason::AwaitingApproval, how);
@@ -42,8 +41,8 @@ pub(crate) fn unstaged(progress: &Progress<'_>) -> Gate {
         return Gate::Open;
     }
     let detail = format!(
-        "The strategy Recreate never runs two versions together, so this change cannot be staged. After an approval (kubectl tranche approve {} -n {}), Kubernetes replaces every pod at once.",
-        progress.scope.rollout.metadata.name, progress.scope.rollout.metadata.namespace
+        "The strategy Recreate never runs two versions together, so this change cannot be staged. If you run {}, Kubernetes replaces every pod at once.",
+        progress.scope.rollout.command("approve")
     );
     Gate::wait(Awaited::Person, Reason::CannotBeStaged, detail)
 }

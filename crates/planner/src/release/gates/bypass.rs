@@ -18,8 +18,9 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
         return Gate::Open;
     }
     let detail = format!(
-        "Kubernetes has given this revision to every pod, beyond the steps, as it does when no old pod is left; use kubectl tranche abort or approve on {}",
-        progress.scope.rollout.metadata.name
+        "Kubernetes has given this revision to every pod, beyond the steps, as it does when no old pod is left. To go back, run {}. To accept it, run {}",
+        progress.scope.rollout.command("abort"),
+        progress.scope.rollout.command("approve")
     );
     Gate::wait(Awaited::Intervention, Reason::StepsBypassed, detail)
 }

@@ -62,7 +62,7 @@ impl Wait {
         Self {
             awaited: Awaited::FreshView,
             reason: Reason::ReplacingPods,
-            detail: "listing the pods again".into(),
+            detail: "checking the pods once more".into(),
         }
     }
 }

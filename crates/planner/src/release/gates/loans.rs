@@ -11,7 +11,9 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     let mut lent =
         || !progress.scope.view.loans.is_empty() || pods.any(|pod| pod.lent_to.is_some());
     match progress.is_last_step() && lent() {
-        true => Gate::wait_for_cluster("the last lent pods are on their way out"),
+        true => Gate::wait_for_cluster(
+            "waiting for the last old pods to be deleted, now that new ones run beside them",
+        ),
         false => Gate::Open,
     }
 }

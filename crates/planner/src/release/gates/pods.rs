@@ -10,10 +10,9 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     if !progress.awaits_pods() || approval::is_given(progress) {
         return Gate::Open;
     }
-    let meta = &progress.scope.rollout.metadata;
     let detail = format!(
-        "the workload wants no pod, so the change stays held until there is one to try it on. To release it untried, run: kubectl tranche promote {} -n {}",
-        meta.name, meta.namespace
+        "the workload wants no pod, so the change stays held until there is one to try it on. To release it untried, run {}",
+        progress.scope.rollout.command("promote")
     );
     Gate::wait(Awaited::Person, Reason::AwaitingPods, detail)
 }

@@ -11,7 +11,12 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     let since = progress.release().gate_since.unwrap_or(now);
     let again = progress.release().pause_restarts;
     let again = again.map(|times| {
-        format!(", begun again {times} time(s) as new pods restarted or turned unready")
+        let times = if times == 1 {
+            "once".into()
+        } else {
+            format!("{times} times")
+        };
+        format!(". The pause has begun again {times}, as new pods restarted or turned unready")
     });
     match progress.step().soak().map(|soak| soak.after(since)) {
         Some(until) if now < until && !approval::is_given(progress) => Gate::wait(

@@ -1,30 +1,10 @@
 //! The manual's examples, run as they are written.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
 use serde_json::{Value, json};
+use tranche_e2e::api::text;
 use tranche_e2e::manifests::{V1, V2, canary_then_all};
+use tranche_e2e::manual::Page;
 use tranche_e2e::{Scenario, paths, process};
-
-fn pages() -> Vec<PathBuf> {
-    let docs = fs::read_dir(paths::repository("docs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"))
-        .chain(["README.md", "CHANGELOG.md"].map(paths::repository))
-        .collect()
-}
-
-/// A page's fenced blocks in one language.
-pub fn blocks(page: &Path, language: &str) -> Vec<String> {
-    let text = fs::read_to_string(page).unwrap();
-    let fenced = text.split("```").skip(1).step_by(2);
-    fenced
-        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
-        .map(String::from)
-        .collect()
-}
 
 #[test]
 fn the_readmes_example_is_what_init_prints() {
@@ -34,7 +14,7 @@ fn the_readmes_example_is_what_init_prints() {
 
     let printed = s.tranche("init daemonset/agent").ok();
 
-    let examples = blocks(&paths::repository("README.md"), "yaml");
+    let examples = Page::open("README.md").blocks("yaml");
     assert_eq!(
         printed.replace(&s.namespace, "default").trim(),
         examples[0].trim()
@@ -48,7 +28,11 @@ fn the_first_release_goes_as_its_page_says() {
     s.await_rolled_out();
 
     let output = s
-        .shell(&blocks(&paths::repository("docs/first-release.md"), "sh").concat())
+        .shell(
+            &Page::open("docs/guides/first-release.md")
+                .blocks("sh")
+                .concat(),
+        )
         .unwrap();
 
     assert!(output.contains("1/4 updated"), "{output}");
@@ -65,7 +49,7 @@ fn the_runbooks_marker_ends_a_hold_that_has_no_rollout() {
     s.delete_rollout();
     s.excuse_release();
 
-    let commands = blocks(&paths::repository("docs/runbook.md"), "sh");
+    let commands = Page::open("docs/runbook.md").blocks("sh");
     s.shell(
         commands
             .iter()
@@ -81,7 +65,7 @@ fn the_runbooks_marker_ends_a_hold_that_has_no_rollout() {
 #[test]
 fn the_api_server_accepts_every_rollout_in_the_docs() {
     let s = Scenario::new(0);
-    let examples = pages().into_iter().flat_map(|page| blocks(&page, "yaml"));
+    let examples = Page::all().into_iter().flat_map(|page| page.blocks("yaml"));
     let objects = examples
         .flat_map(|example| serde_saphyr::from_multiple::<Value>(&example).expect(&example));
     let rollouts: Vec<_> = objects
@@ -103,9 +87,9 @@ fn the_api_server_accepts_every_rollout_in_the_docs() {
 
 #[test]
 fn the_plugin_knows_every_verb_and_flag_in_the_docs() {
-    let scripts = pages()
+    let scripts = Page::all()
         .into_iter()
-        .flat_map(|page| [blocks(&page, "sh"), blocks(&page, "console")].concat());
+        .flat_map(|page| [page.blocks("sh"), page.blocks("console")].concat());
     let lines: Vec<_> = scripts
         .flat_map(|script| script.lines().map(String::from).collect::<Vec<_>>())
         .collect();
@@ -131,36 +115,45 @@ fn the_plugin_knows_every_verb_and_flag_in_the_docs() {
     }
 }
 
-#[test]
-fn every_link_between_pages_leads_somewhere() {
-    for page in pages() {
-        let text = fs::read_to_string(&page).unwrap();
-        for link in text
-            .split("](")
-            .skip(1)
-            .filter_map(|rest| rest.split(')').next())
-            .filter(|link| !link.starts_with("https:"))
-        {
-            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-            let target = if file.is_empty() {
-                page.clone()
-            } else {
-                page.with_file_name(file)
-            };
-            assert!(target.exists(), "{link} in {}", page.display());
-            let is_heading = |line: &str| {
-                line.starts_with('#')
-                    && line
-                        .trim_start_matches(['#', ' '])
-                        .to_lowercase()
-                        .replace(' ', "-")
-                        == anchor
-            };
-            assert!(
-                anchor.is_empty() || fs::read_to_string(target).unwrap().lines().any(is_heading),
-                "{link} in {}",
-                page.display()
-            );
-        }
+/// The path of each field that a schema describes, and of each that it holds. OpenKruise's refused fields are left out.
+fn described(schema: &Value, path: &str) -> Vec<String> {
+    let fields = schema["properties"].as_object().into_iter().flatten();
+    let mut paths: Vec<_> = fields
+        .filter(|(_, field)| !text(&field["description"]).starts_with("An OpenKruise field"))
+        .flat_map(|(name, field)| {
+            let path = format!("{path}/{name}");
+            [described(field, &path), vec![path]].concat()
+        })
+        .collect();
+    paths.extend(
+        schema
+            .get("items")
+            .into_iter()
+            .flat_map(|items| described(items, path)),
+    );
+    paths
+}
+
+/// Whether `value` has the field at `path`, in any item of the lists on the way.
+fn has(value: &Value, path: &[&str]) -> bool {
+    match (value, path) {
+        (_, []) => true,
+        (Value::Array(items), _) => items.iter().any(|item| has(item, path)),
+        (_, [name, rest @ ..]) => value.get(name).is_some_and(|inner| has(inner, rest)),
     }
+}
+
+#[test]
+fn the_annotated_rollouts_show_every_field() {
+    let examples = Page::open("docs/reference/rollout.md").blocks("yaml");
+    let examples: Value = examples
+        .iter()
+        .map(|it| serde_saphyr::from_str::<Value>(it).unwrap())
+        .collect();
+
+    let mut fields = described(&super::rollout_schema()["properties"]["spec"], "spec");
+
+    assert!(fields.len() > 50);
+    fields.retain(|field| !has(&examples, &field.split('/').collect::<Vec<_>>()));
+    assert_eq!(fields, [""; 0]);
 }
