@@ -14,7 +14,7 @@ spec:
   validations:
     - expression: oldObject.spec.?disabled.orValue(false) == true
       messageExpression: >-
-        'a change that is held stays held once its Rollout is gone. To let Kubernetes roll it out, run: kubectl tranche release '
+        'if the workload has a change on hold, it stays held once its Rollout is gone. To let Kubernetes roll such a change out, run: kubectl tranche release '
         + oldObject.spec.workloadRef.kind.lowerAscii() + '/' + oldObject.spec.workloadRef.name + ' -n ' + request.namespace
     - expression: "!oldObject.spec.?disabled.orValue(false) || !oldObject.?status.?config.hasValue()"
       messageExpression: >-

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use futures::future::join_all;
 use jiff::Timestamp;
 use kube::api::ListParams;
@@ -11,7 +11,7 @@ use tranche_api::{Overview, Rollout};
 
 use super::Output;
 use crate::freshness;
-use crate::session::Connection;
+use crate::session::{Connection, is_status};
 use crate::terminal::{age, report, say, table};
 
 /// How long one of several clusters may keep the others' rows from being printed.
@@ -77,7 +77,12 @@ async fn list(connection: &Connection, args: &Args, context: Option<&String>) ->
     );
     Ok(Listing {
         context: context.cloned(),
-        objects: objects?,
+        objects: objects.map_err(|error| match is_status(&error, 404) {
+            true => anyhow!(
+                "Tranche is not installed in this cluster: it has no CRD rollouts.tranche.dev"
+            ),
+            false => error.into(),
+        })?,
         namespace: session.namespace,
         is_leaderless,
     })

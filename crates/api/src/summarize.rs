@@ -83,7 +83,7 @@ fn notes(spec: &Spec, status: &Status) -> Vec<String> {
         (is_kept_out(status), "the applied template is kept out"),
         (
             has_unreleased_config(status),
-            "a live ConfigMap is not released",
+            "a ConfigMap's edit has not reached the pods",
         ),
         (is_false("Protected") && !spec.disabled, "not protected"),
         (is_false("Supported"), "a chart value is missing"),

@@ -134,7 +134,7 @@ pub async fn controller(session: &Session) -> Result<Vec<Finding>> {
         match (leaders.as_slice(), deployments(session).await?.first()) {
             ([lease], deployment) => {
                 let holder = text(&lease["spec"]["holderIdentity"]);
-                let mut findings = vec![Finding::Fine(format!("{holder} leads"))];
+                let mut findings = vec![Finding::Fine(format!("the replica {holder} leads"))];
                 findings.extend(
                     deployment
                         .into_iter()

@@ -1,6 +1,7 @@
 //! Rollouts that have stopped, or that ask for what the installation lacks.
 
 use anyhow::Result;
+use jiff::Timestamp;
 use kube::api::ListParams;
 use tranche_api::{Phase, Reason, Rollout};
 use tranche_protocol::names;
@@ -51,6 +52,12 @@ fn of_status(rollout: &Rollout) -> Vec<Finding> {
     [
         problem.map(|problem| fault(format!("{name} {problem}: {}", status.message), look)),
         amiss("Notifying", "or correct its spec.notify"),
+        status.overdue_notices(Timestamp::now()).map(|it| {
+            fault(
+                format!("{name}: {it}"),
+                "bring the webhook back, or correct the URL in its Secret",
+            )
+        }),
         amiss("Ordered", "correct spec.after"),
         amiss("Supported", "or take that out of the Rollout"),
         status

@@ -48,7 +48,6 @@ fn list(family: &Family, status: &Status) -> Result<String> {
     ];
     let stages_config = revisions.iter().any(|revision| !revision.stamp.is_empty());
     rows[0].extend(stages_config.then(|| "CONFIG-CHANGED".into()));
-    let mut before = None;
     for revision in revisions {
         let state = match (
             status.stable_revision.as_ref() == Some(&revision.hash),
@@ -80,10 +79,11 @@ fn list(family: &Family, status: &Status) -> Result<String> {
             revision.template.images().join(","),
             cause,
         ];
-        let changed = before.replace(&revision.stamp).map(|before| {
-            match before.is_empty() && !revision.stamp.is_empty() {
-                true => "(staging began)".into(),
-                false => stamp::differences(before, &revision.stamp).join(","),
+        let changed = replaced_by(revision, family, status).map(|before| {
+            match (before.stamp.is_empty(), revision.stamp.is_empty()) {
+                (true, false) => "(staging began)".into(),
+                (false, true) => "(staging ended)".into(),
+                _ => stamp::differences(&before.stamp, &revision.stamp).join(","),
             }
         });
         row.extend(stages_config.then(|| {
@@ -104,45 +104,51 @@ pub fn numbered(family: &Family, number: i64) -> Result<&Revision> {
     revision.with_context(|| format!("there is no revision {number}; the verb history lists them"))
 }
 
-/// The revision that `revision` replaced. A rollback gives the stable revision a new number, so for a revision that was
-/// rolled back, that is the one which the rollback went to.
+/// The revision that `revision` was released in place of. The numbers alone do not tell, because a rollback gives the
+/// stable revision a new one.
 fn replaced_by<'a>(
     revision: &Revision,
     family: &'a Family,
     status: &Status,
 ) -> Option<&'a Revision> {
+    // Oldest first: the revision, whether it was a rollback, and whether the fleet ended on it.
     let past = status.history.iter().rev().map(|it| {
-        (
-            &it.revision,
-            it.rollback,
-            it.outcome == PastOutcome::Completed,
-        )
+        let ended_on_it = matches!(it.outcome, PastOutcome::Completed | PastOutcome::RolledBack);
+        (&it.revision, it.rollback, ended_on_it)
     });
-    let releases: Vec<_> = past
-        .chain(
-            status
-                .release
-                .iter()
-                .map(|it| (&it.revision, it.rollback, false)),
-        )
-        .collect();
+    let in_flight = status
+        .release
+        .iter()
+        .map(|it| (&it.revision, it.rollback, false));
+    let releases: Vec<_> = past.chain(in_flight).collect();
     let own = releases
         .iter()
-        .rposition(|(hash, ..)| **hash == revision.hash);
-    let ending = own.and_then(|own| {
-        releases[own..]
+        .rposition(|(hash, rollback, _)| **hash == revision.hash && !rollback);
+    let (before, since) = releases.split_at(own.unwrap_or(0));
+    let stable = before.iter().rfind(|(.., ended_on_it)| *ended_on_it);
+    let ending = since
+        .iter()
+        .find(|(_, rollback, ended_on_it)| *rollback || *ended_on_it);
+    let rolled_back_to = ending.filter(|(_, rollback, _)| *rollback && own.is_some());
+    let others = || {
+        family
+            .revisions
             .iter()
-            .find(|(_, rollback, completed)| *rollback || *completed)
-    });
-    let stable = ending.filter(|(hash, rollback, _)| *rollback && **hash != revision.hash);
-    let revisions = || family.revisions.iter();
+            .filter(|it| it.hash != revision.hash)
+    };
+    let came_later = |it: &Revision| {
+        since
+            .iter()
+            .any(|(hash, rollback, _)| **hash == it.hash && !rollback)
+    };
     let earlier = || {
-        revisions()
-            .filter(|it| it.number < revision.number)
+        others()
+            .filter(|it| it.number < revision.number && !came_later(it))
             .max_by_key(|it| it.number)
     };
     stable
-        .and_then(|(hash, ..)| revisions().find(|it| it.hash == **hash))
+        .or(rolled_back_to)
+        .and_then(|(hash, ..)| others().find(|it| it.hash == **hash))
         .or_else(earlier)
 }
 
@@ -150,7 +156,12 @@ async fn diff(session: &Session, family: &Family, status: &Status, number: i64) 
     let revision = numbered(family, number)?;
     let earlier = replaced_by(revision, family, status);
     let label = earlier.map_or("nothing".into(), |earlier| {
-        format!("revision {}", earlier.number)
+        let renumbered = if earlier.number > number {
+            " (renumbered by a rollback)"
+        } else {
+            ""
+        };
+        format!("revision {}{renumbered}", earlier.number)
     });
     let unified = |before: &str, after: &str, of: &str| {
         let (from, to) = (format!("{label}{of}"), format!("revision {number}{of}"));

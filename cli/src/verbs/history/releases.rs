@@ -10,7 +10,7 @@ pub fn list(status: &Status) -> String {
     let mut lines = Vec::new();
     for past in status.history.iter().rev() {
         let (when, took) = (
-            time(past.started_at),
+            time(past.ended_at),
             Span::between(past.started_at, past.ended_at),
         );
         let how = match (past.automatic, past.rollback) {
@@ -32,7 +32,7 @@ pub fn list(status: &Status) -> String {
     if let Some(release) = &status.release {
         lines.push(field(
             "In flight",
-            &format!("{}  {}", time(release.started_at), release.revision),
+            &format!("{}, since {}", release.revision, time(release.started_at)),
         ));
         lines.extend(details(&release.images, &release.signals));
     }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use tranche_api::{Span, Window};
+use tranche_api::{Reason, Span, Window};
 use tranche_planner::config::compare::staged;
 use tranche_planner::objects::{Pod, Shape, Store};
 use tranche_planner::release::forecast::{self, Forecast, StepForecast};
@@ -93,7 +93,16 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
             .for_each(|slot| slot.pods = vec![&stand_in]);
     }
     let template = workload.template.to_value()?;
-    let staged = staged(&rollout.spec, &workload).filter(|_| config::is_staged(&rollout));
+    let is_put_off = rollout.status.reason_of("ConfigStaged") == Some(Reason::AwaitingRelease);
+    warnings.extend(
+        rollout
+            .status
+            .condition("ConfigStaged")
+            .filter(|_| is_put_off)
+            .map(|it| it.message.clone()),
+    );
+    let staged =
+        staged(&rollout.spec, &workload).filter(|_| config::is_staged(&rollout) || is_put_off);
     let staged: Vec<_> = staged.map(|(name, _)| name).collect();
     let earlier = earlier.map(|template| template.to_value()).transpose()?;
     warnings.extend(cautions::of_release(
@@ -189,7 +198,7 @@ fn describe(leg: &StepForecast) -> String {
         None => String::new(),
     };
     format!(
-        "{}{scope}: {} more, {} at a time{matches}{traffic}{gate}",
+        "up to {}{scope}: {} more pod(s), {} at a time{matches}{traffic}{gate}",
         leg.step.replicas,
         leg.takes.len(),
         leg.at_once

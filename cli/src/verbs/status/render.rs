@@ -96,6 +96,7 @@ pub fn frame(rollout: &Rollout, census: &Census, stale: Option<&str>, now: Times
             lines.push(field(title, &said));
         }
     }
+    lines.extend(status.overdue_notices(now).map(|it| field("Notices", &it)));
     let updated = match status.release.iter().any(|release| release.rollback) {
         true => "stable",
         false => "updated",

@@ -73,8 +73,11 @@ pub(super) fn report(
         });
     } else if status.release.is_some() {
         if let [stable, new] = review.stamps_in_use(status).collect::<Vec<_>>()[..] {
-            note = some_of(stamp::differences(stable, new).iter())
-                .map(|changed| format!("Config changed: {changed}."));
+            let changed = stamp::differences(stable, new);
+            let edited = changed
+                .iter()
+                .filter(|it| stable.contains_key(*it) && new.contains_key(*it));
+            note = some_of(edited).map(|edited| format!("Config changed: {edited}."));
         }
     } else {
         note = (!holds).then(|| message.clone());
@@ -176,6 +179,12 @@ fn condition(
     if review.state == State::Draft {
         let message = match (some_of(review.missing.iter()), differing(review)) {
             (Some(missing), _) => format!("Waiting for the ConfigMap {missing} to exist."),
+            (None, Some(_)) if review.wanted.is_empty() => {
+                "Moving the pods back to the live ConfigMaps.".into()
+            }
+            (None, Some(differing)) if stamp.is_empty() => {
+                format!("Beginning to stage the ConfigMap {differing}.")
+            }
             (None, Some(differing)) => format!("Staging the change to the ConfigMap {differing}."),
             _ if review.snapshots.lacking(stamp).actions.is_empty() => {
                 "Waiting for any change to a ConfigMap that goes with the template.".into()

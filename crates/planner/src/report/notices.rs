@@ -102,10 +102,15 @@ fn ended(rollout: &Rollout, view: &View<'_>, status: &Status) -> Option<News> {
             let why = verdict
                 .map(|verdict| format!(" {}", verdict.sentence()))
                 .unwrap_or_default();
+            let config = status
+                .condition("ConfigStaged")
+                .filter(|it| it.reason.parse() == Ok(Reason::ConfigNotReleased))
+                .map(|it| format!(" {}", it.message))
+                .unwrap_or_default();
             (
                 NoticeEvent::RolledBack,
                 format!(
-                    "The pods are back on the stable revision {}.{why}",
+                    "The pods are back on the stable revision {}.{why}{config}",
                     past.revision
                 ),
             )

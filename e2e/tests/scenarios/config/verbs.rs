@@ -38,6 +38,18 @@ fn wait_does_not_mistake_the_status_from_before_an_edit_and_history_shows_the_ed
 
     // The bad value is still live, so a new image would take it along.
     s.await_rolled_back();
+    // The rollback has renumbered the revision with which staging began.
+    let history = s.tranche("history agent").ok();
+    let changed = history.lines().skip(1).take(4);
+    let changed: Vec<_> = changed
+        .filter_map(|it| it.split("<none>").nth(1))
+        .map(str::trim)
+        .collect();
+    assert_eq!(
+        changed,
+        ["-", "settings", "settings", "(staging began)"],
+        "{history}"
+    );
     let staged = |image, value| {
         let file = s.file(&list(&[
             s.agent_reading(image, json!({"name": "settings"})),

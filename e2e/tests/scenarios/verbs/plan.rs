@@ -157,8 +157,8 @@ fn a_file_is_planned_with_no_cluster_however_it_was_saved() {
     assert_says(
         &plan_offline(FILE, "text").ok(),
         &[
-            "Step 1 1: 1 more, 1 at a time; then approval db-3",
-            "Step 2 50%: 1 more, 1 at a time; then 10m db-2",
+            "Step 1 up to 1: 1 more pod(s), 1 at a time; then approval db-3",
+            "Step 2 up to 50%: 1 more pod(s), 1 at a time; then 10m db-2",
             "about 12m and 1 approval",
             "share the Secret password",
         ],
