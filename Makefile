@@ -91,7 +91,7 @@ test-package: package $(TOOLS) dev
 	$(WITH_TOOLS) scripts/test-package.sh dist/package
 
 crd: dev
-	$(TARGET)/debug/examples/crd > charts/tranche/crds/rollouts.yaml
+	$(TARGET)/debug/examples/crd charts/tranche/crds
 
 docs: dev
 	TRANCHE_WRITE_DOCS=1 cargo test --locked --workspace --test scenarios -- docs::generated

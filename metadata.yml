@@ -26,12 +26,14 @@ rules:
     apiVersions: [v1]
     resources: [ingresses]
     operations: [CREATE, UPDATE]
-# Read only with the setting pinStable or refuseNarrowing.
+# Read only with the setting pinStable, refuseNarrowing or firstInstall.
 contextAwareResources:
   - {apiVersion: v1, kind: Node}
+  - {apiVersion: v1, kind: Namespace}
   - {apiVersion: apps/v1, kind: DaemonSet}
   - {apiVersion: apps/v1, kind: ControllerRevision}
   - {apiVersion: tranche.dev/v1beta1, kind: Rollout}
+  - {apiVersion: tranche.dev/v1beta1, kind: ClusterRolloutPolicy}
 hostCapabilities: [kubernetes/get_resource, kubernetes/list_resources_all]
 mutating: true
 executionMode: kubewarden-wapc

@@ -16,6 +16,7 @@ policy:
   refuseUnheld: true
 
 # While a DaemonSet is held, gives the stable pod to nodes that the release has not reached.
+# A node that has no stable pod gets one that waits behind a scheduling gate.
 pinStable:
   enabled: true
   # If the policy has not answered in this time, the pod is created as it is, with the new revision.
@@ -27,6 +28,12 @@ pinStable:
   serviceAccount:
     name: policy-server
     namespace: kubewarden
+
+# Lets a ClusterRolloutPolicy keep a Rollout for each workload that it selects, and reports each
+# DaemonSet that is not protected. The controller may then write such Rollouts, and watch namespaces.
+# With pinStable, it also adds the policy that holds a new DaemonSet for its first install.
+clusterPolicies:
+  enabled: true
 
 # Lets a Rollout with spec.stageConfig release changes to ConfigMaps in steps. It adds the pod policy,
 # which waits for pinStable.timeoutSeconds, and lets the controller read and write ConfigMaps.
@@ -74,7 +81,7 @@ notifications:
   # How often a notice is tried. The wait between attempts doubles, from 1 s to 5 min.
   attempts: 10
 
-# Adds the ClusterRoles tranche-viewer, tranche-approver, tranche-editor and tranche-querier. It also
+# Adds the ClusterRoles tranche-viewer, -approver, -editor, -querier and -freezer. It also
 # adds the ValidatingAdmissionPolicy that limits an approver, and checks the names that are recorded.
 roles:
   enabled: true

@@ -1,6 +1,7 @@
 //! `kubectl tranche`.
 
 mod config;
+mod coverage;
 mod files;
 mod freshness;
 mod session;

@@ -8,7 +8,7 @@ use kube::api::{ListParams, Patch};
 use kube::config::Kubeconfig;
 use kube::runtime::watcher;
 use kube::{Client, Config};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use tranche_api::{Kind, Rollout, SignalKind, WorkloadRef};
 use tranche_client::collection::Collection;
@@ -245,6 +245,55 @@ impl Session {
         })
     }
 
+    /// The name of the Rollout that a user means by `name`. If no Rollout has that name, it is the one that a policy keeps
+    /// for the workload of that name.
+    pub async fn resolve(&self, name: &str) -> String {
+        let is_absent = !name.contains('/')
+            && self
+                .rollouts()
+                .get::<IgnoredAny>(name)
+                .await
+                .is_err_and(|it| is_status(&it, 404));
+        let listed = match is_absent {
+            true => {
+                self.rollouts()
+                    .list(ListParams::default().labels(names::POLICY_LABEL))
+                    .await
+            }
+            false => Ok(Vec::<Rollout>::new()),
+        };
+        // Any error is met again, and reported, when the Rollout is read.
+        let mut kept = listed
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|it| it.spec.workload_ref.name == name);
+        match (kept.next(), kept.next()) {
+            (Some(only), None) => only.metadata.name,
+            _ => name.into(),
+        }
+    }
+
+    /// The caller's user name. A proxy in front of the cluster may not tell it.
+    pub async fn user_name(&self) -> Option<String> {
+        let reviews = self.collection(None, "authentication.k8s.io/v1", "SelfSubjectReview");
+        let review: Value = reviews.create(&json!({})).await.ok()?;
+        review["status"]["userInfo"]["username"]
+            .as_str()
+            .map(String::from)
+    }
+
+    /// The objects of one of Tranche's kinds that belong to no namespace. There are none for a user who may not list them.
+    pub async fn cluster_wide<T: DeserializeOwned>(&self, kind: &str) -> kube::Result<Vec<T>> {
+        match self
+            .collection(None, names::API_VERSION, kind)
+            .list(ListParams::default())
+            .await
+        {
+            Err(error) if is_status(&error, 403) || is_status(&error, 404) => Ok(Vec::new()),
+            listed => listed,
+        }
+    }
+
     /// The Rollout as soon as it `holds`, or as it is after `patience`.
     pub async fn rollout_once(
         &self,
@@ -264,11 +313,9 @@ impl Session {
 
     /// The annotations that give a signal for `target`, in the caller's name.
     pub async fn sign(&self, kind: SignalKind, target: &str) -> Value {
-        let reviews = self.collection(None, "authentication.k8s.io/v1", "SelfSubjectReview");
-        // A proxy in front of the cluster may not serve this. The signal then has no name.
-        let review: Value = reviews.create(&json!({})).await.unwrap_or_default();
-        let signed = review["status"]["userInfo"]["username"]
-            .as_str()
+        let signed = self
+            .user_name()
+            .await
             .map(|user| format!("{target} {user}"));
         json!({kind.annotation(): target, kind.author_annotation(): signed})
     }

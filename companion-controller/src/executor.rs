@@ -147,6 +147,18 @@ impl Executor {
             Action::HandBack(old) => {
                 return writer.patch_pod(old, patch::hand_back(old)).await.map(pod);
             }
+            Action::Ungate(gated) => {
+                return writer.patch_pod(gated, patch::ungate(gated)).await.map(pod);
+            }
+            Action::KeepRevision(stable) => {
+                let patch = Patch::Strategic(patch::keep_revision(stable, rollout));
+                return Ok(revision(
+                    writer
+                        .revisions
+                        .patch(&stable.name, names::MANAGER, &patch)
+                        .await?,
+                ));
+            }
             Action::Record(hash) => {
                 return writer
                     .create_replica_set(workload()?, hash)
@@ -238,9 +250,9 @@ impl Executor {
                     .await?;
                 return Ok(Reply::Confirmed);
             }
-            Action::ReplaceUnstaged(unstaged) => {
+            Action::ReplaceUnstaged(old) | Action::Withdraw(old) => {
                 writer.require_policy().await?;
-                return writer.delete_pod(unstaged).await.map(pod);
+                return writer.delete_pod(old).await.map(pod);
             }
             Action::Stamp(stamp) => {
                 self.snapshots.confirm(stamp).await?;

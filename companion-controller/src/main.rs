@@ -2,6 +2,8 @@
 
 mod api_client;
 mod checks;
+mod cluster_policies;
+mod cluster_rules;
 mod config_maps;
 mod critical_nodes;
 mod events;

@@ -1,4 +1,4 @@
-//! Prometheus metrics. A label is a Rollout's name or one of a fixed set of words, never a node,
+//! Prometheus metrics. A label is a Rollout's or a workload's name, or one of a fixed set of words, never a node,
 //! a pod or a revision.
 
 use std::sync::{Arc, LazyLock};
@@ -10,7 +10,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
-use tranche_api::{Phase, Rollout, Status};
+use tranche_api::{Phase, Rollout, Status, Unprotected};
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     writes: Family::default(),
@@ -19,7 +19,9 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     orphans: Family::default(),
     orphaned_stamps: Family::default(),
     planning: Histogram::new(exponential_buckets(0.000_1, 4.0, 8)),
+    frozen: Gauge::default(),
     rollouts: watch::Sender::default(),
+    unprotected: watch::Sender::default(),
 });
 
 type Words<const N: usize> = [(&'static str, &'static str); N];
@@ -35,7 +37,9 @@ pub struct Metrics {
     pub orphans: Family<Words<1>, Gauge>,
     pub orphaned_stamps: Family<Words<1>, Gauge>,
     pub planning: Histogram,
+    pub frozen: Gauge,
     pub rollouts: watch::Sender<Vec<Arc<Rollout>>>,
+    pub unprotected: watch::Sender<Vec<Unprotected>>,
 }
 
 type Reading = fn(&Status) -> usize;
@@ -138,10 +142,34 @@ impl Metrics {
                 "Workloads that no Rollout names, whose pods read snapshots and so miss config edits",
                 self.orphaned_stamps.clone(),
             );
+            registry.register(
+                "frozen",
+                "1 while a freeze stops every release",
+                self.frozen.clone(),
+            );
             self.describe_rollouts(&mut registry);
+            self.describe_gaps(&mut registry);
         }
         let mut text = String::new();
         encode(&mut text, &registry).map(|()| text)
+    }
+
+    fn describe_gaps(&self, registry: &mut Registry) {
+        let family = Family::<_, Gauge>::default();
+        for it in self.unprotected.borrow().iter() {
+            let labels = vec![
+                ("kind", it.kind.name().to_owned()),
+                ("workload_namespace", it.namespace.clone()),
+                ("workload", it.name.clone()),
+                ("reason", format!("{:?}", it.reason)),
+            ];
+            family.get_or_create(&labels).set(1);
+        }
+        registry.register(
+            "unprotected_workload",
+            "1 for each workload that is not protected, with the reason",
+            family,
+        );
     }
 
     fn describe_rollouts(&self, registry: &mut Registry) {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use tranche_api::{Kind, Meta, Rollout};
 use tranche_planner::decision::event::Event;
 use tranche_planner::objects::{Object, Store};
+use tranche_protocol::hold::Hold;
 use tranche_protocol::names;
 
 use crate::events;
@@ -18,6 +19,8 @@ use crate::metrics::METRICS;
 pub struct Labelled {
     key: String,
     held: bool,
+    /// Whether it has been held since it was created. A policy is then about to write its Rollout, or says why it cannot.
+    first_install: bool,
     stamped: bool,
     rollout: String,
     meta: Meta,
@@ -44,9 +47,11 @@ struct Template {
 
 impl From<Wire> for Labelled {
     fn from(Wire { mut metadata, spec }: Wire) -> Self {
+        let hold = std::mem::take(&mut metadata.annotations).remove(names::HOLD);
         Self {
             key: format!("{}/{}", metadata.namespace, metadata.name),
-            held: std::mem::take(&mut metadata.annotations).contains_key(names::HOLD),
+            held: hold.is_some(),
+            first_install: hold.is_some_and(|it| Hold::parse(&it).is_ok_and(|it| it.first_install)),
             stamped: spec
                 .template
                 .metadata
@@ -99,7 +104,7 @@ impl Reported {
         let orphans: Vec<_> = workloads.iter().filter(is_orphan).collect();
         for orphan @ Labelled { meta, .. } in &orphans {
             let key = (meta.uid.clone(), meta.generation);
-            if !reported.contains(&key) {
+            if !reported.contains(&key) && !orphan.first_install {
                 events::publish(
                     client,
                     &events::reference(api_version, kind, meta),

@@ -53,6 +53,29 @@ pub struct Settings {
     pub notices: NoticeSettings,
     #[command(flatten)]
     pub checks: CheckSettings,
+    #[command(flatten)]
+    pub coverage: CoverageSettings,
+}
+
+/// What a ClusterRolloutPolicy can protect.
+#[derive(Debug, Clone, clap::Args)]
+pub struct CoverageSettings {
+    /// Keep the Rollouts that ClusterRolloutPolicies ask for. It needs access to those, to namespaces, and to write Rollouts
+    #[arg(long, env = "TRANCHE_CLUSTER_POLICIES")]
+    pub cluster_policies: bool,
+    /// Let a ClusterRolloutPolicy stage first installs. It needs the policies for new DaemonSets and for pods
+    #[arg(long, env = "TRANCHE_FIRST_INSTALLS")]
+    pub first_installs: bool,
+    /// Kubewarden's own namespace, where it calls no policy
+    #[arg(
+        long,
+        env = "TRANCHE_KUBEWARDEN_NAMESPACE",
+        default_value = "kubewarden"
+    )]
+    pub kubewarden_namespace: String,
+    /// The other namespaces that the policy is not called for
+    #[arg(long, env = "TRANCHE_EXCLUDED_NAMESPACES", value_delimiter = ',')]
+    pub excluded_namespaces: Vec<String>,
 }
 
 /// What pre-flight and the checks may use, beside Prometheus.

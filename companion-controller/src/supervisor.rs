@@ -3,6 +3,7 @@
 use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{OptionFuture, select_all};
@@ -12,17 +13,21 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 use tracing::{Instrument, error, info_span};
 use tranche_api::{Kind, Meta, Rollout};
 use tranche_client::lean::api;
 use tranche_client::reflector::{Changes, Reflector};
 use tranche_client::versions::Lists;
+use tranche_planner::coverage::objects::Installation;
 use tranche_planner::objects::{Object, Refusal};
 use tranche_planner::view::predecessors;
 use tranche_planner::worker::{Cache, assignments};
 use tranche_protocol::names;
 
 use crate::checks::prometheus::Prometheus;
+use crate::cluster_policies::{Keeper, Rollouts};
+use crate::cluster_rules::RuleWatches;
 use crate::critical_nodes::CriticalNodes;
 use crate::leader::Election;
 use crate::metrics::METRICS;
@@ -32,6 +37,8 @@ use crate::restart;
 use crate::settings::Settings;
 use crate::watches::share;
 use crate::worker::{self, Context, WorkerInput};
+
+const LONGEST_WAIT_FOR_RULES: Duration = Duration::from_secs(2);
 
 /// A Rollout by UID. One whose spec cannot be read is logged and left out, as failing the whole watch
 /// for it would stall the others.
@@ -91,6 +98,17 @@ pub async fn run(
     let kinds = &settings.kinds;
     let (nodes, refusals) = (watch::Sender::default(), watch::Sender::default());
     let critical_nodes = watch::Sender::default();
+    let (coverage, rollouts) = (&settings.coverage, watch::Sender::default());
+    let rules = RuleWatches::new(coverage.cluster_policies);
+    let keeper = coverage.cluster_policies.then(|| {
+        Keeper::new(
+            client.clone(),
+            election.clone(),
+            installation(settings, &client),
+            rules.policies.subscribe(),
+            rollouts.subscribe(),
+        )
+    });
     let account = AccountCheck::new(&client, settings);
     let context = Context {
         client: client.clone(),
@@ -104,6 +122,7 @@ pub async fn run(
         nodes: nodes.subscribe(),
         critical_nodes: critical_nodes.subscribe(),
         releases: watch::Sender::default(),
+        rules: rules.rules.subscribe(),
         refusals: refusals.subscribe(),
         status_writes: Arc::default(),
         lists: Lists::default(),
@@ -128,11 +147,29 @@ pub async fn run(
         OptionFuture::from(found.map(|found| found.follow(&critical_nodes))),
         share(events, &refusals),
         account.repeat(),
-        supervise(context)
+        rules.follow(&client, coverage.cluster_policies),
+        OptionFuture::from(keeper.map(Keeper::run)),
+        async {
+            // A rollback must not wait long for the rules. Until they are known, no other release moves.
+            _ = timeout(LONGEST_WAIT_FOR_RULES, rules.listed()).await;
+            supervise(context, &rollouts).await
+        }
     );
 }
 
-async fn supervise(context: Context) {
+fn installation(settings: &Settings, client: &Client) -> Installation {
+    let (coverage, namespace) = (&settings.coverage, settings.lease_namespace.as_deref());
+    Installation {
+        kinds: settings.kinds.clone(),
+        namespace: namespace.unwrap_or(client.default_namespace()).into(),
+        kubewarden_namespace: coverage.kubewarden_namespace.clone(),
+        excluded_namespaces: coverage.excluded_namespaces.clone(),
+        stages_config: settings.stage_config,
+        gates_pods: coverage.first_installs,
+    }
+}
+
+async fn supervise(context: Context, shared: &watch::Sender<Rollouts>) {
     let client = &context.client;
     let mut rollouts = Reflector::<Entry>::new(
         api(client, None, names::API_VERSION, "Rollout"),
@@ -152,7 +189,11 @@ async fn supervise(context: Context) {
             .map(|(_, workloads, _)| workloads.next_change().boxed());
         let news = tokio::select! {
             news = rollouts.next_change() => {
+                // Assigning looks at every Rollout, so do it once for all the changes that have arrived.
+                let arrived = std::iter::from_fn(|| rollouts.next_change().now_or_never());
+                let news = arrived.fold(news, |any, news| any | news);
                 assign(&context, &rollouts.cache, &mut workers);
+                shared.send_replace(rollouts.cache.synced.then(|| readable(&rollouts.cache).cloned().collect()));
                 news
             }
             news = select_all(changes).map(|(news, ..)| news) => news,
@@ -190,7 +231,7 @@ fn assign(context: &Context, rollouts: &Cache<Entry>, workers: &mut HashMap<Stri
             .get(uid)
             .is_some_and(|entry| entry.rollout.is_some());
         if !stays {
-            context.releases.send_modify(|all| all.forget(uid));
+            context.releases.send_if_modified(|all| all.forget(uid));
         }
         stays
     });
@@ -224,7 +265,7 @@ fn assign(context: &Context, rollouts: &Cache<Entry>, workers: &mut HashMap<Stri
 fn start(context: &Context, rollout: &Arc<Rollout>) -> Running {
     context
         .releases
-        .send_modify(|all| all.note(rollout, &rollout.status, &[]));
+        .send_if_modified(|all| all.note(rollout, &rollout.status, &[]));
     let (inbox, receiver) = watch::channel(None);
     let (context, rollout) = (context.clone(), rollout.clone());
     let span = info_span!(

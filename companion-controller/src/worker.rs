@@ -18,6 +18,7 @@ use tranche_client::pacing::uptime;
 use tranche_client::reflector::Changes;
 use tranche_client::versions::Lists;
 use tranche_planner::objects::{Node, Pod, Refusal, Revision, Workload};
+use tranche_planner::view::cluster_rules::ClusterRules;
 use tranche_planner::view::input::Installed;
 use tranche_planner::view::other_releases::Releases;
 use tranche_planner::view::predecessors::Predecessor;
@@ -55,6 +56,7 @@ pub struct Context {
     pub critical_nodes: watch::Receiver<BTreeSet<String>>,
     /// Each worker keeps its own entry up to date.
     pub releases: watch::Sender<Releases>,
+    pub rules: watch::Receiver<ClusterRules>,
     pub refusals: watch::Receiver<Cache<Refusal>>,
     pub status_writes: Arc<RateLimiter>,
     pub wrong_policy_account: watch::Receiver<Option<String>>,
@@ -70,6 +72,8 @@ struct Driver {
     worker: Worker,
     context: Context,
     inbox: Inbox,
+    /// Changes only with what [`Worker::follows_releases`] is about.
+    releases: watch::Receiver<Releases>,
     executor: Executor,
     workload: Changes<Workload>,
     pods: Changes<Pod>,
@@ -140,6 +144,7 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
             .routing_traffic(context.routes_traffic)
             .notifying(webhooks)
             .with(installed),
+        releases: context.releases.subscribe(),
         context,
         inbox,
     };
@@ -189,6 +194,8 @@ impl Driver {
             change = self.revisions.next() => worker.revision_changed(change),
             (watch, change) = self.optional.next() => worker.optional_changed(&watch, change),
             Ok(()) = context.nodes.changed(), if worker.follows_nodes() => worker.notify(),
+            Ok(()) = context.rules.changed(), if worker.follows_rules() => worker.notify(),
+            Ok(()) = self.releases.changed(), if worker.follows_releases() => worker.notify(),
             Ok(()) = context.refusals.changed(), if worker.follows_refusals() => worker.notify(),
             Ok(()) = context.wrong_policy_account.changed() => {
                 worker.policy_account_changed(context.wrong_policy_account.borrow().clone());
@@ -231,7 +238,10 @@ impl Driver {
 
     fn begin_pass(&mut self) {
         let (nodes, refusals) = (self.context.nodes.borrow(), self.context.refusals.borrow());
-        let critical_nodes = self.context.critical_nodes.borrow();
+        let (critical_nodes, rules) = (
+            self.context.critical_nodes.borrow(),
+            self.context.rules.borrow(),
+        );
         let (releases, rollout) = (
             self.context.releases.borrow(),
             self.worker.rollout().clone(),
@@ -240,6 +250,7 @@ impl Driver {
             nodes: &nodes,
             critical_nodes: &critical_nodes,
             other_releases: releases.beside(&rollout.metadata.uid),
+            rules: &rules,
             refusals: &refusals.store,
             protection: self.probe.latest.as_ref(),
 
@@ -256,7 +267,7 @@ impl Driver {
         let status = self.worker.intended_status();
         self.context
             .releases
-            .send_modify(|all| all.note(&rollout, status, self.worker.budgets_in_use()));
+            .send_if_modified(|all| all.note(&rollout, status, self.worker.budgets_in_use()));
     }
 
     async fn send(&mut self, requests: &[Request]) {

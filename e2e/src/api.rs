@@ -162,3 +162,8 @@ pub fn path_of(api: &Api, object: &Value) -> String {
         None => format!("{group}/{plural}/{name}"),
     }
 }
+
+/// Whether a pod has a scheduling gate, so that no scheduler may bind it.
+pub fn is_gated(pod: &Value) -> bool {
+    !items(&pod["spec"]["schedulingGates"]).is_empty()
+}

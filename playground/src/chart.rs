@@ -99,7 +99,7 @@ fn offer(
         namespace: namespace_of(object),
         approval: false,
         live: names
-            .filter(|name| first_rollout::holds_trust(name, None))
+            .filter(|name| tranche_planner::config::trust::holds_trust(name, None))
             .collect(),
     };
     let is_for_it = |rollout: &Rollout| {

@@ -2,7 +2,7 @@
 //!
 //! | Stored object  | Request                           | Result                                     |
 //! | -------------- | --------------------------------- | ------------------------------------------ |
-//! | none           | any                               | never held                                 |
+//! | none           | any                               | held only by `first_install.rs`            |
 //! | not held       | template unchanged                | untouched                                  |
 //! | not held       | only lacks the label              | label kept, unless the writer opts out     |
 //! | not held       | template changed, either labelled | held, with the overridden fields saved     |
@@ -54,6 +54,20 @@ pub fn apply(request: &mut Request, markers: &Markers) -> Result<Vec<String>, Re
     Ok(warnings)
 }
 
+/// Holds a workload that is being created, for its first install.
+pub fn from_creation(request: &mut Request) -> Result<(), Refusal> {
+    let (kind, new) = (request.kind, &mut request.new);
+    let mut saved = SavedStrategy::read(kind.overridden_paths(), new)?;
+    saved.first_install = true;
+    let mut write = Write {
+        kind,
+        history_limit_is_fixed: false,
+        new,
+        warnings: Vec::new(),
+    };
+    write.save(saved, None)
+}
+
 struct Write<'w, 'a> {
     kind: &'static Kind,
     history_limit_is_fixed: bool,
@@ -77,7 +91,8 @@ impl<'a> Write<'_, 'a> {
         }
         self.warnings.extend((self.kind.warning)(old, self.new));
         let saved = SavedStrategy::read(self.kind.overridden_paths(), self.new)?;
-        self.save(old, saved, None)
+        self.save(saved, None)?;
+        self.new.keep_label(old)
     }
 
     fn update_held(
@@ -94,23 +109,23 @@ impl<'a> Write<'_, 'a> {
             Some(marker) => self.accept_marker(old, marker, same_template)?,
             None => false,
         };
-        let ongoing = same_template.then_some(markers);
+        let ongoing = same_template.then_some((old, markers));
         match SavedStrategy::parse(self.kind.overridden_paths(), &annotation) {
             Ok(mut saved) => {
                 saved.update(old, self.new)?;
                 if release {
-                    self.restore(saved)
-                } else {
-                    self.save(old, saved, ongoing)
+                    return self.restore(saved);
                 }
+                self.save(saved, ongoing)?;
             }
-            Err(error) if release => self.release_as_written(error),
+            Err(error) if release => return self.release_as_written(error),
             Err(error) => {
                 self.warnings
                     .push(Refusal::NothingToRestore(error).to_string());
-                self.hold(old, annotation, None, ongoing)
+                self.hold(annotation, None, ongoing)?;
             }
         }
+        self.new.keep_label(old)
     }
 
     fn accept_marker(
@@ -162,29 +177,27 @@ impl<'a> Write<'_, 'a> {
 
     fn save(
         &mut self,
-        old: &Workload<'a>,
         mut saved: SavedStrategy,
-        ongoing: Option<&Markers>,
+        ongoing: Option<(&Workload<'a>, &Markers)>,
     ) -> Result<(), Refusal> {
         (self.kind.check)(&mut saved, self.new)?;
         if self.history_limit_is_fixed {
             saved.history_limit = SavedHistoryLimit::NOT_OVERRIDDEN;
         }
-        self.hold(old, saved.annotation(), Some(&saved), ongoing)
+        self.hold(saved.annotation(), Some(&saved), ongoing)
     }
 
-    /// `ongoing` has the write's markers, unless it begins a release.
+    /// `ongoing` has the stored workload and the write's markers, unless the write begins a release.
     fn hold(
         &mut self,
-        old: &Workload<'a>,
         annotation: String,
         saved: Option<&SavedStrategy>,
-        ongoing: Option<&Markers>,
+        ongoing: Option<(&Workload<'a>, &Markers)>,
     ) -> Result<(), Refusal> {
         let write = HeldWrite {
             new: self.new,
-            ongoing: ongoing.map(|_| old),
-            partition: ongoing.and_then(|markers| markers.partition(old)),
+            ongoing: ongoing.map(|(old, _)| old),
+            partition: ongoing.and_then(|(old, markers)| markers.partition(old)),
             saved,
         };
         for (path, value) in self.kind.held_values(&write) {
@@ -193,8 +206,7 @@ impl<'a> Write<'_, 'a> {
         if let Some(saved) = saved {
             saved.history_limit.raise(self.new)?;
         }
-        self.new.set_annotation(HOLD, Some(annotation))?;
-        self.new.keep_label(old)
+        self.new.set_annotation(HOLD, Some(annotation))
     }
 
     fn restore(&mut self, mut saved: SavedStrategy) -> Result<(), Refusal> {

@@ -4,6 +4,7 @@
 //! so a field that this crate has never heard of is compared and kept like any other.
 
 mod decision;
+mod first_install;
 mod guard;
 #[cfg(all(target_arch = "wasm32", feature = "guest"))]
 mod guest;
@@ -15,10 +16,12 @@ mod kind;
 mod lookup;
 mod markers;
 mod narrowing;
+mod node;
 mod opt_out;
 mod ownership;
 mod pin;
 mod pod;
+mod pod_revision;
 mod progress;
 mod request;
 mod route;

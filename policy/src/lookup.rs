@@ -1,18 +1,20 @@
 //! Reading the cluster through Kubewarden.
 
 use serde_json::{Value, json};
+use tranche_protocol::selector::Labels;
 
 /// Calls one of Kubewarden's `kubernetes` operations with a request. It gives the reply, or `None` if
 /// the call failed.
 pub type Reader<'a> = &'a dyn Fn(&str, &Value) -> Option<Vec<u8>>;
 
-/// One object, read afresh and not from Kubewarden's cache.
+/// One object, read afresh and not from Kubewarden's cache. `namespace` is empty for a kind that has none.
 pub fn get(
     read: Reader,
     [api_version, kind]: [&str; 2],
     namespace: &str,
     name: &str,
 ) -> Option<Value> {
+    let namespace = Some(namespace).filter(|it| !it.is_empty());
     let request = json!({"api_version": api_version, "kind": kind, "name": name, "namespace": namespace, "disable_cache": true});
     serde_json::from_slice(&read("get_resource", &request)?).ok()
 }
@@ -21,4 +23,12 @@ pub fn get(
 pub fn list(read: Reader, [api_version, kind]: [&str; 2], fields: &[&str]) -> Option<String> {
     let request = json!({"api_version": api_version, "kind": kind, "field_masks": fields});
     String::from_utf8(read("list_resources_all", &request)?).ok()
+}
+
+/// The labels in an object's `metadata`.
+pub fn labels(metadata: &Value) -> Labels {
+    let labels = metadata["labels"].as_object().into_iter().flatten();
+    labels
+        .map(|(key, value)| (key, value.as_str().unwrap_or_default()))
+        .collect()
 }

@@ -5,12 +5,11 @@
 
 use serde_json::Value;
 use tranche_protocol::names::{HOLD, REVERT_MANAGER};
-use tranche_protocol::placement::{Candidate, Taint};
-use tranche_protocol::selector::Labels;
 
 use crate::decision::Refusal;
 use crate::json::{Json, Outline};
 use crate::lookup::{self, Reader};
+use crate::node::Node;
 use crate::request::Request;
 use crate::workload::Workload;
 
@@ -40,17 +39,7 @@ pub fn check(request: &Request, read: Reader) -> Result<(), Refusal> {
         return Err(Refusal::NodesUnknown { fields });
     };
     let (mut running, mut losing) = (0, 0);
-    for Node {
-        name,
-        labels,
-        taints,
-    } in &nodes
-    {
-        let node = Candidate {
-            name,
-            labels,
-            taints,
-        };
+    for node in &nodes {
         running += usize::from(before.runs_on(node, some_linger));
         losing += usize::from(after.takes_the_pod_off(node, &before, some_linger));
     }
@@ -67,12 +56,6 @@ pub fn check(request: &Request, read: Reader) -> Result<(), Refusal> {
     } else {
         Ok(())
     }
-}
-
-struct Node {
-    name: String,
-    labels: Labels,
-    taints: Vec<Taint>,
 }
 
 fn nodes(daemon_set: &Workload, read: Reader) -> Option<Vec<Node>> {
@@ -100,22 +83,5 @@ fn node(item: &Json<'_>) -> Option<Node> {
             .ok()
             .map(Option::unwrap_or_default)
     };
-    let (metadata, spec) = (field("metadata")?, field("spec")?);
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let taint = |it: &Value| Taint {
-        key: text(&it["key"]),
-        value: text(&it["value"]),
-        effect: text(&it["effect"]),
-    };
-    let labels = metadata["labels"].as_object().into_iter().flatten();
-    Some(Node {
-        name: text(&metadata["name"]),
-        labels: labels.map(|(key, value)| (key, text(value))).collect(),
-        taints: spec["taints"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(taint)
-            .collect(),
-    })
+    Some(Node::new(&field("metadata")?, &field("spec")?))
 }

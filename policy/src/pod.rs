@@ -1,4 +1,4 @@
-//! The policy for new pods. It pins one if that is on, and then points it at its stamp's snapshots.
+//! The policy for new pods. It pins or gates one if that is on, and then points it at its stamp's snapshots.
 //!
 //! It refuses nothing: whatever cannot be read leaves the pod as it is.
 
@@ -21,7 +21,7 @@ pub fn mutate<'a>(mut payload: Json<'a>, read: Reader) -> Option<Json<'a>> {
     let pinned = is_on(&payload, PIN_STABLE).then(|| payload.get(&["request"]).ok()?);
     let pinned = pinned
         .flatten()
-        .and_then(|request| pin::stable_pod(&request, read));
+        .and_then(|request| pin::pod_instead(&request, read));
     if !is_on(&payload, STAGE_CONFIG)
         || !payload.says(&["request", "operation"], "CREATE")
         || !payload.says(&["request", "kind", "kind"], "Pod")

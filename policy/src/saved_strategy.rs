@@ -14,6 +14,7 @@ pub struct SavedStrategy {
     /// A value for each of a kind's overridden fields, where `None` is an absent field.
     fields: Vec<(Path, Option<Value>)>,
     pub history_limit: SavedHistoryLimit,
+    pub first_install: bool,
 }
 
 impl SavedStrategy {
@@ -23,13 +24,18 @@ impl SavedStrategy {
         Ok(Self {
             fields: fields.collect::<Result<_, Refusal>>()?,
             history_limit: SavedHistoryLimit::read(workload)?,
+            first_install: false,
         })
     }
 
     /// The values that a hold annotation saved. Anything else in it is ignored, so an annotation
     /// cannot be used to write other fields.
     pub fn parse(paths: impl Iterator<Item = Path>, annotation: &str) -> Result<Self, HoldError> {
-        let saved = Hold::parse(annotation)?.saved;
+        let Hold {
+            saved,
+            first_install,
+            ..
+        } = Hold::parse(annotation)?;
         let history_limit = SavedHistoryLimit::parse(&saved)?;
         let spec = Value::Object(saved);
         let fields = paths.map(|path| {
@@ -42,6 +48,7 @@ impl SavedStrategy {
         Ok(Self {
             fields: fields.collect::<Result<_, HoldError>>()?,
             history_limit,
+            first_install,
         })
     }
 
@@ -59,7 +66,9 @@ impl SavedStrategy {
             Map::new()
         };
         self.history_limit.add_to(&mut saved);
-        Hold::new(saved).annotation()
+        let mut hold = Hold::new(saved);
+        hold.first_install = self.first_install;
+        hold.annotation()
     }
 
     pub fn get(&self, path: Path) -> Option<&Value> {

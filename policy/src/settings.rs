@@ -14,11 +14,15 @@ pub const LEAVE_STATEFUL_SET_HISTORY: &str = "leaveStatefulSetHistory";
 /// This setting makes it the policy that refuses to take a DaemonSet's pod off its nodes.
 pub const REFUSE_NARROWING: &str = "refuseNarrowing";
 
-const FLAGS: [&str; 4] = [
+/// This setting makes it the policy that holds a new DaemonSet, so that its first pods wait for the steps.
+pub const FIRST_INSTALL: &str = "firstInstall";
+
+const FLAGS: [&str; 5] = [
     PIN_STABLE,
     STAGE_CONFIG,
     LEAVE_STATEFUL_SET_HISTORY,
     REFUSE_NARROWING,
+    FIRST_INSTALL,
 ];
 
 /// Whether the payload of a `validate` call has this setting on.

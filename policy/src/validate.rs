@@ -5,12 +5,12 @@ use crate::handover::{self, Handover};
 use crate::json::Json;
 use crate::lookup::Reader;
 use crate::request::{self, Request};
-use crate::settings::{REFUSE_NARROWING, is_on};
-use crate::{guard, hold, markers, narrowing, pod, progress, route, size, stamp};
+use crate::settings::{FIRST_INSTALL, REFUSE_NARROWING, is_on};
+use crate::{first_install, guard, hold, markers, narrowing, pod, progress, route, size, stamp};
 
 /// Decides on the payload of Kubewarden's `validate` call: `{"request": …, "settings": …}`.
 ///
-/// Only pinning and the rule against narrowing use `read`.
+/// Only the policies for pods, for first installs and against narrowing use `read`.
 pub fn validate<'a>(payload: &'a [u8], read: Reader) -> Decision<'a> {
     let payload_size = payload.len();
     let Some(payload) = request::parse_payload(payload) else {
@@ -18,6 +18,9 @@ pub fn validate<'a>(payload: &'a [u8], read: Reader) -> Decision<'a> {
     };
     if pod::is_selected(&payload) {
         return Decision::accept(pod::mutate(payload, read), Vec::new());
+    }
+    if is_on(&payload, FIRST_INSTALL) {
+        return first_install::decide(payload, read);
     }
     if is_on(&payload, REFUSE_NARROWING) {
         return check_narrowing(payload, read).unwrap_or_else(Decision::refuse);

@@ -735,7 +735,7 @@ spec:
                       description: The cause, in a sentence.
                       type: string
                     observedGeneration:
-                      description: The generation of the Rollout that this condition describes.
+                      description: The generation of the object that this condition describes.
                       type: integer
                     reason:
                       description: The cause, in one word.
@@ -910,6 +910,31 @@ spec:
                     endedAt:
                       description: When it ended.
                       type: string
+                    freezes:
+                      description: The last five freezes that stopped it or let it through, oldest first.
+                      items:
+                        description: A freeze that stopped a release, or the exception that let it through.
+                        properties:
+                          at:
+                            description: When the controller saw it.
+                            type: string
+                          by:
+                            description: The person's user name. The API server refuses anyone else's.
+                            maxLength: 1024
+                            type: string
+                          letThrough:
+                            description: Whether the release was let through, and not stopped.
+                            type: boolean
+                          reason:
+                            description: Why the person did this.
+                            maxLength: 240
+                            minLength: 1
+                            type: string
+                        required:
+                        - reason
+                        - at
+                        type: object
+                      type: array
                     id:
                       description: The workload's UID, and its generation when the release began.
                       type: string
@@ -1044,6 +1069,7 @@ spec:
                       - Failed
                       - RolledBack
                       - Completed
+                      - Replaced
                       type: string
                     id:
                       description: >-
@@ -1338,6 +1364,31 @@ spec:
                     items:
                       type: string
                     type: array
+                  freezes:
+                    description: The last five freezes that stopped this release or let it through, oldest first.
+                    items:
+                      description: A freeze that stopped a release, or the exception that let it through.
+                      properties:
+                        at:
+                          description: When the controller saw it.
+                          type: string
+                        by:
+                          description: The person's user name. The API server refuses anyone else's.
+                          maxLength: 1024
+                          type: string
+                        letThrough:
+                          description: Whether the release was let through, and not stopped.
+                          type: boolean
+                        reason:
+                          description: Why the person did this.
+                          maxLength: 240
+                          minLength: 1
+                          type: string
+                      required:
+                      - reason
+                      - at
+                      type: object
+                    type: array
                   gate:
                     description: The name of the gate that the release stands at. An approval must repeat it.
                     type: string
@@ -1510,6 +1561,15 @@ spec:
                   stepsDigest:
                     description: A digest of the steps up to the current one, to notice an edit.
                     type: string
+                  turn:
+                    description: >-
+                      Under a policy's maxConcurrentReleases, whether this release is running or
+                      queued. It is absent for a release that needs no turn, such as one that waits for a
+                      person.
+                    enum:
+                    - Queued
+                    - Running
+                    type: string
                   updatedOutsideSteps:
                     description: >-
                       How many pods got this revision without a step choosing them, as on a node that
@@ -1519,6 +1579,26 @@ spec:
                   waitingSince:
                     description: Since when the release has waited for the cluster with no progress.
                     type: string
+                  withdrawnAt:
+                    description: >-
+                      When the controller began to remove the pods of this first install, because it
+                      had failed.
+                    type: string
+                type: object
+              replaced:
+                description: >-
+                  The protected DaemonSet that this one has replaced, by a rename or by being
+                  created again.
+                properties:
+                  name:
+                    description: The deleted DaemonSet's name.
+                    type: string
+                  stableRevision:
+                    description: The hash of its stable revision, which kubectl tranche undo goes back to.
+                    type: string
+                required:
+                - name
+                - stableRevision
                 type: object
               replicas:
                 description: How many pods the workload wants.
@@ -1609,6 +1689,11 @@ spec:
                 description: >-
                   When the present wait began, to time the progress deadline. A step's wait for
                   its pods is timed in release.
+                type: string
+              workloadDeletedAt:
+                description: >-
+                  When the controller saw that the workload was gone. It is absent while the
+                  workload exists.
                 type: string
               workloadUID:
                 description: The workload's UID.

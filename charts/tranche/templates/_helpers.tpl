@@ -101,3 +101,8 @@ but its format differs only by a space after each comma, and by not escaping <, 
 {{- define "tranche.isController" -}}
 request.userInfo.?username.orValue('') == 'system:serviceaccount:{{ .Release.Namespace }}:tranche-controller'
 {{- end }}
+
+{{/* Not empty if a ClusterRolloutPolicy can stage a first install, which takes the policy for pods too. */}}
+{{- define "tranche.stagesFirstInstalls" -}}
+{{ if and (.Values.clusterPolicies).enabled .Values.pinStable.enabled (has "DaemonSet" .Values.kinds) }}true{{ end }}
+{{- end }}

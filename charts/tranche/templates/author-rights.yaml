@@ -20,6 +20,7 @@ the sentence "only someone who may ... may". A right is in the Rollout's namespa
 ` | fromYamlArray }}
 # The controller acts on a Rollout with its own rights, so the API server first checks those of whoever
 # writes one. Only what a write adds or changes is checked, so anyone may apply an unchanged Rollout again.
+# A ClusterRolloutPolicy is checked as its template is, and its author needs each right in every namespace.
 # This does not depend on the chart's values, so that nothing unchecked is waiting when a feature is turned on.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -31,18 +32,25 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [tranche.dev], apiVersions: ["*"], resources: [rollouts, rollouts/status], operations: [CREATE, UPDATE]}
+      - {apiGroups: [tranche.dev], apiVersions: ["*"], resources: [rollouts, rollouts/status, clusterrolloutpolicies], operations: [CREATE, UPDATE]}
   # The policy tranche-confine-controller keeps the controller from editing a spec.
   matchConditions:
     - name: not-the-controller
       expression: {{ printf "!(%s)" (include "tranche.isController" .) | quote }}
   variables:
+    - name: isPolicy
+      expression: request.kind.kind == 'ClusterRolloutPolicy'
+    - name: scope
+      expression: "variables.isPolicy ? '' : request.namespace"
+    # A policy that selects other workloads, or holds new ones, creates Rollouts for them.
     - name: creates
-      expression: oldObject == null
+      expression: >-
+        oldObject == null || (variables.isPolicy && ['kinds', 'namespaceSelector', 'selector', 'firstInstall'].exists(field,
+          dyn(object).spec[?field] != dyn(oldObject).spec[?field]))
     - name: spec
-      expression: dyn(object).spec
+      expression: "variables.isPolicy ? dyn(object).spec.template : dyn(object).spec"
     - name: oldSpec
-      expression: "variables.creates ? dyn({}) : dyn(oldObject).spec"
+      expression: "variables.creates ? dyn({}) : variables.isPolicy ? dyn(oldObject).spec.template : dyn(oldObject).spec"
     - name: canary
       expression: variables.spec.strategy.canary
     - name: oldCanary
@@ -94,7 +102,13 @@ spec:
       expression: variables.spec.workloadRef
   validations:
     - expression: >-
-        variables.workloadChange == ''
+        !variables.isPolicy || variables.workloadChange == ''
+        || dyn(object).spec.?kinds.orValue(['DaemonSet']).all(kind,
+          authorizer.group(kind == 'CloneSet' ? 'apps.kruise.io' : 'apps').resource(kind.lowerAscii() + 's').check('patch').allowed())
+      reason: Forbidden
+      message: only someone who may patch every workload of its kinds, in every namespace, may write this into a ClusterRolloutPolicy
+    - expression: >-
+        variables.isPolicy || variables.workloadChange == ''
         || authorizer.group(variables.workload.apiVersion.split('/')[0]).resource(variables.workload.kind.lowerAscii() + 's')
           .namespace(request.namespace).name(variables.workload.name).check('patch').allowed()
       reason: Forbidden
@@ -103,13 +117,15 @@ spec:
     {{- range $rows }}
     - expression: >-
         !({{ .when }}) || authorizer.group('{{ .group | default "" }}').resource('{{ .resource }}')
-        {{- if not .clusterWide }}.namespace(request.namespace){{ end }}
+        {{- if not .clusterWide }}.namespace(variables.scope){{ end }}
         {{- with .name }}.name({{ . }}){{ end }}.check('{{ .verb }}').allowed()
       reason: Forbidden
       {{- if .name }}
       messageExpression: {{ printf "'only someone who may %s ' + %s + ' may %s'" .what .name .to | quote }}
+      {{- else if .clusterWide }}
+      message: {{ printf "only someone who may %s may %s" .what .to | quote }}
       {{- else }}
-      message: {{ printf "only someone who may %s%s may %s" .what (.clusterWide | empty | ternary " in this namespace" "") .to | quote }}
+      messageExpression: {{ printf "'only someone who may %s in ' + (variables.isPolicy ? 'every' : 'this') + ' namespace may %s'" .what .to | quote }}
       {{- end }}
     {{- end }}
 ---

@@ -13,7 +13,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [tranche.dev], apiVersions: ["*"], resources: [rollouts], operations: [UPDATE]}
+      - {apiGroups: [tranche.dev], apiVersions: ["*"], resources: [rollouts], operations: [CREATE, UPDATE, DELETE]}
       {{- include "tranche.rules" (list . "UPDATE") | trim | nindent 6 }}
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE, DELETE]}
       {{- with without .Values.kinds "CloneSet" }}
@@ -21,6 +21,9 @@ spec:
       {{- end }}
       {{- if has "CloneSet" .Values.kinds }}
       - {apiGroups: [apps.kruise.io], apiVersions: [v1alpha1], resources: [clonesets/status], operations: [UPDATE]}
+      {{- end }}
+      {{- if has "DaemonSet" .Values.kinds }}
+      - {apiGroups: [apps], apiVersions: [v1], resources: [controllerrevisions], operations: [UPDATE]}
       {{- end }}
       {{- if has "Deployment" .Values.kinds }}
       - {apiGroups: [apps], apiVersions: [v1], resources: [replicasets], operations: [CREATE, UPDATE]}
@@ -106,17 +109,29 @@ spec:
       message: Tranche's controller may delete only a DaemonSet's or a StatefulSet's pod, or one that has the annotation tranche.dev/snapshots
     - expression: >-
         variables.kind != 'Pod' || request.operation != 'UPDATE'
+        || (dyn(oldObject).spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'tranche.dev/awaiting-step')
+          && variables.ownedSpecs.size() == 0 && {{ include "tranche.fieldManager" . }} == 'tranche'
+          && dyn(object).spec.?schedulingGates.orValue([])
+            == dyn(oldObject).spec.schedulingGates.filter(gate, gate.name != 'tranche.dev/awaiting-step'))
         || (!variables.editsSpec
           && ('Rollout' in variables.controlledBy
             || ('DaemonSet' in variables.controlledBy
               && dyn(object).metadata.?ownerReferences.orValue([]).exists(it, it.kind == 'Rollout'))))
       reason: Forbidden
-      message: Tranche's controller may patch a pod only to borrow it from its DaemonSet, or to hand it back
+      message: Tranche's controller may patch a pod only to borrow it from its DaemonSet, to hand it back, or to remove its own scheduling gate
     - expression: >-
         variables.kind != 'ReplicaSet'
         || ('Deployment' in variables.controlledBy && (oldObject != null || dyn(object).spec.replicas == 0))
       reason: Forbidden
       message: Tranche's controller may write only a Deployment's ReplicaSet, and create only an empty one
+    - expression: >-
+        variables.kind != 'ControllerRevision' || request.operation != 'UPDATE'
+        || ('DaemonSet' in variables.controlledBy && dyn(object).revision == dyn(oldObject).revision
+          && variables.newLabels == variables.labels
+          && variables.owners.all(it, it in dyn(object).metadata.ownerReferences)
+          && dyn(object).metadata.ownerReferences.all(it, it in variables.owners || it.kind == 'Rollout'))
+      reason: Forbidden
+      message: Tranche's controller may patch a ControllerRevision only to add a Rollout to the owners of a DaemonSet's
     - expression: >-
         variables.kind != 'ControllerRevision' || variables.controlledBy.exists(kind, kind in ['DaemonSet', 'StatefulSet'])
       reason: Forbidden
@@ -150,12 +165,18 @@ spec:
         Tranche's controller may write only a Service or an Ingress that has the label tranche.dev/traffic,
         and the annotation of that name on a route
     - expression: >-
-        variables.kind != 'Rollout'
-        || (!variables.editsSpec
-          && variables.newAnnotations.all(key,
-            !key.startsWith('tranche.dev/') || variables.newAnnotations[?key] == variables.annotations[?key]))
+        variables.kind != 'Rollout' || 'tranche.dev/policy' in variables.labels
+        || (request.operation == 'UPDATE' && !variables.editsSpec && !('tranche.dev/policy' in variables.newLabels))
       reason: Forbidden
-      message: Tranche's controller may not edit a Rollout's spec, or steer its release
+      message: Tranche's controller may not edit a Rollout's spec, or create or delete a Rollout, unless it has the label tranche.dev/policy
+    - expression: >-
+        variables.kind != 'Rollout' || request.operation == 'DELETE'
+        || (variables.newAnnotations.all(key, !key.startsWith('tranche.dev/') || key == 'tranche.dev/retired'
+            || (oldObject != null && variables.newAnnotations[?key] == variables.annotations[?key]))
+          && (oldObject == null
+            || dyn(object).spec.strategy.?paused.orValue(false) == dyn(oldObject).spec.strategy.?paused.orValue(false)))
+      reason: Forbidden
+      message: Tranche's controller may not steer a release
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -69,6 +69,16 @@ spec:
             {{- if include "tranche.stagesConfig" . }}
             - {name: TRANCHE_STAGE_CONFIG, value: "true"}
             {{- end }}
+            {{- if (.Values.clusterPolicies).enabled }}
+            - {name: TRANCHE_CLUSTER_POLICIES, value: "true"}
+            - {name: TRANCHE_KUBEWARDEN_NAMESPACE, value: {{ .Values.pinStable.serviceAccount.namespace | quote }}}
+            {{- with .Values.policy.excludedNamespaces }}
+            - {name: TRANCHE_EXCLUDED_NAMESPACES, value: {{ join "," . | quote }}}
+            {{- end }}
+            {{- end }}
+            {{- if include "tranche.stagesFirstInstalls" . }}
+            - {name: TRANCHE_FIRST_INSTALLS, value: "true"}
+            {{- end }}
             {{- if (.Values.jobs).enabled }}
             - {name: TRANCHE_JOBS, value: "true"}
             {{- end }}

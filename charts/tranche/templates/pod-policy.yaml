@@ -21,6 +21,7 @@ spec:
   {{- if $pins }}
     pinStable: true
   contextAwareResources:
+    - {apiVersion: v1, kind: Node}
     - {apiVersion: apps/v1, kind: DaemonSet}
     - {apiVersion: apps/v1, kind: ControllerRevision}
     - {apiVersion: tranche.dev/v1beta1, kind: Rollout}
@@ -55,6 +56,9 @@ metadata:
   labels:
     {{- include "tranche.labels" . | nindent 4 }}
 rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
   - apiGroups: [apps]
     resources: [daemonsets, controllerrevisions]
     verbs: [get]

@@ -20,6 +20,24 @@ rules:
   - apiGroups: [tranche.dev]
     resources: [rollouts/status]
     verbs: [patch]
+  - apiGroups: [tranche.dev]
+    resources: [releasefreezes]
+    verbs: [list, watch]
+  {{- if (.Values.clusterPolicies).enabled }}
+  # To keep the Rollouts that a ClusterRolloutPolicy asks for.
+  - apiGroups: [tranche.dev]
+    resources: [rollouts]
+    verbs: [create, delete]
+  - apiGroups: [tranche.dev]
+    resources: [clusterrolloutpolicies]
+    verbs: [list, watch]
+  - apiGroups: [tranche.dev]
+    resources: [clusterrolloutpolicies/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  {{- end }}
   {{- range include "tranche.groups" . | fromYamlArray }}
   - apiGroups: [{{ .group }}]
     resources: [{{ join ", " .resources }}]
@@ -39,7 +57,11 @@ rules:
     verbs: [delete]
   {{- end }}
   {{- if has "DaemonSet" .Values.kinds }}
-  # To lend a pod for a surge, and to hand it back.
+  # To own the stable revision too, so that it outlives a DaemonSet that is renamed.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [patch]
+  # To lend a pod for a surge, to hand it back, and to remove a scheduling gate.
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]

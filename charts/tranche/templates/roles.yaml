@@ -12,6 +12,9 @@ rules:
   - apiGroups: [tranche.dev]
     resources: [rollouts]
     verbs: [get, list, watch{{ $more }}]
+  - apiGroups: [tranche.dev]
+    resources: [clusterrolloutpolicies, releasefreezes]
+    verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [daemonsets, deployments, statefulsets, controllerrevisions, replicasets]
     verbs: [get, list, watch]
@@ -48,6 +51,20 @@ rules:
   - apiGroups: [tranche.dev]
     resources: [rollouts]
     verbs: [query]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tranche-freezer
+  labels:
+    {{- include "tranche.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [tranche.dev]
+    resources: [releasefreezes]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [tranche.dev]
+    resources: [rollouts]
+    verbs: [get, list]
 ---
 # RBAC cannot grant a patch of some fields only. The API server runs this itself, with Kubewarden down too.
 apiVersion: admissionregistration.k8s.io/v1

@@ -11,6 +11,10 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [tranche.dev], apiVersions: ["*"], resources: [rollouts], operations: [DELETE]}
+  # The controller deletes only a Rollout that it has finished with.
+  matchConditions:
+    - name: not-the-controller
+      expression: {{ printf "!(%s)" (include "tranche.isController" .) | quote }}
   validations:
     - expression: oldObject.spec.?disabled.orValue(false) == true
       messageExpression: >-

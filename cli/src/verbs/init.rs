@@ -6,27 +6,35 @@ use anyhow::{Result, anyhow, bail, ensure};
 use kube::api::ListParams;
 use tranche_api::{Kind, Rollout};
 use tranche_manifest::first_rollout::{self, Choices};
+use tranche_planner::config::trust::holds_trust;
 use tranche_planner::objects::Workload;
 use tranche_planner::report::cautions;
 
 use crate::config;
-use crate::session::{Session, is_status};
+use crate::session::{Connection, Session, is_status};
 use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The workload, as NAME or KIND/NAME
-    #[arg(required_unless_present = "all")]
+    #[arg(required_unless_present_any = ["all", "cluster"])]
     workload: Option<String>,
     /// Print one for each DaemonSet in the namespace that has none, and is not OnDelete
     #[arg(long, conflicts_with = "workload")]
     all: bool,
+    /// Print a ClusterRolloutPolicy that protects every DaemonSet in the cluster. It needs no cluster
+    #[arg(long, conflicts_with_all = ["workload", "all"])]
+    cluster: bool,
     /// Make the first step wait for a person, in place of a timed pause
     #[arg(long)]
     approval: bool,
 }
 
-pub async fn run(session: &Session, args: &Args) -> Result<()> {
+pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
+    if args.cluster {
+        return say(&first_rollout::cluster_policy(args.approval));
+    }
+    let session = &connection.open().await?;
     match &args.workload {
         Some(workload) => one(session, args, workload).await,
         None => all(session, args).await,
@@ -45,7 +53,7 @@ async fn manifest(
             Err(error) if is_status(&error, 403) => None,
             content => content?,
         };
-        live.extend(first_rollout::holds_trust(name, content.as_ref()).then_some(name.as_str()));
+        live.extend(holds_trust(name, content.as_ref()).then_some(name.as_str()));
     }
     let choices = Choices {
         namespace: Some(&session.namespace),

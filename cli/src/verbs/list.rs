@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -7,19 +8,19 @@ use jiff::Timestamp;
 use kube::api::ListParams;
 use serde::Deserialize;
 use serde_json::Value;
-use tranche_api::{Overview, Rollout};
+use tranche_api::{Freeze, Overview, Rollout, Unprotected};
 
 use super::Output;
-use crate::freshness;
-use crate::session::{Connection, is_status};
-use crate::terminal::{age, report, say, table};
+use crate::session::{Connection, Session, is_status};
+use crate::terminal::{age, plain, report, say, table};
+use crate::{coverage, freshness};
 
 /// How long one of several clusters may keep the others' rows from being printed.
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// List the Rollouts of every namespace
+    /// List the Rollouts of every namespace, and each DaemonSet that has none
     #[arg(short = 'A', long)]
     all_namespaces: bool,
     /// List the Rollouts of every context in the kubeconfig
@@ -37,6 +38,9 @@ struct Listing {
     namespace: String,
     objects: Vec<Value>,
     is_leaderless: bool,
+    /// With `-A`, the DaemonSets that have no Rollout.
+    unprotected: Vec<Unprotected>,
+    freeze: Option<Freeze>,
 }
 
 pub async fn run(connection: &Connection, args: &Args) -> Result<ExitCode> {
@@ -71,21 +75,53 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<ExitCode> {
 async fn list(connection: &Connection, args: &Args, context: Option<&String>) -> Result<Listing> {
     let session = connection.open().await?;
     let rollouts = session.rollouts_in((!args.all_namespaces).then_some(&session.namespace));
-    let (objects, is_leaderless) = tokio::join!(
+    let (objects, is_leaderless, freezes) = tokio::join!(
         rollouts.list(ListParams::default()),
-        freshness::is_leaderless(&session)
+        freshness::is_leaderless(&session),
+        session.cluster_wide(Freeze::KIND)
     );
+    let objects: Vec<Value> = objects.map_err(|error| match is_status(&error, 404) {
+        true => {
+            anyhow!("Tranche is not installed in this cluster: it has no CRD rollouts.tranche.dev")
+        }
+        false => error.into(),
+    })?;
+    let unprotected = match args.all_namespaces && args.output == Output::Text {
+        true => without_a_rollout(&session, &objects).await?,
+        false => Vec::new(),
+    };
     Ok(Listing {
         context: context.cloned(),
-        objects: objects.map_err(|error| match is_status(&error, 404) {
-            true => anyhow!(
-                "Tranche is not installed in this cluster: it has no CRD rollouts.tranche.dev"
-            ),
-            false => error.into(),
-        })?,
+        objects,
+        unprotected,
+        freeze: freezes?.pop(),
         namespace: session.namespace,
         is_leaderless,
     })
+}
+
+/// A DaemonSet that has a Rollout has a row already, which says if it is not protected.
+async fn without_a_rollout(session: &Session, objects: &[Value]) -> Result<Vec<Unprotected>> {
+    let rollouts = objects
+        .iter()
+        .map(Rollout::deserialize)
+        .collect::<Result<Vec<_>, _>>()?;
+    let mut unprotected = match coverage::unprotected(session, None, &rollouts).await {
+        Err(error) if is_status(error.as_ref(), 403) => Vec::new(),
+        listed => listed?,
+    };
+    let named: HashSet<_> = rollouts
+        .iter()
+        .map(|it| {
+            (
+                it.spec.workload_ref.kind,
+                &it.metadata.namespace,
+                &it.spec.workload_ref.name,
+            )
+        })
+        .collect();
+    unprotected.retain(|it| !named.contains(&(it.kind, &it.namespace, &it.name)));
+    Ok(unprotected)
 }
 
 fn print(listings: Vec<Listing>, args: &Args) -> Result<()> {
@@ -127,6 +163,44 @@ fn print(listings: Vec<Listing>, args: &Args) -> Result<()> {
                     .cloned()
                     .chain(cells(&rollout, listing.is_leaderless, Timestamp::now()))
                     .collect(),
+            );
+        }
+        for it in &listing.unprotected {
+            let (workload, state) = (
+                format!("{}/{}", it.kind.name(), it.name),
+                format!("Unprotected:{:?}", it.reason),
+            );
+            let note = it
+                .message
+                .split(". ")
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches('.');
+            let cells = [
+                &it.namespace,
+                "-",
+                &workload,
+                &state,
+                "-",
+                "-",
+                "-",
+                "-",
+                note,
+            ];
+            rows.push(
+                listing
+                    .context
+                    .iter()
+                    .cloned()
+                    .chain(cells.map(String::from))
+                    .collect(),
+            );
+        }
+        if let Some(freeze) = &listing.freeze {
+            let cluster = listing.context.as_deref().unwrap_or("The cluster");
+            eprintln!(
+                "{}",
+                plain(&format!("{cluster} is frozen{}.", freeze.spec.order))
             );
         }
     }

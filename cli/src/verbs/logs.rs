@@ -10,7 +10,7 @@ use crate::terminal::{age, say};
 #[derive(clap::Args)]
 pub struct Args {
     /// The Rollout's name
-    name: String,
+    pub name: String,
 }
 
 pub async fn run(session: &Session, Args { name }: &Args) -> Result<()> {

@@ -4,6 +4,7 @@ mod approve;
 pub mod completion;
 mod convert;
 mod doctor;
+mod freeze;
 mod history;
 mod init;
 mod list;
@@ -12,6 +13,7 @@ mod pause;
 mod plan;
 mod promote;
 mod release;
+mod replacement;
 mod restart;
 mod retry;
 mod status;
@@ -45,7 +47,7 @@ pub enum Verb {
     Wait(wait::Args),
     /// Show which nodes each step would take, changing nothing
     Plan(plan::Args),
-    /// Print a Rollout for an existing workload
+    /// Print a Rollout for an existing workload, or a policy for the whole cluster
     Init(init::Args),
     /// Turn OpenKruise Rollouts into Tranche's, and name whatever has no equal. It needs no cluster
     Convert(convert::Args),
@@ -57,6 +59,10 @@ pub enum Verb {
     Pause(Targets),
     /// Let a paused release go on
     Resume(Targets),
+    /// Stop every release in the cluster. Rollbacks go on
+    Freeze(freeze::Args),
+    /// Lift the freeze, or with a name let that Rollout's release through it
+    Unfreeze(freeze::UnfreezeArgs),
     /// Try a revision that failed or was aborted again, by the same rules
     Recheck(Targets),
     /// Go on with a failed revision, and ignore the causes that failed it
@@ -82,19 +88,30 @@ pub enum Verb {
 impl Verb {
     pub async fn run(self, connection: &Connection) -> Result<ExitCode> {
         let session = async || connection.open().await;
+        let session_for = async |name: &mut String| {
+            let session = connection.open().await?;
+            *name = session.resolve(name).await;
+            anyhow::Ok(session)
+        };
         match self {
-            Self::Status(args) => status::run(&session().await?, &args).await,
-            Self::Logs(args) => logs::run(&session().await?, &args).await,
+            Self::Status(mut args) => status::run(&session_for(&mut args.name).await?, &args).await,
+            Self::Logs(mut args) => logs::run(&session_for(&mut args.name).await?, &args).await,
             Self::List(args) => return list::run(connection, &args).await,
-            Self::Wait(args) => return wait::run(&session().await?, &args).await,
+            Self::Wait(mut args) => {
+                return wait::run(&session_for(&mut args.name).await?, &args).await;
+            }
             Self::Plan(args) => plan::run(connection, &args).await,
-            Self::Init(args) => init::run(&session().await?, &args).await,
+            Self::Init(args) => init::run(connection, &args).await,
+            Self::Freeze(args) => freeze::freeze(&session().await?, &args).await,
+            Self::Unfreeze(args) => freeze::unfreeze(&session().await?, &args).await,
             Self::Convert(args) => return convert::run(&args),
             Self::Doctor => {
                 return doctor::run(&session().await?, connection.namespace.as_deref()).await;
             }
             Self::Completion { shell } => completion::run(shell),
-            Self::History(args) => history::run(&session().await?, &args).await,
+            Self::History(mut args) => {
+                history::run(&session_for(&mut args.name).await?, &args).await
+            }
             Self::Approve(args) => {
                 return args
                     .targets

@@ -1,19 +1,22 @@
 //! Ending a hold by hand. It needs the policy, but not the controller.
 
+use std::cell::Cell;
+
 use anyhow::{Context, Result, anyhow, ensure};
+use futures::{StreamExt, stream};
 use kube::api::{ListParams, Patch};
 use tranche_api::{Kind, Rollout, WorkloadRef};
 use tranche_client::writer::Writer;
 use tranche_planner::decision::action::Action;
 use tranche_planner::decision::patch;
 use tranche_planner::kind::daemon_set::surge::end_loans;
-use tranche_planner::objects::NetworkObject;
+use tranche_planner::objects::{NetworkObject, Pod};
 use tranche_planner::traffic;
 use tranche_planner::traffic::objects::RoutingObjects;
 use tranche_planner::view::loan::Loan;
 use tranche_protocol::names;
 
-use crate::session::{Session, is_status, until_unconflicted};
+use crate::session::{Family, Session, is_status, until_unconflicted};
 
 /// `target` is a Rollout's name, or KIND/NAME for a workload, which may have no Rollout.
 pub async fn run(session: &Session, target: &str) -> Result<String> {
@@ -23,11 +26,7 @@ pub async fn run(session: &Session, target: &str) -> Result<String> {
     let mut stand_in = Rollout::default();
     stand_in.metadata.namespace.clone_from(&session.namespace);
     let kind: Kind = kind.parse().map_err(|error| anyhow!("{kind}: {error}"))?;
-    stand_in.spec.workload_ref = WorkloadRef {
-        api_version: kind.api_version().into(),
-        kind,
-        name: name.into(),
-    };
+    stand_in.spec.workload_ref = WorkloadRef::new(kind, name);
     let rollouts: Vec<Rollout> = match session.rollouts().list(ListParams::default()).await {
         Err(error) if is_status(&error, 404) => Vec::new(),
         listed => listed?,
@@ -82,7 +81,8 @@ async fn end_hold(session: &Session, rollout: &Rollout) -> Result<String> {
     );
     let first = session.workload(subject).await?;
     if first.hold.is_none() {
-        return Ok(format!("{subject} is not held."));
+        let started = start_gated_pods(session, &writer, subject).await?;
+        return Ok(format!("{subject} is not held.{started}"));
     }
     until_unconflicted(async || {
         let pods = session.family(subject).await?.pods;
@@ -109,6 +109,11 @@ async fn end_hold(session: &Session, rollout: &Rollout) -> Result<String> {
     })
     .await
     .with_context(|| format!("{subject} is still held"))?;
+    let started = start_gated_pods(session, &writer, subject)
+        .await
+        .with_context(|| {
+            format!("{subject} is released, but some of its pods are still gated. Run this again")
+        })?;
     unpin_services(session, rollout).await.with_context(|| format!("{subject} is released, but its Services may lead to no pod until the controller restores the route"))?;
     let next = match after.updates_by_itself() {
         true => "and Kubernetes rolls it from here",
@@ -122,9 +127,57 @@ async fn end_hold(session: &Session, rollout: &Rollout) -> Result<String> {
         )
     });
     Ok(format!(
-        "{subject} has its own strategy back, {next}.{}",
+        "{subject} has its own strategy back, {next}.{started}{}",
         verdict.unwrap_or_default()
     ))
+}
+
+/// Kubernetes never removes a scheduling gate, and there may be no controller to. Returns a sentence if it found any.
+async fn start_gated_pods(
+    session: &Session,
+    writer: &Writer,
+    subject: &WorkloadRef,
+) -> Result<&'static str> {
+    const CONCURRENT_WRITES: usize = 16;
+    let found = Cell::new(false);
+    until_unconflicted(async || {
+        let Family {
+            workload,
+            revisions,
+            pods,
+        } = session.family(subject).await?;
+        let is_current = |pod: &Pod| {
+            revisions
+                .iter()
+                .any(|it| it.hash == pod.revision && it.template == workload.template)
+        };
+        let starts = pods
+            .iter()
+            .filter(|pod| pod.gated && !pod.terminating)
+            .map(async |pod| {
+                found.set(true);
+                match Action::start(pod, is_current(pod)) {
+                    Action::Ungate(pod) => writer.patch_pod(&pod, patch::ungate(&pod)).await,
+                    _ => writer.delete_pod(pod).await,
+                }
+            });
+        let outcomes: Vec<_> = stream::iter(starts)
+            .buffer_unordered(CONCURRENT_WRITES)
+            .collect()
+            .await;
+        // Kubernetes replaces a gated pod of an old template by itself, once the hold has ended.
+        let mut errors = outcomes
+            .into_iter()
+            .filter_map(Result::err)
+            .filter(|error| !is_status(error, 404));
+        errors.next().map_or(Ok(()), |error| Err(error.into()))
+    })
+    .await?;
+    Ok(if found.get() {
+        " The pods that were gated are starting."
+    } else {
+        ""
+    })
 }
 
 /// With no controller to restore the route, the Services that it leads to would lose their pods. Before

@@ -51,7 +51,10 @@ impl Targets {
         );
         let session = connection.open().await?;
         if let ([name], false) = (self.names.as_slice(), self.all_namespaces) {
-            return say(&pasteable(&verb(&session, name).await?)).map(|()| ExitCode::SUCCESS);
+            return say(&pasteable(
+                &verb(&session, &session.resolve(name).await).await?,
+            ))
+            .map(|()| ExitCode::SUCCESS);
         }
         let (mut done, mut failed) = (false, false);
         for (namespace, name) in self.resolve(&session).await? {
@@ -89,11 +92,9 @@ impl Targets {
     /// Each Rollout's namespace and name.
     async fn resolve(&self, session: &Session) -> Result<Vec<(String, String)>> {
         if !self.names.is_empty() && !self.all_namespaces {
-            return Ok(self
-                .names
-                .iter()
-                .map(|name| (session.namespace.clone(), name.clone()))
-                .collect());
+            let resolve =
+                async |name: &String| (session.namespace.clone(), session.resolve(name).await);
+            return Ok(futures::future::join_all(self.names.iter().map(resolve)).await);
         }
         let selected = ListParams {
             label_selector: self.selector.clone(),
@@ -101,13 +102,17 @@ impl Targets {
         };
         let scope = (!self.all_namespaces).then_some(session.namespace.as_str());
         let mut rollouts: Vec<Rollout> = session.rollouts_in(scope).list(selected).await?;
+        let is_named = |it: &Rollout, name: &String| {
+            it.metadata.name == *name || it.policy().is_some() && it.spec.workload_ref.name == *name
+        };
         for name in &self.names {
             ensure!(
-                rollouts.iter().any(|it| it.metadata.name == *name),
+                rollouts.iter().any(|it| is_named(it, name)),
                 "no namespace has a Rollout named {name}"
             );
         }
-        rollouts.retain(|it| self.names.is_empty() || self.names.contains(&it.metadata.name));
+        rollouts
+            .retain(|it| self.names.is_empty() || self.names.iter().any(|name| is_named(it, name)));
         ensure!(
             !rollouts.is_empty(),
             "no Rollout is selected in {}",

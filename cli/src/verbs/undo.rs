@@ -9,9 +9,10 @@ use tranche_planner::report::live_config::LiveConfig;
 use tranche_protocol::names;
 
 use super::history::numbered;
-use super::retry;
 use super::targets::{NothingToDo, Targets};
-use crate::session::{Family, Session, until_unconflicted};
+use super::{replacement, retry};
+use crate::freshness;
+use crate::session::{CONTROLLER_REPLY_TIMEOUT, Family, Session, until_unconflicted};
 use crate::terminal::explain;
 
 #[derive(clap::Args)]
@@ -33,12 +34,61 @@ pub async fn abort(session: &Session, name: &str) -> Result<String> {
             rollout.command("undo")
         ))
     );
-    give_up(session, &rollout, &family, true).await
+    match family.workload.is_first_install(&rollout.status) {
+        true => abort_first_install(session, &rollout, &family.workload).await,
+        false => give_up(session, &rollout, &family, true).await,
+    }
+}
+
+/// A first install has no template to go back to, so it is the controller that removes its pods.
+async fn abort_first_install(
+    session: &Session,
+    rollout: &Rollout,
+    workload: &Workload,
+) -> Result<String> {
+    let (name, subject) = (&rollout.metadata.name, &rollout.spec.workload_ref);
+    let has_begun =
+        |it: &Rollout| freshness::is_current(it, Some(workload)) && it.status.release.is_some();
+    let rollout = session
+        .rollout_once(name, CONTROLLER_REPLY_TIMEOUT, has_begun)
+        .await?;
+    let release = rollout
+        .status
+        .release
+        .as_ref()
+        .filter(|_| has_begun(&rollout));
+    let release = release.with_context(|| {
+        format!(
+            "the controller has not begun this first install. To remove its pods, delete {subject}"
+        )
+    })?;
+    // The controller acts on a release's abort only once, so that a recheck can undo it.
+    let is_spent = release
+        .signals
+        .iter()
+        .any(|it| it.action == SignalKind::Aborted)
+        && rollout.status.standing_verdict().is_none();
+    ensure!(
+        !is_spent,
+        "this first install has been aborted and tried again. To remove its pods, delete {subject}"
+    );
+    session
+        .signal(name, SignalKind::Aborted, &release.id)
+        .await?;
+    Ok(format!(
+        "This is the first install of {subject}, so its pods are being removed, and no other starts. To try it again as it is, run {}.",
+        rollout.command("recheck")
+    ))
 }
 
 pub async fn run(session: &Session, name: &str, number: Option<i64>) -> Result<String> {
     let rollout = session.rollout(name).await?;
     let family = session.family(&rollout.spec.workload_ref).await?;
+    if number.is_none_or(|it| it == 0)
+        && let Some(replaced) = replacement::to_undo(&rollout, &family)
+    {
+        return replacement::undo(session, &rollout, &family, replaced).await;
+    }
     let revision = match number.filter(|number| *number != 0) {
         Some(number) => numbered(&family, number)?,
         None if family.workload.hold.is_some() => {

@@ -19,7 +19,7 @@ use crate::{config, files, freshness};
 )]
 pub struct Args {
     /// The Rollout's name
-    name: String,
+    pub name: String,
     /// How long to wait, such as 90s or 2h; 0 waits for ever
     #[arg(long, default_value = "1h")]
     timeout: Span,

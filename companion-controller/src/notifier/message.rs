@@ -26,6 +26,7 @@ pub fn body(format: Format, cluster: &str, rollout: &Rollout, notice: &Notice) -
         NoticeEvent::Failed => "has failed",
         NoticeEvent::RolledBack => "is rolled back",
         NoticeEvent::Completed => "is released",
+        NoticeEvent::Replaced => "was replaced with no steps",
     };
     let place = match cluster {
         "" => String::new(),

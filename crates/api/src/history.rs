@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tranche_protocol::names;
 
+use crate::freeze::FreezeRecord;
+
 #[cfg(feature = "crd")]
 use schemars::JsonSchema;
 
@@ -40,6 +42,9 @@ pub struct PastRelease {
     /// Who approved, promoted, paused, aborted, retried or rechecked it, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub signals: Vec<Signal>,
+    /// The last five freezes that stopped it or let it through, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub freezes: Vec<FreezeRecord>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -126,4 +131,15 @@ pub struct PreviousStable {
     /// When the release that replaced it ended.
     #[cfg_attr(feature = "crd", schemars(with = "String"))]
     pub replaced_at: Timestamp,
+}
+
+/// A protected DaemonSet that was deleted at about the time when another was created in its namespace.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Replaced {
+    /// The deleted DaemonSet's name.
+    pub name: String,
+    /// The hash of its stable revision, which kubectl tranche undo goes back to.
+    pub stable_revision: String,
 }

@@ -1,10 +1,12 @@
-//! The Rollout resource. Doc comments on its fields become the descriptions in the CRD.
+//! Tranche's resources. Doc comments on their fields become the descriptions in the CRDs.
 
 mod check;
+mod cluster_policy;
 mod config;
 #[cfg(feature = "crd")]
 pub mod crd;
 mod finding;
+mod freeze;
 mod history;
 mod meta;
 mod notice;
@@ -23,8 +25,10 @@ mod traffic;
 mod window;
 
 pub use check::*;
+pub use cluster_policy::*;
 pub use config::*;
 pub use finding::*;
+pub use freeze::*;
 pub use history::*;
 pub use meta::{Meta, Owner, hash_of};
 pub use notice::*;

@@ -1,14 +1,9 @@
 //! What the webhooks are told.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 #[cfg(feature = "crd")]
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tranche_protocol::text::some_of;
-
-use crate::{Span, Status};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
@@ -38,25 +33,5 @@ pub enum NoticeEvent {
     Failed,
     RolledBack,
     Completed,
-}
-
-/// A webhook that answers has a notice within seconds.
-const OVERDUE: Span = Span::seconds(30);
-
-impl Status {
-    /// Says which webhooks have yet to take a notice that they should have had by `now`.
-    pub fn overdue_notices(&self, now: Timestamp) -> Option<String> {
-        let overdue = || {
-            self.notices
-                .iter()
-                .filter(|it| Span::between(it.at, now) >= OVERDUE)
-        };
-        let webhooks: BTreeSet<_> = overdue().flat_map(|it| &it.to).collect();
-        Some(format!(
-            "The webhook {} has not taken {} notice(s), the first from {:.0}. The controller's log says why.",
-            some_of(webhooks.into_iter())?,
-            overdue().count(),
-            overdue().next()?.at
-        ))
-    }
+    Replaced,
 }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::check::CheckStatus;
+use crate::freeze::FreezeRecord;
 use crate::history::Signal;
 use crate::slot_lists::SlotLists;
 use crate::spec::{Canary, OnFailure};
@@ -37,6 +38,17 @@ pub struct Release<Slots = SlotLists> {
     /// Who has approved, promoted, paused, retried or rechecked it, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub signals: Vec<Signal>,
+    /// The last five freezes that stopped this release or let it through, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub freezes: Vec<FreezeRecord>,
+    /// Under a policy's maxConcurrentReleases, whether this release is running or queued. It is absent for a release that
+    /// needs no turn, such as one that waits for a person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<Turn>,
+    /// When the controller began to remove the pods of this first install, because it had failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]
+    pub withdrawn_at: Option<Timestamp>,
     /// The last gate that the webhooks were told of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notified_gate: Option<String>,
@@ -122,6 +134,13 @@ pub struct Release<Slots = SlotLists> {
     pub stable_template: Ignored,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "crd", derive(JsonSchema))]
+pub enum Turn {
+    Queued,
+    Running,
+}
+
 /// A field that may be there, and whose value is dropped.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(from = "serde::de::IgnoredAny")]
@@ -161,6 +180,9 @@ impl<Slots> Release<Slots> {
             revision_number: self.revision_number,
             images: self.images,
             signals: self.signals,
+            freezes: self.freezes,
+            turn: self.turn,
+            withdrawn_at: self.withdrawn_at,
             notified_gate: self.notified_gate,
             rollback: self.rollback,
             automatic: self.automatic,

@@ -1,6 +1,6 @@
 use serde::Deserialize;
-use tranche_protocol::names;
 use tranche_protocol::text::command;
+use tranche_protocol::{names, selection};
 
 use crate::history::SignalKind;
 use crate::meta::Meta;
@@ -53,14 +53,29 @@ impl Rollout {
             .any(|name| name == names::FINALIZER)
     }
 
-    /// Whether this Rollout rules in place of `other`: it is older, and names the same workload.
+    /// The name of the ClusterRolloutPolicy that keeps this Rollout. A copy under another name counts as hand-written.
+    pub fn policy(&self) -> Option<&str> {
+        let (label, subject) = (
+            self.metadata.labels.get(names::POLICY_LABEL)?,
+            &self.spec.workload_ref,
+        );
+        (self.metadata.name == selection::rollout_name(subject.kind.name(), &subject.name))
+            .then_some(label)
+    }
+
+    /// Whether this Rollout rules in place of `other`, which names the same workload. A hand-written Rollout rules over a
+    /// policy's, and otherwise the older one does.
     ///
     /// Creation times are whole seconds. Within one, the Rollout that has already taken charge
     /// keeps it, and otherwise the one that was written first takes it.
     pub fn outranks(&self, other: &Self) -> bool {
         let seniority = |rollout: &Self| {
             let unclaimed = (!rollout.has_finalizer()).then_some(rollout.metadata.resource_version);
-            (rollout.metadata.creation_timestamp, unclaimed)
+            (
+                rollout.policy().is_some(),
+                rollout.metadata.creation_timestamp,
+                unclaimed,
+            )
         };
         self.metadata.namespace == other.metadata.namespace
             && self.spec.workload_ref == other.spec.workload_ref

@@ -75,6 +75,14 @@ pub struct WorkloadRef {
 }
 
 impl WorkloadRef {
+    pub fn new(kind: Kind, name: &str) -> Self {
+        Self {
+            api_version: kind.api_version().into(),
+            kind,
+            name: name.into(),
+        }
+    }
+
     /// The workload as kubectl takes it, such as `daemonset/agent`.
     pub fn argument(&self) -> String {
         format!("{}/{}", self.kind.name().to_lowercase(), self.name)

@@ -1,10 +1,14 @@
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use tranche_protocol::hold::Hold;
+use tranche_protocol::text::some_of;
 
 use super::reason::Reason;
 use crate::config::ConfigStatus;
 use crate::finding::{FailedRevision, Finding};
-use crate::history::{PastRelease, PreviousStable, Signal};
+use crate::history::{PastRelease, PreviousStable, Replaced, Signal};
 use crate::notice::Notice;
 use crate::overview::Overview;
 use crate::release::{Ended, Release};
@@ -37,6 +41,13 @@ pub struct Status {
     /// The workload's UID.
     #[serde(rename = "workloadUID")]
     pub workload_uid: String,
+    /// When the controller saw that the workload was gone. It is absent while the workload exists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]
+    pub workload_deleted_at: Option<Timestamp>,
+    /// The protected DaemonSet that this one has replaced, by a rename or by being created again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaced: Option<Replaced>,
     /// The workload's pod selector, kept to find lent pods after the workload is gone.
     pub selector: String,
     /// The revision that last finished. Going back to it is a rollback.
@@ -98,12 +109,37 @@ pub struct Status {
     pub unreadable: Option<String>,
 }
 
+/// A webhook that answers has a notice within seconds.
+const OVERDUE: Span = Span::seconds(30);
+
 impl Status {
+    /// Says which webhooks have yet to take a notice that they should have had by `now`.
+    pub fn overdue_notices(&self, now: Timestamp) -> Option<String> {
+        let overdue = || {
+            self.notices
+                .iter()
+                .filter(|it| Span::between(it.at, now) >= OVERDUE)
+        };
+        let webhooks: BTreeSet<_> = overdue().flat_map(|it| &it.to).collect();
+        Some(format!(
+            "The webhook {} has not taken {} notice(s), the first from {:.0}. The controller's log says why.",
+            some_of(webhooks.into_iter())?,
+            overdue().count(),
+            overdue().next()?.at
+        ))
+    }
+
     /// The stable revision, if it was released or seen running in full.
     pub fn proven_stable(&self) -> Option<&str> {
         self.stable_revision
             .as_deref()
             .filter(|_| self.stable_guessed == Some(false))
+    }
+
+    /// Whether a workload with this hold has no stable revision, and starts its pods in steps. One that has replaced
+    /// another starts them all, because its nodes have lost their agent.
+    pub fn is_first_install(&self, hold: &Hold) -> bool {
+        hold.first_install && self.replaced.is_none() && self.stable_revision.is_none()
     }
 
     pub fn set_stable(&mut self, revision: Option<&str>, proven: bool) {
@@ -250,7 +286,7 @@ pub struct Condition {
     pub reason: String,
     /// The cause, in a sentence.
     pub message: String,
-    /// The generation of the Rollout that this condition describes.
+    /// The generation of the object that this condition describes.
     pub observed_generation: i64,
     /// When the status last changed.
     #[cfg_attr(feature = "crd", schemars(with = "String"))]

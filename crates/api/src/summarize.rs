@@ -36,6 +36,7 @@ fn state(status: &Status) -> Option<String> {
         (Phase::Healthy, _) if is_kept_out(status) || has_unreleased_config(status) => {
             "RolledBack".into()
         }
+        (Phase::Disabled, Some(reason @ Reason::WorkloadMissing)) => format!("{phase:?}:{reason}"),
         (Phase::Healthy | Phase::Disabled, _)
         | (_, None | Some(Reason::ReplacingPods | Reason::Paused)) => format!("{phase:?}"),
         (_, Some(reason)) => format!("{phase:?}:{reason}"),
@@ -62,12 +63,19 @@ fn notes(spec: &Spec, status: &Status) -> Vec<String> {
     let release = status.release.as_ref();
     notes.extend(match status.reason() {
         _ if status.awaits_approval() => Some("waits for an approval".into()),
+        _ if release.is_some_and(|it| it.withdrawn_at.is_some()) => {
+            Some("its pods are removed, and it waits for a fix".into())
+        }
         _ if status.phase == Some(Phase::Degraded) && status.standing_verdict().is_some() => {
             Some("waits for a fix or an abort".into())
         }
         Some(Reason::Soaking) => release
             .and_then(|it| it.pause_until)
             .map(|until| format!("goes on at {until:.0}")),
+        Some(Reason::Queued) => Some("waits for its turn".into()),
+        Some(Reason::Frozen) => release
+            .and_then(|it| it.freezes.last())
+            .map(ToString::to_string),
         Some(Reason::OutsideWindow) => Some("waits for a window".into()),
         Some(Reason::AwaitingPredecessor | Reason::PredecessorFailed) => {
             Some(format!("waits for {}", spec.after.join(", ")))

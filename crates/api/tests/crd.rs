@@ -1,18 +1,17 @@
 use serde_json::Value;
 use tranche_api::crd;
 
-const PATH: &str = concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/../../charts/tranche/crds/rollouts.yaml"
-);
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../charts/tranche/crds");
 
 #[test]
-fn the_charts_crd_is_what_the_types_generate() {
-    let stored: Value = serde_saphyr::from_str(&std::fs::read_to_string(PATH).unwrap()).unwrap();
-    assert!(
-        stored == crd::definition(),
-        "the CRD has drifted from the Rust types: run `make crd`"
-    );
+fn the_charts_crds_are_what_the_types_generate() {
+    for (file, definition) in crd::files() {
+        let stored = std::fs::read_to_string(format!("{FOLDER}/{file}")).unwrap();
+        assert!(
+            serde_saphyr::from_str::<Value>(&stored).unwrap() == definition,
+            "{file} has drifted from the Rust types: run `make crd`"
+        );
+    }
 }
 
 #[test]

@@ -53,6 +53,11 @@ impl<T: Watched> Changes<T> {
         Self(changes(api, config, Some(&LISTS), true))
     }
 
+    /// Like [`Self::optional`], but its lists wait for no other.
+    pub fn optional_at_once(api: Api<DynamicObject>) -> Self {
+        Self(changes(api, Config::default(), None, true))
+    }
+
     /// A watch that never yields a change.
     pub fn none() -> Self {
         Self(stream::pending().boxed())
@@ -140,5 +145,10 @@ impl<T: Watched> Reflector<T> {
     pub async fn next_change(&mut self) -> bool {
         let change = self.changes.next().await;
         self.cache.apply(change)
+    }
+
+    /// Applies changes until one could affect a decision.
+    pub async fn next_news(&mut self) {
+        while !self.next_change().await {}
     }
 }

@@ -216,6 +216,25 @@ impl Writer {
         send(operations).await
     }
 
+    /// Gives the workload a template that none of its own revisions has. Call [`Self::transfer_fields`] afterwards.
+    pub async fn put_template(
+        &self,
+        template: &Value,
+        unchanged: impl Fn(&Workload) -> bool,
+    ) -> Result<Workload, Error> {
+        let object: Value = self.workloads.get(&self.name).await?;
+        if !unchanged(&Workload::deserialize(&object)?) {
+            return Err(Error::Changed);
+        }
+        let patch = Patch::Json(serde_json::from_value(patch::revert(
+            &object, template, None,
+        ))?);
+        Ok(self
+            .workloads
+            .patch(&self.name, names::UNDO_MANAGER, &patch)
+            .await?)
+    }
+
     /// Hands the fields that a revert wrote, in `managedFields`, back to their owners, unless the policy has.
     pub async fn transfer_fields(&self) -> Result<Workload, Error> {
         let object: Value = self.workloads.get(&self.name).await?;

@@ -1,40 +1,13 @@
 //! A first Rollout for a workload. It needs nobody: its pauses are timed, and a failure rolls back.
 
-use tranche_api::Kind;
-use tranche_planner::objects::{Content, Workload};
+use tranche_api::{ClusterPolicy, Kind};
+use tranche_planner::objects::Workload;
 use tranche_protocol::names;
-
-/// The endings of the keys under which certificates and revocation lists are kept.
-const TRUST_FILES: [&str; 8] = [
-    ".crt", ".pem", ".cer", ".der", ".crl", ".jks", ".p12", ".spiffe",
-];
-/// The words by which such a ConfigMap is known when its content is not.
-const TRUST_WORDS: [&str; 9] = [
-    "ca", "cabundle", "cacert", "cacerts", "cert", "certs", "crl", "trust", "bundle",
-];
 
 /// A Rollout's name becomes a label, which is shorter than a workload's name may be.
 pub fn name(workload: &Workload) -> String {
     let name: String = workload.name.chars().take(63).collect();
     name.trim_end_matches(['-', '.']).into()
-}
-
-/// Whether a ConfigMap is a CA bundle or a revocation list. Those rotate by themselves, and a rollback
-/// to an old one would trust what has been revoked, so they are not staged.
-pub fn holds_trust(name: &str, content: Option<&Content>) -> bool {
-    let entries = content
-        .iter()
-        .flat_map(|it| it.data.iter().chain(&it.binary_data));
-    let mut entries = entries.peekable();
-    if entries.peek().is_none() {
-        return name
-            .split(['-', '.'])
-            .any(|word| TRUST_WORDS.contains(&word));
-    }
-    entries.all(|(key, value)| {
-        let text = value.as_str().unwrap_or_default().trim_start();
-        TRUST_FILES.iter().any(|ending| key.ends_with(ending)) || text.starts_with("-----BEGIN ")
-    })
 }
 
 /// What may differ between the first Rollouts of one workload.
@@ -50,17 +23,7 @@ pub struct Choices<'a> {
 /// The Rollout as YAML, with steps that suit the workload's size.
 pub fn manifest(kind: Kind, workload: &Workload, choices: &Choices<'_>) -> String {
     let namespace = choices.namespace.map(|it| format!("  namespace: {it:?}\n"));
-    let on_nodes = kind.has_a_pod_per_node().then(|| {
-        format!(
-            "      spreadBy: [kubernetes.io/arch, {}]
-      preflight: true # pulls the images on a node before its pod is replaced
-      checks:
-        - name: other-pods
-          otherPods: {{maxFailing: 1}}
-",
-            names::ZONE_LABEL
-        )
-    });
+    let on_nodes = kind.has_a_pod_per_node().then(on_nodes);
     format!(
         "apiVersion: {}
 kind: Rollout
@@ -82,6 +45,49 @@ metadata:
         stage_config(kind, &choices.live),
         steps(workload.desired, choices.approval),
         on_nodes.unwrap_or_default(),
+    )
+}
+
+/// The ClusterRolloutPolicy as YAML. It protects every DaemonSet, with the steps of the largest: under a policy, a step
+/// that adds no pod costs no pause.
+pub fn cluster_policy(approval: bool) -> String {
+    let (config, steps) = (
+        stage_config(Kind::DaemonSet, &[]),
+        steps(usize::MAX, approval),
+    );
+    let template = format!(
+        "{config}  strategy:\n    canary:\n      steps:\n{steps}{}      onFailure: Rollback\n",
+        on_nodes()
+    );
+    let template: String = template.lines().map(|line| format!("  {line}\n")).collect();
+    format!(
+        "apiVersion: {}
+kind: {}
+metadata:
+  name: agents
+spec:
+  kinds: [DaemonSet]
+  namespaceSelector: {{}}
+  selector: {{}}
+  maxConcurrentReleases: 3
+  firstInstall: {{minClusterAge: 1h}} # in an older cluster, a new DaemonSet starts in steps too
+  template:
+{template}",
+        names::API_VERSION,
+        ClusterPolicy::KIND
+    )
+}
+
+/// The settings that only a DaemonSet can have.
+fn on_nodes() -> String {
+    format!(
+        "      spreadBy: [kubernetes.io/arch, {}]
+      preflight: true # pulls the images on a node before its pod is replaced
+      checks:
+        - name: other-pods
+          otherPods: {{maxFailing: 1}}
+",
+        names::ZONE_LABEL
     )
 }
 

@@ -4,6 +4,7 @@
 
 pub mod checks;
 pub mod config;
+pub mod coverage;
 pub mod decision;
 pub mod kind;
 mod lifecycle;

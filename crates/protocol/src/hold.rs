@@ -13,6 +13,9 @@ pub struct Hold {
     /// The user's values of the overridden fields, laid out as under the workload's `spec`. A field that is absent here
     /// was absent from the `spec`. For a DaemonSet: `{"updateStrategy": {"type": "RollingUpdate"}}`.
     pub saved: Map<String, Value>,
+    /// Whether the DaemonSet has been held since it was created, so that its pods wait for the steps.
+    #[serde(default, rename = "firstInstall")]
+    pub first_install: bool,
 }
 
 /// Why a hold annotation cannot be used.
@@ -29,6 +32,7 @@ impl Hold {
         Self {
             version: FORMAT,
             saved,
+            first_install: false,
         }
     }
 
@@ -43,7 +47,11 @@ impl Hold {
 
     /// The annotation's value. Equal holds give equal text.
     pub fn annotation(&self) -> String {
-        serde_json::json!({"version": self.version, "saved": self.saved}).to_string()
+        let mut hold = serde_json::json!({"version": self.version, "saved": self.saved});
+        if self.first_install {
+            hold["firstInstall"] = true.into();
+        }
+        hold.to_string()
     }
 }
 

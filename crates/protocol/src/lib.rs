@@ -9,6 +9,7 @@ pub mod owners;
 pub mod placement;
 pub mod progress;
 pub mod route_rules;
+pub mod selection;
 pub mod selector;
 pub mod stamp;
 pub mod template;

@@ -9,6 +9,16 @@ pub const API_VERSION: &str = "tranche.dev/v1beta1";
 
 /// Label on a workload that opts it in. Its value is the Rollout's name.
 pub const ROLLOUT_LABEL: &str = "tranche.dev/rollout";
+/// Label on a workload. While it is `"true"`, no ClusterRolloutPolicy selects the workload.
+pub const OPT_OUT_LABEL: &str = "tranche.dev/opt-out";
+/// Label on a Rollout that a ClusterRolloutPolicy keeps, with that policy's name.
+pub const POLICY_LABEL: &str = "tranche.dev/policy";
+/// Annotation on such a Rollout that the controller has disabled, because no policy selects its workload any more.
+pub const RETIRED: &str = "tranche.dev/retired";
+/// The scheduling gate of a pod that has no stable revision, and waits for a step.
+pub const SCHEDULING_GATE: &str = "tranche.dev/awaiting-step";
+/// The name of the only ReleaseFreeze.
+pub const FREEZE: &str = "cluster";
 /// Annotation on a held workload, with the [`crate::hold::Hold`] as JSON.
 pub const HOLD: &str = "tranche.dev/hold";
 /// The value to which a hold raises a low `revisionHistoryLimit`, so that the stable revision is not pruned. The value
@@ -66,14 +76,16 @@ pub const RETRIED: &str = "tranche.dev/retried";
 /// Annotation on a Rollout that lifts the verdict whose `id` in `status.failedRevisions` it equals. The
 /// revision is then judged afresh.
 pub const RECHECKED: &str = "tranche.dev/rechecked";
-/// Annotation on a Rollout, with the `id` of a release that was aborted. It is only a record: setting it
-/// aborts nothing.
+/// Annotation on a Rollout, with the `id` of a release that was aborted. It aborts a first install, which has no
+/// template to go back to. For any other release it is only a record.
 pub const ABORTED: &str = "tranche.dev/aborted";
 /// Annotation on a Rollout, with the generation in which the plugin set `strategy.paused`. It is only a record.
 pub const PAUSED: &str = "tranche.dev/paused";
 /// Finalizer on a Rollout, so that its workload is tidied up before the Rollout is deleted.
 pub const FINALIZER: &str = "tranche.dev/cleanup";
 
+/// The name of the controller's Deployment, ServiceAccount and Lease.
+pub const CONTROLLER: &str = "tranche-controller";
 /// The name of the chart's ClusterAdmissionPolicy for the hold.
 pub const POLICY: &str = "tranche-hold";
 /// The name of the chart's ClusterAdmissionPolicy that keeps the opt-in label and the history, and fails open.
@@ -102,6 +114,8 @@ pub const REVISION_LABEL: &str = "controller-revision-hash";
 pub const TEMPLATE_HASH_LABEL: &str = "pod-template-hash";
 /// Kubernetes' annotation on a ReplicaSet with its Deployment's replicas.
 pub const DESIRED_REPLICAS: &str = "deployment.kubernetes.io/desired-replicas";
+/// Kubernetes counts a DaemonSet's templates in this annotation, and labels each pod with the count.
+pub const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
 /// The annotation on a template by which `kubectl rollout restart` changes it.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 /// The annotation in which a client-side apply keeps its manifest.

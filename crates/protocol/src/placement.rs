@@ -49,7 +49,7 @@ pub enum Fit {
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-struct Affinity {
+pub struct Affinity {
     node_affinity: NodeAffinity,
 }
 
@@ -172,17 +172,9 @@ impl Placement {
 
     /// The node that a pod is bound to by `nodeName`, or else the node that its DaemonSet named in its node affinity.
     pub fn only_node(&self) -> Option<&str> {
-        let tied = || {
-            let term = self
-                .affinity
-                .node_affinity
-                .required
-                .as_ref()?
-                .node_selector_terms
-                .first()?;
-            term.match_fields.first()?.values.first()
-        };
-        self.node_name.as_ref().or_else(tied).map(String::as_str)
+        self.node_name
+            .as_deref()
+            .or_else(|| self.affinity.only_node())
     }
 
     fn tolerates(&self, taint: &Taint) -> bool {
@@ -205,6 +197,23 @@ impl Placement {
                     && (toleration.key.is_empty() || toleration.key == taint.key)
                     && (toleration.operator == "Exists" || toleration.value == taint.value)
             })
+    }
+}
+
+impl Affinity {
+    /// The node that a DaemonSet has tied its pod to.
+    pub fn only_node(&self) -> Option<&str> {
+        let term = self
+            .node_affinity
+            .required
+            .as_ref()?
+            .node_selector_terms
+            .first()?;
+        term.match_fields
+            .first()?
+            .values
+            .first()
+            .map(String::as_str)
     }
 }
 

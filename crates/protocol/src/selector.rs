@@ -12,6 +12,10 @@ use serde::{Deserialize, Serialize};
 pub struct Labels(Box<str>);
 
 impl Labels {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.lines().filter_map(|line| line.split_once('='))
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0
             .lines()

@@ -50,7 +50,8 @@ fn flags<const N: usize>(flags: [(bool, &str); N]) -> String {
 fn change(change: &Change) -> String {
     match change {
         Change::Pod(it) => pod(it),
-        Change::PodGone(pod) => format!("pod {} is gone", pod.name),
+        Change::GatedPod(it) => format!("{} gated", pod(it)),
+        Change::PodGone(pod) | Change::GatedPodGone(pod) => format!("pod {} is gone", pod.name),
         Change::Node(node) => {
             let flags = flags([
                 (!node.ready, "down"),

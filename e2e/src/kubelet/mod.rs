@@ -10,6 +10,7 @@ use std::collections::HashMap;
 
 use tokio::sync::watch;
 
+use crate::api;
 use crate::follow::Change;
 use crate::runtime::Task;
 
@@ -31,7 +32,7 @@ impl Kubelets {
             let deleted = object["metadata"]["deletionTimestamp"].is_string();
             if let Some((terminating, _)) = running.get(change.uid) {
                 terminating.send_if_modified(|was| std::mem::replace(was, deleted) != deleted);
-            } else {
+            } else if !api::is_gated(object) {
                 let (terminating, receiver) = watch::channel(deleted);
                 let task = Task::spawn(pod::Pod::new(&kubelets, object).run(receiver));
                 running.insert(change.uid.into(), (terminating, task));

@@ -58,13 +58,16 @@ impl Lookups {
             .with_context(|| {
                 format!("{api_version} {kind} is not among the contextAwareResources")
             })?;
-        let plural = kind.to_lowercase() + "s";
+        let plural =
+            kube::api::ApiResource::from_gvk(&kube::api::GroupVersionKind::gvk("", "", &kind))
+                .plural;
         let root = if api_version == "v1" { "api" } else { "apis" };
-        let path = match namespace.zip(name) {
-            Some((namespace, name)) => {
+        let path = match (namespace, name) {
+            (Some(namespace), Some(name)) => {
                 format!("/{root}/{api_version}/namespaces/{namespace}/{plural}/{name}")
             }
-            None => format!("/{root}/{api_version}/{plural}"),
+            (None, Some(name)) => format!("/{root}/{api_version}/{plural}/{name}"),
+            (_, None) => format!("/{root}/{api_version}/{plural}"),
         };
         Ok(serde_json::to_vec(&self.api.get(&path)?)?)
     }

@@ -112,7 +112,7 @@ _ => self.try_patch_agent(json!({"spec": {"template": {"spec": {"containers": [{
     #[track_caller]
     pub fn patch_rollout(&self, patch: Value) -> Value {
         self.api()
-            .patch(&self.rollout_path("agent"), api::MERGE, &patch)
+            .patch(&self.rollout_path(&self.rollout_name), api::MERGE, &patch)
             .expect("patch the Rollout")
     }
 
@@ -144,9 +144,9 @@ _ => self.try_patch_agent(json!({"spec": {"template": {"spec": {"containers": [{
     #[track_caller]
     pub fn delete_rollout(&self) {
         self.api()
-            .delete(&self.rollout_path("agent"))
+            .delete(&self.rollout_path(&self.rollout_name))
             .expect("delete the Rollout");
-        self.await_gone(&self.rollout_path("agent"));
+        self.await_gone(&self.rollout_path(&self.rollout_name));
     }
 
     /// Deletes a pod as a drain would. The watcher does not hold it against Tranche.

@@ -91,7 +91,11 @@ impl Scenario {
     #[track_caller]
     pub fn await_config(&self, reason: &str) -> String {
         let has_it = |rollout: &Value| condition(rollout, "ConfigStaged")["reason"] == reason;
-        let rollout = self.await_rollout("agent", &format!("ConfigStaged for {reason}"), has_it);
+        let rollout = self.await_rollout(
+            &self.rollout_name,
+            &format!("ConfigStaged for {reason}"),
+            has_it,
+        );
         text(&condition(&rollout, "ConfigStaged")["message"]).into()
     }
 

@@ -1,6 +1,7 @@
 //! One story on the cluster: a namespace, its own nodes, and the watcher that judges it.
 
 mod actions;
+pub mod cluster_policy;
 pub mod config;
 mod jobs;
 mod observations;
@@ -36,6 +37,8 @@ const KINDS: [Kind; 4] = [Kind::Node, Kind::Pod, Kind::DaemonSet, Kind::Rollout]
 /// Dropping it fails the test if the watcher saw an overrun, or the controller was refused a request.
 pub struct Scenario {
     pub namespace: String,
+    /// The Rollout that its methods read and write.
+    pub rollout_name: String,
     pub nodes: Nodes,
     pub kubelets: Kubelets,
     kind: Workload,
@@ -75,6 +78,7 @@ impl Scenario {
         let mut scenario = Self {
             nodes: Nodes::new(&api, &kubelets, &namespace),
             namespace,
+            rollout_name: "agent".into(),
             kubelets,
             kind: Workload::DaemonSet,
             replicas: None,
@@ -152,7 +156,16 @@ impl Scenario {
 
     /// Tells the watcher that Kubernetes, not Tranche, rolls out the workload's current template.
     pub fn excuse_release(&self) {
-        self.watcher.excuse_release(&self.workload());
+        self.excuse_release_of(&self.workload());
+    }
+
+    pub fn excuse_release_of(&self, workload: &Value) {
+        self.watcher.excuse_release(workload);
+    }
+
+    /// Tells the watcher that it is not Tranche that deletes this pod.
+    pub fn excuse_deletion(&self, pod: &Value) {
+        self.watcher.excuse_deletion(pod);
     }
 
     /// The API path of something in the namespace.

@@ -22,7 +22,7 @@ impl Scenario {
 
     pub fn rollout(&self) -> Value {
         self.api()
-            .get(&self.rollout_path("agent"))
+            .get(&self.rollout_path(&self.rollout_name))
             .expect("read the Rollout")
     }
 

@@ -105,7 +105,11 @@ impl Scenario {
         let mut revisions = self
             .api()
             .list(&self.path("/apis/apps/v1", self.kind.revisions()));
-        revisions.retain(|revision| revision["metadata"]["ownerReferences"][0]["uid"] == uid);
+        revisions.retain(|revision| {
+            crate::api::items(&revision["metadata"]["ownerReferences"])
+                .iter()
+                .any(|it| it["uid"] == uid)
+        });
         revisions
     }
 }

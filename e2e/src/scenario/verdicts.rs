@@ -20,7 +20,7 @@ impl Scenario {
     #[track_caller]
     pub fn await_stalled(&self, reason: &str) -> Value {
         let revision = self.revision();
-        let mut rollout = self.await_rollout("agent", reason, |rollout| {
+        let mut rollout = self.await_rollout(&self.rollout_name, reason, |rollout| {
             let stalled = condition(rollout, "Stalled");
             rollout["status"]["updateRevision"] == revision
                 && rollout["status"]["phase"] == "Degraded"

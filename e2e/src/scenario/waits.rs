@@ -10,7 +10,10 @@ impl Scenario {
     /// Waits for a status that is about the Rollout's current spec, and returns it.
     #[track_caller]
     pub fn await_status(&self, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        self.await_rollout("agent", what, |rollout| holds(&rollout["status"]))["status"].take()
+        self.await_rollout(&self.rollout_name, what, |rollout| {
+            holds(&rollout["status"])
+        })["status"]
+            .take()
     }
 
     /// Like [`Self::await_status`], for any Rollout and the whole of it.
@@ -61,7 +64,7 @@ impl Scenario {
 
     #[track_caller]
     pub fn await_protected(&self) {
-        self.await_rollout("agent", "Protected=True", |rollout| {
+        self.await_rollout(&self.rollout_name, "Protected=True", |rollout| {
             condition(rollout, "Protected")["status"] == "True"
         });
     }

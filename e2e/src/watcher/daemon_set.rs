@@ -70,6 +70,11 @@ impl<'a> Ledger<'a> for DaemonSet<'a> {
         let (PodChange::Created(pod)
         | PodChange::Changed { now: pod, .. }
         | PodChange::Deleted(pod)) = change;
+        // A node that reports NotReady may need the pod, so it does not wait for a step.
+        let is_let_in = matches!(change, PodChange::Created(_))
+            && self.pods.end_wait(&pod.node)
+            && workload.held
+            && state.node(&pod.node).is_some_and(|node| node.ready);
         let node_deleted = state.node(&pod.node).is_none();
         if state.is_evicted(record)
             || node_deleted && state.exemptions.grant(Exemption::NodeDeleted)
@@ -88,7 +93,7 @@ impl<'a> Ledger<'a> for DaemonSet<'a> {
             PodChange::Created(_) if self.is_updated(state, pod) => {
                 if !workload.held && self.pods.live_on(&pod.node).count() > 1 {
                     self.surged(state, record, pod, workload);
-                } else if !state.exemptions.grant(Exemption::CreatedFromTemplate) {
+                } else if is_let_in || !state.exemptions.grant(Exemption::CreatedFromTemplate) {
                     self.judge_step(state, pod);
                 }
             }
@@ -174,6 +179,7 @@ impl<'a> DaemonSet<'a> {
             let unavailable = state.nodes.values().filter(|node| {
                 state.workload().is_some_and(|it| it.selects(&node.labels))
                     && !self.release.skipped.contains(&*node.name)
+                    && !self.pods.is_waiting(&node.name)
                     && !self.is_served(state, &node.name)
             });
             state.judge_budget(pod, unavailable.count(), self.release.nodes.most);

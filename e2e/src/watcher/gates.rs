@@ -1,5 +1,6 @@
 //! Which steps of one release are open, for any kind of workload.
 
+use super::record::Rollout;
 use super::steps::Step;
 
 /// How far a step's new pods have come.
@@ -45,11 +46,19 @@ impl<'a> Gates<'a> {
 
     /// A soak runs from when the step's last pod became available, or the step began if later.
     /// It starts again only if all of those pods go.
-    pub fn pass_timed(&mut self, steps: &[Step], now: f64, pods: impl Fn(&Step) -> StepPods) {
+    /// In a Rollout that a policy keeps, a step that adds no pod has no soak.
+    pub fn pass_timed(&mut self, rollout: &Rollout, now: f64, pods: impl Fn(&Step) -> StepPods) {
+        let steps = &rollout.steps;
         while let Some(step) = steps.get(self.step)
             && let Some(pause) = step.pause
         {
+            let earlier = steps[..self.step].iter().map(|it| pods(it).goal).max();
             let pods = pods(step);
+            let pause = if rollout.kept && earlier >= Some(pods.goal) {
+                0.0
+            } else {
+                pause
+            };
             let mut available: Vec<_> = pods.available_since.iter().flatten().copied().collect();
             available.sort_by(f64::total_cmp);
             let reached = available.get(pods.goal.saturating_sub(1)).copied();

@@ -1,6 +1,6 @@
 //! One workload's pods, at one point of a replay.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::record::{Object, Pod, Record};
 
@@ -8,6 +8,8 @@ pub struct Pods<'a> {
     workload: &'a str,
     by_uid: HashMap<&'a str, &'a Pod>,
     by_node: HashMap<&'a str, Vec<&'a str>>,
+    /// The nodes whose latest pod was gated. Such a pod has never run, so it is not among the others.
+    waiting: HashSet<&'a str>,
 }
 
 /// What a record did to one of them.
@@ -28,6 +30,7 @@ impl<'a> Pods<'a> {
             workload,
             by_uid: HashMap::new(),
             by_node: HashMap::new(),
+            waiting: HashSet::new(),
         }
     }
 
@@ -41,6 +44,11 @@ impl<'a> Pods<'a> {
             neighbours.retain(|other| *other != uid);
         }
         let now = match &record.object {
+            Some(Object::Pod(pod)) if pod.gated => {
+                self.waiting
+                    .extend((pod.workload == self.workload).then_some(&*pod.node));
+                None
+            }
             Some(Object::Pod(pod)) if before.is_some() || pod.workload == self.workload => {
                 self.by_uid.insert(uid, pod);
                 self.by_node.entry(&pod.node).or_default().push(uid);
@@ -54,6 +62,15 @@ impl<'a> Pods<'a> {
             (Some(before), Some(now)) => Some(PodChange::Changed { before, now }),
             (Some(old), None) => Some(PodChange::Deleted(old)),
         }
+    }
+
+    pub fn is_waiting(&self, node: &str) -> bool {
+        self.waiting.contains(node)
+    }
+
+    /// Notes that a pod may run on this node, and says whether it had waited for that.
+    pub fn end_wait(&mut self, node: &str) -> bool {
+        self.waiting.remove(node)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &'a Pod> {

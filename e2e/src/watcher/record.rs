@@ -62,11 +62,15 @@ pub struct Pod {
     pub terminating: bool,
     /// Whether a Rollout is among its owners.
     pub lent: bool,
+    /// Whether a scheduling gate keeps it from running.
+    pub gated: bool,
 }
 
 pub struct Rollout {
     pub name: String,
     pub steps: Vec<Step>,
+    /// Whether a ClusterRolloutPolicy keeps it.
+    pub kept: bool,
     pub disabled: bool,
     pub paused: bool,
     /// Whether the controller has said that it knows this spec.
@@ -110,6 +114,7 @@ impl Object {
                     || status["phase"] == "Failed"
                         && metadata["ownerReferences"][0]["kind"] == "ReplicaSet",
                 lent: api::is_lent(object),
+                gated: api::is_gated(object),
             }),
             Kind::DaemonSet => workload(crate::workload::Workload::DaemonSet),
             Kind::Deployment => workload(crate::workload::Workload::Deployment),
@@ -127,6 +132,7 @@ impl Object {
                 Self::Rollout(Rollout {
                     name,
                     steps: Step::read_all(&spec["strategy"]["canary"]),
+                    kept: metadata["labels"]["tranche.dev/policy"].is_string(),
                     disabled: spec["disabled"] == true,
                     paused: spec["strategy"]["paused"] == true,
                     observed: status["observedGeneration"] == metadata["generation"],

@@ -67,7 +67,7 @@ fn open_gates<'a>(state: &mut State<'a>, ledger: &impl Ledger<'a>) {
     let mut gates = state.gates;
     if let Some(rollout) = state.rollout() {
         let pods = |step: &Step| ledger.step_pods(state, step);
-        gates.pass_timed(&rollout.steps, state.now, pods);
+        gates.pass_timed(rollout, state.now, pods);
     }
     if let Some(rollout) = state.running_rollout() {
         gates.follow(&rollout.steps, state.is_promoted());

@@ -23,6 +23,7 @@ mod budget;
 mod chaos;
 mod chart;
 mod checks;
+mod cluster;
 mod config;
 mod connections;
 mod defaults;

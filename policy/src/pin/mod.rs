@@ -1,20 +1,26 @@
-//! Pinning: while a DaemonSet is held, a node that the release has not reached gets the stable pod.
+//! Pinning: while a DaemonSet is held, a node that the release has not reached gets the stable pod. If the node has no
+//! stable pod to get, its new pod waits behind a scheduling gate.
 //!
 //! A node needs its agent more than it needs the right revision. So whatever cannot be read or
 //! understood leaves the pod as Kubernetes made it.
 
 mod merge;
 
-use serde_json::Value;
-use tranche_protocol::names::{API_VERSION, HOLD, REVISION_LABEL, ROLLOUT_LABEL};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tranche_protocol::hold::Hold;
+use tranche_protocol::names::{
+    API_VERSION, HOLD, REVISION_LABEL, ROLLOUT_LABEL, SCHEDULING_GATE, TEMPLATE_GENERATION,
+};
+use tranche_protocol::placement::{Fit, Placement};
+use tranche_protocol::selection;
 
 use crate::lookup::{self, Reader};
+use crate::node::Node;
+use crate::pod_revision::{self, Instead};
 
-/// Kubernetes counts a DaemonSet's templates in this annotation, and labels each pod with the count.
-const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
-
-/// The stable pod to create in place of the one that `request` asks for.
-pub fn stable_pod(request: &Value, read: Reader) -> Option<Value> {
+/// The stable or the gated pod to create in place of the one that `request` asks for.
+pub fn pod_instead(request: &Value, read: Reader) -> Option<Value> {
     let pod = &request["object"];
     if request["operation"] != "CREATE" || request["kind"]["kind"] != "Pod" {
         return None;
@@ -31,20 +37,36 @@ pub fn stable_pod(request: &Value, read: Reader) -> Option<Value> {
     let name = owner["name"].as_str()?;
     let daemon_set = get("apps/v1", "DaemonSet", name)
         .filter(|found| found["metadata"]["uid"] == owner["uid"])?;
-    daemon_set["metadata"]["annotations"].get(HOLD)?;
-    let rollout = get(
-        API_VERSION,
-        "Rollout",
-        daemon_set["metadata"]["labels"][ROLLOUT_LABEL].as_str()?,
-    )?;
-    let status = &rollout["status"];
-    if status["workloadUID"] != owner["uid"] || rollout["spec"]["disabled"] == true {
-        return None;
-    }
+    let hold = daemon_set["metadata"]["annotations"][HOLD].as_str()?;
+    let first_install = Hold::parse(hold).is_ok_and(|it| it.first_install);
+    let rollout = daemon_set["metadata"]["labels"][ROLLOUT_LABEL].as_str()?;
+    // A label that the user keeps in Git may name a Rollout that a policy's has since replaced.
+    let kept = selection::rollout_name("DaemonSet", name);
+    let rollout = get(API_VERSION, "Rollout", rollout)
+        .or_else(|| (rollout != kept).then(|| get(API_VERSION, "Rollout", &kept))?)
+        .unwrap_or_default();
 
-    let labels = &pod["metadata"]["labels"];
+    let (labels, node) = (&pod["metadata"]["labels"], node(pod)?);
     let asked = labels[REVISION_LABEL].as_str()?;
-    let stable = pinned_revision(status, asked, node(pod)?)?;
+    let read_node = || lookup::get(read, ["v1", "Node"], "", node);
+    // A node whose kubelet reports NotReady may be waiting for this very pod, unless a step chose the node and the pod
+    // has failed. And a Rollout that is being deleted would never remove a gate.
+    let gated_on = |found: &Value| {
+        let mut conditions = found["status"]["conditions"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let complains = conditions.any(|it| it["type"] == "Ready" && it["status"] == "False");
+        let has_failed_there =
+            pod_revision::has_failed(&rollout, asked) && pod_revision::has_chosen(&rollout, node);
+        let can_wait =
+            (!complains || has_failed_there) && rollout["metadata"]["deletionTimestamp"].is_null();
+        can_wait.then(|| gated(pod))?
+    };
+    let stable = match pod_revision::instead(&rollout, &owner["uid"], first_install, asked, node)? {
+        Instead::Stable(stable) => stable,
+        Instead::Nothing => return gated_on(&read_node()?),
+    };
     // Only from an object that the DaemonSet owns: whoever may write a Rollout's status must not
     // get to choose what a pod runs.
     let template_of = |hash: &str| {
@@ -61,7 +83,28 @@ pub fn stable_pod(request: &Value, read: Reader) -> Option<Value> {
         true => daemon_set["spec"]["template"].clone(),
         false => template_of(asked)?,
     };
-    merge::pod_from(&template_of(stable)?, &made_from, pod, stable)
+    let template = template_of(stable)?;
+    let [before, now] =
+        [&template, &made_from].map(|it| Placement::deserialize(&it["spec"]).unwrap_or_default());
+    let is_added = |it: &Value| before.fit(&Node::new(&it["metadata"], &it["spec"])) != Fit::Wanted;
+    match (before != now).then(read_node).flatten().filter(is_added) {
+        Some(added) => gated_on(&added),
+        None => merge::pod_from(&template, &made_from, pod, stable),
+    }
+}
+
+/// The pod with Tranche's scheduling gate. Kubernetes refuses a gate on a pod that is already bound to its node.
+fn gated(pod: &Value) -> Option<Value> {
+    let (mut pod, gate) = (pod.clone(), json!({"name": SCHEDULING_GATE}));
+    let spec = pod["spec"]
+        .as_object_mut()
+        .filter(|it| !it.contains_key("nodeName"))?;
+    let gates = spec
+        .entry("schedulingGates")
+        .or_insert(json!([]))
+        .as_array_mut()?;
+    gates.extend((!gates.contains(&gate)).then_some(gate));
+    Some(pod)
 }
 
 /// The node that the DaemonSet controller has tied the pod to.
@@ -69,30 +112,4 @@ fn node(pod: &Value) -> Option<&str> {
     let terms =
         &pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
     terms["nodeSelectorTerms"][0]["matchFields"][0]["values"][0].as_str()
-}
-
-/// The revision that `node` should get in place of `asked`, if that is another one.
-fn pinned_revision<'a>(status: &'a Value, asked: &str, node: &str) -> Option<&'a str> {
-    let release = &status["release"];
-    let lists = |list: &Value, test: &dyn Fn(&Value) -> bool| {
-        list.as_array().is_some_and(|items| items.iter().any(test))
-    };
-    // A node gains nothing from a stable pod that works nowhere, and that pod may be what takes it down.
-    let chosen = release["everyNode"] == true
-        || release["stage"] == "Restoring"
-        || release["stableDown"] == true
-        || lists(&release["nodes"], &|name| name == node);
-    let failed = lists(&status["failedRevisions"], &|failed| {
-        failed["revision"] == asked
-    });
-    if status["stableRevision"] == asked || (release["revision"] == asked && chosen && !failed) {
-        return None;
-    }
-    // A release that was restoring when the next template came has become the stable one.
-    let finished = release["stage"] == "Restoring" && release["revision"] != asked;
-    if finished {
-        release["revision"].as_str()
-    } else {
-        status["stableRevision"].as_str()
-    }
 }

@@ -52,9 +52,10 @@ fn create(pod: &Value, cluster: Vec<Value>) -> Value {
         move |_, namespace, operation, query| {
             let query: Value = serde_json::from_slice(query)?;
             assert_eq!((namespace, operation), ("kubernetes", "get_resource"));
+            let namespace = (query["kind"] != "Node").then_some("agents");
             assert_eq!(
                 (&query["disable_cache"], &query["namespace"]),
-                (&json!(true), &json!("agents"))
+                (&json!(true), &json!(namespace))
             );
             let found = cluster.iter().find(|object| {
                 object["kind"] == query["kind"] && object["metadata"]["name"] == query["name"]

@@ -6,13 +6,12 @@ use anyhow::Result;
 use serde_json::Value;
 use tranche_api::Kind;
 use tranche_planner::report::policy_account::Account;
-use tranche_protocol::names;
+use tranche_protocol::names::{self, CONTROLLER};
 
 use super::finding::{Finding, fault};
 use super::{access, version};
 use crate::session::{Session, is_status};
 
-const CONTROLLER: &str = "tranche-controller";
 /// The longest time between renewals: a fifth of the longest term.
 const LONGEST_WAIT: Duration = Duration::from_secs(720);
 pub const UPGRADE: &str = "helm upgrade --install the chart again, with your values";
@@ -53,14 +52,32 @@ async fn outdated(session: &Session) -> Result<Option<String>> {
     if !deployments.iter().any(is_ours) {
         return Ok(None);
     }
-    let saves_logs = |it: &Value| variable(it, "TRANCHE_SAVE_LOGS").is_some();
-    if deployments.iter().any(saves_logs)
-        && let Err(error) = crds.get::<Value>("savedlogs.logs.tranche.dev").await
-        && is_status(&error, 404)
-    {
-        return Ok(Some(
-            "savedlogs.logs.tranche.dev is not installed, so no log is saved".into(),
-        ));
+    let has = |name| deployments.iter().any(|it| variable(it, name).is_some());
+    let others = [
+        (
+            true,
+            "releasefreezes.tranche.dev",
+            "releases cannot be frozen",
+        ),
+        (
+            has("TRANCHE_CLUSTER_POLICIES"),
+            "clusterrolloutpolicies.tranche.dev",
+            "no policy can be applied",
+        ),
+        (
+            has("TRANCHE_SAVE_LOGS"),
+            "savedlogs.logs.tranche.dev",
+            "no log is saved",
+        ),
+    ];
+    for (_, name, effect) in others.into_iter().filter(|it| it.0) {
+        if crds
+            .get::<Value>(name)
+            .await
+            .is_err_and(|error| is_status(&error, 404))
+        {
+            return Ok(Some(format!("{name} is not installed, so {effect}")));
+        }
     }
     let own: Value = serde_saphyr::from_str(include_str!(
         "../../../../charts/tranche/crds/rollouts.yaml"
@@ -176,6 +193,7 @@ fn needs(kinds: &[Kind], stages_config: bool) -> Vec<(&'static str, &'static str
     let mut needs = vec![
         (names::GROUP, "rollouts", "list watch patch"),
         (names::GROUP, "rollouts/status", "patch"),
+        (names::GROUP, "releasefreezes", "list watch"),
         ("", "pods", "list watch"),
         ("events.k8s.io", "events", "create"),
     ];
@@ -267,9 +285,18 @@ pub async fn rbac(session: &Session) -> Result<Vec<Finding>> {
             ("logs.tranche.dev", "savedlogs", "create patch"),
         ]
     });
+    let of_policies = variable(deployment, "TRANCHE_CLUSTER_POLICIES").map(|_| {
+        [
+            (names::GROUP, "rollouts", "create delete"),
+            (names::GROUP, "clusterrolloutpolicies", "list watch"),
+            (names::GROUP, "clusterrolloutpolicies/status", "patch"),
+            ("", "namespaces", "list watch"),
+        ]
+    });
     let needs = needs(&kinds, stages_config)
         .into_iter()
         .chain(of_jobs.into_iter().flatten())
+        .chain(of_policies.into_iter().flatten())
         .chain(of_logs.into_iter().flatten())
         .chain(of_traffic.into_iter().flatten());
     let missing = access::lacking(session, &account, needs).await?;

@@ -13,7 +13,7 @@ use crate::terminal::{say, table};
 #[derive(clap::Args)]
 pub struct Args {
     /// The Rollout's name
-    name: String,
+    pub name: String,
     /// Show how this revision differs from the one before it
     #[arg(long)]
     revision: Option<i64>,

@@ -1,7 +1,7 @@
 //! The last releases, and who did what to them.
 
 use jiff::Timestamp;
-use tranche_api::{Signal, Span, Status};
+use tranche_api::{FreezeRecord, Signal, Span, Status};
 
 use crate::terminal::field;
 
@@ -22,7 +22,7 @@ pub fn list(status: &Status) -> String {
             &format!("{:?}", past.outcome),
             &format!("{when}  {}, after {took}{how}", past.revision),
         ));
-        lines.extend(details(&past.images, &past.signals));
+        lines.extend(details(&past.images, &past.signals, &past.freezes));
         lines.extend(
             past.verdict
                 .iter()
@@ -34,12 +34,12 @@ pub fn list(status: &Status) -> String {
             "In flight",
             &format!("{}, since {}", release.revision, time(release.started_at)),
         ));
-        lines.extend(details(&release.images, &release.signals));
+        lines.extend(details(&release.images, &release.signals, &release.freezes));
     }
     lines.join("\n")
 }
 
-fn details(images: &[String], signals: &[Signal]) -> Vec<String> {
+fn details(images: &[String], signals: &[Signal], freezes: &[FreezeRecord]) -> Vec<String> {
     let signals = signals.iter().map(|signal| {
         let by = signal.by.as_deref().unwrap_or("someone who gave no name");
         let lifted = signal
@@ -57,6 +57,7 @@ fn details(images: &[String], signals: &[Signal]) -> Vec<String> {
     [images.join(", ")]
         .into_iter()
         .chain(signals)
+        .chain(freezes.iter().map(|it| format!("{it}, {}", time(it.at))))
         .map(|line| field("", &line))
         .collect()
 }

@@ -46,7 +46,10 @@ impl Inputs {
                 ..rollout.clone()
             },
             (Some(_), Some(_), _) => bail!("the files have several Rollouts; name one"),
-            (None, _, Some(name)) => connection.open().await?.rollout(name).await?,
+            (None, _, Some(name)) => {
+                let session = connection.open().await?;
+                session.rollout(&session.resolve(name).await).await?
+            }
             (None, _, None) => {
                 bail!("the files have no Rollout; add one, or name one in the cluster")
             }

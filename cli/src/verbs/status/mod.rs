@@ -24,7 +24,7 @@ use crate::terminal::{say, show};
 #[derive(clap::Args)]
 pub struct Args {
     /// The Rollout's name
-    name: String,
+    pub name: String,
     /// Keep showing it until a release has ended
     #[arg(short, long)]
     watch: bool,

@@ -30,7 +30,11 @@ pub(super) fn is_deferred(
             .release
             .as_ref()
             .and_then(|it| template_of(&it.revision));
-        return workload.hold.is_none() || [stable, in_flight].contains(&Some(&workload.template));
+        // A DaemonSet that has replaced another is held only to be judged. Its pods are all running already.
+        let is_running = status.replaced.is_some() && workload.generation == 1;
+        return workload.hold.is_none()
+            || is_running
+            || [stable, in_flight].contains(&Some(&workload.template));
     }
     // When a user reverts the first stamped release, the policy keeps the stamp on the old template. Take the stamp
     // off, or the old template would be a new revision and would replace every pod.

@@ -13,4 +13,5 @@ pub(crate) mod report;
 pub(crate) mod review;
 mod snapshots;
 pub(crate) mod staging;
+pub mod trust;
 mod unstaged;

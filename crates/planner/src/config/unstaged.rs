@@ -59,7 +59,7 @@ pub(crate) fn next<'a>(
             .filter(|slot| slot.wanted && !slot.is_down())
     });
     // Wait while any slot has no pod. The previous pod's replacement has yet to show whether the pod policy answers.
-    if up().any(|slot| slot.running().next().is_none()) {
+    if up().any(|slot| slot.running().next().is_none() && slot.gated.is_none()) {
         return None;
     }
     // Work out the budget as for a rollback to the current revision. Unstaged pods do serve, and a rollback counts them
@@ -74,7 +74,10 @@ pub(crate) fn next<'a>(
         release.slots.edit(&slot.name).skipped = true;
     }
     let progress = Progress::new(
-        Scope::new(pass.rollout, pass.view, fleet, None, pass.now),
+        Scope {
+            is_first_install: fleet.workload.is_first_install(&pass.status),
+            ..Scope::new(pass.rollout, pass.view, fleet, None, pass.now)
+        },
         release,
     );
     let mut step = progress.current();

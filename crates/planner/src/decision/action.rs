@@ -15,6 +15,13 @@ pub enum Action {
     /// Take the pod from its DaemonSet, which then starts a new one beside it.
     Lend(Pod),
     HandBack(Pod),
+    /// Remove the pod's scheduling gate, so that it starts.
+    Ungate(Pod),
+    /// Delete a pod of a first install that has failed. The pod is deleted only if the policy answers a probe, because
+    /// its replacement needs the policy to be gated.
+    Withdraw(Pod),
+    /// Make the Rollout an owner of this ControllerRevision, so that it outlives its DaemonSet.
+    KeepRevision(Revision),
     /// Annotate a DaemonSet with this time, so that Kubernetes tries again to create its pods.
     RetryPods(Timestamp),
     /// Create the ReplicaSet for the workload's template, with this hash.
@@ -66,11 +73,22 @@ pub enum Action {
 }
 
 impl Action {
+    /// Gets a pod running in place of this gated one. Only a pod of the workload's current template is worth starting.
+    pub fn start(gated: &Pod, is_current: bool) -> Self {
+        match is_current {
+            true => Self::Ungate(gated.clone()),
+            false => Self::Delete(gated.clone()),
+        }
+    }
+
     pub fn name(&self) -> &'static str {
         match self {
             Self::Delete(_) => "delete",
             Self::Lend(_) => "lend",
             Self::HandBack(_) => "hand_back",
+            Self::Ungate(_) => "ungate",
+            Self::Withdraw(_) => "withdraw",
+            Self::KeepRevision(_) => "keep_revision",
             Self::RetryPods(_) => "retry_pods",
             Self::Record(_) => "record",
             Self::Resize(_) => "resize",
@@ -109,6 +127,7 @@ impl Action {
             Self::Snapshot { .. }
                 | Self::DeleteSnapshot(_)
                 | Self::DeleteRevision(_)
+                | Self::KeepRevision(_)
                 | Self::Route(_)
         )
     }
@@ -123,6 +142,8 @@ impl Action {
             Self::Delete(pod)
             | Self::Lend(pod)
             | Self::HandBack(pod)
+            | Self::Ungate(pod)
+            | Self::Withdraw(pod)
             | Self::ReplaceUnstaged(pod) => Some(pod),
             _ => None,
         }

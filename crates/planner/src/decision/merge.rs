@@ -153,7 +153,7 @@ impl Decision {
                 merged
                     .actions
                     .iter()
-                    .any(|it| matches!(it, Action::Revert(_))),
+                    .any(|it| matches!(it, Action::Revert(_) | Action::Withdraw(_))),
             ),
             wake: merged
                 .wakes

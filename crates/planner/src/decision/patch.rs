@@ -14,7 +14,7 @@ use tranche_protocol::{hold, owners};
 
 use super::action::Resize;
 use crate::config::compare::{snapshot_label, snapshot_name};
-use crate::objects::{ConfigMap, Content, Pod, Workload, ownership};
+use crate::objects::{ConfigMap, Content, Pod, Revision, Workload, ownership};
 
 /// How many more canaries a change that has failed may have, each for a template with other annotations.
 const FURTHER_CANARIES: usize = 3;
@@ -256,6 +256,19 @@ pub fn hand_back(pod: &Pod) -> Value {
         "ownerReferences",
         owner.chain([borrower]).collect(),
     )
+}
+
+/// Strategic merge patch: removes Tranche's scheduling gate, and leaves any other.
+pub fn ungate(pod: &Pod) -> Value {
+    let gates = json!([{"name": names::SCHEDULING_GATE, "$patch": "delete"}]);
+    json!({"metadata": {"resourceVersion": pod.version.to_string()}, "spec": {"schedulingGates": gates}})
+}
+
+/// Strategic merge patch: adds the Rollout to a ControllerRevision's owners.
+pub fn keep_revision(revision: &Revision, rollout: &Rollout) -> Value {
+    let meta = &rollout.metadata;
+    let owner = json!({"apiVersion": names::API_VERSION, "kind": "Rollout", "name": meta.name, "uid": meta.uid});
+    metadata(revision.version, "ownerReferences", json!([owner]))
 }
 
 fn annotation_path(key: &str) -> String {

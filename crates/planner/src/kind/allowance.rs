@@ -14,6 +14,7 @@ use super::limit::Limit;
 use crate::decision::action::Action;
 use crate::objects::Pod;
 use crate::release::slot_states::{OldPod, SlotState, State};
+use crate::view::history::SameTemplate;
 
 pub(crate) struct Allowance<'a> {
     limit: Limit,
@@ -24,6 +25,8 @@ pub(crate) struct Allowance<'a> {
     /// How many slots use up `maxSurge`: those with a lent pod or a second pod, and those that went down in a rollback.
     surging: usize,
     disruption_budgets: DisruptionBudgets<'a>,
+    /// The revision that is being released.
+    target: SameTemplate<'a>,
 }
 
 impl<'a> Allowance<'a> {
@@ -61,9 +64,9 @@ impl<'a> Allowance<'a> {
                     .filter(|pod| states.is_replica_available(pod));
                 (available.count() + most).saturating_sub(states.total)
             }
-            Limit::Unavailable(most) => {
-                most.saturating_sub(states.unseen + count(&|entry| !entry.serving))
-            }
+            Limit::Unavailable(most) => most.saturating_sub(
+                states.unseen + count(&|entry| !entry.serving && !entry.is_gated()),
+            ),
         };
         Self {
             limit,
@@ -73,6 +76,7 @@ impl<'a> Allowance<'a> {
                 matches!(entry.state, State::Surging { .. } | State::Crowded(_)) || went_down(entry)
             }),
             disruption_budgets: step.disruption_budgets(),
+            target: step.history.same_template(&release.revision),
         }
     }
 
@@ -88,6 +92,12 @@ impl<'a> Allowance<'a> {
     pub fn replace(mut self, candidates: &[OldPod<'_>]) -> Vec<Action> {
         let (most, mut actions) = (self.limit.pods(), Vec::new());
         for (entry, pod) in candidates {
+            // A gated pod serves nothing, so no budget holds it back. Once it starts, it uses the budget as any new pod does.
+            if entry.is_gated() {
+                (self.spare, self.waiting) = (self.spare.saturating_sub(1), self.waiting + 1);
+                actions.push(Action::start(pod, self.target.contains(&pod.revision)));
+                continue;
+            }
             let is_ready = pod.ready_since.is_some() && !entry.repairable;
             let is_deleted = match self.limit {
                 Limit::Surge(_) if is_ready && self.surging < most => {

@@ -24,6 +24,7 @@ pub(crate) struct CurrentStep<'p, 'a> {
     pub states: &'p SlotStates<'a>,
     pub counts: StepCounts,
     pub stable: Option<&'a str>,
+    pub is_first_install: bool,
     pub spread_by: &'a [String],
     pub critical_nodes: &'a BTreeSet<String>,
     pub other_releases: OtherReleases<'a>,
@@ -83,6 +84,13 @@ impl<'a> CurrentStep<'_, 'a> {
         let unsettled = self
             .workload
             .desired
+            .saturating_sub(
+                self.states
+                    .all
+                    .iter()
+                    .filter(|entry| entry.is_gated())
+                    .count(),
+            )
             .saturating_sub(pods.iter().filter(|pod| is_settled(pod)).count());
         // A step no longer waits for a pod whose failure it tolerates, or that cannot end because its node is down.
         // But the budget's status may have yet to count it.

@@ -48,7 +48,7 @@ pub(super) fn rank<'a>(step: &CurrentStep<'_, 'a>, limit: Limit) -> Vec<OldPod<'
     };
     let mut candidates: Vec<_> = selected()
         .filter_map(|entry| match entry.state {
-            State::Old(pod) if !entry.is_stranded() && !entry.slot.frozen => {
+            State::Old(pod) | State::Gated(pod) if !entry.is_stranded() && !entry.slot.frozen => {
                 Some((tier(entry, pod, step), 0, entry, pod))
             }
             _ => None,
@@ -107,11 +107,20 @@ fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
             step.stable.and_then(|hash| step.history.get(hash)),
         )
     };
-    match (
-        step.stable
-            .is_some_and(|stable| !step.history.are_same(stable, &pod.revision)),
-        pod.ready_since.is_some(),
-    ) {
+    let is_abandoned = step.is_first_install
+        || step
+            .stable
+            .is_some_and(|stable| !step.history.are_same(stable, &pod.revision));
+    match (is_abandoned, pod.ready_since.is_some()) {
+        _ if entry.is_gated() => match (chosen, entry.slot.is_cordoned()) {
+            (true, _) => Tier::Chosen,
+            _ if step.critical_nodes.contains(entry.name()) => Tier::Critical,
+            (_, true) => Tier::Cordoned,
+            _ if step.is_first_install && step.other_releases.have_a_canary_on(entry.name()) => {
+                Tier::Shared
+            }
+            _ => Tier::Added,
+        },
         _ if begun && !step.release.slots.has_failed(entry.name()) => Tier::Begun,
         _ if entry.repairable => Tier::Broken,
         (true, false) => Tier::Broken,

@@ -1,14 +1,13 @@
 //! Whether a Rollout is in charge of its workload.
 
-use tranche_api::{Phase, Reason, Rollout, Status};
+use tranche_api::{Phase, Reason, Rollout};
 
-use super::leaving;
 use super::mandate::Mandate;
+use super::{leaving, succession};
 use crate::decision::action::Action;
 use crate::decision::contribution::Contribution;
-use crate::decision::event::Event;
 use crate::decision::summary::Summary;
-use crate::objects::{Pod, Workload};
+use crate::objects::Pod;
 use crate::pass::Pass;
 use crate::release::{begin_end, cure};
 use crate::report::counts;
@@ -47,6 +46,9 @@ fn decide<'a>(pass: &mut Pass<'a>) -> (Mandate<'a>, Contribution) {
     if view.fleet.is_none() || view.rival.is_some() {
         counts::clear(&mut pass.status);
     }
+    if view.fleet.is_none() && !view.unmanaged && !pass.status.workload_uid.is_empty() {
+        pass.status.workload_deleted_at.get_or_insert(pass.now);
+    }
     if rollout.metadata.deletion_timestamp.is_some() {
         return (Mandate::Withdraw, leaving::finalize(rollout, view));
     }
@@ -59,7 +61,17 @@ fn decide<'a>(pass: &mut Pass<'a>) -> (Mandate<'a>, Contribution) {
         let message = format!(
             "The status cannot be read ({fault}), so nothing is released. Mend it, or delete this Rollout and create it again. A change to {subject} stays held meanwhile."
         );
-        return (Mandate::Freeze, degraded(Reason::UnreadableStatus, message));
+        return (Mandate::Unsure, degraded(Reason::UnreadableStatus, message));
+    }
+    let stands_by = |reason, message: String| {
+        Contribution::new(
+            Summary::new(Phase::Disabled, reason, message),
+            leaving::end_own_loans(rollout, view),
+        )
+    };
+    if let Some(heir) = view.rival.filter(|_| rollout.policy().is_some()) {
+        let message = format!("The hand-written Rollout {heir} manages {subject} from now on.");
+        return (Mandate::Withdraw, stands_by(Reason::HandedOver, message));
     }
     if view.unmanaged {
         let kind = subject.kind.name();
@@ -72,15 +84,35 @@ fn decide<'a>(pass: &mut Pass<'a>) -> (Mandate<'a>, Contribution) {
             format!("The older Rollout {rival} already manages {subject}. Delete one of the two.");
         return (Mandate::Withdraw, degraded(Reason::Conflict, message));
     }
+    if let Some(summary) = view
+        .outgoing
+        .and_then(|outgoing| succession::take_over(pass, outgoing))
+    {
+        return (Mandate::Unsure, Contribution::new(summary, []));
+    }
     let Some(fleet) = &view.fleet else {
         begin_end::give_up(pass.now, &mut pass.status);
+        if rollout.policy().is_some() {
+            let message = format!(
+                "{subject} was deleted. This Rollout stays for up to an hour, for a DaemonSet that may replace it."
+            );
+            return (
+                Mandate::Withdraw,
+                stands_by(Reason::WorkloadMissing, message),
+            );
+        }
         let message = format!("Waiting for {subject} to be created.");
         return (
             Mandate::Withdraw,
             degraded(Reason::WorkloadMissing, message),
         );
     };
-    note_workload(pass, fleet.workload);
+    succession::note_workload(pass, fleet);
+    // Keep the stored selector while pods are stranded. It is the only way to find the pods that an
+    // earlier workload left lent.
+    if view.stranded.is_empty() {
+        pass.status.selector = fleet.workload.selector.to_string();
+    }
     if rollout.spec.disabled {
         return (Mandate::Withdraw, leaving::disable(pass, fleet));
     }
@@ -121,32 +153,4 @@ fn fault(rollout: &Rollout, fleet: &Fleet<'_>) -> Option<(Reason, String)> {
         ),
         _ => return None,
     })
-}
-
-/// Records the workload's UID and selector in the status. A new UID is a new workload, whose revisions start over.
-fn note_workload(pass: &mut Pass<'_>, workload: &Workload) {
-    let status = &mut pass.status;
-    if status.workload_uid != workload.uid {
-        if !status.workload_uid.is_empty() {
-            let subject = &pass.rollout.spec.workload_ref;
-            let message =
-                format!("{subject} was deleted and created again, which no hold can stage.");
-            pass.events.push(Event::warning("UnheldChange", message));
-        }
-        begin_end::give_up(pass.now, status);
-        *status = Status {
-            history: std::mem::take(&mut status.history),
-            pause: status.pause.take(),
-            notices: std::mem::take(&mut status.notices),
-            conditions: std::mem::take(&mut status.conditions),
-            selector: std::mem::take(&mut status.selector),
-            workload_uid: workload.uid.clone(),
-            ..Status::default()
-        };
-    }
-    // Keep the stored selector while pods are stranded. It is the only way to find the pods that an
-    // earlier workload left lent.
-    if pass.view.stranded.is_empty() {
-        status.selector = workload.selector.to_string();
-    }
 }

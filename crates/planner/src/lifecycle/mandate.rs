@@ -13,6 +13,7 @@ pub(crate) enum Mandate<'a> {
     Observe(&'a Fleet<'a>),
     /// The Rollout is not in charge of the workload, and restores any route that it has changed.
     Withdraw,
-    /// The Rollout's status is unreadable, so it cannot tell where the release stands. It leaves the route as it is.
-    Freeze,
+    /// The Rollout cannot tell where the release stands, because its status is unreadable or has yet to be inherited. It
+    /// leaves the route as it is.
+    Unsure,
 }

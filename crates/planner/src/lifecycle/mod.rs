@@ -8,4 +8,6 @@ pub(crate) mod migrate;
 pub(crate) mod native_update;
 pub(crate) mod outage;
 pub(crate) mod revision;
+pub(crate) mod scheduling_gates;
+mod succession;
 pub(crate) mod upkeep;

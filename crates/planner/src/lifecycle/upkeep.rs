@@ -17,7 +17,7 @@ pub(crate) fn contribute(pass: &Pass<'_>, mandate: Mandate<'_>) -> Contribution 
         Mandate::Release(fleet) | Mandate::Judge(fleet) | Mandate::Observe(fleet) => {
             next_write(pass.rollout, fleet, &pass.status)
         }
-        Mandate::Withdraw | Mandate::Freeze => None,
+        Mandate::Withdraw | Mandate::Unsure => None,
     };
     Contribution {
         actions: Vec::from_iter(action),
@@ -57,6 +57,16 @@ fn next_write(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> Option<A
         .or_else(keep_stable)
         .or_else(|| set_progress(workload))
         .or(may_lose_stable.then_some(Action::KeepHistory))
+        .or_else(|| keep_revision(rollout, fleet, status))
+}
+
+/// Kubernetes deletes a DaemonSet's revisions with it. The stable one is kept, so that a rename can be undone.
+fn keep_revision(rollout: &Rollout, fleet: &Fleet<'_>, status: &Status) -> Option<Action> {
+    let stable = fleet.history.get(status.proven_stable()?)?;
+    let is_due =
+        rollout.spec.workload_ref.kind.has_a_pod_per_node() && fleet.workload.hold.is_none();
+    (is_due && !stable.kept_by.contains(&rollout.metadata.uid))
+        .then(|| Action::KeepRevision(stable.clone()))
 }
 
 /// Mends Tranche's condition in the workload's status. The policy does that as Kubernetes observes a generation, so this

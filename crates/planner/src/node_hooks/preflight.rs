@@ -168,7 +168,7 @@ impl NodeHook for Preflight {
 /// Whether the slot needs pre-flight. A node that is down could not run the Job. A slot whose failure was already
 /// tolerated is not tested again.
 fn is_needed(progress: &Progress<'_>, entry: &SlotState<'_>) -> bool {
-    !entry.slot.is_down() && !progress.release().slots.has_failed(entry.name())
+    !entry.is_gated() && !entry.slot.is_down() && !progress.release().slots.has_failed(entry.name())
 }
 
 fn round(progress: &Progress<'_>, pod: &Pod) -> String {

@@ -17,6 +17,8 @@ pub struct Node {
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub ready: bool,
+    /// When it last turned Ready, by its own clock.
+    pub ready_since: Option<Timestamp>,
     /// The kubelet's message while `Ready` is `False`. A silent kubelet leaves `Ready` as `Unknown`, which
     /// gives `None`.
     pub complaint: Option<String>,
@@ -119,6 +121,8 @@ impl From<Wire> for Node {
             labels: metadata.labels.into_iter().collect(),
             taints: spec.taints,
             ready: condition(&status.conditions, "Ready", "True").is_some(),
+            ready_since: condition(&status.conditions, "Ready", "True")
+                .and_then(|it| it.last_transition_time),
             complaint: condition(&status.conditions, "Ready", "False")
                 .map(|ready| ends_of(&ready.message)),
             cordoned: spec.unschedulable,

@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use tranche_api::{Finding, Meta, Span};
 use tranche_protocol::names;
-use tranche_protocol::placement::Placement;
+use tranche_protocol::placement::Affinity;
 use tranche_protocol::selector::Labels;
 use tranche_protocol::text::digest;
 
@@ -17,6 +17,8 @@ pub struct Pod {
     pub uid: String,
     pub version: u64,
     pub created: Timestamp,
+    /// When it was bound to its node, if that was long after its creation, as behind a scheduling gate.
+    pub scheduled_late: Option<Timestamp>,
     pub labels: Labels,
     /// The revision hash in the pod's labels.
     pub revision: String,
@@ -29,6 +31,8 @@ pub struct Pod {
     /// The UID of the Rollout that has borrowed the pod from its DaemonSet, so that a new pod can start beside it.
     pub lent_to: Option<String>,
     pub terminating: bool,
+    /// Whether it has Tranche's scheduling gate, and so cannot start.
+    pub gated: bool,
     /// Whether it has stopped for good, as an evicted pod has.
     pub finished: bool,
     /// Whether no kubelet has reported on it.
@@ -69,6 +73,11 @@ impl Pod {
             ahead_of_watch: true,
             ..self
         }
+    }
+
+    /// Since when the pod has had the chance to start.
+    pub fn began(&self) -> Timestamp {
+        self.scheduled_late.unwrap_or(self.created)
     }
 
     /// `creationTimestamp` has whole seconds, so a pod created in the same second as `instant` counts.
@@ -134,8 +143,21 @@ impl Object for Pod {
 #[serde(default)]
 struct Wire {
     metadata: Meta,
-    spec: Placement,
+    spec: Spec,
     status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Spec {
+    node_name: Option<String>,
+    affinity: Affinity,
+    scheduling_gates: Vec<SchedulingGate>,
+}
+
+#[derive(Deserialize)]
+struct SchedulingGate {
+    name: String,
 }
 
 impl From<Wire> for Pod {
@@ -188,7 +210,16 @@ impl From<Wire> for Pod {
             uid: metadata.uid,
             version: metadata.resource_version,
             created,
-            node: spec.only_node().map(String::from),
+            scheduled_late: condition(&status.conditions, "PodScheduled", "True")
+                .and_then(|it| it.last_transition_time)
+                .filter(|at| Span::seconds(10).after(created) < *at),
+            node: spec
+                .node_name
+                .or_else(|| spec.affinity.only_node().map(String::from)),
+            gated: spec
+                .scheduling_gates
+                .iter()
+                .any(|it| it.name == names::SCHEDULING_GATE),
             terminating: metadata.deletion_timestamp.is_some(),
             ready_since: condition(&status.conditions, "Ready", "True")
                 .filter(|_| !is_updating)

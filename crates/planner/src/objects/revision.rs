@@ -20,6 +20,8 @@ pub struct Revision {
     pub created: Timestamp,
     /// The UID of its workload.
     pub owner: Option<String>,
+    /// The UIDs of the Rollouts that own it too, so that it outlives its workload.
+    pub kept_by: Vec<String>,
     /// The hash that its pods are labelled with.
     pub hash: String,
     pub number: i64,
@@ -94,6 +96,10 @@ impl From<Wire> for Revision {
             .or(spec.get_mut("template"));
         Self {
             owner: metadata.controller().map(String::from),
+            kept_by: (metadata.owner_references.iter())
+                .filter(|it| it.api_version == names::API_VERSION)
+                .map(|it| it.uid.clone())
+                .collect(),
             hash: metadata.revision(),
             number: metadata
                 .annotation("deployment.kubernetes.io/revision")

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::Value;
-use tranche_api::{Meta, Span};
+use tranche_api::{Meta, Span, Status};
 use tranche_protocol::guard::Guard;
 use tranche_protocol::hold::{Hold, HoldError};
 use tranche_protocol::names::{self, SAFE_HISTORY_LIMIT};
@@ -24,6 +24,7 @@ pub struct Workload {
     pub uid: String,
     pub version: u64,
     pub generation: i64,
+    pub created: jiff::Timestamp,
     pub deleting: bool,
     /// Whether Kubernetes' own controller has acted on this generation.
     pub observed: bool,
@@ -86,6 +87,11 @@ impl Workload {
             // Such a CloneSet cannot be held, so no release replaces its pods either.
             (Shape::CloneSet(_) | Shape::Deployment { .. }, _) => false,
         }
+    }
+
+    /// Whether this is a new DaemonSet whose pods start in steps, given its Rollout's status.
+    pub fn is_first_install(&self, status: &Status) -> bool {
+        matches!(&self.hold, Some(Ok(hold)) if status.is_first_install(hold))
     }
 
     /// What Tranche's condition in the status says.
@@ -166,6 +172,7 @@ impl TryFrom<Value> for Workload {
             uid: meta.uid,
             version: meta.resource_version,
             generation: meta.generation,
+            created: meta.creation_timestamp.unwrap_or_default(),
             deleting: meta.deletion_timestamp.is_some(),
             observed: status["observedGeneration"].as_i64().unwrap_or(0) >= meta.generation,
             hold,

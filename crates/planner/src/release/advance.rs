@@ -23,7 +23,7 @@ pub(super) fn advance<'a>(
     mut progress: Progress<'a>,
     events: &mut Vec<Event>,
 ) -> (Progress<'a>, Intent) {
-    if let Gate::Wait(pause) = gates::pause(&progress) {
+    if let Gate::Wait(pause) = gates::standstill(&progress) {
         return (progress, Intent::Pause(pause));
     }
     if !progress.kind().can_be_staged() {

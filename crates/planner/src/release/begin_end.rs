@@ -225,6 +225,7 @@ fn remember(release: &Release, outcome: PastOutcome, now: Timestamp, status: &mu
         outcome,
         verdict: verdict.map(|verdict| verdict.message.clone()),
         signals: release.signals.clone(),
+        freezes: release.freezes.clone(),
     };
     status.history.insert(0, past);
     status.history.truncate(REMEMBERED);

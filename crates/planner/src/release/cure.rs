@@ -69,7 +69,7 @@ pub(super) fn next_pod_settles(progress: &Progress<'_>) -> Option<Timestamp> {
         .filter(|_| progress.release().stable_down);
     let instants = slots
         .flat_map(|slot| slot.running())
-        .map(|pod| SETTLED.after(pod.created));
+        .map(|pod| SETTLED.after(pod.began()));
     instants
         .filter(|instant| *instant > progress.scope.now)
         .min()
@@ -219,7 +219,7 @@ fn is_stable(progress: &Progress<'_>, pod: &Pod) -> bool {
 
 /// Whether the pod or its node is down, and not merely starting or leaving.
 pub(crate) fn is_failing(node: Option<&Node>, pod: &Pod, now: Timestamp) -> bool {
-    let had_time = SETTLED.after(pod.created) <= now;
+    let had_time = SETTLED.after(pod.began()) <= now;
     match (node.filter(|node| !node.ready), pod.ready_since) {
         (Some(node), _) => {
             !node.is_leaving() && !pod.unreported && (node.complaint.is_none() || had_time)
@@ -235,7 +235,7 @@ pub(crate) fn is_failing(node: Option<&Node>, pod: &Pod, now: Timestamp) -> bool
 /// When [`is_failing`] would give another answer for this pod with nothing but time passing.
 pub(crate) fn settles_at(pod: &Pod) -> Option<Timestamp> {
     match pod.ready_since {
-        None => Some(SETTLED.after(pod.created)),
+        None => Some(SETTLED.after(pod.began())),
         Some(since) => (pod.restarts > DEFAULT_MAX_RESTARTS).then(|| SETTLED.after(since)),
     }
 }

@@ -37,7 +37,7 @@ pub(crate) fn reconcile(
             )
         }
         Mandate::Withdraw => (Contribution::default(), Routing::Restored),
-        Mandate::Freeze => (Contribution::default(), Routing::Unchanged),
+        Mandate::Unsure => (Contribution::default(), Routing::Unchanged),
     }
 }
 
@@ -64,7 +64,8 @@ fn release(pass: &mut Pass<'_>, fleet: &Fleet<'_>, config: ConfigBlock) -> (Cont
     } else if holds_nothing(pass, fleet, target) {
         (end_empty_hold(pass), Routing::Restored)
     } else {
-        let stored = begin_end::resume_or_begin(pass, fleet, target);
+        let mut stored = begin_end::resume_or_begin(pass, fleet, target);
+        signals::note_aborted_first_install(pass, fleet, &mut stored);
         let Pass {
             rollout,
             view,
@@ -75,6 +76,7 @@ fn release(pass: &mut Pass<'_>, fleet: &Fleet<'_>, config: ConfigBlock) -> (Cont
         let last_released = status.history.iter().find(|past| !past.rollback);
         let scope = Scope {
             lifted: lifted.as_ref(),
+            is_first_install: fleet.workload.is_first_install(status),
             repeats: last_released
                 .is_none_or(|past| fleet.history.are_same(&past.revision, &target.hash)),
             awaits_config: config != ConfigBlock::None,
@@ -149,6 +151,7 @@ fn judge(pass: &mut Pass<'_>, fleet: &Fleet<'_>, config: ConfigBlock) -> (Contri
     };
     let scope = Scope {
         awaits_config: config == ConfigBlock::Draft,
+        is_first_install: fleet.workload.is_first_install(status),
         ..Scope::new(
             rollout,
             view,

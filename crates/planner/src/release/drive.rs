@@ -17,7 +17,7 @@ pub(super) fn drive(progress: &Progress<'_>, intent: &Intent) -> Vec<Action> {
         Intent::Restore => (vec![Action::Restore], Motion::Advancing),
         Intent::Stop(verdict) => match rollback::decide(progress, verdict) {
             Rollback::Automatic(stable) => (vec![Action::Revert(stable.clone())], Motion::Failed),
-            Rollback::Pointless | Rollback::Possible | Rollback::Unknown => {
+            Rollback::Pointless | Rollback::Possible | Rollback::Withdraw | Rollback::Unknown => {
                 (Vec::new(), Motion::Failed)
             }
         },

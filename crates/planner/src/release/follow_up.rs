@@ -84,7 +84,9 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
 fn needs_a_window(intent: &Intent) -> bool {
     match intent {
         Intent::Replace(_) | Intent::Restore => true,
-        Intent::Pause(wait) => ![Reason::OutsideWindow, Reason::Paused].contains(&wait.reason),
+        Intent::Pause(wait) => {
+            ![Reason::OutsideWindow, Reason::Paused, Reason::Frozen].contains(&wait.reason)
+        }
         Intent::Wait(wait) => wait.reason == Reason::DisruptionBudget,
         Intent::Stop(_) => false,
     }

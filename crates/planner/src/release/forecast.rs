@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use tranche_api::{Release, Rollout, Step};
+use tranche_api::{Pause, Release, Rollout, Step};
 
 use super::progress::{Progress, Scope};
 use super::steps::Steps;
@@ -63,7 +63,7 @@ pub fn forecast(rollout: &Rollout, fleet: &Fleet<'_>, revision: &str) -> Forecas
         release = progress.release().clone();
         let taken: BTreeSet<_> = step.takes.iter().map(String::as_str).collect();
         for slot in slots.iter_mut().filter(|slot| taken.contains(&*slot.name)) {
-            slot.pods = vec![&new_pod];
+            (slot.pods, slot.gated) = (vec![&new_pod], None);
         }
         steps.push(step);
     }
@@ -80,7 +80,12 @@ fn foresee(progress: &Progress<'_>) -> StepForecast {
     let (kind, step) = (progress.kind(), progress.current());
     StepForecast {
         number: progress.release().step,
-        step: progress.step().clone(),
+        step: Step {
+            pause: progress.step().pause.as_ref().map(|_| Pause {
+                duration: progress.soak(),
+            }),
+            ..progress.step().clone()
+        },
         takes: kind
             .due(&step)
             .iter()

@@ -7,7 +7,8 @@ use super::gates::gate::Wait;
 use super::intent::Intent;
 use super::progress::{Progress, Scope};
 use super::{
-    advance, deadline, down_nodes, drive, follow_up, interference, observe, report, state, verdict,
+    advance, deadline, down_nodes, drive, follow_up, gates, interference, observe, report, state,
+    verdict,
 };
 use crate::decision::contribution::Contribution;
 use crate::decision::event::Event;
@@ -31,6 +32,8 @@ pub(super) fn reconcile(
         None => advance::advance(progress, events),
     };
     let (progress, intent) = deadline::enforce(progress, intent, verdicts, events);
+    let turn = super::turn::of(&progress, &intent);
+    let progress = gates::freeze::note(progress, events).noting(|release| release.turn = turn);
     // Drive: the intent is settled, and only now becomes actions.
     let actions = drive::drive(&progress, &intent);
     let routing = drive::route(&progress, &intent);
@@ -54,6 +57,7 @@ pub(super) fn judge_only(
     events: &mut Vec<Event>,
 ) -> (Release, Contribution, Routing) {
     let mut release = state::read(stored);
+    release.turn = None;
     down_nodes::review(scope, &mut release);
     let progress = verdict::judge(Progress::new(scope, release), verdicts, events);
     let verdict = verdict::standing(&progress, verdicts);

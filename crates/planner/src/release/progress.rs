@@ -1,7 +1,7 @@
 //! How far a release has come, as derived from its stored record and the view.
 
 use jiff::Timestamp;
-use tranche_api::{Canary, FailedRevision, Release, Rollout, SignalKind, Step};
+use tranche_api::{Canary, FailedRevision, Release, Rollout, SignalKind, Span, Step};
 
 use super::slot_states::{SlotState, SlotStates, StepCounts};
 use super::state::{self, ReleaseState};
@@ -19,6 +19,8 @@ pub(crate) struct Scope<'a> {
     pub view: &'a View<'a>,
     pub fleet: &'a Fleet<'a>,
     pub stable: Option<&'a str>,
+    /// Whether this is a new DaemonSet whose pods start in steps.
+    pub is_first_install: bool,
     /// Whether the template is a draft, or has pods that read the live ConfigMaps.
     pub awaits_config: bool,
     pub lifted: Option<&'a Lifted>,
@@ -40,6 +42,7 @@ impl<'a> Scope<'a> {
             view,
             fleet,
             stable,
+            is_first_install: false,
             awaits_config: false,
             lifted: None,
             repeats: true,
@@ -168,9 +171,21 @@ impl<'a> Progress<'a> {
         self.release.step >= self.steps().len()
     }
 
+    /// The step's timed pause. A policy's steps have to suit any size of workload, so there a step that adds no pod has
+    /// a pause of zero. On 3 nodes, 10% is the 1 node that the first step has already taken.
+    pub fn soak(&self) -> Option<Span> {
+        let is_skipped = self.scope.rollout.policy().is_some()
+            && self
+                .steps()
+                .adds_no_pod(self.release.step, self.states.total);
+        self.step()
+            .soak()
+            .map(|soak| if is_skipped { Span::seconds(0) } else { soak })
+    }
+
     /// When the step's timed pause ends, once it has begun.
     pub fn pause_until(&self) -> Option<Timestamp> {
-        Some(self.step().soak()?.after(self.release.gate_since?))
+        Some(self.soak()?.after(self.release.gate_since?))
     }
 
     /// Whether the release goes to the stable revision: as a rollback, or in steps if that revision is only a guess.
@@ -226,6 +241,7 @@ impl<'a> Progress<'a> {
             states: &self.states,
             counts: self.counts,
             stable: self.scope.stable,
+            is_first_install: self.scope.is_first_install,
             spread_by: &self.canary().spread_by,
             critical_nodes: self.scope.fleet.critical_nodes,
             other_releases: self.scope.fleet.other_releases,
@@ -234,9 +250,8 @@ impl<'a> Progress<'a> {
             now: self.scope.now,
             takes_turns: !self.release.rollback,
             routes_traffic: !self.canary().traffic_routings.is_empty(),
-            budgets: self
-                .canary()
-                .respect_disruption_budgets
+            // A first install's gated pods count as down, so no PodDisruptionBudget could ever be met.
+            budgets: (self.canary().respect_disruption_budgets && !self.scope.is_first_install)
                 .then_some(self.scope.view.disruption_budgets),
         }
     }

@@ -9,7 +9,7 @@
 use jiff::Timestamp;
 use tranche_api::Span;
 
-use super::progress::Progress;
+use super::progress::{Progress, Scope};
 use super::slot_states::{SlotState, State};
 use super::state::ReleaseState;
 use super::status_size;
@@ -23,7 +23,12 @@ const RETRIES: [Span; 3] = [Span::seconds(0), Span::seconds(10), Span::seconds(2
 /// Sets `bare_since` if the release begins with a node that has no pod.
 pub(super) fn note(progress: Progress<'_>) -> Progress<'_> {
     let now = progress.scope.now;
-    match !progress.goes_back() && progress.states().all.iter().any(is_bare) {
+    let has_bare = progress
+        .states()
+        .all
+        .iter()
+        .any(|entry| is_bare(&progress, entry));
+    match !progress.goes_back() && has_bare {
         true => progress.with(|release, _| release.bare_since = Some(now)),
         false => progress,
     }
@@ -36,22 +41,26 @@ pub(super) fn review(progress: Progress<'_>) -> Progress<'_> {
         return progress;
     };
     let is_left = |entry: &&SlotState<'_>| {
-        is_bare(entry) && entry.slot.node.is_some_and(|node| node.created <= since)
+        is_bare(&progress, entry) && entry.slot.node.is_some_and(|node| node.created <= since)
     };
+    let left: Vec<_> = progress
+        .states()
+        .all
+        .iter()
+        .filter(is_left)
+        .map(SlotState::name)
+        .collect();
     let has_lasted = STUCK_FOR.after(since) <= progress.scope.now;
-    if !progress.states().all.iter().any(|entry| is_left(&entry))
+    if left.is_empty()
         || has_lasted && progress.scope.view.refusal.is_none()
         || last_retry(&progress) >= retries(progress.release()).last()
     {
         return progress.with(|release, _| release.bare_since = None);
     }
     match has_lasted {
-        true => progress.with(|release, states| {
-            status_size::choose(
-                &mut release.slots,
-                states.all.iter().filter(is_left).map(SlotState::name),
-            );
-        }),
+        true => {
+            progress.with(|release, _| status_size::choose(&mut release.slots, left.into_iter()))
+        }
         false => progress,
     }
 }
@@ -77,7 +86,20 @@ fn last_retry(progress: &Progress<'_>) -> Option<Timestamp> {
     progress.scope.fleet.workload.pods_retried_at
 }
 
-/// Whether this is a node that has no pod at all.
-fn is_bare(entry: &SlotState<'_>) -> bool {
-    matches!(entry.state, State::Vacant) && entry.slot.node.is_some() && entry.slot.pods.is_empty()
+/// Whether this is a node that has no pod at all, and would be given a stable one.
+fn is_bare(progress: &Progress<'_>, entry: &SlotState<'_>) -> bool {
+    let Scope {
+        fleet,
+        stable,
+        is_first_install,
+        ..
+    } = progress.scope;
+    matches!(entry.state, State::Vacant)
+        && entry.slot.node.is_some()
+        && entry.slot.pods.is_empty()
+        && !is_first_install
+        && !entry.slot.is_added(
+            fleet.workload,
+            stable.and_then(|hash| fleet.history.get(hash)),
+        )
 }

@@ -41,7 +41,7 @@ pub(super) fn summary(progress: &Progress<'_>, intent: &Intent) -> Summary {
         Intent::Wait(wait) | Intent::Pause(wait)
             if matches!(
                 wait.awaited,
-                Awaited::Debounce(_) | Awaited::Predecessor | Awaited::ExternalBlocker
+                Awaited::Debounce(_) | Awaited::OtherRelease | Awaited::ExternalBlocker
             ) =>
         {
             (moving, wait.reason)
@@ -62,6 +62,23 @@ pub(super) fn summary(progress: &Progress<'_>, intent: &Intent) -> Summary {
     });
     if let Some(names) = some_of(skipped.map(SlotState::name)) {
         message += &format!(" Skipped as down, tainted, cordoned or failed: {names}.");
+    }
+    match progress
+        .states()
+        .all
+        .iter()
+        .filter(|entry| entry.is_gated())
+        .count()
+    {
+        0 => {}
+        1 => {
+            message += " 1 node has no pod running yet: its pod is SchedulingGated until a step reaches it."
+        }
+        gated => {
+            message += &format!(
+                " {gated} nodes have no pod running yet: their pods are SchedulingGated until a step reaches them."
+            )
+        }
     }
     if !release.rollback && progress.scope.stable == Some(&release.revision) {
         let left = progress.states().old().count();
@@ -120,6 +137,12 @@ fn failure(progress: &Progress<'_>, verdict: &FailedRevision) -> Summary {
             "It is not rolled back, as the stable revision is failing too. Push a fix. To go back all the same, run {abort}. {again}"
         ),
         Rollback::Possible => format!("Push a fix. To go back, run {abort}. {again}"),
+        Rollback::Withdraw => format!(
+            "This is a first install, so its pods are removed, except from a node that may need its pod to be Ready. Push a fix, which begins at step 1. {again}"
+        ),
+        Rollback::Unknown if progress.scope.is_first_install => {
+            format!("Push a fix. To remove its pods, run {abort}. {again}")
+        }
         Rollback::Unknown => format!(
             "No stable template is known. Push a fix. To go to an earlier revision, run {undo}. {again}"
         ),

@@ -20,7 +20,7 @@ const MOST_REPORTS: usize = 200;
 /// Restarts are found by a change in what the pods report, because their timestamps come from each node's own clock.
 pub(super) fn review<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Progress<'a> {
     let release = progress.release();
-    let soaks = progress.step().soak().is_some_and(|soak| soak.seconds > 0)
+    let soaks = progress.soak().is_some_and(|soak| soak.seconds > 0)
         && !release.overridden.contains(RESTARTS)
         && !gates::is_approved(&progress);
     // A gate with no timed pause also records the digest, once, because an edit may give it a duration later.

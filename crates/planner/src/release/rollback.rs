@@ -1,6 +1,6 @@
 //! What a failed release does about its template.
 
-use tranche_api::FailedRevision;
+use tranche_api::{FailedRevision, Release, Rollout, SignalKind};
 
 use super::progress::Progress;
 use super::{cure, verdict};
@@ -13,6 +13,8 @@ pub(super) enum Rollback<'a> {
     Pointless,
     /// The rollback is not automatic, but a person may ask for it with `abort`.
     Possible,
+    /// This is a first install, whose pods are removed.
+    Withdraw,
     /// There is no stable template to go back to.
     Unknown,
 }
@@ -33,6 +35,17 @@ pub(super) fn decide<'a>(progress: &Progress<'a>, verdict: &FailedRevision) -> R
         Some(_) if automatic && cure::has_nothing_to_go_back_to(progress) => Rollback::Pointless,
         Some(stable) if automatic => Rollback::Automatic(stable),
         Some(_) => Rollback::Possible,
+        None if progress.scope.is_first_install
+            && withdraws(progress.scope.rollout, progress.release()) =>
+        {
+            Rollback::Withdraw
+        }
         None => Rollback::Unknown,
     }
+}
+
+/// Whether the pods of a first install are removed once their revision has a verdict.
+pub(crate) fn withdraws<Slots>(rollout: &Rollout, release: &Release<Slots>) -> bool {
+    release.rolls_back_on_failure(&rollout.spec.strategy.canary)
+        || rollout.signals(SignalKind::Aborted, &release.id)
 }

@@ -1,8 +1,11 @@
 //! Keeps a record of what people have told a release to do, and of who they were.
 
 use jiff::Timestamp;
-use tranche_api::{FailedRevision, PastOutcome, PastRelease, Rollout, Signal, SignalKind, Status};
+use tranche_api::{
+    FailedRevision, PastOutcome, PastRelease, Release, Rollout, Signal, SignalKind, Status,
+};
 use tranche_protocol::names::ABORTED_CAUSE;
+use tranche_protocol::template::Template;
 use tranche_protocol::text::excerpt;
 
 use super::progress::Progress;
@@ -82,15 +85,44 @@ fn note_aborted_restart(
         && (fleet.workload.guard.as_ref().zip(generation))
             .is_some_and(|(guard, began)| guard.generation < began);
     if is_a_restart && was_reverted && verdicts.iter().all(|it| it.revision != aborted.revision) {
-        let verdict = FailedRevision {
-            revision: aborted.revision.clone(),
-            template: template.digest(),
-            change: template.change().unwrap_or_default(),
-            id: format!("{}/aborted", aborted.id),
-            causes: vec![ABORTED_CAUSE.into()],
-            message: "it was aborted".into(),
-        };
-        verdict::remember(verdicts, verdict);
+        verdict::remember(
+            verdicts,
+            aborted_verdict(&aborted.revision, &aborted.id, template),
+        );
+    }
+}
+
+/// Records the verdict on a first install that a person has aborted. It has no template to go back to, so the annotation
+/// is all that `abort` writes.
+pub(super) fn note_aborted_first_install(
+    pass: &mut Pass<'_>,
+    fleet: &Fleet<'_>,
+    release: &mut Release,
+) {
+    let kind = SignalKind::Aborted;
+    if !fleet.workload.is_first_install(&pass.status)
+        || !is_news(pass.rollout, kind, &release.id, &release.signals)
+    {
+        return;
+    }
+    let signal = read(pass.rollout, kind, &release.id, release.step, pass.now);
+    pass.events.push(announce(&signal, &release.revision));
+    push(&mut release.signals, signal);
+    release.return_to_its_last_gate();
+    if pass.status.verdict_on(&release.revision).is_none() {
+        let verdict = aborted_verdict(&release.revision, &release.id, &fleet.workload.template);
+        verdict::remember(&mut pass.status.failed_revisions, verdict);
+    }
+}
+
+fn aborted_verdict(revision: &str, release: &str, template: &Template) -> FailedRevision {
+    FailedRevision {
+        revision: revision.into(),
+        template: template.digest(),
+        change: template.change().unwrap_or_default(),
+        id: format!("{release}/aborted"),
+        causes: vec![ABORTED_CAUSE.into()],
+        message: "it was aborted".into(),
     }
 }
 

@@ -18,6 +18,8 @@ pub(crate) enum State<'a> {
     Surging { old: &'a Pod, new: Option<&'a Pod> },
     /// Runs several pods. Kubernetes is about to delete all but this one, the oldest.
     Crowded(&'a Pod),
+    /// Has never run the workload, and has a pod that waits for a step to remove its scheduling gate.
+    Gated(&'a Pod),
     /// Runs no pod, and waits for a new one.
     Vacant,
     /// Runs no pod, and Kubernetes will create an old one here. The release did not cause the gap.
@@ -173,6 +175,7 @@ impl<'a> SlotStates<'a> {
                 State::Skipped
             }
             (None, Some(pod)) => State::Old(pod),
+            (None, None) if let Some(pod) = slot.gated.filter(|_| slot.wanted) => State::Gated(pod),
             (None, None) if slot.fills_with_old => State::Missing,
             (None, None) => {
                 let died_in_the_release = slot.is_down()
@@ -191,7 +194,11 @@ impl<'a> SlotStates<'a> {
                 .chain([old])
                 .any(|pod| self.is_available(slot, pod)),
             State::Updated => true,
-            State::Skipped | State::Vacant | State::Missing | State::Starting(_) => false,
+            State::Skipped
+            | State::Gated(_)
+            | State::Vacant
+            | State::Missing
+            | State::Starting(_) => false,
         };
         let is_waived = match state {
             State::Starting(_) => {
@@ -215,6 +222,14 @@ impl<'a> SlotStates<'a> {
     pub fn old(&self) -> impl Iterator<Item = OldPod<'a>> + Clone {
         self.all.iter().filter_map(|entry| match entry.state {
             State::Old(pod) => Some((*entry, pod)),
+            _ => None,
+        })
+    }
+
+    /// Each slot that a step could take, with its old or gated pod.
+    pub fn unreached(&self) -> impl Iterator<Item = OldPod<'a>> + Clone {
+        self.all.iter().filter_map(|entry| match entry.state {
+            State::Old(pod) | State::Gated(pod) => Some((*entry, pod)),
             _ => None,
         })
     }
@@ -276,17 +291,25 @@ impl<'a> SlotState<'a> {
 
     /// Whether the slot's old pod is on a node that is down, where it cannot be replaced.
     pub fn is_stranded(&self) -> bool {
-        matches!(self.state, State::Old(_)) && self.slot.is_down() && !self.repairable
+        matches!(self.state, State::Old(_) | State::Gated(_))
+            && self.slot.is_down()
+            && !self.repairable
     }
 
     pub fn is_reached(&self) -> bool {
-        !matches!(self.state, State::Skipped | State::Old(_) | State::Missing)
-            && (self.is_new() || !self.slot.frozen)
+        !matches!(
+            self.state,
+            State::Skipped | State::Old(_) | State::Gated(_) | State::Missing
+        ) && (self.is_new() || !self.slot.frozen)
     }
 
     /// Whether a step chose this slot, and the release has reached it: its old pod is gone or going.
     pub fn is_canary(&self, release: &ReleaseState) -> bool {
         self.is_reached() && release.slots.has_chosen(self.name())
+    }
+
+    pub fn is_gated(&self) -> bool {
+        matches!(self.state, State::Gated(_))
     }
 
     pub fn is_updated(&self) -> bool {
@@ -306,7 +329,7 @@ impl<'a> SlotState<'a> {
         let [old, new] = release.pod_words();
         let leaving = self.slot.pods.iter().copied().find(|pod| pod.terminating);
         let (pod, reason) = match (self.state, leaving) {
-            (State::Skipped, _) | (State::Updated, None) => return None,
+            (State::Skipped | State::Gated(_), _) | (State::Updated, None) => return None,
             (State::Old(_), _) if self.serving => return None,
             (State::Old(pod), _) => (Some(pod), format!("{old} pod {}", why_unavailable(pod))),
             (State::Starting(pod) | State::Surging { new: Some(pod), .. }, _) => {

@@ -32,7 +32,11 @@ pub(crate) fn review_unheld(fleet: &Fleet<'_>, target: &Revision, status: &mut S
 }
 
 /// Updates the stable revision during a hold. The target's pods do not prove it stable, as they may be the canaries.
+/// A first install has no stable revision until it has finished.
 pub(crate) fn review_held(fleet: &Fleet<'_>, target: &Revision, status: &mut Status) {
+    if fleet.workload.is_first_install(status) {
+        return;
+    }
     let proven = status.proven_stable().is_some();
     let stored = status
         .stable_revision

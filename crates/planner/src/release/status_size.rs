@@ -39,7 +39,7 @@ pub(super) fn choose_batch(slots: &mut SlotRecords, states: &SlotStates<'_>, bat
         return;
     }
     let slot_of: HashMap<_, _> = states
-        .old()
+        .unreached()
         .map(|(entry, pod)| (&pod.uid, entry.name()))
         .collect();
     let in_flight = states

@@ -51,6 +51,14 @@ impl<'a> Steps<'a> {
             .unwrap_or(0)
     }
 
+    /// Whether the steps before step `number` have already taken all the pods, out of `total`, that it asks for.
+    pub fn adds_no_pod(&self, number: usize, total: usize) -> bool {
+        number > 1
+            && (1..=number).all(|number| self.get(number).node_selector.is_none())
+            && (number <= self.written.len() || !self.add_pods)
+            && self.get(number).replicas.ceil(total).min(total) <= self.most_before(number, total)
+    }
+
     /// Whether this step leaves every stable pod in place.
     pub fn adds_pods(&self, number: usize) -> bool {
         self.add_pods && number <= self.written.len()

@@ -133,7 +133,7 @@ pub(super) fn fail<'a>(
     (progress, verdict)
 }
 
-pub(super) fn remember(verdicts: &mut Vec<FailedRevision>, verdict: FailedRevision) {
+pub(crate) fn remember(verdicts: &mut Vec<FailedRevision>, verdict: FailedRevision) {
     verdicts.insert(0, verdict);
     verdicts.truncate(REMEMBERED);
 }

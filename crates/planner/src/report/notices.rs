@@ -26,6 +26,7 @@ pub(crate) fn update(pass: &mut Pass<'_>) {
         for news in [
             ended(rollout, pass.view, status),
             recreated(rollout, status),
+            replaced(status, events),
             failed(rollout, status, events),
             waiting(status),
         ]
@@ -44,7 +45,9 @@ pub(crate) fn update(pass: &mut Pass<'_>) {
                     "{message} To see what changed, run {}.",
                     rollout.command("status")
                 ),
-                NoticeEvent::AwaitingApproval | NoticeEvent::Completed => message,
+                NoticeEvent::AwaitingApproval | NoticeEvent::Completed | NoticeEvent::Replaced => {
+                    message
+                }
             };
             let id = digest(&format!("{}/{}/{event:?}", meta.uid, meta.resource_version));
             status.notices.push(Notice {
@@ -141,6 +144,15 @@ fn recreated(rollout: &Rollout, status: &Status) -> Option<News> {
         revision: past.revision.clone(),
         images: past.images.clone(),
         message: format!("Revision {} is released.", past.revision),
+    })
+}
+
+/// A DaemonSet that was renamed, or deleted and created again.
+fn replaced(status: &Status, events: &[Event]) -> Option<News> {
+    let event = events.iter().find(|event| event.reason == "Replaced")?;
+    Some(News {
+        message: event.message.clone(),
+        ..as_it_stands(NoticeEvent::Replaced, status)
     })
 }
 

@@ -23,7 +23,10 @@ pub(crate) fn request(pass: &Pass<'_>, reverts: bool) -> Option<LogRequest> {
         pass.view.fleet.as_ref()?,
         &pass.rollout.status.failed_revisions,
     );
-    let verdict = pass.status.failed_revisions.first();
+    // The verdicts that a Rollout inherits are not new, and their pods are long gone.
+    let is_own = pass.rollout.status.workload_uid == pass.status.workload_uid
+        && pass.rollout.status.replaced == pass.status.replaced;
+    let verdict = pass.status.failed_revisions.first().filter(|_| is_own);
     let verdict = verdict.filter(|new| reverts || stored.iter().all(|it| it.id != new.id))?;
     let pods = fleet.pods().map(|(_, pod)| pod);
     let mut pods: Vec<_> = pods

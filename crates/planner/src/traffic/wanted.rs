@@ -120,8 +120,8 @@ pub(crate) fn split(progress: &Progress<'_>, has_failed: bool) -> Option<Split> 
     {
         return Some(Split::only(Side::like(new.first().copied())));
     }
-    let stands_still =
-        gates::pause(progress) != Gate::Open || gates::before_replacing(progress) != Gate::Open;
+    let stands_still = gates::standstill(progress) != Gate::Open
+        || gates::before_replacing(progress) != Gate::Open;
     let leaves_none = |motion| {
         stable_pod.is_none_or(|pod| {
             progress

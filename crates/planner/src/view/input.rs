@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use tranche_api::{Reason, Spec};
+use tranche_api::{Reason, Rollout, Spec};
 
+use super::cluster_rules::FreezeState;
 use super::history::History;
 use super::loan::Loan;
 use super::other_releases::OtherReleases;
@@ -27,8 +28,13 @@ pub struct View<'a> {
     pub stranded: Vec<&'a Pod>,
     /// Whether the controller is set up to leave this kind of workload alone.
     pub unmanaged: bool,
-    /// The name of an older Rollout for the same workload.
+    /// The name of the Rollout that manages the same workload instead.
     pub rival: Option<&'a str>,
+    /// A policy's Rollout for the same workload, which this hand-written one is taking over from.
+    pub outgoing: Option<&'a Rollout>,
+    pub freeze: &'a FreezeState,
+    /// The `maxConcurrentReleases` of the policy that keeps this Rollout.
+    pub concurrency_limit: Option<usize>,
     /// The result of the last probe of the policy.
     pub protection: Option<&'a Protection>,
     /// Why the API server last refused to create one of the workload's pods.

@@ -2,9 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use tranche_api::{Rollout, Status};
 use tranche_protocol::names::{REVISION_LABEL, TEMPLATE_HASH_LABEL};
 use tranche_protocol::selector::Labels;
+
+use super::departures::{Departure, Departures};
+use super::queues::Queues;
+use crate::objects::Workload;
 
 /// A release that has chosen more nodes than this is past its canaries. Other releases no longer avoid its nodes.
 const MOST_CANARIES: usize = 20;
@@ -16,6 +21,8 @@ pub struct Releases {
     in_flight: BTreeMap<String, InFlight>,
     /// The UIDs of the Rollouts that have a canary on each node.
     canaries: BTreeMap<String, BTreeSet<String>>,
+    queues: Queues,
+    departures: Departures,
 }
 
 #[derive(Debug, Default)]
@@ -30,8 +37,14 @@ struct InFlight {
 
 impl Releases {
     /// Records a Rollout's release, from the status that it has or is about to store. `budgets` names the
-    /// PodDisruptionBudgets that the release is using.
-    pub fn note(&mut self, rollout: &Rollout, status: &Status, budgets: &[String]) {
+    /// PodDisruptionBudgets that the release is using. Returns whether a worker that [follows the other
+    /// releases](crate::worker::Worker::follows_releases) needs a pass.
+    pub fn note(&mut self, rollout: &Rollout, status: &Status, budgets: &[String]) -> bool {
+        self.note_pods(rollout, status, budgets);
+        self.queues.note(rollout, status) | self.departures.note(rollout, status)
+    }
+
+    fn note_pods(&mut self, rollout: &Rollout, status: &Status, budgets: &[String]) {
         let uid = &rollout.metadata.uid;
         let before = self.take(uid);
         let mut in_flight = InFlight {
@@ -70,9 +83,10 @@ impl Releases {
         self.in_flight.insert(uid.clone(), in_flight);
     }
 
-    /// Forgets the Rollout with this UID.
-    pub fn forget(&mut self, uid: &str) {
+    /// Forgets the Rollout with this UID, and returns whether it had a place in a queue.
+    pub fn forget(&mut self, uid: &str) -> bool {
         self.take(uid);
+        self.queues.take(uid).is_some()
     }
 
     /// Every release except that of the Rollout whose UID is `own`.
@@ -96,7 +110,18 @@ impl Releases {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct OtherReleases<'a>(Option<(&'a Releases, &'a str)>);
 
-impl OtherReleases<'_> {
+impl<'a> OtherReleases<'a> {
+    /// Whether fewer than `limit` releases of this Rollout's policy are running, or have queued since before `started_at`.
+    pub fn leave_room(self, rollout: &Rollout, started_at: Timestamp, limit: usize) -> bool {
+        self.0
+            .is_none_or(|(all, _)| all.queues.have_room(rollout, started_at, limit))
+    }
+
+    /// The protected DaemonSet that `workload` has replaced.
+    pub(crate) fn replaced_by(self, namespace: &str, workload: &Workload) -> Option<&'a Departure> {
+        self.0?.0.departures.replaced_by(namespace, workload)
+    }
+
     pub fn have_a_canary_on(self, node: &str) -> bool {
         self.0.is_some_and(|(all, own)| {
             let mut rollouts = all.canaries.get(node).into_iter().flatten();

@@ -18,6 +18,8 @@ pub struct Slot<'a> {
     /// Whether the pod that Kubernetes would create here is of an old revision.
     pub fills_with_old: bool,
     pub pods: Vec<&'a Pod>,
+    /// A pod that waits behind the scheduling gate. It has never run, and is not among `pods`.
+    pub gated: Option<&'a Pod>,
 }
 
 impl<'a> Slot<'a> {
@@ -30,6 +32,7 @@ impl<'a> Slot<'a> {
             frozen: false,
             fills_with_old: false,
             pods: pod.into_iter().collect(),
+            gated: None,
         }
     }
 
@@ -60,8 +63,8 @@ impl<'a> Slot<'a> {
         }
     }
 
-    /// Whether the `stable` template does not fit this node, and the workload's does. A stable pod is there only because
-    /// it was pinned, so it says nothing of the node.
+    /// Whether the `stable` template does not fit this node, and the workload's does. Such a node gets a gated pod,
+    /// unless it is NotReady. A stable pod is there only because it was pinned, so it says nothing of the node.
     pub(crate) fn is_added(&self, workload: &Workload, stable: Option<&Revision>) -> bool {
         self.node.zip(stable).is_some_and(|(node, stable)| {
             stable.placement != workload.placement

@@ -1,4 +1,4 @@
-//! Which Rollout manages each workload. If several name the same workload, the oldest does.
+//! Which Rollout manages each workload. If several name the same workload, the oldest hand-written one does.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,14 +8,18 @@ use tranche_api::Rollout;
 #[derive(Debug, Clone)]
 pub struct Assignment {
     pub rollout: Arc<Rollout>,
-    /// The name of the older Rollout that manages the workload instead of `rollout`, if there is one.
+    /// The name of the Rollout that manages the workload instead of `rollout`, if there is one.
     pub rival: Option<String>,
+    /// A policy's Rollout that `rollout` is taking over from, until `rollout` has a status of its own.
+    pub outgoing: Option<Arc<Rollout>>,
 }
 
 impl Assignment {
     /// Whether this tells a worker nothing that `known` did not.
     pub fn repeats(&self, known: &Self) -> bool {
-        Arc::ptr_eq(&self.rollout, &known.rollout) && self.rival == known.rival
+        Arc::ptr_eq(&self.rollout, &known.rollout)
+            && self.rival == known.rival
+            && self.outgoing.as_ref().map(Arc::as_ptr) == known.outgoing.as_ref().map(Arc::as_ptr)
     }
 }
 
@@ -25,7 +29,9 @@ pub fn assignments<'a>(
 ) -> Vec<Assignment> {
     let workload = |rollout: &'a Rollout| (&rollout.metadata.namespace, &rollout.spec.workload_ref);
     let mut rulers = HashMap::<_, &Rollout>::new();
+    let mut kept = HashMap::new();
     for rollout in rollouts.clone() {
+        kept.extend(rollout.policy().map(|_| (workload(rollout), rollout)));
         let ruler = rulers.entry(workload(rollout)).or_insert(rollout);
         if rollout.outranks(ruler) {
             *ruler = rollout;
@@ -40,6 +46,9 @@ pub fn assignments<'a>(
             rival: ruler
                 .filter(|name| **name != rollout.metadata.name)
                 .cloned(),
+            outgoing: (rollout.status.workload_uid.is_empty() && rollout.policy().is_none())
+                .then(|| kept.get(&workload(rollout)).copied().cloned())
+                .flatten(),
         }
     };
     rollouts.map(assign).collect()

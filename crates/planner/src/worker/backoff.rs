@@ -71,9 +71,9 @@ impl ActionBackoff {
 
     pub fn note(&mut self, action: &Action, error: Option<RequestError>, now: Duration) {
         let relabel = matches!(action, Action::Label | Action::Unlabel);
-        // A release does not need `KeepHistory`, and on some clusters it can never succeed. Its errors are
+        // A release needs neither of these, and on some clusters they can never succeed. Their errors are
         // therefore not reported.
-        let optional = *action == Action::KeepHistory;
+        let optional = matches!(action, Action::KeepHistory | Action::KeepRevision(_));
         if relabel || error.is_some() {
             let longest = if relabel || optional {
                 LONGEST_RELABEL

@@ -9,6 +9,7 @@ use super::deferred_status::RateLimiter;
 use super::versions::{Delivered, Versions};
 use crate::objects::{Node, Pod, Refusal, Revision, Store, Workload};
 use crate::view::build::{self, Objects};
+use crate::view::cluster_rules::ClusterRules;
 use crate::view::input::{Protection, View};
 use crate::view::other_releases::OtherReleases;
 
@@ -18,6 +19,7 @@ pub struct Shared<'a> {
     pub nodes: &'a Cache<Node>,
     pub critical_nodes: &'a BTreeSet<String>,
     pub other_releases: OtherReleases<'a>,
+    pub rules: &'a ClusterRules,
     pub refusals: &'a Store<Refusal>,
     pub protection: Option<&'a Protection>,
 
@@ -100,6 +102,8 @@ impl Caches {
         }
         Some(View {
             protection: shared.protection,
+            freeze: &shared.rules.freeze,
+            concurrency_limit: shared.rules.limit_of(rollout),
             refusal: release
                 .and_then(|release| Refusal::latest(shared.refusals, ours, release.started_at)),
 

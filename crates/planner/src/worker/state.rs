@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tranche_api::{Notice, Release, Rollout, Status};
+use tranche_api::{Notice, Release, Rollout, Status, Turn};
 
 use super::answers::Answers;
 use super::assignment::Assignment;
@@ -44,6 +44,7 @@ pub struct Worker {
     /// The newest version of the Rollout, whether from its watch or from the reply to one of our writes.
     rollout: Arc<Rollout>,
     rival: Option<String>,
+    outgoing: Option<Arc<Rollout>>,
     /// False while the watch of the Rollouts is broken.
     assigned: bool,
     /// Whether we may watch this kind of workload at all.
@@ -87,6 +88,7 @@ impl Worker {
             planner: PLANNER,
             rollout,
             rival: None,
+            outgoing: None,
             assigned: false,
             managed,
             caches: Caches::new(managed),
@@ -216,6 +218,22 @@ impl Worker {
         self.rollout.status.release.is_some()
     }
 
+    /// Whether a change to the cluster's freeze or limits should cause a pass.
+    pub fn follows_rules(&self) -> bool {
+        self.planned_status().release.is_some()
+    }
+
+    /// Whether a place that comes free in a queue, or the deletion of another DaemonSet, should cause a pass.
+    pub fn follows_releases(&self) -> bool {
+        let status = self.planned_status();
+        let is_queued = status
+            .release
+            .iter()
+            .any(|it| it.turn == Some(Turn::Queued));
+        is_queued
+            || self.follows_nodes() && status.last_release.is_none() && status.replaced.is_none()
+    }
+
     /// Whether the policy is to be probed.
     pub fn probes(&self) -> bool {
         self.workload()
@@ -226,7 +244,13 @@ impl Worker {
     /// Takes in the Rollout as its watch has it, or `None` while that watch is broken.
     pub fn assign(&mut self, assignment: Option<Assignment>) {
         self.assigned = assignment.is_some();
-        if let Some(Assignment { rollout, rival }) = assignment {
+        if let Some(Assignment {
+            rollout,
+            rival,
+            outgoing,
+        }) = assignment
+        {
+            self.outgoing = outgoing;
             // Another Rollout has gained or lost the workload. List again, as our watches may not yet show
             // what the previous Rollout did.
             if std::mem::replace(&mut self.rival, rival) != self.rival {
@@ -298,6 +322,7 @@ impl Worker {
         let view = View {
             config,
             rival: self.rival.as_deref(),
+            outgoing: self.outgoing.as_deref(),
             unmanaged: !self.managed,
             last_error: self.action_backoff.last_error(),
             fresh: self.freshness.holds(now),
@@ -576,7 +601,8 @@ impl Worker {
                 Action::Restore
                 | Action::Stamp(_)
                 | Action::PutBack(..)
-                | Action::ReplaceUnstaged(_),
+                | Action::ReplaceUnstaged(_)
+                | Action::Withdraw(_),
             ) => self.commands.push_back(Command::Probe),
             _ => {}
         }

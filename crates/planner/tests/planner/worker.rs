@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use tranche_api::{Phase, Rollout};
 use tranche_planner::decision::request_error::RequestError;
 use tranche_planner::objects::Store;
+use tranche_planner::view::cluster_rules::ClusterRules;
 use tranche_planner::view::predecessors::{Predecessor, Standing};
 use tranche_planner::worker::{
     Assignment, Cache, Change, Command, RateLimiter, Reply, Request, Shared, Versions, Worker,
@@ -54,6 +55,7 @@ impl Rig {
         worker.assign(Some(Assignment {
             rollout,
             rival: None,
+            outgoing: None,
         }));
         list(&[world.workload.clone()]).for_each(|change| worker.workload_changed(change));
         let mut rig = Self {
@@ -84,6 +86,7 @@ impl Rig {
             nodes: &nodes,
             critical_nodes: &BTreeSet::new(),
             other_releases: Default::default(),
+            rules: ClusterRules::NONE,
             refusals: &refusals,
             protection: None,
             status_writes: &self.status_writes,
@@ -180,6 +183,7 @@ fn a_pause_does_not_wait_for_a_watch_that_is_late() {
     rig.worker.assign(Some(Assignment {
         rollout,
         rival: None,
+        outgoing: None,
     }));
 
     assert_eq!(rig.pass(100), "status");

@@ -16,6 +16,7 @@ use tranche_planner::objects::{
 use tranche_planner::plan::{self, Plan};
 use tranche_planner::traffic::objects::{Network, NetworkWatch};
 use tranche_planner::view::build::{Objects, view};
+use tranche_planner::view::cluster_rules::ClusterRules;
 use tranche_planner::view::input::{ConfigMaps, ConfigView, Installed, View, Webhooks};
 use tranche_planner::view::other_releases::Releases;
 use tranche_planner::view::predecessors::Predecessor;
@@ -33,6 +34,7 @@ pub struct World {
 
     pub answers: Vec<CheckAnswer>,
     pub releases: Releases,
+    pub rules: ClusterRules,
     pub predecessors: Vec<Predecessor>,
     pub disruption_budgets: Vec<DisruptionBudget>,
     /// The user's ConfigMaps and their snapshots, if the chart allows staging.
@@ -91,6 +93,7 @@ impl World {
 
             answers: vec![],
             releases: Releases::default(),
+            rules: ClusterRules::default(),
             predecessors: vec![],
             disruption_budgets: vec![],
             config_maps: None,
@@ -200,6 +203,7 @@ impl World {
             number: self.revisions.last().map_or(1, |last| last.number + 1),
             template: self.workload.template.clone(),
             stamp: self.workload.stamp.clone(),
+            kept_by: vec![self.rollout.metadata.uid.clone()],
             ..Revision::default()
         });
     }
@@ -261,6 +265,8 @@ impl World {
             webhooks: Some(&self.webhooks),
             installed: Some(&self.installed),
 
+            freeze: &self.rules.freeze,
+            concurrency_limit: self.rules.limit_of(&self.rollout),
             fresh: self.fresh,
             refusal: self.refusal,
             ..view(&self.rollout, objects)

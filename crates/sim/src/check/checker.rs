@@ -15,7 +15,7 @@ use super::reach::Reach;
 use super::rule::{Checked, require};
 use super::traffic::Traffic;
 use super::verdicts::{self, Verdicts};
-use super::{config, moves};
+use super::{config, moves, scheduling_gates};
 use crate::model::{
     Api, CONFLICT, Change, Deed, Moment, STATUS_NOT_STORED, Second, UNCONDITIONAL, Write,
 };
@@ -86,6 +86,8 @@ impl Checker {
                     Action::ReplaceUnstaged(pod) => {
                         config::check_replacement(known, record, api, pod)?
                     }
+                    Action::Ungate(pod) => scheduling_gates::check_ungate(known, record, api, pod)?,
+                    Action::Withdraw(pod) => scheduling_gates::check_withdrawal(known, api, pod)?,
                     Action::DeleteSnapshot(snapshot) => {
                         config::check_deletion(api, &snapshot.name)?
                     }

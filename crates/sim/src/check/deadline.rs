@@ -49,6 +49,7 @@ impl Stall {
                 Some(
                     Reason::AwaitingPredecessor
                         | Reason::PredecessorFailed
+                        | Reason::Queued
                         | Reason::NameTaken
                         | Reason::RoutingTraffic
                         | Reason::ConfigUnreadable
@@ -60,6 +61,7 @@ impl Stall {
                 || Exemption::NoFaultOfTheRevision.applies(awaits_another_object)
                 || windows::may_be(false, &pass.rollout, pass.at, known.slack)
                 || known.is_paused()
+                || pass.frozen
                 || pass.rollout.spec.disabled;
             !(stopped || release.rollback || known.recreates())
                 && pass.rollout.metadata.deletion_timestamp.is_none()

@@ -9,6 +9,7 @@ use super::knowledge::{Knowledge, share};
 use super::ledger::{Life, Timeline};
 use super::outage::slots;
 use super::rule::{Checked, require};
+use super::scheduling_gates;
 use crate::model::{Api, BYSTANDERS, BudgetSpec, Change, Moment, Sight};
 
 #[derive(Default)]
@@ -68,6 +69,11 @@ impl Disruptions {
             .canary
             .respect_disruption_budgets
             || is_idle && matches!(action, Action::ReplaceUnstaged(_));
+        let applies = applies
+            && !api
+                .rollout
+                .iter()
+                .any(|it| scheduling_gates::is_first_install(api, &it.status));
         let desired = known.pass.seen.desired.min(known.wanted(&Step::REST));
         let is_settled = |life: &Life| {
             may_be_ready(life) || life.revision != known.pass.target && life.timeline.may(|_| true)

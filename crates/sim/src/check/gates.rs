@@ -237,6 +237,7 @@ impl Gates {
             meaning.is_some_and(|meaning| meaning.0 == record.identity && meaning.1 == shapes)
         };
         let by_itself = match known.step(number).pause.as_ref().and_then(|it| it.duration) {
+            Some(_) if rollout.policy().is_some() && known.adds_no_pod(number) => true,
             Some(soak) => {
                 let soak = soak.seconds as Second - known.slack;
                 let restarts_count = soak > 0 && !record.overridden.contains("Restarts");
@@ -265,7 +266,7 @@ impl Gates {
             by_itself && !untried || promoted || given(names::APPROVED, shapes(known, number));
         require!(
             Gate,
-            open && !known.is_paused(),
+            open && !known.is_paused() && (record.goes_back || !known.pass.frozen),
             "the gate of step {number} is passed while shut, after {waited}s"
         );
         Ok(())

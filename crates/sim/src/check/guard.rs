@@ -56,6 +56,13 @@ impl Guard {
         self.was_image_aborted = aborted && from != to;
     }
 
+    /// It reverts nothing, and is about the release in the status, whose template may since have been replaced.
+    pub fn note_abort_of_a_first_install(&mut self, api: &Api) {
+        let releases = api.rollout.iter().flat_map(|it| &it.status.release);
+        self.reverted
+            .extend(releases.map(|it| (it.revision.clone(), true)));
+    }
+
     /// Other config makes another revision, which lifts the guard.
     pub fn note_stamp(&mut self) {
         self.kept_out = None;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tranche_api::{Kind, Rollout, Step};
 use tranche_planner::objects::{Node, Workload};
+use tranche_planner::view::cluster_rules::FreezeState;
 use tranche_protocol::amount::Amount;
 
 use super::ledger::{Ledger, Life, Place, Running};
@@ -28,6 +29,8 @@ pub(super) struct Pass {
     /// The value of the ConfigMap as the controller last heard of it, if the Rollout stages config.
     pub wanted_config: Option<String>,
     pub form: Form,
+    /// Whether a freeze stood that did not let the release through.
+    pub frozen: bool,
     /// Whether admission has been refusing pods.
     pub refused: bool,
     /// How many seconds behind its view of the pods was.
@@ -61,6 +64,9 @@ impl Pass {
                 .and_then(|_| api.config.value_at(sight.config))
                 .map(Into::into),
             form: api.form,
+            frozen: matches!(&api.rules.freeze, FreezeState::Frozen(freeze) if !freeze.let_through.iter().any(|it| {
+                sight.rollout.status.release.iter().any(|release| release.id == it.release)
+            })),
             refused: api.refusals.iter().next().is_some(),
             pod_lag: sight.pod_lag,
             started: sight.started,
@@ -140,6 +146,14 @@ impl<'a> Knowledge<'a> {
         canary.enable_extra_workload_for_canary && (1..=self.steps().len()).contains(&number)
     }
 
+    /// Whether an earlier step has asked for as many of the same pods.
+    pub fn adds_no_pod(self, number: usize) -> bool {
+        let all = self.wanted(&Step::REST);
+        let quota = |number| share(self.step(number).replicas, all).min(all);
+        (1..=number).all(|it| self.step(it).node_selector.is_none())
+            && (1..number).any(|it| quota(it) >= quota(number))
+    }
+
     /// Whether no step follows this one.
     pub fn is_last(self, number: usize) -> bool {
         let (step, all) = (self.step(number), self.wanted(&Step::REST));
@@ -213,20 +227,20 @@ impl<'a> Knowledge<'a> {
         place.node.may(|node| node.ready) && self.pods(place).any(|it| self.may_be_available(it))
     }
 
-    /// Whether the node may still run a pod, not lent, of another revision than `target`.
+    /// Whether the node may still run a pod, not lent, of another revision than `target`, or may have a gated one.
     pub fn may_be_unreached(self, place: &'a Place, target: &str) -> bool {
         let mut old = self.pods(place).filter(|life| life.revision != target);
-        old.any(|life| life.timeline.may(|state| !state.lent))
+        old.any(|life| life.timeline.may(|state| !state.lent)) || place.gated.may(|()| true)
     }
 
-    /// Whether the node is up, and its only pod is of another revision than `target`.
+    /// Whether the node is up, and its only pod is gated or of another revision than `target`.
     pub fn is_surely_unreached(self, place: &'a Place, target: &str) -> bool {
         let old = |life: &Life| {
             life.creator == self.pass.seen.uid
                 && life.revision != target
                 && life.timeline.surely(|it| !it.lent)
         };
-        place.node.surely(is_up) && self.pods(place).any(old)
+        place.node.surely(is_up) && (self.pods(place).any(old) || place.gated.surely(|()| true))
     }
 
     /// Whether the node counts against the budget. One that is down does so only if it went down
@@ -235,7 +249,7 @@ impl<'a> Knowledge<'a> {
         let new = |life: &Life| life.revision == self.pass.target && life.timeline.surely(|_| true);
         let counts = place.node.surely(is_up)
             || taken && place.node.surely(|_| true) && self.pods(place).any(new);
-        counts && !self.may_serve(place)
+        counts && !self.may_serve(place) && !place.gated.may(|()| true)
     }
 }
 

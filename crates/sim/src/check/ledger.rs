@@ -90,6 +90,8 @@ pub(super) struct Life {
 pub(super) struct Place {
     pub node: Timeline<Node>,
     pub pods: Vec<Life>,
+    /// Whether it has a pod behind the scheduling gate.
+    pub gated: Timeline<()>,
     /// The version, revision and last state of each pod whose deletion the controller must foresee
     /// and has not heard of. Such a pod no longer serves, but what happened to it did happen.
     pub crowded_out: Vec<(u64, String, Running)>,
@@ -133,6 +135,7 @@ impl Ledger {
         }
         for place in self.places.values_mut() {
             place.node.forget_before(sight.nodes);
+            place.gated.forget_before(sight.pods);
             place.crowded_out.retain(|(at, ..)| *at > sight.pods);
             place.pods.retain_mut(|life| {
                 life.timeline.forget_before(sight.pods);
@@ -146,10 +149,25 @@ impl Ledger {
             Some(Deed::Performed(action)) => Some(action),
             _ => None,
         };
-        if let Some(Action::Delete(pod) | Action::ReplaceUnstaged(pod)) = action {
+        if let Some(Action::Delete(pod) | Action::ReplaceUnstaged(pod) | Action::Withdraw(pod)) =
+            action
+        {
             self.deleted.insert(pod.uid.clone());
         }
         for write in &moment.writes {
+            let gate = match &write.change {
+                Change::GatedPod(pod) => Some((pod, Some(()))),
+                Change::GatedPodGone(pod) => Some((pod, None)),
+                Change::Pod(pod) if write.ungates => Some((pod, None)),
+                _ => None,
+            };
+            if let Some((pod, state)) = gate {
+                let gated = &mut self.place(pod.node.as_deref().unwrap_or_default()).gated;
+                gated.push(write.version, state);
+                if action.is_some() {
+                    gated.forget_before(write.version);
+                }
+            }
             let (pod, exists) = match &write.change {
                 Change::Pod(pod) => (pod, !pod.terminating),
                 Change::PodGone(pod) => (pod, false),

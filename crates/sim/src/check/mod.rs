@@ -27,6 +27,7 @@ mod replicas;
 mod rest;
 pub(crate) mod rule;
 mod running;
+mod scheduling_gates;
 mod sizes;
 mod traffic;
 mod trial;

@@ -36,7 +36,7 @@ pub(super) fn check(known: Knowledge<'_>, record: Option<&mut Record>, action: &
         "{} is written to after it was deleted",
         pod.name
     );
-    if let Action::ReplaceUnstaged(_) = action {
+    if let Action::ReplaceUnstaged(_) | Action::Withdraw(_) = action {
         return Ok(());
     }
     if !known.on_nodes() {

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use tranche_api::{Release, Rollout, Stage, Step};
+use tranche_api::{Release, Rollout, Stage, Status, Step};
 use tranche_planner::objects::Pod;
 
 use super::exemptions::Exemption;
@@ -11,7 +11,8 @@ use super::knowledge::{is_up, selects, share};
 use super::ledger::{Ledger, Place};
 use super::record::Record;
 use super::rule::{Checked, require};
-use crate::model::{Api, Change, Moment};
+use super::scheduling_gates;
+use crate::model::{Api, Change, Image, Moment};
 
 #[derive(Default)]
 pub(super) struct Reach {
@@ -82,7 +83,13 @@ impl Reach {
                     _ = self.uncounted.insert(node.name.clone())
                 }
                 Change::Pod(pod) if write.new_pod().is_some() => {
-                    self.check_new_pod(api, pod, record)?
+                    // A node that reports NotReady may need the pod, and the controller can be late to hear that it no longer does.
+                    let place = pod.node.as_ref().and_then(|it| ledger.places.get(it));
+                    let seems_needed = write.ungates
+                        && place.is_some_and(|it| it.node.may(|node| node.complaint.is_some()));
+                    if !Exemption::ChangeNotYetSeen.applies(seems_needed) {
+                        self.check_new_pod(api, pod, record)?
+                    }
                 }
                 _ => {}
             }
@@ -98,7 +105,16 @@ impl Reach {
             self.refused.remove(node);
             return Ok(());
         }
-        if !is_protected(api) {
+        // A Rollout that is being deleted leaves no gate behind.
+        let is_leaving =
+            named_rollout(api).is_some_and(|it| it.metadata.deletion_timestamp.is_some());
+        let has_no_stable_pod = |status: &Status| {
+            let stable = status.stable_revision.as_ref().zip(api.nodes.get(node));
+            stable.is_none_or(|(stable, node)| !Image::selects(stable, node))
+        };
+        if !is_protected(api)
+            || is_leaving && named_rollout(api).is_some_and(|it| has_no_stable_pod(&it.status))
+        {
             return Ok(());
         }
         // Steps protect pods that work. `cure.rs` holds the planner to when they do not.
@@ -142,7 +158,7 @@ fn named_rollout(api: &Api) -> Option<&Rollout> {
     (rollout.status.workload_uid == workload.uid && !rollout.spec.disabled).then_some(rollout)
 }
 
-/// Whether the template is held, the policy answers, and there is a stable revision to give in its place.
+/// Whether the template is held, the policy answers, and there is a stable revision to give in its place or it is a first install.
 fn is_protected(api: &Api) -> bool {
     let Some(workload) = api.workload.as_ref().filter(|it| it.hold.is_some()) else {
         return false;
@@ -163,7 +179,8 @@ fn is_protected(api: &Api) -> bool {
         .filter(|it| it.owner.as_ref() == Some(&workload.uid));
     !api.policy_down
         && ![stable, status.stable_revision.as_ref()].contains(&Some(&api.revision))
-        && owned.any(|it| Some(&it.hash) == stable)
+        && (owned.any(|it| Some(&it.hash) == stable)
+            || scheduling_gates::is_first_install(api, status))
 }
 
 /// The nodes that the steps so far allow with no selector, and with one. Steps with a selector take different nodes, so

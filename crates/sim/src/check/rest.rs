@@ -4,6 +4,7 @@ use tranche_api::{Kind, Outcome, Phase, Reason, Rollout, Status};
 use tranche_planner::objects::{NetworkObject, Pod};
 use tranche_planner::plan::Plan;
 use tranche_planner::traffic::objects::NetworkKind;
+use tranche_planner::view::cluster_rules::FreezeState;
 use tranche_protocol::names;
 use tranche_protocol::stamp::{self, Stamp};
 
@@ -251,6 +252,14 @@ fn names_another_object(api: &Api, rollout: &Rollout, is_in_grace: bool) -> Opti
             let named = |pod: &Pod| pod.reads_live_config() && message.contains(&pod.name);
             (api.all_pods().any(named), "")
         }
+        Reason::Frozen => (
+            matches!(api.rules.freeze, FreezeState::Frozen(_)),
+            "unfreeze",
+        ),
+        Reason::Queued => (
+            api.rules.limit_of(rollout).is_some(),
+            "maxConcurrentReleases",
+        ),
         Reason::NameTaken => {
             let mut services = api.network.of_kind(NetworkKind::Service);
             let is_anothers = |it: &NetworkObject| {
@@ -342,6 +351,7 @@ pub(super) fn check_ending(api: &Api) -> Checked {
         status.map(|status| &status.message)
     );
     let target = &api.revision;
+    require!(Ending, api.gated.is_empty(), "a pod stays gated");
     let updated = api.all_pods().all(|pod| pod.revision == *target);
     let on_delete = api.manifest.rolling_update.is_none() && api.form.kind != Kind::Deployment;
     require!(

@@ -26,6 +26,11 @@ pub(super) fn check(known: Knowledge<'_>, record: &Record) -> Checked {
     }
     require!(Step, !known.is_paused(), "a pod is taken while paused");
     require!(
+        Step,
+        record.goes_back || !pass.frozen,
+        "a pod is taken during a freeze"
+    );
+    require!(
         Window,
         record.goes_back || windows::may_be(true, &pass.rollout, pass.at, known.slack),
         "a pod is taken outside the windows"

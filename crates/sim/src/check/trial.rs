@@ -7,7 +7,7 @@ use tranche_api::Reason;
 use super::checker::Checker;
 use super::exemptions::Exemption;
 use super::rule::{Checked, Violation, require};
-use super::{config, rest, writes};
+use super::{config, rest, scheduling_gates, writes};
 use crate::model::{CONFLICT_WITH_A_REVERT, Conditions, Deed, Event, Moment, Second, World};
 use crate::trace;
 
@@ -97,6 +97,10 @@ impl<C: Conditions> Trial<C> {
         );
         writes::check_placement(&earlier, may_narrow, self.world.api())?;
         match aborts && !moment.writes.is_empty() {
+            true if before == self.world.api().workload => self
+                .checker
+                .guard
+                .note_abort_of_a_first_install(self.world.api()),
             true => self.checker.guard.note_revert(true, self.world.api()),
             false => {
                 self.checker
@@ -196,6 +200,7 @@ impl<C: Conditions> Trial<C> {
         rest::check_spec(api)?;
         rest::check_success(api)?;
         rest::check_condition(api)?;
+        scheduling_gates::check_rest(api)?;
         rest::check_loans(api, slack)?;
         let is_in_grace = self.checker.traffic.is_in_grace(api, slack);
         if !is_in_grace {
@@ -233,6 +238,8 @@ impl<C: Conditions> Trial<C> {
                     reason == Some(Reason::StagingConfig) && status.message.contains("to exist"),
                     "a ConfigMap is missing",
                 ),
+                (reason == Some(Reason::Frozen), "frozen"),
+                (status.replaced.is_some(), "replaces a deleted DaemonSet"),
                 (reason == Some(Reason::AwaitingPods), "no pod to try it on"),
                 (
                     status.release.iter().any(|it| it.stable_down),

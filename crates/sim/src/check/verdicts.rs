@@ -99,10 +99,7 @@ pub(super) fn check_not_failed_by(
 pub(super) fn check_status(known: Knowledge<'_>, record: &mut Record, status: &Status) -> Checked {
     let rollout = &known.pass.rollout;
     let (before, revision) = (&rollout.status, &record.release.revision.clone());
-    let earlier = match before.workload_uid == status.workload_uid {
-        true => &before.failed_revisions[..],
-        false => &[],
-    };
+    let earlier = &before.failed_revisions;
     let verdicts = &status.failed_revisions;
     record.rechecked = false;
     // The status has room for the last ten verdicts.

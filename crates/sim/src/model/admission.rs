@@ -7,7 +7,6 @@ use tranche_protocol::placement::Fit;
 
 use super::api::Api;
 use super::chart::{self, Request};
-use super::manifest::ZONE;
 
 /// A write was refused, or needed the policy while it is down.
 pub(super) struct Refused(pub String);
@@ -15,6 +14,9 @@ pub(super) struct Refused(pub String);
 /// The object to store for a write to the workload by this field manager.
 pub(super) fn admit_workload(api: &mut Api, new: Value, manager: &str) -> Result<Value, Refused> {
     let old = api.workload.is_some().then_some(&api.object);
+    if old.is_none() && api.stages_first_installs {
+        return Ok(stage_first_install(api, new));
+    }
     let labelled = |object: &Value| !object["metadata"]["labels"][names::ROLLOUT_LABEL].is_null();
     if !labelled(&new) && !old.is_some_and(labelled) {
         return Ok(new);
@@ -110,19 +112,53 @@ fn refuse_narrowing(api: &Api, old: &Value, new: &Value) -> Result<(), Refused> 
     "oldObject": old,
     "object": new,
     }});
-    let listed = |node: &Node| {
-        let taints = node
-            .taints
-            .iter()
-            .map(|it| json!({"key": it.key, "effect": it.effect}));
-        json!({"metadata": {"name": node.name, "labels": {ZONE: node.labels.get(ZONE)}}, "spec": {"taints": Vec::from_iter(taints)}})
-    };
     let read = |operation: &str, _: &Value| match operation {
         "get_resource" => serde_json::to_vec(&old).ok(),
-        _ => serde_json::to_vec(&json!({"items": Vec::from_iter(api.nodes.values().map(listed))}))
-            .ok(),
+        _ => {
+            serde_json::to_vec(&json!({"items": Vec::from_iter(api.nodes.values().map(node_json))}))
+                .ok()
+        }
     };
     call(api, &payload, &read).map(drop)
+}
+
+/// A node as the policy reads it.
+pub(super) fn node_json(node: &Node) -> Value {
+    let taints = node
+        .taints
+        .iter()
+        .map(|it| json!({"key": it.key, "value": it.value, "effect": it.effect}));
+    let ready = match (node.ready, &node.complaint) {
+        (true, _) => "True",
+        (false, Some(_)) => "False",
+        (false, None) => "Unknown",
+    };
+    json!({
+        "metadata": {"name": node.name, "labels": Value::from_iter(node.labels.iter())},
+        "spec": {"taints": Vec::from_iter(taints)},
+        "status": {"conditions": [{"type": "Ready", "status": ready}]},
+    })
+}
+
+/// The policy for a new DaemonSet, which fails open.
+fn stage_first_install(api: &Api, new: Value) -> Value {
+    let payload = json!({"settings": {"firstInstall": true}, "request": {
+        "operation": "CREATE",
+        "kind": {"group": "apps", "version": "v1", "kind": new["kind"]},
+        "namespace": api.names.namespace,
+        "object": new,
+    }});
+    let read = |_: &str, query: &Value| {
+        let found = match query["kind"].as_str()? {
+            "Namespace" => json!({}),
+            "Rollout" => json!({"spec": api.rollouts.get(query["name"].as_str()?)?.spec}),
+            _ => {
+                json!({"items": [{"spec": {"firstInstall": {}}, "status": {"stagesFirstInstalls": true}}]})
+            }
+        };
+        serde_json::to_vec(&found).ok()
+    };
+    call(api, &payload, &read).ok().flatten().unwrap_or(new)
 }
 
 /// The object as the policy changed it, if it did.

@@ -1,9 +1,12 @@
 //! The API server: the objects as they really are, and a record of each write.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 use tranche_planner::traffic::objects::NetworkWatch;
+use tranche_planner::view::cluster_rules::ClusterRules;
+use tranche_planner::view::other_releases::Releases;
 use tranche_protocol::template::Template;
 
 use serde_json::{Value, json};
@@ -24,14 +27,18 @@ use super::writer::Writer;
 pub struct Write {
     pub version: u64,
     pub change: Change,
+    /// Whether it removes a pod's scheduling gate.
+    pub ungates: bool,
 }
 
 impl Write {
-    /// The pod that this write creates.
+    /// The pod that this write creates with no gate, or whose gate it removes.
     pub fn new_pod(&self) -> Option<&Pod> {
         match &self.change {
             // A pod's UID ends in the version of its first write.
-            Change::Pod(pod) if pod.uid.rsplit('-').next()?.parse() == Ok(self.version) => {
+            Change::Pod(pod)
+                if self.ungates || pod.uid.rsplit('-').next()?.parse() == Ok(self.version) =>
+            {
                 Some(pod)
             }
             _ => None,
@@ -43,6 +50,9 @@ impl Write {
 pub enum Change {
     Pod(Pod),
     PodGone(Pod),
+    /// A pod behind the scheduling gate. Only its watchers know of it, as it has never run.
+    GatedPod(Pod),
+    GatedPodGone(Pod),
     Node(Node),
     NodeGone(String),
     Workload(Rc<Workload>),
@@ -84,6 +94,8 @@ pub struct Api {
     pub nodes: BTreeMap<String, Node>,
     /// By the name of their node, which may be gone, and is empty for those that are not scheduled.
     pub pods: BTreeMap<String, Vec<Pod>>,
+    /// The pods behind the scheduling gate, by the name of their node. They are not among `pods`.
+    pub gated: BTreeMap<String, Pod>,
     pub workload: Option<Rc<Workload>>,
     /// Its spec and metadata as JSON.
     pub object: Value,
@@ -115,6 +127,11 @@ pub struct Api {
     /// The nodes that Tranche itself runs on.
     pub critical_nodes: BTreeSet<String>,
     pub pinning: bool,
+    /// Whether a ClusterRolloutPolicy stages the first install of a DaemonSet.
+    pub stages_first_installs: bool,
+    pub rules: ClusterRules,
+    /// What the controller knows of the cluster's releases. Worlds that stand for one cluster share it.
+    pub releases: Rc<RefCell<Releases>>,
     pub config: Config,
     /// Whether the pods tolerate every taint, as a node agent's often do. The model then sets none.
     pub tolerant: bool,
@@ -136,6 +153,16 @@ impl Api {
 
     pub fn all_pods(&self) -> impl Iterator<Item = &Pod> {
         self.pods.values().flatten()
+    }
+
+    /// Whether this world is one of several in a cluster.
+    pub(super) fn shares_releases(&self) -> bool {
+        Rc::strong_count(&self.releases) > 1
+    }
+
+    /// Every pod that a list would return, gated ones too.
+    pub fn listed_pods(&self) -> impl Iterator<Item = &Pod> {
+        self.all_pods().chain(self.gated.values())
     }
 
     /// The pod with this UID, as it is now.
@@ -185,7 +212,7 @@ impl Api {
                 Some((behaviour, since)) => (behaviour, self.now - since),
                 None => (
                     of_image,
-                    timestamp(self.now).as_second() - pod.created.as_second(),
+                    timestamp(self.now).as_second() - pod.began().as_second(),
                 ),
             },
         )
@@ -235,13 +262,18 @@ impl Api {
         self.writes.push(Write {
             version: self.version,
             change,
+            ungates: false,
         });
     }
 
     pub(super) fn put_pod(&mut self, mut pod: Pod) {
         pod.version = self.version + 1;
-        self.record(Change::Pod(pod.clone()));
         let node = pod.node.clone().unwrap_or_default();
+        if pod.gated {
+            self.record(Change::GatedPod(pod.clone()));
+            return drop(self.gated.insert(node, pod));
+        }
+        self.record(Change::Pod(pod.clone()));
         if let Some(pending) = self.pods.get_mut("").filter(|_| !node.is_empty()) {
             pending.retain(|known| known.uid != pod.uid);
         }
@@ -277,9 +309,24 @@ impl Api {
         }
     }
 
-    /// Asks a pod to terminate.
+    pub(super) fn ungate(&mut self, mut pod: Pod) {
+        self.gated.retain(|_, it| it.uid != pod.uid);
+        (pod.gated, pod.scheduled_late) = (false, Some(timestamp(self.now)));
+        self.config.read(&pod, self.now);
+        self.put_pod(pod);
+        self.writes
+            .last_mut()
+            .into_iter()
+            .for_each(|write| write.ungates = true);
+        self.notes.push("gate removed");
+    }
+
+    /// Asks a pod to terminate. One that is gated is bound to no node, and goes at once.
     pub(super) fn delete_pod(&mut self, pod: Pod) {
-        if !pod.terminating {
+        if pod.gated {
+            self.gated.retain(|_, it| it.uid != pod.uid);
+            self.record(Change::GatedPodGone(pod));
+        } else if !pod.terminating {
             self.put_pod(pod.deleted());
         }
     }
@@ -299,7 +346,11 @@ impl Api {
 
     pub(super) fn edit_node(&mut self, name: &str, edit: impl FnOnce(&mut Node)) {
         if let Some(mut node) = self.nodes.get(name).cloned() {
+            let was_ready = node.ready;
             edit(&mut node);
+            if node.ready != was_ready {
+                node.ready_since = node.ready.then(|| timestamp(self.now));
+            }
             if self.nodes[name] != node {
                 self.put_node(node);
             }

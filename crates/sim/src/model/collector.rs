@@ -1,5 +1,7 @@
 //! Garbage collection: of objects whose owners are gone, and of pods whose node is.
 
+use tranche_planner::objects::Pod;
+
 use super::api::{Api, Change};
 use super::config;
 
@@ -7,7 +9,7 @@ use super::config;
 pub(super) fn is_concerned(api: &Api, change: &Change) -> bool {
     match change {
         Change::NodeGone(_) | Change::WorkloadGone(_) | Change::RolloutGone(_) => true,
-        Change::Pod(pod) => {
+        Change::Pod(pod) | Change::GatedPod(pod) => {
             !is_owned(api, &pod.owner) || pod.lent_to.is_some() && !is_rollout(api, &pod.lent_to)
         }
         Change::Revision(revision) => !is_workload(api, &revision.owner),
@@ -61,6 +63,17 @@ pub(super) fn collect(api: &mut Api) {
     let homeless: Vec<_> = homeless.flat_map(|(_, pods)| pods.clone()).collect();
     for pod in homeless {
         api.remove_pod(pod);
+    }
+    let is_garbage = |(node, pod): &(&String, &Pod)| {
+        !api.nodes.contains_key(*node) || !is_owned(api, &pod.owner)
+    };
+    for pod in Vec::from_iter(
+        api.gated
+            .iter()
+            .filter(is_garbage)
+            .map(|(_, pod)| pod.clone()),
+    ) {
+        api.delete_pod(pod);
     }
     let pods: Vec<_> = api.all_pods().cloned().collect();
     for mut pod in pods {

@@ -72,6 +72,10 @@ impl Controller {
         }
     }
 
+    pub fn each_worker(&mut self, tell: fn(&mut Driver)) {
+        self.workers.values_mut().for_each(tell);
+    }
+
     /// What a check would answer may have changed.
     pub fn ask_again(&mut self) {
         self.workers.values_mut().for_each(Driver::ask_again);

@@ -37,7 +37,15 @@ pub(super) fn sync(api: &mut Api) -> Option<Second> {
         };
         let surplus = running.drain(kept.min(running.len())..);
         orders.delete.extend(surplus.cloned());
-        if fit == Fit::Wanted && pods().next().is_none() {
+        let gated = api
+            .gated
+            .get(&node.name)
+            .filter(|pod| pod.owner.as_ref() == Some(&workload.uid));
+        // A rolling update replaces an old pod that is not available at once.
+        let is_replaced =
+            |pod: &&Pod| fit == Fit::Unwanted || workload.rolls_natively && !is_new(pod);
+        orders.delete.extend(gated.filter(is_replaced).cloned());
+        if fit == Fit::Wanted && pods().next().is_none() && !api.gated.contains_key(&node.name) {
             orders.create_on.push(node.name.clone());
         }
         // A rolling update also counts a node that is no longer wanted, for as long as it has a pod. On a dead node that
@@ -79,6 +87,7 @@ pub(super) fn sync(api: &mut Api) -> Option<Second> {
         let nodes = api.nodes.values();
         let mut pods = nodes.flat_map(|node| own_pods(api, &workload, node));
         pods.any(|pod| pod.revision == revision.hash)
+            || api.gated.values().any(|pod| pod.revision == revision.hash)
     });
     if !workload.observed || workload.desired != desired {
         api.put_workload(Workload {

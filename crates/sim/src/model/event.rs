@@ -1,11 +1,14 @@
 //! What users and fate do to the cluster.
 
+use std::collections::BTreeMap;
+
 use serde_json::json;
 use tranche_api::{Meta, Rollout, Spec};
 use tranche_planner::decision::patch;
 use tranche_planner::objects::{Node, Pod, Workload};
 use tranche_planner::traffic::objects::NetworkKind;
-use tranche_protocol::names;
+use tranche_planner::view::cluster_rules::ClusterRules;
+use tranche_protocol::{names, selection};
 
 use super::agenda::Task;
 use super::api::{Api, Change};
@@ -13,6 +16,7 @@ use super::clock::{Second, timestamp};
 use super::conditions::{Conditions, Delay, Steady, Watch};
 use super::manifest::{Behaviour, BudgetSpec, Form, Manifest, Names, PREDECESSOR};
 use super::other_pods::OtherPods;
+use super::worker::Driver;
 use super::world::{Moment, World};
 use super::writer::{Bystander, Writer};
 use super::{config, disruption, requests, routes, workload};
@@ -74,6 +78,14 @@ pub enum Event {
     /// The connection of this watch goes silent.
     Silence(Watch),
     Pinning(bool),
+    /// Whether a policy stages the first install of a DaemonSet that is created from now on.
+    StageFirstInstalls(bool),
+    /// Creates the Rollout that the policy of this name keeps.
+    KeepRollout(String, Box<Spec>),
+    /// The freeze and the limits on concurrent releases, which the controller hears of at once.
+    Rules(ClusterRules),
+    /// Another world of the cluster has left a queue, or lost its workload.
+    ReleasesChanged,
     /// Sets or removes the annotation that lets a write take the pod off nodes.
     AllowNarrowing(bool),
     /// Whether the pods tolerate every taint. It is set before any node goes down.
@@ -274,6 +286,22 @@ impl<C: Conditions> World<C> {
                     _ = workload::patch(api, &patch, "kubectl-annotate");
                 }
             }
+            Event::StageFirstInstalls(on) => api.stages_first_installs = on,
+            Event::KeepRollout(policy, spec) => {
+                let subject = &spec.workload_ref;
+                let name = selection::rollout_name(subject.kind.name(), &subject.name);
+                put_new_rollout(
+                    api,
+                    name,
+                    [(names::POLICY_LABEL.into(), policy)].into(),
+                    *spec,
+                );
+            }
+            Event::Rules(rules) => {
+                api.rules = rules;
+                self.controller.each_worker(Driver::rules_changed);
+            }
+            Event::ReleasesChanged => self.controller.each_worker(Driver::releases_changed),
             Event::Pinning(on) => api.pinning = on,
             Event::PolicyUp(up) => api.policy_down = !up,
             Event::PrometheusUp(up) => {
@@ -322,7 +350,10 @@ fn abort(api: &mut Api) -> Option<()> {
         .as_ref()
         .filter(|it| !it.rollback)
         .map(|it| it.id.clone());
-    requests::revert(api, &stable?.clone(), true).ok()?;
+    // A first install has nothing to go back to, so the annotation is all.
+    if !workload.is_first_install(status) {
+        requests::revert(api, &stable?.clone(), true).ok()?;
+    }
     if let Some(id) = given_up {
         api.edit_rollout(|rollout| {
             _ = rollout
@@ -341,18 +372,23 @@ fn create_rollout(api: &mut Api, spec: Spec) {
         .into_iter()
         .find(|name| !api.rollouts.contains_key(name))
     {
-        let metadata = Meta {
-            name,
-            namespace: api.names.namespace.clone(),
-            uid: api.unique(&format!("rollout-of-{}", api.names.workload)),
-            generation: 1,
-            creation_timestamp: Some(timestamp(api.now)),
-            ..Meta::default()
-        };
-        api.put_rollout(Rollout {
-            metadata,
-            spec,
-            ..Rollout::default()
-        });
+        put_new_rollout(api, name, BTreeMap::new(), spec);
     }
+}
+
+fn put_new_rollout(api: &mut Api, name: String, labels: BTreeMap<String, String>, spec: Spec) {
+    let metadata = Meta {
+        name,
+        namespace: api.names.namespace.clone(),
+        uid: api.unique(&format!("rollout-of-{}", api.names.workload)),
+        generation: 1,
+        creation_timestamp: Some(timestamp(api.now)),
+        labels,
+        ..Meta::default()
+    };
+    api.put_rollout(Rollout {
+        metadata,
+        spec,
+        ..Rollout::default()
+    });
 }

@@ -27,6 +27,16 @@ impl Default for Names {
     }
 }
 
+impl Names {
+    /// Worlds that stand for one cluster have workloads with different names, whose UIDs must differ too.
+    pub(super) fn uid_prefix(&self) -> String {
+        match self.workload == Self::default().workload {
+            true => "workload".into(),
+            false => self.workload.clone(),
+        }
+    }
+}
+
 /// The name of the user's ConfigMap, unless it is given another.
 pub const SETTINGS: &str = "settings";
 

@@ -52,7 +52,7 @@ pub use network::{Backend, Network, SERVICE};
 pub use other_pods::{Harm, OtherPods};
 pub use preconditions::UNCONDITIONAL;
 pub use product::Product;
-pub use worker::{Deed, STATUS_NOT_STORED, Sight};
+pub use worker::{Deed, RELEASES_CHANGED, STATUS_NOT_STORED, Sight};
 pub use workload::{CONFLICT, CONFLICT_WITH_A_REVERT};
 pub use world::{Moment, World};
 pub use writer::{Bystander, RESTART, Writer, restart_of};

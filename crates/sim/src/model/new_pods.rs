@@ -45,7 +45,10 @@ impl Api {
         self.config
             .mounts
             .extend(mounted.map(|name| (pod.uid.clone(), name)));
-        self.config.read(&pod, self.now);
+        match pod.gated {
+            true => self.notes.push("gated pod"),
+            false => _ = self.config.read(&pod, self.now),
+        }
         self.put_pod(pod);
     }
 

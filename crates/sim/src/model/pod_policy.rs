@@ -1,4 +1,4 @@
-//! Admission of a pod. The real policy pins it to the stable revision and points it at its snapshots, and fails open.
+//! Admission of a pod. The real policy pins it to the stable revision or gates it, and points it at its snapshots, and fails open.
 
 use serde_json::{Value, json};
 use tranche_api::Kind;
@@ -46,6 +46,7 @@ pub(super) fn admit(api: &Api, pod: &mut Pod) -> Option<String> {
     pod.stamp = admitted["metadata"]["annotations"][names::SNAPSHOTS]
         .as_str()
         .map(digest);
+    pod.gated = admitted["spec"]["schedulingGates"].is_array();
     pod.staged = labels.get(names::STAGED_LABEL).is_some();
     admitted["spec"]["volumes"][0]["configMap"]["name"]
         .as_str()
@@ -65,7 +66,8 @@ fn read(api: &Api, query: &Value) -> Option<Value> {
         "Rollout" => api
             .rollouts
             .get(name)
-            .map(|it| json!({"spec": it.spec, "status": it.status})),
+            .map(|it| json!({"metadata": {"deletionTimestamp": it.metadata.deletion_timestamp}, "spec": it.spec, "status": it.status})),
+        "Node" => api.nodes.get(name).map(admission::node_json),
         _ => {
             let mut owned = api
                 .revisions

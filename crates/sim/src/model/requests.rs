@@ -56,7 +56,7 @@ pub(super) fn serve(
             live.cloned().map(Reply::Rollout).ok_or(RequestError::Stale)
         }
         Request::ListVersions(_) => Ok(Reply::Versions {
-            pods: Versions::of(api.version, api.all_pods()).into(),
+            pods: Versions::of(api.version, api.listed_pods()).into(),
             revisions: Versions::of(api.version, api.revisions.iter()).into(),
         }),
         Request::Confirm => confirm(api, seen).map(|()| Reply::Confirmed),
@@ -77,6 +77,32 @@ fn perform(
         Action::Delete(pod) => delete(api, pod),
         Action::Lend(pod) => set_borrower(api, pod, &patch::lend(pod, rollout)),
         Action::HandBack(pod) => set_borrower(api, pod, &patch::hand_back(pod)),
+        Action::Ungate(pod) => {
+            let live = live_pod(api, pod).ok_or(RequestError::Stale)?;
+            require_version(api, &patch::ungate(pod), Some(live.version))?;
+            api.ungate(live);
+            Ok(Reply::Pod(Box::new(
+                live_pod(api, pod).ok_or(RequestError::Stale)?.patched(),
+            )))
+        }
+        Action::KeepRevision(stable) => {
+            let live = |api: &Api| {
+                api.revisions
+                    .iter()
+                    .find(|it| it.name == stable.name)
+                    .cloned()
+                    .ok_or(RequestError::Stale)
+            };
+            let mut kept = live(api)?;
+            require_version(
+                api,
+                &patch::keep_revision(stable, rollout),
+                Some(kept.version),
+            )?;
+            kept.kept_by.push(rollout.metadata.uid.clone());
+            api.put_revision(kept);
+            Ok(Reply::Revision(Box::new(live(api)?)))
+        }
         Action::Label => {
             patch_workload(api, &patch::label(planned()?, Some(&rollout.metadata.name)))
         }
@@ -125,10 +151,10 @@ fn perform(
             api.remove_revision(draft.name.clone());
             Ok(Reply::Confirmed)
         }
-        Action::ReplaceUnstaged(_) if api.policy_down => {
+        Action::ReplaceUnstaged(_) | Action::Withdraw(_) if api.policy_down => {
             Err(RequestError::Refused("the policy server is down".into()))
         }
-        Action::ReplaceUnstaged(pod) => delete(api, pod),
+        Action::ReplaceUnstaged(pod) | Action::Withdraw(pod) => delete(api, pod),
         Action::Finalize => patch_rollout(api, rollout, &patch::finalizer(rollout, false), |it| {
             it.metadata.finalizers.clear()
         }),
@@ -190,7 +216,7 @@ fn set_size(api: &mut Api, resize: &Resize) -> Answer {
 fn live_pod(api: &Api, seen: &Pod) -> Option<Pod> {
     let on_its_node = seen.node.iter().flat_map(|node| api.pods_on(node));
     on_its_node
-        .chain(api.all_pods())
+        .chain(api.listed_pods())
         .find(|pod| pod.name == seen.name)
         .cloned()
 }

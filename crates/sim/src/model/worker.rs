@@ -14,6 +14,7 @@ use tranche_planner::decision::request_error::RequestError;
 use tranche_planner::objects::{Node, Pod, Revision, Workload};
 use tranche_planner::plan::Plan;
 use tranche_planner::view::input::Installed;
+use tranche_planner::view::other_releases::OtherReleases;
 use tranche_planner::worker::{
     self, Assignment, Cache, Command, RateLimiter, Request, Shared, WRITES_PER_PASS, Worker,
 };
@@ -28,6 +29,9 @@ use super::watch::Stream;
 
 /// The note of a status write that had no effect.
 pub const STATUS_NOT_STORED: &str = "status not stored";
+
+/// The note of a pass after which the workers that follow other releases need one too.
+pub const RELEASES_CHANGED: &str = "a place in a queue came free";
 
 /// What the controller did in one step.
 #[derive(Debug)]
@@ -145,6 +149,14 @@ impl Driver {
         self.notified |= self.worker.follows_nodes();
     }
 
+    pub fn rules_changed(&mut self) {
+        self.notified |= self.worker.follows_rules();
+    }
+
+    pub fn releases_changed(&mut self) {
+        self.notified |= self.worker.follows_releases();
+    }
+
     pub fn silence(&mut self, watch: Watch, until: Second) {
         match watch {
             Watch::Pods => self.pods.silence(until),
@@ -167,8 +179,12 @@ impl Driver {
             },
         ) = (write.version, &mut *self);
         match &write.change {
-            Change::Pod(pod) => pods.send(now, at, due(Watch::Pods), Apply(pod.clone())),
-            Change::PodGone(pod) => pods.send(now, at, due(Watch::Pods), Delete(pod.name.clone())),
+            Change::Pod(pod) | Change::GatedPod(pod) => {
+                pods.send(now, at, due(Watch::Pods), Apply(pod.clone()))
+            }
+            Change::PodGone(pod) | Change::GatedPodGone(pod) => {
+                pods.send(now, at, due(Watch::Pods), Delete(pod.name.clone()))
+            }
             Change::Workload(it) => {
                 workload.send(now, at, due(Watch::Workload), Apply(Workload::clone(it)))
             }
@@ -214,7 +230,12 @@ impl Driver {
     }
 
     pub fn rehearse(&self, api: &Api, process: Process<'_>) -> Option<Plan> {
-        let shared = shared(api, process);
+        let releases = api.releases.borrow();
+        let shared = shared(
+            api,
+            process,
+            releases.beside(&self.worker.rollout().metadata.uid),
+        );
         self.worker
             .plan(shared, timestamp(api.now + process.skew), uptime(api.now))
     }
@@ -285,14 +306,24 @@ impl Driver {
         }
     }
 
-    fn begin_pass(&mut self, api: &Api, process: Process<'_>) -> Option<Deed> {
+    fn begin_pass(&mut self, api: &mut Api, process: Process<'_>) -> Option<Deed> {
         self.receive(api, process.skew);
         let now = api.now;
         self.worker.next_pass().filter(|due| *due <= uptime(now))?;
-        let shared = shared(api, process);
+        let (rollout, releases) = (self.worker.rollout().clone(), api.releases.borrow());
+        let shared = shared(api, process, releases.beside(&rollout.metadata.uid));
         let planned = self
             .worker
             .begin_pass(shared, timestamp(now + process.skew), uptime(now));
+        drop(releases);
+        if api.shares_releases()
+            && api
+                .releases
+                .borrow_mut()
+                .note(&rollout, self.worker.intended_status(), &[])
+        {
+            api.notes.push(RELEASES_CHANGED);
+        }
         let seen = |seen: &Workload| match &api.workload {
             Some(live) if live.version == seen.version => live.clone(),
             _ => Rc::new(seen.clone()),
@@ -318,7 +349,7 @@ impl Driver {
         match command {
             Command::List(_) => {
                 let arrives = now + conditions.delay(Delay::Request);
-                self.pods = Stream::list(api.all_pods().cloned(), now, arrives);
+                self.pods = Stream::list(api.listed_pods().cloned(), now, arrives);
                 self.revisions = Stream::list(api.revisions.iter().cloned(), now, arrives);
             }
             Command::Watch(watches) => self
@@ -376,11 +407,12 @@ impl Driver {
     }
 }
 
-fn shared<'a>(api: &'a Api, process: Process<'a>) -> Shared<'a> {
+fn shared<'a>(api: &'a Api, process: Process<'a>, other_releases: OtherReleases<'a>) -> Shared<'a> {
     Shared {
         nodes: process.nodes,
         critical_nodes: &api.critical_nodes,
-        other_releases: Default::default(),
+        other_releases,
+        rules: &api.rules,
         refusals: &api.refusals,
         protection: None,
 

@@ -80,7 +80,7 @@ fn written(api: &mut Api, manifest: &Manifest, form: Form, whole: bool) -> Value
     let mut object = match &api.workload {
         Some(_) => api.object.clone(),
         None => {
-            json!({"kind": form.kind, "metadata": {"name": api.names.workload, "uid": api.unique("workload")}})
+            json!({"kind": form.kind, "metadata": {"name": api.names.workload, "uid": api.unique(&api.names.uid_prefix()), "creationTimestamp": timestamp(api.now)}})
         }
     };
     let (spec, writer) = (api.asked_spec(manifest, form), api.writer);

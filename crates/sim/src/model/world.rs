@@ -1,8 +1,12 @@
 //! The cluster as a whole, and how one step of it is taken.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use tranche_api::Status;
 use tranche_planner::objects::{Node, Shape};
 use tranche_planner::plan::Plan;
+use tranche_planner::view::other_releases::Releases;
 
 use super::agenda::{Agenda, Task};
 use super::api::{Api, Change, Write};
@@ -57,6 +61,12 @@ impl<C: Conditions> World<C> {
     /// Gives the objects that are yet to be created these names.
     pub fn with_names(mut self, names: Names) -> Self {
         self.api.names = names;
+        self
+    }
+
+    /// Makes this world one of several in a cluster, whose controllers know each other's releases by `releases`.
+    pub fn beside(mut self, releases: &Rc<RefCell<Releases>>) -> Self {
+        self.api.releases = releases.clone();
         self
     }
 

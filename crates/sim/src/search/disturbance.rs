@@ -1,7 +1,8 @@
 //! The things that users and fate do in the middle of a release.
 
 use fastrand::Rng;
-use tranche_api::{FailedRevision, Kind, Release};
+use tranche_api::{FailedRevision, FreezeSpec, Kind, Release};
+use tranche_planner::view::cluster_rules::{ClusterRules, FreezeState};
 use tranche_protocol::names;
 
 use super::draw::{self, one_in, one_of};
@@ -39,6 +40,7 @@ pub(super) enum Disturbance {
     Recheck,
     Abort,
     TogglePause,
+    ToggleFreeze,
     ToggleDisabled,
     EditSteps,
     ToggleRollout,
@@ -96,6 +98,7 @@ impl Disturbance {
         let rare = [
             Promote,
             TogglePause,
+            ToggleFreeze,
             TogglePolicy,
             TogglePrometheus,
             ToggleDisabled,
@@ -197,6 +200,13 @@ impl History {
                     annotations[names::ALLOW_NARROWING].is_null(),
                 ))
             }
+            ToggleFreeze => Some(Event::Rules(ClusterRules {
+                freeze: match self.trial.world.api().rules.freeze {
+                    FreezeState::Off => FreezeState::Frozen(FreezeSpec::default()),
+                    _ => FreezeState::Off,
+                },
+                ..ClusterRules::default()
+            })),
             Abort => Some(Event::Abort),
             ReleaseByHand => Some(Event::Release),
             TogglePolicy => Some(Event::PolicyUp(self.trial.world.api().policy_down)),

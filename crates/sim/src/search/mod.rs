@@ -10,3 +10,4 @@ mod run;
 mod weather;
 
 pub use explore::{Coverage, Failure, Findings, explore, outcome, replay};
+pub use weather::Weather;

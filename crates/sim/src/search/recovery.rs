@@ -2,6 +2,7 @@
 
 use tranche_api::Kind;
 use tranche_planner::objects::{Pod, Shape};
+use tranche_planner::view::cluster_rules::ClusterRules;
 use tranche_protocol::names;
 
 use super::disturbance::Disturbance;
@@ -16,6 +17,7 @@ const MOST_APPROVALS: usize = 8;
 impl History {
     pub(super) fn recover(&mut self) -> Checked {
         self.trial.apply(Event::PolicyUp(true))?;
+        self.trial.apply(Event::Rules(ClusterRules::default()))?;
         self.trial.apply(Event::PrometheusUp(true))?;
         self.trial.apply(Event::RegistryUp(true))?;
         self.trial.apply(Event::ConfigQuotaFull(false))?;

@@ -37,13 +37,10 @@ impl History {
         self.trial.reapplies =
             writer.watches() || !self.large && writer != Writer::Helm && draw::one_in(rng, 4);
         self.install_features()?;
-        self.apply_manifest()?;
-        self.trial.settle()?;
-        self.apply_spec()?;
-        self.trial.settle()?;
-        // Staging begins with a release of its own, which most histories see to its end.
-        if !draw::one_in(&mut self.rng, 4) {
-            self.approve_all()?;
+        if self.trial.world.api().pinning && draw::one_in(&mut self.rng, 4) {
+            self.begin_with_a_first_install()?;
+        } else {
+            self.adopt()?;
         }
 
         self.trial.world.conditions.stormy = true;
@@ -69,6 +66,35 @@ impl History {
         }
         self.trial.world.conditions.stormy = false;
         self.recover()
+    }
+
+    fn adopt(&mut self) -> Checked {
+        self.apply_manifest()?;
+        self.trial.settle()?;
+        self.apply_spec()?;
+        self.trial.settle()?;
+        // Staging begins with a release of its own, which most histories see to its end.
+        match draw::one_in(&mut self.rng, 4) {
+            true => Ok(()),
+            false => self.approve_all(),
+        }
+    }
+
+    /// The Rollout comes just before or just after the DaemonSet, and the disturbances begin at once.
+    fn begin_with_a_first_install(&mut self) -> Checked {
+        self.trial.settle()?;
+        self.trial.cover("first install");
+        self.trial.apply(Event::StageFirstInstalls(true))?;
+        if self.rng.bool() {
+            self.apply_spec()?;
+        }
+        match draw::one_in(&mut self.rng, 3) {
+            true => self.disturb(Disturbance::PushBad)?,
+            false => self.apply_manifest()?,
+        }
+        self.pass_time()?;
+        self.apply_spec()?;
+        self.pass_time()
     }
 
     /// Brings about what the menu alone seldom would.

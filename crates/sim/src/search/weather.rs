@@ -8,7 +8,7 @@ use super::draw::one_of;
 use crate::model::{Conditions, Delay, Reply, Second};
 
 /// Each history has its own mix, as a bug often needs one watch to be late and another on time.
-pub(super) struct Weather {
+pub struct Weather {
     rng: Rng,
     /// Whether watches lag and requests fail.
     pub stormy: bool,

@@ -117,6 +117,7 @@ impl Story {
     fn pod(&mut self, node: &str, generation: &str, ready_since: Option<f64>, lent: bool) {
         let name = format!("{node}{generation}");
         let pod = Pod {
+            gated: false,
             name: name.clone(),
             workload: "agent".into(),
             image: String::new(),

@@ -46,7 +46,11 @@ impl WorkloadKind for DaemonSet {
                 && let Ok(index) =
                     slots.binary_search_by(|slot| slot.name.as_ref().cmp(node.as_str()))
             {
-                slots[index].pods.push(pod);
+                match (pod.gated, pod.terminating) {
+                    (false, _) => slots[index].pods.push(pod),
+                    (true, false) => slots[index].gated = Some(pod),
+                    (true, true) => {}
+                }
             }
         }
         slots
@@ -87,6 +91,7 @@ impl WorkloadKind for DaemonSet {
                 .flat_map(|entry| entry.slot.running())
                 .filter(|pod| !step.states.is_new(pod));
             actions.extend(bad.cloned().map(Action::Delete));
+            actions.extend(on_added_nodes(step).cloned().map(Action::Delete));
         }
         actions
     }
@@ -109,4 +114,23 @@ impl WorkloadKind for DaemonSet {
             "it matches no node that can be updated",
         )
     }
+}
+
+/// The pods that a rolled-back template has put on tainted nodes, which the stable template does not tolerate.
+/// Kubernetes leaves a running pod on such a node, and a rollback has no stable pod to replace it with.
+fn on_added_nodes<'a>(step: &CurrentStep<'_, 'a>) -> impl Iterator<Item = &'a Pod> {
+    let unwanted = step
+        .states
+        .all
+        .iter()
+        .map(|entry| entry.slot)
+        .filter(|slot| !slot.wanted && !slot.is_down());
+    unwanted.flat_map(move |slot| {
+        slot.running().filter(move |pod| {
+            let made_from = step.history.get(&pod.revision).zip(slot.node);
+            pod.lent_to.is_none()
+                && made_from
+                    .is_some_and(|(revision, node)| revision.placement.fit(node) == Fit::Wanted)
+        })
+    })
 }

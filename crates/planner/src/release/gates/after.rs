@@ -49,7 +49,7 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     match (stopped, all.iter().find(|it| it.standing == Standing::Busy)) {
         (Some(detail), _) => Gate::wait(Awaited::Intervention, Reason::PredecessorFailed, detail),
         (_, Some(busy)) => Gate::wait(
-            Awaited::Predecessor,
+            Awaited::OtherRelease,
             Reason::AwaitingPredecessor,
             format!("waiting for {}, which goes first, to be healthy", busy.name),
         ),

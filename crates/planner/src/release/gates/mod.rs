@@ -7,11 +7,13 @@ mod availability;
 mod bypass;
 mod checks;
 pub(super) mod disruption_budgets;
+pub(super) mod freeze;
 mod freshness;
 pub(crate) mod gate;
 mod loans;
 mod pause;
 mod pods;
+pub(super) mod queue;
 mod soak;
 mod window;
 
@@ -19,7 +21,6 @@ pub(crate) use after::presumed_idle;
 pub(crate) use approval::{is_given as is_approved, is_needed as needs_approval, unstaged};
 pub(crate) use checks::unpassed_check;
 pub(crate) use gate::{Awaited, Gate, Wait};
-pub(crate) use pause::gate as pause;
 pub(crate) use window::{at as window_at, closes as window_closes};
 
 use jiff::Timestamp;
@@ -38,18 +39,24 @@ const AFTER_STEP: &[fn(&Progress<'_>) -> Gate] = &[
     freshness::gate,
 ];
 
-pub(crate) fn after_step(progress: &Progress<'_>) -> Gate {
-    let mut gates = AFTER_STEP.iter().map(|gate| gate(progress));
+fn first_shut(gates: &[fn(&Progress<'_>) -> Gate], progress: &Progress<'_>) -> Gate {
+    let mut gates = gates.iter().map(|gate| gate(progress));
     gates.find(|gate| *gate != Gate::Open).unwrap_or(Gate::Open)
+}
+
+pub(crate) fn after_step(progress: &Progress<'_>) -> Gate {
+    first_shut(AFTER_STEP, progress)
+}
+
+/// The gates that keep a release from any move at all.
+pub(crate) fn standstill(progress: &Progress<'_>) -> Gate {
+    first_shut(&[pause::gate, freeze::gate], progress)
 }
 
 /// The gates that must be open before any pod is replaced, even in the middle of a step.
 pub(crate) fn before_replacing(progress: &Progress<'_>) -> Gate {
     // A predecessor that has failed needs a person, which a closed window must not hide.
-    match after::gate(progress) {
-        Gate::Open => window::gate(progress),
-        shut => shut,
-    }
+    first_shut(&[after::gate, window::gate, queue::gate], progress)
 }
 
 /// When the first shut gate of `before_replacing` opens, if that gate waits only for a time.

@@ -18,7 +18,7 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
         };
         format!(". The pause has begun again {times}, as new pods restarted or turned unready")
     });
-    match progress.step().soak().map(|soak| soak.after(since)) {
+    match progress.soak().map(|soak| soak.after(since)) {
         Some(until) if now < until && !approval::is_given(progress) => Gate::wait(
             Awaited::Time(until),
             Reason::Soaking,

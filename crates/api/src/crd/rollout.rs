@@ -1,15 +1,9 @@
-//! The CustomResourceDefinition: the schema of the Rust types, and the rules that types cannot say.
+//! The definition of the Rollout.
 
-use std::borrow::Cow;
-
-use schemars::generate::SchemaSettings;
-use schemars::transform::RecursiveTransform;
-use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
-use tranche_protocol::amount::Amount;
 use tranche_protocol::names;
 
-use crate::span::Span;
+use super::schema::{SPAN_PATTERN, SPAN_RULE, add_rule, at, column, schema};
 use crate::spec::{Spec, WRITE_REPLICAS, WRITE_WORKLOAD_REF};
 use crate::status::Status;
 
@@ -20,8 +14,8 @@ const ROUTING: &str = "/properties/strategy/properties/canary/properties/traffic
 const MATCH: &str =
     "/properties/strategy/properties/canary/properties/steps/items/properties/matches/items";
 
-/// The definition, ready to be written as YAML.
-pub fn definition() -> Value {
+/// The schema of a Rollout's spec, with the rules that hold whatever its workload is.
+pub(super) fn spec() -> Value {
     let mut spec = schema::<Spec>();
     for (place, rule, message) in rules() {
         add_rule(&mut spec, &place, rule, message);
@@ -29,12 +23,18 @@ pub fn definition() -> Value {
     for (place, pattern) in patterns() {
         at(&mut spec, &place)["pattern"] = pattern.into();
     }
+    refuse_kruise_fields(&mut spec);
+    spec
+}
+
+/// The definition, ready to be written as YAML.
+pub fn definition() -> Value {
+    let mut spec = spec();
     for (rule, message) in RULES_ACROSS_FIELDS {
         let rule = format!("!has(self.workloadRef) || !has(self.strategy.canary) || {rule}");
         add_rule(&mut spec, "", &rule, message);
     }
-    refuse_kruise_fields(&mut spec);
-    let column = |name, kind, path| json!({"name": name, "type": kind, "jsonPath": path});
+    add_rule(&mut spec, "", "has(self.workloadRef)", "add workloadRef");
     let wide =
         |name, kind, path| json!({"name": name, "type": kind, "jsonPath": path, "priority": 1});
     json!({
@@ -85,15 +85,17 @@ pub fn definition() -> Value {
 fn patterns() -> [(String, &'static str); 7] {
     const SHARE: &str = "^([1-9][0-9]?|100)%$";
     const SHARE_OR_NONE: &str = "^([1-9]?[0-9]|100)%$";
-    const SPAN: &str = "^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$";
     [
         (format!("{STEP}/properties/replicas"), SHARE),
         (format!("{STEP}/properties/maxUnavailable"), SHARE),
-        (format!("{STEP}/properties/pause/properties/duration"), SPAN),
-        (format!("{CANARY}/properties/rollbackWindow"), SPAN),
+        (
+            format!("{STEP}/properties/pause/properties/duration"),
+            SPAN_PATTERN,
+        ),
+        (format!("{CANARY}/properties/rollbackWindow"), SPAN_PATTERN),
         (
             format!("{CANARY}/properties/checks/items/properties/interval"),
-            SPAN,
+            SPAN_PATTERN,
         ),
         (
             format!("{CANARY}/properties/failureThreshold"),
@@ -142,10 +144,15 @@ const RULES_ACROSS_FIELDS: [(&str, &str); 8] = [
     ),
 ];
 
+/// The rule for one of a selector's `matchExpressions`, and what it tells the user.
+pub(super) const REQUIREMENT_RULE: (&str, &str) = (
+    "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+    "give values with In and NotIn, and none with Exists and DoesNotExist",
+);
+
 /// Where each CEL rule goes, the rule, and what it tells the user.
 fn rules() -> Vec<(String, &'static str, &'static str)> {
     const SHARE: &str = "type(self) in [int] ? self >= 1 && self <= 1000000 : self.endsWith('%')";
-    const SPAN: &str = "type(self) in [int] ? self >= 0 && self <= 2147483647 : self.endsWith('s') || self.endsWith('m') || self.endsWith('h')";
     const SHARE_OR_NONE: &str =
         "type(self) in [int] ? self >= 0 && self <= 1000000 : self.endsWith('%')";
     let step = |field| format!("{STEP}/properties/{field}");
@@ -198,13 +205,13 @@ fn rules() -> Vec<(String, &'static str, &'static str)> {
         ),
         (
             step("pause/properties/duration"),
-            SPAN,
+            SPAN_RULE,
             "write duration as a number of seconds, or as 90s, 10m or 1h30m",
         ),
         (
             step("nodeSelector/properties/matchExpressions/items"),
-            "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
-            "give values with In and NotIn, and none with Exists and DoesNotExist",
+            REQUIREMENT_RULE.0,
+            REQUIREMENT_RULE.1,
         ),
         (
             format!("{CANARY}/properties/failureThreshold"),
@@ -213,7 +220,7 @@ fn rules() -> Vec<(String, &'static str, &'static str)> {
         ),
         (
             format!("{CANARY}/properties/rollbackWindow"),
-            SPAN,
+            SPAN_RULE,
             "write rollbackWindow as a number of seconds, or as 90s, 10m or 1h30m",
         ),
         (
@@ -223,7 +230,7 @@ fn rules() -> Vec<(String, &'static str, &'static str)> {
         ),
         (
             check("interval"),
-            SPAN,
+            SPAN_RULE,
             "write interval as a number of seconds, or as 90s, 10m or 1h30m",
         ),
         (
@@ -319,70 +326,19 @@ fn refuse_kruise_fields(spec: &mut Value) {
         add_rule(spec, &format!("{place}/{field}"), harmless, &message);
     }
     // Such a Rollout lacks a field of ours, and a missing required field would hide the rules above.
+    make_optional(spec, "workloadRef");
     for (parent, field, message) in [
-        ("", "workloadRef", "add workloadRef"),
         (STRATEGY, "canary", "add canary, with its steps"),
         (STEP, "replicas", "give each step its replicas"),
         (MATCH, "headers", "give each of a step's matches a header"),
     ] {
-        if let Value::Array(required) = &mut at(spec, parent)["required"] {
-            required.retain(|name| name != field);
-        }
+        make_optional(at(spec, parent), field);
         add_rule(spec, parent, &format!("has(self.{field})"), message);
     }
 }
 
-fn add_rule(schema: &mut Value, place: &str, rule: &str, message: &str) {
-    let rules = &mut at(schema, place)["x-kubernetes-validations"];
-    let mut all = rules.as_array().cloned().unwrap_or_default();
-    all.push(json!({"rule": rule, "message": message}));
-    *rules = all.into();
-}
-
-fn at<'a>(schema: &'a mut Value, place: &str) -> &'a mut Value {
-    schema
-        .pointer_mut(place)
-        .unwrap_or_else(|| panic!("the Rollout has no field at {place}"))
-}
-
-/// The schema of `T` in the structural form that the API server wants.
-fn schema<T: JsonSchema>() -> Value {
-    let structural = RecursiveTransform(|schema: &mut Schema| {
-        // A default in the schema would be written into the user's object, and read as drift.
-        for keyword in [
-            "title",
-            "format",
-            "default",
-            "writeOnly",
-            "nullable",
-            "uniqueItems",
-        ] {
-            schema.remove(keyword);
-        }
-        if let Some(Value::Array(values)) = schema.get_mut("enum") {
-            values.retain(|value| !value.is_null());
-        }
-        if let Some(Value::String(text)) = schema.get_mut("description") {
-            *text = text.replace('\n', " ");
-        }
-    });
-    let settings = SchemaSettings::openapi3().with(|settings| {
-        settings.inline_subschemas = true;
-        settings.meta_schema = None;
-    });
-    settings
-        .with_transform(structural)
-        .into_generator()
-        .into_root_schema_for::<T>()
-        .to_value()
-}
-
-impl JsonSchema for Span {
-    fn schema_name() -> Cow<'static, str> {
-        "Span".into()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        Amount::json_schema(generator)
+fn make_optional(parent: &mut Value, field: &str) {
+    if let Value::Array(required) = &mut parent["required"] {
+        required.retain(|name| name != field);
     }
 }
