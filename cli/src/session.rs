@@ -16,7 +16,7 @@ use tranche_client::connection;
 use tranche_client::lean::api;
 use tranche_client::reflector::{Reflector, Watched};
 use tranche_planner::objects::{Node, Pod, Revision, Store, Workload};
-use tranche_protocol::names;
+use tranche_protocol::{names, selection};
 
 pub use tranche_client::collection::is_status;
 
@@ -254,23 +254,43 @@ impl Session {
                 .get::<IgnoredAny>(name)
                 .await
                 .is_err_and(|it| is_status(&it, 404));
-        let listed = match is_absent {
-            true => {
-                self.rollouts()
-                    .list(ListParams::default().labels(names::POLICY_LABEL))
-                    .await
-            }
-            false => Ok(Vec::<Rollout>::new()),
-        };
+        if !is_absent {
+            return name.into();
+        }
         // Any error is met again, and reported, when the Rollout is read.
+        let listed: Vec<Rollout> = self
+            .rollouts()
+            .list(ListParams::default().labels(names::POLICY_LABEL))
+            .await
+            .unwrap_or_default();
         let mut kept = listed
-            .unwrap_or_default()
             .into_iter()
             .filter(|it| it.spec.workload_ref.name == name);
         match (kept.next(), kept.next()) {
             (Some(only), None) => only.metadata.name,
+            (None, _) => self
+                .rollout_of_a_first_install(name)
+                .await
+                .unwrap_or(name.into()),
             _ => name.into(),
         }
+    }
+
+    /// A new DaemonSet is held a moment before its Rollout is written, so this waits for that.
+    async fn rollout_of_a_first_install(&self, name: &str) -> Option<String> {
+        let workload = self
+            .workload(&WorkloadRef::new(Kind::DaemonSet, name))
+            .await
+            .ok()?;
+        workload.hold?.ok().filter(|it| it.first_install)?;
+        let (kept, deadline) = (
+            selection::rollout_name("DaemonSet", name),
+            Instant::now() + CONTROLLER_REPLY_TIMEOUT,
+        );
+        while self.rollouts().get::<IgnoredAny>(&kept).await.is_err() && Instant::now() < deadline {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+        Some(kept)
     }
 
     /// The caller's user name. A proxy in front of the cluster may not tell it.

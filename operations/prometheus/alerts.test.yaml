@@ -162,6 +162,38 @@ tests:
               summary: The workload's next change would be refused, or would reach every pod with no steps.
               description: Run `kubectl tranche doctor -n agents`.
 
+  - name: a DaemonSet that nothing protects raises an alert, unless it has opted out
+    interval: 1m
+    input_series:
+      - series: 'tranche_unprotected_workload{kind="DaemonSet", workload_namespace="gpu", workload="driver", reason="OnDelete"}'
+        values: 1x40
+      - series: 'tranche_unprotected_workload{kind="DaemonSet", workload_namespace="gpu", workload="other", reason="OptedOut"}'
+        values: 1x40
+    alert_rule_test:
+      - {eval_time: 29m, alertname: TrancheWorkloadNotCovered, exp_alerts: []}
+      - eval_time: 31m
+        alertname: TrancheWorkloadNotCovered
+        exp_alerts:
+          - exp_labels: {severity: info, kind: DaemonSet, workload_namespace: gpu, workload: driver, reason: OnDelete}
+            exp_annotations:
+              summary: A workload has no Rollout that protects it, and has not opted out.
+              description: The DaemonSet driver is not protected (OnDelete). Run `kubectl tranche doctor -n gpu`.
+
+  - name: a freeze raises an alert after a day
+    interval: 1m
+    input_series:
+      - series: tranche_frozen
+        values: 1x1500
+    alert_rule_test:
+      - {eval_time: 23h, alertname: TrancheFreezeForgotten, exp_alerts: []}
+      - eval_time: 24h30m
+        alertname: TrancheFreezeForgotten
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Every release has been frozen for a day.
+              description: Run `kubectl get releasefreezes` to see who froze them, and why.
+
   - name: a hold with no Rollout raises an alert
     interval: 1m
     input_series:

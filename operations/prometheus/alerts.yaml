@@ -75,6 +75,27 @@ groups:
           summary: The workload's next change would be refused, or would reach every pod with no steps.
           description: Run `kubectl tranche doctor -n {{ $labels.rollout_namespace }}`.
 
+      # The reasons that are left out were chosen, or have the alert above.
+      - alert: TrancheWorkloadNotCovered
+        expr: >-
+          max by (kind, workload_namespace, workload, reason)
+          (tranche_unprotected_workload{reason!~"OptedOut|ExcludedNamespace|TrancheItself|NotHeld"}) == 1
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: A workload has no Rollout that protects it, and has not opted out.
+          description: >-
+            The {{ $labels.kind }} {{ $labels.workload }} is not protected ({{ $labels.reason }}).
+            Run `kubectl tranche doctor -n {{ $labels.workload_namespace }}`.
+
+      - alert: TrancheFreezeForgotten
+        expr: max(tranche_frozen) == 1
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: Every release has been frozen for a day.
+          description: Run `kubectl get releasefreezes` to see who froze them, and why.
+
       - alert: TrancheHoldStranded
         expr: max by (kind) (tranche_orphaned_holds) > 0
         for: 15m

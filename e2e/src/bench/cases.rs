@@ -9,7 +9,7 @@ use super::kruise::Kruise;
 use super::report::Measured;
 use super::rig::Layout;
 use super::speed::Targets;
-use super::{admission, config, footprint, memory, reach, real_nodes, speed};
+use super::{admission, config, coverage, footprint, memory, reach, real_nodes, speed};
 use crate::real::Sandbox;
 
 /// How long a pod takes to start in the slow cases.
@@ -34,6 +34,7 @@ pub enum Case {
     OtherPods,
     EveryFeature,
     Config,
+    Coverage,
     KruiseMemory,
     RealNodes,
 }
@@ -71,6 +72,7 @@ impl Case {
             Self::Reach => return Measured::Table(reach::measure(kruise)),
             Self::Policy => return admission::measure(rounds).into(),
             Self::Config => return config::measure(rounds).into(),
+            Self::Coverage => return coverage::measure(rounds).into(),
             Self::Footprint => return footprint::measure(rounds).into(),
             Self::OtherPods => return vec![memory::with_other_pods()].into(),
             Self::EveryFeature => return vec![memory::with_every_feature()].into(),

@@ -3,6 +3,7 @@
 mod admission;
 mod cases;
 mod config;
+mod coverage;
 mod footprint;
 mod kruise;
 mod memory;

@@ -1,6 +1,7 @@
 //! Tranche's own image, under real kubelets. Each test has a cluster of its own, and needs root.
 
 mod bad_releases;
+mod cluster_policy;
 mod config;
 mod containment;
 mod defaults;

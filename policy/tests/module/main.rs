@@ -3,6 +3,7 @@
 mod clone_set;
 mod config;
 mod deployment;
+mod first_install;
 mod guard;
 mod handover;
 mod history_limit;

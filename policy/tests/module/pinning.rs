@@ -92,6 +92,64 @@ cases!(gets {
     a_template_in_the_status_is_not_used: "joiner", vec![held(), rollout().with("/status/release/stableTemplate", idle().with(IMAGE, "other:1")["spec"]["template"].to_string()), revision()], "agent:1";
 });
 
+fn node(name: &str, ready: &str) -> Value {
+    let metadata = json!({"name": name, "labels": {"pool": "new"}});
+    json!({"kind": "Node", "metadata": metadata, "status": {"conditions": [{"type": "Ready", "status": ready}]}})
+}
+
+fn first_install() -> Value {
+    held().with(HOLD, r#"{"version":1,"saved":{},"firstInstall":true}"#)
+}
+
+fn installing() -> Value {
+    rollout().without("/status/stableRevision")
+}
+
+fn failed(rollout: Value) -> Value {
+    rollout.with("/status/failedRevisions", json!([{"revision": "new"}]))
+}
+
+/// A stable revision that does not fit the pool of [`node`].
+fn narrower() -> Value {
+    revision().with(
+        "/data/spec/template/spec/nodeSelector",
+        json!({"pool": "old"}),
+    )
+}
+
+/// The pod keeps the new image, and has the gate or not.
+fn is_gated((name, ready): (&str, &str), mut cluster: Vec<Value>, expected: bool) {
+    cluster.push(node(name, ready));
+    let asked = pod(&held()["spec"]["template"], name);
+    let gated = asked.clone().with(
+        "/spec/schedulingGates",
+        json!([{"name": "tranche.dev/awaiting-step"}]),
+    );
+    assert_eq!(
+        create(&asked, cluster),
+        if expected { gated } else { asked }
+    );
+}
+
+cases!(is_gated {
+    a_first_install_waits_for_its_step: ("other", "True"), vec![first_install(), installing()], true;
+    a_first_install_waits_before_its_rollout_exists: ("other", "True"), vec![first_install()], true;
+    a_first_install_starts_on_a_chosen_node: ("canary", "True"), vec![first_install(), installing()], false;
+    a_node_that_reports_not_ready_does_not_wait: ("other", "False"), vec![first_install(), installing()], false;
+    a_silent_node_waits: ("other", "Unknown"), vec![first_install(), installing()], true;
+    a_failed_pod_stays_off_the_node_that_it_may_have_broken: ("canary", "False"), vec![first_install(), failed(installing())], true;
+    a_failed_pod_still_starts_on_another_node_that_may_need_it: ("other", "False"), vec![first_install(), failed(installing())], false;
+    a_disabled_rollout_gates_nothing: ("other", "True"), vec![first_install(), installing().with("/spec/disabled", true)], false;
+    a_rollout_that_is_being_deleted_gates_nothing: ("other", "True"), vec![first_install(), installing().with("/metadata/deletionTimestamp", "2027-01-01T00:00:00Z")], false;
+    a_replacement_does_not_wait: ("other", "True"), vec![first_install(), installing().with("/status/replaced", json!({"name": "old"}))], false;
+    an_added_node_waits_for_its_step: ("other", "True"), vec![held(), rollout(), narrower()], true;
+    an_added_node_that_reports_not_ready_gets_the_pod_that_fits_it: ("other", "False"), vec![held(), rollout(), narrower()], false;
+});
+
+cases!(gets {
+    a_label_that_names_a_deleted_rollout_falls_to_the_policys: "joiner", vec![held(), rollout().with("/metadata/name", "agent.daemonset"), revision()], "agent:1";
+});
+
 #[test]
 fn the_pinned_pod_is_what_kubernetes_would_have_made_of_the_stable_template() {
     let current = held()

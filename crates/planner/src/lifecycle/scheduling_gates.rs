@@ -73,6 +73,23 @@ fn free(fleet: &Fleet<'_>, status: &Status, slot: &Slot<'_>, is_staging: bool) -
         // With the template's revision unknown, a deleted pod comes back right whatever it is.
         return Some(Action::start(pod, is_current == Some(true)));
     }
+    // The pod that a surge waits for was created just before the status chose its node.
+    let is_surging = slot.running().any(|it| it.lent_to.is_some());
+    let is_chosen = status
+        .release
+        .iter()
+        .any(|it| it.slots.has_chosen(&slot.name));
+    if is_surging
+        && is_chosen
+        && status.standing_verdict().is_none()
+        && status.release.iter().any(|it| {
+            fleet
+                .target
+                .is_some_and(|target| target.hash == it.revision)
+        })
+    {
+        return Some(Action::Delete(pod.clone()));
+    }
     let target = fleet.target?;
     let stable = status
         .stable_revision
@@ -81,12 +98,8 @@ fn free(fleet: &Fleet<'_>, status: &Status, slot: &Slot<'_>, is_staging: bool) -
     let is_needed = slot.node.is_some_and(|node| node.complaint.is_some())
         || status.replaced.is_some() && stable.is_none();
     // A node that a step chose was Ready until the failed pod came.
-    let has_failed = status.verdict_on(&target.hash).is_some()
-        && status.replaced.is_none()
-        && status
-            .release
-            .iter()
-            .any(|it| it.slots.has_chosen(&slot.name));
+    let has_failed =
+        status.verdict_on(&target.hash).is_some() && status.replaced.is_none() && is_chosen;
     match stable {
         // The node fits the stable template by now, so its next pod is pinned.
         Some(_) if !slot.is_added(fleet.workload, stable) => Some(Action::Delete(pod.clone())),

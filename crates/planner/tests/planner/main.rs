@@ -1,9 +1,12 @@
 mod after;
 mod clone_set;
+mod cluster_rules;
 mod config;
+mod coverage;
 mod defaults;
 mod disclosure;
 mod disruption_budgets;
+mod first_install;
 mod forecast;
 mod gates;
 mod jobs;

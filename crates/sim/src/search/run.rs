@@ -111,6 +111,7 @@ impl History {
                 0 | 1 => self.disturb(Disturbance::ToggleRollout)?,
                 2 => self.strike(Event::Cordon(node, true))?,
                 3 => self.strike(Event::Leave(node))?,
+                4 => self.disturb(Disturbance::ToggleWorkload)?,
                 _ => {}
             }
         }

@@ -7,6 +7,7 @@ mod histories;
 mod model;
 mod node_faults;
 mod other_pods;
+mod queue;
 mod regressions;
 mod safety;
 mod story;

@@ -147,8 +147,11 @@ impl Change {
                 ));
             }
             Self::FirstInstall => {
+                let is_protected = trial.protect_in_advance();
                 trial.apply(bad);
-                trial.protect();
+                if !is_protected {
+                    trial.protect();
+                }
             }
             Self::WiderSelector => trial.apply(selecting(good, json!({POOL: null}))),
             Self::EveryPodDeleted => {

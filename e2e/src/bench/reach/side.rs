@@ -9,6 +9,7 @@ use crate::api::{STRATEGIC, condition, items};
 use crate::bench::kruise::Manager;
 use crate::cluster::Cluster;
 use crate::runtime::Task;
+use crate::scenario::cluster_policy::{KEPT, POLICY};
 use crate::{chart, kubelet, wait};
 
 /// What each pause of `init`'s Rollout is shortened to.
@@ -48,6 +49,23 @@ impl Side {
                 });
             }
         }
+    }
+
+    /// Gives the namespace the policy that `kubectl tranche init --cluster` prints. Only Tranche has such a thing.
+    pub fn protect_in_advance(&self, cluster: &Cluster, namespace: &str) -> bool {
+        let Self::Tranche = self else { return false };
+        let mut policy = printed(cluster, "--cluster", "/spec/template");
+        policy["spec"]["namespaceSelector"] =
+            json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
+        policy["spec"]["firstInstall"]["minClusterAge"] = 0.into();
+        chart::store(cluster.api(), &policy);
+        wait::until("first installs to be staged", || {
+            cluster
+                .api()
+                .get(POLICY)
+                .is_ok_and(|it| it["status"]["stagesFirstInstalls"] == true)
+        });
+        true
     }
 
     /// OpenKruise looks at a DaemonSet's pods only when its status changes. If its cache of pods lags
@@ -104,6 +122,8 @@ impl Side {
         let status = &rollout(cluster, namespace)["status"];
         if status["lastRelease"]["outcome"] == "RolledBack" {
             "rolled it back"
+        } else if status["release"]["withdrawnAt"].is_string() {
+            "removed its pods"
         } else if status["release"].is_object() {
             "stopped the release"
         } else {
@@ -112,22 +132,30 @@ impl Side {
     }
 }
 
-/// What `kubectl tranche init` prints, with shorter pauses.
 fn first_rollout(cluster: &Cluster, namespace: &str) -> Value {
-    let printed = cluster.sh(&format!(
-        "kubectl tranche init daemonset/agent -n {namespace}"
-    ));
-    let mut rollout: Value = serde_saphyr::from_str(&printed.ok()).expect("read what init printed");
-    let steps = rollout["spec"]["strategy"]["canary"]["steps"].as_array_mut();
-    for step in steps.expect("steps") {
+    printed(cluster, &format!("daemonset/agent -n {namespace}"), "/spec")
+}
+
+/// What `kubectl tranche init` prints, with shorter pauses in the Rollout's spec at this path.
+fn printed(cluster: &Cluster, args: &str, spec: &str) -> Value {
+    let printed = cluster.sh(&format!("kubectl tranche init {args}")).ok();
+    let mut object: Value = serde_saphyr::from_str(&printed).expect("read what init printed");
+    let steps = object.pointer_mut(&format!("{spec}/strategy/canary/steps"));
+    for step in steps.and_then(Value::as_array_mut).expect("steps") {
         if let Some(duration) = step.pointer_mut("/pause/duration") {
             *duration = PAUSE.as_secs().into();
         }
     }
-    rollout
+    object
 }
 
 fn rollout(cluster: &Cluster, namespace: &str) -> Value {
-    let path = format!("/apis/tranche.dev/v1beta1/namespaces/{namespace}/rollouts/agent");
-    cluster.api().get(&path).expect(&path)
+    let get = |name| {
+        cluster.api().get(&format!(
+            "/apis/tranche.dev/v1beta1/namespaces/{namespace}/rollouts/{name}"
+        ))
+    };
+    get("agent")
+        .or_else(|_| get(KEPT))
+        .expect("read the Rollout")
 }

@@ -45,9 +45,12 @@ impl<'a> Trial<'a> {
             api,
             format!("/api/v1/namespaces/{namespace}/pods?"),
             move |change| {
-                // A pod of pre-flight has the new image too, and never runs its program.
+                // A pod of pre-flight has the new image too, and never runs its program. Nor does a gated pod.
                 let of_a_job = |pod: &Value| pod["metadata"]["ownerReferences"][0]["kind"] == "Job";
-                if !change.object.is_some_and(of_a_job) {
+                if !change
+                    .object
+                    .is_some_and(|pod| of_a_job(pod) || api::is_gated(pod))
+                {
                     counting.lock().unwrap().note(change.uid, change.object);
                 }
                 drive(change);
@@ -112,6 +115,11 @@ impl<'a> Trial<'a> {
 
     pub fn protect(&self) {
         self.side.protect(self.cluster, &self.namespace);
+    }
+
+    /// Protects the agent before it exists, if this side can. Says whether it can.
+    pub fn protect_in_advance(&self) -> bool {
+        self.side.protect_in_advance(self.cluster, &self.namespace)
     }
 
     /// Waits until so many nodes have a working pod of `image`, and there is no other pod.

@@ -22,6 +22,15 @@ fn the_readmes_example_is_what_init_prints() {
 }
 
 #[test]
+fn the_policy_in_the_reference_is_what_init_prints() {
+    let mut init = std::process::Command::new(paths::product("kubectl-tranche"));
+    let printed = process::run(init.args(["init", "--cluster"])).unwrap();
+
+    let examples = Page::open("docs/reference/cluster-policy.md").blocks("yaml");
+    assert_eq!(printed.trim(), examples[0].trim());
+}
+
+#[test]
 fn the_first_release_goes_as_its_page_says() {
     let s = Scenario::new(4);
     s.apply(&s.agent(V1, &json!({})));

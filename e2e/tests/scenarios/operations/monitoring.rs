@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use tranche_e2e::api::{items, text};
-use tranche_e2e::manifests::{V2, canary_then_all};
+use tranche_e2e::manifests::{V2, canary_then_all, merged};
 use tranche_e2e::prometheus::Prometheus;
 use tranche_e2e::terminal::Ran;
 use tranche_e2e::{Behaviour, Scenario, paths, wait};
@@ -80,6 +80,12 @@ fn the_dashboard_and_the_alerts_follow_a_real_release() {
         });
     };
     s.install(&json!({}), canary_then_all());
+    let labels = json!({"app.kubernetes.io/name": "other"});
+    let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": {"nodeSelector": {"pool": "none"}}}});
+    s.apply(&merged(
+        s.agent(V2, &spec),
+        json!({"metadata": {"name": "other", "labels": {"tranche.dev/opt-out": "true"}}}),
+    ));
     await_panel("Leader", "1");
     await_panel("Unprotected", "0");
     await_alerts(&[]);
@@ -135,7 +141,7 @@ fn the_dashboard_and_the_alerts_follow_a_real_release() {
 
     s.delete_rollout();
     await_panel("Stranded holds", "1");
-    await_alerts(&["TrancheHoldStranded"]);
+    await_alerts(&["TrancheWorkloadNotCovered", "TrancheHoldStranded"]);
 
     drop((leader, standby));
     await_panel("Leader", "0");

@@ -123,6 +123,18 @@ impl WorkloadKind for Deployment {
         true
     }
 
+    /// A step also moves the pods of an abandoned revision back to the stable one, which can take longer than its own.
+    fn progress(&self, step: &CurrentStep<'_, '_>) -> usize {
+        let is_abandoned = |pod: &&&Pod| {
+            !step.states.is_new(pod)
+                && step
+                    .stable
+                    .is_some_and(|it| !step.history.are_same(it, &pod.revision))
+        };
+        let abandoned = step.pods().iter().filter(is_abandoned).count();
+        step.counts.settled + step.workload.desired.saturating_sub(abandoned)
+    }
+
     fn is_resizing(&self, step: &CurrentStep<'_, '_>) -> bool {
         !goal(step, Motion::Advancing).is_met(self.sets(step))
     }
