@@ -42,6 +42,8 @@ annotations:
       operations: [CREATE, UPDATE]
   kubewarden/contextAwareResources: |
     - {apiVersion: v1, kind: Node}
+    - {apiVersion: v1, kind: Namespace}
     - {apiVersion: apps/v1, kind: DaemonSet}
     - {apiVersion: apps/v1, kind: ControllerRevision}
     - {apiVersion: tranche.dev/v1beta1, kind: Rollout}
+    - {apiVersion: tranche.dev/v1beta1, kind: ClusterRolloutPolicy}

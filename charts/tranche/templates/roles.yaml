@@ -65,6 +65,10 @@ rules:
   - apiGroups: [tranche.dev]
     resources: [rollouts]
     verbs: [get, list]
+  # To see whether the fix that is let through has become a release.
+  - apiGroups: [apps, apps.kruise.io]
+    resources: [daemonsets, deployments, statefulsets, clonesets]
+    verbs: [get]
 ---
 # RBAC cannot grant a patch of some fields only. The API server runs this itself, with Kubewarden down too.
 apiVersion: admissionregistration.k8s.io/v1

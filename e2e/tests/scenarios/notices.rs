@@ -171,10 +171,7 @@ fn a_webhook_that_hangs_delays_nothing_and_its_notices_outlast_a_crash() {
     wait::until("status to name the webhook", || {
         s.tranche("status agent").ok().contains(overdue)
     });
-    assert_says(
-        &s.tranche(&format!("doctor -n {}", s.namespace)).failed(1),
-        &[overdue],
-    );
+    assert_says(&s.tranche("doctor").failed(1), &[overdue]);
 
     let stopped = s.cluster().take_controller().kill();
     webhooks.answer("audit", 204);

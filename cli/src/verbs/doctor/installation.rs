@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::Value;
 use tranche_api::Kind;
 use tranche_planner::report::policy_account::Account;
@@ -16,28 +16,31 @@ use crate::session::{Session, is_status};
 const LONGEST_WAIT: Duration = Duration::from_secs(720);
 pub const UPGRADE: &str = "helm upgrade --install the chart again, with your values";
 
+const APPLY_CRDS: &str =
+    "helm show crds CHART | kubectl apply --server-side --force-conflicts -f -";
+
 pub async fn crd(session: &Session) -> Result<Vec<Finding>> {
-    match session
+    let is_served = match session
         .client
         .list_api_group_resources(names::API_VERSION)
         .await
     {
-        Ok(_) => Ok(vec![match outdated(session).await {
-            Ok(None) => Finding::Fine(format!("{} is served", names::API_VERSION)),
-            Ok(Some(lack)) => fault(
-                lack,
-                "helm show crds CHART | kubectl apply --server-side --force-conflicts -f -",
-            ),
-            Err(error) => {
-                return Err(error.context("it is served, but may be older than the controller"));
-            }
-        }]),
-        Err(error) if is_status(&error, 404) => Ok(vec![fault(
+        Err(error) if is_status(&error, 404) => false,
+        group => group?.resources.iter().any(|it| it.name == "rollouts"),
+    };
+    if !is_served {
+        return Ok(vec![fault(
             "rollouts.tranche.dev is not installed",
-            "helm show crds CHART | kubectl apply --server-side -f -",
-        )]),
-        Err(error) => Err(error.into()),
+            APPLY_CRDS,
+        )]);
     }
+    let lack = outdated(session)
+        .await
+        .context("it is served, but may be older than the controller")?;
+    Ok(vec![match lack {
+        None => Finding::Fine(format!("{} is served", names::API_VERSION)),
+        Some(lack) => fault(lack, APPLY_CRDS),
+    }])
 }
 
 /// What the installed CRDs lack, as after a `helm upgrade` alone. The plugin knows only the

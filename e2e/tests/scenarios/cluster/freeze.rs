@@ -1,7 +1,7 @@
 use serde_json::json;
-use tranche_e2e::Scenario;
 use tranche_e2e::manifests::{V1, V2, V3, canary_then_all};
 use tranche_e2e::terminal::assert_says;
+use tranche_e2e::{Scenario, wait};
 
 #[test]
 fn a_freeze_stops_releases_but_not_a_rollback_or_the_fix_that_is_let_through() {
@@ -9,9 +9,15 @@ fn a_freeze_stops_releases_but_not_a_rollback_or_the_fix_that_is_let_through() {
     s.install(&json!({}), canary_then_all());
     s.set_image(V2);
     s.await_gate(1);
+    s.sh("kubectl create clusterrolebinding on-call --clusterrole=tranche-freezer --user=on-call")
+        .ok();
+    wait::until("the role to apply", || {
+        s.sh("kubectl tranche unfreeze --as on-call").code == 0
+    });
 
     assert_says(
-        &s.sh("kubectl tranche freeze --reason 'incident 12'").ok(),
+        &s.sh("kubectl tranche freeze --reason 'incident 12' --as on-call")
+            .ok(),
         &["incident 12", "stopped fleet/agent"],
     );
     s.approve();
@@ -20,7 +26,11 @@ fn a_freeze_stops_releases_but_not_a_rollback_or_the_fix_that_is_let_through() {
     assert_eq!(s.count(V2), 1);
     assert_says(
         &s.tranche("status agent").ok(),
-        &["frozen by", "incident 12", "kubectl tranche unfreeze"],
+        &[
+            "frozen by on-call",
+            "incident 12",
+            "kubectl tranche unfreeze",
+        ],
     );
     assert_says(&s.sh("kubectl tranche list -A").ok(), &["incident 12"]);
 
@@ -32,7 +42,8 @@ fn a_freeze_stops_releases_but_not_a_rollback_or_the_fix_that_is_let_through() {
         it["release"]["freezes"].is_array()
     });
     assert_eq!(s.count(V3), 0);
-    s.tranche("unfreeze agent --reason 'the fix'").ok();
+    s.tranche("unfreeze agent --reason 'the fix' --as on-call")
+        .ok();
     s.await_gate(1);
     s.approve();
     s.await_healthy();
@@ -41,7 +52,7 @@ fn a_freeze_stops_releases_but_not_a_rollback_or_the_fix_that_is_let_through() {
         &[
             "frozen by",
             "incident 12",
-            "let through the freeze by",
+            "let through the freeze by on-call",
             "the fix",
         ],
     );

@@ -303,3 +303,55 @@ fn an_editor_steers_and_deletes_a_rollout_and_cannot_have_its_pods_taken_down() 
     });
     kubectl("delete rollout agent").ok();
 }
+
+#[test]
+fn a_policys_author_needs_each_right_in_every_namespace() {
+    let s = Scenario::new(0);
+    let user = format!("{}-author", s.namespace);
+    let allow = |name: &str, rule: &str| {
+        let role = format!("{user}-{name}");
+        s.sh(&format!("kubectl create clusterrole {role} {rule}"))
+            .ok();
+        s.sh(&format!(
+            "kubectl create clusterrolebinding {role} --clusterrole={role} --user={user}"
+        ))
+        .ok();
+    };
+    let create = || {
+        s.sh(&format!(
+            "kubectl tranche init --cluster | kubectl create --as {user} --dry-run=server -f -"
+        ))
+    };
+    allow(
+        "policies",
+        "--verb=create --resource=clusterrolloutpolicies.tranche.dev",
+    );
+    grant(&s, &user, "patch daemonsets.apps");
+
+    for (name, rule, words) in [
+        (
+            "workloads",
+            "--verb=patch --resource=daemonsets",
+            "may patch every workload of its kinds",
+        ),
+        (
+            "pods",
+            "--verb=list --resource=pods",
+            "pods in every namespace",
+        ),
+        (
+            "config",
+            "--verb=get --resource=configmaps",
+            "ConfigMaps in every namespace",
+        ),
+        (
+            "jobs",
+            "--verb=create --resource=jobs",
+            "Jobs in every namespace",
+        ),
+    ] {
+        wait::until(words, || create().stderr.contains(words));
+        allow(name, rule);
+    }
+    wait::until("the policy to be accepted", || create().code == 0);
+}

@@ -217,7 +217,25 @@ fn assert_confined(cluster: Cluster) {
             patch,
             s.rollout_path("agent"),
             note("promoted"),
-            "steer its release",
+            "steer a release",
+        ),
+        (
+            patch,
+            s.rollout_path("agent"),
+            label("policy"),
+            "unless it has the label",
+        ),
+        (
+            delete,
+            s.rollout_path("agent"),
+            none(),
+            "unless it has the label",
+        ),
+        (
+            post,
+            s.path("/apis/tranche.dev/v1beta1", "rollouts"),
+            named(tranche_e2e::manifests::rollout(canary_then_all())),
+            "unless it has the label",
         ),
     ];
     let audit = &s.cluster().audit;

@@ -75,7 +75,7 @@ fn list_takes_several_contexts_and_names_one_that_does_not_answer() {
         &["only list takes several"],
     );
     let hint = format!(
-        "`kubectl tranche undo agent -n {} --context us`",
+        "`kubectl tranche undo agent -n {} --kubeconfig {kubeconfig} --context us`",
         s.namespace
     );
     assert_says(&run("abort agent --context us").failed(1), &[&hint]);
