@@ -25,6 +25,7 @@ fn a_new_chart_is_staged_from_its_first_pod_and_with_kubewarden_down_a_cni_start
         s.tranche("wait agent --timeout 3m").ok();
         s.await_ready_pods(3);
 
+        s.pods().iter().for_each(|pod| s.excuse_deletion(pod));
         s.sh("helm uninstall agent -n fleet --cascade=foreground --wait")
             .ok();
         s.sh("kubectl create namespace network").ok();
