@@ -65,7 +65,7 @@ fn list(family: &Family, status: &Status) -> Result<String> {
         let pods = family
             .pods
             .iter()
-            .filter(|pod| !pod.terminating && pod.revision == revision.hash)
+            .filter(|pod| !pod.terminating && !pod.gated && pod.revision == revision.hash)
             .count();
         let cause = revision
             .change_cause

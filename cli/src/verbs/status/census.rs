@@ -48,6 +48,7 @@ impl Census {
         let mut census = Self::default();
         for pod in pods.iter().filter(|pod| {
             !pod.terminating
+                && !pod.gated
                 && pod
                     .owner
                     .as_ref()

@@ -131,8 +131,8 @@ fn updated_nodes(progress: &Progress<'_>) -> Vec<UpdatedNode> {
         .filter_map(|entry| states.new_pod(entry.slot))
     {
         if let Some(node) = pod.node.as_deref() {
-            let first = since.entry(node).or_insert(pod.created);
-            *first = pod.created.min(*first);
+            let first = since.entry(node).or_insert(pod.began());
+            *first = pod.began().min(*first);
         }
     }
     let mut nodes: Vec<_> = since
@@ -146,11 +146,18 @@ fn updated_nodes(progress: &Progress<'_>) -> Vec<UpdatedNode> {
     nodes
 }
 
-/// The nodes that are up, and have old pods and no new one.
+/// The nodes that are up, and have an old or a gated pod and no new one.
 pub(super) fn other_nodes<'a>(progress: &Progress<'a>) -> Vec<&'a str> {
     let states = progress.states();
     let old = progress.current().old_pods().into_iter();
     let mut nodes: BTreeSet<_> = old.filter_map(|pod| pod.node.as_deref()).collect();
+    nodes.extend(
+        states
+            .all
+            .iter()
+            .filter(|entry| entry.is_gated())
+            .map(SlotState::name),
+    );
     for entry in states.all.iter().filter(|entry| entry.slot.is_down()) {
         nodes.remove(entry.name());
     }

@@ -111,7 +111,7 @@ pub(super) fn first_pods_settle_at(progress: &Progress<'_>) -> Option<Timestamp>
         return None;
     }
     let starting = stable_pods(progress).filter(|(_, pod)| pod.ready_since.is_none());
-    let until = SETTLED.after(starting.map(|(_, pod)| pod.created).min()?);
+    let until = SETTLED.after(starting.map(|(_, pod)| pod.began()).min()?);
     (progress.scope.now < until).then_some(until)
 }
 

@@ -33,7 +33,11 @@ pub(super) fn reconcile(
     };
     let (progress, intent) = deadline::enforce(progress, intent, verdicts, events);
     let turn = super::turn::of(&progress, &intent);
-    let progress = gates::freeze::note(progress, events).noting(|release| release.turn = turn);
+    let progress = match intent {
+        Intent::Stop(_) => progress,
+        _ => gates::freeze::note(progress, events),
+    };
+    let progress = progress.noting(|release| release.turn = turn);
     // Drive: the intent is settled, and only now becomes actions.
     let actions = drive::drive(&progress, &intent);
     let routing = drive::route(&progress, &intent);

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::json;
+use tranche_planner::checks::request::CheckKind;
 use tranche_planner::objects::Pod;
 use tranche_protocol::hold::Hold;
 
@@ -107,4 +108,21 @@ fn only_a_daemon_set_that_has_just_gone_makes_a_new_one_start_everywhere() {
             "{selector} {ago} {only_its_rollout} {has_failed}"
         );
     }
+}
+
+#[test]
+fn other_pods_are_compared_with_those_of_the_gated_nodes_from_when_the_gate_went() {
+    let mut world = installing();
+    world.rollout.spec.strategy.canary.checks =
+        crate::world::from(json!([{"name": "neighbours", "otherPods": {}}]));
+    world.pass();
+    world.update("a");
+    world.now += 1000;
+    world.pods[0].scheduled_late = Timestamp::from_second(world.now).ok();
+
+    let CheckKind::OtherPods(comparison) = world.pass().requests.remove(0).kind else {
+        panic!("the other pods are not looked at")
+    };
+    let since = comparison.updated[0].since.as_second();
+    assert_eq!((comparison.others.len(), since), (4, world.now - 60));
 }

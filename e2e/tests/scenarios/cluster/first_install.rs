@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tranche_e2e::api::{self, condition};
-use tranche_e2e::manifests::{V1, V2, V3, canary_then_all};
+use tranche_e2e::manifests::{APP, V1, V2, V3, canary_then_all};
 use tranche_e2e::terminal::assert_says;
 use tranche_e2e::{Behaviour, Scenario, wait};
 
@@ -31,9 +31,37 @@ fn a_bad_first_install_runs_on_one_node_and_then_on_none_and_its_fix_begins_at_s
     s.helm_upgrade(&s.agent(V2, &json!({}))).unwrap();
     s.await_gate(1);
     s.await_gated(4, &[V2]);
+    assert_says(
+        &s.tranche("status agent").ok(),
+        &["1 pod", "4 nodes have no pod running yet"],
+    );
     s.approve();
     s.await_healthy();
     assert_eq!(s.strategy()["type"], "RollingUpdate");
+}
+
+#[test]
+fn a_new_agent_that_is_ready_and_harms_the_other_pods_of_its_node_stops_there() {
+    let s = with_policy(4);
+    s.edit_policy(json!({"template": {"strategy": {"canary": {"checks": [{"name": "other-pods", "interval": 1, "otherPods": {"maxFailing": 1}}]}}}}));
+    (0..4).for_each(|node| drop(s.add_other_pods(node, 3, &json!({}))));
+    s.await_other_pods();
+
+    s.apply(&s.agent(V1, &json!({})));
+    s.await_gate(1);
+    let on_the_canary = s
+        .pods_with(APP)
+        .into_iter()
+        .filter(|it| api::node_of(it) == Some(&s.nodes.name(0)));
+    on_the_canary.for_each(|pod| {
+        s.kubelets
+            .pod(api::text(&pod["metadata"]["name"]), Behaviour::CrashLoop)
+    });
+
+    s.await_failure("CheckFailed/other-pods");
+    wait::until("the agent to run nowhere", || {
+        s.pods_with(V1).iter().all(api::is_gated)
+    });
 }
 
 #[test]
