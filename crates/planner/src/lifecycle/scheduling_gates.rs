@@ -63,9 +63,6 @@ pub(crate) fn contribute(
 /// What to do about this slot's gated pod, unless it is right for the pod to wait.
 fn free(fleet: &Fleet<'_>, status: &Status, slot: &Slot<'_>, is_staging: bool) -> Option<Action> {
     let pod = slot.gated?;
-    if !slot.wanted {
-        return Some(Action::Delete(pod.clone()));
-    }
     let is_current = fleet
         .target
         .map(|target| fleet.history.are_same(&target.hash, &pod.revision));
@@ -73,24 +70,21 @@ fn free(fleet: &Fleet<'_>, status: &Status, slot: &Slot<'_>, is_staging: bool) -
         // With the template's revision unknown, a deleted pod comes back right whatever it is.
         return Some(Action::start(pod, is_current == Some(true)));
     }
+    let target = fleet.target?;
+    // The view of the node may be stale, and Kubernetes would then create the same pod again at once.
+    if !slot.wanted {
+        return (is_current == Some(false)).then(|| Action::Delete(pod.clone()));
+    }
+    let release = status
+        .release
+        .as_ref()
+        .filter(|it| it.revision == target.hash);
+    let is_chosen = release.is_some_and(|it| it.slots.has_chosen(&slot.name));
     // The pod that a surge waits for was created just before the status chose its node.
     let is_surging = slot.running().any(|it| it.lent_to.is_some());
-    let is_chosen = status
-        .release
-        .iter()
-        .any(|it| it.slots.has_chosen(&slot.name));
-    if is_surging
-        && is_chosen
-        && status.standing_verdict().is_none()
-        && status.release.iter().any(|it| {
-            fleet
-                .target
-                .is_some_and(|target| target.hash == it.revision)
-        })
-    {
+    if is_surging && is_chosen && status.standing_verdict().is_none() {
         return Some(Action::Delete(pod.clone()));
     }
-    let target = fleet.target?;
     let stable = status
         .stable_revision
         .as_ref()

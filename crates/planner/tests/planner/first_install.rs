@@ -126,3 +126,10 @@ fn other_pods_are_compared_with_those_of_the_gated_nodes_from_when_the_gate_went
     let since = comparison.updated[0].since.as_second();
     assert_eq!((comparison.others.len(), since), (4, world.now - 60));
 }
+
+#[test]
+fn a_gated_pod_on_a_node_that_seems_not_to_want_it_is_not_deleted_again_and_again() {
+    let mut world = installing();
+    world.nodes[4].taints = crate::world::from(json!([{"key": "gpu", "effect": "NoSchedule"}]));
+    assert_eq!(moves(&mut world), ["ungate a"]);
+}

@@ -96,3 +96,25 @@ fn a_stable_replica_set_whose_pods_come_and_go_does_not_grow_and_shrink_with_the
     assert!(paused((2, 0)) > Some(2));
     assert_eq!(paused((0, 3)).unwrap_or(3), 3);
 }
+
+#[test]
+fn moving_an_abandoned_revisions_pods_back_counts_as_progress() {
+    let mut world = World::deployment(8, crate::world::soak());
+    world.push("v3");
+    let mut progress = |abandoned| {
+        for (revision, replicas) in world
+            .revisions
+            .iter_mut()
+            .zip([6 - abandoned, abandoned, 1])
+        {
+            revision.size = Some(Size {
+                replicas,
+                available: 0,
+                of_total: Some(8),
+            });
+        }
+        world.pass();
+        world.release().progress
+    };
+    assert!(progress(5) < progress(4));
+}

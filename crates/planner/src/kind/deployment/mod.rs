@@ -125,14 +125,11 @@ impl WorkloadKind for Deployment {
 
     /// A step also moves the pods of an abandoned revision back to the stable one, which can take longer than its own.
     fn progress(&self, step: &CurrentStep<'_, '_>) -> usize {
-        let is_abandoned = |pod: &&&Pod| {
-            !step.states.is_new(pod)
-                && step
-                    .stable
-                    .is_some_and(|it| !step.history.are_same(it, &pod.revision))
-        };
-        let abandoned = step.pods().iter().filter(is_abandoned).count();
-        step.counts.settled + step.workload.desired.saturating_sub(abandoned)
+        step.counts.settled
+            + step
+                .workload
+                .desired
+                .saturating_sub(abandoned_replicas(step))
     }
 
     fn is_resizing(&self, step: &CurrentStep<'_, '_>) -> bool {
@@ -232,13 +229,11 @@ fn goal<'p>(step: &CurrentStep<'p, 'p>, motion: Motion) -> Goal<'p> {
     let failing = step.pods().into_iter().filter(is_failing).count();
     let is_curing = failing > 0;
     // Those pods can go only once extra new pods work, so they must leave room for them.
-    let is_abandoned = |set: &&ReplicaSet<'_>| {
-        is_curing
-            && set.revision.hash != release.revision
-            && step.stable != Some(&set.revision.hash)
+    let abandoned = if is_curing {
+        abandoned_replicas(step)
+    } else {
+        0
     };
-    let abandoned = step.history.replica_sets.iter().filter(is_abandoned);
-    let abandoned: usize = abandoned.map(|set| set.size.replicas).sum();
     Goal {
         target: &release.revision,
         stable: step.stable,
@@ -271,4 +266,13 @@ fn limit(step: &CurrentStep<'_, '_>) -> Limit {
             .floor(step.size())
             .max(has_no_surge.into()),
     )
+}
+
+/// The sum of the sizes of the ReplicaSets that are neither the new one nor the stable one.
+fn abandoned_replicas(step: &CurrentStep<'_, '_>) -> usize {
+    let is_abandoned = |set: &&ReplicaSet<'_>| {
+        set.revision.hash != step.release.revision && step.stable != Some(&set.revision.hash)
+    };
+    let abandoned = step.history.replica_sets.iter().filter(is_abandoned);
+    abandoned.map(|set| set.size.replicas).sum()
 }
