@@ -20,6 +20,10 @@ use crate::view::slot::Slot;
 /// The bounds on how long a failed pod that came back with no gate is left to run.
 const REPRIEVE: [Span; 2] = [Span::seconds(10), Span::seconds(600)];
 
+/// A gated pod that is younger than this is not deleted yet. While the policy and the controller see different things,
+/// the same pod comes back each time.
+const YOUNGEST: Span = Span::seconds(5);
+
 /// `release` is the release's contribution, whose steps may already act on a gated pod.
 pub(crate) fn contribute(
     pass: &mut Pass<'_>,
@@ -49,8 +53,17 @@ pub(crate) fn contribute(
     actions.retain(|action| action.pod().is_none_or(|pod| !taken.contains(&pod.uid)));
     // No Rollout would be left to remove the gates.
     let is_leaving = pass.rollout.metadata.deletion_timestamp.is_some() && !actions.is_empty();
+    let mut wakes = Vec::new();
+    actions.retain(|action| match action {
+        Action::Delete(pod) if pass.now < YOUNGEST.after(pod.created) => {
+            wakes.push(YOUNGEST.after(pod.created));
+            false
+        }
+        _ => true,
+    });
     let mut own = Contribution {
         actions,
+        wakes,
         blocks: Vec::from_iter(is_leaving.then_some(Block::Ending)),
         ..Contribution::default()
     };
@@ -154,6 +167,6 @@ fn due(pod: &Pod, since: Timestamp) -> Timestamp {
         true => Span::between(since, pod.created)
             .clamp(shortest, longest)
             .after(pod.created),
-        false => since,
+        false => Timestamp::MIN,
     }
 }

@@ -133,3 +133,15 @@ fn a_gated_pod_on_a_node_that_seems_not_to_want_it_is_not_deleted_again_and_agai
     world.nodes[4].taints = crate::world::from(json!([{"key": "gpu", "effect": "NoSchedule"}]));
     assert_eq!(moves(&mut world), ["ungate a"]);
 }
+
+#[test]
+fn a_gated_pod_that_has_only_just_come_back_is_not_deleted_again_at_once() {
+    let mut world = installing();
+    world.rollout.spec.disabled = true;
+    world.pods.truncate(1);
+    world.pods[0].created = Timestamp::from_second(world.now).unwrap();
+    world.push("v3");
+    assert_eq!(moves(&mut world), [""; 0]);
+    world.now += 5;
+    assert_eq!(moves(&mut world), ["delete a"]);
+}

@@ -60,6 +60,9 @@ impl Checker {
             Some(Deed::StoredStatus) => {
                 for write in &moment.writes {
                     if let Change::Rollout(stored) = &write.change {
+                        if self.gates.check_takeover(known, api, stored)? {
+                            continue;
+                        }
                         self.gates.check_status(known, api, &stored.status)?;
                         verdicts::check_guard_verdicts(known, api, &self.guard, &stored.status)?;
                         self.verdicts.note_status(&stored.status);
@@ -87,7 +90,9 @@ impl Checker {
                         config::check_replacement(known, record, api, pod)?
                     }
                     Action::Ungate(pod) => scheduling_gates::check_ungate(known, record, api, pod)?,
-                    Action::Withdraw(pod) => scheduling_gates::check_withdrawal(known, api, pod)?,
+                    Action::Withdraw(pod) => {
+                        scheduling_gates::check_withdrawal(known, record, api, pod)?
+                    }
                     Action::DeleteSnapshot(snapshot) => {
                         config::check_deletion(api, &snapshot.name)?
                     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tranche_api::{Release, Stage, Status, Step};
+use tranche_api::{Release, Rollout, Stage, Status, Step};
 use tranche_protocol::names;
 
 use super::knowledge::Knowledge;
@@ -57,6 +57,37 @@ impl Gates {
         if let Some(record) = &mut self.record {
             record.note_sickness(known);
         }
+    }
+
+    /// Whether `heir` has just inherited the status of a policy's Rollout. It must then have that one's release and
+    /// verdicts exactly, and the record is its own from now on.
+    pub fn check_takeover(
+        &mut self,
+        known: Knowledge<'_>,
+        api: &Api,
+        heir: &Rollout,
+    ) -> Result<bool, Violation> {
+        let has_inherited = known.pass.rollout.status.workload_uid.is_empty()
+            && !heir.status.workload_uid.is_empty()
+            && heir.policy().is_none();
+        let Some(kept) = api
+            .rollouts
+            .values()
+            .find(|it| has_inherited && it.policy().is_some())
+        else {
+            return Ok(false);
+        };
+        let (from, to) = (&kept.status, &heir.status);
+        require!(
+            Rival,
+            (&from.release, &from.failed_revisions, &from.stable_revision)
+                == (&to.release, &to.failed_revisions, &to.stable_revision),
+            "a takeover turns {from:?} into {to:?}"
+        );
+        if let Some(record) = &mut self.record {
+            record.rollout.clone_from(&heir.metadata.uid);
+        }
+        Ok(true)
     }
 
     pub fn check_status(&mut self, known: Knowledge<'_>, api: &Api, status: &Status) -> Checked {

@@ -9,7 +9,7 @@ use super::knowledge::Knowledge;
 use super::record::Record;
 use super::rule::{Checked, require};
 use super::running;
-use crate::model::Api;
+use crate::model::{Api, Second, timestamp};
 
 /// Whether the workload is held as a first install that has yet to finish, and is not known to replace another.
 pub(super) fn is_first_install(api: &Api, status: &Status) -> bool {
@@ -48,7 +48,15 @@ pub(super) fn check_ungate(
     }
 }
 
-pub(super) fn check_withdrawal(known: Knowledge<'_>, api: &Api, pod: &Pod) -> Checked {
+pub(super) fn check_withdrawal(
+    known: Knowledge<'_>,
+    record: Option<&Record>,
+    api: &Api,
+    pod: &Pod,
+) -> Checked {
+    let is_condemned = record.is_some_and(|it| {
+        it.condemned && it.stable.is_none() && it.release.revision == pod.revision
+    });
     let mut statuses = api
         .rollout
         .iter()
@@ -57,8 +65,10 @@ pub(super) fn check_withdrawal(known: Knowledge<'_>, api: &Api, pod: &Pod) -> Ch
     require!(
         Verdict,
         matches!(&known.pass.seen.hold, Some(Ok(hold)) if hold.first_install)
-            && statuses
-                .any(|it| it.stable_revision.is_none() && it.verdict_on(&pod.revision).is_some()),
+            && (is_condemned
+                || statuses.any(
+                    |it| it.stable_revision.is_none() && it.verdict_on(&pod.revision).is_some()
+                )),
         "{} is removed, and is no pod of a failed first install",
         pod.name
     );
@@ -66,7 +76,7 @@ pub(super) fn check_withdrawal(known: Knowledge<'_>, api: &Api, pod: &Pod) -> Ch
 }
 
 /// With no Rollout, it takes the controller of the policies or the plugin to remove the gates, and neither is modelled.
-pub(super) fn check_rest(api: &Api) -> Checked {
+pub(super) fn check_rest(api: &Api, slack: Second) -> Checked {
     let Some((workload, rollout)) = api.workload.as_ref().zip(api.rollout.as_ref()) else {
         return Ok(());
     };
@@ -87,8 +97,13 @@ pub(super) fn check_rest(api: &Api) -> Checked {
         .gated
         .iter()
         .filter(|(_, pod)| pod.owner.as_ref() == Some(&workload.uid));
-    for (name, pod) in own {
-        let is_needed = api.nodes.get(name).is_some_and(|it| it.complaint.is_some())
+    // A pod that is to be deleted is left for a few seconds, in case it has only just come back.
+    for (name, pod) in own.filter(|(_, pod)| pod.created <= timestamp(api.now - 5 - slack)) {
+        // A pod that does not tolerate the node's taint could not start there with no gate either.
+        let is_needed = api
+            .nodes
+            .get(name)
+            .is_some_and(|it| it.complaint.is_some() && it.taints.is_empty())
             && !(has_failed && is_chosen(name));
         require!(
             Undo,

@@ -200,7 +200,7 @@ impl<C: Conditions> Trial<C> {
         rest::check_spec(api)?;
         rest::check_success(api)?;
         rest::check_condition(api)?;
-        scheduling_gates::check_rest(api)?;
+        scheduling_gates::check_rest(api, slack)?;
         rest::check_loans(api, slack)?;
         let is_in_grace = self.checker.traffic.is_in_grace(api, slack);
         if !is_in_grace {

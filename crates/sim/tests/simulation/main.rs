@@ -12,3 +12,4 @@ mod regressions;
 mod safety;
 mod story;
 mod support;
+mod takeover;
