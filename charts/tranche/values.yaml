@@ -39,6 +39,9 @@ clusterPolicies:
 # which waits for pinStable.timeoutSeconds, and lets the controller read and write ConfigMaps.
 stageConfig:
   enabled: true
+  # The namespaces in which a Rollout may stage Secrets. The controller may read every Secret in them.
+  # Each must exist already.
+  secretNamespaces: []
 
 # Lets a Rollout use pre-flight and Job checks. The controller may then create Jobs in any namespace.
 jobs:
@@ -47,6 +50,10 @@ jobs:
 # Keeps the last lines of a failed release's logs for `kubectl tranche logs`. The controller may then read
 # any pod's log. Kubernetes' roles view, edit and admin, which may read pods' logs, may read these too.
 savedLogs:
+  enabled: true
+
+# Lets a Rollout use the check logs, which counts matching lines. The controller may then read any pod's log.
+logChecks:
   enabled: true
 
 # Lets a Rollout use trafficRoutings. It adds the route policy, and the controller may then write

@@ -1,20 +1,41 @@
-//! Reading a workload's ConfigMaps and their snapshots.
+//! Reading a workload's ConfigMaps and Secrets, and their snapshots.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use tranche_api::{Reason, Rollout};
-use tranche_planner::config::compare::{Comparison, live_stamp, staged};
-use tranche_planner::objects::Content;
+use tranche_client::config::ConfigReader;
+use tranche_planner::config::compare::{self, Comparison, live_stamp};
+use tranche_planner::objects::{Content, Workload};
+use tranche_protocol::config_source::{ConfigKind, ConfigSource, is_secret};
 
 use crate::session::{Session, is_status};
 
+fn reader(session: &Session) -> ConfigReader {
+    ConfigReader::new(&session.client, &session.namespace)
+}
+
 /// The content of a ConfigMap or a Secret, if it exists.
-pub async fn content(session: &Session, kind: &str, name: &str) -> kube::Result<Option<Content>> {
-    match session.local("v1", kind).get(name).await {
-        Err(error) if is_status(&error, 404) => Ok(None),
-        content => content.map(Some),
-    }
+pub async fn content(
+    session: &Session,
+    kind: ConfigKind,
+    name: &str,
+) -> kube::Result<Option<Content>> {
+    reader(session).content(kind, name).await
+}
+
+/// The name that a snapshot of this content has, given the content's plain digest.
+pub async fn snapshot_name(
+    session: &Session,
+    (rollout, workload): (&Rollout, &Workload),
+    kind: ConfigKind,
+    digest: &str,
+) -> kube::Result<Option<String>> {
+    let subject = &rollout.spec.workload_ref;
+    let naming = reader(session)
+        .naming(subject, workload, kind, digest)
+        .await?;
+    Ok(naming.map(|it| compare::snapshot_name(subject, &it)))
 }
 
 /// Whether the Rollout asks for staged config, the installation has it, and it is not put off until
@@ -27,57 +48,56 @@ pub fn is_staged(rollout: &Rollout) -> bool {
     rollout.spec.stage_config.is_some() && !is_off
 }
 
+/// What the Rollout stages of `workload`, without the Secrets that the installation does not allow.
+pub fn staged(rollout: &Rollout, workload: &Workload) -> BTreeMap<String, bool> {
+    let mut staged = compare::staged(&rollout.spec, workload);
+    let is_refused = |kind| rollout.status.reason_of(kind) == Some(Reason::SecretsNotAllowed);
+    staged.retain(|key, _| {
+        !is_secret(key) || !is_refused("Supported") && !is_refused("ConfigStaged")
+    });
+    staged
+}
+
 /// Whether the live config was rolled back, and the pods do without it.
 pub fn is_unreleased(rollout: &Rollout) -> bool {
     rollout.status.reason_of("ConfigStaged") == Some(Reason::ConfigNotReleased)
 }
 
-/// Whether a ConfigMap has an edit that the status does not know of.
+/// Whether a ConfigMap or a Secret has an edit that the status does not know of. A Secret that the user may not read
+/// is taken to have none.
 pub async fn has_edit_since_last_stamp(session: &Session, rollout: &Rollout) -> Result<bool> {
-    let subject = &rollout.spec.workload_ref;
-    if let Some(seen) = rollout
-        .status
-        .config
-        .as_ref()
-        .and_then(|it| it.seen.as_ref())
-    {
-        let spec = rollout.spec.stage_config.as_ref();
-        let names = seen
-            .keys()
-            .filter(|name| spec.is_some_and(|it| !it.except.contains(name)));
-        let digests = digests(session, names.map(String::as_str)).await?;
-        return Ok(
-            live_stamp(subject, seen, |name| digests.get(name).map(String::as_str)) != *seen,
-        );
-    }
-    if !is_staged(rollout) {
+    let (subject, config) = (&rollout.spec.workload_ref, rollout.status.config.as_ref());
+    let (seen, offered) = (
+        config.and_then(|it| it.seen.as_ref()),
+        config.and_then(|it| it.offered.as_ref()),
+    );
+    if seen.is_none() && !is_staged(rollout) {
         return Ok(false);
     }
     let workload = session.workload(subject).await?;
-    let digests = digests(
-        session,
-        staged(&rollout.spec, &workload).map(|(name, _)| name),
-    )
-    .await?;
-    let live = |name: &str| digests.get(name).map(String::as_str);
-    let comparison = Comparison::new(subject, &workload, staged(&rollout.spec, &workload), live);
-    let offered = rollout
-        .status
-        .config
-        .as_ref()
-        .and_then(|config| config.offered.as_ref());
-    Ok(!comparison.edited_since_last_stamp(offered).is_empty())
-}
-
-/// The digest of each of these ConfigMaps that exists.
-async fn digests<'n>(
-    session: &Session,
-    names: impl Iterator<Item = &'n str>,
-) -> Result<BTreeMap<&'n str, String>> {
-    let mut digests = BTreeMap::new();
-    for name in names {
-        let live = content(session, "ConfigMap", name).await?;
-        digests.extend(live.map(|content| (name, content.digest())));
+    let (staged, spec) = (
+        staged(rollout, &workload),
+        rollout.spec.stage_config.as_ref(),
+    );
+    let keys = seen.map_or_else(
+        || Vec::from_iter(staged.keys()),
+        |it| Vec::from_iter(it.keys()),
+    );
+    let (mut digests, mut unreadable) = (BTreeMap::new(), Vec::new());
+    for key in keys
+        .into_iter()
+        .filter(|key| spec.is_some_and(|it| it.allows(ConfigSource::of(key))))
+    {
+        match reader(session).live_digest(subject, &workload, key).await {
+            Err(error) if is_secret(key) && is_status(&error, 403) => unreadable.push(key.clone()),
+            digest => digests.extend(digest?.map(|it| (key.clone(), it))),
+        }
     }
-    Ok(digests)
+    let live = |key: &str| digests.get(key).cloned();
+    if let Some(seen) = seen {
+        return Ok(live_stamp(subject, seen, live) != *seen);
+    }
+    let comparison = Comparison::new(subject, &workload, staged, live);
+    let edited = comparison.edited_since_last_stamp(offered);
+    Ok(edited.into_iter().any(|key| !unreadable.contains(key)))
 }

@@ -18,10 +18,10 @@ use tranche_planner::worker::{Reply, Request};
 use tranche_protocol::names;
 use tranche_protocol::text::excerpt;
 
-use crate::config_maps::Snapshots;
 use crate::leader::Election;
 use crate::metrics::METRICS;
 use crate::routes;
+use crate::snapshots::Snapshots;
 
 /// The requests for one Rollout.
 pub struct Executor {
@@ -205,7 +205,7 @@ impl Executor {
             }
             Action::PutBack(stopped, stamp) => {
                 if *stamp != stopped.stamp {
-                    self.snapshots.confirm(stamp).await?;
+                    self.snapshots.confirm(workload()?, stamp).await?;
                 }
                 writer.put_back(workload()?, stopped, stamp).await?
             }
@@ -229,10 +229,17 @@ impl Executor {
                     .send_marker(patch::revisit(workload()?), raised)
                     .await?
             }
-            Action::Snapshot { name, source } => {
+            Action::CreateSecretKey => {
                 return self
                     .snapshots
-                    .make(workload()?, name, source.as_deref())
+                    .make_key(workload()?)
+                    .await
+                    .map(Reply::Snapshot);
+            }
+            Action::Snapshot { kind, name, source } => {
+                return self
+                    .snapshots
+                    .make(workload()?, *kind, name, source.as_deref())
                     .await
                     .map(Reply::Snapshot);
             }
@@ -255,7 +262,7 @@ impl Executor {
                 return writer.delete_pod(old).await.map(pod);
             }
             Action::Stamp(stamp) => {
-                self.snapshots.confirm(stamp).await?;
+                self.snapshots.confirm(workload()?, stamp).await?;
                 let stamped = |after: &Workload| after.stamp == *stamp && after.hold.is_some();
                 writer
                     .send_marker(patch::stamp(workload()?, stamp), stamped)

@@ -11,6 +11,7 @@ use tranche_client::reflector::Changes;
 use tranche_planner::config::compare::snapshot_label;
 use tranche_planner::objects::{ConfigMap, DisruptionBudget, NetworkObject};
 use tranche_planner::worker::{OptionalChange, OptionalWatch};
+use tranche_protocol::config_source::ConfigKind;
 use tranche_protocol::names;
 
 use crate::routes;
@@ -24,13 +25,17 @@ enum Stream {
 
 impl Stream {
     fn open(client: &Client, rollout: &Rollout, watch: &OptionalWatch) -> Self {
-        let config_maps =
-            |config| Self::ConfigMaps(follow(client, rollout, "v1", "ConfigMap", config));
+        let config_maps = |kind: &ConfigKind, config| {
+            Self::ConfigMaps(follow(client, rollout, "v1", kind.name(), config))
+        };
         match watch {
-            OptionalWatch::ConfigMap(name) => config_maps(by_name(name)),
-            OptionalWatch::Snapshots => {
+            OptionalWatch::Config(kind, name) => config_maps(kind, by_name(name)),
+            OptionalWatch::Snapshots(kind) => {
                 let own = snapshot_label(&rollout.spec.workload_ref);
-                config_maps(Config::default().labels(&format!("{}={own}", names::SNAPSHOT_LABEL)))
+                config_maps(
+                    kind,
+                    Config::default().labels(&format!("{}={own}", names::SNAPSHOT_LABEL)),
+                )
             }
             OptionalWatch::Network(watch) => Self::Network(routes::watch(client, rollout, watch)),
             OptionalWatch::DisruptionBudgets => Self::DisruptionBudgets(follow(

@@ -117,11 +117,22 @@ async fn read(
         limit_bytes: Some(MOST_BYTES_READ),
         ..LogParams::default()
     };
+    read_log(client, namespace, pod, &params).await
+}
+
+/// `params` must have a `limit_bytes`.
+pub async fn read_log(
+    client: &Client,
+    namespace: &str,
+    pod: &str,
+    params: &LogParams,
+) -> Result<Vec<u8>, String> {
     let pods = Request::new(format!("/api/v1/namespaces/{namespace}/pods"));
-    let request = pods.logs(pod, &params).map_err(|error| error.to_string())?;
+    let request = pods.logs(pod, params).map_err(|error| error.to_string())?;
     let stream = client.request_stream(request).await;
+    let most = params.limit_bytes.unwrap_or(0).unsigned_abs();
     let (mut stream, mut log) = (
-        Box::pin(stream.map_err(|error| describe(&error))?),
+        Box::pin(stream.map_err(|error| describe(&error))?.take(most)),
         Vec::new(),
     );
     stream

@@ -25,6 +25,9 @@ pub struct Settings {
     /// Stage the ConfigMaps of Rollouts that ask for it. It needs the pod policy, and access to ConfigMaps
     #[arg(long, env = "TRANCHE_STAGE_CONFIG")]
     pub stage_config: bool,
+    /// The namespaces in which Secrets may be staged too. It needs access to their Secrets
+    #[arg(long, env = "TRANCHE_SECRET_NAMESPACES", value_delimiter = ',')]
+    pub secret_namespaces: Vec<String>,
     /// Route traffic for Rollouts that ask for it. It needs the route policy, and access to Services and routes
     #[arg(long, env = "TRANCHE_TRAFFIC")]
     pub traffic: bool,
@@ -87,6 +90,9 @@ pub struct CheckSettings {
     /// Save the last lines of a failed release's logs. It needs access to pods' logs and to SavedLogs
     #[arg(long, env = "TRANCHE_SAVE_LOGS")]
     pub save_logs: bool,
+    /// Count log lines for the checks that ask for it. It needs access to pods' logs
+    #[arg(long, env = "TRANCHE_LOG_CHECKS")]
+    pub log_checks: bool,
     /// The endpoints of HTTP checks, as [{"name": "slo", "url": "http://slo.monitoring/check"}]
     #[arg(long, env = "TRANCHE_ENDPOINTS", default_value = "[]", value_parser = |text: &str| serde_json::from_str::<Endpoints>(text))]
     pub endpoints: Endpoints,

@@ -118,6 +118,7 @@ pub async fn run(
         checks: Arc::new(settings.checks.clone()),
         kinds: kinds.clone(),
         stages_config: settings.stage_config,
+        secret_namespaces: settings.secret_namespaces.as_slice().into(),
         routes_traffic: settings.traffic,
         nodes: nodes.subscribe(),
         critical_nodes: critical_nodes.subscribe(),

@@ -51,6 +51,7 @@ pub struct Context {
     pub checks: Arc<CheckSettings>,
     pub kinds: Vec<Kind>,
     pub stages_config: bool,
+    pub secret_namespaces: Arc<[String]>,
     pub routes_traffic: bool,
     pub nodes: watch::Receiver<Cache<Node>>,
     pub critical_nodes: watch::Receiver<BTreeSet<String>>,
@@ -97,6 +98,10 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
         .map(|it| (it.name.clone(), it.default));
     let installed = Installed {
         jobs: context.checks.jobs,
+        secrets: context
+            .secret_namespaces
+            .contains(&rollout.metadata.namespace),
+        log_checks: context.checks.log_checks,
         endpoints: context
             .checks
             .endpoints

@@ -8,6 +8,7 @@
 //!
 //! This crate does not depend on the planner, so that it cannot share a mistake with it.
 
+pub mod agent_series;
 pub mod api;
 pub mod audit;
 pub mod bench;

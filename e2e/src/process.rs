@@ -6,6 +6,7 @@ use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Duration;
 
 use crate::wait;
 
@@ -101,6 +102,29 @@ impl Drop for Process {
     fn drop(&mut self) {
         // `wait` closes the supervisor's input first.
         let _killed = self.supervisor.wait();
+    }
+}
+
+/// What a process has used.
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    pub cpu: Duration,
+    /// Its resident set, in bytes.
+    pub memory: u64,
+}
+
+impl Usage {
+    pub fn of(id: u32) -> Option<Self> {
+        let read = |file: &str| fs::read_to_string(format!("/proc/{id}/{file}")).ok();
+        let stat = read("stat")?;
+        // After the name come the state and ten more fields, and then the user's and the system's ticks of 10 ms.
+        let ticks = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(2);
+        let ticks: u64 = ticks.filter_map(|it| it.parse::<u64>().ok()).sum();
+        let pages: u64 = read("statm")?.split(' ').nth(1)?.parse().ok()?;
+        Some(Self {
+            cpu: Duration::from_millis(10 * ticks),
+            memory: 4096 * pages,
+        })
     }
 }
 

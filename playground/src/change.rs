@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use tranche_manifest::{ConfigObject, Error, Manifests, namespace_of};
 use tranche_planner::config::compare::staged;
 use tranche_planner::objects::Workload;
+use tranche_protocol::config_source::{ConfigKind, ConfigSource};
 use tranche_protocol::text::excerpt;
 
 use crate::chart;
@@ -95,13 +96,14 @@ impl Change {
     ) -> Self {
         let is_read = |[_, it]: &[&ConfigObject; 2]| {
             let reads = |workload: &Workload| workload.config_maps.contains_key(&it.name);
-            it.kind == "ConfigMap" && reads(&subject.workload) && reads(&workload)
+            it.kind == ConfigKind::ConfigMap && reads(&subject.workload) && reads(&workload)
         };
         let (read, others): (Vec<_>, Vec<_>) = edited.iter().copied().partition(is_read);
         let is_staged = |[_, it]: &[&ConfigObject; 2]| {
-            staged(&subject.rollout.spec, &workload).any(|(name, _)| name == it.name)
+            let mut staged = staged(&subject.rollout.spec, &workload).into_keys();
+            staged.any(|key| ConfigSource::of(&key).object() == (ConfigKind::ConfigMap, &it.name))
         };
-        let named = |[_, it]: &[&ConfigObject; 2]| format!("{} {}", it.kind, it.name);
+        let named = |[_, it]: &[&ConfigObject; 2]| format!("{} {}", it.kind.name(), it.name);
         Self {
             changes_template: workload.template.as_authored()
                 != subject.workload.template.as_authored(),

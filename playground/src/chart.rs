@@ -96,6 +96,7 @@ fn offer(
     let image = object["spec"]["template"]["spec"]["containers"][0]["image"].as_str();
     let names = workload.config_maps.keys().map(String::as_str);
     let choices = Choices {
+        checks: Vec::new(),
         namespace: namespace_of(object),
         approval: false,
         live: names

@@ -26,7 +26,7 @@ pub fn of_plan(
         pods: &Store::default(),
         nodes: &fleet.nodes.iter().cloned().collect(),
     };
-    let staged: Vec<_> = staged(&rollout.spec, workload).map(|it| it.0).collect();
+    let staged: Vec<_> = staged(&rollout.spec, workload).into_keys().collect();
     let [old, new] = [&subject.object, &change.object].map(|object| &object["spec"]["template"]);
     let of_release = build::view(rollout, objects)
         .fleet

@@ -3,8 +3,10 @@
 //! It refuses nothing: whatever cannot be read leaves the pod as it is.
 
 use serde_json::Value;
+use tranche_protocol::config_references::{REFERRING_LISTS, point_at_snapshots};
+use tranche_protocol::config_source::ConfigSource;
 use tranche_protocol::names::{SNAPSHOTS, STAGED_LABEL};
-use tranche_protocol::stamp::{REFERRING_LISTS, Stamp, visit_references};
+use tranche_protocol::stamp::Stamp;
 
 use crate::json::Json;
 use crate::lookup::Reader;
@@ -28,34 +30,35 @@ pub fn mutate<'a>(mut payload: Json<'a>, read: Reader) -> Option<Json<'a>> {
     {
         return pinned.map(Json::Leaf);
     }
+    let namespace: Option<String> = payload.get(&["request", "namespace"]).ok().flatten();
+    let namespace = namespace.unwrap_or_default();
     let Some(pinned) = pinned else {
-        return stage(payload.take(&["request", "object"])?);
+        return stage(payload.take(&["request", "object"])?, &namespace);
     };
     let text = pinned.to_string();
-    let staged = Json::parse(&text, crate::json::Outline::SHALLOW).and_then(stage);
+    let staged =
+        Json::parse(&text, crate::json::Outline::SHALLOW).and_then(|pod| stage(pod, &namespace));
     let staged = staged.and_then(|staged| staged.get(&[]).ok()?);
     Some(Json::Leaf(staged.unwrap_or(pinned)))
 }
 
-/// A snapshot's name is never staged itself, so a second call changes nothing.
-fn stage(mut pod: Json<'_>) -> Option<Json<'_>> {
+fn stage<'a>(mut pod: Json<'a>, namespace: &str) -> Option<Json<'a>> {
     let stamp: String = pod.get(&["metadata", "annotations", SNAPSHOTS]).ok()??;
     let stamp: Stamp = serde_json::from_str(&stamp).ok()?;
+    let names: Vec<_> = stamp
+        .keys()
+        .map(|key| ConfigSource::of(key).name())
+        .collect();
     for list in REFERRING_LISTS {
         let Some(Json::Array(items)) = pod.get_mut(&["spec", list]) else {
             continue;
         };
         for item in items
             .iter_mut()
-            .filter(|item| item.may_contain("\"configMap"))
+            .filter(|item| names.iter().any(|name| item.may_contain(name)))
         {
             let mut value: Value = item.get(&[]).ok()??;
-            visit_references(&mut value, &mut |reference| {
-                if let Some(snapshot) = reference["name"].as_str().and_then(|name| stamp.get(name))
-                {
-                    reference["name"] = snapshot.as_str().into();
-                }
-            });
+            point_at_snapshots(&mut value, namespace, &stamp);
             *item = Json::Leaf(value);
         }
     }

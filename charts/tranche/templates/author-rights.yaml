@@ -10,6 +10,9 @@ the sentence "only someone who may ... may". A right is in the Rollout's namespa
 - {when: "variables.newChecks.exists(it, has(it.job))", verb: create, group: batch, resource: jobs, what: create Jobs, to: add a Job check}
 - {when: "variables.newChecks.exists(it, has(it.nodeConditions))", verb: get, resource: nodes, clusterWide: true, what: get nodes, to: add a nodeConditions check}
 - {when: "variables.newChecks.exists(it, has(it.prometheus))", verb: query, group: tranche.dev, resource: rollouts, what: "use the verb query on Rollouts", to: add or change a Prometheus query. The role tranche-querier has that verb}
+- {when: "variables.newChecks.exists(it, has(it.podMetric))", verb: get, resource: pods, subresource: proxy, what: get pods/proxy, to: add or change a podMetric check}
+- {when: "variables.newChecks.exists(it, has(it.resourceUsage))", verb: get, group: metrics.k8s.io, resource: pods, what: get pods.metrics.k8s.io, to: add a resourceUsage check}
+- {when: "variables.newChecks.exists(it, has(it.logs))", verb: get, resource: pods, subresource: log, what: get pods/log, to: add or change a logs check}
 - {when: "'respectDisruptionBudgets' in variables.turnedOn", verb: list, group: policy, resource: poddisruptionbudgets, what: list PodDisruptionBudgets, to: turn respectDisruptionBudgets on}
 - {when: "variables.followsAnother", verb: get, group: tranche.dev, resource: rollouts, what: get every Rollout, to: add to spec.after}
 - {when: "variables.routes", verb: get, resource: services, name: "variables.routing.service", what: get the Service, to: route traffic}
@@ -18,6 +21,10 @@ the sentence "only someone who may ... may". A right is in the Rollout's namespa
 - {when: "variables.routes && has(variables.routing.ingress)", verb: create, group: networking.k8s.io, resource: ingresses, what: create Ingresses, to: route traffic through an Ingress}
 - {when: "variables.routes && has(variables.routing.gateway)", verb: patch, group: gateway.networking.k8s.io, resource: httproutes, name: "variables.routing.gateway.httpRouteName", what: patch the HTTPRoute, to: route traffic through it}
 ` | fromYamlArray }}
+{{- /* One expression may call the authorizer only twice, so each of the eight Secrets that a spec can name has a row. */}}
+{{- range until 8 }}
+{{- $rows = append $rows (dict "when" (printf "size(variables.newSecrets) > %d" .) "verb" "get" "resource" "secrets" "name" (printf "variables.newSecrets[%d]" .) "what" "get the Secret" "to" "stage it") }}
+{{- end }}
 # The controller acts on a Rollout with its own rights, so the API server first checks those of whoever
 # writes one. Only what a write adds or changes is checked, so anyone may apply an unchanged Rollout again.
 # A ClusterRolloutPolicy is checked as its template is, and its author needs each right in every namespace.
@@ -65,6 +72,9 @@ spec:
       expression: variables.spec.?stageConfig != variables.oldSpec.?stageConfig
     - name: stages
       expression: variables.changesStaging && has(variables.spec.stageConfig)
+    - name: newSecrets
+      expression: >-
+        variables.spec.?stageConfig.?secrets.orValue([]).filter(name, !(name in variables.oldSpec.?stageConfig.?secrets.orValue([])))
     - name: followsAnother
       expression: variables.spec.?after.orValue([]).exists(name, !(name in variables.oldSpec.?after.orValue([])))
     # The checks that ask something new. A check's name, interval and bounds are no part of what it asks.
@@ -72,7 +82,11 @@ spec:
       expression: >-
         variables.canary.?checks.orValue([]).filter(check, !variables.oldCanary.?checks.orValue([]).exists(old,
           old.?job == check.?job && old.?nodeConditions == check.?nodeConditions
-          && old.?prometheus.?query == check.?prometheus.?query))
+          && old.?prometheus.?query == check.?prometheus.?query && has(old.resourceUsage) == has(check.resourceUsage)
+          && has(old.logs) == has(check.logs)
+          && old.?logs.?pattern == check.?logs.?pattern && old.?logs.?container == check.?logs.?container
+          && old.?podMetric.?name == check.?podMetric.?name && old.?podMetric.?labels == check.?podMetric.?labels
+          && old.?podMetric.?port == check.?podMetric.?port && old.?podMetric.?path == check.?podMetric.?path))
     # A step's budget was allowed for that step's pods, so it is new if the step takes other pods.
     - name: setsBudget
       expression: >-
@@ -117,6 +131,7 @@ spec:
     {{- range $rows }}
     - expression: >-
         !({{ .when }}) || authorizer.group('{{ .group | default "" }}').resource('{{ .resource }}')
+        {{- with .subresource }}.subresource('{{ . }}'){{ end }}
         {{- if not .clusterWide }}.namespace(variables.scope){{ end }}
         {{- with .name }}.name({{ . }}){{ end }}.check('{{ .verb }}').allowed()
       reason: Forbidden

@@ -29,7 +29,7 @@ spec:
       - {apiGroups: [apps], apiVersions: [v1], resources: [replicasets], operations: [CREATE, UPDATE]}
       {{- end }}
       {{- if include "tranche.stagesConfig" . }}
-      - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE, DELETE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [configmaps{{ if .Values.stageConfig.secretNamespaces }}, secrets{{ end }}], operations: [CREATE, UPDATE, DELETE]}
       - {apiGroups: [apps], apiVersions: [v1], resources: [controllerrevisions], operations: [DELETE]}
       {{- end }}
       {{- if (.Values.jobs).enabled }}
@@ -138,14 +138,18 @@ spec:
       message: Tranche's controller may delete only a DaemonSet's or a StatefulSet's ControllerRevision
     # A snapshot that has lost its label is known by its name, and gets the label back with its content unchanged.
     - expression: >-
-        variables.kind != 'ConfigMap'
+        !(variables.kind in ['ConfigMap', 'Secret'])
         || (request.operation == 'UPDATE'
           ? variables.stored.name.matches('-(daemonset|deployment|statefulset|cloneset)-[0-9a-f]{32}$')
             && 'tranche.dev/snapshot' in variables.newLabels
             && dyn(object).?data == dyn(oldObject).?data && dyn(object).?binaryData == dyn(oldObject).?binaryData
           : 'tranche.dev/snapshot' in variables.labels)
       reason: Forbidden
-      message: Tranche's controller may write only a ConfigMap that is a snapshot, with the label tranche.dev/snapshot, and may not edit its content
+      message: Tranche's controller may write only a ConfigMap or a Secret that is a snapshot, with the label tranche.dev/snapshot, and may not edit its content
+    # A Secret of another type could be given a ServiceAccount's token.
+    - expression: variables.kind != 'Secret' || request.operation != 'CREATE' || dyn(object).type == 'Opaque'
+      reason: Forbidden
+      message: Tranche's controller may create only an Opaque Secret
     # Kubernetes collects a Job whose owner does not exist.
     - expression: >-
         variables.kind != 'Job'

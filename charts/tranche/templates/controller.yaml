@@ -68,6 +68,9 @@ spec:
             {{- end }}
             {{- if include "tranche.stagesConfig" . }}
             - {name: TRANCHE_STAGE_CONFIG, value: "true"}
+            {{- with .Values.stageConfig.secretNamespaces }}
+            - {name: TRANCHE_SECRET_NAMESPACES, value: {{ join "," . | quote }}}
+            {{- end }}
             {{- end }}
             {{- if (.Values.clusterPolicies).enabled }}
             - {name: TRANCHE_CLUSTER_POLICIES, value: "true"}
@@ -84,6 +87,9 @@ spec:
             {{- end }}
             {{- if (.Values.savedLogs).enabled }}
             - {name: TRANCHE_SAVE_LOGS, value: "true"}
+            {{- end }}
+            {{- if (.Values.logChecks).enabled }}
+            - {name: TRANCHE_LOG_CHECKS, value: "true"}
             {{- end }}
             {{- if .Values.controller.apiServer.http1 }}
             - {name: TRANCHE_HTTP1, value: "true"}

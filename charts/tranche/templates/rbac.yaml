@@ -134,11 +134,17 @@ rules:
     resources: [cronjobs]
     verbs: [get]
   {{- end }}
-  {{- if (.Values.savedLogs).enabled }}
-  # To keep the last lines of a failed pod's log, which its rollback would destroy.
+  # For the check resourceUsage.
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [get]
+  {{- if or (.Values.savedLogs).enabled (.Values.logChecks).enabled }}
+  # To count a log's errors, or to keep the last lines of a failed pod's log, which its rollback would destroy.
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
+  {{- end }}
+  {{- if (.Values.savedLogs).enabled }}
   - apiGroups: [logs.tranche.dev]
     resources: [savedlogs]
     verbs: [create, patch]
@@ -214,3 +220,31 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tranche-controller}
 subjects:
   - {kind: ServiceAccount, name: tranche-controller, namespace: {{ .Release.Namespace }}}
+{{- if include "tranche.stagesConfig" . }}
+{{- range .Values.stageConfig.secretNamespaces | default list | uniq }}
+---
+# To stage Secrets. Only snapshots, and the key that names them, are written.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tranche-stage-secrets
+  namespace: {{ quote . }}
+  labels:
+    {{- include "tranche.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tranche-stage-secrets
+  namespace: {{ quote . }}
+  labels:
+    {{- include "tranche.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tranche-stage-secrets}
+subjects:
+  - {kind: ServiceAccount, name: tranche-controller, namespace: {{ $.Release.Namespace }}}
+{{- end }}
+{{- end }}

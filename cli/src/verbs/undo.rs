@@ -262,6 +262,6 @@ async fn go_back(
     if guarded && after.guard.is_some() && after.guard != seen.guard {
         lines.push(format!("The aborted template is kept out if it is applied again. To release it after all, run {}.", rollout.command("recheck")));
     }
-    lines.extend(LiveConfig::all(seen).caution());
+    lines.extend(LiveConfig::all(rollout, seen).caution());
     Ok(lines.join("\n"))
 }

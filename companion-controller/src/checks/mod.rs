@@ -4,7 +4,9 @@ mod endpoint;
 mod jobs;
 mod other_pods;
 pub mod prometheus;
+mod readings;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,13 +14,14 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use kube::Client;
 use serde_json::Value;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Mutex, mpsc, watch};
 use tokio::time::sleep;
 use tranche_api::{LogSource, Rollout};
 use tranche_client::collection::Collection;
 use tranche_planner::checks::answer::{CheckAnswer, CheckResult};
 use tranche_planner::checks::job_check::{self, Probe};
 use tranche_planner::checks::prometheus::compare;
+use tranche_planner::checks::readings::source::Source;
 use tranche_planner::checks::request::{CheckKind, CheckRequest};
 use tranche_planner::decision::event::Event;
 use tranche_planner::objects::Node;
@@ -29,6 +32,7 @@ use tranche_planner::worker::Cache;
 use self::jobs::Jobs;
 use self::other_pods::OtherPods;
 use self::prometheus::Prometheus;
+use self::readings::{Memory, Reader};
 use crate::events;
 use crate::executor::describe;
 use crate::leader::Election;
@@ -54,6 +58,8 @@ pub struct Checks {
     sources: Sources,
     jobs: Option<Arc<Jobs>>,
     other_pods: Option<Arc<OtherPods>>,
+    /// By the name of the series.
+    readings: HashMap<String, Arc<Mutex<Memory>>>,
     asking: Tasks<CheckRequest>,
     /// Boxed, as a channel keeps room for 32 from the start.
     answers: (
@@ -68,6 +74,7 @@ struct Asker {
     rollout: Arc<Rollout>,
     jobs: Option<Arc<Jobs>>,
     other_pods: Option<Arc<OtherPods>>,
+    readings: HashMap<String, Arc<Mutex<Memory>>>,
     answers: mpsc::UnboundedSender<Box<CheckAnswer>>,
 }
 
@@ -77,6 +84,7 @@ impl Checks {
             sources,
             jobs: None,
             other_pods: None,
+            readings: HashMap::new(),
             asking: Tasks::default(),
             answers: mpsc::unbounded_channel(),
         }
@@ -104,6 +112,18 @@ impl Checks {
                 OtherPods::new(client, releases.clone(), rollout.metadata.uid.clone()).into()
             })
         });
+        let series = requests.iter().filter_map(|it| match &it.kind {
+            CheckKind::Readings(comparison) => Some(&comparison.series),
+            _ => None,
+        });
+        self.readings = series
+            .map(|name| {
+                (
+                    name.clone(),
+                    self.readings.get(name).cloned().unwrap_or_default(),
+                )
+            })
+            .collect();
         let keyed = requests.into_iter().map(|it| (it.round.clone(), it));
         self.asking.keep(keyed, |request| {
             let asker = Asker {
@@ -111,6 +131,7 @@ impl Checks {
                 rollout: rollout.clone(),
                 jobs: self.jobs.clone(),
                 other_pods: self.other_pods.clone(),
+                readings: self.readings.clone(),
                 answers: self.answers.0.clone(),
             };
             asker.repeat(request)
@@ -181,6 +202,22 @@ impl Asker {
                         .into(),
                 ),
             },
+            CheckKind::Readings(comparison) => {
+                let memory = self
+                    .readings
+                    .get(&comparison.series)
+                    .ok_or("nothing is kept")?;
+                Ok(match self.reader(&comparison.source) {
+                    Ok(reader) => reader.compare(comparison, memory).await,
+                    Err(why) => CheckResult::NotRun(why.into()),
+                })
+            }
+            CheckKind::Baseline(request) => {
+                Ok(CheckResult::Measured(match self.reader(&request.source) {
+                    Ok(reader) => reader.baseline(request).await,
+                    Err(_) => Default::default(),
+                }))
+            }
             CheckKind::Http(call) => endpoint::call(&self.sources.settings, call).await,
             CheckKind::Job(probe) => self.probe(probe, tell).await,
             CheckKind::Preflight(preflight) => {
@@ -213,7 +250,7 @@ impl Asker {
         &self,
         Probe {
             cron_job,
-            nodes,
+            canaries,
             revision,
         }: &Probe,
         tell: &(impl Fn(CheckResult) + Sync),
@@ -235,7 +272,7 @@ impl Asker {
                 tell(result);
             }
         };
-        let runs = nodes.iter().map(|node| async move {
+        let runs = canaries.iter().map(|canary| async move {
             let save_logs = async move |pods| {
                 if self.sources.settings.save_logs {
                     let request = LogRequest {
@@ -246,7 +283,15 @@ impl Asker {
                         .await;
                 }
             };
-            match job_check::manifest(&self.rollout, cron_job, node) {
+            let (client, namespace) = (&self.sources.client, &self.rollout.metadata.namespace);
+            let job = readings::find(client, namespace, &canary.pod).await;
+            let job = job
+                .map_err(|why| format!("cannot look up pod {}: {why}", canary.pod))
+                .and_then(|pod| {
+                    let address = pod.address.map(|it| it.to_string()).unwrap_or_default();
+                    job_check::manifest(&self.rollout, cron_job, canary, &address)
+                });
+            match job {
                 Ok(job) => {
                     jobs.run(&job, job_check::Run::of(&job), tell, save_logs)
                         .await
@@ -255,6 +300,17 @@ impl Asker {
             }
         });
         Ok(CheckResult::worst(join_all(runs).await))
+    }
+
+    fn reader<'a>(&'a self, source: &'a Source) -> Result<Reader<'a>, &'static str> {
+        if matches!(source, Source::Log(_)) && !self.sources.settings.log_checks {
+            return Err("it needs the chart value logChecks.enabled");
+        }
+        Ok(Reader {
+            client: &self.sources.client,
+            namespace: &self.rollout.metadata.namespace,
+            source,
+        })
     }
 
     fn jobs(&self) -> Result<&Jobs, &'static str> {

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tranche_protocol::amount::Amount;
 
+use crate::pod_checks::{LogCheck, PodMetric, ResourceUsage};
 use crate::span::Span;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -38,6 +39,15 @@ pub struct Check {
     /// An endpoint that is sent the release, and answers pass or fail.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub http: Option<HttpCheck>,
+    /// A counter or a gauge on the pods' own metrics page, which must not be much higher on the new pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_metric: Option<PodMetric>,
+    /// Fails the release if the new pods use far more CPU or memory than the stable ones, or leak memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource_usage: Option<ResourceUsage>,
+    /// Fails the release if the new pods log many more errors than the stable ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub logs: Option<LogCheck>,
     /// How often the check is run: seconds as a number, or 90s, 10m, 1h30m. The default is 30s.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<Span>,
@@ -56,6 +66,9 @@ impl Check {
             node_conditions,
             job,
             http,
+            pod_metric,
+            resource_usage,
+            logs,
             ..
         } = self;
         let given = [
@@ -64,6 +77,9 @@ impl Check {
             node_conditions.is_some(),
             job.is_some(),
             http.is_some(),
+            pod_metric.is_some(),
+            resource_usage.is_some(),
+            logs.is_some(),
         ];
         given.into_iter().map(usize::from).sum()
     }
@@ -135,6 +151,9 @@ pub struct CheckStatus {
     /// Why the check has not passed.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// Whether it is Pending only because it needs more readings. The progress deadline does not run meanwhile.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub measuring: bool,
     /// How many answers were out of bounds within this step.
     pub failures: u32,
     /// Names the check and the point of the release that the result is for. An older result does not count.

@@ -1,11 +1,16 @@
-//! Staging a workload's ConfigMaps with its pods.
+//! Staging a workload's ConfigMaps and Secrets with its pods.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use tranche_protocol::config_source::ConfigSource;
+use tranche_protocol::names::ROOT_CA;
 use tranche_protocol::stamp::Stamp;
 
 #[cfg(feature = "crd")]
 use schemars::JsonSchema;
+
+#[cfg(feature = "crd")]
+const NAME: &str = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
@@ -18,10 +23,39 @@ pub struct StageConfig {
         schemars(length(max = 100), inner(length(min = 1, max = 253)))
     )]
     pub except: Vec<String>,
+    /// The ConfigMaps that the agent reads through the API as it starts. An argument or a variable that names one is
+    /// given its snapshot's name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(
+        feature = "crd",
+        schemars(length(max = 20), inner(length(min = 1, max = 253), regex(pattern = NAME)))
+    )]
+    pub include: Vec<String>,
+    /// The Secrets to stage, of those that the pod template refers to. The chart value stageConfig.secretNamespaces must
+    /// list this namespace. A rollback brings back a Secret's earlier content.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(
+        feature = "crd",
+        schemars(length(max = 8), inner(length(min = 1, max = 253), regex(pattern = NAME)))
+    )]
+    pub secrets: Vec<String>,
     /// When staging begins. Immediate, the default, replaces the pods in steps now. NextRelease restarts
     /// nothing, and begins with the next change to the pod template.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub activation: Option<Activation>,
+}
+
+impl StageConfig {
+    /// Whether it lets this be staged.
+    pub fn allows(&self, source: ConfigSource<'_>) -> bool {
+        let lists = |list: &[String]| list.iter().any(|it| it == source.name());
+        match source {
+            ConfigSource::Secret(_) => lists(&self.secrets),
+            ConfigSource::ConfigMap(name) | ConfigSource::Included(name) => {
+                name != ROOT_CA && !lists(&self.except)
+            }
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -39,6 +39,7 @@ pub enum Reason {
     FreezeUnknown,
     Frozen,
     InvalidWindow,
+    Measuring,
     NoMatchingNodes,
     NoPods,
     OutsideWindow,
@@ -69,6 +70,7 @@ pub enum Reason {
     ConfigNotReleased,
     ConfigUnreadable,
     NotInstalled,
+    SecretsNotAllowed,
     SnapshotLost,
     Staged,
     StagingConfig,
@@ -88,6 +90,7 @@ pub enum Reason {
     // Supported.
     Installed,
     JobsNotEnabled,
+    LogChecksNotEnabled,
     PrometheusNotSet,
     TrafficNotEnabled,
     UnknownEndpoint,

@@ -1,6 +1,6 @@
 //! A release, as the status records it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::check::CheckStatus;
 use crate::freeze::FreezeRecord;
 use crate::history::Signal;
+use crate::pod_checks::Baseline;
 use crate::slot_lists::SlotLists;
 use crate::spec::{Canary, OnFailure};
 
@@ -117,6 +118,9 @@ pub struct Release<Slots = SlotLists> {
     /// The checks of the current step.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<CheckStatus>,
+    /// What the checks that read pods found before this release replaced any, by a digest of what each check reads.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub baselines: BTreeMap<String, Baseline>,
     /// How often this release has been retried.
     pub attempt: u32,
     /// The causes of failure that a retry has overridden.
@@ -205,6 +209,7 @@ impl<Slots> Release<Slots> {
             head_start: self.head_start,
             updated_outside_steps: self.updated_outside_steps,
             checks: self.checks,
+            baselines: self.baselines,
             attempt: self.attempt,
             overridden: self.overridden,
             waiting_since: self.waiting_since,

@@ -2,9 +2,11 @@
 //! planner reads, and the sequences of writes that both programs make.
 
 pub mod collection;
+pub mod config;
 pub mod connection;
 pub mod lean;
 mod list_reader;
+pub mod metrics_page;
 pub mod pacing;
 pub mod policy_account;
 pub mod probe;

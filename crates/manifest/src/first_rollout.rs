@@ -18,12 +18,53 @@ pub struct Choices<'a> {
     pub approval: bool,
     /// The ConfigMaps that stay live.
     pub live: Vec<&'a str>,
+    /// The checks that read pods, of those that the workload and the cluster can answer.
+    pub checks: Vec<PodCheck>,
+}
+
+pub enum PodCheck {
+    Usage,
+    Logs,
+    Metric {
+        name: String,
+        port: String,
+        path: Option<String>,
+    },
+}
+
+impl PodCheck {
+    fn yaml(&self) -> String {
+        let (name, check) = match self {
+            Self::Usage => (
+                "usage".into(),
+                "resourceUsage: {} # CPU, memory and leaks".into(),
+            ),
+            Self::Logs => (
+                "log-errors".into(),
+                "logs: {} # the rate of error lines".into(),
+            ),
+            Self::Metric { name, port, path } => {
+                let path = path
+                    .as_ref()
+                    .map(|it| format!(", path: {it:?}"))
+                    .unwrap_or_default();
+                let port = port
+                    .parse::<u16>()
+                    .map_or_else(|_| format!("{port:?}"), |it| it.to_string());
+                let title = name.replace('_', "-");
+                (
+                    title,
+                    format!("podMetric: {{port: {port}{path}, name: {name:?}}}"),
+                )
+            }
+        };
+        format!("        - name: {name}\n          {check}\n")
+    }
 }
 
 /// The Rollout as YAML, with steps that suit the workload's size.
 pub fn manifest(kind: Kind, workload: &Workload, choices: &Choices<'_>) -> String {
     let namespace = choices.namespace.map(|it| format!("  namespace: {it:?}\n"));
-    let on_nodes = kind.has_a_pod_per_node().then(on_nodes);
     format!(
         "apiVersion: {}
 kind: Rollout
@@ -42,22 +83,22 @@ metadata:
         kind.api_version(),
         kind.name(),
         workload.name,
-        stage_config(kind, &choices.live),
+        stage_config(kind, &choices.live, &read_through_the_api(workload)),
         steps(workload.desired, choices.approval),
-        on_nodes.unwrap_or_default(),
+        judging(kind, &choices.checks),
     )
 }
 
 /// The ClusterRolloutPolicy as YAML. It protects every DaemonSet, with the steps of the largest: under a policy, a step
 /// that adds no pod costs no pause.
-pub fn cluster_policy(approval: bool) -> String {
+pub fn cluster_policy(approval: bool, checks: &[PodCheck]) -> String {
     let (config, steps) = (
-        stage_config(Kind::DaemonSet, &[]),
+        stage_config(Kind::DaemonSet, &[], &[]),
         steps(usize::MAX, approval),
     );
     let template = format!(
         "{config}  strategy:\n    canary:\n      steps:\n{steps}{}      onFailure: Rollback\n",
-        on_nodes()
+        judging(Kind::DaemonSet, checks)
     );
     let template: String = template.lines().map(|line| format!("  {line}\n")).collect();
     format!(
@@ -76,6 +117,25 @@ spec:
         names::API_VERSION,
         ClusterPolicy::KIND
     )
+}
+
+fn judging(kind: Kind, checks: &[PodCheck]) -> String {
+    let heading = match kind.has_a_pod_per_node() {
+        true => on_nodes(),
+        false if checks.is_empty() => String::new(),
+        false => "      checks:\n".into(),
+    };
+    checks
+        .iter()
+        .fold(heading, |yaml, check| yaml + &check.yaml())
+}
+
+/// Cilium's init container reads all of this ConfigMap through the API, and its template refers to only a few keys.
+fn read_through_the_api(workload: &Workload) -> Vec<&'static str> {
+    const CILIUM: &str = "cilium-config";
+    let is_cilium = workload.config_maps.contains_key(CILIUM)
+        && workload.template.text().contains("\"build-config\"");
+    Vec::from_iter(is_cilium.then_some(CILIUM))
 }
 
 /// The settings that only a DaemonSet can have.
@@ -110,7 +170,7 @@ fn steps(pods: usize, approval: bool) -> String {
     steps + "        - replicas: 100%\n"
 }
 
-fn stage_config(kind: Kind, live: &[&str]) -> String {
+fn stage_config(kind: Kind, live: &[&str], included: &[&str]) -> String {
     if kind == Kind::CloneSet {
         return String::new();
     }
@@ -119,7 +179,11 @@ fn stage_config(kind: Kind, live: &[&str]) -> String {
         true => String::new(),
         false => format!("    except: {live:?} # certificates and revocation lists stay live\n"),
     };
+    let include = match included.is_empty() {
+        true => String::new(),
+        false => format!("    include: {included:?} # the agent reads this through the API\n"),
+    };
     format!(
-        "  stageConfig:\n    activation: NextRelease # so that applying this restarts no pod\n{except}"
+        "  stageConfig:\n    activation: NextRelease # so that applying this restarts no pod\n{except}{include}"
     )
 }

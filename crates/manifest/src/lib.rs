@@ -17,6 +17,7 @@ mod spelling;
 use serde_json::Value;
 use tranche_api::{Kind, Rollout, WorkloadRef};
 use tranche_planner::objects::{Node, Workload};
+use tranche_protocol::config_source::ConfigKind;
 use tranche_protocol::names;
 
 use crate::error::{ObjectError, typed};
@@ -154,13 +155,15 @@ impl Manifests {
             ObjectError::new(message).at(&["apiVersion"])
         };
         match (api_version, kind) {
-            ("v1", "ConfigMap") => {
+            ("v1", "ConfigMap") => self.config.push(ConfigObject::read(
+                ConfigKind::ConfigMap,
+                &object,
+                self.keeps_config,
+            )),
+            ("v1", "Secret") => {
                 self.config
-                    .push(ConfigObject::read("ConfigMap", &object, self.keeps_config))
+                    .push(ConfigObject::read(ConfigKind::Secret, &object, false))
             }
-            ("v1", "Secret") => self
-                .config
-                .push(ConfigObject::read("Secret", &object, false)),
             ("v1", "Node") => {
                 drop_nulls(&mut object);
                 self.nodes.push(typed(&object)?);

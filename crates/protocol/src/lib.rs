@@ -2,6 +2,8 @@
 //! rules of routes and of placement. The policy depends on no other crate of Tranche.
 
 pub mod amount;
+pub mod config_references;
+pub mod config_source;
 pub mod guard;
 pub mod hold;
 pub mod names;

@@ -1,4 +1,4 @@
-//! The stamp on a pod template, which says from which snapshot its pods read each ConfigMap.
+//! The stamp on a pod template, which says from which snapshot its pods read each ConfigMap and Secret.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::names::{CONFIG_LABEL, SNAPSHOTS};
 use crate::text::digest;
 
-/// The name of each staged ConfigMap's snapshot, by its own. An empty one is no stamp.
+/// The name of each snapshot, by the [key](crate::config_source::ConfigSource) of what it copies. An empty one is no stamp.
 pub type Stamp = BTreeMap<String, String>;
 
 /// Where a stamp is in a template: its digest, if the template has [`CONFIG_LABEL`], and its text.
@@ -54,81 +54,11 @@ pub fn put(mut template: Value, stamp: &Stamp) -> Value {
     template
 }
 
-/// The ConfigMaps that two stamps treat differently.
+/// The keys that two stamps treat differently.
 pub fn differences(one: &Stamp, other: &Stamp) -> Vec<String> {
     let mut names: Vec<_> = one.keys().chain(other.keys()).cloned().collect();
     names.retain(|name| one.get(name) != other.get(name));
     names.sort();
     names.dedup();
     names
-}
-
-/// The lists in a pod's spec whose items can refer to a ConfigMap.
-pub const REFERRING_LISTS: [&str; 3] = ["volumes", "initContainers", "containers"];
-
-/// Visits each reference in one of those lists: an object with `name`, and perhaps `optional`.
-pub fn visit_references(list: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
-    visit_paths(list, CONFIG_MAP_PATHS, visit);
-}
-
-/// Where an item of those lists refers to an object of one kind.
-type Paths = [&'static [&'static str]; 4];
-
-const CONFIG_MAP_PATHS: Paths = [
-    &["configMap"],
-    &["projected", "sources", "configMap"],
-    &["envFrom", "configMapRef"],
-    &["env", "valueFrom", "configMapKeyRef"],
-];
-
-const SECRET_PATHS: Paths = [
-    &["secret"],
-    &["projected", "sources", "secret"],
-    &["envFrom", "secretRef"],
-    &["env", "valueFrom", "secretKeyRef"],
-];
-
-fn visit_paths(list: &mut Value, paths: Paths, visit: &mut dyn FnMut(&mut Value)) {
-    fn follow(value: &mut Value, path: &[&str], visit: &mut dyn FnMut(&mut Value)) {
-        match (value, path) {
-            (Value::Array(items), _) => items.iter_mut().for_each(|item| follow(item, path, visit)),
-            (reference @ Value::Object(_), []) => visit(reference),
-            (Value::Object(fields), [field, rest @ ..]) => {
-                if let Some(inner) = fields.get_mut(*field) {
-                    follow(inner, rest, visit);
-                }
-            }
-            _ => {}
-        }
-    }
-    paths.into_iter().for_each(|path| follow(list, path, visit));
-}
-
-/// The ConfigMaps that a template refers to, and for each whether every reference is optional.
-pub fn references(template: &Value) -> BTreeMap<String, bool> {
-    names_at(template, CONFIG_MAP_PATHS)
-}
-
-/// The Secrets that a template's volumes and variables read, and for each whether every reference is optional.
-pub fn secrets(template: &Value) -> BTreeMap<String, bool> {
-    names_at(template, SECRET_PATHS)
-}
-
-fn names_at(template: &Value, paths: Paths) -> BTreeMap<String, bool> {
-    let mut found = BTreeMap::new();
-    for list in REFERRING_LISTS {
-        visit_paths(
-            &mut template["spec"][list].clone(),
-            paths,
-            &mut |reference| {
-                let name = reference["name"]
-                    .as_str()
-                    .or(reference["secretName"].as_str());
-                if let Some(name) = name.filter(|name| !name.is_empty()) {
-                    *found.entry(name.into()).or_insert(true) &= reference["optional"] == true;
-                }
-            },
-        );
-    }
-    found
 }

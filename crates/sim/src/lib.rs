@@ -8,5 +8,6 @@
 pub mod check;
 pub mod model;
 pub mod other_pods;
+pub mod recorded;
 pub mod search;
 mod trace;

@@ -5,12 +5,13 @@ use std::io::{Write, stdout};
 use std::process::ExitCode;
 
 use tranche_sim::other_pods::{Ending, HARMS, release};
+use tranche_sim::recorded::{self, CASES, Recording};
 use tranche_sim::search::{Findings, explore, replay};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const USAGE: &str = "usage: tranche-sim explore FIRST_SEED COUNT | tranche-sim replay SEED | tranche-sim other-pods FIRST_SEED COUNT";
+const USAGE: &str = "usage: tranche-sim explore FIRST_SEED COUNT | tranche-sim replay SEED | tranche-sim other-pods FIRST_SEED COUNT | tranche-sim recorded FILE COUNT";
 
 fn run(arguments: &[&str]) -> Result<(), Box<dyn std::error::Error>> {
     let number = |text: &str| text.parse::<u64>().map_err(|_| USAGE);
@@ -55,6 +56,24 @@ fn run(arguments: &[&str]) -> Result<(), Box<dyn std::error::Error>> {
                     *endings.entry(ending).or_default() += 1;
                 }
                 writeln!(out, "harm {harm:?}: {endings:?}")?;
+            }
+        }
+        ["recorded", file, count] => {
+            let recording = Recording::parse(&std::fs::read_to_string(file)?)?;
+            for (kind, harm) in CASES {
+                let (mut stopped, mut example) = ([0; 2], String::new());
+                for seed in 0..number(count)? {
+                    if let recorded::Ending::Stopped { step, verdict } =
+                        recording.release(seed, kind, harm)
+                    {
+                        stopped[step - 1] += 1;
+                        example = verdict;
+                    }
+                }
+                writeln!(
+                    out,
+                    "{kind:?}, harm {harm:?}: steps 1 and 2 stop {stopped:?} of {count}. {example}"
+                )?;
             }
         }
         _ => return Err(USAGE.into()),

@@ -3,7 +3,7 @@
 mod access;
 mod coverage;
 mod finding;
-mod installation;
+pub mod installation;
 mod policy_account;
 mod rollouts;
 mod time_limit;

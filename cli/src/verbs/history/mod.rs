@@ -1,9 +1,12 @@
 mod releases;
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result};
 use similar::TextDiff;
 use tranche_api::{PastOutcome, Status};
 use tranche_planner::objects::Revision;
+use tranche_protocol::config_source::{ConfigKind, ConfigSource, is_secret};
 use tranche_protocol::stamp::{self, Stamp};
 
 use crate::config;
@@ -83,7 +86,17 @@ fn list(family: &Family, status: &Status) -> Result<String> {
             match (before.stamp.is_empty(), revision.stamp.is_empty()) {
                 (true, false) => "(staging began)".into(),
                 (false, true) => "(staging ended)".into(),
-                _ => stamp::differences(&before.stamp, &revision.stamp).join(","),
+                _ => {
+                    let keys = stamp::differences(&before.stamp, &revision.stamp);
+                    let names = keys.iter().map(|key| {
+                        if is_secret(key) {
+                            key
+                        } else {
+                            ConfigSource::of(key).name()
+                        }
+                    });
+                    Vec::from_iter(BTreeSet::from_iter(names)).join(",")
+                }
             }
         });
         row.extend(stages_config.then(|| {
@@ -187,9 +200,19 @@ async fn diff(session: &Session, family: &Family, status: &Status, number: i64) 
         &revision.stamp,
     ];
     for name in stamp::differences(stamps[0], stamps[1]) {
+        let source = ConfigSource::of(&name);
+        if source.kind() == ConfigKind::Secret {
+            let change = match stamps.map(|it| it.contains_key(&name)) {
+                [false, _] => "is staged from this revision on",
+                [_, false] => "is no longer staged",
+                _ => "has changed",
+            };
+            text += &format!("The {source} {change}. Its content is never shown.\n");
+            continue;
+        }
         let before = snapshot_text(session, stamps[0].get(&name)).await?;
         let after = snapshot_text(session, stamps[1].get(&name)).await?;
-        text += &unified(&before, &after, &format!(", ConfigMap {name}"));
+        text += &unified(&before, &after, &format!(", {source}"));
     }
     Ok(text)
 }
@@ -199,7 +222,7 @@ async fn snapshot_text(session: &Session, snapshot: Option<&String>) -> Result<S
     let Some(snapshot) = snapshot else {
         return Ok("(not staged)\n".into());
     };
-    let Some(content) = config::content(session, "ConfigMap", snapshot).await? else {
+    let Some(content) = config::content(session, ConfigKind::ConfigMap, snapshot).await? else {
         return Ok(format!("(the snapshot {snapshot} is gone)\n"));
     };
     let entries = content.data.iter().chain(&content.binary_data);

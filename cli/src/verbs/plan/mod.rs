@@ -1,5 +1,6 @@
 //! What a release would do. It only reads.
 
+mod config_effects;
 mod inputs;
 mod upgrade;
 
@@ -8,7 +9,6 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tranche_api::{Reason, Span, Window};
-use tranche_planner::config::compare::staged;
 use tranche_planner::objects::{Pod, Shape, Store};
 use tranche_planner::release::forecast::{self, Forecast, StepForecast};
 use tranche_planner::report::cautions;
@@ -38,7 +38,7 @@ pub struct Args {
 }
 
 const NAMED: usize = 10;
-/// KeepsRolledBackConfig for the revision of a change that has not been made yet.
+/// Stands for the revision of a change that has not been made yet.
 const NEXT: &str = "next";
 
 pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
@@ -101,9 +101,10 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
             .filter(|_| is_put_off)
             .map(|it| it.message.clone()),
     );
-    let staged =
-        staged(&rollout.spec, &workload).filter(|_| config::is_staged(&rollout) || is_put_off);
-    let staged: Vec<_> = staged.map(|(name, _)| name).collect();
+    let staged = config::staged(&rollout, &workload)
+        .into_keys()
+        .filter(|_| config::is_staged(&rollout) || is_put_off);
+    let staged: Vec<_> = staged.collect();
     let earlier = earlier.map(|template| template.to_value()).transpose()?;
     warnings.extend(cautions::of_release(
         &rollout,

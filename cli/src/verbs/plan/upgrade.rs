@@ -4,14 +4,14 @@ use anyhow::Result;
 use serde::Serialize;
 use tranche_api::Rollout;
 use tranche_manifest::ConfigObject;
-use tranche_planner::config::compare::{snapshot_name, staged};
 use tranche_planner::objects::Workload;
 use tranche_protocol::names;
 use tranche_protocol::template::Template;
 
+use super::config_effects::Target;
+use crate::files;
 use crate::session::{Session, is_status};
 use crate::terminal::{explain, field};
-use crate::{config, files};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -56,18 +56,12 @@ impl Upgrade {
                     .push(format!("the pod template: {}", explain(&error))),
             }
         }
-        let changes_template = !upgrade.staged.is_empty();
-        // New config is released with a template that is kept out, even if staging began with that template.
-        let seen = rollout
-            .status
-            .config
-            .as_ref()
-            .and_then(|it| it.seen.as_ref());
-        let stopped = seen.filter(|_| upgrade.kept_out);
-        let workload = written.unwrap_or(live);
-        let is_staged = |name: &str| {
-            config::is_staged(rollout)
-                && staged(&rollout.spec, workload).any(|(staged, _)| staged == name)
+        let target = Target {
+            rollout,
+            live,
+            written: written.unwrap_or(live),
+            changes_template: !upgrade.staged.is_empty(),
+            is_kept_out: upgrade.kept_out,
         };
         let here = |object: &&ConfigObject| {
             object
@@ -75,67 +69,21 @@ impl Upgrade {
                 .as_ref()
                 .is_none_or(|it| *it == session.namespace)
         };
-        for ConfigObject {
-            kind, name, digest, ..
-        } in objects.iter().filter(here)
-        {
-            let before = match config::content(session, kind, name).await {
+        for object in objects.iter().filter(here) {
+            match target.effects_of(session, object).await {
                 Err(error) if is_status(&error, 403) => {
+                    let (kind, name) = (object.kind.name(), &object.name);
                     upgrade
                         .unknown
                         .push(format!("the {kind} {name}: you may not read it"));
-                    continue;
                 }
-                before => before?.map(|content| content.digest()),
-            };
-            if let Some(snapshot) = stopped
-                .and_then(|it| it.get(name))
-                .filter(|_| *kind == "ConfigMap")
-            {
-                if *snapshot != snapshot_name(&rollout.spec.workload_ref, digest) {
-                    upgrade.staged.push(format!(
-                        "the ConfigMap {name}, with the pod template that was rolled back"
-                    ));
-                    upgrade.kept_out = false;
-                }
-                if live.stamp.contains_key(name) {
-                    continue;
+                effects => {
+                    let effects = effects?;
+                    upgrade.staged.extend(effects.staged);
+                    upgrade.at_once.extend(effects.at_once);
+                    upgrade.kept_out &= !effects.mends;
                 }
             }
-            let read_now = live.config_maps.contains_key(name);
-            let stamped = live
-                .stamp
-                .get(name)
-                .filter(|_| *kind == "ConfigMap" && is_staged(name));
-            if let Some(snapshot) = stamped {
-                // After a rollback the pods lack the live content, and any new template takes it.
-                let is_offered = changes_template || before.as_ref() != Some(digest);
-                if is_offered && *snapshot != snapshot_name(&rollout.spec.workload_ref, digest) {
-                    upgrade.staged.push(format!("the ConfigMap {name}"));
-                }
-                continue;
-            }
-            let why = match (*kind, before) {
-                (_, Some(before)) if before == *digest => continue,
-                ("ConfigMap", _) if is_staged(name) && !read_now => {
-                    upgrade.staged.push(format!("the ConfigMap {name}"));
-                    continue;
-                }
-                ("ConfigMap", _) if read_now && is_staged(name) => {
-                    "the pods do not read a snapshot of it yet"
-                }
-                ("ConfigMap", _) if read_now && config::is_staged(rollout) => {
-                    "it is left out of spec.stageConfig"
-                }
-                ("ConfigMap", _) if read_now => "config is not staged for this Rollout",
-                // No running pod can have read it.
-                (_, None) => continue,
-                ("ConfigMap", _) => {
-                    "the running template does not name it, so an agent may read it through the API"
-                }
-                _ => "Secrets are not staged",
-            };
-            upgrade.at_once.push(format!("the {kind} {name}: {why}"));
         }
         upgrade.starts_release = !upgrade.staged.is_empty();
         Ok(upgrade)

@@ -6,6 +6,7 @@ use serde_json::Value;
 use tranche_api::{Reason, Status};
 use tranche_planner::objects::Revision;
 use tranche_planner::report::live_config::LiveConfig;
+use tranche_protocol::config_source::ConfigSource;
 use tranche_protocol::stamp::{self, Stamp};
 use tranche_protocol::template::Template;
 use tranche_protocol::text::excerpt;
@@ -30,7 +31,7 @@ pub fn subject(status: &Status) -> Option<&str> {
     }
 }
 
-/// One line for each field of the template that differs, and for each staged ConfigMap that does.
+/// One line for each field of the template that differs, and for each staged ConfigMap or Secret that does.
 pub fn between(stable: &Revision, new: &Revision) -> Vec<String> {
     let fields = |revision: &Revision| {
         let template = stamp::put(
@@ -63,8 +64,11 @@ pub fn between(stable: &Revision, new: &Revision) -> Vec<String> {
     lines.sort_by_key(|line| (line.starts_with("metadata."), line.clone()));
     let changed = stamp::differences(&stable.stamp, &new.stamp).into_iter();
     let config = changed.map(|name| match stable.stamp.contains_key(&name) {
-        true => format!("the ConfigMap {name}"),
-        false => format!("the ConfigMap {name} is staged from this revision on"),
+        true => format!("the {}", ConfigSource::of(&name)),
+        false => format!(
+            "the {} is staged from this revision on",
+            ConfigSource::of(&name)
+        ),
     });
     config.chain(lines).collect()
 }
@@ -86,7 +90,7 @@ fn spell(path: &str) -> String {
 }
 
 /// The ConfigMaps and Secrets that pods read live, and that have been written since `oldest_pod` was created. The
-/// controller may read no Secret, so this asks with the user's own rights, and passes over what those do not cover.
+/// controller watches only what is staged, so this asks with the user's own rights, and passes over what those do not cover.
 pub async fn of_live_config(
     session: &Session,
     live: LiveConfig<'_>,
@@ -94,6 +98,7 @@ pub async fn of_live_config(
 ) -> Vec<String> {
     let mut lines = Vec::new();
     for (kind, name) in live.0 {
+        let kind = kind.name();
         if let Ok(Some(at)) = last_write(session, kind, name).await
             && at > oldest_pod
         {

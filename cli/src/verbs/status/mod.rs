@@ -78,7 +78,8 @@ pub async fn run(session: &Session, args: &Args) -> Result<()> {
             .min()
             .filter(|_| is_troubled)
         {
-            let live = changes::of_live_config(session, LiveConfig::all(workload), oldest).await;
+            let live =
+                changes::of_live_config(session, LiveConfig::all(&rollout, workload), oldest).await;
             census.changes.splice(0..0, live);
         }
     }

@@ -82,10 +82,15 @@ pub fn definition() -> Value {
 
 /// The text that each field of type int-or-string may have. Before 1.34, Kubernetes takes such a string
 /// to be megabytes long, and refuses a CEL rule with `matches` or `==` on it. So those only give the hint.
-fn patterns() -> [(String, &'static str); 7] {
+fn patterns() -> [(String, &'static str); 10] {
     const SHARE: &str = "^([1-9][0-9]?|100)%$";
     const SHARE_OR_NONE: &str = "^([1-9]?[0-9]|100)%$";
+    const QUANTITY: &str = r"^[0-9]+(\.[0-9]+)?(m|k|[MGT]|[KMGT]i)?$";
+    let check = |field| format!("{CANARY}/properties/checks/items/properties/{field}");
     [
+        (check("podMetric/properties/port"), "^[-a-z0-9]{1,15}$"),
+        (check("resourceUsage/properties/maxCpu"), QUANTITY),
+        (check("resourceUsage/properties/maxMemory"), QUANTITY),
         (format!("{STEP}/properties/replicas"), SHARE),
         (format!("{STEP}/properties/maxUnavailable"), SHARE),
         (
@@ -93,18 +98,12 @@ fn patterns() -> [(String, &'static str); 7] {
             SPAN_PATTERN,
         ),
         (format!("{CANARY}/properties/rollbackWindow"), SPAN_PATTERN),
-        (
-            format!("{CANARY}/properties/checks/items/properties/interval"),
-            SPAN_PATTERN,
-        ),
+        (check("interval"), SPAN_PATTERN),
         (
             format!("{CANARY}/properties/failureThreshold"),
             SHARE_OR_NONE,
         ),
-        (
-            format!("{CANARY}/properties/checks/items/properties/otherPods/properties/maxFailing"),
-            SHARE_OR_NONE,
-        ),
+        (check("otherPods/properties/maxFailing"), SHARE_OR_NONE),
     ]
 }
 
@@ -180,13 +179,33 @@ fn rules() -> Vec<(String, &'static str, &'static str)> {
         ),
         (
             format!("{CANARY}/properties/checks/items"),
-            "[has(self.prometheus), has(self.otherPods), has(self.nodeConditions), has(self.job), has(self.http)].exists_one(given, given)",
-            "give each check exactly one of prometheus, otherPods, nodeConditions, job and http",
+            "[has(self.prometheus), has(self.otherPods), has(self.nodeConditions), has(self.job), has(self.http), has(self.podMetric), has(self.resourceUsage), has(self.logs)].exists_one(given, given)",
+            "give each check exactly one of prometheus, otherPods, nodeConditions, job, http, podMetric, resourceUsage and logs",
         ),
         (
             check("otherPods/properties/maxFailing"),
             SHARE_OR_NONE,
             "write maxFailing as a count, such as 0 or 3, or a percentage from 0% to 100%",
+        ),
+        (
+            "/properties/stageConfig".into(),
+            "!has(self.include) || !has(self.except) || self.include.all(name, !(name in self.except))",
+            "list a ConfigMap in include or in except, and not in both",
+        ),
+        (
+            check("podMetric"),
+            "!has(self.min) || !has(self.max) || self.min <= self.max",
+            "give a min that is at most max",
+        ),
+        (
+            check("podMetric/properties/port"),
+            "type(self) in [int] ? self >= 1 && self <= 65535 : true",
+            "write port as the name of a port, or as a number from 1 to 65535",
+        ),
+        (
+            check("logs/properties/pattern"),
+            "!''.matches(self)",
+            "write pattern as a regular expression that does not match an empty line",
         ),
         (
             check("nodeConditions/items"),

@@ -15,14 +15,28 @@ const DEFAULT_DEADLINE_SECONDS: u32 = 120;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Probe {
     pub cron_job: String,
-    pub nodes: Vec<String>,
+    pub canaries: Vec<Canary>,
     /// The revision that is being judged.
     pub revision: String,
 }
 
+/// An updated node, and a new pod on it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Canary {
+    pub node: String,
+    pub pod: String,
+}
+
 /// The Job for one node. Its pod sets `nodeName` and so skips the scheduler: it preempts nothing, and
 /// runs on a cordoned node too.
-pub fn manifest(rollout: &Rollout, cron_job: &Value, node: &str) -> Result<Value, String> {
+///
+/// `address` is the IP address of the canary's pod.
+pub fn manifest(
+    rollout: &Rollout,
+    cron_job: &Value,
+    canary: &Canary,
+    address: &str,
+) -> Result<Value, String> {
     let mut spec = cron_job["spec"]["jobTemplate"]["spec"].clone();
     if cron_job["spec"]["suspend"] != true || !spec["template"]["spec"].is_object() {
         return Err(format!(
@@ -39,7 +53,26 @@ pub fn manifest(rollout: &Rollout, cron_job: &Value, node: &str) -> Result<Value
         }
     }
     spec["suspend"] = false.into();
-    spec["template"]["spec"]["nodeName"] = json!(node);
+    let pod = &mut spec["template"]["spec"];
+    pod["nodeName"] = json!(canary.node);
+    let told = [
+        ("TRANCHE_NODE", &*canary.node),
+        ("TRANCHE_POD", &canary.pod),
+        ("TRANCHE_POD_IP", address),
+    ];
+    let told = told.map(|(name, value)| json!({"name": name, "value": value}));
+    for list in ["initContainers", "containers"] {
+        let containers = pod
+            .get_mut(list)
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten();
+        for container in containers.filter(|it| it.is_object()) {
+            // These come first, so that the container's own variables can refer to them.
+            let own = container["env"].as_array().into_iter().flatten();
+            container["env"] = told.iter().chain(own).cloned().collect();
+        }
+    }
     Ok(job::manifest(rollout, "check", spec))
 }
 

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 use serde_json::json;
-use tranche_api::{Check, Measure};
+use tranche_api::{Check, Measure, Span};
 use tranche_protocol::amount::Amount;
 
 use super::node_conditions::NodeConditions;
 use super::other_pods::{self, Comparison};
+use super::readings::sampling;
+use super::readings::source::Source;
 use super::request::CheckKind;
 use super::sample::{UpdatedNode, spread};
 use super::{http, job_check, prometheus};
@@ -23,7 +25,11 @@ const UPDATED_PER_OTHER: usize = 3;
 /// while the old agent stops, and never recover under the new one.
 const TIME_TO_STOP: SignedDuration = SignedDuration::from_secs(60);
 
-pub(super) fn of(progress: &Progress<'_>, check: &Check) -> Option<CheckKind> {
+pub(super) fn of(progress: &Progress<'_>, check: &Check, interval: Span) -> Option<CheckKind> {
+    if let Some((source, bounds)) = Source::of(check) {
+        let comparison = sampling::comparison(progress, source, bounds, interval);
+        return Some(CheckKind::Readings(comparison.into()));
+    }
     if let Some(measure) = &check.prometheus {
         let (namespace, revision) = (
             &progress.scope.rollout.metadata.namespace,
@@ -87,11 +93,26 @@ pub(super) fn of(progress: &Progress<'_>, check: &Check) -> Option<CheckKind> {
             nodes: updated,
         }))
     } else if let Some(job) = &check.job {
+        let states = progress.states();
+        let new_pods = || {
+            states
+                .all
+                .iter()
+                .filter(|it| it.is_updated())
+                .filter_map(|it| states.new_pod(it.slot))
+        };
+        let canary = |node: UpdatedNode| {
+            let pod = new_pods().find(|pod| pod.node.as_ref() == Some(&node.name))?;
+            Some(job_check::Canary {
+                node: node.name,
+                pod: pod.name.clone(),
+            })
+        };
         let nodes = spread(&updated, job_check::MOST_NODES).into_iter();
         Some(CheckKind::Job(job_check::Probe {
             revision: progress.release().revision.clone(),
             cron_job: job.cron_job.clone(),
-            nodes: nodes.map(|node| node.name).collect(),
+            canaries: nodes.filter_map(canary).collect(),
         }))
     } else {
         Some(CheckKind::Http(http::Call {

@@ -11,6 +11,7 @@ pub(crate) mod kinds;
 pub mod node_conditions;
 pub mod other_pods;
 pub mod prometheus;
+pub mod readings;
 pub mod request;
 pub(crate) mod review;
 pub mod sample;

@@ -24,6 +24,8 @@ pub const MOST_NODES: usize = 20;
 const REMEMBERED: Span = Span::seconds(600);
 /// How long a pod may be unready without counting as failing, as while its node's agent restarts.
 const BLIP: Span = Span::seconds(10);
+/// How long after its grace period a pod may take to be gone, unless `errorGraceSeconds` is less.
+const LONGEST_STOP: Span = Span::seconds(60);
 /// A pod is left out as already failing if it has more restarts than this, plus one for each minute of the comparison.
 /// Five minutes in, that is more than 15.
 const CHRONIC: u64 = 10;
@@ -55,8 +57,8 @@ pub struct Comparison {
 #[derive(Debug, Default)]
 pub struct Tally {
     all: Count,
-    /// The pods that were scheduled after the node's update. They are also judged alone, as they are few and a broken
-    /// network may harm only them.
+    /// The pods that were scheduled after the node's update, and those that are overdue in stopping. They are also
+    /// judged alone, as they are few and a broken network may harm only them.
     new: Count,
 }
 
@@ -133,7 +135,9 @@ impl Comparison {
             if let Some(health) = self.health(pod, node.since, now) {
                 let name = || self.name_for_readers(&format!("{}/{}", pod.namespace, pod.name));
                 tally.all.add(&health, name, &node.name);
-                if pod.bound >= node.since {
+                if pod.bound >= node.since
+                    || matches!(pod.fault_reason, Some((OtherPodFault::Stopping, _)))
+                {
                     tally.new.add(&health, name, &node.name);
                 }
             }
@@ -160,6 +164,12 @@ impl Comparison {
             _ if is_ours || is_chronic => return None,
             Some((OtherPodFault::Displaced, at)) if is_recent(at, since, now) => {
                 Health::Failing("was preempted or evicted")
+            }
+            Some((OtherPodFault::Stopping, due)) if due >= since && BLIP.after(due) <= now => {
+                match self.grace.min(LONGEST_STOP).after(due) <= now {
+                    true => Health::Failing("cannot stop"),
+                    false => Health::Late,
+                }
             }
             _ if pod.leaving => return None,
             Some((_, began)) if began < since => return None,
@@ -205,7 +215,7 @@ impl Comparison {
                 ))
             } else if exceeds(|side| side.failing.len() + side.late) {
                 CheckResult::Pending(format!(
-                    "{} {which} pods on updated nodes have yet to turn ready",
+                    "{} {which} pods on updated nodes have yet to turn ready, or to stop",
                     here.late
                 ))
             } else {
@@ -214,9 +224,12 @@ impl Comparison {
         };
         CheckResult::worst([
             judge("other", &updated.all, &others.all, chance_among_all),
-            judge("newly started", &updated.new, &others.new, |pods, _, _| {
-                pods / 2.0
-            }),
+            judge(
+                "newly started or stopping",
+                &updated.new,
+                &others.new,
+                |pods, _, _| pods / 2.0,
+            ),
         ])
     }
 }

@@ -2,6 +2,7 @@
 
 use tranche_api::{Measure, Span};
 
+use super::readings::comparison::{BaselineRequest, Comparison};
 use super::{http, job_check, node_conditions, other_pods};
 use crate::node_hooks::preflight_job;
 
@@ -22,5 +23,7 @@ pub enum CheckKind {
     NodeConditions(node_conditions::NodeConditions),
     Job(job_check::Probe),
     Http(http::Call),
+    Readings(Box<Comparison>),
+    Baseline(BaselineRequest),
     Preflight(preflight_job::PreflightJob),
 }

@@ -6,6 +6,8 @@ use tranche_protocol::text::digest;
 
 use super::answer::CheckResult;
 use super::kinds;
+use super::readings::source::Source;
+use super::readings::{baseline, sampling};
 use super::request::CheckRequest;
 use crate::release::gates;
 use crate::release::progress::Progress;
@@ -20,6 +22,7 @@ pub(crate) fn cause(name: &str) -> String {
 
 /// Updates the status of each check from the answers so far.
 pub(crate) fn review(progress: Progress<'_>) -> Progress<'_> {
+    let progress = baseline::note(progress);
     let checks = in_force(&progress).iter();
     let statuses = checks.map(|check| status(&progress, check)).collect();
     progress.noting(|release| release.checks = statuses)
@@ -30,7 +33,7 @@ pub(crate) fn review(progress: Progress<'_>) -> Progress<'_> {
 pub(crate) fn requests(progress: &Progress<'_>) -> Vec<CheckRequest> {
     let ask = |check: &Check| {
         Some(CheckRequest {
-            kind: kinds::of(progress, check)?,
+            kind: kinds::of(progress, check, interval(check))?,
             round: round(progress, check),
             interval: Some(interval(check)),
         })
@@ -109,6 +112,12 @@ fn waiver(progress: &Progress<'_>, check: &Check) -> Option<&'static str> {
         Some("no old pod is left to compare with")
     } else if check.other_pods.is_some() && kinds::other_nodes(progress).is_empty() {
         Some("no node without a new pod is left to compare with")
+    } else if Source::of(check).is_some_and(|(source, bounds)| {
+        !bounds.are_absolute()
+            && !progress.release().baselines.contains_key(&source.digest())
+            && !sampling::has_stable_pods(progress)
+    }) {
+        Some("no stable pod has been available to compare with")
     } else if !states.all.iter().any(SlotState::is_reached) && progress.counts().goal == 0 {
         Some("there is no new pod to measure")
     } else {
@@ -139,6 +148,7 @@ fn status(progress: &Progress<'_>, check: &Check) -> CheckStatus {
     let latest = answer.map(|it| (it.result.clone(), it.taken));
     // A check is no longer asked once no new pod is available, so its last pass lapses then too.
     let latest = latest.filter(|(it, _)| *it != CheckResult::Passed || is_measurable(progress));
+    status.measuring = matches!(latest, Some((CheckResult::Measuring(_), _)));
     match (waiver(progress, check), latest) {
         (Some(why), _) => (status.result, status.message) = (CheckState::Waived, why.into()),
         (None, Some((result, taken))) => note(result, taken, &mut status),
@@ -153,7 +163,10 @@ fn note(result: CheckResult, taken: Timestamp, status: &mut CheckStatus) {
     (status.result, status.message) = match result {
         CheckResult::Passed => (CheckState::Passed, String::new()),
         CheckResult::Failed(why) => (CheckState::Failed, why),
-        CheckResult::Pending(why) | CheckResult::Refused(why) => (CheckState::Pending, why),
+        CheckResult::Pending(why) | CheckResult::Refused(why) | CheckResult::Measuring(why) => {
+            (CheckState::Pending, why)
+        }
+        CheckResult::Measured(_) => (CheckState::Pending, String::new()),
         CheckResult::Error(why) => (CheckState::Error, why),
         CheckResult::NotRun(why) | CheckResult::Suspended(why) | CheckResult::Waived(why) => {
             (CheckState::NotRun, why)

@@ -1,28 +1,38 @@
-//! Compares a template's stamp with the live content of its ConfigMaps.
+//! Compares a template's stamp with the live content of its ConfigMaps and Secrets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tranche_api::{Spec, WorkloadRef};
-use tranche_protocol::names::ROOT_CA;
+use tranche_protocol::config_source::ConfigSource;
 use tranche_protocol::stamp::Stamp;
 use tranche_protocol::text::digest;
 
 use crate::objects::{Content, Workload};
 
-/// The ConfigMaps to stage, and for each whether it is optional.
-pub fn staged<'a>(spec: &'a Spec, workload: &'a Workload) -> impl Iterator<Item = (&'a str, bool)> {
-    let is_staged = |name: &String| {
-        name != ROOT_CA
-            && spec
-                .stage_config
-                .as_ref()
-                .is_some_and(|it| !it.except.contains(name))
+/// The keys of what is to be staged, and for each whether it is optional. An agent that reads a ConfigMap through the API
+/// would take an empty snapshot for its defaults, so such a ConfigMap is never optional.
+pub fn staged(spec: &Spec, workload: &Workload) -> BTreeMap<String, bool> {
+    let Some(staging) = &spec.stage_config else {
+        return BTreeMap::new();
     };
-    let references = workload
+    let config_maps = workload
         .config_maps
         .iter()
-        .filter(move |(name, _)| is_staged(name));
-    references.map(|(name, optional)| (name.as_str(), *optional))
+        .filter(|(name, _)| !staging.include.contains(name));
+    let config_maps =
+        config_maps.map(|(name, optional)| (ConfigSource::ConfigMap(name), *optional));
+    let included = staging
+        .include
+        .iter()
+        .map(|name| (ConfigSource::Included(name), false));
+    let secrets = workload
+        .secrets
+        .iter()
+        .map(|(name, optional)| (ConfigSource::Secret(name), *optional));
+    let all = config_maps.chain(included).chain(secrets);
+    all.filter(|(source, _)| staging.allows(*source))
+        .map(|(source, optional)| (source.key(), optional))
+        .collect()
 }
 
 /// The name of the snapshot whose content has this digest. Equal content gives an equal name, and so an equal stamp.
@@ -40,13 +50,14 @@ pub fn snapshot_name(subject: &WorkloadRef, digest: &str) -> String {
 }
 
 /// `stamp` with the live content of each of its ConfigMaps that exists. `live` gives the digest of that content.
-pub fn live_stamp<'d>(
+pub fn live_stamp(
     subject: &WorkloadRef,
     stamp: &Stamp,
-    live: impl Fn(&str) -> Option<&'d str>,
+    live: impl Fn(&str) -> Option<String>,
 ) -> Stamp {
     let entry = |(name, snapshot): (&String, &String)| {
-        let snapshot = live(name).map_or_else(|| snapshot.clone(), |it| snapshot_name(subject, it));
+        let snapshot =
+            live(name).map_or_else(|| snapshot.clone(), |it| snapshot_name(subject, &it));
         (name.clone(), snapshot)
     };
     stamp.iter().map(entry).collect()
@@ -68,27 +79,27 @@ pub struct Comparison<'a> {
     /// The stamp that the live content calls for.
     pub wanted: Stamp,
     /// The staged ConfigMaps that do not exist, and for each whether it is optional.
-    pub absent: BTreeMap<&'a str, bool>,
+    pub absent: BTreeMap<String, bool>,
 }
 
 impl<'a> Comparison<'a> {
     /// `live` gives the digest of each ConfigMap that exists. A missing optional ConfigMap gets an empty snapshot. A
     /// missing required ConfigMap keeps the snapshot that the template's stamp names.
-    pub fn new<'d>(
+    pub fn new(
         subject: &WorkloadRef,
         workload: &'a Workload,
-        staged: impl Iterator<Item = (&'a str, bool)>,
-        live: impl Fn(&str) -> Option<&'d str>,
+        staged: BTreeMap<String, bool>,
+        live: impl Fn(&str) -> Option<String>,
     ) -> Self {
         let (mut wanted, mut absent) = (Stamp::new(), BTreeMap::new());
         for (name, optional) in staged {
-            absent.extend(live(name).is_none().then_some((name, optional)));
-            let snapshot = match live(name) {
-                Some(digest) => Some(snapshot_name(subject, digest)),
+            absent.extend(live(&name).is_none().then(|| (name.clone(), optional)));
+            let snapshot = match live(&name) {
+                Some(digest) => Some(snapshot_name(subject, &digest)),
                 None if optional => Some(snapshot_name(subject, &Content::default().digest())),
-                None => workload.stamp.get(name).cloned(),
+                None => workload.stamp.get(&name).cloned(),
             };
-            wanted.extend(snapshot.map(|snapshot| (name.into(), snapshot)));
+            wanted.extend(snapshot.map(|snapshot| (name, snapshot)));
         }
         Self {
             workload,
@@ -100,9 +111,9 @@ impl<'a> Comparison<'a> {
     /// The template's ConfigMaps that have been edited, or have begun or ceased to be staged, since `offered`, the last
     /// stamp made from the live content. A ConfigMap that `offered` lacks is compared with the template's own stamp
     /// instead. In that comparison, deleting the ConfigMap is not an edit.
-    pub fn edited_since_last_stamp(&self, offered: Option<&Stamp>) -> Vec<&'a str> {
-        let is_edited = |name: &&str| {
-            let (wanted, absent) = (self.wanted.get(*name), self.absent.get(name));
+    pub fn edited_since_last_stamp(&self, offered: Option<&Stamp>) -> Vec<&String> {
+        let is_edited = |name: &&String| {
+            let (wanted, absent) = (self.wanted.get(*name), self.absent.get(*name));
             match (
                 offered.map(|offered| offered.get(*name)),
                 self.workload.stamp.get(*name),
@@ -114,7 +125,14 @@ impl<'a> Comparison<'a> {
                 (_, None) => wanted.is_some() || absent.is_some(),
             }
         };
-        let names = self.workload.config_maps.keys().map(String::as_str);
-        names.filter(is_edited).collect()
+        let names = self
+            .wanted
+            .keys()
+            .chain(self.absent.keys())
+            .chain(self.workload.stamp.keys());
+        BTreeSet::from_iter(names)
+            .into_iter()
+            .filter(is_edited)
+            .collect()
     }
 }

@@ -3,6 +3,7 @@
 
 use jiff::Timestamp;
 use tranche_api::{ConfigStatus, PendingStamp, Span, Status};
+use tranche_protocol::config_source::ConfigSource;
 use tranche_protocol::stamp::{self, Stamp};
 
 use crate::decision::action::Action;
@@ -101,7 +102,15 @@ pub(crate) fn note_offer(
             .iter()
             .filter(|(_, times)| **times == RESTARTS_TO_WARN_OF);
         events.extend(restless.map(|(name, times)| {
-            let message = format!("The ConfigMap {name} has restarted the release {times} times running. If a program keeps writing it, list it in spec.stageConfig.except.");
+            let message = {
+                let source = ConfigSource::of(name);
+                let remedy = match source {
+                    ConfigSource::ConfigMap(_) => "list it in spec.stageConfig.except",
+                    ConfigSource::Included(_) => "take it out of spec.stageConfig.include",
+                    ConfigSource::Secret(_) => "take it out of spec.stageConfig.secrets",
+                };
+                format!("The {source} has restarted the release {times} times running. If a program keeps writing it, {remedy}.")
+            };
             Event::warning("ConfigKeepsChanging", message)
         }));
     }

@@ -1,4 +1,4 @@
-//! Staged config. Pods read immutable snapshots of their ConfigMaps. A [stamp](tranche_protocol::stamp)
+//! Staged config. Pods read immutable snapshots of their ConfigMaps and Secrets. A [stamp](tranche_protocol::stamp)
 //! on the pod template names those snapshots. So a change to a ConfigMap is a change to the template,
 //! and is released like any other.
 
@@ -11,6 +11,7 @@ pub(crate) mod leaving_stamp;
 mod pairing;
 pub(crate) mod report;
 pub(crate) mod review;
+pub mod secret_key;
 mod snapshots;
 pub(crate) mod staging;
 pub mod trust;

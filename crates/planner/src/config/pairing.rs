@@ -60,11 +60,7 @@ pub(super) fn review<'a>(
         content: seen.clone(),
     });
     let edited = stamp::differences(&before, seen);
-    let written = || {
-        edited
-            .iter()
-            .filter_map(|name| config_maps.live.get(&**name))
-    };
+    let written = || edited.iter().filter_map(|name| config_maps.get(name));
     let patched_at = written().filter_map(|it| it.patched_at).max();
     // What was written before the change was stopped is no answer to that, even if its watch has only now shown it.
     let is_later = written().any(|it| it.version > found.version)

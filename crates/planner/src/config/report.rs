@@ -1,6 +1,7 @@
 //! What the status says of staged config.
 
 use tranche_api::{ConfigStatus, Phase, Reason, Rollout, Stage, Status};
+use tranche_protocol::config_source::{ConfigSource, is_secret, some_sources};
 use tranche_protocol::names::{ALLOW_NARROWING, GUARD};
 use tranche_protocol::stamp;
 use tranche_protocol::text::some_of;
@@ -14,6 +15,7 @@ use crate::decision::contribution::{ConditionState, ConditionUpdate, Contributio
 use crate::decision::summary::{Precedence, Summary};
 use crate::pass::Pass;
 use crate::release::gates::{Awaited, Wait};
+use crate::report::live_config::unnamed;
 
 pub(super) fn report(
     pass: &Pass<'_>,
@@ -32,7 +34,7 @@ pub(super) fn report(
         let advice = unstaged
             .zip(differing(review))
             .map(|(unstaged, differing)| {
-                format!("{unstaged} To go back now, revert the ConfigMap {differing}.")
+                format!("{unstaged} To go back now, revert the {differing}.")
             });
         match status.release.iter().any(|it| it.stage == Stage::Replacing) {
             true => note = advice,
@@ -77,7 +79,7 @@ pub(super) fn report(
             let edited = changed
                 .iter()
                 .filter(|it| stable.contains_key(*it) && new.contains_key(*it));
-            note = some_of(edited).map(|edited| format!("Config changed: {edited}."));
+            note = some_sources(edited).map(|edited| format!("Config changed: the {edited}."));
         }
     } else {
         note = (!holds).then(|| message.clone());
@@ -126,20 +128,25 @@ pub(super) fn not_installed(rollout: &Rollout) -> Option<ConditionState> {
 }
 
 pub(super) fn unreadable(status: &Status) -> Contribution {
-    let message = "The controller cannot list the ConfigMaps, so nothing is released. Run `kubectl tranche doctor`, and read the controller's log.";
+    let message = "The controller cannot list the ConfigMaps or Secrets, so nothing is released. Run `kubectl tranche doctor`, and read the controller's log.";
+    waiting(status, Reason::ConfigUnreadable, message)
+}
+
+pub(super) fn unkeyed(status: &Status) -> Contribution {
+    let message = "Creating the Secret that holds the key by which snapshots of Secrets are named.";
+    waiting(status, Reason::StagingConfig, message)
+}
+
+fn waiting(status: &Status, reason: Reason, message: &str) -> Contribution {
     let is_rolling_back = status.release.iter().any(|it| it.rollback);
     Contribution {
-        summary: (!is_rolling_back).then(|| Summary::waiting(Reason::ConfigUnreadable, message)),
-        ..condition_only(Some(ConditionState::new(
-            false,
-            Reason::ConfigUnreadable,
-            message,
-        )))
+        summary: (!is_rolling_back).then(|| Summary::waiting(reason, message)),
+        ..condition_only(Some(ConditionState::new(false, reason, message)))
     }
 }
 
 fn differing(review: &Review<'_>) -> Option<String> {
-    some_of(stamp::differences(&review.wanted, &review.fleet.workload.stamp).iter())
+    some_sources(stamp::differences(&review.wanted, &review.fleet.workload.stamp).iter())
 }
 
 fn of_unstaged(pass: &Pass<'_>, review: &Review<'_>) -> Option<String> {
@@ -177,15 +184,15 @@ fn condition(
         return (false, Reason::StagingConfig, message);
     }
     if review.state == State::Draft {
-        let message = match (some_of(review.missing.iter()), differing(review)) {
-            (Some(missing), _) => format!("Waiting for the ConfigMap {missing} to exist."),
+        let message = match (some_sources(review.missing.iter()), differing(review)) {
+            (Some(missing), _) => format!("Waiting for the {missing} to exist."),
             (None, Some(_)) if review.wanted.is_empty() => {
                 "Moving the pods back to the live ConfigMaps.".into()
             }
             (None, Some(differing)) if stamp.is_empty() => {
-                format!("Beginning to stage the ConfigMap {differing}.")
+                format!("Beginning to stage the {differing}.")
             }
-            (None, Some(differing)) => format!("Staging the change to the ConfigMap {differing}."),
+            (None, Some(differing)) => format!("Staging the change to the {differing}."),
             _ if review.snapshots.lacking(stamp).actions.is_empty() => {
                 "Waiting for any change to a ConfigMap that goes with the template.".into()
             }
@@ -196,9 +203,9 @@ fn condition(
     let lost = review
         .stamps_in_use(status)
         .flat_map(|stamp| review.snapshots.lacking(stamp).lost);
-    if let Some(lost) = some_of(lost) {
+    if let Some(lost) = some_sources(lost) {
         let message = format!(
-            "The snapshot of {lost} was deleted, so a pod that needs it cannot start. Put that content back, or release a change."
+            "The snapshot of the {lost} was deleted, so a pod that needs it cannot start. Put that content back, or release a change."
         );
         return (false, Reason::SnapshotLost, message);
     }
@@ -234,31 +241,56 @@ fn condition(
         );
         return (false, Reason::ConfigNotReleased, message);
     }
-    let to_stage = staged(&review.rollout.spec, fleet.workload).map(|(name, _)| name);
-    if let Some(live) = some_of(to_stage).filter(|_| review.deferred) {
+    let mut asked = staged(&review.rollout.spec, fleet.workload)
+        .into_keys()
+        .filter(|key| is_secret(key));
+    if !review.snapshots.config_maps.allows_secrets && asked.next().is_some() {
         let message = format!(
-            "Config is staged from the next release on. Until then, an edit to the ConfigMap {live} reaches every pod at once. To stage it now, which replaces the pods in steps, run {}.",
+            "No Secret is staged, so an edit to one reaches every pod at once. Add {} to the chart value stageConfig.secretNamespaces. Until then, any snapshots of Secrets stay.",
+            review.rollout.metadata.namespace
+        );
+        return (false, Reason::SecretsNotAllowed, message);
+    }
+    let to_stage = staged(&review.rollout.spec, fleet.workload).into_keys();
+    if let Some(live) = some_sources(to_stage).filter(|_| review.deferred) {
+        let message = format!(
+            "Config is staged from the next release on. Until then, an edit to the {live} reaches every pod at once. To stage it now, which replaces the pods in steps, run {}.",
             review.rollout.command("restart")
         );
         return (false, Reason::AwaitingRelease, message);
     }
+    let read_live = unnamed(review.rollout, fleet.workload);
+    let is_rolled_back = |name: &&&str| {
+        let key = ConfigSource::Included(name).key();
+        review
+            .wanted
+            .get(&key)
+            .zip(stamp.get(&key))
+            .is_some_and(|(live, own)| live != own)
+    };
+    if let Some(names) = some_sources(read_live.iter().filter(is_rolled_back)) {
+        let message = format!(
+            "The {names} still has content that was rolled back, and every pod that starts reads it through the API. A person must revert it, and then delete the pods that have started since the edit."
+        );
+        return (false, Reason::ConfigNotReleased, message);
+    }
     if let Some(differing) = differing(review) {
         let message = match (stamp.is_empty(), review.wanted.is_empty()) {
             (true, _) => format!(
-                "Turning staging on was rolled back, so an edit to {differing} reaches every pod at once. To turn it on again, run {recheck}."
+                "Turning staging on was rolled back, so an edit to the {differing} reaches every pod at once. To turn it on again, run {recheck}."
             ),
             (_, true) => format!(
-                "Turning staging off was rolled back, so an edit to {differing} has no effect. To turn it off again, run {recheck}."
+                "Turning staging off was rolled back, so an edit to the {differing} has no effect. To turn it off again, run {recheck}."
             ),
             _ => format!(
-                "The ConfigMap {differing} still has content that was rolled back, and the pods do not read it. Fix or revert it. To try that content again, run {recheck}."
+                "The {differing} still has content that was rolled back, and the pods do not read it. Fix or revert it. To try that content again, run {recheck}."
             ),
         };
         return (false, Reason::ConfigNotReleased, message);
     }
-    if let Some(absent) = some_of(review.absent.iter()) {
+    if let Some(absent) = some_sources(review.absent.iter()) {
         let message = format!(
-            "The ConfigMap {absent} does not exist. The pods read its last snapshot, and a new template waits for it."
+            "The {absent} does not exist. The pods read its last snapshot, and a new template waits for it."
         );
         return (false, Reason::ConfigMissing, message);
     }
@@ -268,6 +300,13 @@ fn condition(
             true,
             Reason::Staged,
             "The template has no ConfigMap to stage.".into(),
+        ),
+        0 if let Some(names) = some_sources(&read_live) => (
+            true,
+            Reason::Staged,
+            format!(
+                "An edit is released in steps. But no argument or variable names the {names}, so every pod that starts reads its live content, and a person must revert a bad edit."
+            ),
         ),
         0 => (
             true,

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use tranche_api::{ConfigStatus, Rollout, Status};
+use tranche_protocol::config_source::is_secret;
 use tranche_protocol::stamp::Stamp;
 
 use super::compare::{Comparison, retry_token, staged};
@@ -38,7 +39,7 @@ pub(crate) struct Review<'a> {
     /// The required ConfigMaps that do not exist, and that the template waits for.
     pub missing: Vec<String>,
     /// The required ConfigMaps that do not exist, whether or not a snapshot stands in.
-    pub absent: Vec<&'a str>,
+    pub absent: Vec<String>,
     pub unstaged: Vec<&'a Pod>,
 }
 
@@ -61,7 +62,10 @@ impl<'a> Review<'a> {
             config_maps,
         };
         let deferred = activation::is_deferred(&rollout.spec, fleet, status, config);
-        let names = staged(&rollout.spec, workload).filter(|_| installed && !deferred);
+        let mut names = staged(&rollout.spec, workload);
+        names.retain(|key, _| {
+            installed && !deferred && (config_maps.allows_secrets || !is_secret(key))
+        });
         let comparison = Comparison::new(subject, workload, names, |name| config_maps.digest(name));
         config.left_template = None;
         let pairing = pairing::review(subject, fleet, config_maps, config);
@@ -104,14 +108,11 @@ impl<'a> Review<'a> {
         let is_untried =
             is_new && !was_stable && !is_back_on_a_guess && pairing.wants_the_stored_template();
         let required = comparison.absent.iter().filter(|(_, optional)| !**optional);
-        let absent: Vec<_> = required.map(|(name, _)| *name).collect();
+        let absent: Vec<_> = required.map(|(name, _)| name.clone()).collect();
         let awaited = absent
             .iter()
-            .filter(|name| is_untried || !comparison.wanted.contains_key(**name));
-        let mut missing: Vec<_> = awaited
-            .map(|name| (*name).to_owned())
-            .chain(lacking.lost)
-            .collect();
+            .filter(|name| is_untried || !comparison.wanted.contains_key(*name));
+        let mut missing: Vec<_> = awaited.cloned().chain(lacking.lost).collect();
         missing.sort();
         missing.dedup();
         // Other content does not go with a template that the user no longer wants. Staging may still be turned on or off.

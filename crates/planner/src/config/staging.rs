@@ -1,10 +1,13 @@
 //! Staged config's part in one pass. `review` runs before the release is planned, and `contribute` runs afterwards.
 
 use tranche_api::ConfigStatus;
+use tranche_protocol::config_source::is_secret;
 
 use super::block::ConfigBlock;
+use super::compare::staged;
 use super::review::{Review, State};
 use super::{drafts, drive, report};
+use crate::decision::action::Action;
 use crate::decision::contribution::Contribution;
 use crate::lifecycle::mandate::Mandate;
 use crate::pass::Pass;
@@ -19,13 +22,15 @@ pub(crate) enum Staging<'a> {
     Listing,
     /// Listing the ConfigMaps has taken too long.
     Unreadable,
+    /// A Secret is to be staged, and the key that names its snapshots has yet to be created.
+    Unkeyed,
     Reviewed(Box<(Review<'a>, ConfigStatus)>),
 }
 
 impl Staging<'_> {
     pub fn block(&self) -> ConfigBlock {
         match self {
-            Self::Listing | Self::Unreadable => ConfigBlock::Draft,
+            Self::Listing | Self::Unreadable | Self::Unkeyed => ConfigBlock::Draft,
             Self::Reviewed(it) if it.0.state == State::Draft => ConfigBlock::Draft,
             Self::Reviewed(it) if !it.0.unstaged.is_empty() => ConfigBlock::UnstagedPods,
             Self::OutOfCharge | Self::Off | Self::Reviewed(_) => ConfigBlock::None,
@@ -50,6 +55,14 @@ pub(crate) fn review<'a>(pass: &mut Pass<'a>, mandate: Mandate<'a>) -> Staging<'
             return Staging::Off;
         }
     };
+    let lacks_key = config_maps.is_some_and(|it| it.allows_secrets && it.secret_key.is_none());
+    if lacks_key
+        && staged(&pass.rollout.spec, workload)
+            .keys()
+            .any(|key| is_secret(key))
+    {
+        return Staging::Unkeyed;
+    }
     let mut config = pass.status.config.take().unwrap_or_default();
     let review = Review::new(pass, fleet, config_maps, &mut config);
     Staging::Reviewed(Box::new((review, config)))
@@ -66,6 +79,10 @@ pub(crate) fn contribute(
         Staging::Off => report::condition_only(report::not_installed(pass.rollout)),
         Staging::Listing => Contribution::default(),
         Staging::Unreadable => report::unreadable(&pass.status),
+        Staging::Unkeyed => Contribution {
+            actions: vec![Action::CreateSecretKey],
+            ..report::unkeyed(&pass.status)
+        },
         Staging::Reviewed(reviewed) => {
             let (review, mut config) = *reviewed;
             drafts::note_proven(&pass.status, &mut config);

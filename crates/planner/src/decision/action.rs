@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use tranche_protocol::amount::Amount;
+use tranche_protocol::config_source::ConfigKind;
 use tranche_protocol::guard::Guard;
 use tranche_protocol::progress::Progress;
 use tranche_protocol::stamp::Stamp;
@@ -53,11 +54,14 @@ pub enum Action {
     TransferFields,
     /// Let the Rollout be deleted.
     Finalize,
-    /// Create the snapshot `name` as a copy of the ConfigMap `source`, or as an empty one if `source` is `None`.
+    /// Create the snapshot `name` as a copy of `source`, or as an empty one if `source` is `None`.
     Snapshot {
+        kind: ConfigKind,
         name: String,
         source: Option<String>,
     },
+    /// Create the workload's key for naming the snapshots of Secrets.
+    CreateSecretKey,
     DeleteSnapshot(ConfigMap),
     /// Have the policy put this stamp on the template, and hold the change.
     Stamp(Stamp),
@@ -106,6 +110,7 @@ impl Action {
             Self::TransferFields => "hand_over",
             Self::Finalize => "finalize",
             Self::Snapshot { .. } => "snapshot",
+            Self::CreateSecretKey => "create_secret_key",
             Self::DeleteSnapshot(_) => "delete_snapshot",
             Self::Stamp(_) => "stamp",
             Self::Unstamp => "unstamp",
@@ -125,6 +130,7 @@ impl Action {
         matches!(
             self,
             Self::Snapshot { .. }
+                | Self::CreateSecretKey
                 | Self::DeleteSnapshot(_)
                 | Self::DeleteRevision(_)
                 | Self::KeepRevision(_)

@@ -5,6 +5,7 @@ use std::fmt::Display;
 
 use serde_json::{Value, json};
 use tranche_api::{Rollout, SUMMARY, Status, WorkloadRef};
+use tranche_protocol::config_source::ConfigKind;
 use tranche_protocol::guard::Guard;
 use tranche_protocol::names::{self, LAST_APPLIED};
 use tranche_protocol::progress::Progress;
@@ -13,7 +14,7 @@ use tranche_protocol::template::Template;
 use tranche_protocol::{hold, owners};
 
 use super::action::Resize;
-use crate::config::compare::{snapshot_label, snapshot_name};
+use crate::config::compare::snapshot_label;
 use crate::objects::{ConfigMap, Content, Pod, Revision, Workload, ownership};
 
 /// How many more canaries a change that has failed may have, each for a template with other annotations.
@@ -118,7 +119,7 @@ pub fn unstamp(workload: &Workload) -> Value {
     json!({"metadata": {"resourceVersion": workload.version.to_string()}, "spec": {"template": template}})
 }
 
-/// The fields that make a ConfigMap a snapshot. The original's labels are not copied, because they could
+/// The fields that make a ConfigMap or a Secret a snapshot. The original's labels are not copied, because they could
 /// make a tool prune the snapshot, or a sidecar load it.
 fn as_snapshot(subject: &WorkloadRef, workload: &Workload) -> Value {
     let owner = json!({"apiVersion": subject.kind.api_version(), "kind": subject.kind, "name": workload.name, "uid": workload.uid, "controller": true});
@@ -126,14 +127,22 @@ fn as_snapshot(subject: &WorkloadRef, workload: &Workload) -> Value {
 }
 
 /// A snapshot with this content.
-pub fn snapshot(subject: &WorkloadRef, workload: &Workload, content: &Content) -> Value {
+pub fn snapshot(
+    subject: &WorkloadRef,
+    workload: &Workload,
+    kind: ConfigKind,
+    name: &str,
+    content: &Content,
+) -> Value {
     let mut snapshot = as_snapshot(subject, workload);
-    snapshot["metadata"]["name"] = snapshot_name(subject, &content.digest()).into();
-    (snapshot["data"], snapshot["binaryData"]) = (json!(content.data), json!(content.binary_data));
+    (snapshot["metadata"]["name"], snapshot["data"]) = (name.into(), json!(content.data));
+    if kind == ConfigKind::ConfigMap {
+        snapshot["binaryData"] = json!(content.binary_data);
+    }
     snapshot
 }
 
-/// Merge patch: adopts an existing ConfigMap that already has a snapshot's name and content.
+/// Merge patch: adopts an existing object that already has a snapshot's name and content.
 pub fn adopt_snapshot(subject: &WorkloadRef, workload: &Workload, found: &ConfigMap) -> Value {
     let mut patch = as_snapshot(subject, workload);
     patch["metadata"]["resourceVersion"] = found.version.to_string().into();

@@ -34,7 +34,7 @@ pub(crate) fn contribute(
     let mut last = pass.status.last_release.iter();
     if last.any(|last| last.outcome == Outcome::RolledBack) {
         let verdict = begin_end::cause_of_last_rollback(fleet.workload, &pass.status);
-        let live = LiveConfig::of(fleet, pass.view, &pass.status).without_secrets();
+        let live = LiveConfig::of(pass.rollout, fleet, pass.view, &pass.status).without_secrets();
         for note in verdict
             .map(FailedRevision::sentence)
             .into_iter()

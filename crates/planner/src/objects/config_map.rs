@@ -3,19 +3,22 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 use tranche_api::Meta;
+use tranche_protocol::config_source::ConfigKind;
 use tranche_protocol::writers::Habit;
 
 use super::store::Object;
 
-/// A ConfigMap or a snapshot of one, without its content.
+/// A ConfigMap, a Secret or a snapshot of either, without its content.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(from = "Wire")]
 pub struct ConfigMap {
+    pub kind: ConfigKind,
     pub name: String,
     pub uid: String,
     pub version: u64,
     /// The UID of the object that controls it.
     pub owner: Option<String>,
+    /// A Secret's must never leave this process. `config/secret_key.rs` makes one that may.
     pub digest: String,
     /// When it was last written, if its field managers tell.
     pub written_at: Option<Timestamp>,
@@ -23,7 +26,7 @@ pub struct ConfigMap {
     pub patched_at: Option<Timestamp>,
 }
 
-/// All that a pod can read of a ConfigMap.
+/// All that a pod can read of a ConfigMap or a Secret.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Content {
@@ -58,6 +61,8 @@ impl Object for ConfigMap {
 #[derive(Deserialize)]
 struct Wire {
     metadata: Metadata,
+    /// The items of a list have no `kind`, but every Secret has a type.
+    r#type: Option<String>,
     #[serde(flatten)]
     content: Content,
 }
@@ -80,7 +85,13 @@ struct Writer {
 }
 
 impl From<Wire> for ConfigMap {
-    fn from(Wire { metadata, content }: Wire) -> Self {
+    fn from(
+        Wire {
+            metadata,
+            r#type,
+            content,
+        }: Wire,
+    ) -> Self {
         let (writers, metadata) = (metadata.managed_fields, metadata.common);
         let last = writers.iter().max_by_key(|it| it.time);
         let written_at = last.and_then(|it| it.time);
@@ -88,6 +99,7 @@ impl From<Wire> for ConfigMap {
             it.operation == "Update" && Habit::SendsOnlyDifferences.is_of(&it.manager)
         });
         Self {
+            kind: r#type.map_or(ConfigKind::ConfigMap, |_| ConfigKind::Secret),
             written_at,
             patched_at: last.and_then(|it| it.time),
             owner: metadata.controller().map(String::from),

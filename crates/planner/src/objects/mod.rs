@@ -11,6 +11,7 @@ mod other_pod;
 pub mod ownership;
 mod pod;
 mod pod_fault;
+mod pod_metrics;
 mod pod_status;
 mod preemption;
 mod refusal;
@@ -32,9 +33,11 @@ pub(crate) use pod_fault::{
     DEFAULT_MAX_RESTARTS, POD_FAILED, PodFault, RESTARTS, STUCK_FOR, UNSCHEDULABLE, fault_of,
     fault_of_reason,
 };
+pub use pod_metrics::{PodMetrics, ReadablePod};
 pub use preemption::Preemption;
 pub use refusal::Refusal;
 pub use requests::Requests;
+pub(crate) use requests::thousandths;
 pub use revision::{Revision, Size};
 pub use shape::{Budget, Ordinals, Partitioned, Shape};
 pub use store::{Object, Store};

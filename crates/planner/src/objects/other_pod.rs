@@ -32,6 +32,8 @@ pub enum OtherPodFault {
     Unready,
     /// The scheduler or the kubelet has preempted, evicted or rejected the pod, because its node lacks room.
     Displaced,
+    /// It has been deleted, and its grace period ends at that time. A broken CNI keeps a pod from stopping.
+    Stopping,
 }
 
 #[derive(Default, Deserialize)]
@@ -63,6 +65,10 @@ impl From<Wire> for OtherPod {
                 .any(|it| status.reason.starts_with(it));
         let leaving = metadata.deletion_timestamp.is_some()
             || ["Succeeded", "Failed"].contains(&&*status.phase);
+        // A pod that only waits for a finalizer has ended, and its kubelet has given up its network.
+        let is_stopping = metadata.deletion_timestamp.is_some()
+            && (metadata.finalizers.is_empty()
+                || holds("PodReadyToStartContainers", "True").is_some());
         let unready = since("Ready", "False").unwrap_or(bound);
         // A kubelet first reports `Ready=False` as of the pod's `startTime`. A transition more than 2 s
         // later means that the pod was ready in between.
@@ -73,6 +79,9 @@ impl From<Wire> for OtherPod {
                 > 2;
         Self {
             fault_reason: match holds("Ready", "True") {
+                _ if is_stopping && !displaced => metadata
+                    .deletion_timestamp
+                    .map(|due| (OtherPodFault::Stopping, due)),
                 _ if leaving => displaced.then(|| {
                     (
                         OtherPodFault::Displaced,

@@ -80,7 +80,7 @@ fn quantities(list: &Value) -> impl Iterator<Item = (String, u64)> {
 }
 
 /// Reads a quantity in any form that the API server stores.
-fn thousandths(quantity: &str) -> Option<u64> {
+pub(crate) fn thousandths(quantity: &str) -> Option<u64> {
     let number = quantity.trim_end_matches(char::is_alphabetic);
     let suffix = &quantity[number.len()..];
     let power = |suffixes: &[&str]| {

@@ -3,6 +3,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 use tranche_api::{Meta, Span, Status};
+use tranche_protocol::config_references::references;
+use tranche_protocol::config_source::ConfigKind;
 use tranche_protocol::guard::Guard;
 use tranche_protocol::hold::{Hold, HoldError};
 use tranche_protocol::names::{self, SAFE_HISTORY_LIMIT};
@@ -51,8 +53,8 @@ pub struct Workload {
     pub stamp: Stamp,
     /// The ConfigMaps that the template refers to, and for each whether it is optional.
     pub config_maps: BTreeMap<String, bool>,
-    /// The Secrets that the template refers to.
-    pub secrets: Vec<String>,
+    /// The same for its Secrets.
+    pub secrets: BTreeMap<String, bool>,
     pub shape: Shape,
     pub placement: Placement,
     /// Whether its user has allowed a write that takes its pod off nodes.
@@ -132,6 +134,10 @@ impl TryFrom<Value> for Workload {
     fn try_from(object: Value) -> Result<Self, Self::Error> {
         let mut meta = Meta::deserialize(&object["metadata"])?;
         let (spec, status) = (&object["spec"], &object["status"]);
+        let referred_to = |kind| {
+            let found = references(&spec["template"], kind).into_iter();
+            found.map(|(name, it)| (name, it.optional)).collect()
+        };
         let hold = meta.annotation(names::HOLD).map(Hold::parse);
         let saved = hold
             .clone()
@@ -181,8 +187,8 @@ impl TryFrom<Value> for Workload {
             selector: Option::deserialize(&spec["selector"])?.unwrap_or_default(),
             template: Template::new(spec["template"].clone()),
             stamp: stamp::read(&spec["template"]),
-            config_maps: stamp::references(&spec["template"]),
-            secrets: stamp::secrets(&spec["template"]).into_keys().collect(),
+            config_maps: referred_to(ConfigKind::ConfigMap),
+            secrets: referred_to(ConfigKind::Secret),
             placement: Option::deserialize(&spec["template"]["spec"])?.unwrap_or_default(),
             desired,
             budget,

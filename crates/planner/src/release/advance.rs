@@ -9,6 +9,7 @@ use super::intent::Intent;
 use super::progress::Progress;
 use super::slot_states::SlotState;
 use super::{cure, down_nodes, position, refused_pods, restarts, signals, status_size};
+use crate::checks::readings::baseline;
 use crate::decision::event::Event;
 use crate::kind::Motion;
 use crate::kind::batch::Batch;
@@ -131,6 +132,9 @@ fn replace(progress: Progress<'_>) -> (Progress<'_>, Intent) {
     }
     if let Gate::Wait(lacking) = node_hooks::gate(&progress) {
         return (progress, Intent::Pause(lacking));
+    }
+    if let Gate::Wait(reading) = baseline::gate(&progress) {
+        return (progress, Intent::Pause(reading));
     }
     if let wake @ Some(_) = cure::first_pods_settle_at(&progress) {
         return (

@@ -8,6 +8,7 @@ use super::gates::gate::Awaited;
 use super::intent::Intent;
 use super::progress::{Progress, Scope};
 use super::{cure, deadline, gates, grace, refused_pods};
+use crate::checks::readings::baseline;
 use crate::checks::request::CheckRequest;
 use crate::checks::review;
 use crate::decision::contribution::Contribution;
@@ -32,9 +33,10 @@ pub(super) fn of(progress: &Progress<'_>, intent: &Intent) -> Contribution {
 }
 
 fn requests(progress: &Progress<'_>, intent: &Intent) -> Vec<CheckRequest> {
-    let of_hooks = match intent {
+    let before_replacing = match intent {
         Intent::Stop(_) => return Vec::new(),
         Intent::Replace(batch) => node_hooks::requests(progress, batch),
+        Intent::Pause(wait) if wait.reason == Reason::Measuring => baseline::requests(progress),
         // A PodDisruptionBudget's status lags for a moment after each pod is replaced. Keep the node hooks' requests
         // going during that wait, so that the hooks do not start over.
         Intent::Wait(wait) if wait.reason == Reason::DisruptionBudget => {
@@ -46,7 +48,7 @@ fn requests(progress: &Progress<'_>, intent: &Intent) -> Vec<CheckRequest> {
         }
         _ => Vec::new(),
     };
-    [review::requests(progress), of_hooks].concat()
+    [review::requests(progress), before_replacing].concat()
 }
 
 fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {

@@ -41,7 +41,10 @@ pub(super) fn summary(progress: &Progress<'_>, intent: &Intent) -> Summary {
         Intent::Wait(wait) | Intent::Pause(wait)
             if matches!(
                 wait.awaited,
-                Awaited::Debounce(_) | Awaited::OtherRelease | Awaited::ExternalBlocker
+                Awaited::Debounce(_)
+                    | Awaited::Readings
+                    | Awaited::OtherRelease
+                    | Awaited::ExternalBlocker
             ) =>
         {
             (moving, wait.reason)
@@ -92,7 +95,12 @@ pub(super) fn summary(progress: &Progress<'_>, intent: &Intent) -> Summary {
         release.rollback && deadline::is_overdue(progress),
     );
     if release.rollback {
-        let live = LiveConfig::of(scope.fleet, scope.view, &scope.rollout.status);
+        let live = LiveConfig::of(
+            scope.rollout,
+            scope.fleet,
+            scope.view,
+            &scope.rollout.status,
+        );
         let note = if is_stalled {
             live.suspicion()
         } else {

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use tranche_api::{Rollout, Span};
-use tranche_protocol::stamp;
+use tranche_protocol::config_references;
+use tranche_protocol::config_source::{ConfigKind, ConfigSource};
+use tranche_protocol::text::{excerpt, some_of};
 
 use crate::objects::Workload;
 use crate::view::input::Fleet;
@@ -12,13 +14,13 @@ use crate::view::input::Fleet;
 /// Kubernetes takes 50 s to notice that a kubelet is gone, and looks every 5 s.
 const TIME_TO_SEE_A_NODE_FAIL: Span = Span::seconds(60);
 
-/// Every warning about releasing `template` in place of `old`, where these ConfigMaps are staged.
+/// Every warning about releasing `template` in place of `old`, where `staged` are the keys of what is staged.
 pub fn of_release(
     rollout: &Rollout,
     fleet: &Fleet<'_>,
     old: Option<&Value>,
     template: &Value,
-    staged: &[&str],
+    staged: &[String],
 ) -> Vec<String> {
     let mut warnings = Vec::new();
     if !fleet.can_be_staged() {
@@ -27,8 +29,9 @@ pub fn of_release(
     warnings.extend(of_on_delete(fleet.workload));
     warnings.extend(with_staged_config(old, template, staged));
     if !staged.is_empty() {
-        warnings.push("While Kubewarden is down, a new pod reads the live ConfigMaps. What an agent reads through the API is never staged.".into());
+        warnings.push("While Kubewarden is down, a new pod reads the live config.".into());
     }
+    warnings.extend(of_staging(rollout, template, staged));
     warnings.extend(of_steps(rollout, fleet, template));
     warnings
 }
@@ -46,22 +49,76 @@ pub fn cautions(old: Option<&Value>, new: &Value) -> Vec<String> {
     with_staged_config(old, new, &[])
 }
 
-/// The same, where these ConfigMaps are staged.
-pub fn with_staged_config(old: Option<&Value>, new: &Value, staged: &[&str]) -> Vec<String> {
+/// The same, where `staged` are the keys of what is staged.
+pub fn with_staged_config(old: Option<&Value>, new: &Value, staged: &[String]) -> Vec<String> {
     let (before, after) = (references(old.unwrap_or(new)), references(new));
-    let shared = after
-        .intersection(&before)
-        .filter(|(kind, name)| *kind != "ConfigMap" || !staged.contains(&name.as_str()));
+    let shared = after.intersection(&before).filter(|(kind, name)| {
+        staged
+            .iter()
+            .all(|key| ConfigSource::of(key).object() != (*kind, name))
+    });
     let shared = shared.map(|(kind, name)| {
-        let advice = if *kind == "ConfigMap" { "; see spec.stageConfig" } else { "" };
-        format!("Old and new pods share the {kind} {name}. A change to it is not staged and is not rolled back{advice}.")
+        let advice = if *kind == ConfigKind::ConfigMap { "" } else { ".secrets" };
+        let kind = kind.name();
+        format!("Old and new pods share the {kind} {name}. A change to it is not staged and is not rolled back; see spec.stageConfig{advice}.")
     });
     let containers = new["spec"]["containers"].as_array().into_iter().flatten();
     let unprobed = containers.filter(|container| !container["readinessProbe"].is_object()).map(|container| {
         let name = container["name"].as_str().unwrap_or_default();
         format!("The container {name} has no readiness probe, so it counts as ready as soon as it starts, working or not.")
     });
-    shared.chain(unprobed).collect()
+    shared.chain(unprobed).chain(of_mutable_tags(new)).collect()
+}
+
+/// Warnings about what staging leaves out.
+fn of_staging(rollout: &Rollout, template: &Value, staged: &[String]) -> Vec<String> {
+    let config_maps = config_references::references(template, ConfigKind::ConfigMap);
+    let of_key = |key: &String| match ConfigSource::of(key) {
+        ConfigSource::ConfigMap(name) => {
+            let keys = BTreeSet::from_iter(config_maps.get(name)?.keys.clone()?);
+            Some(format!(
+                "Of the ConfigMap {name}, the template refers to these keys, and only they are staged: {}. If the agent reads others through the API, list it in spec.stageConfig.include.",
+                Vec::from_iter(keys).join(", ")
+            ))
+        }
+        ConfigSource::Included(name) => {
+            let naming =
+                config_references::texts_naming(template, &rollout.metadata.namespace, name);
+            Some(match some_of(naming.iter().map(|it| excerpt(it))) {
+                Some(naming) => format!(
+                    "Every key of the ConfigMap {name} is staged, as a pod gets its snapshot's name in: {naming}."
+                ),
+                None => format!(
+                    "No argument or variable names the ConfigMap {name}. An edit is released in steps, but every pod that starts reads its live content, and a person must revert a bad edit."
+                ),
+            })
+        }
+        ConfigSource::Secret(name) => Some(format!(
+            "A rollback brings back the earlier content of the Secret {name}, even if that credential has been revoked."
+        )),
+    };
+    let secrets = config_references::references(template, ConfigKind::Secret);
+    let asked = rollout.spec.stage_config.iter().flat_map(|it| &it.secrets);
+    let unused = asked.filter(|name| !secrets.contains_key(*name));
+    let unused = unused.map(|name| format!("No volume or variable of the template refers to the Secret {name}, so it is not staged."));
+    staged.iter().filter_map(of_key).chain(unused).collect()
+}
+
+/// An image with no digest can change under the same template if it is pulled each time that a container starts.
+/// Kubernetes does that by default for the tag `latest`, and for no tag.
+fn of_mutable_tags(template: &Value) -> BTreeSet<String> {
+    let lists = ["initContainers", "containers"].map(|list| template["spec"][list].as_array());
+    let mutable = lists
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|container| {
+            let image = container["image"].as_str().filter(|it| !it.contains('@'))?;
+            let tag = image.rsplit('/').next()?.split_once(':').map(|it| it.1);
+            (tag.is_none_or(|it| it == "latest") || container["imagePullPolicy"] == "Always")
+                .then_some(image)
+        });
+    mutable.map(|image| format!("The image {} has a mutable tag. A push to that tag reaches any pod that starts, with no steps and no rollback. Name the image by its digest.", excerpt(image))).collect()
 }
 
 /// Warnings about releasing `template` to this fleet in these steps.
@@ -113,12 +170,13 @@ fn host_port(template: &Value) -> Option<u64> {
 }
 
 /// The ConfigMaps and Secrets that a template's volumes and variables read.
-fn references(template: &Value) -> BTreeSet<(&'static str, String)> {
-    let config_maps = stamp::references(template)
-        .into_keys()
-        .map(|name| ("ConfigMap", name));
-    let secrets = stamp::secrets(template)
-        .into_keys()
-        .map(|name| ("Secret", name));
-    config_maps.chain(secrets).collect()
+fn references(template: &Value) -> BTreeSet<(ConfigKind, String)> {
+    let of = |kind| {
+        config_references::references(template, kind)
+            .into_keys()
+            .map(move |name| (kind, name))
+    };
+    of(ConfigKind::ConfigMap)
+        .chain(of(ConfigKind::Secret))
+        .collect()
 }

@@ -202,6 +202,12 @@ fn notifying(rollout: &Rollout, view: &View<'_>) -> Option<ConditionState> {
 fn supported(rollout: &Rollout, view: &View<'_>) -> Option<ConditionState> {
     let (canary, installed) = (&rollout.spec.strategy.canary, view.installed);
     let needs_jobs = canary.preflight || canary.checks.iter().any(|check| check.job.is_some());
+    let reads_logs = canary.checks.iter().any(|check| check.logs.is_some());
+    let stages_secrets = rollout
+        .spec
+        .stage_config
+        .iter()
+        .any(|it| !it.secrets.is_empty());
     let routes = !canary.traffic_routings.is_empty();
     let queries =
         !rollout.spec.disabled && canary.checks.iter().any(|check| check.prometheus.is_some());
@@ -220,6 +226,19 @@ fn supported(rollout: &Rollout, view: &View<'_>) -> Option<ConditionState> {
         (
             Reason::JobsNotEnabled,
             "Pre-flight and Job checks need the chart value jobs.enabled.".into(),
+        )
+    } else if reads_logs && !installed.is_some_and(|it| it.log_checks) {
+        (
+            Reason::LogChecksNotEnabled,
+            "A logs check needs the chart value logChecks.enabled.".into(),
+        )
+    } else if stages_secrets && !installed.is_some_and(|it| it.secrets) {
+        let namespace = &rollout.metadata.namespace;
+        (
+            Reason::SecretsNotAllowed,
+            format!(
+                "To stage a Secret, add {namespace} to the chart value stageConfig.secretNamespaces."
+            ),
         )
     } else if routes && view.network.is_none() {
         (
@@ -240,7 +259,12 @@ fn supported(rollout: &Rollout, view: &View<'_>) -> Option<ConditionState> {
             format!("{why} {}", policy_account::REMEDY),
         )
     } else {
-        let asks = needs_jobs || routes || queries || endpoints().next().is_some();
+        let asks = needs_jobs
+            || reads_logs
+            || stages_secrets
+            || routes
+            || queries
+            || endpoints().next().is_some();
         return asks.then(|| {
             ConditionState::new(
                 true,

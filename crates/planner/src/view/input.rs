@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use tranche_api::{Reason, Rollout, Spec};
+use tranche_protocol::config_source::{ConfigKind, ConfigSource};
 
 use super::cluster_rules::FreezeState;
 use super::history::History;
@@ -13,6 +14,7 @@ use super::other_releases::OtherReleases;
 use super::predecessors::Predecessor;
 use super::slot::Slot;
 use crate::checks::answer::CheckAnswer;
+use crate::config::secret_key;
 use crate::decision::request_error::RequestError;
 use crate::kind::{self, WorkloadKind};
 use crate::objects::{ConfigMap, DisruptionBudget, Node, Pod, Revision, Store, Workload};
@@ -64,6 +66,9 @@ pub struct View<'a> {
 #[derive(Debug, Clone, Default)]
 pub struct Installed {
     pub jobs: bool,
+    pub log_checks: bool,
+    /// Whether the Secrets of the Rollout's namespace may be staged.
+    pub secrets: bool,
     pub endpoints: Vec<String>,
     pub prometheus: bool,
     /// Why the policy cannot read the cluster, if the PolicyServer's ServiceAccount is not the one the chart assumes.
@@ -106,20 +111,43 @@ pub enum ConfigView<'a> {
 
 #[derive(Debug, Default)]
 pub struct ConfigMaps<'a> {
-    /// Each staged ConfigMap that exists, by its name.
-    pub live: BTreeMap<&'a str, &'a ConfigMap>,
+    /// Each staged ConfigMap and Secret that exists.
+    pub live: Vec<&'a ConfigMap>,
+    /// Whether the chart lets the controller read this namespace's Secrets.
+    pub allows_secrets: bool,
+    /// The workload's key for naming Secrets' snapshots, once it exists. It is not among `snapshots`.
+    pub secret_key: Option<&'a ConfigMap>,
     pub snapshots: Vec<&'a ConfigMap>,
     /// Every pod that may read a snapshot.
     pub pods: Vec<&'a Pod>,
 }
 
 impl<'a> ConfigMaps<'a> {
-    pub(crate) fn digest(&self, name: &str) -> Option<&'a str> {
-        self.live.get(name).map(|it| it.digest.as_str())
+    /// The live object that a stamp's key stands for.
+    pub(crate) fn get(&self, key: &str) -> Option<&'a ConfigMap> {
+        let (kind, name) = ConfigSource::of(key).object();
+        self.live
+            .iter()
+            .copied()
+            .find(|it| it.kind == kind && it.name == name)
+    }
+
+    /// The digest that names a snapshot of the live object.
+    pub(crate) fn digest(&self, key: &str) -> Option<String> {
+        self.digest_of(self.get(key)?)
+    }
+
+    pub(crate) fn digest_of(&self, object: &ConfigMap) -> Option<String> {
+        match object.kind {
+            ConfigKind::ConfigMap => Some(object.digest.clone()),
+            ConfigKind::Secret => secret_key::keyed(&self.secret_key?.digest, &object.digest),
+        }
     }
 
     pub const NONE: Self = Self {
-        live: BTreeMap::new(),
+        live: Vec::new(),
+        allows_secrets: false,
+        secret_key: None,
         snapshots: Vec::new(),
         pods: Vec::new(),
     };

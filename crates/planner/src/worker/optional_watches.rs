@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use tranche_api::Rollout;
+use tranche_api::{Rollout, WorkloadRef};
+use tranche_protocol::config_source::{ConfigKind, ConfigSource, is_secret};
 
 use super::cache::{Cache, Change};
 use crate::config::compare::staged;
+use crate::config::secret_key;
 use crate::objects::{ConfigMap, DisruptionBudget, NetworkObject, Pod, Revision, Store, Workload};
 use crate::traffic::assess::in_force;
 use crate::traffic::objects::{Network, NetworkWatch, RoutingObjects};
@@ -18,10 +20,10 @@ const LONGEST_LIST: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum OptionalWatch {
-    /// The snapshots of the workload's ConfigMaps.
-    Snapshots,
-    /// One of the user's ConfigMaps, by its name.
-    ConfigMap(String),
+    /// The snapshots of the workload's ConfigMaps, or of its Secrets.
+    Snapshots(ConfigKind),
+    /// One of the user's ConfigMaps or Secrets, by its name.
+    Config(ConfigKind, String),
     Network(NetworkWatch),
     /// The namespace's PodDisruptionBudgets.
     DisruptionBudgets,
@@ -39,6 +41,8 @@ pub enum OptionalChange {
 pub(super) struct OptionalCaches {
     /// Whether the chart lets the controller read ConfigMaps.
     pub stages_config: bool,
+    /// Whether the chart lets the controller read the Secrets of this namespace.
+    pub stages_secrets: bool,
     /// Whether the chart lets the controller route traffic.
     pub routes_traffic: bool,
     open: BTreeSet<OptionalWatch>,
@@ -63,9 +67,21 @@ impl OptionalCaches {
         let is_held = workload.is_some_and(|it| it.hold.is_some());
         let reads_config =
             self.stages_config && is_ruler && rollout.metadata.deletion_timestamp.is_none();
-        let named = |name: &String| OptionalWatch::ConfigMap(name.clone());
+        let named = |key: &String| {
+            let (kind, name) = ConfigSource::of(key).object();
+            (self.stages_secrets || kind == ConfigKind::ConfigMap)
+                .then(|| OptionalWatch::Config(kind, name.into()))
+        };
+        let of_secrets = self
+            .stages_secrets
+            .then_some(OptionalWatch::Snapshots(ConfigKind::Secret));
         if let Some(workload) = workload.filter(|_| reads_config && spec.disabled) {
-            wanted.extend(workload.stamp.keys().map(named));
+            wanted.extend(workload.stamp.keys().filter_map(named));
+            wanted.extend(
+                of_secrets
+                    .clone()
+                    .filter(|_| workload.stamp.keys().any(|key| is_secret(key))),
+            );
         }
         let stages = |it: &&Workload| {
             spec.stage_config.is_some() || !it.stamp.is_empty() || status.config.is_some()
@@ -74,21 +90,23 @@ impl OptionalCaches {
             .filter(|_| reads_config && !spec.disabled)
             .filter(stages)
         {
-            wanted.extend(
-                staged(spec, workload).map(|(name, _)| OptionalWatch::ConfigMap(name.into())),
-            );
+            wanted.extend(staged(spec, workload).keys().filter_map(named));
             let guard = workload.guard.as_ref().filter(|it| !it.reverted);
             let stopped = guard.and_then(|it| kept_out_by(it, revisions.iter()));
-            let is_staged =
-                |name: &&String| spec.stage_config.iter().any(|it| !it.except.contains(name));
+            let is_staged = |key: &&String| {
+                spec.stage_config
+                    .iter()
+                    .any(|it| it.allows(ConfigSource::of(key)))
+            };
             wanted.extend(
                 stopped
                     .iter()
                     .flat_map(|it| it.stamp.keys())
                     .filter(is_staged)
-                    .map(named),
+                    .filter_map(named),
             );
-            wanted.insert(OptionalWatch::Snapshots);
+            wanted.insert(OptionalWatch::Snapshots(ConfigKind::ConfigMap));
+            wanted.extend(of_secrets);
             wanted.extend(
                 pods.iter()
                     .any(Pod::reads_live_config)
@@ -144,7 +162,7 @@ impl OptionalCaches {
     fn lists_config(&self, wanted: &BTreeSet<OptionalWatch>) -> bool {
         let mut of_config = wanted
             .iter()
-            .filter(|it| matches!(it, OptionalWatch::Snapshots | OptionalWatch::ConfigMap(_)));
+            .filter(|it| matches!(it, OptionalWatch::Snapshots(_) | OptionalWatch::Config(..)));
         of_config.any(|watch| {
             !self
                 .config_maps
@@ -156,6 +174,8 @@ impl OptionalCaches {
     pub fn config<'a>(
         &'a self,
         wanted: &BTreeSet<OptionalWatch>,
+        subject: &WorkloadRef,
+        workload: Option<&Workload>,
         pods: &'a Store<Pod>,
         now: Duration,
     ) -> ConfigView<'a> {
@@ -168,14 +188,25 @@ impl OptionalCaches {
                 false => ConfigView::Listing,
             };
         }
-        let mut known = ConfigMaps::default();
+        let mut known = ConfigMaps {
+            allows_secrets: self.stages_secrets,
+            ..ConfigMaps::default()
+        };
         for (watch, cache) in &self.config_maps {
             let objects = cache.store.iter();
             match watch {
-                OptionalWatch::Snapshots => {
-                    (known.snapshots, known.pods) = (objects.collect(), pods.iter().collect())
+                OptionalWatch::Snapshots(ConfigKind::ConfigMap) => {
+                    known.snapshots.extend(objects);
+                    known.pods = pods.iter().collect();
                 }
-                _ => known.live.extend(objects.map(|it| (&*it.name, it))),
+                OptionalWatch::Snapshots(ConfigKind::Secret) => {
+                    let key = workload
+                        .map(|it| secret_key::name(subject, &it.uid))
+                        .unwrap_or_default();
+                    known.secret_key = cache.store.get(&key);
+                    known.snapshots.extend(objects.filter(|it| it.name != key));
+                }
+                _ => known.live.extend(objects),
             }
         }
         ConfigView::Known(known)

@@ -138,8 +138,9 @@ impl Worker {
         self
     }
 
-    /// Sets what the installation lets checks and pre-flight use.
-    pub fn with(self, installed: Installed) -> Self {
+    /// Sets what the installation lets checks, pre-flight and staging use.
+    pub fn with(mut self, installed: Installed) -> Self {
+        self.optional.stages_secrets = installed.secrets;
         Self { installed, ..self }
     }
 
@@ -304,9 +305,13 @@ impl Worker {
 
     /// What a pass would decide, unless a cache is not synced.
     pub fn plan(&self, shared: Shared<'_>, clock: Timestamp, now: Duration) -> Option<Plan> {
-        let config = self
-            .optional
-            .config(&self.optional_watches(), &self.caches.pods.store, now);
+        let config = self.optional.config(
+            &self.optional_watches(),
+            &self.rollout.spec.workload_ref,
+            self.workload(),
+            &self.caches.pods.store,
+            now,
+        );
         let stored = &self.rollout.status;
         let goes_back = |release: &Release| {
             release.rollback
@@ -616,7 +621,7 @@ impl Worker {
             Reply::Revision(revision) => self.caches.revisions.store.apply(revision.abridged()),
             Reply::Workload(workload) => self.caches.workload.store.apply(*workload),
             Reply::Snapshot(snapshot) => self.optional_changed(
-                &OptionalWatch::Snapshots,
+                &OptionalWatch::Snapshots(snapshot.kind),
                 OptionalChange::ConfigMap(Change::Apply(snapshot)),
             ),
             Reply::Network(watch, object) => self.optional_changed(

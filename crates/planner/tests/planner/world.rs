@@ -9,6 +9,7 @@ use tranche_api::{Phase, Release, Rollout};
 use tranche_planner::checks::answer::{CheckAnswer, CheckResult};
 use tranche_planner::checks::prometheus;
 use tranche_planner::checks::request::{CheckKind, CheckRequest};
+use tranche_planner::config::secret_key;
 use tranche_planner::decision::action::Action;
 use tranche_planner::objects::{
     ConfigMap, DisruptionBudget, NetworkObject, Node, Object, Pod, Revision, Size, Store, Workload,
@@ -193,7 +194,9 @@ impl World {
     pub fn push_template(&mut self, hash: &str, template: Template) {
         let json = template.to_value().unwrap_or_default();
         self.workload.stamp = stamp::read(&json);
-        self.workload.config_maps = stamp::references(&json);
+        let read: Workload =
+            from(json!({"kind": "DaemonSet", "metadata": {}, "spec": {"template": json}}));
+        (self.workload.config_maps, self.workload.secrets) = (read.config_maps, read.secrets);
         self.workload.template = template;
         self.revisions.push(Revision {
             name: hash.into(),
@@ -250,8 +253,14 @@ impl World {
             .map_or(ConfigView::NotInstalled, |all| {
                 let (snapshots, live): (Vec<_>, Vec<_>) =
                     all.iter().partition(|it| it.owner.is_some());
+                let key_name =
+                    secret_key::name(&self.rollout.spec.workload_ref, &self.workload.uid);
+                let (key, snapshots): (Vec<_>, Vec<_>) =
+                    snapshots.into_iter().partition(|it| it.name == key_name);
                 ConfigView::Known(ConfigMaps {
-                    live: live.iter().map(|it| (&*it.name, *it)).collect(),
+                    live,
+                    allows_secrets: self.installed.secrets,
+                    secret_key: key.first().copied(),
                     snapshots,
                     pods: pods.iter().collect(),
                 })

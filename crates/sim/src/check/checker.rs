@@ -123,8 +123,10 @@ impl Checker {
                     Quiet,
                     action.pod().is_some()
                         || !moment.writes.is_empty()
-                        || Exemption::ChangeNotYetSeen
-                            .applies(matches!(action, Action::Snapshot { .. })),
+                        || Exemption::ChangeNotYetSeen.applies(matches!(
+                            action,
+                            Action::Snapshot { .. } | Action::CreateSecretKey
+                        )),
                     "{} changed nothing",
                     action.name()
                 );

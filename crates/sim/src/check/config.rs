@@ -10,7 +10,7 @@ use super::knowledge::{Knowledge, share};
 use super::record::Record;
 use super::rule::{Checked, require};
 use super::windows;
-use crate::model::{Api, Image};
+use crate::model::{Api, Image, key_name};
 
 /// For a snapshot that the controller has just deleted.
 pub(super) fn check_deletion(api: &Api, name: &str) -> Checked {
@@ -180,7 +180,11 @@ pub(super) fn check_ending(api: &Api) -> Checked {
         .revisions
         .iter()
         .flat_map(|revision| revision.stamp.values());
-    let named: BTreeSet<_> = recorded.chain([&api.names.config_map]).collect();
+    let key = key_name(api);
+    let named: BTreeSet<_> = recorded
+        .chain([&api.names.config_map])
+        .chain(&key)
+        .collect();
     require!(
         Undo,
         api.config.maps.keys().all(|name| named.contains(name)),

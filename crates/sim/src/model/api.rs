@@ -7,6 +7,7 @@ use std::sync::Arc;
 use tranche_planner::traffic::objects::NetworkWatch;
 use tranche_planner::view::cluster_rules::ClusterRules;
 use tranche_planner::view::other_releases::Releases;
+use tranche_protocol::config_source::ConfigKind;
 use tranche_protocol::template::Template;
 
 use serde_json::{Value, json};
@@ -175,8 +176,10 @@ impl Api {
         let mut spec = manifest.spec(form);
         if self.config.is_used {
             spec["template"]["metadata"] = json!({"labels": {"app": "agent"}});
-            spec["template"]["spec"]["volumes"] =
-                json!([{"configMap": {"name": self.names.config_map}}]);
+            spec["template"]["spec"]["volumes"] = match self.config.kind {
+                ConfigKind::ConfigMap => json!([{"configMap": {"name": self.names.config_map}}]),
+                ConfigKind::Secret => json!([{"secret": {"secretName": self.names.config_map}}]),
+            };
         }
         spec
     }

@@ -1,6 +1,7 @@
-//! What the controller's checks find. Pre-flight goes by the image, and Prometheus, a Job or an endpoint by
+//! What the controller's checks find. Pre-flight goes by the image, and Prometheus, a Job, an endpoint or a log by
 //! [`Api::error_rate`]. Errors alone harm no other pod, and set no condition of a node.
 
+use tranche_api::Figure;
 use tranche_planner::checks::answer::{CheckAnswer, CheckResult};
 use tranche_planner::checks::prometheus;
 use tranche_planner::checks::request::{CheckKind, CheckRequest};
@@ -11,6 +12,8 @@ use super::kubelet::NO_SUCH_IMAGE;
 use super::manifest::Behaviour;
 
 const LATENCY: Second = 1;
+/// How old a new pod must be for a check that reads pods to judge it.
+const MEASURING: Second = 20;
 
 struct Asking {
     request: CheckRequest,
@@ -76,7 +79,22 @@ impl Asked {
                     *dormant = true;
                     CheckResult::Passed
                 }
-                CheckKind::Job(_) | CheckKind::Http(_) => {
+                CheckKind::Baseline(asked) => {
+                    let pods = asked.pods.iter().filter(|_| api.error_rate().is_some());
+                    CheckResult::Measured(
+                        pods.map(|pod| (pod.slot.clone(), Figure::default()))
+                            .collect(),
+                    )
+                }
+                CheckKind::Readings(it)
+                    if it
+                        .new
+                        .iter()
+                        .all(|pod| timestamp(api.now - MEASURING) < pod.began) =>
+                {
+                    CheckResult::Measuring("it needs more readings".into())
+                }
+                CheckKind::Job(_) | CheckKind::Http(_) | CheckKind::Readings(_) => {
                     *dormant = api.error_rate().is_none_or(|rate| rate == 0.0);
                     match api.error_rate() {
                         None => CheckResult::Error("it is unreachable".into()),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use tranche_planner::objects::{ConfigMap, Pod};
 use tranche_planner::worker::OptionalWatch;
+use tranche_protocol::config_source::ConfigKind;
 
 use super::clock::Second;
 use super::manifest::Behaviour;
@@ -12,6 +13,8 @@ use super::manifest::Behaviour;
 pub struct Config {
     /// Whether the workload mounts the user's ConfigMap.
     pub is_used: bool,
+    /// What the user's config and its snapshots are.
+    pub kind: ConfigKind,
     /// The user's and the snapshots, each with its one value.
     pub maps: BTreeMap<String, (ConfigMap, String)>,
     /// The last value of each, also once it is gone.
@@ -67,15 +70,15 @@ impl Config {
 
     pub(super) fn list(&self, watch: &OptionalWatch, live: &str) -> Vec<ConfigMap> {
         let maps = self.maps.values().map(|(map, _)| map);
-        maps.filter(|map| watch_of(&map.name, live) == *watch)
+        maps.filter(|map| watch_of(self.kind, &map.name, live) == *watch)
             .cloned()
             .collect()
     }
 }
 
-pub(super) fn watch_of(name: &str, live: &str) -> OptionalWatch {
+pub(super) fn watch_of(kind: ConfigKind, name: &str, live: &str) -> OptionalWatch {
     match name == live {
-        true => OptionalWatch::ConfigMap(name.into()),
-        false => OptionalWatch::Snapshots,
+        true => OptionalWatch::Config(kind, name.into()),
+        false => OptionalWatch::Snapshots(kind),
     }
 }

@@ -10,6 +10,8 @@ use tranche_planner::traffic::objects::NetworkKind;
 use tranche_planner::view::cluster_rules::ClusterRules;
 use tranche_protocol::{names, selection};
 
+use tranche_protocol::config_source::ConfigKind;
+
 use super::agenda::Task;
 use super::api::{Api, Change};
 use super::clock::{Second, timestamp};
@@ -96,6 +98,8 @@ pub enum Event {
     /// Writes the one value of the ConfigMap. A workload that is applied after the first of these mounts it.
     EditConfig(String),
     DeleteConfig,
+    /// Makes it a Secret or a ConfigMap. This comes before the first edit.
+    KeepConfigIn(ConfigKind),
     /// How the user's tool writes from now on.
     WriteAs(Writer),
     /// A second writer edits the workload.
@@ -195,6 +199,7 @@ impl<C: Conditions> World<C> {
                 api.config.edits.insert(api.version + 1, value.clone());
                 config::put(api, &api.names.config_map.clone(), value, None);
             }
+            Event::KeepConfigIn(kind) => api.config.kind = kind,
             Event::DeleteConfig => config::remove(api, &api.names.config_map.clone()),
             Event::WriteAs(writer) => api.writer = writer,
             Event::Intrude(bystander) => {

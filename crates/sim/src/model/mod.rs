@@ -41,6 +41,7 @@ mod writer;
 pub use api::{Api, Change, Predecessor, Write};
 pub use clock::{Second, timestamp};
 pub use conditions::{Conditions, Delay, Reply, Steady, Watch};
+pub use config::key_name;
 pub use config_store::Config;
 pub use event::Event;
 pub use kubelet::NO_SUCH_IMAGE;

@@ -73,7 +73,7 @@ impl OptionalWatches {
             }
         }
         let at = (api.now, write.version);
-        let of_config = |name| config_store::watch_of(name, &api.names.config_map);
+        let of_config = |name| config_store::watch_of(api.config.kind, name, &api.names.config_map);
         let of_network = |key| OptionalWatch::Network(network::watch_of(key));
         let budgets = self.budgets.values_mut().next();
         match &write.change {
@@ -125,9 +125,10 @@ impl OptionalWatches {
 
     /// The version up to which every write to the user's ConfigMap has arrived.
     pub fn config_horizon(&self, api: &Api) -> u64 {
-        let stream = self
-            .config_maps
-            .get(&OptionalWatch::ConfigMap(api.names.config_map.clone()));
+        let stream = self.config_maps.get(&OptionalWatch::Config(
+            api.config.kind,
+            api.names.config_map.clone(),
+        ));
         stream.map_or(api.version, |it| it.horizon(api.version))
     }
 

@@ -48,8 +48,9 @@ pub(super) fn admit(api: &Api, pod: &mut Pod) -> Option<String> {
         .map(digest);
     pod.gated = admitted["spec"]["schedulingGates"].is_array();
     pod.staged = labels.get(names::STAGED_LABEL).is_some();
-    admitted["spec"]["volumes"][0]["configMap"]["name"]
-        .as_str()
+    let volume = &admitted["spec"]["volumes"][0];
+    let name = volume["configMap"]["name"].as_str();
+    name.or(volume["secret"]["secretName"].as_str())
         .map(Into::into)
 }
 

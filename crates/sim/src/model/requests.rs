@@ -132,7 +132,8 @@ fn perform(
         }
         Action::Record(_) => record(api, planned()?),
         Action::Resize(resize) => set_size(api, resize),
-        Action::Snapshot { name, source } => {
+        Action::CreateSecretKey => config::create_key(api, planned()?).map(Reply::Snapshot),
+        Action::Snapshot { name, source, .. } => {
             config::snapshot(api, planned()?, name, source.as_deref()).map(Reply::Snapshot)
         }
         Action::DeleteSnapshot(snapshot) => {

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 use tranche_planner::view::predecessors::Predecessor;
+use tranche_protocol::config_source::ConfigKind;
 
 use tranche_api::{Rollout, Status};
 use tranche_planner::decision::action::Action;
@@ -112,6 +113,8 @@ impl Driver {
                     prometheus: true,
                     wrong_policy_account: None,
                     jobs: true,
+                    log_checks: true,
+                    secrets: api.config.kind == ConfigKind::Secret,
                     endpoints: Vec::new(),
                 }),
             optional: OptionalWatches::default(),

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tranche_api::Kind;
 use tranche_planner::objects::{Budget, Shape, Workload};
+use tranche_protocol::config_source::ConfigSource;
 use tranche_protocol::names;
 
 use super::admission::{self, Refused};
@@ -211,7 +212,19 @@ fn store(api: &mut Api, object: Value, manager: &str) -> Result<(), Refused> {
 fn name_revision(api: &mut Api, workload: &Workload) {
     let mut image = api.manifest.image.name.clone();
     image.extend(restart_of(&api.object).map(|it| format!("~{it}")));
-    let snapshot = workload.stamp.get(&api.names.config_map);
+    let snapshot = workload.stamp.values().next();
+    // The same image and value are another revision once the ConfigMap is included.
+    if workload
+        .stamp
+        .keys()
+        .any(|key| matches!(ConfigSource::of(key), ConfigSource::Included(_)))
+    {
+        image += if image.contains('~') {
+            "-included"
+        } else {
+            "~included"
+        };
+    }
     api.revision = match (api.revision_of(&workload.template), snapshot) {
         (Some(known), _) => known.clone(),
         (None, Some(snapshot)) => format!("{image}+{}", api.config.values[snapshot]),

@@ -9,6 +9,7 @@ use tranche_api::{
 use tranche_planner::objects::{Budget, Node};
 use tranche_planner::traffic::objects::NetworkKind;
 use tranche_protocol::amount::Amount::{self, Count, Percent};
+use tranche_protocol::config_source::ConfigKind;
 use tranche_protocol::selector::Selector;
 
 use crate::model::{self, Behaviour, BudgetSpec, Form, Image, Manifest, SERVICE, ZONE};
@@ -174,8 +175,17 @@ pub(super) fn typed<T: DeserializeOwned>(json: Value) -> T {
     serde_json::from_value(json).expect("the search writes valid specs")
 }
 
-pub(super) fn stage_config(rng: &mut Rng) -> StageConfig {
-    typed(json!({"activation": one_of(rng, &["Immediate", "Immediate", "NextRelease"])}))
+pub(super) fn stage_config(rng: &mut Rng, kind: ConfigKind) -> StageConfig {
+    let list = match kind {
+        ConfigKind::Secret => Some("secrets"),
+        ConfigKind::ConfigMap => one_in(rng, 4).then_some("include"),
+    };
+    let mut staging =
+        json!({"activation": one_of(rng, &["Immediate", "Immediate", "NextRelease"])});
+    if let Some(list) = list {
+        staging[list] = json!([model::SETTINGS]);
+    }
+    typed(staging)
 }
 
 pub(super) fn routing(rng: &mut Rng, kind: NetworkKind) -> TrafficRouting {
@@ -211,12 +221,13 @@ pub(super) fn disruption_budget(rng: &mut Rng) -> BudgetSpec {
     }
 }
 
-/// Perhaps turns pre-flight on, has the check ask an endpoint or run a Job, and adds `otherPods`.
+/// Perhaps turns pre-flight on, has the check ask an endpoint, run a Job or read logs, and adds `otherPods`.
 pub(super) fn questions(rng: &mut Rng, spec: &mut Spec) {
     let canary = &mut spec.strategy.canary;
     canary.preflight = spec.workload_ref.kind == Kind::DaemonSet && one_in(rng, 4);
     for check in &mut canary.checks {
-        match rng.u32(..3) {
+        match rng.u32(..4) {
+            2 => (check.prometheus, check.logs) = (None, typed(json!({}))),
             0 => (check.prometheus, check.http) = (None, typed(json!({"endpoint": "errors"}))),
             1 => (check.prometheus, check.job) = (None, typed(json!({"cronJob": "errors"}))),
             _ => {}

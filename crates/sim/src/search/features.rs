@@ -4,6 +4,7 @@ use fastrand::Rng;
 use serde_json::json;
 use tranche_api::{Kind, Spec};
 use tranche_planner::traffic::objects::NetworkKind;
+use tranche_protocol::config_source::ConfigKind;
 
 use super::disturbance::Disturbance;
 use super::draw::{self, one_in, one_of};
@@ -91,9 +92,18 @@ pub(super) fn draw(rng: &mut Rng, kind: Kind) -> Features {
         false => one_of(rng, &others),
     };
     let bystander = one_of(rng, &Bystander::ALL);
+    let config_kind = one_of(
+        rng,
+        &[
+            ConfigKind::ConfigMap,
+            ConfigKind::ConfigMap,
+            ConfigKind::Secret,
+        ],
+    );
     let mut has = || one_in(rng, 4) || has_all;
     Features {
         stages_config: has() || writer == Writer::Helm,
+        config_kind,
         route: (has() && kind != Kind::DaemonSet).then_some(route),
         has_budget: has(),
         has_predecessor: has(),
@@ -108,7 +118,7 @@ impl History {
         let (features, spec) = (self.features, &mut self.spec);
         spec.stage_config = features
             .stages_config
-            .then(|| draw::stage_config(&mut self.rng));
+            .then(|| draw::stage_config(&mut self.rng, features.config_kind));
         spec.after
             .extend(features.has_predecessor.then(|| PREDECESSOR.into()));
         let canary = &mut spec.strategy.canary;
@@ -141,6 +151,8 @@ impl History {
         if features.has_predecessor {
             self.install_predecessor()?;
         }
+        self.trial
+            .apply(Event::KeepConfigIn(features.config_kind))?;
         let needed = [
             (features.stages_config, Edit::Config),
             (features.route.is_some(), Edit::Route),
@@ -223,7 +235,7 @@ impl History {
                     .spec
                     .stage_config
                     .is_none()
-                    .then(|| draw::stage_config(rng));
+                    .then(|| draw::stage_config(rng, self.features.config_kind));
                 return self.apply_spec();
             }
             Edit::Route => match self.features.route {

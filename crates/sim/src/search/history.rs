@@ -7,6 +7,8 @@ use tranche_planner::traffic::objects::NetworkKind;
 
 use super::draw;
 use super::weather::Weather;
+use tranche_protocol::config_source::ConfigKind;
+
 use crate::check::{Checked, Trial};
 use crate::model::{Bystander, Event, Form, Manifest, Product, World, Writer};
 
@@ -20,6 +22,7 @@ pub(super) const LARGE_EVERY: u64 = 2500;
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Features {
     pub stages_config: bool,
+    pub config_kind: ConfigKind,
     /// The kind of route whose requests the steps divide.
     pub route: Option<NetworkKind>,
     pub has_budget: bool,

@@ -11,29 +11,37 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     let unpassed = unpassed_check(progress.release()).filter(|_| !approval::is_promoted(progress));
     // A check that could not run says nothing about the revision, so waiting for it must not fail the release.
     let may_fail = |it: &CheckStatus| {
-        matches!(
-            it.result,
-            CheckState::Pending | CheckState::Failed | CheckState::Error
-        )
+        !it.measuring
+            && matches!(
+                it.result,
+                CheckState::Pending | CheckState::Failed | CheckState::Error
+            )
     };
+    let checks = || progress.release().checks.iter();
     match unpassed {
         None => Gate::Open,
-        Some(detail) if progress.release().checks.iter().any(may_fail) => {
-            Gate::wait_for_cluster(detail)
+        Some(detail) if checks().any(may_fail) => Gate::wait_for_cluster(detail),
+        Some(detail) if checks().any(|it| it.result == CheckState::NotRun) => {
+            Gate::wait(Awaited::ExternalBlocker, Reason::CheckNotRun, detail)
         }
-        Some(detail) => Gate::wait(Awaited::ExternalBlocker, Reason::CheckNotRun, detail),
+        Some(detail) => Gate::wait(Awaited::Readings, Reason::Measuring, detail),
     }
 }
 
 /// Describes the first check that has neither passed nor been waived, for the status.
 pub(crate) fn unpassed_check(release: &ReleaseState) -> Option<String> {
-    let mut checks = release.checks.iter();
-    let status =
-        checks.find(|status| !matches!(status.result, CheckState::Passed | CheckState::Waived))?;
+    let unpassed =
+        |it: &&CheckStatus| !matches!(it.result, CheckState::Passed | CheckState::Waived);
+    let status = release
+        .checks
+        .iter()
+        .filter(unpassed)
+        .min_by_key(|it| it.measuring)?;
     Some(match status.result {
         CheckState::Pending if status.message.is_empty() => {
             format!("check {} has not answered yet", status.name)
         }
+        _ if status.measuring => format!("check {} is measuring: {}", status.name, status.message),
         _ => format!("check {} has not passed: {}", status.name, status.message),
     })
 }

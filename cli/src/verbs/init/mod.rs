@@ -1,5 +1,7 @@
 //! Prints a first Rollout for workloads in the cluster.
 
+mod answerable;
+
 use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -9,6 +11,7 @@ use tranche_manifest::first_rollout::{self, Choices};
 use tranche_planner::config::trust::holds_trust;
 use tranche_planner::objects::Workload;
 use tranche_planner::report::cautions;
+use tranche_protocol::config_source::ConfigKind;
 
 use crate::config;
 use crate::session::{Connection, Session, is_status};
@@ -22,7 +25,7 @@ pub struct Args {
     /// Print one for each DaemonSet in the namespace that has none, and is not OnDelete
     #[arg(long, conflicts_with = "workload")]
     all: bool,
-    /// Print a ClusterRolloutPolicy that protects every DaemonSet in the cluster. It needs no cluster
+    /// Print a ClusterRolloutPolicy that protects every DaemonSet in the cluster.
     #[arg(long, conflicts_with_all = ["workload", "all"])]
     cluster: bool,
     /// Make the first step wait for a person, in place of a timed pause
@@ -32,7 +35,8 @@ pub struct Args {
 
 pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     if args.cluster {
-        return say(&first_rollout::cluster_policy(args.approval));
+        let checks = answerable::for_cluster(connection).await;
+        return say(&first_rollout::cluster_policy(args.approval, &checks));
     }
     let session = &connection.open().await?;
     match &args.workload {
@@ -49,7 +53,7 @@ async fn manifest(
 ) -> Result<String> {
     let mut live = Vec::new();
     for name in workload.config_maps.keys() {
-        let content = match config::content(session, "ConfigMap", name).await {
+        let content = match config::content(session, ConfigKind::ConfigMap, name).await {
             Err(error) if is_status(&error, 403) => None,
             content => content?,
         };
@@ -59,6 +63,7 @@ async fn manifest(
         namespace: Some(&session.namespace),
         approval: args.approval,
         live,
+        checks: answerable::for_workload(session, workload).await,
     };
     Ok(first_rollout::manifest(kind, workload, &choices))
 }
