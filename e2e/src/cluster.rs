@@ -129,6 +129,11 @@ impl Cluster {
         });
     }
 
+    /// Puts [`images::NODE_EXPORTER`] in the real nodes' registry.
+    pub fn push_node_exporter(&self) {
+        images::push_node_exporter(&self.plane);
+    }
+
     /// The real nodes and their registry, if it has them.
     pub fn machines(&self) -> Option<&Machines> {
         self.machines.as_ref()

@@ -212,7 +212,33 @@ spec:
                           type: string
                         maxItems: 100
                         type: array
+                      include:
+                        description: >-
+                          The ConfigMaps that the agent reads through the API as it starts. An argument
+                          or a variable that names one is given its snapshot's name.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        maxItems: 20
+                        type: array
+                      secrets:
+                        description: >-
+                          The Secrets to stage, of those that the pod template refers to. The chart value
+                          stageConfig.secretNamespaces must list this namespace. A rollback brings back a
+                          Secret's earlier content.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        maxItems: 8
+                        type: array
                     type: object
+                    x-kubernetes-validations:
+                    - message: list a ConfigMap in include or in except, and not in both
+                      rule: "!has(self.include) || !has(self.except) || self.include.all(name, !(name in self.except))"
                   strategy:
                     description: The steps, and what stops them.
                     properties:
@@ -271,6 +297,35 @@ spec:
                                   required:
                                   - cronJob
                                   type: object
+                                logs:
+                                  description: Fails the release if the new pods log many more errors than the stable ones.
+                                  properties:
+                                    container:
+                                      description: The container whose log is read. The default is the pod's first four.
+                                      maxLength: 63
+                                      minLength: 1
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                      type: string
+                                    max:
+                                      description: The most such lines in a second that pass, whatever the stable pods log.
+                                      minimum: 0
+                                      type: number
+                                    maxRatio:
+                                      description: How many times the expected rate the new pods may have. The default is 1.5.
+                                      maximum: 1000000
+                                      minimum: 1
+                                      type: number
+                                    pattern:
+                                      description: >-
+                                        A regular expression for the lines to count. The default matches the error
+                                        lines of common log formats.
+                                      maxLength: 256
+                                      minLength: 1
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: write pattern as a regular expression that does not match an empty line
+                                        rule: "!''.matches(self)"
+                                  type: object
                                 name:
                                   description: The check's name in status and events.
                                   maxLength: 63
@@ -303,6 +358,55 @@ spec:
                                       - message: write maxFailing as a count, such as 0 or 3, or a percentage from 0% to 100%
                                         rule: "type(self) in [int] ? self >= 0 && self <= 1000000 : self.endsWith('%')"
                                   type: object
+                                podMetric:
+                                  description: >-
+                                    A counter or a gauge on the pods' own metrics page, which must not be much
+                                    higher on the new pods.
+                                  properties:
+                                    labels:
+                                      additionalProperties:
+                                        type: string
+                                      description: Only the series that have these labels count.
+                                      maxProperties: 10
+                                      type: object
+                                    max:
+                                      description: The highest figure that passes, whatever the stable pods have.
+                                      type: number
+                                    maxRatio:
+                                      description: >-
+                                        How many times the expected figure the new pods may have. The default is 1.5,
+                                        or no limit if min is set.
+                                      maximum: 1000000
+                                      minimum: 1
+                                      type: number
+                                    min:
+                                      description: "The lowest figure that passes: a gauge's value, or a counter's rise in a second."
+                                      type: number
+                                    name:
+                                      description: The name of a counter or a gauge. Its series are added up.
+                                      maxLength: 256
+                                      minLength: 1
+                                      pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                                      type: string
+                                    path:
+                                      description: Where that port serves metrics over plain HTTP. The default is /metrics.
+                                      maxLength: 256
+                                      pattern: ^/[-_./a-zA-Z0-9]*$
+                                      type: string
+                                    port:
+                                      description: The name or number of a port that the pods declare. The default is metrics.
+                                      maxLength: 24
+                                      pattern: ^[-a-z0-9]{1,15}$
+                                      x-kubernetes-int-or-string: true
+                                      x-kubernetes-validations:
+                                      - message: write port as the name of a port, or as a number from 1 to 65535
+                                        rule: "type(self) in [int] ? self >= 1 && self <= 65535 : true"
+                                  required:
+                                  - name
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: give a min that is at most max
+                                    rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
                                 prometheus:
                                   description: A query for the Prometheus in the chart's values, and the answers that pass.
                                   properties:
@@ -334,14 +438,43 @@ spec:
                                     rule: has(self.min) || has(self.max)
                                   - message: give a min that is at most max
                                     rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
+                                resourceUsage:
+                                  description: >-
+                                    Fails the release if the new pods use far more CPU or memory than the stable
+                                    ones, or leak memory.
+                                  properties:
+                                    maxCpu:
+                                      description: The most CPU that a new pod may use, such as 500m, whatever the stable pods use.
+                                      maxLength: 24
+                                      pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGT]|[KMGT]i)?$
+                                      x-kubernetes-int-or-string: true
+                                      x-kubernetes-validations:
+                                      - message: write maxCpu as a quantity, such as 500m
+                                        rule: "type(self) in [int] ? self >= 1 : true"
+                                    maxMemory:
+                                      description: >-
+                                        The most memory that a new pod may use, such as 256Mi, whatever the stable pods
+                                        use.
+                                      maxLength: 24
+                                      pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGT]|[KMGT]i)?$
+                                      x-kubernetes-int-or-string: true
+                                      x-kubernetes-validations:
+                                      - message: write maxMemory as a quantity, such as 256Mi
+                                        rule: "type(self) in [int] ? self >= 1 : true"
+                                    maxRatio:
+                                      description: How many times the expected CPU or memory a new pod may use. The default is 2.
+                                      maximum: 1000000
+                                      minimum: 1
+                                      type: number
+                                  type: object
                               required:
                               - name
                               type: object
                               x-kubernetes-validations:
                               - message: >-
-                                  give each check exactly one of prometheus, otherPods, nodeConditions, job and
-                                  http
-                                rule: "[has(self.prometheus), has(self.otherPods), has(self.nodeConditions), has(self.job), has(self.http)].exists_one(given, given)"
+                                  give each check exactly one of prometheus, otherPods, nodeConditions, job,
+                                  http, podMetric, resourceUsage and logs
+                                rule: "[has(self.prometheus), has(self.otherPods), has(self.nodeConditions), has(self.job), has(self.http), has(self.podMetric), has(self.resourceUsage), has(self.logs)].exists_one(given, given)"
                             maxItems: 10
                             type: array
                             x-kubernetes-list-map-keys:

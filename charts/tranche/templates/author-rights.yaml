@@ -1,7 +1,8 @@
 {{- /*
 Each row is one right, and the writes that need it. `when` is CEL over the variables below. `to` ends
 the sentence "only someone who may ... may". A right is in the Rollout's namespace, unless its row has
-`clusterWide`. The API server's budget for one policy allows 28 calls of the authorizer.
+`clusterWide`. The API server's budget for one policy allows 28 calls of the authorizer, and
+one expression may make two.
 */}}
 {{- $rows := `
 - {when: "variables.creates", verb: list, resource: pods, what: list pods, to: "create a Rollout, whose status names them"}
@@ -21,7 +22,7 @@ the sentence "only someone who may ... may". A right is in the Rollout's namespa
 - {when: "variables.routes && has(variables.routing.ingress)", verb: create, group: networking.k8s.io, resource: ingresses, what: create Ingresses, to: route traffic through an Ingress}
 - {when: "variables.routes && has(variables.routing.gateway)", verb: patch, group: gateway.networking.k8s.io, resource: httproutes, name: "variables.routing.gateway.httpRouteName", what: patch the HTTPRoute, to: route traffic through it}
 ` | fromYamlArray }}
-{{- /* One expression may call the authorizer only twice, so each of the eight Secrets that a spec can name has a row. */}}
+{{- /* Each of the eight Secrets that a spec can name has a row. */}}
 {{- range until 8 }}
 {{- $rows = append $rows (dict "when" (printf "size(variables.newSecrets) > %d" .) "verb" "get" "resource" "secrets" "name" (printf "variables.newSecrets[%d]" .) "what" "get the Secret" "to" "stage it") }}
 {{- end }}
@@ -115,12 +116,13 @@ spec:
     - name: workload
       expression: variables.spec.workloadRef
   validations:
+    {{- range $kind, $group := dict "DaemonSet" "apps" "Deployment" "apps" "StatefulSet" "apps" "CloneSet" "apps.kruise.io" }}
     - expression: >-
-        !variables.isPolicy || variables.workloadChange == ''
-        || dyn(object).spec.?kinds.orValue(['DaemonSet']).all(kind,
-          authorizer.group(kind == 'CloneSet' ? 'apps.kruise.io' : 'apps').resource(kind.lowerAscii() + 's').check('patch').allowed())
+        !variables.isPolicy || variables.workloadChange == '' || !('{{ $kind }}' in dyn(object).spec.?kinds.orValue(['DaemonSet']))
+        || authorizer.group('{{ $group }}').resource('{{ lower $kind }}s').check('patch').allowed()
       reason: Forbidden
       message: only someone who may patch every workload of its kinds, in every namespace, may write this into a ClusterRolloutPolicy
+    {{- end }}
     - expression: >-
         variables.isPolicy || variables.workloadChange == ''
         || authorizer.group(variables.workload.apiVersion.split('/')[0]).resource(variables.workload.kind.lowerAscii() + 's')

@@ -51,11 +51,19 @@ pub fn first_broken<'r>(rules: &'r [Rule], value: &Value) -> Option<&'r Rule> {
     // The one rule with a time asks only whether a zone exists, and the controller's own list says that.
     (context.add_function("timestamp", |text: Arc<String>| text))
         .and_then(|()| context.add_function("getHours", hours_in_zone))
-        .expect("the library is built without its own times");
+        .and_then(|()| context.add_function("matches", matches))
+        .expect("the library is built without its own times and regular expressions");
     rules.iter().find(|rule| {
         let outcome = rule.program.as_ref().map(|it| it.execute(&context));
         outcome.is_some_and(|outcome| outcome != Ok(true.into()))
     })
+}
+
+fn matches(This(text): This<Arc<String>>, pattern: Arc<String>) -> Result<bool, ExecutionError> {
+    let pattern = regex_lite::Regex::new(&pattern);
+    Ok(pattern
+        .map_err(|error| ExecutionError::function_error("matches", error))?
+        .is_match(&text))
 }
 
 fn hours_in_zone(_: This<Arc<String>>, zone: Arc<String>) -> Result<i64, ExecutionError> {

@@ -29,7 +29,7 @@ pub struct Schema {
     pattern: Option<Pattern>,
     #[serde(alias = "minLength", alias = "minItems")]
     minimum: Option<f64>,
-    #[serde(alias = "maxLength", alias = "maxItems")]
+    #[serde(alias = "maxLength", alias = "maxItems", alias = "maxProperties")]
     maximum: Option<f64>,
     items: Option<Box<Schema>>,
     #[serde(rename = "x-kubernetes-list-type")]
@@ -250,6 +250,7 @@ impl Schema {
         let (size, unit) = match value {
             Value::String(text) => (Some(text.chars().count() as f64), " character(s)"),
             Value::Array(items) => (Some(items.len() as f64), " item(s)"),
+            Value::Object(fields) => (Some(fields.len() as f64), " field(s)"),
             // The length of an int-or-string does not bound its number.
             number => (number.as_f64().filter(|_| !self.int_or_string), ""),
         };

@@ -65,10 +65,12 @@ fn visit_texts(container: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
 /// text, or a value after `=`, `:` or a comma. So `--source=config-map:NAME,other` names it, and `/etc/NAME` does not.
 pub fn renamed(text: &str, namespace: &str, name: &str, snapshot: &str) -> Option<String> {
     let (mut written, mut done) = (String::new(), 0);
-    for (start, _) in text.match_indices(name) {
-        let (before, after) = (&text[..start], &text[start + name.len()..]);
+    for (start, _) in text.char_indices() {
+        let (before, Some(after)) = (&text[..start], text[start..].strip_prefix(name)) else {
+            continue;
+        };
         let qualified = before.strip_suffix('/').and_then(|it| {
-            let variable = it.strip_suffix(')').and_then(|it| it.rsplit_once("$("));
+            let variable = it.strip_suffix(')').and_then(|it| it.rsplit_once('$'));
             variable.map(|it| it.0).or(it.strip_suffix(namespace))
         });
         let before = qualified.unwrap_or(before);
@@ -76,7 +78,7 @@ pub fn renamed(text: &str, namespace: &str, name: &str, snapshot: &str) -> Optio
         let ends = after.is_empty()
             || after.starts_with(',')
             || is_a_value && after.starts_with([' ', '\n', '"', '\'']);
-        if (before.is_empty() || is_a_value) && ends {
+        if (before.is_empty() || is_a_value) && ends && start >= done {
             written.extend([&text[done..start], snapshot]);
             done = start + name.len();
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use jiff::Timestamp;
-use tranche_api::{Check, Figure, Span};
+use tranche_api::{Check, Figure, PodMetric, Span};
 use tranche_planner::checks::answer::CheckResult;
 use tranche_planner::checks::readings::comparison::{Comparison, SampledPod};
 use tranche_planner::checks::readings::judge::judge;
@@ -192,7 +192,10 @@ fn at(second: i64) -> Timestamp {
 
 fn check(kind: Kind) -> Check {
     Check {
-        pod_metric: (kind == Kind::PodMetric).then(Default::default),
+        pod_metric: (kind == Kind::PodMetric).then(|| PodMetric {
+            name: "errors_total".into(),
+            ..PodMetric::default()
+        }),
         logs: (kind == Kind::Logs).then(Default::default),
         resource_usage: (kind == Kind::ResourceUsage).then(Default::default),
         ..Check::default()

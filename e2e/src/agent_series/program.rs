@@ -26,17 +26,15 @@ impl Program {
         }
     }
 
-    /// How the line of its error counter begins, and what an error's line in its log contains.
+    /// What the line of its error counter contains, and what an error's line in its log does.
     fn errors(self) -> [&'static str; 2] {
         match self {
             Self::NodeExporter => [
                 r#"promhttp_metric_handler_errors_total{cause="gathering"}"#,
                 "level=error",
             ],
-            Self::Coredns => [
-                r#"coredns_dns_responses_total{rcode="SERVFAIL""#,
-                "SERVFAIL",
-            ],
+            // CoreDNS 1.8.4 counts and logs a SERVFAIL as NOERROR, so a failed query is known by its zone.
+            Self::Coredns => [r#"type="A",zone="bad.test."}"#, ".bad.test."],
         }
     }
 }
@@ -105,7 +103,7 @@ impl Agent {
     pub fn figures(&self) -> String {
         let [counter, word] = self.program.errors();
         let page = self.scrape(&["loadavg"]);
-        let line = page.lines().find(|line| line.starts_with(counter));
+        let line = page.lines().find(|line| line.contains(counter));
         let errors = line.and_then(|line| line.rsplit(' ').next());
         let log = fs::read_to_string(self.scratch.path("log")).expect("read a log");
         let usage = Usage::of(self.id).expect("a running agent");

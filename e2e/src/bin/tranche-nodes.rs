@@ -2,6 +2,7 @@
 
 use clap::Parser;
 use tranche_e2e::Cluster;
+use tranche_e2e::metrics_server::MetricsServer;
 use tranche_e2e::real::contained_program;
 
 /// Starts real nodes in a sandbox, and runs a shell beside them. They end when it does. Needs root.
@@ -24,6 +25,8 @@ fn main() {
     let args = Args::parse();
     contained_program(|sandbox| {
         let cluster = Cluster::with_real_nodes(sandbox, args.nodes.into());
+        cluster.push_node_exporter();
+        let _metrics = MetricsServer::start(&cluster);
         if !args.empty {
             cluster.helm_install(&Vec::from_iter(args.set.iter().map(String::as_str)));
         }

@@ -21,6 +21,8 @@ pub const CRASHING_LATE: &str = "registry.example/agent:crashing-late";
 pub const BREAKING_THE_NETWORK: &str = "registry.example/agent:breaking-the-network";
 /// It is ready and so is its node, but a new pod there gets no network. Any of [`V1`] to [`V3`] mends that.
 pub const BREAKING_NEW_PODS: &str = "registry.example/agent:breaking-new-pods";
+/// Debian's node_exporter. `Cluster::push_node_exporter` pushes it, and the variable `MODE` gives it a fault.
+pub const NODE_EXPORTER: &str = "registry.example/node-exporter:1.5";
 pub const CONTROLLER: &str = "registry.example.com/tranche-controller";
 pub const POLICY: &str = "registry.example.com/tranche-policy";
 pub(super) const PAUSE: &str = "registry.example/pause:1";
@@ -64,14 +66,48 @@ pub(super) fn push_new_agent(plane: &ControlPlane, name: &str) -> u64 {
     fs::metadata(archive).expect("an image's archive").len()
 }
 
+pub(crate) fn push_node_exporter(plane: &ControlPlane) {
+    let program = paths::node_tool("usr/bin/prometheus-node-exporter");
+    let root = plane.scratch.path("node-exporter");
+    lay_out_agent(&root).expect("lay out the agent's files");
+    let libraries =
+        process::run(Command::new("ldd").arg(&program)).expect("list node_exporter's libraries");
+    let libraries = libraries
+        .split_whitespace()
+        .filter(|it| it.starts_with('/'))
+        .map(|it| (it.into(), &it[1..]));
+    let own = [
+        (program, "bin/node_exporter"),
+        (
+            paths::repository("e2e/fixtures/node-exporter.sh"),
+            "bin/agent",
+        ),
+    ];
+    for (from, to) in libraries.chain(own) {
+        let to = root.join(to);
+        fs::create_dir_all(to.with_file_name(""))
+            .and_then(|()| fs::copy(from, to))
+            .expect("copy a file of the image");
+    }
+    push(
+        plane,
+        &pack_folder(plane, "node-exporter", &agent("working")),
+        NODE_EXPORTER,
+    );
+}
+
 fn agent(mode: &str) -> Value {
     json!({"Entrypoint": ["/bin/agent"], "Env": ["PATH=/bin", format!("MODE={mode}")]})
 }
 
 fn pack(plane: &ControlPlane, settings: &Value) -> PathBuf {
+    pack_folder(plane, "agent", settings)
+}
+
+fn pack_folder(plane: &ControlPlane, folder: &str, settings: &Value) -> PathBuf {
     let archive = plane.scratch.path("agent.tar");
     run(script(plane, "oci-image.sh")
-        .arg(plane.scratch.path("agent"))
+        .arg(plane.scratch.path(folder))
         .args([&settings.to_string(), VERSION])
         .arg(&archive));
     archive

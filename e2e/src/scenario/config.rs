@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
 use super::Scenario;
@@ -15,7 +16,22 @@ pub fn settings(name: &str, value: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "labels": {"team": "network"}}, "data": {SETTINGS_KEY: value}})
 }
 
+/// The same as a Secret.
+pub fn secret(name: &str, value: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "data": {SETTINGS_KEY: ByteString(value.into())}})
+}
+
 impl Scenario {
+    /// The agent's manifest, with this Secret as its settings volume.
+    pub fn agent_reading_secret(&self, image: &str, name: &str) -> Value {
+        let mut agent = self.agent(image, &json!({}));
+        mount_settings(
+            &mut agent["spec"]["template"]["spec"],
+            json!({"secret": {"secretName": name}}),
+        );
+        agent
+    }
+
     /// The agent's manifest, with this source for its settings volume.
     pub fn agent_reading(&self, image: &str, source: Value) -> Value {
         let mut agent = self.agent(image, &json!({}));
@@ -57,11 +73,20 @@ impl Scenario {
         self.apply(&settings("settings", value));
     }
 
-    /// The value in the ConfigMap that a pod or a template has as its settings volume.
+    /// The value in the ConfigMap or the Secret that a pod or a template has as its settings volume.
     pub fn config_of(&self, pod: &Value) -> Option<String> {
         let volume = items(&pod["spec"]["volumes"])
             .iter()
             .find(|volume| volume["name"] == SETTINGS_VOLUME)?;
+        if let Some(name) = volume["secret"]["secretName"].as_str() {
+            let mut secret = self
+                .api()
+                .get(&self.path("/api/v1", &format!("secrets/{name}")))
+                .ok()?;
+            let value: ByteString =
+                serde_json::from_value(secret["data"][SETTINGS_KEY].take()).ok()?;
+            return String::from_utf8(value.0).ok();
+        }
         let path = self.path(
             "/api/v1",
             &format!("configmaps/{}", text(&volume["configMap"]["name"])),

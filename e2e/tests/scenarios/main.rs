@@ -53,6 +53,7 @@ mod ordering;
 mod pinning;
 mod playground;
 mod plugin;
+mod pod_metric;
 mod preflight;
 mod probes;
 mod protection;

@@ -101,3 +101,25 @@ fn a_pod_that_cannot_be_read_is_admitted_as_it_is() {
         assert_eq!(admit(&pod), None);
     }
 }
+
+#[test]
+fn a_secret_and_an_included_config_map_are_rewritten_apart_from_others_of_their_name() {
+    let stamp = r#"{"api/agent":"included","secret/settings":"copy"}"#;
+    let pod = |secret: &str, included: &str| {
+        let container = json!({
+            "name": "agent",
+            "command": ["agent", format!("--source=config-map:{included}"), "--secret=settings"],
+            "args": ["--map", included, "--dir=/etc/agent"],
+            "envFrom": [{"configMapRef": {"name": "settings"}}, {"secretRef": {"name": secret}}, {"configMapRef": {"name": included}}],
+            "env": [{"name": "MAP", "value": included}, {"name": "A", "valueFrom": {"secretKeyRef": {"name": secret, "key": "a"}}}],
+        });
+        let volumes = json!([{"secret": {"secretName": secret}}, {"projected": {"sources": [{"secret": {"name": secret}}]}}]);
+        let spec = json!({"containers": [container], "volumes": volumes, "imagePullSecrets": [{"name": "settings"}]});
+        json!({"metadata": {"annotations": {"tranche.dev/snapshots": stamp}}, "spec": spec})
+    };
+    let staged =
+        pod("copy", "included").with("/metadata/labels", json!({"tranche.dev/staged": "true"}));
+
+    assert_eq!(admit(&pod("settings", "agent")), Some(staged.clone()));
+    assert_eq!(admit(&staged), Some(staged));
+}

@@ -154,6 +154,7 @@ fn rules() -> Vec<(String, &'static str, &'static str)> {
     const SHARE: &str = "type(self) in [int] ? self >= 1 && self <= 1000000 : self.endsWith('%')";
     const SHARE_OR_NONE: &str =
         "type(self) in [int] ? self >= 0 && self <= 1000000 : self.endsWith('%')";
+    const POSITIVE: &str = "type(self) in [int] ? self >= 1 : true";
     let step = |field| format!("{STEP}/properties/{field}");
     let check = |field| format!("{CANARY}/properties/checks/items/properties/{field}");
     vec![
@@ -201,6 +202,16 @@ fn rules() -> Vec<(String, &'static str, &'static str)> {
             check("podMetric/properties/port"),
             "type(self) in [int] ? self >= 1 && self <= 65535 : true",
             "write port as the name of a port, or as a number from 1 to 65535",
+        ),
+        (
+            check("resourceUsage/properties/maxCpu"),
+            POSITIVE,
+            "write maxCpu as a quantity, such as 500m",
+        ),
+        (
+            check("resourceUsage/properties/maxMemory"),
+            POSITIVE,
+            "write maxMemory as a quantity, such as 256Mi",
         ),
         (
             check("logs/properties/pattern"),

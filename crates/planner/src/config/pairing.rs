@@ -66,7 +66,10 @@ pub(super) fn review<'a>(
     let is_later = written().any(|it| it.version > found.version)
         || patched_at.is_some_and(|at| was_sent_since(guard, at));
     let is_an_answer = found.content != *seen && is_later;
-    if is_an_answer && patched_at.is_some_and(|at| !was_sent_since(guard, at)) {
+    // A write that came after the template was sent again came after the stop too, even if no pass has seen the guard yet.
+    if (is_an_answer || guard.sent_at.is_some())
+        && patched_at.is_some_and(|at| !was_sent_since(guard, at))
+    {
         return Pairing::SilentlyReverted;
     }
     let is_taken_back =

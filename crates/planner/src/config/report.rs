@@ -194,7 +194,8 @@ fn condition(
             }
             (None, Some(differing)) => format!("Staging the change to the {differing}."),
             _ if review.snapshots.lacking(stamp).actions.is_empty() => {
-                "Waiting for any change to a ConfigMap that goes with the template.".into()
+                "Waiting for any change to a ConfigMap or a Secret that goes with the template."
+                    .into()
             }
             _ => "Making a lost snapshot again.".into(),
         };

@@ -99,3 +99,36 @@ fn a_check_that_never_ran_keeps_the_gate_shut_and_gives_no_verdict() {
         );
     }
 }
+
+#[test]
+fn a_job_is_told_its_canary_before_its_own_variables() {
+    let mut world = World::daemon_set(
+        json!({"steps": [{"replicas": 1}], "checks": [{"name": "probe", "job": {"cronJob": "probe"}}]}),
+    );
+    world.pods[0].name = "agent-a".into();
+    let CheckKind::Job(probe) = world.pass().requests.remove(0).kind else {
+        panic!("no Job is asked for")
+    };
+    let own = json!({"name": "URL", "value": "http://$(TRANCHE_POD_IP)"});
+    let pod = json!({"containers": [{"env": [own]}]});
+    let cron_job =
+        json!({"spec": {"suspend": true, "jobTemplate": {"spec": {"template": {"spec": pod}}}}});
+
+    let job =
+        job_check::manifest(&world.rollout, &cron_job, &probe.canaries[0], "10.0.0.7").unwrap();
+
+    let told = [
+        ("TRANCHE_NODE", "a"),
+        ("TRANCHE_POD", "agent-a"),
+        ("TRANCHE_POD_IP", "10.0.0.7"),
+    ];
+    let env: Vec<_> = told
+        .map(|(name, value)| json!({"name": name, "value": value}))
+        .into_iter()
+        .chain([own])
+        .collect();
+    assert_eq!(
+        job["spec"]["template"]["spec"],
+        json!({"nodeName": "a", "containers": [{"env": env}]})
+    );
+}

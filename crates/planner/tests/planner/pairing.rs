@@ -95,7 +95,7 @@ fn new_config_goes_with_the_template_that_the_user_wants() {
         Option<(&'static str, &'static str)>,
     );
     #[rustfmt::skip]
-    let cases: [Case; 19] = [
+    let cases: [Case; 20] = [
         ("the same pair", "two", resend, None),
         ("the same pair by Helm", "two", |w| by_helm(w, Some(4000)), None),
         ("mended", "three", resend, Some(("v2", "three"))),
@@ -107,6 +107,7 @@ fn new_config_goes_with_the_template_that_the_user_wants() {
         ("Helm sends both", "three", |w| by_helm(w, Some(4000)), Some(("v2", "three"))),
         ("Helm has the stable template", "three", |w| by_helm(w, None), Some(("v1", "three"))),
         ("Helm has it after a second try", "three", |w| by_helm(w, Some(3999)), Some(("v1", "three"))),
+        ("the same, while staging was off", "three", |w| { by_helm(w, Some(3999)); forget_what_was_found(w) }, Some(("v1", "three"))),
         ("Helm rolls back after a second try", "one", |w| by_helm(w, Some(3999)), None),
         ("the stopped revision is pruned", "three", |w| drop(w.revisions.remove(0)), None),
         ("the edit came before the rollback", "three", forget_what_was_found, None),

@@ -246,7 +246,7 @@ fn names_another_object(api: &Api, rollout: &Rollout, is_in_grace: bool) -> Opti
         }
         Reason::StagingConfig => (
             rollout.status.config.iter().any(|it| it.pending.is_some()),
-            "ConfigMap",
+            api.config.kind.name(),
         ),
         _ if message.contains("The pod policy did not answer") => {
             let named = |pod: &Pod| pod.reads_live_config() && message.contains(&pod.name);

@@ -1,8 +1,10 @@
 //! A change to a ConfigMap is staged and rolled back like an image.
 
 mod faults;
+mod included;
 mod lifecycle;
 mod releases;
+mod secrets;
 mod verbs;
 
 use serde_json::{Value, json};

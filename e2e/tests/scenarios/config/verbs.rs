@@ -19,7 +19,7 @@ fn wait_does_not_mistake_the_status_from_before_an_edit_and_history_shows_the_ed
 
     assert_says(
         &s.tranche("status agent").ok(),
-        &["State Paused", "Config changed: settings"],
+        &["State Paused", "Config changed: the ConfigMap settings"],
     );
     let history = s.tranche("history agent").ok();
     assert!(

@@ -7,7 +7,7 @@ use tranche_e2e::manifests::{self, canary_then_all, merged};
 use tranche_e2e::terminal::{Ran, assert_says};
 use tranche_e2e::{Cluster, Scenario, Workload, wait};
 
-/// A right as `kubectl auth can-i` takes it, and the words by which a refusal names it.
+/// A right as `kubectl auth can-i` takes it, with a colon before any subresource, and the words by which a refusal names it.
 type Right = (&'static str, &'static str);
 
 const PATCH_WORKLOAD: Right = (
@@ -17,6 +17,7 @@ const PATCH_WORKLOAD: Right = (
 const GET_CONFIG: Right = ("get configmaps", "may get ConfigMaps");
 const CREATE_JOBS: Right = ("create jobs.batch", "may create Jobs");
 const QUERY: Right = ("query rollouts.tranche.dev", "tranche-querier");
+const GET_LOGS: Right = ("get pods:log", "may get pods/log");
 const GET_NODES: Right = ("get nodes", "may get nodes");
 const GET_SERVICE: Right = ("get services/web", "may get the Service web");
 const CREATE_SERVICES: Right = ("create services", "may create Services");
@@ -36,14 +37,19 @@ fn grant(s: &Scenario, user: &str, right: &str) {
         _ => ("Role", s.namespace.as_str(), s.path(group_path, "role")),
     };
     let role = format!("{}-{user}-{verb}-{resource}-{name}", s.namespace);
+    let (resource, subresource) = resource.split_once(':').unwrap_or((resource, ""));
+    let whole = [resource, subresource]
+        .join("/")
+        .trim_end_matches('/')
+        .to_owned();
     let names = Vec::from_iter(Some(name).filter(|name| !name.is_empty()));
-    let rule = json!({"apiGroups": [group], "resources": [resource], "verbs": [verb], "resourceNames": names});
+    let rule = json!({"apiGroups": [group], "resources": [whole], "verbs": [verb], "resourceNames": names});
     let binding = json!({"roleRef": {"kind": kind, "name": role}, "subjects": [{"kind": "User", "name": user}]});
     for (plural, fields) in [("s", json!({"rules": [rule]})), ("bindings", binding)] {
         let object = merged(json!({"metadata": {"name": role}}), fields);
         s.api().post(&format!("{roles}{plural}"), &object).unwrap();
     }
-    let attributes = json!({"namespace": namespace, "group": group, "resource": resource, "name": name, "verb": verb});
+    let attributes = json!({"namespace": namespace, "group": group, "resource": resource, "subresource": subresource, "name": name, "verb": verb});
     let review = json!({"spec": {"user": user, "resourceAttributes": attributes}});
     wait::until("the right to apply", || {
         let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
@@ -140,6 +146,37 @@ fn assert_daemon_set_rows(s: &Scenario) {
         (none(), canary(json!({"preflight": true})), &[CREATE_JOBS]),
         (canary(json!({"preflight": true})), none(), &[]),
         (job("dns"), job("restore"), &[CREATE_JOBS]),
+        (none(), check(json!({"logs": {}})), &[GET_LOGS]),
+        (
+            check(json!({"logs": {}})),
+            check(json!({"logs": {"pattern": "password=a"}})),
+            &[GET_LOGS],
+        ),
+        (
+            check(json!({"logs": {}})),
+            check(json!({"logs": {"max": 1}})),
+            &[],
+        ),
+        (
+            check(json!({"otherPods": {}})),
+            check(json!({"resourceUsage": {}})),
+            &[("get pods.metrics.k8s.io", "may get pods.metrics.k8s.io")],
+        ),
+        (
+            check(json!({"podMetric": {"name": "a"}})),
+            check(json!({"podMetric": {"name": "a", "path": "/quit"}})),
+            &[("get pods:proxy", "may get pods/proxy")],
+        ),
+        (
+            json!({"stageConfig": {"secrets": ["a"]}}),
+            json!({"stageConfig": {"secrets": ["a", "b", "c"]}}),
+            &[
+                PATCH_WORKLOAD,
+                GET_CONFIG,
+                ("get secrets/b", "may get the Secret b"),
+                ("get secrets/c", "may get the Secret c"),
+            ],
+        ),
         (none(), query("up", 1), &[QUERY]),
         (query("up", 1), query("salaries", 1), &[QUERY]),
         (query("up", 1), query("up", 2), &[]),
@@ -354,4 +391,43 @@ fn a_policys_author_needs_each_right_in_every_namespace() {
         allow(name, rule);
     }
     wait::until("the policy to be accepted", || create().code == 0);
+}
+
+#[test]
+fn a_spec_that_needs_every_right_at_once_is_within_the_api_servers_budget() {
+    let s = Scenario::new(0);
+    let kinds = [
+        json!({"job": {"cronJob": "a"}}),
+        json!({"nodeConditions": ["A"]}),
+        json!({"prometheus": {"query": "a", "max": 1}}),
+        json!({"podMetric": {"name": "a"}}),
+        json!({"resourceUsage": {}}),
+        json!({"logs": {}}),
+    ];
+    let checks = Vec::from_iter(
+        kinds
+            .into_iter()
+            .enumerate()
+            .map(|(index, it)| merged(it, json!({"name": format!("c{index}")}))),
+    );
+    let secrets = Vec::from_iter((0..8).map(|it| format!("s{it}")));
+    let fields =
+        json!({"steps": canary_then_all(), "checks": checks, "respectDisruptionBudgets": true});
+    let spec = merged(canary(fields), json!({"stageConfig": {"secrets": secrets}}));
+    let routed = merged(
+        canary(json!({"trafficRoutings": [{"service": "a", "ingress": {"name": "a"}}]})),
+        json!({"after": ["a"]}),
+    );
+    let policy = json!({"kinds": ["DaemonSet", "Deployment", "StatefulSet"], "template": spec});
+    for object in [
+        rollout(Workload::Deployment, &merged(spec, routed)),
+        json!({"apiVersion": "tranche.dev/v1beta1", "kind": "ClusterRolloutPolicy", "metadata": {"name": "costly"}, "spec": policy}),
+    ] {
+        s.sh(&format!(
+            "kubectl -n {} create --dry-run=server -f {}",
+            s.namespace,
+            s.file(&object)
+        ))
+        .ok();
+    }
 }
