@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -21,7 +22,7 @@ use crate::process::Usage;
 use crate::runtime::Task;
 use crate::scratch::Scratch;
 use crate::server::Server;
-use crate::{ports, wait};
+use crate::{network, ports, wait};
 
 /// The shortest `--metric-resolution` that metrics-server takes.
 const RESOLUTION: Duration = Duration::from_secs(10);
@@ -41,7 +42,12 @@ pub struct MetricsServer {
 impl MetricsServer {
     /// Serves `metrics.k8s.io` through the cluster's API server.
     pub fn start(cluster: &Cluster) -> Self {
-        let (address, scratch, storage) = (ports::free(), Scratch::new(), Storage::default());
+        assert!(
+            cluster.machines().is_some(),
+            "only real nodes have processes"
+        );
+        let address = SocketAddr::from((network::GATEWAY, ports::free().port()));
+        let (scratch, storage) = (Scratch::new(), Storage::default());
         let pki = Pki::generate(&scratch).expect("make certificates");
         let (api, stored) = (cluster.api().clone(), storage.clone());
         let server = Server::start(address, Some(&pki), move |request| {
@@ -58,9 +64,24 @@ impl MetricsServer {
             }
         });
         let (api, name) = (cluster.api(), "v1beta1.metrics.k8s.io");
-        let service = json!({"metadata": {"name": "metrics-server"}, "spec": {"type": "ExternalName", "externalName": "localhost"}});
-        api.post("/api/v1/namespaces/kube-system/services", &service)
-            .expect("create a Service");
+        let metadata = json!({"name": "metrics-server", "labels": {"kubernetes.io/service-name": "metrics-server"}});
+        let ports = json!([{"name": "https", "port": address.port()}]);
+        let endpoints = json!([{"addresses": [address.ip()], "conditions": {"ready": true}}]);
+        for (group, plural, object) in [
+            (
+                "/api/v1",
+                "services",
+                json!({"metadata": metadata, "spec": {"ports": ports}}),
+            ),
+            (
+                "/apis/discovery.k8s.io/v1",
+                "endpointslices",
+                json!({"metadata": metadata, "addressType": "IPv4", "ports": ports, "endpoints": endpoints}),
+            ),
+        ] {
+            api.post(&format!("{group}/namespaces/kube-system/{plural}"), &object)
+                .expect(plural);
+        }
         let spec = json!({
             "group": "metrics.k8s.io", "version": "v1beta1", "groupPriorityMinimum": 100, "versionPriority": 100,
             "insecureSkipTLSVerify": true, "service": {"namespace": "kube-system", "name": "metrics-server", "port": address.port()},

@@ -45,17 +45,14 @@ pub fn mutate<'a>(mut payload: Json<'a>, read: Reader) -> Option<Json<'a>> {
 fn stage<'a>(mut pod: Json<'a>, namespace: &str) -> Option<Json<'a>> {
     let stamp: String = pod.get(&["metadata", "annotations", SNAPSHOTS]).ok()??;
     let stamp: Stamp = serde_json::from_str(&stamp).ok()?;
-    let names: Vec<_> = stamp
-        .keys()
-        .map(|key| ConfigSource::of(key).name())
-        .collect();
+    let names = || stamp.keys().map(|key| ConfigSource::of(key).name());
     for list in REFERRING_LISTS {
         let Some(Json::Array(items)) = pod.get_mut(&["spec", list]) else {
             continue;
         };
         for item in items
             .iter_mut()
-            .filter(|item| names.iter().any(|name| item.may_contain(name)))
+            .filter(|item| names().any(|name| item.may_contain(name)))
         {
             let mut value: Value = item.get(&[]).ok()??;
             point_at_snapshots(&mut value, namespace, &stamp);

@@ -79,7 +79,7 @@ pub fn renamed(text: &str, namespace: &str, name: &str, snapshot: &str) -> Optio
             || after.starts_with(',')
             || is_a_value && after.starts_with([' ', '\n', '"', '\'']);
         if (before.is_empty() || is_a_value) && ends && start >= done {
-            written.extend([&text[done..start], snapshot]);
+            written = written + &text[done..start] + snapshot;
             done = start + name.len();
         }
     }
