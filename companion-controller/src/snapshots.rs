@@ -57,7 +57,9 @@ impl Snapshots {
             }
             None => (Content::default(), Some(Content::default().digest())),
         };
-        if digest.is_none_or(|it| snapshot_name(subject, &it) != name) {
+        // A Secret's snapshot that is only being adopted may have been named with an earlier key.
+        let is_adopted = kind == ConfigKind::Secret && source == Some(name);
+        if !is_adopted && digest.is_none_or(|it| snapshot_name(subject, &it) != name) {
             return Err(Error::Changed);
         }
         let snapshot = patch::snapshot(subject, workload, kind, name, &content);

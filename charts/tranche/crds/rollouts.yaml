@@ -1346,6 +1346,12 @@ spec:
                           cpu:
                             description: The cores of CPU that go with that memory.
                             type: number
+                          seconds:
+                            description: >-
+                              For a rate, the seconds that it is the average of. Otherwise the pod's age in
+                              seconds.
+                            minimum: 0
+                            type: integer
                           value:
                             description: A rate in a second, a gauge's value, or bytes of memory.
                             type: number

@@ -102,4 +102,6 @@ pub struct Figure {
     /// The cores of CPU that go with that memory.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu: Option<f64>,
+    /// For a rate, the seconds that it is the average of. Otherwise the pod's age in seconds.
+    pub seconds: u64,
 }

@@ -74,10 +74,12 @@ pub fn renamed(text: &str, namespace: &str, name: &str, snapshot: &str) -> Optio
             variable.map(|it| it.0).or(it.strip_suffix(namespace))
         });
         let before = qualified.unwrap_or(before);
-        let is_a_value = before.ends_with(['=', ':', ',']);
-        let ends = after.is_empty()
-            || after.starts_with(',')
-            || is_a_value && after.starts_with([' ', '\n', '"', '\'']);
+        let is_a_value = matches!(before.as_bytes(), [.., b'=' | b':' | b',']);
+        let ends = match after.as_bytes() {
+            [] | [b',', ..] => true,
+            [b' ' | b'\n' | b'"' | b'\'', ..] => is_a_value,
+            _ => false,
+        };
         if (before.is_empty() || is_a_value) && ends && start >= done {
             written = written + &text[done..start] + snapshot;
             done = start + name.len();

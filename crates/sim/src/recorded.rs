@@ -18,6 +18,8 @@ const PAUSE: i64 = 600;
 /// How many new pods each of the first two steps has, and how many stable pods are read.
 const NEW_PODS: [usize; 2] = [1, 5];
 const STABLE_PODS: usize = 6;
+/// How old the old pods are taken to be.
+const AGE: Span = Span::seconds(86_400);
 const MIB: f64 = 1024.0 * 1024.0;
 /// The limit that kubeadm gives CoreDNS. kube-prometheus gives node_exporter 180Mi.
 const LIMIT: f64 = 170.0 * MIB;
@@ -143,7 +145,7 @@ impl Recording {
                     .collect(),
                 on_nodes: true,
                 load: 1.0,
-                awaits_every_pod: true,
+                awaits_pods_until: Timestamp::MAX,
             };
             for _ in 0..PAUSE / INTERVAL {
                 now += INTERVAL;
@@ -232,8 +234,8 @@ fn baseline(kind: Kind, rows: &BTreeMap<i64, Row>, now: i64) -> Option<Figure> {
                 RESOLUTION as f64,
             ))
         }
-        Kind::Logs => lines(rows, now, PAUSE, 1.0)?.baseline(),
-        Kind::ResourceUsage => Reading::Usage(usage(rows, now)?).baseline(),
+        Kind::Logs => lines(rows, now, PAUSE, 1.0)?.baseline(AGE),
+        Kind::ResourceUsage => Reading::Usage(usage(rows, now)?).baseline(AGE),
     }
 }
 

@@ -18,7 +18,7 @@ use tranche_api::{Baseline, Figure, Span};
 use tranche_client::collection::{Collection, is_status};
 use tranche_planner::checks::answer::CheckResult;
 use tranche_planner::checks::readings::comparison::{BaselineRequest, Comparison, SampledPod};
-use tranche_planner::checks::readings::judge::judge;
+use tranche_planner::checks::readings::judge::{FIRST_USAGE_WITHIN, judge};
 use tranche_planner::checks::readings::series::{
     COUNTER_WATCH, Reading, Series, Usage, counter_baseline,
 };
@@ -28,6 +28,8 @@ use tranche_planner::objects::{PodMetrics, ReadablePod};
 use crate::executor::describe;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
+/// For how long a workload's only pod is asked again for its baseline.
+const SECOND_CHANCE: Span = Span::seconds(10);
 /// How much of an old pod's log its baseline covers.
 const LOG_BEFORE: Span = Span::seconds(600);
 
@@ -89,7 +91,18 @@ impl Reader<'_> {
             .pods
             .iter()
             .map(|pod| async move { Some((pod.slot.clone(), self.before(pod).await?)) });
-        join_all(reads).await.into_iter().flatten().collect()
+        let mut baseline: Baseline = join_all(reads).await.into_iter().flatten().collect();
+        // A workload's only pod leaves no stable one to compare with, so it is worth waiting for.
+        if let [only] = &request.pods[..] {
+            let known_by =
+                (*self.source == Source::Usage).then(|| FIRST_USAGE_WITHIN.after(only.began));
+            let until = known_by.max(Some(SECOND_CHANCE.after(Timestamp::now())));
+            while baseline.is_empty() && Some(Timestamp::now()) < until {
+                sleep(Duration::from_secs(3)).await;
+                baseline.extend(self.before(only).await.map(|it| (only.slot.clone(), it)));
+            }
+        }
+        baseline
     }
 
     async fn before(&self, sampled: &SampledPod) -> Option<Figure> {
@@ -102,7 +115,7 @@ impl Reader<'_> {
             .ok()?;
         let reading = self.read(&pod, Some(since.max(sampled.began))).await.ok()?;
         let (Reading::Total(total), Source::Metric(metric)) = (reading, self.source) else {
-            return reading.baseline();
+            return reading.baseline(Span::between(sampled.began, first));
         };
         sleep(Duration::from_secs(COUNTER_WATCH.seconds)).await;
         let Reading::Total(later) = self.read(&pod, None).await.ok()? else {

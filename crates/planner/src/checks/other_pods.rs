@@ -57,9 +57,11 @@ pub struct Comparison {
 #[derive(Debug, Default)]
 pub struct Tally {
     all: Count,
-    /// The pods that were scheduled after the node's update, and those that are overdue in stopping. They are also
-    /// judged alone, as they are few and a broken network may harm only them.
+    /// The pods that were scheduled after the node's update. They are also judged alone, as they are few and a broken
+    /// network may harm only them.
     new: Count,
+    /// The pods that are overdue in stopping, which are judged alone for the same reason.
+    stopping: Count,
 }
 
 #[derive(Debug, Default)]
@@ -135,9 +137,9 @@ impl Comparison {
             if let Some(health) = self.health(pod, node.since, now) {
                 let name = || self.name_for_readers(&format!("{}/{}", pod.namespace, pod.name));
                 tally.all.add(&health, name, &node.name);
-                if pod.bound >= node.since
-                    || matches!(pod.fault_reason, Some((OtherPodFault::Stopping, _)))
-                {
+                if matches!(pod.fault_reason, Some((OtherPodFault::Stopping, _))) {
+                    tally.stopping.add(&health, name, &node.name);
+                } else if pod.bound >= node.since {
                     tally.new.add(&health, name, &node.name);
                 }
             }
@@ -222,14 +224,11 @@ impl Comparison {
                 CheckResult::Passed
             }
         };
+        let half = |pods: f64, _, _| pods / 2.0;
         CheckResult::worst([
             judge("other", &updated.all, &others.all, chance_among_all),
-            judge(
-                "newly started or stopping",
-                &updated.new,
-                &others.new,
-                |pods, _, _| pods / 2.0,
-            ),
+            judge("newly started", &updated.new, &others.new, half),
+            judge("stopping", &updated.stopping, &others.stopping, half),
         ])
     }
 }
@@ -250,12 +249,15 @@ fn chance_among_all(pods: f64, rate: f64, elsewhere: f64) -> f64 {
 }
 
 fn sum(nodes: Vec<Tally>) -> Tally {
-    let (mut all, new): (Vec<_>, Vec<_>) =
-        nodes.into_iter().map(|node| (node.all, node.new)).unzip();
+    let (mut all, (new, stopping)): (Vec<_>, (Vec<_>, Vec<_>)) = nodes
+        .into_iter()
+        .map(|node| (node.all, (node.new, node.stopping)))
+        .unzip();
     all.sort_by_key(|node| Reverse((node.failing.len(), node.late)));
     let left_out = usize::from(all.len() >= MANY_NODES);
     Tally {
         all: Count::sum(all.into_iter().skip(left_out)),
         new: Count::sum(new),
+        stopping: Count::sum(stopping),
     }
 }

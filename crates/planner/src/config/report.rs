@@ -161,7 +161,7 @@ fn of_unstaged(pass: &Pass<'_>, review: &Review<'_>) -> Option<String> {
         }
     };
     Some(format!(
-        "The pod policy did not answer for {pods}, which read the live ConfigMaps. {next}"
+        "The pod policy did not answer for {pods}, which read the live config. {next}"
     ))
 }
 
@@ -171,6 +171,17 @@ fn condition(
     status: &Status,
 ) -> (bool, Reason, String) {
     let (fleet, stamp) = (review.fleet, &review.fleet.workload.stamp);
+    let kinds = || {
+        stamp
+            .keys()
+            .chain(review.wanted.keys())
+            .map(|key| is_secret(key))
+    };
+    let kind = match (kinds().any(|it| it), kinds().all(|it| it)) {
+        (false, _) => "ConfigMap",
+        (true, true) => "Secret",
+        (true, false) => "ConfigMap or a Secret",
+    };
     // With `stageConfig.enabled` off, the controller can neither see the snapshots nor delete them.
     if !review.installed {
         let message = "The chart value stageConfig.enabled is off, so new pods read the live ConfigMaps. The snapshots stay for as long as it is off and the workload exists.";
@@ -178,7 +189,7 @@ fn condition(
     }
     if let Pairing::Mended(stopped, _) = &review.pairing {
         let message = format!(
-            "A ConfigMap of revision {} has changed, so its template is released again with the new content.",
+            "A {kind} of revision {} has changed, so its template is released again with the new content.",
             stopped.hash
         );
         return (false, Reason::StagingConfig, message);
@@ -186,8 +197,8 @@ fn condition(
     if review.state == State::Draft {
         let message = match (some_sources(review.missing.iter()), differing(review)) {
             (Some(missing), _) => format!("Waiting for the {missing} to exist."),
-            (None, Some(_)) if review.wanted.is_empty() => {
-                "Moving the pods back to the live ConfigMaps.".into()
+            (None, Some(differing)) if review.wanted.is_empty() => {
+                format!("Moving the pods back to the live {differing}.")
             }
             (None, Some(differing)) if stamp.is_empty() => {
                 format!("Beginning to stage the {differing}.")
@@ -221,7 +232,7 @@ fn condition(
     let recheck = review.rollout.command("recheck");
     if let Pairing::Narrows(stopped) = review.pairing {
         let message = format!(
-            "A ConfigMap of revision {} has changed, but that revision would take the pod off nodes that run it. To release it all the same, run `{annotate} {ALLOW_NARROWING}=true`.",
+            "A {kind} of revision {} has changed, but that revision would take the pod off nodes that run it. To release it all the same, run `{annotate} {ALLOW_NARROWING}=true`.",
             stopped.hash
         );
         return (false, Reason::ConfigNotReleased, message);
@@ -238,7 +249,7 @@ fn condition(
             ", and apply that template again"
         };
         let message = format!(
-            "A ConfigMap has changed, and it is not clear which template it goes with. To release it with the one that was stopped, run {recheck}{then}. To release it with the stable one, run `{annotate} {GUARD}-`."
+            "A {kind} has changed, and it is not clear which template it goes with. To release it with the one that was stopped, run {recheck}{then}. To release it with the stable one, run `{annotate} {GUARD}-`."
         );
         return (false, Reason::ConfigNotReleased, message);
     }
@@ -317,7 +328,7 @@ fn condition(
         pods => (
             false,
             Reason::UnstagedPods,
-            format!("The live ConfigMaps are still read by {pods} of the old pods."),
+            format!("The live config is still read by {pods} of the old pods."),
         ),
     }
 }

@@ -30,6 +30,15 @@ pub(crate) struct Lacking {
 }
 
 impl Snapshots<'_> {
+    /// Whether the snapshot is this workload's. A copy of a Secret that an earlier workload of its name has left with no
+    /// owner counts, so that it is not kept for ever.
+    fn has(self, snapshot: &ConfigMap) -> bool {
+        match &snapshot.owner {
+            Some(owner) => *owner == self.fleet.workload.uid,
+            None => snapshot.kind == ConfigKind::Secret,
+        }
+    }
+
     pub fn lacking(self, stamp: &Stamp) -> Lacking {
         let mut lacking = Lacking::default();
         let is_visible = |key: &String| self.config_maps.allows_secrets || !is_secret(key);
@@ -42,7 +51,7 @@ impl Snapshots<'_> {
             let is_empty = is(Some(Content::default().digest()));
             // A Secret's snapshot that an earlier key named cannot be verified, and a rollback may still need it.
             let is_intact = |it: &ConfigMap| {
-                is(self.config_maps.digest_of(it)) || kind == ConfigKind::Secret && is_owned(it)
+                is(self.config_maps.digest_of(it)) || kind == ConfigKind::Secret && self.has(it)
             };
             let mut snapshots = self.config_maps.snapshots.iter();
             let source =
@@ -89,9 +98,7 @@ impl Snapshots<'_> {
         let key = self.config_maps.secret_key.filter(|_| !needs_key);
         let snapshots = self.config_maps.snapshots.iter().chain(&key);
         let unused: Vec<_> = snapshots
-            .filter(|it| {
-                it.owner.as_ref() == Some(&workload.uid) && !named.contains(&(it.kind, &it.name))
-            })
+            .filter(|it| self.has(it) && !named.contains(&(it.kind, &it.name)))
             // An action may be logged, and a Secret's plain digest must not be.
             .map(|it| {
                 Action::DeleteSnapshot(ConfigMap {

@@ -26,6 +26,7 @@ fn comparison(check: Value, canary: Option<f64>, stable: f64) -> Comparison {
     let figure = |value| Figure {
         value: value * unit,
         cpu: Some(0.05),
+        seconds: 9000,
     };
     let pod = |name: &str, before: Option<f64>| SampledPod {
         name: name.into(),
@@ -44,7 +45,7 @@ fn comparison(check: Value, canary: Option<f64>, stable: f64) -> Comparison {
         baseline: canary.into_iter().chain([stable]).map(figure).collect(),
         on_nodes: true,
         load: 1.0,
-        awaits_every_pod: true,
+        awaits_pods_until: Timestamp::MAX,
     }
 }
 
@@ -342,4 +343,39 @@ fn no_answer_is_never_a_pass_and_is_held_against_the_revision_only_if_others_ans
         "MN",
         "one measurement for ever"
     );
+}
+
+#[test]
+fn a_pod_may_grow_to_the_stable_pods_size_if_its_nodes_old_pod_was_fresh_too() {
+    let read = |pod: &str, tick| {
+        usage(
+            tick,
+            0.05,
+            if pod == "canary" {
+                40.0 + 2.0 * tick as f64
+            } else {
+                120.0
+            },
+            Some(256.0),
+        )
+    };
+    for (age, expected) in [(9000, "MF9"), (180, "MP")] {
+        let mut comparison = comparison(json!({"resourceUsage": {}}), Some(40.0), 120.0);
+        comparison.new[0].before.as_mut().unwrap().seconds = age;
+        assert_eq!(outline(results(&comparison, read)), expected);
+    }
+}
+
+#[test]
+fn a_workloads_only_pod_is_judged_by_its_baseline_and_does_not_pass_without_one() {
+    for (before, rate, expected) in [
+        (Some(0.0), 0.0, "MP"),
+        (Some(0.0), 5.0, "MF3"),
+        (None, 0.0, "N"),
+    ] {
+        let mut comparison = comparison(json!({"logs": {}}), before, 0.0);
+        (comparison.stable, comparison.baseline) =
+            (vec![], Vec::from_iter(comparison.new[0].before));
+        assert_eq!(outline(results(&comparison, |_, _| count(rate))), expected);
+    }
 }

@@ -121,7 +121,7 @@ fn measuring_keeps_the_gate_shut_and_no_deadline_runs() {
     let mut world = World::daemon_set(canary(json!({})));
     world.answer_all(CheckResult::Measuring("it needs more readings".into()));
     assert_eq!(world.taken(), "");
-    world.now += 3600;
+    world.now += 1500;
     assert_eq!(
         (world.phase(), &*world.reason()),
         (Phase::Progressing, "Measuring")
@@ -132,4 +132,31 @@ fn measuring_keeps_the_gate_shut_and_no_deadline_runs() {
     world.pass();
     world.now += 600;
     assert_eq!(world.reason(), "ReleaseFailed");
+}
+
+#[test]
+fn pods_that_come_at_the_gate_do_not_keep_it_measuring_and_nothing_measures_for_ever() {
+    let mut world = fleet(9);
+    world.answer_all(CheckResult::Measured(Default::default()));
+    world.pass();
+    world.update("n0000");
+    world.pass();
+    world.now += 60;
+    for index in 1..6 {
+        world.update(&format!("n000{index}"));
+        world.pods[index].created = jiff::Timestamp::from_second(world.now).unwrap();
+    }
+    let asked = comparison(&mut world);
+    let awaited = asked
+        .new
+        .iter()
+        .filter(|it| it.began <= asked.awaits_pods_until);
+    assert_eq!(Vec::from_iter(awaited.map(|it| &*it.slot)), ["n0000"]);
+
+    world.answer_all(CheckResult::Measuring("it needs more readings".into()));
+    for expected in [Phase::Progressing, Phase::Degraded] {
+        world.now += 1800;
+        assert_eq!(world.phase(), expected);
+    }
+    assert!(world.rollout.status.failed_revisions.is_empty());
 }

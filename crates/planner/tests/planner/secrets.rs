@@ -9,7 +9,7 @@ use tranche_protocol::config_source::ConfigKind;
 use tranche_protocol::stamp::{self, Stamp};
 use tranche_protocol::template::Template;
 
-use crate::config::{config_staged, idle};
+use crate::config::{config_staged, hold, idle};
 use crate::world::{World, from};
 
 const PLAIN: &str = "plain-digest";
@@ -190,6 +190,85 @@ fn an_image_that_can_change_under_its_name_is_warned_of() {
             cautions(None, &template).concat().contains("mutable tag"),
             is_mutable,
             "{image}"
+        );
+    }
+}
+
+#[test]
+fn copies_of_a_secret_that_have_lost_their_owner_are_adopted_or_deleted() {
+    let mut world = world(json!({"secrets": ["settings"]}), "");
+    add_key(&mut world, "key");
+    let mut stamp = next_stamp(&mut world).unwrap();
+    settle_on(&mut world, &stamp);
+    stamp.insert("secret/settings".into(), "agent-daemonset-earlier".into());
+    settle_on(&mut world, &stamp);
+    add_secret(&mut world, "agent-daemonset-earlier", None, PLAIN);
+    let actions = format!("{:?}", world.pass().actions);
+    assert!(
+        actions.contains(r#"source: Some("agent-daemonset-earlier")"#),
+        "{actions}"
+    );
+
+    world
+        .config_maps
+        .as_mut()
+        .unwrap()
+        .last_mut()
+        .unwrap()
+        .owner = Some("agent".into());
+    add_secret(&mut world, "agent-daemonset-unused", None, PLAIN);
+    let actions = format!("{:?}", world.pass().actions);
+    assert!(actions.contains("agent-daemonset-unused"), "{actions}");
+}
+
+#[test]
+fn a_rollback_does_not_spread_an_edit_that_pods_read_live() {
+    for (argument, unfinished, live, expected) in [
+        ("", "b", "bad", ""),
+        ("", "b", "one", "a"),
+        ("", "", "bad", "a"),
+        ("settings", "b", "bad", "a"),
+    ] {
+        let mut world = world(json!({"include": ["settings"]}), argument);
+        let stable = next_stamp(&mut world).unwrap();
+        settle_on(&mut world, &stable);
+        let template = world.workload.template.clone();
+        let mut other = template.outline();
+        other["spec"]["containers"][0]["image"] = json!("other");
+        world.push_template("unfinished", Template::new(other));
+        let bad: Stamp = [(
+            "api/settings".into(),
+            stable["api/settings"].replace("one", "bad"),
+        )]
+        .into();
+        world.push_template("bad", template.stamped(&bad).unwrap());
+        for pod in &mut world.pods {
+            match &*pod.name {
+                "a" => pod.revision = "bad".into(),
+                name if name == unfinished => pod.revision = "unfinished".into(),
+                _ => {}
+            }
+        }
+        hold(&mut world);
+        (
+            world.workload.template,
+            world.workload.stamp,
+            world.revisions[0].number,
+        ) = (template, stable, 9);
+        world.config_maps.as_mut().unwrap()[0].digest = live.into();
+
+        assert_eq!(
+            world.taken(),
+            expected,
+            "{argument:?} {unfinished:?} {live}"
+        );
+        assert_eq!(
+            world
+                .rollout
+                .status
+                .message
+                .contains("A person must revert it, and the rollback"),
+            expected.is_empty()
         );
     }
 }

@@ -251,8 +251,9 @@ impl World {
             .config_maps
             .as_ref()
             .map_or(ConfigView::NotInstalled, |all| {
-                let (snapshots, live): (Vec<_>, Vec<_>) =
-                    all.iter().partition(|it| it.owner.is_some());
+                let (snapshots, live): (Vec<_>, Vec<_>) = all
+                    .iter()
+                    .partition(|it| it.owner.is_some() || it.name.starts_with("agent-"));
                 let key_name =
                     secret_key::name(&self.rollout.spec.workload_ref, &self.workload.uid);
                 let (key, snapshots): (Vec<_>, Vec<_>) =

@@ -149,7 +149,7 @@ impl Checker {
         self.traffic.absorb(api, moment);
         self.disruptions.absorb(api, moment);
         self.ledger.absorb(api.now, moment);
-        self.guard.check_pods(api, moment)
+        self.guard.check_pods(api, moment, &self.pass.seen)
     }
 
     /// When nothing is happening, no verdict and no deadline is still to come that is due by now.

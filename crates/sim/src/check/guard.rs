@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use tranche_api::{Kind, Rollout};
+use tranche_planner::decision::action::Action;
 use tranche_planner::objects::{Shape, Workload};
 use tranche_protocol::names;
 
 use super::exemptions::Exemption;
 use super::rule::{Checked, require};
-use crate::model::{Api, Image, Moment};
+use crate::model::{Api, Deed, Image, Moment};
 
 #[derive(Default)]
 pub(super) struct Guard {
@@ -153,7 +154,9 @@ impl Guard {
     }
 
     /// A ReplicaSet keeps up its own size, which the rules for a Deployment bound.
-    pub fn check_pods(&mut self, api: &Api, moment: &Moment) -> Checked {
+    ///
+    /// `seen` is the workload as the controller's last pass had it.
+    pub fn check_pods(&mut self, api: &Api, moment: &Moment, seen: &Workload) -> Checked {
         self.template.clone_from(&api.revision);
         let mut verdicts = api
             .rollout
@@ -175,9 +178,14 @@ impl Guard {
         self.kept_out
             .take_if(|_| is_unguarded && (is_lifted || api.rollout.is_none()));
         let current = std::mem::replace(&mut self.current, current_revision(api).cloned());
+        let is_in_a_batch_from_before = |revision: &String| {
+            matches!(moment.deed, Some(Deed::Performed(Action::Ungate(_))))
+                && seen.template == api.templates[revision]
+        };
         for write in &moment.writes {
             if let Some(pod) = write.new_pod()
                 && api.form.kind != Kind::Deployment
+                && !Exemption::ChangeNotYetSeen.applies(is_in_a_batch_from_before(&pod.revision))
                 && !Exemption::ChangeNotYetSeen.applies(current.as_ref() == Some(&pod.revision))
             {
                 require!(

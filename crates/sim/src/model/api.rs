@@ -175,6 +175,7 @@ impl Api {
     pub fn asked_spec(&self, manifest: &Manifest, form: Form) -> Value {
         let mut spec = manifest.spec(form);
         if self.config.is_used {
+            spec["template"]["spec"]["containers"][0]["args"] = json!([self.names.config_map]);
             spec["template"]["metadata"] = json!({"labels": {"app": "agent"}});
             spec["template"]["spec"]["volumes"] = match self.config.kind {
                 ConfigKind::ConfigMap => json!([{"configMap": {"name": self.names.config_map}}]),

@@ -227,7 +227,7 @@ pub(super) fn questions(rng: &mut Rng, spec: &mut Spec) {
     canary.preflight = spec.workload_ref.kind == Kind::DaemonSet && one_in(rng, 4);
     for check in &mut canary.checks {
         match rng.u32(..4) {
-            2 => (check.prometheus, check.logs) = (None, typed(json!({}))),
+            2 => (check.prometheus, check.logs) = (None, typed(json!({"max": 0.5}))),
             0 => (check.prometheus, check.http) = (None, typed(json!({"endpoint": "errors"}))),
             1 => (check.prometheus, check.job) = (None, typed(json!({"cronJob": "errors"}))),
             _ => {}

@@ -24,7 +24,12 @@ fn the_readmes_example_is_what_init_prints() {
 #[test]
 fn the_policy_in_the_reference_is_what_init_prints() {
     let mut init = std::process::Command::new(paths::product("kubectl-tranche"));
-    let printed = process::run(init.args(["init", "--cluster"]).env("KUBECONFIG", "/dev/null").env_remove("KUBERNETES_SERVICE_HOST")).unwrap();
+    let printed = process::run(
+        init.args(["init", "--cluster"])
+            .env("KUBECONFIG", "/dev/null")
+            .env_remove("KUBERNETES_SERVICE_HOST"),
+    )
+    .unwrap();
 
     let examples = Page::open("docs/reference/cluster-policy.md").blocks("yaml");
     assert_eq!(printed.trim(), examples[0].trim());

@@ -58,7 +58,7 @@ pub(crate) fn note(progress: Progress<'_>) -> Progress<'_> {
     })
 }
 
-/// The controller answers within seconds even if no pod does, so pods that cannot be read do not hold a fix back.
+/// The controller answers even if no pod does, so pods that cannot be read do not hold a fix back.
 pub(crate) fn gate(progress: &Progress<'_>) -> Gate {
     match lacking(progress).is_empty() {
         true => Gate::Open,

@@ -38,8 +38,8 @@ pub struct Comparison {
     pub on_nodes: bool,
     /// How many times an even share of the requests each new pod gets under a traffic step. It is at least 1.
     pub load: f64,
-    /// Whether a pass needs enough readings of every new pod. After the last step, those of any one will do.
-    pub awaits_every_pod: bool,
+    /// A pass needs enough readings of one new pod, and of each that began by this time.
+    pub awaits_pods_until: Timestamp,
 }
 
 impl Comparison {

@@ -15,14 +15,14 @@ const HORIZON: f64 = 24.0 * 3600.0;
 const FEWEST_POINTS: usize = 10;
 /// A leak has grown by this much, and is this far past the old pod's size. For a large pod it is a tenth of that size.
 const LEAST_GROWTH: f64 = 6.0 * MIB;
+/// The age in seconds by which a pod's memory is taken to have settled.
+const FULL_GROWN: u64 = 1800;
 /// A pod with no limit is taken to have this many times the old pod's size.
 const ROOM_WITH_NO_LIMIT: f64 = 10.0;
 
 pub(super) fn judge(memory: &Judge<'_>, pod: &SampledPod, series: &PodSeries) -> CheckResult {
-    let (Some((_, Reading::Usage(usage))), Some(old)) = (
-        series.latest,
-        memory.own_level(pod).or(memory.highest_stable()),
-    ) else {
+    let (Some((_, Reading::Usage(usage))), Some(old)) = (series.latest, full_size(memory, pod))
+    else {
         return CheckResult::Passed;
     };
     let (points, least) = (
@@ -74,6 +74,15 @@ pub(super) fn judge(memory: &Judge<'_>, pod: &SampledPod, series: &PodSeries) ->
         Some((rate, left)) => CheckResult::Failed(describe(rate, left)),
         None => CheckResult::Passed,
     }
+}
+
+/// How large the old pod was, or would have become. After a rollback, the next canary's old pod is itself fresh.
+fn full_size(memory: &Judge<'_>, pod: &SampledPod) -> Option<f64> {
+    let own = memory.own_level(pod);
+    let stable = memory
+        .highest_stable()
+        .filter(|_| pod.before.is_none_or(|it| it.seconds < FULL_GROWN));
+    own.into_iter().chain(stable).reduce(f64::max)
 }
 
 /// The bytes a second by which `points` grow, if they have grown by `least` at an even pace. It compares the lowest

@@ -11,7 +11,7 @@ use super::{growth, rates};
 use crate::checks::answer::CheckResult;
 
 /// How long metrics-server may take to know a new pod. It needs two measurements, which are 60 s apart by default.
-const FIRST_USAGE_WITHIN: Span = Span::seconds(180);
+pub const FIRST_USAGE_WITHIN: Span = Span::seconds(180);
 
 pub fn judge(comparison: &Comparison, series: &Series, now: Timestamp) -> CheckResult {
     let new = answering(&comparison.new, series);
@@ -41,10 +41,10 @@ pub fn judge(comparison: &Comparison, series: &Series, now: Timestamp) -> CheckR
         }
     };
     let young = new.iter().filter(|(_, it)| it.points.len() < fewest);
+    let are_all_young = young.clone().count() == new.len();
     let awaited = young
-        .clone()
-        .next()
-        .filter(|_| comparison.awaits_every_pod || young.count() == new.len());
+        .into_iter()
+        .find(|(pod, _)| are_all_young || pod.began <= comparison.awaits_pods_until);
     let awaited = awaited
         .map(|(pod, _)| CheckResult::Measuring(format!("it needs more readings of {}", pod.slot)));
     CheckResult::worst(
@@ -78,7 +78,8 @@ fn silence(comparison: &Comparison, series: &Series, now: Timestamp) -> Option<C
         let why = why(pod)?;
         let could_be_read = pod.before.is_some() || !comparison.on_nodes;
         if comparison.source == Source::Usage && now < FIRST_USAGE_WITHIN.after(pod.began) {
-            (comparison.awaits_every_pod || !new_answer).then_some(CheckResult::Measuring(why))
+            (pod.began <= comparison.awaits_pods_until || !new_answer)
+                .then_some(CheckResult::Measuring(why))
         } else if could_be_read && (new_answer || stable_answer) {
             Some(CheckResult::Error(why))
         } else {
@@ -92,6 +93,11 @@ fn silence(comparison: &Comparison, series: &Series, now: Timestamp) -> Option<C
         .iter()
         .find_map(why)
         .filter(|_| needs_stable && !stable_answer);
+    let has_reference = !comparison.baseline.is_empty()
+        || !comparison.stable.is_empty()
+        || series.of_stable_pods().any(|it| !it.points.is_empty());
+    let of_stable = of_stable.or((needs_stable && !has_reference)
+        .then(|| "no stable pod gave a reading to compare with".into()));
     let results = of_stable
         .map(CheckResult::NotRun)
         .into_iter()

@@ -1,7 +1,7 @@
 //! Judges a rate: a counter, or the matching lines of a log.
 //!
 //! There are two rules. A rate that is several times too high fails after three points. A rate that is only over
-//! `maxRatio` needs nine. Either must hold in each third of those points, so that one burst fails nothing.
+//! `maxRatio` needs nine. Either must show in each third of those points, so that one burst fails nothing.
 
 use super::comparison::{Comparison, SampledPod, against, rounded};
 use super::series::{PodSeries, Point, Series, likely_range};
@@ -11,6 +11,13 @@ use crate::checks::answer::CheckResult;
 const FLOOR: f64 = 1.0 / 300.0;
 /// With no stable pod to show how the fleet has moved, it is taken to have risen this many times.
 const UNKNOWN_DRIFT: f64 = 4.0;
+
+/// The limit is this many times higher for a single new pod, whose node may have grown busy by itself.
+const ONE_POD: f64 = 1.3;
+/// The share of the limit that each third of the points must be over.
+const IN_EACH_THIRD: f64 = 0.85;
+/// Stable pods that differ by no more than this do not raise the limit.
+const USUAL_SPREAD: f64 = 1.5;
 
 struct Rule {
     /// The fewest points of a pod that it judges, and the most.
@@ -96,13 +103,17 @@ impl Judge<'_> {
         let has_enough = |(_, series): &Sampled<'_>| series.points.len() >= rule.fewest;
         let (ripe, young): (Vec<_>, Vec<_>) = group.iter().copied().partition(has_enough);
         let is_over = |pods: &[Sampled<'_>], parts: usize| {
-            let bar = ratio * rule.margin * self.spread(pods, rule);
+            let alone = if pods.len() == 1 { ONE_POD } else { 1.0 };
+            let bar = ratio * rule.margin * self.spread(pods, rule) * alone;
             let parts: Option<Vec<_>> = (0..parts)
                 .map(|it| self.tally(pods, rule, it, parts))
                 .collect();
             parts.is_some_and(|parts| {
                 let whole = parts.iter().copied().fold(Tally::default(), Tally::plus);
-                whole.is_far_over(bar) && parts.iter().all(|it| it.events > bar * it.expected)
+                whole.is_far_over(bar)
+                    && parts
+                        .iter()
+                        .all(|it| it.events > bar * IN_EACH_THIRD * it.expected)
             })
         };
         if is_over(&ripe, 3) {
@@ -123,9 +134,14 @@ impl Judge<'_> {
             let stable = self.stable(points).into_iter().reduce(Tally::plus);
             let drift = stable.map(|it| it.events / it.expected.max(f64::EPSILON));
             let before = self.comparison.before(pod, |it| it.value);
-            // A fleet that has grown quiet lowers nothing: its baseline may have come from an old incident.
             let expected = match (before, drift) {
-                (Some(before), Some(drift)) => (before + FLOOR) * drift.max(1.0),
+                (Some(before), Some(drift)) => {
+                    // A rate that is below both its own baseline and the stable pods' never fails.
+                    let harmless = before.min(stable?.rate()) / 1.5;
+                    ((before + FLOOR) * drift.max(self.least_drift(pod)))
+                        .max(harmless)
+                        .max(FLOOR)
+                }
                 (Some(before), None) => (before + FLOOR) * UNKNOWN_DRIFT,
                 (None, Some(_)) => (stable?.rate() + FLOOR) * UNKNOWN_DRIFT,
                 (None, None) => return None,
@@ -133,6 +149,18 @@ impl Judge<'_> {
             Some(Tally::of(points, |point| expected * point.load))
         };
         pods.iter().filter_map(of_pod).reduce(Tally::plus)
+    }
+
+    /// A fleet that has grown quiet lowers what is expected of a pod only if their baselines cover the same time. Those
+    /// of older pods may have come from an incident that this pod's predecessor never saw.
+    fn least_drift(&self, pod: &SampledPod) -> f64 {
+        let own = pod.before.map_or(0, |it| it.seconds);
+        let covers_the_same =
+            |it: &PodSeries| it.before.is_some_and(|it| it.seconds <= own + own / 10);
+        match self.series.of_stable_pods().all(covers_the_same) {
+            true => 0.0,
+            false => 1.0,
+        }
     }
 
     /// What each stable pod did while a new pod had `points`, against its baseline.
@@ -165,7 +193,7 @@ impl Judge<'_> {
             moved(0).fold(0.0, f64::max),
             moved(1).fold(f64::MAX, f64::min),
         );
-        let spread = (highest / lowest.max(1.0)).max(1.0);
+        let spread = (highest / lowest / USUAL_SPREAD).max(1.0);
         // Several new pods even each other out.
         spread.powf(1.0 / (pods.len().max(1) as f64).sqrt())
     }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use tranche_api::{Baseline, Span, Step};
 use tranche_protocol::text::digest;
 
@@ -86,18 +87,21 @@ pub(crate) fn comparison(
     let updated = updated.filter_map(|entry| Some((*entry, states.new_pod(entry.slot)?)));
     let (mut new, mut others): (Vec<_>, Vec<_>) = updated.partition(has_baseline);
     let updated = new.len() + others.len();
-    // The latest are of the current step, which may be the first to reach some kind of node.
-    others.sort_by_key(|(entry, pod)| {
+    // The latest are of the current step, which may be the first to reach some kind of node. A pod that scaling has added
+    // at the gate comes last, so that churn does not keep the sample young. The oldest show a slow leak.
+    let settled = release.gate_since.unwrap_or(Timestamp::MAX);
+    let rank = |(entry, pod): &OldPod<'_>| {
         (
             !release.slots.has_chosen(entry.name()),
-            Reverse(pod.began()),
+            pod.began() > settled,
         )
-    });
-    let room = match new.is_empty() {
-        true => PER_STEP,
-        false => WITH_NO_BASELINE,
     };
-    new.extend(others.into_iter().take(room));
+    if new.is_empty() {
+        others.sort_by_key(|it| (rank(it), it.1.began()));
+        new.extend(others.drain(..others.len().min(WITH_NO_BASELINE)));
+    }
+    others.sort_by_key(|it| (rank(it), Reverse(it.1.began())));
+    new.extend(others.into_iter().take(WITH_NO_BASELINE));
 
     let (mut stable, others): (Vec<_>, Vec<_>) =
         (states.old().filter(|it| is_standard(progress, it))).partition(has_baseline);
@@ -134,6 +138,11 @@ pub(crate) fn comparison(
             .kind
             .has_a_pod_per_node(),
         load: (share * states.total as f64 / updated.max(1) as f64).max(1.0),
-        awaits_every_pod: !progress.is_last_step(),
+        // After the last step no stable pod is left to protect, so the earlier canaries' readings will do.
+        awaits_pods_until: if progress.is_last_step() {
+            Timestamp::MIN
+        } else {
+            settled
+        },
     }
 }

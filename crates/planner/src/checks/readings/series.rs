@@ -171,14 +171,18 @@ impl PodSeries {
 
 impl Reading {
     /// This reading of an old pod as its baseline. A counter needs [`counter_baseline`] instead.
-    pub fn baseline(self) -> Option<Figure> {
-        let (value, cpu) = match self {
+    pub fn baseline(self, age: Span) -> Option<Figure> {
+        let (value, cpu, seconds) = match self {
             Self::Total(_) => return None,
-            Self::Count { events, seconds } => (events / seconds.max(1.0), None),
-            Self::Gauge(value) => (value, None),
-            Self::Usage(usage) => (usage.memory, Some(usage.cpu)),
+            Self::Count { events, seconds } => (events / seconds.max(1.0), None, seconds as u64),
+            Self::Gauge(value) => (value, None, age.seconds),
+            Self::Usage(usage) => (usage.memory, Some(usage.cpu), age.seconds),
         };
-        Some(Figure { value, cpu })
+        Some(Figure {
+            value,
+            cpu,
+            seconds,
+        })
     }
 }
 
@@ -189,6 +193,7 @@ pub fn counter_baseline(total: f64, age: f64, rise: f64, seconds: f64) -> Figure
     Figure {
         value: (total / age.max(1.0)).max(low).min(high),
         cpu: None,
+        seconds: age as u64,
     }
 }
 

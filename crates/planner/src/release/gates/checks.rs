@@ -1,11 +1,14 @@
 //! Each check must have passed since the step's pods were in place, unless the release is promoted.
 
-use tranche_api::{CheckState, CheckStatus, Reason};
+use tranche_api::{CheckState, CheckStatus, Reason, Span};
 
 use super::approval;
 use super::gate::{Awaited, Gate};
 use crate::release::progress::Progress;
 use crate::release::state::ReleaseState;
+
+/// After this long, a check that is still measuring counts as an obstacle, as when no new pod lives long enough.
+const LONGEST_MEASURING: Span = Span::seconds(1800);
 
 pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     let unpassed = unpassed_check(progress.release()).filter(|_| !approval::is_promoted(progress));
@@ -18,11 +21,17 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
             )
     };
     let checks = || progress.release().checks.iter();
+    let since = progress.pause_until().or(progress.release().gate_since);
     match unpassed {
         None => Gate::Open,
         Some(detail) if checks().any(may_fail) => Gate::wait_for_cluster(detail),
         Some(detail) if checks().any(|it| it.result == CheckState::NotRun) => {
             Gate::wait(Awaited::ExternalBlocker, Reason::CheckNotRun, detail)
+        }
+        Some(detail)
+            if since.is_some_and(|it| LONGEST_MEASURING.after(it) <= progress.scope.now) =>
+        {
+            Gate::wait(Awaited::ExternalBlocker, Reason::Measuring, detail)
         }
         Some(detail) => Gate::wait(Awaited::Readings, Reason::Measuring, detail),
     }

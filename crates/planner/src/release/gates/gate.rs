@@ -30,7 +30,7 @@ pub(crate) enum Awaited {
     /// Something that is no fault of the revision, such as a PodDisruptionBudget. After the progress deadline the
     /// Rollout is Degraded, but the revision does not fail.
     ExternalBlocker,
-    /// A check that is taking the readings that it needs. It has a limit of its own, so no deadline runs.
+    /// A check that is taking the readings that it needs. No deadline runs.
     Readings,
     /// Pods or checks. The wait is limited by the progress deadline.
     Cluster,

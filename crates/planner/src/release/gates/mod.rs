@@ -10,6 +10,7 @@ pub(super) mod disruption_budgets;
 pub(super) mod freeze;
 mod freshness;
 pub(crate) mod gate;
+mod included_config;
 mod loans;
 mod pause;
 mod pods;
@@ -56,7 +57,15 @@ pub(crate) fn standstill(progress: &Progress<'_>) -> Gate {
 /// The gates that must be open before any pod is replaced, even in the middle of a step.
 pub(crate) fn before_replacing(progress: &Progress<'_>) -> Gate {
     // A predecessor that has failed needs a person, which a closed window must not hide.
-    first_shut(&[after::gate, window::gate, queue::gate], progress)
+    first_shut(
+        &[
+            included_config::gate,
+            after::gate,
+            window::gate,
+            queue::gate,
+        ],
+        progress,
+    )
 }
 
 /// When the first shut gate of `before_replacing` opens, if that gate waits only for a time.
