@@ -216,6 +216,7 @@ fn copies_of_a_secret_that_have_lost_their_owner_are_adopted_or_deleted() {
         .last_mut()
         .unwrap()
         .owner = Some("agent".into());
+    world.pods.iter_mut().for_each(|pod| pod.stamp = None);
     add_secret(&mut world, "agent-daemonset-unused", None, PLAIN);
     let actions = format!("{:?}", world.pass().actions);
     assert!(actions.contains("agent-daemonset-unused"), "{actions}");

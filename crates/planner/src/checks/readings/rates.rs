@@ -13,11 +13,14 @@ const FLOOR: f64 = 1.0 / 300.0;
 const UNKNOWN_DRIFT: f64 = 4.0;
 
 /// The limit is this many times higher for a single new pod, whose node may have grown busy by itself.
-const ONE_POD: f64 = 1.3;
+const ONE_POD: f64 = 1.25;
 /// The share of the limit that each third of the points must be over.
 const IN_EACH_THIRD: f64 = 0.85;
 /// Stable pods that differ by no more than this do not raise the limit.
 const USUAL_SPREAD: f64 = 1.5;
+
+/// A fleet that has grown quiet lowers the expected rate to no less than this share of the baseline.
+const LEAST_DRIFT: f64 = 0.5;
 
 struct Rule {
     /// The fewest points of a pod that it judges, and the most.
@@ -136,11 +139,7 @@ impl Judge<'_> {
             let before = self.comparison.before(pod, |it| it.value);
             let expected = match (before, drift) {
                 (Some(before), Some(drift)) => {
-                    // A rate that is below both its own baseline and the stable pods' never fails.
-                    let harmless = before.min(stable?.rate()) / 1.5;
-                    ((before + FLOOR) * drift.max(self.least_drift(pod)))
-                        .max(harmless)
-                        .max(FLOOR)
+                    ((before + FLOOR) * drift.max(self.least_drift(pod))).max(FLOOR)
                 }
                 (Some(before), None) => (before + FLOOR) * UNKNOWN_DRIFT,
                 (None, Some(_)) => (stable?.rate() + FLOOR) * UNKNOWN_DRIFT,
@@ -152,13 +151,14 @@ impl Judge<'_> {
     }
 
     /// A fleet that has grown quiet lowers what is expected of a pod only if their baselines cover the same time. Those
-    /// of older pods may have come from an incident that this pod's predecessor never saw.
+    /// of older pods may have come from an incident that this pod's predecessor never saw. And a traffic step takes
+    /// requests from the stable pods on purpose.
     fn least_drift(&self, pod: &SampledPod) -> f64 {
         let own = pod.before.map_or(0, |it| it.seconds);
         let covers_the_same =
             |it: &PodSeries| it.before.is_some_and(|it| it.seconds <= own + own / 10);
-        match self.series.of_stable_pods().all(covers_the_same) {
-            true => 0.0,
+        match self.comparison.load <= 1.0 && self.series.of_stable_pods().all(covers_the_same) {
+            true => LEAST_DRIFT,
             false => 1.0,
         }
     }
