@@ -47,6 +47,11 @@ stageConfig:
 jobs:
   enabled: true
 
+# Lets a Rollout with prepareNode cordon and drain nodes. The controller may then cordon any node, and evict any pod.
+# Let such releases end before you turn it off.
+prepareNode:
+  enabled: false
+
 # Keeps the last lines of a failed release's logs for `kubectl tranche logs`. The controller may then read
 # any pod's log. Kubernetes' roles view, edit and admin, which may read pods' logs, may read these too.
 savedLogs:

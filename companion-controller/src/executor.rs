@@ -7,6 +7,7 @@ use kube::{Api, Client, ResourceExt};
 use tracing::{info, warn};
 use tranche_api::Rollout;
 use tranche_client::collection::{Collection, is_status};
+use tranche_client::cordons;
 use tranche_client::lean::api;
 use tranche_client::versions::Lists;
 use tranche_client::writer::{Error, Writer};
@@ -228,6 +229,16 @@ impl Executor {
                 writer
                     .send_marker(patch::revisit(workload()?), raised)
                     .await?
+            }
+            Action::Cordon(node, cordon) | Action::Uncordon(node, cordon) => {
+                cordons::write(
+                    &self.client,
+                    node,
+                    cordon,
+                    matches!(action, Action::Cordon(..)),
+                )
+                .await?;
+                return Ok(Reply::Confirmed);
             }
             Action::CreateSecretKey => {
                 return self

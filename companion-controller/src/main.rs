@@ -21,6 +21,7 @@ mod saved_logs;
 mod server;
 mod settings;
 mod snapshots;
+mod stray_cordons;
 mod supervisor;
 mod tasks;
 mod watches;
@@ -66,6 +67,11 @@ async fn main() -> anyhow::Result<()> {
     config.default_retry = false;
     // The Lease has connections of its own, and so waits for nothing else.
     let plain = kube::Client::try_from(config.clone())?;
+    if settings.uncordon {
+        let nodes = tranche_client::cordons::give_back(&plain, |_| true).await?;
+        info!(?nodes, "gave the nodes back");
+        return Ok(());
+    }
     let client = match settings.http1 {
         true => plain.clone(),
         false => api_client::connect(config)?,

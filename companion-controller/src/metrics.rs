@@ -44,7 +44,12 @@ pub struct Metrics {
 
 type Reading = fn(&Status) -> usize;
 
-const PER_ROLLOUT: [(&str, &str, Reading); 8] = [
+const PER_ROLLOUT: [(&str, &str, Reading); 9] = [
+    (
+        "rollout_cordoned_nodes",
+        "Nodes that prepareNode has cordoned",
+        |status| status.cordoned_nodes.unwrap_or(0),
+    ),
     (
         "rollout_last_automatic_rollback_timestamp_seconds",
         "When onFailure last began a rollback, or 0",

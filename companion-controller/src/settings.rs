@@ -38,6 +38,9 @@ pub struct Settings {
     /// reports it if the PolicyServer has another
     #[arg(long, env = "TRANCHE_POLICY_ACCOUNT")]
     pub policy_account: Option<Account>,
+    /// Give back every node that a Rollout has cordoned, and exit. The chart runs this as it is uninstalled
+    #[arg(long, env = "TRANCHE_UNCORDON")]
+    pub uncordon: bool,
     /// Speak HTTP/1 to the API server, for one that takes fewer than 100 streams on a connection
     #[arg(long, env = "TRANCHE_HTTP1")]
     pub http1: bool,
@@ -90,6 +93,9 @@ pub struct CheckSettings {
     /// Save the last lines of a failed release's logs. It needs access to pods' logs and to SavedLogs
     #[arg(long, env = "TRANCHE_SAVE_LOGS")]
     pub save_logs: bool,
+    /// Cordon and drain nodes for Rollouts that have prepareNode. It needs the rights to patch nodes and to evict pods
+    #[arg(long, env = "TRANCHE_PREPARE_NODE")]
+    pub prepare_node: bool,
     /// Count log lines for the checks that ask for it. It needs access to pods' logs
     #[arg(long, env = "TRANCHE_LOG_CHECKS")]
     pub log_checks: bool,

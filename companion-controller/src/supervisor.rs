@@ -35,6 +35,7 @@ use crate::orphans::{Labelled, Reported};
 use crate::policy_account::AccountCheck;
 use crate::restart;
 use crate::settings::Settings;
+use crate::stray_cordons;
 use crate::watches::share;
 use crate::worker::{self, Context, WorkerInput};
 
@@ -147,6 +148,12 @@ pub async fn run(
         OptionFuture::from(follow_nodes),
         OptionFuture::from(found.map(|found| found.follow(&critical_nodes))),
         share(events, &refusals),
+        OptionFuture::from(
+            settings
+                .checks
+                .prepare_node
+                .then(|| stray_cordons::sweep(client.clone(), nodes.subscribe()))
+        ),
         account.repeat(),
         rules.follow(&client, coverage.cluster_policies),
         OptionFuture::from(keeper.map(Keeper::run)),

@@ -101,6 +101,7 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
         secrets: context
             .secret_namespaces
             .contains(&rollout.metadata.namespace),
+        prepare_node: context.checks.prepare_node,
         log_checks: context.checks.log_checks,
         endpoints: context
             .checks

@@ -446,6 +446,80 @@ spec:
                           Pulls the new images on a node, and checks that the new pod fits, before the
                           old pod goes. For a DaemonSet only.
                         type: boolean
+                      prepareNode:
+                        description: >-
+                          Empties each node before its pod is replaced. For a DaemonSet only. It needs
+                          the chart value prepareNode.enabled.
+                        properties:
+                          deleteEmptyDirData:
+                            description: Evicts pods that have an emptyDir too, whose data is lost.
+                            type: boolean
+                          force:
+                            description: Evicts pods that have no controller too, which nothing creates again.
+                            type: boolean
+                          mode:
+                            description: >-
+                              Drain, the default, cordons the node and evicts its pods. Cordon waits for them
+                              to end by themselves. WaitForDrain takes a node only while someone else has
+                              cordoned and emptied it.
+                            enum:
+                            - Drain
+                            - Cordon
+                            - WaitForDrain
+                            type: string
+                          podSelector:
+                            description: >-
+                              The pods that must leave first, in any namespace. By default, all that kubectl
+                              drain would evict.
+                            properties:
+                              matchExpressions:
+                                description: Requirements that must all hold.
+                                items:
+                                  properties:
+                                    key:
+                                      description: The label's key.
+                                      type: string
+                                    operator:
+                                      description: How the label relates to the values.
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                      type: string
+                                    values:
+                                      description: The values for In and NotIn.
+                                      items:
+                                        type: string
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: give values with In and NotIn, and none with Exists and DoesNotExist
+                                    rule: >-
+                                      (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                      0)
+                                maxItems: 32
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels that must have exactly these values.
+                                type: object
+                            type: object
+                          timeout:
+                            description: >-
+                              How long a node may stay cordoned before it is empty. It is then given back.
+                              The default is 30m.
+                            maxLength: 24
+                            pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: write timeout as a number of seconds, or as 90s, 10m or 1h30m
+                              rule: "type(self) in [int] ? self >= 0 && self <= 2147483647 : self.endsWith('s') || self.endsWith('m') || self.endsWith('h')"
+                        type: object
                       progressDeadlineSeconds:
                         description: >-
                           The longest time without progress before the release fails. Pauses and
@@ -815,6 +889,8 @@ spec:
               rule: "!has(self.workloadRef) || !has(self.strategy.canary) || self.workloadRef.kind == 'DaemonSet' || !has(self.strategy.canary.spreadBy)"
             - message: "remove preflight: only a DaemonSet's pods belong to nodes"
               rule: "!has(self.workloadRef) || !has(self.strategy.canary) || self.workloadRef.kind == 'DaemonSet' || !self.strategy.canary.?preflight.orValue(false)"
+            - message: "remove prepareNode: only a DaemonSet's pods belong to nodes"
+              rule: "!has(self.workloadRef) || !has(self.strategy.canary) || self.workloadRef.kind == 'DaemonSet' || !has(self.strategy.canary.prepareNode)"
             - message: "remove enableExtraWorkloadForCanary: only a Deployment can have extra pods"
               rule: "!has(self.workloadRef) || !has(self.strategy.canary) || self.workloadRef.kind == 'Deployment' || !self.strategy.canary.?enableExtraWorkloadForCanary.orValue(false)"
             - message: "remove trafficRoutings: Tranche routes no traffic to a DaemonSet"
@@ -992,6 +1068,10 @@ spec:
                       the Rollout is disabled, to notice an edit.
                     type: object
                 type: object
+              cordonedNodes:
+                description: How many nodes prepareNode has cordoned, if any.
+                minimum: 0
+                type: integer
               failedRevisions:
                 description: >-
                   The last ten revisions that failed or were aborted, newest first. None is
@@ -1730,6 +1810,24 @@ spec:
                     - Queued
                     - Running
                     type: string
+                  undrained:
+                    additionalProperties:
+                      description: A node that could not be emptied, and was given back.
+                      properties:
+                        at:
+                          description: When it was given back.
+                          type: string
+                        reason:
+                          description: The pod that was in the way, and why.
+                          type: string
+                      required:
+                      - at
+                      - reason
+                      type: object
+                    description: >-
+                      The nodes that prepareNode could not empty. Each is tried again once the others
+                      are done.
+                    type: object
                   updatedOutsideSteps:
                     description: >-
                       How many pods got this revision without a step choosing them, as on a node that

@@ -14,6 +14,9 @@ one expression may make two.
 - {when: "variables.newChecks.exists(it, has(it.podMetric))", verb: get, resource: pods, subresource: proxy, what: get pods/proxy, to: add or change a podMetric check}
 - {when: "variables.newChecks.exists(it, has(it.resourceUsage))", verb: get, group: metrics.k8s.io, resource: pods, what: get pods.metrics.k8s.io, to: add a resourceUsage check}
 - {when: "variables.newChecks.exists(it, has(it.logs))", verb: get, resource: pods, subresource: log, what: get pods/log, to: add or change a logs check}
+- {when: "variables.prepares", verb: list, resource: pods, clusterWide: true, what: list pods in every namespace, to: set or change prepareNode}
+- {when: "variables.prepares && variables.prepareMode != 'WaitForDrain'", verb: patch, resource: nodes, clusterWide: true, what: patch nodes, to: have them cordoned}
+- {when: "variables.prepares && variables.prepareMode == 'Drain'", verb: create, resource: pods, subresource: eviction, clusterWide: true, what: evict pods in every namespace, to: have nodes drained}
 - {when: "'respectDisruptionBudgets' in variables.turnedOn", verb: list, group: policy, resource: poddisruptionbudgets, what: list PodDisruptionBudgets, to: turn respectDisruptionBudgets on}
 - {when: "variables.followsAnother", verb: get, group: tranche.dev, resource: rollouts, what: get every Rollout, to: add to spec.after}
 - {when: "variables.routes", verb: get, resource: services, name: "variables.routing.service", what: get the Service, to: route traffic}
@@ -76,6 +79,10 @@ spec:
     - name: newSecrets
       expression: >-
         variables.spec.?stageConfig.?secrets.orValue([]).filter(name, !(name in variables.oldSpec.?stageConfig.?secrets.orValue([])))
+    - name: prepares
+      expression: has(variables.canary.prepareNode) && variables.canary.?prepareNode != variables.oldCanary.?prepareNode
+    - name: prepareMode
+      expression: variables.canary.?prepareNode.?mode.orValue('Drain')
     - name: followsAnother
       expression: variables.spec.?after.orValue([]).exists(name, !(name in variables.oldSpec.?after.orValue([])))
     # The checks that ask something new. A check's name, interval and bounds are no part of what it asks.
@@ -109,6 +116,7 @@ spec:
         : dyn(object).?status != dyn(oldObject).?status ? 'write the status of its Rollout'
         : variables.spec.?disabled.orValue(false) != variables.oldSpec.?disabled.orValue(false) ? 'change spec.disabled'
         : variables.changesStaging ? 'change stageConfig'
+        : has(variables.oldCanary.prepareNode) && !has(variables.canary.prepareNode) ? 'remove prepareNode'
         : variables.setsBudget ? 'add or change a step that has maxUnavailable'
         : 'enableExtraWorkloadForCanary' in variables.turnedOn ? 'turn enableExtraWorkloadForCanary on'
         : variables.canary.?onFailure.orValue('') != 'Pause' && variables.oldCanary.?onFailure.orValue('') == 'Pause'

@@ -32,6 +32,9 @@ spec:
       - {apiGroups: [""], apiVersions: [v1], resources: [configmaps{{ if .Values.stageConfig.secretNamespaces }}, secrets{{ end }}], operations: [CREATE, UPDATE, DELETE]}
       - {apiGroups: [apps], apiVersions: [v1], resources: [controllerrevisions], operations: [DELETE]}
       {{- end }}
+      {{- if (.Values.prepareNode).enabled }}
+      - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [UPDATE]}
+      {{- end }}
       {{- if (.Values.jobs).enabled }}
       - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, DELETE]}
       {{- end }}
@@ -150,6 +153,15 @@ spec:
     - expression: variables.kind != 'Secret' || request.operation != 'CREATE' || dyn(object).type == 'Opaque'
       reason: Forbidden
       message: Tranche's controller may create only an Opaque Secret
+    # An apply can remove only the fields that its own field manager has set.
+    - expression: >-
+        variables.kind != 'Node'
+        || ({{ include "tranche.fieldManager" . }}.startsWith('tranche-cordon-') && variables.newLabels == variables.labels
+          && dyn(object).?spec.?taints == dyn(oldObject).?spec.?taints
+          && [variables.annotations, variables.newAnnotations].all(side, side.all(key,
+            key.startsWith('tranche.dev/cordon-') || variables.newAnnotations[?key] == variables.annotations[?key])))
+      reason: Forbidden
+      message: Tranche's controller may write a node only to cordon it, or to take its own cordon back
     # Kubernetes collects a Job whose owner does not exist.
     - expression: >-
         variables.kind != 'Job'

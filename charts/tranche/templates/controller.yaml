@@ -88,6 +88,9 @@ spec:
             {{- if (.Values.savedLogs).enabled }}
             - {name: TRANCHE_SAVE_LOGS, value: "true"}
             {{- end }}
+            {{- if (.Values.prepareNode).enabled }}
+            - {name: TRANCHE_PREPARE_NODE, value: "true"}
+            {{- end }}
             {{- if (.Values.logChecks).enabled }}
             - {name: TRANCHE_LOG_CHECKS, value: "true"}
             {{- end }}

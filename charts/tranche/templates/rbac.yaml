@@ -134,6 +134,15 @@ rules:
     resources: [cronjobs]
     verbs: [get]
   {{- end }}
+  {{- if (.Values.prepareNode).enabled }}
+  # To cordon and drain a node before its pod is replaced.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  {{- end }}
   # For the check resourceUsage.
   - apiGroups: [metrics.k8s.io]
     resources: [pods]

@@ -6,22 +6,26 @@ use anyhow::{Context, Result, anyhow, ensure};
 use futures::{StreamExt, stream};
 use kube::api::{ListParams, Patch};
 use tranche_api::{Kind, Rollout, WorkloadRef};
+use tranche_client::cordons;
 use tranche_client::writer::Writer;
 use tranche_planner::decision::action::Action;
 use tranche_planner::decision::patch;
 use tranche_planner::kind::daemon_set::surge::end_loans;
+use tranche_planner::objects::Cordon;
 use tranche_planner::objects::{NetworkObject, Pod};
 use tranche_planner::traffic;
 use tranche_planner::traffic::objects::RoutingObjects;
 use tranche_planner::view::loan::Loan;
 use tranche_protocol::names;
+use tranche_protocol::text::some_of;
 
 use crate::session::{Family, Session, is_status, until_unconflicted};
 
 /// `target` is a Rollout's name, or KIND/NAME for a workload, which may have no Rollout.
 pub async fn run(session: &Session, target: &str) -> Result<String> {
     let Some((kind, name)) = target.split_once('/') else {
-        return end_hold(session, &session.rollout(target).await?).await;
+        let rollout = session.rollout(target).await?;
+        return Ok(end_hold(session, &rollout).await? + &uncordon(session, &[rollout]).await?);
     };
     let mut stand_in = Rollout::default();
     stand_in.metadata.namespace.clone_from(&session.namespace);
@@ -35,11 +39,26 @@ pub async fn run(session: &Session, target: &str) -> Result<String> {
         .iter()
         .filter(|it| it.spec.workload_ref == stand_in.spec.workload_ref);
     stand_in.status.traffic = own.clone().find_map(|it| it.status.traffic.clone());
-    let said = end_hold(session, &stand_in).await?;
+    let said = end_hold(session, &stand_in).await?
+        + &uncordon(session, &Vec::from_iter(own.clone().cloned())).await?;
     if own.any(|it| it.metadata.deletion_timestamp.is_none()) {
         return Ok(said);
     }
     Ok(said + opt_out(session, &stand_in).await?)
+}
+
+/// Gives back the nodes that these Rollouts have cordoned. A controller that runs does so too.
+async fn uncordon(session: &Session, rollouts: &[Rollout]) -> Result<String> {
+    if rollouts.iter().all(|it| {
+        it.spec.strategy.canary.prepare_node.is_none() && it.status.cordoned_nodes.is_none()
+    }) {
+        return Ok(String::new());
+    }
+    let is_theirs = |cordon: &Cordon| rollouts.iter().any(|it| it.metadata.uid == cordon.uid);
+    let nodes = cordons::give_back(&session.client, is_theirs)
+        .await
+        .context("the hold has ended, but its nodes could not be uncordoned")?;
+    Ok(some_of(nodes.iter()).map_or_else(String::new, |it| format!("\nIts cordon is off {it}.")))
 }
 
 /// Finishes what deleting the Rollout could not while the workload was held.

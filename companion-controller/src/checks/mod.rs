@@ -1,5 +1,6 @@
 //! Asks one Rollout's requests, beside its passes. What they need is watched only while they are asked.
 
+mod drain;
 mod endpoint;
 mod jobs;
 mod other_pods;
@@ -217,6 +218,9 @@ impl Asker {
                     Ok(reader) => reader.baseline(request).await,
                     Err(_) => Default::default(),
                 }))
+            }
+            CheckKind::Drain(drain) => {
+                drain::run(&self.sources.client, &self.sources.election, drain).await
             }
             CheckKind::Http(call) => endpoint::call(&self.sources.settings, call).await,
             CheckKind::Job(probe) => self.probe(probe, tell).await,

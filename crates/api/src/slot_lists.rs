@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::finding::{Evictions, Fault, Flaps, PendingError};
+use crate::prepare_node::Undrained;
 
 #[cfg(feature = "crd")]
 use schemars::JsonSchema;
@@ -49,6 +50,9 @@ pub struct SlotLists {
     /// The new pods that have lost their readiness at a gate, by node or by pod.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub flaps: BTreeMap<String, Flaps>,
+    /// The nodes that prepareNode could not empty. Each is tried again once the others are done.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub undrained: BTreeMap<String, Undrained>,
     /// The errors that are within errorGraceSeconds.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<PendingError>,

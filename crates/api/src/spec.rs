@@ -6,6 +6,7 @@ use tranche_protocol::selector::Selector;
 
 use crate::check::Check;
 use crate::config::StageConfig;
+use crate::prepare_node::PrepareNode;
 use crate::span::Span;
 use crate::traffic::{RequestMatch, TrafficRouting};
 use crate::window::Window;
@@ -223,6 +224,9 @@ pub struct Canary {
     /// For a DaemonSet only.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub preflight: bool,
+    /// Empties each node before its pod is replaced. For a DaemonSet only. It needs the chart value prepareNode.enabled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prepare_node: Option<PrepareNode>,
     /// Takes a ready pod away only if each PodDisruptionBudget that covers it allows.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub respect_disruption_budgets: bool,

@@ -100,6 +100,9 @@ pub struct Status {
     /// The routing of requests, while a release uses it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub traffic: Option<TrafficStatus>,
+    /// How many nodes prepareNode has cordoned, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cordoned_nodes: Option<usize>,
     /// When the present wait began, to time the progress deadline. A step's wait for its pods is timed in release.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "crd", schemars(with = "Option<String>"))]

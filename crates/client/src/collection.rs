@@ -119,6 +119,21 @@ impl Collection {
         .await
     }
 
+    /// Evicts the pod with this UID, if its PodDisruptionBudget allows.
+    pub async fn evict(&self, name: &str, uid: &str) -> Result<()> {
+        let eviction = serde_json::json!({
+            "apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name},
+            "deleteOptions": {"preconditions": {"uid": uid}},
+        });
+        let request = self.requests.create_subresource(
+            "eviction",
+            name,
+            &PostParams::default(),
+            eviction.to_string().into_bytes(),
+        );
+        self.send::<serde::de::IgnoredAny>(request).await.map(drop)
+    }
+
     /// Deletes an object, and asks for only its metadata in the reply.
     pub async fn delete(&self, name: &str, params: &DeleteParams) -> Result<()> {
         let mut request = self

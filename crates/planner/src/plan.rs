@@ -7,7 +7,7 @@ use tranche_api::{Rollout, Status};
 
 use crate::config::staging;
 pub use crate::decision::merge::{self, Plan};
-use crate::lifecycle::{charge, migrate, scheduling_gates, upkeep};
+use crate::lifecycle::{charge, cordons, migrate, scheduling_gates, upkeep};
 use crate::pass::Pass;
 use crate::release::{dispatch, signals};
 use crate::report::{conditions, notices};
@@ -33,12 +33,13 @@ pub fn plan(rollout: &Rollout, status: &Status, view: &View<'_>, now: Timestamp)
     let config = staging::contribute(&mut pass, config, &release);
     let traffic = routing::reconcile(&mut pass, &routing);
     let gates = scheduling_gates::contribute(&mut pass, mandate, &release);
+    let cordons = cordons::contribute(&mut pass, mandate, &release);
     let upkeep = upkeep::contribute(&pass, mandate);
 
     // The merge settles precedence, deadlines, and the one write to the workload.
     let decision = merge::merge(
         &mut pass,
-        [traffic, lifecycle, release, config, gates, upkeep],
+        [traffic, cordons, lifecycle, release, config, gates, upkeep],
     );
     conditions::report(&mut pass, &decision);
     notices::update(&mut pass);

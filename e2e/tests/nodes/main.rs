@@ -8,6 +8,7 @@ mod defaults;
 mod good_releases;
 mod installation;
 mod kinds;
+mod prepare_node;
 mod ready_but_bad;
 mod traffic;
 mod unattended;

@@ -55,6 +55,7 @@ mod playground;
 mod plugin;
 mod pod_metric;
 mod preflight;
+mod prepare_node;
 mod probes;
 mod protection;
 mod release;

@@ -82,7 +82,7 @@ pub fn definition() -> Value {
 
 /// The text that each field of type int-or-string may have. Before 1.34, Kubernetes takes such a string
 /// to be megabytes long, and refuses a CEL rule with `matches` or `==` on it. So those only give the hint.
-fn patterns() -> [(String, &'static str); 10] {
+fn patterns() -> [(String, &'static str); 11] {
     const SHARE: &str = "^([1-9][0-9]?|100)%$";
     const SHARE_OR_NONE: &str = "^([1-9]?[0-9]|100)%$";
     const QUANTITY: &str = r"^[0-9]+(\.[0-9]+)?(m|k|[MGT]|[KMGT]i)?$";
@@ -100,6 +100,10 @@ fn patterns() -> [(String, &'static str); 10] {
         (format!("{CANARY}/properties/rollbackWindow"), SPAN_PATTERN),
         (check("interval"), SPAN_PATTERN),
         (
+            format!("{CANARY}/properties/prepareNode/properties/timeout"),
+            SPAN_PATTERN,
+        ),
+        (
             format!("{CANARY}/properties/failureThreshold"),
             SHARE_OR_NONE,
         ),
@@ -108,7 +112,7 @@ fn patterns() -> [(String, &'static str); 10] {
 }
 
 /// The rules of the whole spec, for one that has a workload and a canary, each with what it tells the user.
-const RULES_ACROSS_FIELDS: [(&str, &str); 8] = [
+const RULES_ACROSS_FIELDS: [(&str, &str); 9] = [
     (
         "self.workloadRef.kind == 'DaemonSet' || self.strategy.canary.steps.all(step, !has(step.nodeSelector))",
         "remove nodeSelector: only a DaemonSet's pods belong to nodes",
@@ -120,6 +124,10 @@ const RULES_ACROSS_FIELDS: [(&str, &str); 8] = [
     (
         "self.workloadRef.kind == 'DaemonSet' || !self.strategy.canary.?preflight.orValue(false)",
         "remove preflight: only a DaemonSet's pods belong to nodes",
+    ),
+    (
+        "self.workloadRef.kind == 'DaemonSet' || !has(self.strategy.canary.prepareNode)",
+        "remove prepareNode: only a DaemonSet's pods belong to nodes",
     ),
     (
         "self.workloadRef.kind == 'Deployment' || !self.strategy.canary.?enableExtraWorkloadForCanary.orValue(false)",
@@ -192,6 +200,18 @@ fn rules() -> Vec<(String, &'static str, &'static str)> {
             "/properties/stageConfig".into(),
             "!has(self.include) || !has(self.except) || self.include.all(name, !(name in self.except))",
             "list a ConfigMap in include or in except, and not in both",
+        ),
+        (
+            format!("{CANARY}/properties/prepareNode/properties/timeout"),
+            SPAN_RULE,
+            "write timeout as a number of seconds, or as 90s, 10m or 1h30m",
+        ),
+        (
+            format!(
+                "{CANARY}/properties/prepareNode/properties/podSelector/properties/matchExpressions/items"
+            ),
+            REQUIREMENT_RULE.0,
+            REQUIREMENT_RULE.1,
         ),
         (
             check("podMetric"),

@@ -4,7 +4,7 @@ use tranche_api::{Measure, Span};
 
 use super::readings::comparison::{BaselineRequest, Comparison};
 use super::{http, job_check, node_conditions, other_pods};
-use crate::node_hooks::preflight_job;
+use crate::node_hooks::{drain, preflight_job};
 
 /// A request that the controller starts at once, and keeps for as long as each plan has a request with its `round`.
 #[derive(Debug, Clone, PartialEq)]
@@ -25,5 +25,6 @@ pub enum CheckKind {
     Http(http::Call),
     Readings(Box<Comparison>),
     Baseline(BaselineRequest),
+    Drain(drain::Drain),
     Preflight(preflight_job::PreflightJob),
 }

@@ -156,6 +156,9 @@ fn of_unstaged(pass: &Pass<'_>, review: &Review<'_>) -> Option<String> {
     let next = match (window, next) {
         (Some(window), _) => &format!("They are not replaced yet: {}.", window.detail),
         (None, Some(_)) => "They are replaced once Kubewarden answers again.",
+        (None, None) if review.fleet.prepares_nodes => {
+            "Drain their nodes, and delete them by hand."
+        }
         (None, None) => {
             "The budget has no room to replace them, or a PodDisruptionBudget has none. Mend any unavailable pod, or delete them by hand."
         }

@@ -96,11 +96,19 @@ pub(crate) fn next<'a>(
         pod.ready_since.is_some()
             && !lent().any(|it| it.node == pod.node && step.states.is_replica_available(it))
     };
+    // Under `prepareNode`, a working agent goes only from a node that a release has emptied.
+    let is_drained = |pod: &Pod| {
+        let mut cordoned = pass.view.cordons.iter().map(|(node, _)| &node.name);
+        !fleet.prepares_nodes
+            || pod.ready_since.is_none()
+            || cordoned.any(|it| Some(it) == pod.node.as_ref())
+    };
     let budgets = step.disruption_budgets();
     Some(Next {
         pod: unstaged
             .iter()
             .copied()
+            .filter(|pod| is_drained(pod))
             .find(|pod| allowance.take(pod, costs(pod))),
         budgets: budgets.names(),
         awaits_its_turn: budgets.are_used_by_another_release(),

@@ -7,7 +7,7 @@ use tranche_protocol::guard::Guard;
 use tranche_protocol::progress::Progress;
 use tranche_protocol::stamp::Stamp;
 
-use crate::objects::{ConfigMap, Pod, Revision, Size};
+use crate::objects::{ConfigMap, Cordon, Pod, Revision, Size};
 use crate::traffic::write::Write;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -72,6 +72,10 @@ pub enum Action {
     /// Delete a pod that reads the live ConfigMaps instead of their snapshots. The pod is deleted only if
     /// the policy answers a probe, because its replacement needs the policy to be pointed at the snapshots.
     ReplaceUnstaged(Pod),
+    /// Cordon this node.
+    Cordon(String, Cordon),
+    /// Take this cordon off the node, which stays cordoned if anyone else wants it to.
+    Uncordon(String, Cordon),
     /// Write a route, or one of the objects that a release adds to it.
     Route(Box<Write>),
 }
@@ -116,6 +120,8 @@ impl Action {
             Self::Unstamp => "unstamp",
             Self::DeleteRevision(_) => "delete_revision",
             Self::ReplaceUnstaged(_) => "replace_unstaged",
+            Self::Cordon(..) => "cordon",
+            Self::Uncordon(..) => "uncordon",
             Self::Route(write) => write.name(),
         }
     }
@@ -134,6 +140,8 @@ impl Action {
                 | Self::DeleteSnapshot(_)
                 | Self::DeleteRevision(_)
                 | Self::KeepRevision(_)
+                | Self::Cordon(..)
+                | Self::Uncordon(..)
                 | Self::Route(_)
         )
     }

@@ -21,6 +21,8 @@ pub(crate) struct Contribution {
     /// The instants at which this contribution may change although nothing else has.
     pub wakes: Vec<Timestamp>,
     pub requests: Vec<CheckRequest>,
+    /// The nodes that a release wants cordoned while they still have their old pod.
+    pub cordons: Vec<String>,
     /// The actions are safe only if none of these workloads is held.
     pub presumed_idle: Vec<WorkloadRef>,
     /// The PodDisruptionBudgets under which pods are being replaced.

@@ -20,6 +20,10 @@ pub(crate) struct Batch {
     pub wake: Option<Timestamp>,
     /// The slots on which the node hooks are to run.
     pub prepared: Vec<String>,
+    /// The nodes that are to be cordoned, and still have their old pod.
+    pub cordons: Vec<String>,
+    /// Whether every pod that could go now waits for its node to be emptied. That is no fault of the revision.
+    pub awaits_drain: bool,
 }
 
 impl Batch {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use tranche_api::{Span, Step};
+use tranche_api::{PrepareNode, Span, Step};
 use tranche_protocol::amount::Amount;
 
 use super::disruption_budgets::DisruptionBudgets;
@@ -16,6 +16,8 @@ use crate::view::other_releases::OtherReleases;
 
 pub(crate) struct CurrentStep<'p, 'a> {
     pub namespace: &'a str,
+    pub rollout_uid: &'a str,
+    pub prepare_node: Option<&'a PrepareNode>,
     pub workload: &'a Workload,
     pub history: &'a History<'a>,
     pub release: &'p ReleaseState,

@@ -17,9 +17,9 @@ pub(crate) use workload_kind::{Motion, WorkloadKind};
 
 use crate::objects::Shape;
 
-pub(crate) fn of(shape: &Shape) -> Box<dyn WorkloadKind + '_> {
+pub(crate) fn of(shape: &Shape, prepares_nodes: bool) -> Box<dyn WorkloadKind + '_> {
     match *shape {
-        Shape::DaemonSet => Box::new(daemon_set::DaemonSet),
+        Shape::DaemonSet => Box::new(daemon_set::DaemonSet { prepares_nodes }),
         Shape::Deployment { paused, recreate } => {
             Box::new(deployment::Deployment { paused, recreate })
         }

@@ -17,6 +17,8 @@ enum Tier {
     Broken,
     /// The pod is unready, and unready pods leave no budget for deleting a healthy one.
     InTheWay,
+    /// The node is cordoned for `prepareNode`, by the release or, under `WaitForDrain`, by someone else.
+    Prepared,
     Abandoned,
     Chosen,
     /// Only the new template fits the node, so the change matters most there, and the agent has never been needed there.
@@ -30,6 +32,8 @@ enum Tier {
     Critical,
     /// The pod is unready already, so replacing it would show nothing about the new revision.
     Sick,
+    /// `prepareNode` could not empty the node.
+    Undrained,
 }
 
 /// The old pods that the step may replace, best first.
@@ -86,7 +90,22 @@ pub(super) fn rank<'a>(step: &CurrentStep<'_, 'a>, limit: Limit) -> Vec<OldPod<'
         *round = *count;
         *count += 1;
     }
-    candidates.sort_by_key(|(tier, round, ..)| (*tier, *round));
+    // Of the nodes that could not be emptied, the one that has waited longest is tried first.
+    let given_back = |entry: &SlotState<'_>| {
+        step.release
+            .slots
+            .get(entry.name())
+            .undrained
+            .as_ref()
+            .map(|it| it.at)
+    };
+    candidates.sort_by_key(|(tier, round, entry, _)| {
+        (
+            *tier,
+            (*tier == Tier::Undrained).then(|| given_back(entry)),
+            *round,
+        )
+    });
     candidates
         .into_iter()
         .map(|(_, _, entry, pod)| (*entry, pod))
@@ -111,6 +130,16 @@ fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
         || step
             .stable
             .is_some_and(|stable| !step.history.are_same(stable, &pod.revision));
+    let undrained = step.release.slots.get(entry.name()).undrained.as_ref();
+    let is_prepared = step
+        .prepare_node
+        .zip(entry.slot.node)
+        .is_some_and(|(settings, node)| match settings.cordons() {
+            true => node
+                .cordon_of(step.rollout_uid)
+                .is_some_and(|cordon| undrained.is_none_or(|it| it.at < cordon.since)),
+            false => node.unschedulable,
+        });
     match (is_abandoned, pod.ready_since.is_some()) {
         _ if entry.is_gated() => match (chosen, entry.slot.is_cordoned()) {
             (true, _) => Tier::Chosen,
@@ -124,6 +153,8 @@ fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
         _ if begun && !step.release.slots.has_failed(entry.name()) => Tier::Begun,
         _ if entry.repairable => Tier::Broken,
         (true, false) => Tier::Broken,
+        _ if is_prepared => Tier::Prepared,
+        _ if step.prepare_node.is_some() && undrained.is_some() => Tier::Undrained,
         (true, true) => Tier::Abandoned,
         (false, false) if is_added() => Tier::Broken,
         (false, false) => Tier::Sick,

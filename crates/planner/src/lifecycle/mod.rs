@@ -1,6 +1,7 @@
 //! Whether a Rollout is in charge of its workload, and what it does while no release can move.
 
 pub(crate) mod charge;
+pub(crate) mod cordons;
 pub(crate) mod idle;
 pub(crate) mod leaving;
 pub(crate) mod mandate;

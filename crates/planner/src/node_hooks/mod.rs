@@ -1,9 +1,11 @@
 //! What runs on a node before its pod is replaced. A new hook is a file here that implements
 //! [`NodeHook`], and a line in `HOOKS`.
 
+pub mod drain;
 mod node_hook;
 pub(crate) mod preflight;
 pub mod preflight_job;
+pub(crate) mod prepare;
 
 use tranche_api::{Fault, Finding};
 
@@ -15,7 +17,7 @@ use crate::release::progress::Progress;
 use crate::release::slot_states::OldPod;
 
 /// The hooks, in order. Each is given the batch without the pods that earlier hooks have held back.
-const HOOKS: &[&dyn NodeHook] = &[&preflight::Preflight];
+const HOOKS: &[&dyn NodeHook] = &[&preflight::Preflight, &prepare::Prepare];
 
 fn in_force(progress: &Progress<'_>) -> impl Iterator<Item = &'static dyn NodeHook> {
     HOOKS.iter().copied().filter(|hook| hook.applies(progress))

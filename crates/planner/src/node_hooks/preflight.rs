@@ -11,6 +11,7 @@ use tranche_protocol::text::digest;
 
 use super::node_hook::NodeHook;
 use super::preflight_job::PreflightJob;
+use super::prepare;
 use crate::checks::answer::CheckResult;
 use crate::checks::request::{CheckKind, CheckRequest};
 use crate::kind::batch::Batch;
@@ -132,7 +133,11 @@ impl NodeHook for Preflight {
                 interval: None,
             }
         };
-        pods.iter().copied().map(ask).collect()
+        pods.iter()
+            .copied()
+            .filter(|(entry, _)| is_needed(progress, entry))
+            .map(ask)
+            .collect()
     }
 
     fn awaited(&self, progress: &Progress<'_>, pods: &[OldPod<'_>]) -> Vec<Finding> {
@@ -143,7 +148,11 @@ impl NodeHook for Preflight {
             ) => Some(entry.finding(None, format!("pre-flight: {why}"))),
             Some(_) => None,
         };
-        pods.iter().copied().filter_map(finding).collect()
+        pods.iter()
+            .copied()
+            .filter(|(entry, _)| is_needed(progress, entry))
+            .filter_map(finding)
+            .collect()
     }
 
     fn faults(&self, progress: &Progress<'_>) -> Vec<Fault> {
@@ -166,9 +175,12 @@ impl NodeHook for Preflight {
 }
 
 /// Whether the slot needs pre-flight. A node that is down could not run the Job. A slot whose failure was already
-/// tolerated is not tested again.
+/// tolerated is not tested again. A node that the release has cordoned has passed already.
 fn is_needed(progress: &Progress<'_>, entry: &SlotState<'_>) -> bool {
-    !entry.is_gated() && !entry.slot.is_down() && !progress.release().slots.has_failed(entry.name())
+    prepare::cordon(progress, entry).is_none()
+        && !entry.is_gated()
+        && !entry.slot.is_down()
+        && !progress.release().slots.has_failed(entry.name())
 }
 
 fn round(progress: &Progress<'_>, pod: &Pod) -> String {

@@ -2,6 +2,7 @@
 
 mod condition;
 mod config_map;
+mod cordon;
 mod disruption_budget;
 mod event;
 mod job;
@@ -20,9 +21,11 @@ mod revision;
 mod shape;
 mod store;
 mod system_pod;
+mod tenant;
 mod workload;
 
 pub use config_map::{ConfigMap, Content};
+pub use cordon::Cordon;
 pub use disruption_budget::DisruptionBudget;
 pub use job::{Job, JobPod};
 pub use network::NetworkObject;
@@ -42,4 +45,5 @@ pub use revision::{Revision, Size};
 pub use shape::{Budget, Ordinals, Partitioned, Shape};
 pub use store::{Object, Store};
 pub use system_pod::{SystemPod, critical_nodes};
+pub use tenant::Tenant;
 pub use workload::Workload;

@@ -5,6 +5,7 @@ use tranche_protocol::selector::Labels;
 use tranche_protocol::text::ends_of;
 
 use super::condition::{Condition, condition};
+use super::cordon::Cordon;
 use super::store::Object;
 use tranche_protocol::placement::{Candidate, Taint};
 
@@ -22,7 +23,11 @@ pub struct Node {
     /// The kubelet's message while `Ready` is `False`. A silent kubelet leaves `Ready` as `Unknown`, which
     /// gives `None`.
     pub complaint: Option<String>,
+    /// Whether it is cordoned, and not by a Rollout. Such a node may be about to leave.
     pub cordoned: bool,
+    pub unschedulable: bool,
+    /// The Rollouts' cordons.
+    pub cordons: Box<[Cordon]>,
     /// The conditions other than `Ready`, by type. Each value is `False`, `Unknown`, or the Unix second at
     /// which the condition turned true.
     pub conditions: Labels,
@@ -43,6 +48,10 @@ const LEAVING: [&str; 10] = [
 ];
 
 impl Node {
+    pub fn cordon_of(&self, rollout_uid: &str) -> Option<&Cordon> {
+        self.cordons.iter().find(|it| it.uid == rollout_uid)
+    }
+
     pub(crate) fn is_leaving(&self) -> bool {
         let tainted = |taint: &Taint| LEAVING.contains(&taint.key.as_str());
         let shuts_down = |complaint: &String| complaint.contains("node is shutting down");
@@ -114,6 +123,10 @@ impl From<Wire> for Node {
             status,
         }: Wire,
     ) -> Self {
+        let annotations = metadata.annotations.iter();
+        let cordons: Box<[_]> = annotations
+            .filter_map(|(key, value)| Cordon::read(key, value))
+            .collect();
         Self {
             name: metadata.name,
             version: metadata.resource_version,
@@ -125,7 +138,9 @@ impl From<Wire> for Node {
                 .and_then(|it| it.last_transition_time),
             complaint: condition(&status.conditions, "Ready", "False")
                 .map(|ready| ends_of(&ready.message)),
-            cordoned: spec.unschedulable,
+            cordoned: spec.unschedulable && cordons.is_empty(),
+            unschedulable: spec.unschedulable,
+            cordons,
             conditions: status
                 .conditions
                 .iter()

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use tranche_api::{Stage, Step};
+use tranche_api::{Reason, Stage, Step};
 
-use super::gates::{self, Gate};
+use super::gates::{self, Awaited, Gate, Wait};
 use super::intent::Intent;
 use super::progress::Progress;
 use super::slot_states::SlotState;
@@ -13,7 +13,7 @@ use crate::checks::readings::baseline;
 use crate::decision::event::Event;
 use crate::kind::Motion;
 use crate::kind::batch::Batch;
-use crate::node_hooks;
+use crate::node_hooks::{self, prepare};
 use crate::objects::Pod;
 use crate::traffic::wanted;
 
@@ -41,6 +41,7 @@ pub(super) fn advance<'a>(
         let number = progress.release().step;
         progress = position::go_to(progress, number, Stage::Replacing);
     }
+    progress = prepare::give_up(progress, events);
     loop {
         progress = note_coverage(progress);
         if let Gate::Wait(routing) = wanted::gate(&progress) {
@@ -64,7 +65,7 @@ pub(super) fn advance<'a>(
         }
         let (number, done) = (progress.release().step, progress.counts().is_done());
         if progress.release().stage == Stage::Replacing {
-            if !done {
+            if !done || prepare::is_giving_back(&progress) {
                 return replace(progress);
             }
             progress = complete_step(progress, events);
@@ -153,6 +154,21 @@ fn replace(progress: Progress<'_>) -> (Progress<'_>, Intent) {
     let batch = node_hooks::hold_back(&progress, batch, || {
         progress.kind().due(&progress.current())
     });
+    let has_only_undrained_nodes =
+        batch.awaits_drain && batch.cordons.is_empty() && progress.counts().unsettled == 0;
+    if let Some((nodes, again)) = prepare::undrained(&progress)
+        .zip(prepare::due(&progress))
+        .filter(|_| has_only_undrained_nodes)
+    {
+        let wait = Wait {
+            awaited: Awaited::ExternalBlocker,
+            reason: Reason::DrainBlocked,
+            detail: format!(
+                "these nodes could not be drained, and the next try is at {again:.0}: {nodes}"
+            ),
+        };
+        return (progress, Intent::Pause(wait));
+    }
     take(progress, batch)
 }
 

@@ -6,13 +6,13 @@ use tranche_protocol::text::{LISTED, some_of};
 use super::gates;
 use super::intent::Intent;
 use super::progress::Progress;
-use crate::node_hooks;
+use crate::node_hooks::{self, prepare};
 
 /// Whether the release is waiting for the cluster, so that the progress deadline runs. That includes waiting at a gate
 /// while a canary is unavailable.
 pub(super) fn awaits_cluster(progress: &Progress<'_>, intent: &Intent) -> bool {
     match intent {
-        Intent::Replace(_) => true,
+        Intent::Replace(batch) => !batch.awaits_drain || progress.counts().unsettled > 0,
         Intent::Wait(wait) if wait.awaited.is_automatic() => true,
         Intent::Wait(_) => progress.kind().can_be_staged() && progress.counts().unsettled > 0,
         Intent::Pause(_) | Intent::Restore | Intent::Stop(_) => false,
@@ -50,12 +50,14 @@ pub(super) fn describe(progress: &Progress<'_>, intent: &Intent) -> (String, Vec
         Intent::Restore => "every pod is updated; restoring the workload's own strategy".into(),
         Intent::Stop(verdict) => verdict.message.clone(),
     };
-    if !awaits_cluster(progress, intent) {
+    if !awaits_cluster(progress, intent) && !matches!(intent, Intent::Replace(_)) {
         return (detail, Vec::new());
     }
     let mut findings = findings(progress);
     if let Intent::Replace(batch) = intent {
         findings.extend(node_hooks::awaited(progress, batch));
+        detail
+            .extend(prepare::undrained(progress).map(|nodes| format!("; could not drain {nodes}")));
         detail.extend(
             gates::disruption_budgets::obstacle(progress).map(|budget| format!("; {budget}")),
         );

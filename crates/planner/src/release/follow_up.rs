@@ -14,13 +14,25 @@ use crate::checks::review;
 use crate::decision::contribution::Contribution;
 use crate::kind::batch::Batch;
 use crate::kind::disruption_budgets::TURN_INTERVAL;
-use crate::node_hooks;
+use crate::node_hooks::{self, prepare};
 
 pub(super) fn of(progress: &Progress<'_>, intent: &Intent) -> Contribution {
     Contribution {
         needs_fresh_view: matches!(intent, Intent::Wait(wait) if wait.awaited == Awaited::FreshView),
         wakes: wakes(progress, intent),
         requests: requests(progress, intent),
+        cordons: match intent {
+            Intent::Replace(batch) => batch.cordons.clone(),
+            // That wait lasts a moment, and is no reason to put a half-drained node back in service.
+            Intent::Wait(wait) if wait.awaited == Awaited::FreshView => {
+                let old = progress
+                    .states()
+                    .old()
+                    .filter(|(entry, _)| prepare::cordon(progress, entry).is_some());
+                old.map(|(entry, _)| entry.name().into()).collect()
+            }
+            _ => Vec::new(),
+        },
         presumed_idle: match intent {
             Intent::Replace(_) => gates::presumed_idle(progress),
             // A Deployment that is scaled up gets more new pods even at a gate.
@@ -73,6 +85,7 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
         review::due(progress),
         cure::next_pod_settles(progress),
         refused_pods::due(progress),
+        prepare::due(progress),
         fleet.next_available_at(now),
         awaits_its_turn.then(|| TURN_INTERVAL.after(now)),
     ]

@@ -233,6 +233,8 @@ impl<'a> Progress<'a> {
     pub fn current(&self) -> CurrentStep<'_, 'a> {
         CurrentStep {
             namespace: &self.scope.rollout.metadata.namespace,
+            rollout_uid: &self.scope.rollout.metadata.uid,
+            prepare_node: self.canary().prepare_node.as_ref(),
             workload: self.scope.fleet.workload,
             history: &self.scope.fleet.history,
             release: &self.release,

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tranche_api::{Evictions, Fault, Flaps, PendingError, Release, SlotLists};
+use tranche_api::{Evictions, Fault, Flaps, PendingError, Release, SlotLists, Undrained};
 
 pub(crate) type ReleaseState = Release<SlotRecords>;
 
@@ -27,6 +27,7 @@ pub(crate) struct SlotRecord {
     pub overridden_by_retry: bool,
     pub evictions: Option<Evictions>,
     pub flaps: Option<Flaps>,
+    pub undrained: Option<Undrained>,
     /// An error that may yet heal.
     pub error: Option<PendingError>,
     pub failure: Option<Fault>,
@@ -53,6 +54,7 @@ impl SlotRecords {
             overridden_by_retry: false,
             evictions: None,
             flaps: None,
+            undrained: None,
             error: None,
             failure: None,
         };
@@ -134,6 +136,9 @@ pub(crate) fn read(stored: Release) -> ReleaseState {
         for (name, flaps) in lists.flaps {
             records.entry(name).or_default().flaps = Some(flaps);
         }
+        for (name, undrained) in lists.undrained {
+            records.entry(name).or_default().undrained = Some(undrained);
+        }
         for error in lists.errors {
             records
                 .entry(error.name.clone())
@@ -172,6 +177,9 @@ pub(crate) fn write(release: ReleaseState) -> Release {
             lists
                 .evictions
                 .extend(record.evictions.map(|it| (name.clone(), it)));
+            lists
+                .undrained
+                .extend(record.undrained.map(|it| (name.clone(), it)));
             lists.flaps.extend(record.flaps.map(|it| (name, it)));
             lists.errors.extend(record.error);
             lists.failures.extend(record.failure);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use tranche_api::{Rollout, Span};
+use tranche_api::{PrepareMode, PrepareNode, Rollout, Span};
 use tranche_protocol::config_references;
 use tranche_protocol::config_source::{ConfigKind, ConfigSource};
 use tranche_protocol::text::{excerpt, some_of};
@@ -26,7 +26,10 @@ pub fn of_release(
     if !fleet.can_be_staged() {
         warnings.push("The strategy Recreate cannot be staged: after one approval, Kubernetes replaces every pod at once.".into());
     }
-    warnings.extend(of_on_delete(fleet.workload));
+    warnings.extend(match &rollout.spec.strategy.canary.prepare_node {
+        Some(it) => Some(of_preparing(it)),
+        None => of_on_delete(fleet.workload),
+    });
     warnings.extend(with_staged_config(old, template, staged));
     if !staged.is_empty() {
         warnings.push("While Kubewarden is down, a new pod reads the live config.".into());
@@ -36,10 +39,19 @@ pub fn of_release(
     warnings
 }
 
+fn of_preparing(settings: &PrepareNode) -> String {
+    let timeout = settings.timeout();
+    match settings.mode {
+        PrepareMode::Drain => format!("Each node is cordoned and drained before its pod is replaced. That may take {timeout}, which the duration leaves out."),
+        PrepareMode::Cordon => format!("Each node is cordoned until its pods have ended by themselves. That may take {timeout}, which the duration leaves out."),
+        PrepareMode::WaitForDrain => "A node's pod is replaced only while someone else has cordoned and emptied that node, so the order and the duration are up to them.".into(),
+    }
+}
+
 /// The warning for a workload whose user replaces its pods, as for a GPU driver or a FUSE mount.
 pub fn of_on_delete(workload: &Workload) -> Option<String> {
     workload.is_replaced_by_hand().then(|| format!(
-        "{} has the strategy OnDelete, which is often chosen because a restart harms other pods on the node. A release deletes its pods all the same, and drains no node.",
+        "{} has the strategy OnDelete, which is often chosen because a restart harms other pods on the node. A release deletes its pods all the same, and drains no node unless the Rollout has spec.strategy.canary.prepareNode.",
         workload.name
     ))
 }

@@ -208,6 +208,7 @@ fn supported(rollout: &Rollout, view: &View<'_>) -> Option<ConditionState> {
         .stage_config
         .iter()
         .any(|it| !it.secrets.is_empty());
+    let cordons = canary.prepare_node.as_ref().is_some_and(|it| it.cordons());
     let routes = !canary.traffic_routings.is_empty();
     let queries =
         !rollout.spec.disabled && canary.checks.iter().any(|check| check.prometheus.is_some());
@@ -240,6 +241,11 @@ fn supported(rollout: &Rollout, view: &View<'_>) -> Option<ConditionState> {
                 "To stage a Secret, add {namespace} to the chart value stageConfig.secretNamespaces."
             ),
         )
+    } else if cordons && !installed.is_some_and(|it| it.prepare_node) {
+        (
+            Reason::PrepareNodeNotEnabled,
+            "prepareNode needs the chart value prepareNode.enabled.".into(),
+        )
     } else if routes && view.network.is_none() {
         (
             Reason::TrafficNotEnabled,
@@ -262,6 +268,7 @@ fn supported(rollout: &Rollout, view: &View<'_>) -> Option<ConditionState> {
         let asks = needs_jobs
             || reads_logs
             || stages_secrets
+            || cordons
             || routes
             || queries
             || endpoints().next().is_some();

@@ -56,16 +56,27 @@ pub fn view<'a>(rollout: &Rollout, objects: Objects<'a>) -> View<'a> {
         })
         .partition(|pod| (owned(&pod.owner) || orphaned(pod)) && on_a_node(pod));
     View {
-        fleet: workload.map(|workload| fleet(workload, objects)),
+        fleet: workload.map(|workload| {
+            fleet(
+                workload,
+                objects,
+                rollout.spec.strategy.canary.prepare_node.is_some(),
+            )
+        }),
+        cordons: objects
+            .nodes
+            .iter()
+            .filter_map(|node| Some((node, node.cordon_of(&rollout.metadata.uid)?)))
+            .collect(),
         loans: Loan::all(lent, objects.pods),
         stranded,
         ..View::default()
     }
 }
 
-fn fleet<'a>(workload: &'a Workload, objects: Objects<'a>) -> Fleet<'a> {
+fn fleet<'a>(workload: &'a Workload, objects: Objects<'a>, prepares_nodes: bool) -> Fleet<'a> {
     static NONE: BTreeSet<String> = BTreeSet::new();
-    let kind = kind::of(&workload.shape);
+    let kind = kind::of(&workload.shape, prepares_nodes);
     let history = History::new(workload, objects.revisions, objects.pods);
     let slots = match workload.desired {
         ..=MOST_PODS => kind.slots(workload, &history, objects.pods, objects.nodes),
@@ -77,6 +88,7 @@ fn fleet<'a>(workload: &'a Workload, objects: Objects<'a>) -> Fleet<'a> {
         slots,
         critical_nodes: &NONE,
         other_releases: OtherReleases::default(),
+        prepares_nodes,
         history,
         kind,
     }

@@ -17,7 +17,7 @@ use crate::checks::answer::CheckAnswer;
 use crate::config::secret_key;
 use crate::decision::request_error::RequestError;
 use crate::kind::{self, WorkloadKind};
-use crate::objects::{ConfigMap, DisruptionBudget, Node, Pod, Revision, Store, Workload};
+use crate::objects::{ConfigMap, Cordon, DisruptionBudget, Node, Pod, Revision, Store, Workload};
 use crate::traffic::objects::Network;
 
 #[derive(Debug, Default)]
@@ -28,6 +28,8 @@ pub struct View<'a> {
     pub loans: Vec<Loan<'a>>,
     /// Running pods that are lent, and whose DaemonSet or node is gone. The planner deletes them.
     pub stranded: Vec<&'a Pod>,
+    /// The nodes that this Rollout has cordoned.
+    pub cordons: Vec<(&'a Node, &'a Cordon)>,
     /// Whether the controller is set up to leave this kind of workload alone.
     pub unmanaged: bool,
     /// The name of the Rollout that manages the same workload instead.
@@ -67,6 +69,7 @@ pub struct View<'a> {
 pub struct Installed {
     pub jobs: bool,
     pub log_checks: bool,
+    pub prepare_node: bool,
     /// Whether the Secrets of the Rollout's namespace may be staged.
     pub secrets: bool,
     pub endpoints: Vec<String>,
@@ -163,6 +166,7 @@ pub struct Fleet<'a> {
     /// The nodes that Tranche itself depends on. A release updates them after the other healthy nodes.
     pub critical_nodes: &'a BTreeSet<String>,
     pub other_releases: OtherReleases<'a>,
+    pub(crate) prepares_nodes: bool,
     pub(crate) history: History<'a>,
     pub(crate) kind: Box<dyn WorkloadKind + 'a>,
 }
@@ -195,7 +199,7 @@ impl<'a> Fleet<'a> {
         Self {
             slots,
             history: self.history.clone(),
-            kind: kind::of(&self.workload.shape),
+            kind: kind::of(&self.workload.shape, self.prepares_nodes),
             ..*self
         }
     }

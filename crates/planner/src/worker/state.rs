@@ -587,6 +587,8 @@ impl Worker {
         match (&failure, action) {
             // The deleted object's watch will report the deletion, which causes the next pass.
             (None, Action::DeleteSnapshot(_) | Action::DeleteRevision(_)) => return,
+            // So will the watch of the nodes.
+            (None, Action::Cordon(..) | Action::Uncordon(..)) => return,
             (None, Action::Route(write)) if write.is_deletion() => return,
             (Some(RequestError::Stale), _) => return,
             (Some(RequestError::Unknown(_)), _) if action.moves_pods() => self.selector = None,

@@ -16,6 +16,7 @@ mod notices;
 mod other_pods;
 mod pairing;
 mod preflight;
+mod prepare_node;
 mod queries;
 mod readings;
 mod replica_sets;

@@ -69,6 +69,7 @@ impl Asked {
                             prometheus::compare(measure, rate)
                         })
                 }
+                CheckKind::Drain(drain) => drain.review(&[]).1,
                 CheckKind::Preflight(preflight) => {
                     of_image(api, preflight.pod_spec["containers"][0]["image"].as_str())
                 }

@@ -230,7 +230,9 @@ impl<C: Conditions> World<C> {
                     self.schedule(Delay::PodStart, task);
                 }
             }
-            Event::Cordon(name, cordoned) => api.edit_node(&name, |node| node.cordoned = cordoned),
+            Event::Cordon(name, cordoned) => api.edit_node(&name, |node| {
+                (node.cordoned, node.unschedulable) = (cordoned, cordoned)
+            }),
             Event::Sick(name, sick) => {
                 self.tend_all(&name);
                 match sick {

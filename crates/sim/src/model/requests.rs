@@ -132,6 +132,9 @@ fn perform(
         }
         Action::Record(_) => record(api, planned()?),
         Action::Resize(resize) => set_size(api, resize),
+        Action::Cordon(..) | Action::Uncordon(..) => Err(RequestError::Refused(
+            "the chart value prepareNode.enabled is off".into(),
+        )),
         Action::CreateSecretKey => config::create_key(api, planned()?).map(Reply::Snapshot),
         Action::Snapshot { name, source, .. } => {
             config::snapshot(api, planned()?, name, source.as_deref()).map(Reply::Snapshot)

@@ -114,6 +114,7 @@ impl Driver {
                     wrong_policy_account: None,
                     jobs: true,
                     log_checks: true,
+                    prepare_node: false,
                     secrets: api.config.kind == ConfigKind::Secret,
                     endpoints: Vec::new(),
                 }),

@@ -29,7 +29,10 @@ fn a_bad_value_reaches_one_pod_and_a_good_one_all(kind: Workload) {
     );
 
     let status = s.release_to_gate(|| s.set_config("two"));
-    assert_says(text(&status["message"]), &["Config changed: the ConfigMap settings"]);
+    assert_says(
+        text(&status["message"]),
+        &["Config changed: the ConfigMap settings"],
+    );
     s.await_readers(&[("one", 2), ("two", 1)]);
     s.approve();
     s.await_healthy();

@@ -26,16 +26,19 @@ const PATCH_ROUTE: Right = (
     "may patch the HTTPRoute edge",
 );
 
-/// Gives `user` a right in the scenario's namespace, or to nodes in the cluster, and waits until it applies.
+/// Gives `user` a right in the scenario's namespace, or in the cluster if it is to nodes or its verb ends in `*`, and waits until it applies.
 fn grant(s: &Scenario, user: &str, right: &str) {
     let (verb, target) = right.split_once(' ').unwrap();
     let (target, name) = target.split_once('/').unwrap_or((target, ""));
     let (resource, group) = target.split_once('.').unwrap_or((target, ""));
     let group_path = "/apis/rbac.authorization.k8s.io/v1";
     let (kind, namespace, roles) = match resource {
-        "nodes" => ("ClusterRole", "", format!("{group_path}/clusterrole")),
+        _ if resource == "nodes" || verb.ends_with('*') => {
+            ("ClusterRole", "", format!("{group_path}/clusterrole"))
+        }
         _ => ("Role", s.namespace.as_str(), s.path(group_path, "role")),
     };
+    let verb = verb.trim_end_matches('*');
     let role = format!("{}-{user}-{verb}-{resource}-{name}", s.namespace);
     let (resource, subresource) = resource.split_once(':').unwrap_or((resource, ""));
     let whole = [resource, subresource]
@@ -177,6 +180,16 @@ fn assert_daemon_set_rows(s: &Scenario) {
                 ("get secrets/c", "may get the Secret c"),
             ],
         ),
+        (
+            none(),
+            canary(json!({"prepareNode": {}})),
+            &[
+                ("list* pods", "may list pods in every namespace"),
+                ("patch nodes", "may patch nodes"),
+                ("create* pods:eviction", "may evict pods in every namespace"),
+            ],
+        ),
+        (canary(json!({"prepareNode": {}})), none(), workload),
         (none(), query("up", 1), &[QUERY]),
         (query("up", 1), query("salaries", 1), &[QUERY]),
         (query("up", 1), query("up", 2), &[]),
@@ -419,7 +432,12 @@ fn a_spec_that_needs_every_right_at_once_is_within_the_api_servers_budget() {
         json!({"after": ["a"]}),
     );
     let policy = json!({"kinds": ["DaemonSet", "Deployment", "StatefulSet"], "template": spec});
+    let drained = merged(
+        spec.clone(),
+        canary(json!({"preflight": true, "prepareNode": {}})),
+    );
     for object in [
+        rollout(Workload::DaemonSet, &drained),
         rollout(Workload::Deployment, &merged(spec, routed)),
         json!({"apiVersion": "tranche.dev/v1beta1", "kind": "ClusterRolloutPolicy", "metadata": {"name": "costly"}, "spec": policy}),
     ] {

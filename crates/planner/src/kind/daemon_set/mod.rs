@@ -19,7 +19,10 @@ use crate::view::loan::Loan;
 use crate::view::slot::Slot;
 
 #[derive(Debug)]
-pub(super) struct DaemonSet;
+pub(super) struct DaemonSet {
+    /// Whether each node is emptied first. A second pod would then serve nobody, so there is no surge.
+    pub prepares_nodes: bool,
+}
 
 impl WorkloadKind for DaemonSet {
     fn slots<'a>(
@@ -105,7 +108,9 @@ impl WorkloadKind for DaemonSet {
 
     /// A step that sets its own `maxUnavailable` overrides the DaemonSet's `maxSurge` too, and so does not surge.
     fn surges(&self, workload: &Workload, step: &Step) -> bool {
-        step.max_unavailable.is_none() && !workload.budget.max_surge.is_zero()
+        !self.prepares_nodes
+            && step.max_unavailable.is_none()
+            && !workload.budget.max_surge.is_zero()
     }
 
     fn empty_step(&self) -> (Reason, &'static str) {

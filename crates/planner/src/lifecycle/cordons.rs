@@ -1,0 +1,78 @@
+//! Cordons the nodes that a release wants emptied, and gives each back as soon as nothing needs it.
+//!
+//! The cordons are read from the nodes themselves in every pass. So none is forgotten, whatever has become of the release.
+
+use tranche_protocol::text::some_of;
+
+use super::mandate::Mandate;
+use crate::decision::action::Action;
+use crate::decision::contribution::{Block, Contribution};
+use crate::objects::{Cordon, Node, Pod};
+use crate::pass::Pass;
+use crate::view::input::Fleet;
+
+pub(crate) fn contribute(
+    pass: &mut Pass<'_>,
+    mandate: Mandate<'_>,
+    release: &Contribution,
+) -> Contribution {
+    let (view, meta) = (pass.view, &pass.rollout.metadata);
+    pass.status.cordoned_nodes = Some(view.cordons.len()).filter(|it| *it > 0);
+    let mut own = Contribution::default();
+    let names = some_of(view.cordons.iter().map(|(node, _)| &node.name));
+    if !view.installed.is_some_and(|it| it.prepare_node) {
+        own.notes.extend(names.map(|it| format!("The controller may no longer uncordon {it}. Set the chart value prepareNode.enabled, or run {}.", pass.rollout.command("release"))));
+        return own;
+    }
+    own.notes
+        .extend(names.map(|it| format!("Cordoned by this Rollout: {it}.")));
+    let is_needed = |node: &Node| match mandate {
+        Mandate::Release(fleet) | Mandate::Judge(fleet) => {
+            release.cordons.contains(&node.name) || awaits_its_agent(pass, fleet, node)
+        }
+        Mandate::Observe(_) | Mandate::Withdraw | Mandate::Unsure => false,
+    };
+    for (node, cordon) in &view.cordons {
+        let (name, cordon) = (node.name.clone(), (*cordon).clone());
+        match (is_needed(node), node.unschedulable) {
+            (false, _) => own.actions.push(Action::Uncordon(name, cordon)),
+            // Someone has uncordoned it. To have the node back, they can pause the release.
+            (true, false) if release.cordons.contains(&name) => {
+                own.actions.push(Action::Cordon(name, cordon))
+            }
+            (true, _) => {}
+        }
+    }
+    let cordon = Cordon {
+        uid: meta.uid.clone(),
+        namespace: meta.namespace.clone(),
+        rollout: meta.name.clone(),
+        since: pass.now,
+    };
+    let is_new = |name: &&String| view.cordons.iter().all(|(node, _)| node.name != **name);
+    own.actions.extend(
+        release
+            .cordons
+            .iter()
+            .filter(is_new)
+            .map(|name| Action::Cordon(name.clone(), cordon.clone())),
+    );
+    own.blocks.extend(
+        (meta.deletion_timestamp.is_some() && !view.cordons.is_empty()).then_some(Block::Ending),
+    );
+    own
+}
+
+/// Whether the workload is held, and the node has no agent that other pods could rely on. So a node whose new pod has
+/// failed stays cordoned until a pod that works is back. A pod that has missed its config is about to be replaced again.
+fn awaits_its_agent(pass: &Pass<'_>, fleet: &Fleet<'_>, node: &Node) -> bool {
+    let works = |pod: &Pod| {
+        !pod.reads_live_config()
+            && pod
+                .available_at(fleet.workload.min_ready)
+                .is_some_and(|it| it <= pass.now)
+    };
+    let mut slots = fleet.slots.iter();
+    fleet.workload.hold.is_some()
+        && slots.any(|slot| slot.name == node.name && slot.wanted && !slot.running().any(works))
+}

@@ -1,0 +1,47 @@
+//! A Rollout's cordon of a node.
+//!
+//! Each Rollout applies `spec.unschedulable` and an annotation of its own, server-side, as a field manager of its own. To
+//! give the node back it applies nothing. Kubernetes then removes `unschedulable` only if no other manager has set it, so
+//! two Rollouts can share a drain, and nobody else's cordon is lifted.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// The annotation's key is this and the Rollout's UID.
+const ANNOTATION: &str = "tranche.dev/cordon-";
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cordon {
+    #[serde(skip)]
+    pub uid: String,
+    pub namespace: String,
+    pub rollout: String,
+    pub since: Timestamp,
+}
+
+impl Cordon {
+    /// An annotation whose value cannot be read is still a cordon, so that it is still given back.
+    pub(super) fn read(key: &str, value: &str) -> Option<Self> {
+        Some(Self {
+            uid: key.strip_prefix(ANNOTATION)?.into(),
+            ..serde_json::from_str(value).unwrap_or_default()
+        })
+    }
+
+    pub fn manager(&self) -> String {
+        format!("tranche-cordon-{}", self.uid)
+    }
+
+    /// What to apply in order to cordon `node`, or else to give it back.
+    pub fn manifest(&self, node: &str, cordons: bool) -> Value {
+        let mut manifest = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": node}});
+        if cordons {
+            manifest["metadata"]["annotations"] =
+                json!({format!("{ANNOTATION}{}", self.uid): json!(self).to_string()});
+            manifest["spec"] = json!({"unschedulable": true});
+        }
+        manifest
+    }
+}
