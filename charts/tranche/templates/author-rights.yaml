@@ -79,8 +79,8 @@ spec:
     - name: newSecrets
       expression: >-
         variables.spec.?stageConfig.?secrets.orValue([]).filter(name, !(name in variables.oldSpec.?stageConfig.?secrets.orValue([])))
-    - name: prepares
-      expression: has(variables.canary.prepareNode) && variables.canary.?prepareNode != variables.oldCanary.?prepareNode
+    - name: changesPreparing
+      expression: variables.canary.?prepareNode != variables.oldCanary.?prepareNode
     - name: prepareMode
       expression: variables.canary.?prepareNode.?mode.orValue('Drain')
     - name: followsAnother
@@ -101,6 +101,9 @@ spec:
         variables.canary.steps.exists(step, has(step.maxUnavailable) && !variables.oldSteps.exists(old,
           old.?maxUnavailable == step.?maxUnavailable && old.replicas == step.replicas
           && old.?nodeSelector == step.?nodeSelector))
+    # A step's budget also says how many nodes are drained at once.
+    - name: prepares
+      expression: has(variables.canary.prepareNode) && (variables.changesPreparing || variables.setsBudget)
     - name: routing
       expression: variables.canary.trafficRoutings[0]
     - name: routes
@@ -116,7 +119,7 @@ spec:
         : dyn(object).?status != dyn(oldObject).?status ? 'write the status of its Rollout'
         : variables.spec.?disabled.orValue(false) != variables.oldSpec.?disabled.orValue(false) ? 'change spec.disabled'
         : variables.changesStaging ? 'change stageConfig'
-        : has(variables.oldCanary.prepareNode) && !has(variables.canary.prepareNode) ? 'remove prepareNode'
+        : variables.changesPreparing ? 'change prepareNode'
         : variables.setsBudget ? 'add or change a step that has maxUnavailable'
         : 'enableExtraWorkloadForCanary' in variables.turnedOn ? 'turn enableExtraWorkloadForCanary on'
         : variables.canary.?onFailure.orValue('') != 'Pause' && variables.oldCanary.?onFailure.orValue('') == 'Pause'

@@ -40,7 +40,8 @@ pub enum PrepareMode {
 
 impl PrepareNode {
     pub fn timeout(&self) -> Span {
-        self.timeout.unwrap_or(Span::seconds(1800))
+        self.timeout
+            .map_or(Span::seconds(1800), |it| it.max(Span::seconds(1)))
     }
 
     /// Whether Tranche itself cordons the node.

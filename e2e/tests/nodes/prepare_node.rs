@@ -73,10 +73,12 @@ fn it_sees_no_failure_through_a_release_a_killed_controller_and_a_rollback_and_a
         assert_eq!(cordoned(&s), 0);
 
         // The application does notice an agent that is replaced beneath it.
-        s.excuse_release();
         s.set_image(V1);
+        s.excuse_release();
         s.tranche("release agent").ok();
         s.await_rolled_out();
+        // Helm took the controller's rights away before its pods had ended.
+        s.cluster().audit.excuse_refusals();
         assert_ne!(failures(&s), "");
     });
 }

@@ -174,12 +174,8 @@ fn condition(
     status: &Status,
 ) -> (bool, Reason, String) {
     let (fleet, stamp) = (review.fleet, &review.fleet.workload.stamp);
-    let kinds = || {
-        stamp
-            .keys()
-            .chain(review.wanted.keys())
-            .map(|key| is_secret(key))
-    };
+    let asked = staged(&review.rollout.spec, fleet.workload);
+    let kinds = || stamp.keys().chain(asked.keys()).map(|key| is_secret(key));
     let kind = match (kinds().any(|it| it), kinds().all(|it| it)) {
         (false, _) => "ConfigMap",
         (true, true) => "Secret",
@@ -256,17 +252,14 @@ fn condition(
         );
         return (false, Reason::ConfigNotReleased, message);
     }
-    let mut asked = staged(&review.rollout.spec, fleet.workload)
-        .into_keys()
-        .filter(|key| is_secret(key));
-    if !review.snapshots.config_maps.allows_secrets && asked.next().is_some() {
+    if !review.snapshots.config_maps.allows_secrets && asked.keys().any(|key| is_secret(key)) {
         let message = format!(
             "No Secret is staged, so an edit to one reaches every pod at once. Add {} to the chart value stageConfig.secretNamespaces. Until then, any snapshots of Secrets stay.",
             review.rollout.metadata.namespace
         );
         return (false, Reason::SecretsNotAllowed, message);
     }
-    let to_stage = staged(&review.rollout.spec, fleet.workload).into_keys();
+    let to_stage = asked.keys();
     if let Some(live) = some_sources(to_stage).filter(|_| review.deferred) {
         let message = format!(
             "Config is staged from the next release on. Until then, an edit to the {live} reaches every pod at once. To stage it now, which replaces the pods in steps, run {}.",

@@ -98,7 +98,12 @@ pub(crate) fn next<'a>(
     };
     // Under `prepareNode`, a working agent goes only from a node that a release has emptied.
     let is_drained = |pod: &Pod| {
-        let mut cordoned = pass.view.cordons.iter().map(|(node, _)| &node.name);
+        let emptied = pass
+            .view
+            .cordons
+            .iter()
+            .filter(|(_, it)| pod.was_created_since(it.since));
+        let mut cordoned = emptied.map(|(node, _)| &node.name);
         !fleet.prepares_nodes
             || pod.ready_since.is_none()
             || cordoned.any(|it| Some(it) == pod.node.as_ref())

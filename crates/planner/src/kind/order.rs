@@ -154,7 +154,7 @@ fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
         _ if entry.repairable => Tier::Broken,
         (true, false) => Tier::Broken,
         _ if is_prepared => Tier::Prepared,
-        _ if step.prepare_node.is_some() && undrained.is_some() => Tier::Undrained,
+        (_, true) if step.prepare_node.is_some() && undrained.is_some() => Tier::Undrained,
         (true, true) => Tier::Abandoned,
         (false, false) if is_added() => Tier::Broken,
         (false, false) => Tier::Sick,

@@ -72,7 +72,16 @@ fn awaits_its_agent(pass: &Pass<'_>, fleet: &Fleet<'_>, node: &Node) -> bool {
                 .available_at(fleet.workload.min_ready)
                 .is_some_and(|it| it <= pass.now)
     };
+    let release = pass.status.release.as_ref().filter(|it| !it.rollback);
+    let is_untouched = |pod: &Pod| {
+        pass.status.stable_revision.as_ref() == Some(&pod.revision)
+            && release.is_some_and(|it| it.revision != pod.revision)
+    };
     let mut slots = fleet.slots.iter();
     fleet.workload.hold.is_some()
-        && slots.any(|slot| slot.name == node.name && slot.wanted && !slot.running().any(works))
+        && slots.any(|slot| {
+            slot.name == node.name
+                && slot.wanted
+                && !slot.running().any(|pod| works(pod) || is_untouched(pod))
+        })
 }

@@ -68,6 +68,14 @@ fn rests_until(progress: &Progress<'_>, entry: &SlotState<'_>) -> Option<Timesta
         .filter(|it| progress.scope.now < *it)
 }
 
+/// Whether the node is cordoned for this release, and within its timeout.
+pub(crate) fn is_draining(progress: &Progress<'_>, entry: &SlotState<'_>) -> bool {
+    let cordon = cordon(progress, entry)
+        .zip(settings(progress))
+        .filter(|_| rests_until(progress, entry).is_none());
+    cordon.is_some_and(|(it, settings)| progress.scope.now < settings.timeout().after(it.since))
+}
+
 fn round(progress: &Progress<'_>, (entry, pod): &OldPod<'_>) -> String {
     let since = cordon(progress, entry)
         .map(|it| it.since)
@@ -123,8 +131,8 @@ impl NodeHook for Prepare {
                 .iter()
                 .any(|it| it.pod().is_some_and(|it| it.uid == pod.uid));
             let takes = rests_until(progress, entry).is_none()
-                && (is_ours(entry) || is_next && (room > 0 || !cordons));
-            room -= usize::from(takes && cordons && !is_ours(entry));
+                && (is_ours(entry) || is_next && (room > 0 || !cordons || !entry.serving));
+            room -= usize::from(takes && cordons && !is_ours(entry) && entry.serving);
             if takes {
                 batch.prepared.push(entry.name().into());
                 batch.cordons.extend(cordons.then(|| entry.name().into()));

@@ -23,12 +23,15 @@ pub(super) fn of(progress: &Progress<'_>, intent: &Intent) -> Contribution {
         requests: requests(progress, intent),
         cordons: match intent {
             Intent::Replace(batch) => batch.cordons.clone(),
-            // That wait lasts a moment, and is no reason to put a half-drained node back in service.
-            Intent::Wait(wait) if wait.awaited == Awaited::FreshView => {
+            // These waits often last a moment, and are no reason to put a half-drained node back in service.
+            Intent::Wait(wait)
+                if wait.awaited == Awaited::FreshView
+                    || wait.reason == Reason::DisruptionBudget =>
+            {
                 let old = progress
                     .states()
                     .old()
-                    .filter(|(entry, _)| prepare::cordon(progress, entry).is_some());
+                    .filter(|(entry, _)| prepare::is_draining(progress, entry));
                 old.map(|(entry, _)| entry.name().into()).collect()
             }
             _ => Vec::new(),

@@ -280,3 +280,14 @@ fn the_pods_are_treated_as_kubectl_drain_and_the_autoscalers_would() {
         );
     }
 }
+
+#[test]
+fn an_old_pod_that_turns_unready_meanwhile_stops_no_drain_and_keeps_no_cordon() {
+    let mut world = fleet(json!("100%"), json!({}));
+    assert_eq!(step(&mut world), "+a");
+    world.pods[1].ready_since = None;
+    assert_eq!(step(&mut world), "+b");
+
+    world.rollout.spec.strategy.paused = true;
+    assert_eq!(step(&mut world), "-a -b");
+}

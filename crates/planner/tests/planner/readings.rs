@@ -97,12 +97,12 @@ fn a_rate_fails_only_if_it_stays_above_both_its_nodes_past_and_the_fleets_presen
     let cases: [Case; 16] = [
         ("no errors", Some(0.0), 0.0, |_| 0.0, |_| 0.0, "MP"),
         ("five a second", Some(0.0), 0.0, |_| 5.0, |_| 0.0, "MF3"),
-        ("one at each reading", Some(0.0), 0.0, |_| 1.0 / 30.0, |_| 0.0, "MPMF9"),
-        ("doubled, which one pod shows only in many events", Some(1.0), 1.0, |_| 2.0, |_| 1.0, "MP"),
-        ("doubled", Some(20.0), 20.0, |_| 40.0, |_| 20.0, "MF9"),
-        ("tripled on a quiet node", Some(1.0), 5.0, |_| 3.0, |_| 5.0, "MF9"),
-        ("tripled while the fleet triples", Some(1.0), 1.0, |_| 9.0, |_| 3.0, "MF9"),
-        ("beginning late", Some(0.0), 0.0, |tick| if tick > 16 { 5.0 } else { 0.0 }, |_| 0.0, "MPF19"),
+        ("one at each reading", Some(0.0), 0.0, |_| 1.0 / 30.0, |_| 0.0, "MPMF18"),
+        ("doubled, which one pod alone does not show", Some(1.0), 1.0, |_| 2.0, |_| 1.0, "MP"),
+        ("tripled", Some(20.0), 20.0, |_| 60.0, |_| 20.0, "MF18"),
+        ("tripled on a quiet node", Some(1.0), 5.0, |_| 3.0, |_| 5.0, "MF18"),
+        ("tripled while the fleet triples", Some(1.0), 1.0, |_| 9.0, |_| 3.0, "MF18"),
+        ("beginning late", Some(0.0), 0.0, |tick| if tick > 16 { 5.0 } else { 0.0 }, |_| 0.0, "MPMPF19"),
         ("a busy node", Some(9.0), 1.0, |_| 9.0, |_| 1.0, "MP"),
         ("a busy node in a fleet-wide incident", Some(9.0), 1.0, |_| 90.0, |_| 10.0, "MP"),
         ("an incident after none", Some(0.0), 0.0, |_| 5.0, |_| 5.0, "MP"),
@@ -149,7 +149,7 @@ fn a_fleet_whose_nodes_go_their_own_ways_raises_the_bar() {
 fn a_traffic_step_may_give_the_new_pod_more_errors_and_more_work() {
     let mut comparison = comparison(json!({"logs": {}}), Some(1.0), 1.0);
     let read = |pod: &str, _| count(if pod == "canary" { 5.0 } else { 0.5 });
-    assert_eq!(outline(results(&comparison, read)), "MF3");
+    assert_eq!(outline(results(&comparison, read)), "MF18");
     comparison.load = 5.0;
     assert_eq!(outline(results(&comparison, read)), "MP");
 }
@@ -391,5 +391,5 @@ fn a_doubled_rate_is_stopped_once_a_few_new_pods_have_it() {
     };
     comparison.new = ["new-1", "new-2", "new-3"].map(like).into();
     let read = |pod: &str, _| count(if pod.starts_with("new") { 2.0 } else { 1.0 });
-    assert_eq!(outline(results(&comparison, read)), "MF9");
+    assert_eq!(outline(results(&comparison, read)), "MF18");
 }

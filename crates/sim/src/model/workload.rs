@@ -220,7 +220,7 @@ fn name_revision(api: &mut Api, workload: &Workload) {
         .any(|key| matches!(ConfigSource::of(key), ConfigSource::Included(_)))
     {
         image += if image.contains('~') {
-            "-included"
+            "included"
         } else {
             "~included"
         };

@@ -8,6 +8,7 @@ mod model;
 mod node_faults;
 mod other_pods;
 mod queue;
+mod recorded;
 mod regressions;
 mod safety;
 mod story;

@@ -184,6 +184,7 @@ fn assert_daemon_set_rows(s: &Scenario) {
             none(),
             canary(json!({"prepareNode": {}})),
             &[
+                PATCH_WORKLOAD,
                 ("list* pods", "may list pods in every namespace"),
                 ("patch nodes", "may patch nodes"),
                 ("create* pods:eviction", "may evict pods in every namespace"),

@@ -1,7 +1,7 @@
 //! Judges a rate: a counter, or the matching lines of a log.
 //!
 //! There are two rules. A rate that is several times too high fails after three points. A rate that is only over
-//! `maxRatio` needs nine. Either must show in each third of those points, so that one burst fails nothing.
+//! `maxRatio` needs 18. Either must show in each third of those points, so that one burst fails nothing.
 
 use super::comparison::{Comparison, SampledPod, against, rounded};
 use super::series::{PodSeries, Point, Series, likely_range};
@@ -13,7 +13,7 @@ const FLOOR: f64 = 1.0 / 300.0;
 const UNKNOWN_DRIFT: f64 = 4.0;
 
 /// The limit is this many times higher for a single new pod, whose node may have grown busy by itself.
-const ONE_POD: f64 = 1.25;
+const ONE_POD: f64 = 1.4;
 /// The share of the limit that each third of the points must be over.
 const IN_EACH_THIRD: f64 = 0.85;
 /// Stable pods that differ by no more than this do not raise the limit.
@@ -33,10 +33,10 @@ struct Rule {
 const SUDDEN: Rule = Rule {
     fewest: 3,
     most: 3,
-    margin: 4.0,
+    margin: 6.0,
 };
 const LASTING: Rule = Rule {
-    fewest: 9,
+    fewest: 18,
     most: 20,
     margin: 1.0,
 };
