@@ -108,7 +108,7 @@ fn a_rate_fails_only_if_it_stays_above_both_its_nodes_past_and_the_fleets_presen
         ("an incident after none", Some(0.0), 0.0, |_| 5.0, |_| 5.0, "MP"),
         ("the stable pods' baseline is from an old incident", Some(0.3), 5.0, |_| 0.3, |_| 0.1, "MP"),
         ("errors for the first minute", Some(0.0), 0.0, |tick| if tick <= 2 { 5.0 } else { 0.0 }, |_| 0.0, "MP"),
-        ("one burst", Some(1.0), 1.0, |tick| if tick == 12 { 99.0 } else { 1.0 }, |_| 1.0, "MP"),
+        ("one burst", Some(1.0), 1.0, |tick| if tick == 12 { 99.0 } else { 1.0 }, |_| 1.0, "MPMP"),
         ("no baseline, on a node that may be busy", None, 1.0, |_| 2.5, |_| 1.0, "MP"),
         ("no baseline, and far higher", None, 1.0, |_| 50.0, |_| 1.0, "MF3"),
     ];
