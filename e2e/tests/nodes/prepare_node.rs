@@ -68,6 +68,7 @@ fn it_sees_no_failure_through_a_release_a_killed_controller_and_a_rollback_and_a
         s.await_status("a node that stays cordoned", |it| {
             text(&it["message"]).contains("it still has fleet/shop-")
         });
+        assert_eq!(s.cluster().audit.refusals(), Vec::<String>::new());
         s.sh("helm uninstall tranche -n tranche-system --wait --timeout 80s")
             .ok();
         assert_eq!(cordoned(&s), 0);
