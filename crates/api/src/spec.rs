@@ -57,6 +57,12 @@ pub struct Spec {
     pub strategy: Strategy,
 }
 
+impl Spec {
+    pub fn stages_secrets(&self) -> bool {
+        self.stage_config.iter().any(|it| !it.secrets.is_empty())
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "crd", derive(JsonSchema))]
 #[serde(rename_all = "camelCase")]

@@ -77,10 +77,10 @@ impl Reader<'_> {
             memory.pods.remove(&pod.uid);
             memory.pods.extend(found.map(|it| (pod.uid.clone(), it)));
         }
-        let sampled = || comparison.new.iter().chain(&comparison.stable);
+
         memory
             .pods
-            .retain(|uid, _| sampled().any(|pod| pod.uid == *uid));
+            .retain(|uid, _| comparison.sampled().any(|pod| pod.uid == *uid));
         memory.series.forget_others(comparison, Timestamp::now());
         judge(comparison, &memory.series, Timestamp::now())
     }

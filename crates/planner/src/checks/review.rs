@@ -139,12 +139,7 @@ fn status(progress: &Progress<'_>, check: &Check) -> CheckStatus {
             ..CheckStatus::default()
         },
     };
-    let answer = progress
-        .scope
-        .view
-        .answers
-        .iter()
-        .find(|it| it.round == status.round);
+    let answer = progress.scope.view.answer(&status.round);
     let latest = answer.map(|it| (it.result.clone(), it.taken));
     // A check is no longer asked once no new pod is available, so its last pass lapses then too.
     let latest = latest.filter(|(it, _)| *it != CheckResult::Passed || is_measurable(progress));

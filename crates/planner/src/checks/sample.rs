@@ -5,7 +5,8 @@ use jiff::Timestamp;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct UpdatedNode {
     pub name: String,
-    /// When the node's new pod was created, or had its scheduling gate removed. The `otherPods` check stores the start of its comparison here instead.
+    /// When the node's new pod was created, or had its scheduling gate removed. The `otherPods` check stores
+    /// the start of its comparison here instead.
     pub since: Timestamp,
 }
 

@@ -86,14 +86,9 @@ pub(super) fn drive(
         && actions.is_empty()
         && !matches!(phase, Some(Phase::Progressing | Phase::RollingBack));
     let unused = match !is_draft && !is_mended && is_still && fleet.target.is_some() {
-        true => review.snapshots.prune(
-            config.offered.iter(),
-            pass.rollout
-                .spec
-                .stage_config
-                .iter()
-                .any(|it| !it.secrets.is_empty()),
-        ),
+        true => review
+            .snapshots
+            .prune(config.offered.iter(), pass.rollout.spec.stages_secrets()),
         false => Vec::new(),
     };
     // Delete snapshots only on a fresh view. A watch that lags could hide a revision or pod that still names one.

@@ -91,14 +91,8 @@ pub(super) fn rank<'a>(step: &CurrentStep<'_, 'a>, limit: Limit) -> Vec<OldPod<'
         *count += 1;
     }
     // Of the nodes that could not be emptied, the one that has waited longest is tried first.
-    let given_back = |entry: &SlotState<'_>| {
-        step.release
-            .slots
-            .get(entry.name())
-            .undrained
-            .as_ref()
-            .map(|it| it.at)
-    };
+    let given_back =
+        |entry: &SlotState<'_>| step.release.slots.undrained(entry.name()).map(|it| it.at);
     candidates.sort_by_key(|(tier, round, entry, _)| {
         (
             *tier,
@@ -130,7 +124,7 @@ fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
         || step
             .stable
             .is_some_and(|stable| !step.history.are_same(stable, &pod.revision));
-    let undrained = step.release.slots.get(entry.name()).undrained.as_ref();
+    let undrained = step.release.slots.undrained(entry.name());
     let is_prepared = step
         .prepare_node
         .zip(entry.slot.node)

@@ -193,7 +193,7 @@ fn round(progress: &Progress<'_>, pod: &Pod) -> String {
 }
 
 fn result<'a>(progress: &Progress<'a>, pod: &Pod) -> Option<&'a CheckResult> {
-    let answers = progress.scope.view.answers;
-    let round = (!answers.is_empty()).then(|| round(progress, pod))?;
-    Some(&answers.iter().find(|it| it.round == round)?.result)
+    let view = progress.scope.view;
+    let round = (!view.answers.is_empty()).then(|| round(progress, pod))?;
+    Some(&view.answer(&round)?.result)
 }

@@ -58,22 +58,24 @@ fn is_closed(progress: &Progress<'_>, entry: &SlotState<'_>) -> bool {
 
 /// When a node that was given back may be tried again, if that is still to come.
 fn rests_until(progress: &Progress<'_>, entry: &SlotState<'_>) -> Option<Timestamp> {
-    let undrained = progress
-        .release()
-        .slots
-        .get(entry.name())
-        .undrained
-        .as_ref()?;
+    let undrained = progress.release().slots.undrained(entry.name())?;
     Some(REST.min(settings(progress)?.timeout()).after(undrained.at))
         .filter(|it| progress.scope.now < *it)
 }
 
+/// When the drain of a node that this Rollout has cordoned runs out of time.
+fn times_out_at(progress: &Progress<'_>, entry: &SlotState<'_>) -> Option<Timestamp> {
+    Some(
+        settings(progress)?
+            .timeout()
+            .after(cordon(progress, entry)?.since),
+    )
+}
+
 /// Whether the node is cordoned for this release, and within its timeout.
 pub(crate) fn is_draining(progress: &Progress<'_>, entry: &SlotState<'_>) -> bool {
-    let cordon = cordon(progress, entry)
-        .zip(settings(progress))
-        .filter(|_| rests_until(progress, entry).is_none());
-    cordon.is_some_and(|(it, settings)| progress.scope.now < settings.timeout().after(it.since))
+    rests_until(progress, entry).is_none()
+        && times_out_at(progress, entry).is_some_and(|it| progress.scope.now < it)
 }
 
 fn round(progress: &Progress<'_>, (entry, pod): &OldPod<'_>) -> String {
@@ -88,8 +90,7 @@ fn round(progress: &Progress<'_>, (entry, pod): &OldPod<'_>) -> String {
 
 fn result<'a>(progress: &Progress<'a>, old: &OldPod<'_>) -> Option<&'a CheckResult> {
     let round = is_closed(progress, &old.0).then(|| round(progress, old))?;
-    let mut answers = progress.scope.view.answers.iter();
-    Some(&answers.find(|it| it.round == round)?.result)
+    Some(&progress.scope.view.answer(&round)?.result)
 }
 
 impl NodeHook for Prepare {
@@ -140,10 +141,7 @@ impl NodeHook for Prepare {
             if !takes || result(progress, old) != Some(&CheckResult::Passed) {
                 held.push(&pod.uid);
             }
-            let timeout = cordon(progress, entry)
-                .zip(settings(progress))
-                .map(|(it, settings)| settings.timeout().after(it.since));
-            batch.wake = [batch.wake, timeout]
+            batch.wake = [batch.wake, times_out_at(progress, entry)]
                 .into_iter()
                 .flatten()
                 .filter(|it| progress.scope.now < *it)
@@ -196,20 +194,16 @@ impl NodeHook for Prepare {
 
 /// Records each node that cannot be emptied in time. The step then ranks it last, and wants it cordoned no longer.
 pub(crate) fn give_up<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Progress<'a> {
-    let (Some(settings), now) = (settings(&progress), progress.scope.now) else {
+    if settings(&progress).is_none() {
         return progress;
-    };
+    }
+    let now = progress.scope.now;
     let obstacle = |old: OldPod<'a>| {
-        let since = cordon(&progress, &old.0)
-            .filter(|_| rests_until(&progress, &old.0).is_none())?
-            .since;
+        let timeout =
+            times_out_at(&progress, &old.0).filter(|_| rests_until(&progress, &old.0).is_none())?;
         let reason = match result(&progress, &old)? {
             CheckResult::NotRun(why) => why,
-            CheckResult::Pending(why) | CheckResult::Error(why)
-                if settings.timeout().after(since) <= now =>
-            {
-                why
-            }
+            CheckResult::Pending(why) | CheckResult::Error(why) if timeout <= now => why,
             _ => return None,
         };
         Some((old.0.name(), reason.clone()))
@@ -245,12 +239,7 @@ pub(crate) fn give_up<'a>(progress: Progress<'a>, events: &mut Vec<Event>) -> Pr
 /// The nodes that still have their old pod because they could not be emptied, each with the pod that was in the way.
 pub(crate) fn undrained(progress: &Progress<'_>) -> Option<String> {
     let describe = |(entry, _): OldPod<'_>| {
-        let undrained = progress
-            .release()
-            .slots
-            .get(entry.name())
-            .undrained
-            .as_ref()?;
+        let undrained = progress.release().slots.undrained(entry.name())?;
         Some(format!("{} ({})", entry.name(), undrained.reason))
     };
     some_of(

@@ -40,7 +40,7 @@ pub use pod_metrics::{PodMetrics, ReadablePod};
 pub use preemption::Preemption;
 pub use refusal::Refusal;
 pub use requests::Requests;
-pub(crate) use requests::thousandths;
+pub(crate) use requests::units;
 pub use revision::{Revision, Size};
 pub use shape::{Budget, Ordinals, Partitioned, Shape};
 pub use store::{Object, Store};

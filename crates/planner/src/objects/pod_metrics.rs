@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tranche_protocol::amount::IntOrString;
 
-use super::requests::{Requests, thousandths};
+use super::requests::{Requests, units};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(from = "Value")]
@@ -93,7 +93,6 @@ struct ContainerUsage {
 impl PodMetrics {
     /// The cores and the bytes that its containers use together. It is `None` if it lists no container.
     pub fn total(&self) -> Option<(f64, f64)> {
-        let units = |quantity: &str| Some(thousandths(quantity)? as f64 / 1000.0);
         let mut usages = self.containers.iter().map(|it| &it.usage).peekable();
         usages.peek()?;
         usages.try_fold((0.0, 0.0), |sum, it| {

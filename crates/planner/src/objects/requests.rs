@@ -79,8 +79,13 @@ fn quantities(list: &Value) -> impl Iterator<Item = (String, u64)> {
     })
 }
 
+/// A quantity in its own unit, such as cores or bytes.
+pub(crate) fn units(quantity: &str) -> Option<f64> {
+    Some(thousandths(quantity)? as f64 / 1000.0)
+}
+
 /// Reads a quantity in any form that the API server stores.
-pub(crate) fn thousandths(quantity: &str) -> Option<u64> {
+fn thousandths(quantity: &str) -> Option<u64> {
     let number = quantity.trim_end_matches(char::is_alphabetic);
     let suffix = &quantity[number.len()..];
     let power = |suffixes: &[&str]| {

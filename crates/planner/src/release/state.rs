@@ -88,6 +88,10 @@ impl SlotRecords {
         self.every_node || self.nodes_omitted || self.get(name).listed
     }
 
+    pub fn undrained(&self, name: &str) -> Option<&Undrained> {
+        self.get(name).undrained.as_ref()
+    }
+
     pub fn has_failed(&self, name: &str) -> bool {
         self.get(name).failure.is_some()
     }

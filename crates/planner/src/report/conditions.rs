@@ -203,11 +203,7 @@ fn supported(rollout: &Rollout, view: &View<'_>) -> Option<ConditionState> {
     let (canary, installed) = (&rollout.spec.strategy.canary, view.installed);
     let needs_jobs = canary.preflight || canary.checks.iter().any(|check| check.job.is_some());
     let reads_logs = canary.checks.iter().any(|check| check.logs.is_some());
-    let stages_secrets = rollout
-        .spec
-        .stage_config
-        .iter()
-        .any(|it| !it.secrets.is_empty());
+    let stages_secrets = rollout.spec.stages_secrets();
     let cordons = canary.prepare_node.as_ref().is_some_and(|it| it.cordons());
     let routes = !canary.traffic_routings.is_empty();
     let queries =

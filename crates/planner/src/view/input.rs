@@ -64,6 +64,12 @@ pub struct View<'a> {
     pub network: Option<Network<'a>>,
 }
 
+impl<'a> View<'a> {
+    pub(crate) fn answer(&self, round: &str) -> Option<&'a CheckAnswer> {
+        self.answers.iter().find(|it| it.round == round)
+    }
+}
+
 /// Which kinds of check and node hook the installation allows a release to use.
 #[derive(Debug, Clone, Default)]
 pub struct Installed {

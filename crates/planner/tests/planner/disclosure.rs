@@ -2,31 +2,16 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tranche_api::Span;
 use tranche_planner::checks::answer::CheckResult;
-use tranche_planner::checks::other_pods::Comparison;
-use tranche_planner::checks::sample::UpdatedNode;
 use tranche_planner::objects::{OtherPod, Pod, Preemption};
-use tranche_protocol::amount::Amount;
 
+use crate::other_pods::one_canary;
 use crate::world::{from, store};
 
 #[test]
 fn only_the_failing_pods_of_the_rollouts_own_namespace_are_named() {
     let at = |second| Timestamp::from_second(second).unwrap();
-    let node = UpdatedNode {
-        name: "canary".into(),
-        since: at(100),
-    };
-    let comparison = Comparison {
-        updated: vec![node.clone()],
-        others: vec![],
-        max_failing: Amount::Count(0),
-        grace: Span::seconds(90),
-        namespace: "agents".into(),
-        selector: from(json!({"matchLabels": {"app": "agent"}})),
-        version: 0,
-    };
+    let (node, comparison) = one_canary(at(100), 0);
     let restarted = |namespace: &str, name: &str| OtherPod {
         namespace: namespace.into(),
         name: name.into(),

@@ -10,22 +10,28 @@ use tranche_protocol::amount::Amount;
 
 use crate::world::from;
 
-#[test]
-fn pods_that_are_overdue_in_stopping_fail_the_check_among_any_number_of_healthy_ones() {
-    let at = |second| Timestamp::from_second(second).unwrap();
+/// A node that was updated at `since`, and its comparison with no other node.
+pub fn one_canary(since: Timestamp, max_failing: u32) -> (UpdatedNode, Comparison) {
     let node = UpdatedNode {
         name: "canary".into(),
-        since: at(100),
+        since,
     };
     let comparison = Comparison {
         updated: vec![node.clone()],
         others: vec![],
-        max_failing: Amount::Count(1),
+        max_failing: Amount::Count(max_failing),
         grace: Span::seconds(90),
         namespace: "agents".into(),
         selector: from(json!({"matchLabels": {"app": "agent"}})),
         version: 0,
     };
+    (node, comparison)
+}
+
+#[test]
+fn pods_that_are_overdue_in_stopping_fail_the_check_among_any_number_of_healthy_ones() {
+    let at = |second| Timestamp::from_second(second).unwrap();
+    let (node, comparison) = one_canary(at(100), 1);
     let stopping = |due: i64, finalizers: &[&str], has_network: &str| -> OtherPod {
         let conditions = [json!({"type": "PodReadyToStartContainers", "status": has_network})];
         from(

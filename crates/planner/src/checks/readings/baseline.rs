@@ -35,13 +35,7 @@ fn round(progress: &Progress<'_>, source: &Source) -> String {
 pub(crate) fn note(progress: Progress<'_>) -> Progress<'_> {
     let mut answered = Vec::new();
     for source in sources(&progress) {
-        let round = round(&progress, &source);
-        let answer = progress
-            .scope
-            .view
-            .answers
-            .iter()
-            .find(|it| it.round == round);
+        let answer = progress.scope.view.answer(&round(&progress, &source));
         let baseline = answer.and_then(|it| match &it.result {
             CheckResult::Measured(baseline) => Some(baseline.clone()),
             _ => None,

@@ -43,6 +43,10 @@ pub struct Comparison {
 }
 
 impl Comparison {
+    pub fn sampled(&self) -> impl Iterator<Item = &SampledPod> {
+        self.new.iter().chain(&self.stable)
+    }
+
     /// The figure that `pod` would have if nothing had changed. A pod whose slot has no baseline gets the highest of
     /// any slot, or twice that on a node.
     pub(super) fn before(&self, pod: &SampledPod, of: impl Fn(&Figure) -> f64) -> Option<f64> {

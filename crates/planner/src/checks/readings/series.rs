@@ -79,8 +79,8 @@ impl Series {
     pub fn due<'c>(&self, comparison: &'c Comparison, now: Timestamp) -> Vec<&'c SampledPod> {
         let half = comparison.interval.seconds as f64 / 2.0;
         let is_due = |at: Timestamp| now.duration_since(at).as_secs_f64() >= half;
-        let sampled = comparison.new.iter().chain(&comparison.stable);
-        sampled
+        comparison
+            .sampled()
             .filter(|pod| self.read_at(pod).is_none_or(is_due))
             .collect()
     }
@@ -108,9 +108,9 @@ impl Series {
                 .seconds
                 .saturating_mul(MOST_POINTS as u64),
         );
-        let sampled = || comparison.new.iter().chain(&comparison.stable);
+
         self.pods.retain(|uid, series| {
-            sampled().any(|pod| pod.uid == *uid)
+            comparison.sampled().any(|pod| pod.uid == *uid)
                 || series.is_stable && series.latest.is_some_and(|(at, _)| now < kept.after(at))
         });
     }

@@ -6,7 +6,7 @@ use tranche_api::Check;
 use tranche_protocol::amount::IntOrString;
 use tranche_protocol::text::digest;
 
-use crate::objects::thousandths;
+use crate::objects::units;
 
 /// Matches an error line of logfmt, of JSON, of klog, and of the formats that write `[error]` or `ERROR`.
 pub const ERROR_LINES: &str = r#"(?i:\b(level|lvl|severity|log\.level)"?\s?[=:]\s?"?(err|error|crit|critical|fatal|panic)\b|\[ ?(error|fatal)\])|^[EF]\d{4} |\b(ERROR|FATAL)\b"#;
@@ -67,12 +67,10 @@ impl Source {
             };
             Some((Self::Metric(metric), bounds))
         } else if let Some(it) = &check.resource_usage {
-            let units = |quantity: &Option<IntOrString>| {
-                Some(thousandths(&quantity.as_ref()?.to_string())? as f64 / 1000.0)
-            };
+            let bound = |quantity: &Option<IntOrString>| units(&quantity.as_ref()?.to_string());
             let bounds = Bounds {
-                max: units(&it.max_memory),
-                max_cpu: units(&it.max_cpu),
+                max: bound(&it.max_memory),
+                max_cpu: bound(&it.max_cpu),
                 ..relative(it.max_ratio, 2.0)
             };
             Some((Self::Usage, bounds))
