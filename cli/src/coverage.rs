@@ -54,7 +54,7 @@ pub async fn unprotected(
         (None, None) => Some(gaps::describe(
             kind,
             workload,
-            gaps::of_workload(workload).unwrap_or(Gap::NotSelected),
+            gaps::of_workload(workload, false).unwrap_or(Gap::NotSelected),
             "",
         )),
     };

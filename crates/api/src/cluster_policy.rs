@@ -64,6 +64,11 @@ impl FirstInstall {
 }
 
 impl ClusterPolicySpec {
+    /// Whether its Rollouts for this kind have each node emptied before they replace its pod.
+    pub fn prepares_nodes(&self, kind: Kind) -> bool {
+        kind.has_a_pod_per_node() && self.template["strategy"]["canary"]["prepareNode"].is_object()
+    }
+
     /// The template as the spec of one workload's Rollout, without the fields that its kind cannot have.
     pub fn rollout_spec(&self, subject: &WorkloadRef) -> serde_json::Result<Spec> {
         let mut fields = self.template.as_object().cloned().unwrap_or_default();
@@ -71,7 +76,7 @@ impl ClusterPolicySpec {
         let mut spec: Spec = serde_json::from_value(fields.into())?;
         let canary = &mut spec.strategy.canary;
         if !subject.kind.has_a_pod_per_node() {
-            (canary.spread_by, canary.preflight) = (Vec::new(), false);
+            (canary.spread_by, canary.preflight, canary.prepare_node) = (Vec::new(), false, None);
         }
         canary.enable_extra_workload_for_canary &= subject.kind == Kind::Deployment;
         spec.stage_config

@@ -75,7 +75,7 @@ metadata:
 {}  strategy:
     canary:
       steps:
-{}{}      onFailure: Rollback
+{}{}{}      onFailure: Rollback
 ",
         names::API_VERSION,
         name(workload),
@@ -85,8 +85,22 @@ metadata:
         workload.name,
         stage_config(kind, &choices.live, &read_through_the_api(workload)),
         steps(workload.desired, choices.approval),
+        if drains(kind, workload) {
+            PREPARE_NODE
+        } else {
+            ""
+        },
         judging(kind, &choices.checks),
     )
+}
+
+const PREPARE_NODE: &str = "      prepareNode: # the DaemonSet is OnDelete, so each node is emptied first
+        mode: Drain # needs the chart value prepareNode.enabled; WaitForDrain leaves the draining to you
+";
+
+/// Whether the first Rollout has `prepareNode`. Owners choose `OnDelete` where a restart harms the node's other pods.
+pub fn drains(kind: Kind, workload: &Workload) -> bool {
+    kind.has_a_pod_per_node() && workload.is_replaced_by_hand()
 }
 
 /// The ClusterRolloutPolicy as YAML. It protects every DaemonSet, with the steps of the largest: under a policy, a step

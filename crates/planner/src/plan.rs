@@ -33,7 +33,7 @@ pub fn plan(rollout: &Rollout, status: &Status, view: &View<'_>, now: Timestamp)
     let config = staging::contribute(&mut pass, config, &release);
     let traffic = routing::reconcile(&mut pass, &routing);
     let gates = scheduling_gates::contribute(&mut pass, mandate, &release);
-    let cordons = cordons::contribute(&mut pass, mandate, &release);
+    let cordons = cordons::contribute(&mut pass, mandate, [&release, &config]);
     let upkeep = upkeep::contribute(&pass, mandate);
 
     // The merge settles precedence, deadlines, and the one write to the workload.

@@ -75,7 +75,7 @@ struct Term {
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
-struct Toleration {
+pub struct Toleration {
     key: String,
     operator: String,
     value: String,
@@ -191,12 +191,7 @@ impl Placement {
             (Some("network-unavailable"), "NoSchedule") => self.host_network,
             _ => false,
         };
-        built_in
-            || self.tolerations.iter().any(|toleration| {
-                (toleration.effect.is_empty() || toleration.effect == taint.effect)
-                    && (toleration.key.is_empty() || toleration.key == taint.key)
-                    && (toleration.operator == "Exists" || toleration.value == taint.value)
-            })
+        built_in || self.tolerations.iter().any(|it| it.tolerates(taint))
     }
 }
 
@@ -218,6 +213,12 @@ impl Affinity {
 }
 
 impl Toleration {
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        (self.effect.is_empty() || self.effect == taint.effect)
+            && (self.key.is_empty() || self.key == taint.key)
+            && (self.operator == "Exists" || self.value == taint.value)
+    }
+
     /// Whether this tolerates every taint that `other` does.
     fn covers(&self, other: &Self) -> bool {
         (self.key.is_empty() || self.key == other.key)

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tranche_e2e::api::text;
-use tranche_e2e::manifests::{APP, V1, V2, canary_then_all};
+use tranche_e2e::manifests::{APP, V1, V2, V3, canary_then_all, merged};
 use tranche_e2e::terminal::assert_says;
 use tranche_e2e::{Cluster, Scenario, wait};
 
@@ -83,7 +83,7 @@ fn no_node_stays_cordoned_after_an_abort_a_release_by_hand_or_a_deletion_with_no
     await_cordoned(&s, &[]);
     s.await_healthy();
 
-    begin(tranche_e2e::manifests::V3);
+    begin(V3);
     s.cluster().take_controller().terminate();
     s.excuse_release();
     assert_says(&s.tranche("release agent").ok(), &["Its cordon is off"]);
@@ -93,10 +93,83 @@ fn no_node_stays_cordoned_after_an_abort_a_release_by_hand_or_a_deletion_with_no
     s.cluster().start_controller(&[]);
     s.await_healthy();
     begin(V1);
+    let doctor = || {
+        s.sh("kubectl tranche doctor")
+            .stdout
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    assert_says(
+        &doctor(),
+        &[&format!(
+            "note cordons: fleet/agent has had {} cordoned",
+            s.nodes.name(0)
+        )],
+    );
     s.cluster().take_controller().terminate();
     s.patch_rollout(json!({"metadata": {"finalizers": null}}));
     s.delete_rollout();
+    assert_says(
+        &doctor(),
+        &["FAULT cordons", "that Rollout is gone", "kubectl uncordon"],
+    );
     s.cluster().start_controller(&[]);
     await_cordoned(&s, &[]);
     assert_eq!(s.count(APP), 3);
+}
+
+#[test]
+fn a_policy_drains_for_two_on_delete_agents_at_once_and_the_only_policy_server_is_in_nobodys_way() {
+    let mut s = Scenario::owning(Cluster::start(&["prepareNode.enabled=true"]), "fleet", 1);
+    for name in ["agent", "other"] {
+        let labels = json!({"app.kubernetes.io/name": name});
+        let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}, "updateStrategy": {"type": "OnDelete"}});
+        s.apply(&merged(
+            s.agent(V1, &spec),
+            json!({"metadata": {"name": name}}),
+        ));
+    }
+    let app = s.add_other_pods(0, 1, &json!({})).remove(0);
+    let server = s
+        .add_other_pods(
+            0,
+            1,
+            &json!({"volumes": [{"name": "policy-store", "emptyDir": {}}]}),
+        )
+        .remove(0);
+    s.sh(&format!(
+        "kubectl -n fleet label pod {server} kubewarden/policy-server=default"
+    ))
+    .ok();
+    s.await_other_pods();
+    assert_eq!(s.protect_cluster("1s")["protected"], 0);
+    let canary = json!({"prepareNode": {"mode": "Cordon"}, "checks": null});
+    s.edit_policy(json!({"template": {"strategy": {"canary": canary}}}));
+    wait::until("both to be protected", || {
+        s.await_policy()["protected"] == 2
+    });
+    s.await_healthy();
+
+    let cordons = || {
+        json!(s.api().list(&s.nodes.collection())[0]["metadata"]["annotations"])
+            .to_string()
+            .matches("tranche.dev/cordon-")
+            .count()
+    };
+    s.sh(&format!(
+        "kubectl -n fleet set image daemonset/agent daemonset/other agent={V2}"
+    ))
+    .ok();
+    wait::until("two cordons", || cordons() == 2);
+    s.tranche("pause other").ok();
+    wait::until("one cordon", || cordons() == 1);
+    await_cordoned(&s, &[0]);
+    s.tranche("resume other").ok();
+    wait::until("two cordons", || cordons() == 2);
+
+    s.kubectl(&["delete", "pod", &app]).unwrap();
+    s.await_mix(&[(V2, 2), (APP, 1)]);
+    await_cordoned(&s, &[]);
+    assert_eq!(cordons(), 0);
 }

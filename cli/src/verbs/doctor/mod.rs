@@ -1,6 +1,7 @@
 //! Checks an installation, and says how to fix each fault. It changes nothing.
 
 mod access;
+mod cordons;
 mod coverage;
 mod finding;
 pub mod installation;
@@ -64,6 +65,7 @@ pub async fn run(session: &Session, scope: Option<&str>) -> Result<ExitCode> {
     report("webhooks", webhooks::after_the_policy(session, scope).await)?;
     report("holds", workloads::holds(session, scope).await)?;
     report("Rollouts", rollouts::check(session, scope).await)?;
+    report("cordons", cordons::check(session, scope).await)?;
     report("coverage", coverage::check(session, scope).await)?;
     Ok(if healthy {
         ExitCode::SUCCESS

@@ -90,9 +90,9 @@ async fn all(session: &Session, args: &Args) -> Result<()> {
         );
         if subjects.any(|subject| subject.kind == Kind::DaemonSet && subject.name == *name) {
             eprintln!("The DaemonSet {name} has a Rollout already.");
-        } else if let Some(caution) = cautions::of_on_delete(daemon_set) {
+        } else if daemon_set.is_replaced_by_hand() {
             eprintln!(
-                "The DaemonSet {name} is left out. {caution} If that is safe, run `kubectl tranche init daemonset/{name} -n {}`.",
+                "The DaemonSet {name} has the strategy OnDelete, and is left out. For a Rollout that drains each node before it replaces the pod there, run `kubectl tranche init daemonset/{name} -n {}`.",
                 session.namespace
             );
         } else if !taken.insert(first_rollout::name(daemon_set)) {
@@ -132,7 +132,11 @@ async fn one(session: &Session, args: &Args, workload: &str) -> Result<()> {
             session.namespace
         ),
         [(kind, workload)] => {
-            if let Some(caution) = cautions::of_on_delete(workload) {
+            if first_rollout::drains(*kind, workload) {
+                eprintln!(
+                    "Warning: {name} has the strategy OnDelete, which is often chosen because a restart harms other pods on the node. So this Rollout has prepareNode, which drains each node first. If a restart harms nothing, remove it."
+                );
+            } else if let Some(caution) = cautions::of_on_delete(workload) {
                 eprintln!("Warning: {caution}");
             }
             say(&manifest(session, args, *kind, workload).await?)

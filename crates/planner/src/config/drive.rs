@@ -55,6 +55,7 @@ pub(super) fn drive(
         || !pass.rollout.spec.strategy.paused
             && (fleet.workload.hold.is_none() || !is_draft && phase != Some(Phase::Degraded));
     wakes.extend(review.window_changes(status, pass.now));
+    let (mut requests, mut cordons) = Default::default();
     if is_protected
         && wants_these_pods
         && review.awaited_window(status, pass.now).is_none()
@@ -67,7 +68,11 @@ pub(super) fn drive(
         let replacing = unstaged::replace(pass, fleet, &review.unstaged, config);
         actions.extend(replacing.actions);
         wakes.extend(replacing.wakes);
-        budgets_in_use = replacing.budgets_in_use;
+        (budgets_in_use, requests, cordons) = (
+            replacing.budgets_in_use,
+            replacing.requests,
+            replacing.cordons,
+        );
     }
     let turn_ends = unstaged::turn_ends(config, pass.now);
     wakes.extend(turn_ends);
@@ -98,6 +103,8 @@ pub(super) fn drive(
         actions,
         wakes,
         budgets_in_use,
+        requests,
+        cordons,
         keeps_budgets_in_use: turn_ends.is_some(),
         needs_fresh_view,
         ..Contribution::default()

@@ -157,7 +157,7 @@ fn of_unstaged(pass: &Pass<'_>, review: &Review<'_>) -> Option<String> {
         (Some(window), _) => &format!("They are not replaced yet: {}.", window.detail),
         (None, Some(_)) => "They are replaced once Kubewarden answers again.",
         (None, None) if review.fleet.prepares_nodes => {
-            "Drain their nodes, and delete them by hand."
+            "Each is replaced once its node has been drained. Outside a release, drain the node and delete the pod by hand."
         }
         (None, None) => {
             "The budget has no room to replace them, or a PodDisruptionBudget has none. Mend any unavailable pod, or delete them by hand."

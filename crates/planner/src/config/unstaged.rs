@@ -4,13 +4,16 @@
 use jiff::Timestamp;
 use tranche_api::{ConfigStatus, Release, Replacement, Span};
 
+use crate::checks::request::CheckRequest;
 use crate::decision::action::Action;
 use crate::decision::contribution::Contribution;
 use crate::kind::allowance::Allowance;
+use crate::kind::current_step::CurrentStep;
 use crate::kind::disruption_budgets::TURN_INTERVAL;
 use crate::objects::Pod;
 use crate::pass::Pass;
 use crate::release::progress::{Progress, Scope};
+use crate::release::slot_states::OldPod;
 use crate::release::state;
 use crate::release::steps::Steps;
 use crate::view::input::Fleet;
@@ -40,6 +43,10 @@ pub(crate) fn pods<'a>(fleet: &Fleet<'a>) -> Vec<&'a Pod> {
 pub(crate) struct Next<'a> {
     /// A pod that they allow to be deleted.
     pub pod: Option<&'a Pod>,
+    /// The node that a release is to empty, so that its pod can be replaced.
+    cordon: Option<String>,
+    /// The drains of the pods' nodes.
+    requests: Vec<CheckRequest>,
     /// The PodDisruptionBudgets that cover the workload's pods.
     budgets: Vec<String>,
     /// Whether another Rollout is replacing pods under one of them.
@@ -70,6 +77,14 @@ pub(crate) fn next<'a>(
         step: 1,
         ..Release::default()
     });
+    for (node, undrained) in pass
+        .status
+        .release
+        .iter()
+        .flat_map(|it| &it.slots.undrained)
+    {
+        release.slots.edit(node).undrained = Some(undrained.clone());
+    }
     for slot in fleet.slots.iter().filter(|slot| slot.is_down()) {
         release.slots.edit(&slot.name).skipped = true;
     }
@@ -96,28 +111,61 @@ pub(crate) fn next<'a>(
         pod.ready_since.is_some()
             && !lent().any(|it| it.node == pod.node && step.states.is_replica_available(it))
     };
-    // Under `prepareNode`, a working agent goes only from a node that a release has emptied.
-    let is_drained = |pod: &Pod| {
-        let emptied = pass
-            .view
-            .cordons
-            .iter()
-            .filter(|(_, it)| pod.was_created_since(it.since));
-        let mut cordoned = emptied.map(|(node, _)| &node.name);
-        !fleet.prepares_nodes
-            || pod.ready_since.is_none()
-            || cordoned.any(|it| Some(it) == pod.node.as_ref())
-    };
     let budgets = step.disruption_budgets();
+    let (candidates, requests) = (
+        candidates(&step, unstaged),
+        step.preparation
+            .map(|nodes| nodes.requests(unstaged.iter().filter_map(|pod| in_its_slot(&step, pod)))),
+    );
+    let chosen = candidates
+        .into_iter()
+        .find(|(_, pod)| allowance.take(pod, costs(pod)));
+    let is_releasing = pass.status.release.iter().any(|it| !it.rollback);
+    let cordons = is_releasing && step.preparation.is_some_and(|it| it.settings.cordons());
     Some(Next {
-        pod: unstaged
-            .iter()
-            .copied()
-            .filter(|pod| is_drained(pod))
-            .find(|pod| allowance.take(pod, costs(pod))),
+        pod: chosen
+            .filter(|(drain, _)| *drain <= Drain::Done)
+            .map(|(_, pod)| pod),
+        cordon: chosen
+            .filter(|(drain, _)| cordons && *drain != Drain::NotNeeded)
+            .and_then(|(_, pod)| pod.node.clone()),
+        requests: requests.unwrap_or_default(),
         budgets: budgets.names(),
         awaits_its_turn: budgets.are_used_by_another_release(),
     })
+}
+
+/// Under `prepareNode`, a working agent goes only from a node that is cordoned and empty.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Drain {
+    NotNeeded,
+    Done,
+    Begun,
+    Needed,
+}
+
+fn in_its_slot<'a>(step: &CurrentStep<'_, 'a>, pod: &'a Pod) -> Option<OldPod<'a>> {
+    let mut slots = step.states.all.iter();
+    Some((
+        *slots.find(|it| Some(it.name()) == pod.node.as_deref())?,
+        pod,
+    ))
+}
+
+/// The pods in the order in which they can go. One whose node has just been given back is left out.
+fn candidates<'p>(step: &CurrentStep<'_, '_>, unstaged: &[&'p Pod]) -> Vec<(Drain, &'p Pod)> {
+    let drain = |pod: &Pod| match step.preparation.filter(|_| pod.ready_since.is_some()) {
+        None => Some(Drain::NotNeeded),
+        Some(nodes) => match in_its_slot(step, pod)? {
+            (entry, _) if nodes.rests_until(&entry).is_some() => None,
+            it if nodes.is_empty(&it) => Some(Drain::Done),
+            (entry, _) if nodes.is_closed(&entry) => Some(Drain::Begun),
+            _ => Some(Drain::Needed),
+        },
+    };
+    let mut pods = Vec::from_iter(unstaged.iter().filter_map(|pod| Some((drain(pod)?, *pod))));
+    pods.sort_by_key(|(drain, _)| *drain);
+    pods
 }
 
 /// Replaces one unstaged pod if the budgets have room, and wakes when the next may go. The delay between pods is 2 s.
@@ -129,12 +177,14 @@ pub(crate) fn replace(
     config: &mut ConfigStatus,
 ) -> Contribution {
     let now = pass.now;
-    let waking = |at: Option<Timestamp>| Contribution {
-        wakes: Vec::from_iter(at),
-        ..Contribution::default()
-    };
     let Some(next) = next(pass, fleet, unstaged) else {
         return Contribution::default();
+    };
+    let waking = |at: Option<Timestamp>| Contribution {
+        wakes: Vec::from_iter(at),
+        requests: next.requests.clone(),
+        cordons: Vec::from_iter(next.cordon.clone()),
+        ..Contribution::default()
     };
     let Some(pod) = next.pod else {
         // Another pod may give the budget room by becoming available, which no event tells of.

@@ -6,11 +6,12 @@ use tranche_protocol::selection;
 
 use super::objects::Candidate;
 
-/// Why no policy protects this workload, whatever it selects and however Tranche is installed.
-pub fn of_workload(workload: &Candidate) -> Option<Gap> {
+/// Why no policy protects this workload, however Tranche is installed. `is_drained` says whether a policy that has
+/// `prepareNode` selects it.
+pub fn of_workload(workload: &Candidate, is_drained: bool) -> Option<Gap> {
     let gaps = [
         (selection::opts_out(&workload.labels), Gap::OptedOut),
-        (workload.on_delete, Gap::OnDelete),
+        (workload.on_delete && !is_drained, Gap::OnDelete),
         (workload.recreates, Gap::Recreate),
     ];
     gaps.into_iter()
@@ -44,6 +45,9 @@ pub fn describe(kind: Kind, workload: &Candidate, reason: Gap, detail: &str) -> 
             format!("It has no Rollout, and no policy selects it. To write one, run {init}.")
         }
         Gap::OptedOut => format!("It has the label {OPT_OUT_LABEL}."),
+        Gap::OnDelete if kind.has_a_pod_per_node() => format!(
+            "Its owner has chosen OnDelete, and no policy that has prepareNode selects it. For a Rollout that drains each node first, run {init}."
+        ),
         Gap::OnDelete => format!(
             "Its owner has chosen OnDelete, and a release would delete its pods. If that is safe, run {init}."
         ),

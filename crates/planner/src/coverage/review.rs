@@ -178,7 +178,7 @@ impl<'a> Reviewer<'_, 'a> {
             None if cluster.policies.iter().next().is_none() => None,
             _ => return,
         };
-        let mut selecting = cluster.policies.iter().filter(|it| {
+        let selecting = cluster.policies.iter().filter(|it| {
             it.metadata.deletion_timestamp.is_none()
                 && labels.is_some_and(|labels| {
                     it.spec
@@ -186,9 +186,15 @@ impl<'a> Reviewer<'_, 'a> {
                         .selects(kind.name(), labels, &workload.labels)
                 })
         });
-        let policy = selecting.next();
-        selecting.for_each(|other| self.tally(other).overridden += 1);
-        let wanted = match self.passed_over(workload) {
+        // An owner's `OnDelete` goes to the first policy that has nodes drained.
+        let mut selecting: Vec<_> = selecting.collect();
+        selecting.sort_by_key(|it| workload.on_delete && !it.spec.prepares_nodes(kind));
+        let policy = selecting.first().copied();
+        for other in selecting.into_iter().skip(1) {
+            self.tally(other).overridden += 1;
+        }
+        let is_drained = policy.is_some_and(|it| it.spec.prepares_nodes(kind));
+        let wanted = match self.passed_over(workload, is_drained) {
             Some(gap) => Err(gap),
             None => policy.ok_or(Gap::NotSelected),
         };
@@ -219,7 +225,7 @@ impl<'a> Reviewer<'_, 'a> {
     }
 
     /// Why a policy must not or cannot hold this workload.
-    fn passed_over(&self, workload: &Candidate) -> Option<Gap> {
+    fn passed_over(&self, workload: &Candidate, is_drained: bool) -> Option<Gap> {
         let (installation, place) = (self.cluster.installation, workload.place());
         let gaps = [
             (
@@ -238,7 +244,7 @@ impl<'a> Reviewer<'_, 'a> {
                 Gap::ExcludedNamespace,
             ),
         ];
-        gaps::of_workload(workload).or(gaps
+        gaps::of_workload(workload, is_drained).or(gaps
             .into_iter()
             .find_map(|(applies, gap)| applies.then_some(gap)))
     }

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use tranche_api::{PrepareNode, Span, Step};
+use tranche_api::{Span, Step};
 use tranche_protocol::amount::Amount;
 
 use super::disruption_budgets::DisruptionBudgets;
+use crate::node_hooks::preparation::Preparation;
 use crate::objects::{DisruptionBudget, Pod, Store, Workload};
 use crate::release::slot_states::{SlotState, SlotStates, State, StepCounts};
 use crate::release::state::ReleaseState;
@@ -16,8 +17,7 @@ use crate::view::other_releases::OtherReleases;
 
 pub(crate) struct CurrentStep<'p, 'a> {
     pub namespace: &'a str,
-    pub rollout_uid: &'a str,
-    pub prepare_node: Option<&'a PrepareNode>,
+    pub preparation: Option<Preparation<'p, 'a>>,
     pub workload: &'a Workload,
     pub history: &'a History<'a>,
     pub release: &'p ReleaseState,

@@ -13,12 +13,15 @@ enum Tier {
     /// The slot was chosen, and one of its pods is terminating, has failed and is for Kubernetes to delete, or was made
     /// during the release and is not ready. Its old pod may be long gone, and still shown by a watch that lags.
     Begun,
-    /// The pod is unready, and of an abandoned revision or on an added node, or its node is one that the release is to repair.
+    /// The pod is unready, and of an abandoned revision or on an added node, or the release is to repair its node or
+    /// is draining it.
     Broken,
     /// The pod is unready, and unready pods leave no budget for deleting a healthy one.
     InTheWay,
-    /// The node is cordoned for `prepareNode`, by the release or, under `WaitForDrain`, by someone else.
+    /// The release has cordoned the node for `prepareNode` or, under `WaitForDrain`, someone else has emptied it.
     Prepared,
+    /// Someone else is emptying the node, and one drain can serve both.
+    Draining,
     Abandoned,
     Chosen,
     /// Only the new template fits the node, so the change matters most there, and the agent has never been needed there.
@@ -34,6 +37,8 @@ enum Tier {
     Sick,
     /// `prepareNode` could not empty the node.
     Undrained,
+    /// The node has failed its pre-flight, so its new pod is likely to use up the budget.
+    Tolerated,
 }
 
 /// The old pods that the step may replace, best first.
@@ -124,16 +129,14 @@ fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
         || step
             .stable
             .is_some_and(|stable| !step.history.are_same(stable, &pod.revision));
-    let undrained = step.release.slots.undrained(entry.name());
-    let is_prepared = step
-        .prepare_node
-        .zip(entry.slot.node)
-        .is_some_and(|(settings, node)| match settings.cordons() {
-            true => node
-                .cordon_of(step.rollout_uid)
-                .is_some_and(|cordon| undrained.is_none_or(|it| it.at < cordon.since)),
-            false => node.unschedulable,
-        });
+    let (slots, nodes) = (&step.release.slots, step.preparation);
+    let is_taken = nodes.is_some_and(|it| it.is_taken(&(*entry, pod)));
+    let shares_a_drain = || {
+        nodes.is_some_and(|it| {
+            it.is_drained_by_another(entry)
+                && !(it.settings.cordons() && step.other_releases.have_a_canary_on(entry.name()))
+        })
+    };
     match (is_abandoned, pod.ready_since.is_some()) {
         _ if entry.is_gated() => match (chosen, entry.slot.is_cordoned()) {
             (true, _) => Tier::Chosen,
@@ -147,8 +150,11 @@ fn tier(entry: &SlotState<'_>, pod: &Pod, step: &CurrentStep<'_, '_>) -> Tier {
         _ if begun && !step.release.slots.has_failed(entry.name()) => Tier::Begun,
         _ if entry.repairable => Tier::Broken,
         (true, false) => Tier::Broken,
-        _ if is_prepared => Tier::Prepared,
-        (_, true) if step.prepare_node.is_some() && undrained.is_some() => Tier::Undrained,
+        (_, false) if is_taken => Tier::Broken,
+        _ if is_taken => Tier::Prepared,
+        (_, true) if nodes.is_some() && slots.has_failed(entry.name()) => Tier::Tolerated,
+        (_, true) if nodes.is_some() && slots.undrained(entry.name()).is_some() => Tier::Undrained,
+        (_, true) if shares_a_drain() => Tier::Draining,
         (true, true) => Tier::Abandoned,
         (false, false) if is_added() => Tier::Broken,
         (false, false) => Tier::Sick,

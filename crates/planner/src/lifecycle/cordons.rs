@@ -2,6 +2,8 @@
 //!
 //! The cordons are read from the nodes themselves in every pass. So none is forgotten, whatever has become of the release.
 
+use std::collections::BTreeSet;
+
 use tranche_protocol::text::some_of;
 
 use super::mandate::Mandate;
@@ -14,30 +16,31 @@ use crate::view::input::Fleet;
 pub(crate) fn contribute(
     pass: &mut Pass<'_>,
     mandate: Mandate<'_>,
-    release: &Contribution,
+    features: [&Contribution; 2],
 ) -> Contribution {
+    let wanted = BTreeSet::from_iter(features.iter().flat_map(|it| &it.cordons));
     let (view, meta) = (pass.view, &pass.rollout.metadata);
     pass.status.cordoned_nodes = Some(view.cordons.len()).filter(|it| *it > 0);
     let mut own = Contribution::default();
     let names = some_of(view.cordons.iter().map(|(node, _)| &node.name));
-    if !view.installed.is_some_and(|it| it.prepare_node) {
+    if !view.may_cordon() {
         own.notes.extend(names.map(|it| format!("The controller may no longer uncordon {it}. Set the chart value prepareNode.enabled, or run {}.", pass.rollout.command("release"))));
         return own;
     }
     own.notes
         .extend(names.map(|it| format!("Cordoned by this Rollout: {it}.")));
-    let is_needed = |node: &Node| match mandate {
+    let is_needed = |node: &Node, cordon: &Cordon| match mandate {
         Mandate::Release(fleet) | Mandate::Judge(fleet) => {
-            release.cordons.contains(&node.name) || awaits_its_agent(pass, fleet, node)
+            wanted.contains(&node.name) || awaits_its_agent(pass, fleet, node, cordon)
         }
         Mandate::Observe(_) | Mandate::Withdraw | Mandate::Unsure => false,
     };
     for (node, cordon) in &view.cordons {
         let (name, cordon) = (node.name.clone(), (*cordon).clone());
-        match (is_needed(node), node.unschedulable) {
+        match (is_needed(node, &cordon), node.unschedulable) {
             (false, _) => own.actions.push(Action::Uncordon(name, cordon)),
             // Someone has uncordoned it. To have the node back, they can pause the release.
-            (true, false) if release.cordons.contains(&name) => {
+            (true, false) if wanted.contains(&name) => {
                 own.actions.push(Action::Cordon(name, cordon))
             }
             (true, _) => {}
@@ -51,9 +54,8 @@ pub(crate) fn contribute(
     };
     let is_new = |name: &&String| view.cordons.iter().all(|(node, _)| node.name != **name);
     own.actions.extend(
-        release
-            .cordons
-            .iter()
+        wanted
+            .into_iter()
             .filter(is_new)
             .map(|name| Action::Cordon(name.clone(), cordon.clone())),
     );
@@ -64,15 +66,23 @@ pub(crate) fn contribute(
 }
 
 /// Whether the workload is held, and the node has no agent that other pods could rely on. So a node whose new pod has
-/// failed stays cordoned until a pod that works is back. A pod that has missed its config is about to be replaced again.
-fn awaits_its_agent(pass: &Pass<'_>, fleet: &Fleet<'_>, node: &Node) -> bool {
+/// failed stays cordoned until a pod that works is back.
+/// A release is about to replace a pod that has missed its config, so that node stays too, within its timeout.
+fn awaits_its_agent(pass: &Pass<'_>, fleet: &Fleet<'_>, node: &Node, cordon: &Cordon) -> bool {
+    let release = pass.status.release.as_ref().filter(|it| !it.rollback);
+    let mut settings = pass.rollout.spec.strategy.canary.prepare_node.iter();
+    let has_time = release.is_some_and(|it| {
+        it.slots
+            .undrained
+            .get(&node.name)
+            .is_none_or(|it| it.at < cordon.since)
+    }) && settings.any(|it| pass.now < it.timeout().after(cordon.since));
     let works = |pod: &Pod| {
-        !pod.reads_live_config()
+        !(pod.reads_live_config() && has_time)
             && pod
                 .available_at(fleet.workload.min_ready)
                 .is_some_and(|it| it <= pass.now)
     };
-    let release = pass.status.release.as_ref().filter(|it| !it.rollback);
     let is_untouched = |pod: &Pod| {
         pass.status.stable_revision.as_ref() == Some(&pod.revision)
             && release.is_some_and(|it| it.revision != pod.revision)

@@ -1,5 +1,6 @@
 //! What to do about the pods on a node that is to be emptied. The rules are those of `kubectl drain --ignore-daemonsets`.
 
+use jiff::Timestamp;
 use tranche_api::{PrepareMode, PrepareNode};
 use tranche_protocol::text::{excerpt, some_of};
 
@@ -9,6 +10,8 @@ use crate::objects::Tenant;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Drain {
     pub node: String,
+    /// When the node was cordoned, if that is known.
+    pub cordoned_at: Option<Timestamp>,
     pub settings: PrepareNode,
 }
 
@@ -18,7 +21,13 @@ impl Drain {
     pub fn review<'p>(&self, pods: &'p [Tenant]) -> (Vec<&'p Tenant>, CheckResult) {
         let settings = &self.settings;
         let is_chosen = |pod: &&Tenant| {
+            // Such a pod would come back to the emptiest node each time that it was evicted.
+            let came_in_spite_of_the_cordon = pod.tolerates_a_cordon
+                && self
+                    .cordoned_at
+                    .is_some_and(|it| it.as_second() <= pod.created.as_second());
             !pod.stays
+                && !came_in_spite_of_the_cordon
                 && settings
                     .pod_selector
                     .as_ref()

@@ -5,6 +5,7 @@ pub mod drain;
 mod node_hook;
 pub(crate) mod preflight;
 pub mod preflight_job;
+pub(crate) mod preparation;
 pub(crate) mod prepare;
 
 use tranche_api::{Fault, Finding};

@@ -11,7 +11,6 @@ use tranche_protocol::text::digest;
 
 use super::node_hook::NodeHook;
 use super::preflight_job::PreflightJob;
-use super::prepare;
 use crate::checks::answer::CheckResult;
 use crate::checks::request::{CheckKind, CheckRequest};
 use crate::kind::batch::Batch;
@@ -177,7 +176,9 @@ impl NodeHook for Preflight {
 /// Whether the slot needs pre-flight. A node that is down could not run the Job. A slot whose failure was already
 /// tolerated is not tested again. A node that the release has cordoned has passed already.
 fn is_needed(progress: &Progress<'_>, entry: &SlotState<'_>) -> bool {
-    prepare::cordon(progress, entry).is_none()
+    progress
+        .preparation()
+        .is_none_or(|it| it.cordon(entry).is_none())
         && !entry.is_gated()
         && !entry.slot.is_down()
         && !progress.release().slots.has_failed(entry.name())

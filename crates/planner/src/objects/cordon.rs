@@ -30,6 +30,10 @@ impl Cordon {
         })
     }
 
+    pub fn annotation(&self) -> String {
+        format!("{ANNOTATION}{}", self.uid)
+    }
+
     pub fn manager(&self) -> String {
         format!("tranche-cordon-{}", self.uid)
     }
@@ -39,7 +43,7 @@ impl Cordon {
         let mut manifest = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": node}});
         if cordons {
             manifest["metadata"]["annotations"] =
-                json!({format!("{ANNOTATION}{}", self.uid): json!(self).to_string()});
+                json!({self.annotation(): json!(self).to_string()});
             manifest["spec"] = json!({"unschedulable": true});
         }
         manifest

@@ -26,12 +26,16 @@ pub struct Node {
     /// Whether it is cordoned, and not by a Rollout. Such a node may be about to leave.
     pub cordoned: bool,
     pub unschedulable: bool,
+    /// When Kubernetes tainted it for that.
+    pub unschedulable_since: Option<Timestamp>,
     /// The Rollouts' cordons.
     pub cordons: Box<[Cordon]>,
     /// The conditions other than `Ready`, by type. Each value is `False`, `Unknown`, or the Unix second at
     /// which the condition turned true.
     pub conditions: Labels,
 }
+
+pub(super) const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
 /// The taints of a node that is being taken away on purpose, or reclaimed by its cloud.
 const LEAVING: [&str; 10] = [
@@ -105,8 +109,16 @@ struct Wire {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Spec {
-    taints: Vec<Taint>,
+    taints: Vec<TimedTaint>,
     unschedulable: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct TimedTaint {
+    #[serde(flatten)]
+    taint: Taint,
+    time_added: Option<Timestamp>,
 }
 
 #[derive(Default, Deserialize)]
@@ -132,7 +144,12 @@ impl From<Wire> for Node {
             version: metadata.resource_version,
             created: metadata.creation_timestamp.unwrap_or_default(),
             labels: metadata.labels.into_iter().collect(),
-            taints: spec.taints,
+            unschedulable_since: spec
+                .taints
+                .iter()
+                .find(|it| it.taint.key == CORDON_TAINT)
+                .and_then(|it| it.time_added),
+            taints: spec.taints.into_iter().map(|it| it.taint).collect(),
             ready: condition(&status.conditions, "Ready", "True").is_some(),
             ready_since: condition(&status.conditions, "Ready", "True")
                 .and_then(|it| it.last_transition_time),

@@ -26,6 +26,13 @@ impl SystemPod {
     pub const CONTROLLERS: &str = "app.kubernetes.io/name=tranche";
     pub const POLICY_SERVERS: &str = "kubewarden/policy-server";
 
+    pub(super) fn is_one(pod: &Meta) -> bool {
+        let mut labels = pod.labels.iter();
+        labels.any(|(key, value)| {
+            key == Self::POLICY_SERVERS || Self::CONTROLLERS.split_once('=') == Some((key, value))
+        })
+    }
+
     /// A pod's host name is its own name, or its node's name if the pod uses `hostNetwork`.
     fn has_host_name(&self, host: &str) -> bool {
         let short = |name: &str| name.split('.').next().map(str::to_lowercase);

@@ -1,10 +1,15 @@
 //! A pod on a node that is to be emptied, with what `kubectl drain` and the autoscalers go by.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tranche_api::Meta;
 use tranche_protocol::names;
+use tranche_protocol::placement::{Taint, Toleration};
 use tranche_protocol::selector::Labels;
+
+use super::node::CORDON_TAINT;
+use super::system_pod::SystemPod;
 
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 /// The annotations by which a pod asks not to be evicted, each with the value that says so.
@@ -21,9 +26,11 @@ pub struct Tenant {
     pub name: String,
     pub uid: String,
     pub labels: Labels,
-    /// Whether no drain moves it or waits for it: a mirror pod, a DaemonSet's pod, one of Tranche's own Jobs' pods, or one
-    /// that has finished.
+    pub created: Timestamp,
+    /// Whether no drain moves it or waits for it: a mirror pod, a DaemonSet's pod, one that has finished, or one that the
+    /// release itself runs on.
     pub stays: bool,
+    pub tolerates_a_cordon: bool,
     pub terminating: bool,
     pub has_no_controller: bool,
     /// Whether it has an emptyDir, and is not marked as safe to evict.
@@ -44,6 +51,7 @@ struct Wire {
 #[serde(default)]
 struct Spec {
     volumes: Vec<Volume>,
+    tolerations: Vec<Toleration>,
 }
 
 #[derive(Deserialize)]
@@ -73,8 +81,16 @@ impl From<Wire> for Tenant {
         let protection = DO_NOT_DISRUPT
             .iter()
             .find(|(key, value)| metadata.annotation(key) == Some(value));
+        let cordon = Taint {
+            key: CORDON_TAINT.into(),
+            value: String::new(),
+            effect: "NoSchedule".into(),
+        };
         Self {
+            created: metadata.creation_timestamp.unwrap_or_default(),
+            tolerates_a_cordon: spec.tolerations.iter().any(|it| it.tolerates(&cordon)),
             stays: is_an_agent
+                || SystemPod::is_one(&metadata)
                 || metadata.annotation("kubernetes.io/config.mirror").is_some()
                 || metadata.labels.contains_key(names::JOB_LABEL)
                 || ["Succeeded", "Failed"].contains(&&*status.phase),

@@ -50,7 +50,11 @@ pub(super) fn advance<'a>(
         if gates::before_replacing(&progress) == Gate::Open {
             progress = cure::raise_head_start(refused_pods::review(progress));
             if let Some(retry) = refused_pods::retry(&progress) {
-                return take(restart_step(progress), Batch::new(&[], vec![retry]));
+                let batch = Batch {
+                    cordons: prepare::draining(&progress),
+                    ..Batch::new(&[], vec![retry])
+                };
+                return take(restart_step(progress), batch);
             }
             if let Some(batch) = cure::batch(&progress) {
                 let batch = match cure::trial(&progress) {
@@ -58,7 +62,10 @@ pub(super) fn advance<'a>(
                         Gate::Open => node_hooks::hold_back(&progress, batch, || vec![pod]),
                         Gate::Wait(hook) => return (progress, Intent::Pause(hook)),
                     },
-                    None => batch,
+                    None => Batch {
+                        cordons: prepare::draining(&progress),
+                        ..batch
+                    },
                 };
                 return take(restart_step(progress), batch);
             }

@@ -28,11 +28,7 @@ pub(super) fn of(progress: &Progress<'_>, intent: &Intent) -> Contribution {
                 if wait.awaited == Awaited::FreshView
                     || wait.reason == Reason::DisruptionBudget =>
             {
-                let old = progress
-                    .states()
-                    .old()
-                    .filter(|(entry, _)| prepare::is_draining(progress, entry));
-                old.map(|(entry, _)| entry.name().into()).collect()
+                prepare::draining(progress)
             }
             _ => Vec::new(),
         },
@@ -89,6 +85,7 @@ fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {
         cure::next_pod_settles(progress),
         refused_pods::due(progress),
         prepare::due(progress),
+        prepare::next_timeout(progress),
         fleet.next_available_at(now),
         awaits_its_turn.then(|| TURN_INTERVAL.after(now)),
     ]

@@ -3,12 +3,13 @@
 use jiff::Timestamp;
 use tranche_api::{Canary, FailedRevision, Release, Rollout, SignalKind, Span, Step};
 
-use super::slot_states::{SlotState, SlotStates, StepCounts};
+use super::slot_states::{Manner, SlotState, SlotStates, StepCounts};
 use super::state::{self, ReleaseState};
 use super::status_size;
 use super::steps::Steps;
 use crate::kind::WorkloadKind;
 use crate::kind::current_step::CurrentStep;
+use crate::node_hooks::preparation::Preparation;
 use crate::objects::Pod;
 use crate::view::input::{Fleet, View};
 
@@ -75,9 +76,18 @@ impl<'a> Progress<'a> {
             kind,
             ..
         } = scope.fleet;
-        let step = Steps::of(scope.rollout, &release).get(release.step);
-        let surge = kind.surges(workload, step);
-        let states = SlotStates::new(workload, history, slots, &release, surge, scope.now);
+        let steps = Steps::of(scope.rollout, &release);
+        let step = steps.get(release.step);
+        // Kubernetes replaces every pod that is left when the hold ends, and drains no node for it.
+        let leaves_no_pod = scope.fleet.prepares_nodes
+            && release.step >= steps.len()
+            && !workload.is_replaced_by_hand();
+        let manner = match kind.surges(workload, step) {
+            true => Manner::Surges,
+            false if leaves_no_pod => Manner::LeavesNoPod,
+            false => Manner::Deletes,
+        };
+        let states = SlotStates::new(workload, history, slots, &release, manner, scope.now);
         let counts = states.count(step, &release);
         let mut progress = Self {
             scope,
@@ -229,12 +239,21 @@ impl<'a> Progress<'a> {
             .is_all_of_at_most_one(&self.release, self.scope.fleet.workload)
     }
 
+    pub fn preparation(&self) -> Option<Preparation<'_, 'a>> {
+        Some(Preparation {
+            settings: self.canary().prepare_node.as_ref()?,
+            rollout: &self.scope.rollout.metadata,
+            release: &self.release,
+            answers: self.scope.view.answers,
+            now: self.scope.now,
+        })
+    }
+
     /// The current step, as a kind of workload needs it.
     pub fn current(&self) -> CurrentStep<'_, 'a> {
         CurrentStep {
             namespace: &self.scope.rollout.metadata.namespace,
-            rollout_uid: &self.scope.rollout.metadata.uid,
-            prepare_node: self.canary().prepare_node.as_ref(),
+            preparation: self.preparation(),
             workload: self.scope.fleet.workload,
             history: &self.scope.fleet.history,
             release: &self.release,

@@ -42,6 +42,16 @@ pub(crate) struct SlotState<'a> {
     pub repairable: bool,
 }
 
+/// How the current step replaces pods.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Manner {
+    /// It starts new pods beside the old ones.
+    Surges,
+    Deletes,
+    /// It deletes old pods, even on the nodes whose failure the release has tolerated.
+    LeavesNoPod,
+}
+
 /// A slot, and the old pod in it.
 pub(crate) type OldPod<'a> = (SlotState<'a>, &'a Pod);
 
@@ -96,13 +106,12 @@ impl StepCounts {
 }
 
 impl<'a> SlotStates<'a> {
-    /// `surge` says whether the current step starts new pods beside the old ones.
     pub fn new(
         workload: &Workload,
         history: &History<'a>,
         slots: &'a [Slot<'a>],
         release: &ReleaseState,
-        surge: bool,
+        manner: Manner,
         now: Timestamp,
     ) -> Self {
         let total = slots.iter().filter(|slot| slot.wanted).count();
@@ -117,7 +126,7 @@ impl<'a> SlotStates<'a> {
         };
         states.all = slots
             .iter()
-            .map(|slot| states.classify(slot, release, surge))
+            .map(|slot| states.classify(slot, release, manner))
             .collect();
         states
     }
@@ -147,7 +156,13 @@ impl<'a> SlotStates<'a> {
         self.is_available(&Slot::replica(&pod.name, None), pod)
     }
 
-    fn classify(&self, slot: &'a Slot<'a>, release: &ReleaseState, surge: bool) -> SlotState<'a> {
+    fn classify(
+        &self,
+        slot: &'a Slot<'a>,
+        release: &ReleaseState,
+        manner: Manner,
+    ) -> SlotState<'a> {
+        let surge = manner == Manner::Surges;
         let lent = slot.running().find(|pod| pod.lent_to.is_some());
         let failed = || release.slots.has_failed(&slot.name);
         let owned = || slot.running().filter(|pod| pod.lent_to.is_none());
@@ -169,7 +184,7 @@ impl<'a> SlotStates<'a> {
                 if slot.node.is_some()
                     && failed()
                     && (slot.is_down()
-                        || self.is_available(slot, pod)
+                        || self.is_available(slot, pod) && manner != Manner::LeavesNoPod
                         || surge && pod.ready_since.is_some()) =>
             {
                 State::Skipped

@@ -237,7 +237,7 @@ fn supported(rollout: &Rollout, view: &View<'_>) -> Option<ConditionState> {
                 "To stage a Secret, add {namespace} to the chart value stageConfig.secretNamespaces."
             ),
         )
-    } else if cordons && !installed.is_some_and(|it| it.prepare_node) {
+    } else if cordons && !view.may_cordon() {
         (
             Reason::PrepareNodeNotEnabled,
             "prepareNode needs the chart value prepareNode.enabled.".into(),

@@ -65,6 +65,10 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
+    pub(crate) fn may_cordon(&self) -> bool {
+        self.installed.is_some_and(|it| it.prepare_node)
+    }
+
     pub(crate) fn answer(&self, round: &str) -> Option<&'a CheckAnswer> {
         self.answers.iter().find(|it| it.round == round)
     }

@@ -5,14 +5,18 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tranche_api::{ClusterPolicy, Gap, Kind, Rollout};
+use tranche_api::{ClusterPolicy, Gap, Kind, Rollout, WorkloadRef};
+use tranche_planner::coverage::Write;
 use tranche_planner::coverage::objects::{Candidate, Installation, Namespace};
 use tranche_planner::coverage::review::{Cluster, Review, review};
 
 use crate::world::{from, soak, store};
 
 fn policy(name: &str) -> ClusterPolicy {
-    let spec = json!({"firstInstall": {"minClusterAge": 100}, "template": {"strategy": {"canary": soak()}}});
+    let mut spec = json!({"firstInstall": {"minClusterAge": 100}, "template": {"strategy": {"canary": soak()}}});
+    if name == "draining" {
+        spec["template"]["strategy"]["canary"]["prepareNode"] = json!({});
+    }
     from(json!({"metadata": {"name": name}, "spec": spec}))
 }
 
@@ -63,6 +67,25 @@ fn look(policies: &[&str], workloads: &[Candidate], rollouts: &[Rollout], now: i
 
 fn writes(review: &Review) -> Vec<&'static str> {
     review.writes.iter().map(|it| it.name()).collect()
+}
+
+#[test]
+fn an_owners_on_delete_goes_to_the_first_policy_that_drains() {
+    let by_hand = Candidate {
+        on_delete: true,
+        ..agent("agents")
+    };
+    for (workload, owner) in [(by_hand, "draining"), (agent("agents"), "a")] {
+        let review = look(&["a", "draining"], &[workload], &[], 0);
+        let [Write::Create { object, .. }] = &review.writes[..] else {
+            panic!("{review:?}");
+        };
+        assert_eq!(object["metadata"]["labels"]["tranche.dev/policy"], owner);
+    }
+    let of_deployment = policy("draining")
+        .spec
+        .rollout_spec(&WorkloadRef::new(Kind::Deployment, "shop"));
+    assert_eq!(of_deployment.unwrap().strategy.canary.prepare_node, None);
 }
 
 #[test]

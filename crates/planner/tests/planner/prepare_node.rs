@@ -6,7 +6,7 @@ use tranche_api::Phase;
 use tranche_planner::checks::answer::CheckResult;
 use tranche_planner::decision::action::Action;
 use tranche_planner::node_hooks::drain::Drain;
-use tranche_planner::objects::Tenant;
+use tranche_planner::objects::{Cordon, Tenant};
 use tranche_protocol::amount::Amount;
 
 use crate::world::{World, from};
@@ -187,6 +187,69 @@ fn wait_for_drain_takes_only_a_node_that_someone_else_has_cordoned_and_emptied()
 }
 
 #[test]
+fn wait_for_drain_is_not_held_up_by_a_cordoned_node_that_never_empties() {
+    let mut world = fleet(json!(1), json!({"mode": "WaitForDrain"}));
+    for node in [1, 3] {
+        (world.nodes[node].cordoned, world.nodes[node].unschedulable) = (true, true);
+    }
+    world.answer_all(CheckResult::Pending("it still has shop/db".into()));
+    assert_eq!(step(&mut world), "");
+    assert!(
+        world
+            .rollout
+            .status
+            .message
+            .contains("node b (draining: it still has shop/db)")
+    );
+    world.answers[1].result = CheckResult::Passed;
+    assert_eq!(step(&mut world), "xd");
+}
+
+#[test]
+fn a_node_that_another_rollout_is_draining_goes_first() {
+    let mut world = fleet(json!("100%"), json!({}));
+    let cordon = Cordon {
+        uid: "another".into(),
+        ..Cordon::default()
+    };
+    (world.nodes[2].unschedulable, world.nodes[2].cordons) = (true, [cordon].into());
+    assert_eq!(step(&mut world), "+c");
+}
+
+#[test]
+fn a_node_whose_preflight_failure_is_tolerated_is_drained_last_and_not_left_to_kubernetes() {
+    let mut world = fleet(json!("100%"), json!({}));
+    let canary = &mut world.rollout.spec.strategy.canary;
+    (
+        world.installed.jobs,
+        canary.preflight,
+        canary.failure_threshold,
+    ) = (true, true, Some(Amount::Count(1)));
+    ["c", "d", "e"].iter().for_each(|it| world.update(it));
+    world.answer_all(CheckResult::Passed);
+    world.answers[0].result = CheckResult::Failed("the disk is full".into());
+    world.pass();
+    world.answer_all(CheckResult::Passed);
+    assert_eq!(step(&mut world), "+b");
+    world.update("b");
+    assert_eq!([step(&mut world), step(&mut world)], ["-b", "+a"]);
+}
+
+#[test]
+fn a_fix_for_pods_that_were_down_leaves_a_drain_in_progress_alone() {
+    let mut world = fleet(json!("100%"), json!({}));
+    world.workload.budget.max_unavailable = Amount::Count(3);
+    world.crash("d e");
+    assert_eq!(step(&mut world), "+a xd xe");
+    world.pods.extend([
+        crate::world::pod("d", "v2", "agent"),
+        crate::world::pod("e", "v1", "agent"),
+    ]);
+    world.crash("e");
+    assert_eq!(step(&mut world), "xe");
+}
+
+#[test]
 fn the_pods_are_treated_as_kubectl_drain_and_the_autoscalers_would() {
     let owned = |kind: &str| json!({"ownerReferences": [{"apiVersion": "apps/v1", "kind": kind, "controller": true}]});
     let with = |key: &str, value: &str| {
@@ -195,6 +258,12 @@ fn the_pods_are_treated_as_kubectl_drain_and_the_autoscalers_would() {
         metadata
     };
     let (app, scratch) = (owned("ReplicaSet"), json!({"volumes": [{"emptyDir": {}}]}));
+    let created = |second| {
+        let mut metadata = owned("ReplicaSet");
+        metadata["creationTimestamp"] = json!(Timestamp::from_second(second).unwrap());
+        metadata
+    };
+    let tolerant = json!({"tolerations": [{"operator": "Exists"}]});
     let safe = "cluster-autoscaler.kubernetes.io/safe-to-evict";
     for (settings, pod, evicts, result) in [
         (json!({}), json!({"metadata": app}), true, "Pending"),
@@ -223,6 +292,31 @@ fn the_pods_are_treated_as_kubectl_drain_and_the_autoscalers_would() {
             "Pending",
         ),
         (json!({}), json!({}), false, "NotRun"),
+        (
+            json!({}),
+            json!({"metadata": {"labels": {"kubewarden/policy-server": "default"}}, "spec": scratch}),
+            false,
+            "Passed",
+        ),
+        (
+            json!({}),
+            json!({"metadata": {"labels": {"app.kubernetes.io/name": "tranche"}}}),
+            false,
+            "Passed",
+        ),
+        (
+            json!({}),
+            json!({"metadata": created(59), "spec": tolerant}),
+            true,
+            "Pending",
+        ),
+        (
+            json!({}),
+            json!({"metadata": created(60), "spec": tolerant}),
+            false,
+            "Passed",
+        ),
+        (json!({}), json!({"metadata": created(60)}), true, "Pending"),
         (json!({"force": true}), json!({}), true, "Pending"),
         (
             json!({}),
@@ -270,6 +364,7 @@ fn the_pods_are_treated_as_kubectl_drain_and_the_autoscalers_would() {
     ] {
         let drain = Drain {
             node: "a".into(),
+            cordoned_at: Timestamp::from_second(60).ok(),
             settings: from(settings.clone()),
         };
         let pods: [Tenant; 1] = [from(pod.clone())];

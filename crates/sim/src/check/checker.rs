@@ -15,7 +15,7 @@ use super::reach::Reach;
 use super::rule::{Checked, require};
 use super::traffic::Traffic;
 use super::verdicts::{self, Verdicts};
-use super::{config, moves, scheduling_gates};
+use super::{config, drains, moves, scheduling_gates};
 use crate::model::{
     Api, CONFLICT, Change, Deed, Moment, STATUS_NOT_STORED, Second, UNCONDITIONAL, Write,
 };
@@ -77,6 +77,7 @@ impl Checker {
                     self.stall.note_progress();
                 }
                 moves::check(known, self.gates.record(known), action)?;
+                drains::check(known, api, action)?;
                 let record = self.gates.record(known).map(|it| &*it);
                 self.disruptions.check(
                     known,
@@ -125,7 +126,10 @@ impl Checker {
                         || !moment.writes.is_empty()
                         || Exemption::ChangeNotYetSeen.applies(matches!(
                             action,
-                            Action::Snapshot { .. } | Action::CreateSecretKey
+                            Action::Snapshot { .. }
+                                | Action::CreateSecretKey
+                                | Action::Cordon(..)
+                                | Action::Uncordon(..)
                         )),
                     "{} changed nothing",
                     action.name()

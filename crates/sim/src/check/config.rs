@@ -121,7 +121,11 @@ pub(super) fn check_replacement(
             (
                 costs,
                 out.count(),
-                most.max(budget.max_surge.is_zero().into()),
+                most.max(
+                    (budget.max_surge.is_zero()
+                        || pass.rollout.spec.strategy.canary.prepare_node.is_some())
+                    .into(),
+                ),
             )
         }
         false => {

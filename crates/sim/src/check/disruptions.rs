@@ -73,6 +73,7 @@ impl Disruptions {
             && !api
                 .rollout
                 .iter()
+                .chain([&known.pass.rollout])
                 .any(|it| scheduling_gates::is_first_install(api, &it.status));
         let desired = known.pass.seen.desired.min(known.wanted(&Step::REST));
         let is_settled = |life: &Life| {

@@ -35,6 +35,8 @@ pub(super) struct Pass {
     pub refused: bool,
     /// How many seconds behind its view of the pods was.
     pub pod_lag: Second,
+    /// The version up to which it had heard of the nodes.
+    pub nodes: u64,
     /// When its process started.
     pub started: Second,
     /// Whether the workload that releases first has been held ever since the pass began.
@@ -69,6 +71,7 @@ impl Pass {
             })),
             refused: api.refusals.iter().next().is_some(),
             pod_lag: sight.pod_lag,
+            nodes: sight.nodes,
             started: sight.started,
             predecessor_is_held: api.predecessor.is_held,
             predecessor_has_failed: (sight

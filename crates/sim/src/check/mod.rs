@@ -9,6 +9,7 @@ mod config;
 mod cure;
 mod deadline;
 mod disruptions;
+mod drains;
 mod errors;
 mod exemptions;
 mod gates;

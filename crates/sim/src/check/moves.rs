@@ -85,6 +85,7 @@ pub(super) fn check_rival(api: &Api, action: &Action, rival: &Rollout) -> Checke
     require!(
         Rival,
         *action == Action::Finalize
+            || matches!(action, Action::Uncordon(_, cordon) if cordon.uid == rival.metadata.uid)
             || action
                 .pod()
                 .is_some_and(|pod| own_loan(pod) || on_no_node(pod)),
@@ -240,6 +241,17 @@ impl<'a> Move<'a> {
         let (budget, total) = (known.pass.workload.budget, known.wanted(&Step::REST).max(1));
         let surge = match step.max_unavailable {
             Some(_) => 0,
+            None if known
+                .pass
+                .rollout
+                .spec
+                .strategy
+                .canary
+                .prepare_node
+                .is_some() =>
+            {
+                0
+            }
             None => share(budget.max_surge, total),
         };
         let places = || known.places(&Step::REST);

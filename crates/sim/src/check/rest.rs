@@ -252,6 +252,25 @@ fn names_another_object(api: &Api, rollout: &Rollout, is_in_grace: bool) -> Opti
             let named = |pod: &Pod| pod.reads_live_config() && message.contains(&pod.name);
             (api.all_pods().any(named), "")
         }
+        Reason::DrainBlocked => (
+            rollout
+                .status
+                .release
+                .iter()
+                .any(|it| !it.slots.undrained.is_empty()),
+            "shop/app",
+        ),
+        _ if let Some(it) = rollout
+            .status
+            .blockers
+            .iter()
+            .find(|it| it.reason.contains("drain")) =>
+        {
+            (
+                api.tenants.has_a_pod_on(&it.name, api.now) || it.reason == "draining",
+                &*it.name,
+            )
+        }
         Reason::Frozen => (
             matches!(api.rules.freeze, FreezeState::Frozen(_)),
             "unfreeze",

@@ -30,6 +30,8 @@ pub enum Rule {
     Budget,
     /// No ready pod goes against a PodDisruptionBudget.
     Disruption,
+    /// Under `prepareNode`, a working agent goes only from a node that is empty.
+    Drain,
     /// No pod is replaced while the workload in `spec.after` is releasing or has failed.
     Order,
     /// A pod reads its own revision's config, whose snapshot lasts while it is in use.

@@ -7,7 +7,7 @@ use tranche_api::Reason;
 use super::checker::Checker;
 use super::exemptions::Exemption;
 use super::rule::{Checked, Violation, require};
-use super::{config, rest, scheduling_gates, writes};
+use super::{config, drains, rest, scheduling_gates, writes};
 use crate::model::{CONFLICT_WITH_A_REVERT, Conditions, Deed, Event, Moment, Second, World};
 use crate::trace;
 
@@ -174,6 +174,7 @@ impl<C: Conditions> Trial<C> {
     /// Checks that the release is over, and that a new controller finds nothing to write.
     pub fn check_ending(&mut self) -> Checked {
         rest::check_ending(self.world.api())?;
+        drains::check_ending(self.world.api())?;
         config::check_ending(self.world.api())?;
         let version = self.world.api().version;
         self.apply(Event::KillController)?;
@@ -201,6 +202,7 @@ impl<C: Conditions> Trial<C> {
         rest::check_success(api)?;
         rest::check_condition(api)?;
         scheduling_gates::check_rest(api, slack)?;
+        drains::check_rest(api, |pod| rest::is_available(api, pod, slack))?;
         rest::check_loans(api, slack)?;
         let is_in_grace = self.checker.traffic.is_in_grace(api, slack);
         if !is_in_grace {

@@ -22,6 +22,7 @@ use super::manifest::{Behaviour, BudgetSpec, Form, Image, Manifest, Names};
 use super::network::Network;
 use super::other_pods::OtherPods;
 use super::product::Product;
+use super::tenants::Tenants;
 use super::writer::Writer;
 
 #[derive(Debug, Clone)]
@@ -89,6 +90,7 @@ pub struct Api {
     pub product: Product,
     pub names: Names,
     pub other_pods: OtherPods,
+    pub tenants: Tenants,
     pub now: Second,
     /// The version of the last write.
     pub version: u64,
@@ -344,6 +346,7 @@ impl Api {
 
     pub(super) fn put_node(&mut self, mut node: Node) {
         node.version = self.version + 1;
+        self.tenants.follow(&node, self.now);
         self.record(Change::Node(node.clone()));
         self.nodes.insert(node.name.clone(), node);
     }

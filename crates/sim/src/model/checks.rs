@@ -54,7 +54,8 @@ impl Asked {
             .min()
     }
 
-    pub fn answers(&mut self, api: &Api, skew: Second) -> Vec<CheckAnswer> {
+    pub fn answers(&mut self, api: &mut Api, skew: Second) -> Vec<CheckAnswer> {
+        let now = api.now;
         let answer = |Asking {
                           request,
                           due,
@@ -69,7 +70,13 @@ impl Asked {
                             prometheus::compare(measure, rate)
                         })
                 }
-                CheckKind::Drain(drain) => drain.review(&[]).1,
+                CheckKind::Drain(drain) => {
+                    let result = api.tenants.drain(drain, api.now);
+                    let waits_for_ever =
+                        !drain.settings.cordons() && api.tenants.stays_on(&drain.node);
+                    *dormant = result == CheckResult::Passed || waits_for_ever;
+                    result
+                }
                 CheckKind::Preflight(preflight) => {
                     of_image(api, preflight.pod_spec["containers"][0]["image"].as_str())
                 }
@@ -110,7 +117,7 @@ impl Asked {
                 result,
             }
         };
-        let is_due = |it: &&mut Asking| !it.dormant && it.due.is_some_and(|due| due <= api.now);
+        let is_due = |it: &&mut Asking| !it.dormant && it.due.is_some_and(|due| due <= now);
         self.0.iter_mut().filter(is_due).map(answer).collect()
     }
 }

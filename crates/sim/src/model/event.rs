@@ -1,6 +1,6 @@
 //! What users and fate do to the cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 use tranche_api::{Meta, Rollout, Spec};
@@ -21,7 +21,7 @@ use super::other_pods::OtherPods;
 use super::worker::Driver;
 use super::world::{Moment, World};
 use super::writer::{Bystander, Writer};
-use super::{config, disruption, requests, routes, workload};
+use super::{config, cordons, disruption, requests, routes, workload};
 
 /// How long the controller takes to give up a connection that has gone silent.
 const SILENCE: Second = 45;
@@ -65,6 +65,8 @@ pub enum Event {
     /// Tranche's own leader runs on this node.
     Critical(String),
     Cordon(String, bool),
+    /// The nodes that no drain can empty.
+    Stubborn(BTreeSet<String>),
     /// Whether every pod on this node crash-loops.
     Sick(String, bool),
     /// The containers on this node restart once.
@@ -230,9 +232,14 @@ impl<C: Conditions> World<C> {
                     self.schedule(Delay::PodStart, task);
                 }
             }
-            Event::Cordon(name, cordoned) => api.edit_node(&name, |node| {
-                (node.cordoned, node.unschedulable) = (cordoned, cordoned)
-            }),
+            Event::Cordon(name, cordoned) => {
+                cordons::by_hand(api, &name, cordoned);
+                self.controller.ask_again();
+            }
+            Event::Stubborn(nodes) => {
+                api.tenants.set_stubborn(nodes, api.now);
+                self.controller.ask_again();
+            }
             Event::Sick(name, sick) => {
                 self.tend_all(&name);
                 match sick {

@@ -16,7 +16,7 @@ use super::admission::Refused;
 use super::api::Api;
 use super::clock::Second;
 use super::preconditions::{UNCONDITIONAL, require_version};
-use super::{config, history, routes, workload};
+use super::{config, cordons, history, routes, workload};
 
 type Answer = Result<Reply, RequestError>;
 
@@ -132,9 +132,8 @@ fn perform(
         }
         Action::Record(_) => record(api, planned()?),
         Action::Resize(resize) => set_size(api, resize),
-        Action::Cordon(..) | Action::Uncordon(..) => Err(RequestError::Refused(
-            "the chart value prepareNode.enabled is off".into(),
-        )),
+        Action::Cordon(node, cordon) => cordons::apply(api, node, cordon, true),
+        Action::Uncordon(node, cordon) => cordons::apply(api, node, cordon, false),
         Action::CreateSecretKey => config::create_key(api, planned()?).map(Reply::Snapshot),
         Action::Snapshot { name, source, .. } => {
             config::snapshot(api, planned()?, name, source.as_deref()).map(Reply::Snapshot)

@@ -114,7 +114,7 @@ impl Driver {
                     wrong_policy_account: None,
                     jobs: true,
                     log_checks: true,
-                    prepare_node: false,
+                    prepare_node: true,
                     secrets: api.config.kind == ConfigKind::Secret,
                     endpoints: Vec::new(),
                 }),
@@ -282,7 +282,7 @@ impl Driver {
         dues.into_iter().flatten().min()
     }
 
-    fn receive(&mut self, api: &Api, skew: Second) {
+    fn receive(&mut self, api: &mut Api, skew: Second) {
         let (worker, now) = (&mut self.worker, api.now);
         if std::mem::take(&mut self.reassigned) {
             self.outranked = self

@@ -17,7 +17,9 @@ use super::kubelet::{self, Kubelets};
 use super::manifest::Names;
 use super::product::Product;
 use super::worker::Deed;
-use super::{collector, daemonset, deployment, disruption, replicaset, routes, statefulset};
+use super::{
+    collector, cordons, daemonset, deployment, disruption, replicaset, routes, statefulset,
+};
 
 /// One indivisible step of the world.
 #[derive(Debug)]
@@ -172,6 +174,7 @@ impl<C: Conditions> World<C> {
     fn sync(&mut self) -> Option<Second> {
         let api = &mut self.api;
         api.schedule_pending();
+        cordons::sweep(api);
         routes::sync_endpoints(api);
         disruption::sync(api);
         let workload = api.workload.clone()?;

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use serde_json::json;
-use tranche_api::{Kind, Spec};
+use tranche_api::{Kind, PrepareMode, Spec};
 use tranche_planner::traffic::objects::NetworkKind;
 use tranche_protocol::config_source::ConfigKind;
 
@@ -33,13 +33,17 @@ pub(super) enum Edit {
     Silence,
     /// Has the second writer edit the workload.
     Intrude,
+    /// Makes some nodes impossible to drain, or none.
+    Stubborn,
+    /// A person cordons a node, and so drains it, or uncordons it.
+    CordonByHand,
 }
 
 impl Edit {
     /// The edits that concern these features.
     pub fn menu(features: Features) -> Vec<Self> {
         use Edit::*;
-        let by_feature: [(bool, &[Self]); 5] = [
+        let by_feature: [(bool, &[Self]); 6] = [
             (
                 features.stages_config,
                 &[
@@ -56,6 +60,10 @@ impl Edit {
                     ToggleStaging,
                     Silence,
                 ],
+            ),
+            (
+                features.prepare_mode.is_some(),
+                &[Stubborn, Stubborn, CordonByHand, CordonByHand],
             ),
             (features.bystander.is_some(), &[Intrude, Intrude, Intrude]),
             (features.route.is_some(), &[Route, Silence]),
@@ -100,12 +108,18 @@ pub(super) fn draw(rng: &mut Rng, kind: Kind) -> Features {
             ConfigKind::Secret,
         ],
     );
+    let prepare_mode =
+        (kind == Kind::DaemonSet && one_in(rng, if has_all { 2 } else { 4 })).then(|| {
+            use PrepareMode::*;
+            one_of(rng, &[Drain, Drain, Drain, Cordon, WaitForDrain])
+        });
     let mut has = || one_in(rng, 4) || has_all;
     Features {
         stages_config: has() || writer == Writer::Helm,
         config_kind,
         route: (has() && kind != Kind::DaemonSet).then_some(route),
         has_budget: has(),
+        prepare_mode,
         has_predecessor: has(),
         writer,
         bystander: has().then_some(bystander),
@@ -123,6 +137,9 @@ impl History {
             .extend(features.has_predecessor.then(|| PREDECESSOR.into()));
         let canary = &mut spec.strategy.canary;
         canary.respect_disruption_budgets = features.has_budget && !one_in(&mut self.rng, 8);
+        canary.prepare_node = features.prepare_mode.map(|mode| {
+            draw::typed(json!({"mode": mode, "timeout": one_of(&mut self.rng, &[60, 1800])}))
+        });
         if let Some(kind) = features.route {
             canary
                 .traffic_routings
@@ -260,6 +277,14 @@ impl History {
                 Some(bystander) => Event::Intrude(bystander),
                 None => return Ok(()),
             },
+            Edit::Stubborn => {
+                Event::Stubborn(api.nodes.keys().filter(|_| rng.bool()).cloned().collect())
+            }
+            Edit::CordonByHand if api.nodes.is_empty() => return Ok(()),
+            Edit::CordonByHand => {
+                let node = one_of(rng, &Vec::from_iter(api.nodes.values()));
+                Event::Cordon(node.name.clone(), !node.unschedulable)
+            }
             Edit::Silence => Event::Silence(Watch::Optional),
         };
         let edits_config =

@@ -1,7 +1,7 @@
 //! One seed's fleet, and the run of disturbances that it meets.
 
 use fastrand::Rng;
-use tranche_api::{Kind, Spec};
+use tranche_api::{Kind, PrepareMode, Spec};
 
 use tranche_planner::traffic::objects::NetworkKind;
 
@@ -26,6 +26,7 @@ pub(super) struct Features {
     /// The kind of route whose requests the steps divide.
     pub route: Option<NetworkKind>,
     pub has_budget: bool,
+    pub prepare_mode: Option<PrepareMode>,
     pub has_predecessor: bool,
     pub writer: Writer,
     pub bystander: Option<Bystander>,

@@ -1,6 +1,6 @@
 //! The faults stop, and an operator does no more than the status asks for. The release must end.
 
-use tranche_api::Kind;
+use tranche_api::{Kind, PrepareMode};
 use tranche_planner::objects::{Pod, Shape};
 use tranche_planner::view::cluster_rules::ClusterRules;
 use tranche_protocol::names;
@@ -22,6 +22,7 @@ impl History {
         self.trial.apply(Event::RegistryUp(true))?;
         self.trial.apply(Event::ConfigQuotaFull(false))?;
         let nodes: Vec<_> = self.trial.world.api().nodes.keys().cloned().collect();
+        self.trial.apply(Event::Stubborn(Default::default()))?;
         for node in nodes {
             self.trial.apply(Event::Full(node, 0))?;
         }
@@ -30,6 +31,11 @@ impl History {
         }
         if self.trial.world.api().nodes.is_empty() {
             self.disturb(Disturbance::Join)?;
+        }
+        if self.features.prepare_mode == Some(PrepareMode::WaitForDrain) {
+            for node in Vec::from_iter(self.trial.world.api().nodes.keys().cloned()) {
+                self.trial.apply(Event::Cordon(node, true))?;
+            }
         }
         self.trial.settle()?;
         if self.trial.has_an_abandoned_route() {

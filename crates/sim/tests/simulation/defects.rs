@@ -95,6 +95,7 @@ fn defect(rule: Rule) -> Product {
         }
         Rule::Verdict => misreading!(|spec| canary(spec).max_restarts = Some(100)),
         Rule::Disruption => misreading!(|spec| canary(spec).respect_disruption_budgets = false),
+        Rule::Drain => misreading!(|spec| canary(spec).prepare_node = None),
         Rule::Window => misreading!(|spec| spec.strategy.windows.clear()),
         Rule::Order => misreading!(|spec| spec.after.clear()),
         Rule::Freshness => misled!(fresh: true),

@@ -66,6 +66,9 @@ const EVERY_KIND: &[&str] = &[
 ];
 const DAEMONSET: &[&str] = &[
     "CanaryLost",
+    "cordon",
+    "uncordon",
+    "DrainBlocked",
     "NodeSkipped",
     "delete_revision",
     "pod turned away",

@@ -67,6 +67,10 @@ fn init_and_plan_warn_of_an_owners_on_delete_and_init_all_leaves_it_out() {
 
             let init = s.tranche("init agent");
             assert_eq!(init.stderr.contains(CAUTION), warns, "{}", init.stderr);
+            assert_eq!(
+                init.stdout.contains("prepareNode"),
+                warns && kind == Workload::DaemonSet
+            );
             assert_says(&init.ok(), &["kind: Rollout"]);
             if kind == Workload::DaemonSet {
                 let all = s.tranche("init --all");
