@@ -4,10 +4,12 @@ use jiff::Timestamp;
 use kube::Client;
 use kube::api::{ListParams, Patch};
 use kube::runtime::watcher::Config;
+use serde_json::Value;
 use tranche_api::Rollout;
-use tranche_client::collection::{Collection, is_status, managed_by};
+use tranche_client::collection::{is_status, managed_by};
 use tranche_client::lean::api;
 use tranche_client::reflector::Changes;
+use tranche_client::routes;
 use tranche_client::writer::Error;
 use tranche_planner::objects::NetworkObject;
 use tranche_planner::traffic::objects::{NetworkKind, NetworkWatch, RoutingObjects};
@@ -34,10 +36,7 @@ pub fn watch(client: &Client, rollout: &Rollout, watch: &NetworkWatch) -> Change
 
 pub async fn write(client: &Client, rollout: &Rollout, write: &Write) -> Result<Reply, Error> {
     let (namespace, Write { target, change }) = (&rollout.metadata.namespace, write);
-    let collection = |kind: NetworkKind| {
-        let (api_version, kind) = kind.type_meta();
-        Collection::new(client, Some(namespace), api_version, kind)
-    };
+    let collection = |kind| routes::collection(client, namespace, kind);
     let (objects, patch) = (collection(target.kind), || {
         Patch::Merge(write.body(Timestamp::now()))
     });
@@ -48,14 +47,8 @@ pub async fn write(client: &Client, rollout: &Rollout, write: &Write) -> Result<
                 .patch(&target.name, names::MANAGER, &patch())
                 .await?
         }
-        Change::Share { service, share, .. } => {
-            // With no policy to follow it, the annotation would be stored and do nothing.
-            let rehearsed: NetworkObject = objects
-                .patch_with(&target.name, managed_by(names::MANAGER).dry_run(), &patch())
-                .await?;
-            if !rehearsed.has_share(namespace, service, share) {
-                return Err(Error::NotRouted);
-            }
+        Change::Share { .. } => {
+            dry_run(client, namespace, write, write.body(Timestamp::now())).await?;
             objects
                 .patch(&target.name, names::MANAGER, &patch())
                 .await?
@@ -93,4 +86,28 @@ pub async fn write(client: &Client, rollout: &Rollout, write: &Write) -> Result<
         }
     };
     Ok(Reply::Network(target.clone(), Box::new(written)))
+}
+
+pub async fn dry_run(
+    client: &Client,
+    namespace: &str,
+    write: &Write,
+    body: Value,
+) -> Result<(), Error> {
+    let objects = routes::collection(client, namespace, write.target.kind);
+    let Change::Share { service, share, .. } = &write.change else {
+        return match objects.create_with::<NetworkObject>(&body, true).await {
+            Err(error) if !is_status(&error, 409) => Err(error.into()),
+            _ => Ok(()),
+        };
+    };
+    let params = managed_by(names::MANAGER).dry_run();
+    let rehearsed: NetworkObject = objects
+        .patch_with(&write.target.name, params, &Patch::Merge(body))
+        .await?;
+    // With no policy to follow it, the annotation would be stored and do nothing.
+    rehearsed
+        .has_share(namespace, service, share)
+        .then_some(())
+        .ok_or(Error::NotRouted)
 }

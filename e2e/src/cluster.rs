@@ -18,8 +18,9 @@ use crate::kubewarden::Kubewarden;
 use crate::process::{self, Process};
 use crate::proxy::Proxy;
 use crate::real::{Machines, Sandbox, images};
+use crate::runtime::Task;
 use crate::terminal::{Job, Ran, quoted};
-use crate::traffic::route;
+use crate::traffic::{gateway, route};
 use crate::{paths, wait};
 
 // Fields drop in order, so the control plane goes last.
@@ -29,6 +30,7 @@ pub struct Cluster {
     deployment: Option<Deployment>,
     machines: Option<Machines>,
     _clone_sets: Option<CloneSets>,
+    _gateway: Option<Task>,
     pub kubewarden: Kubewarden,
     pub audit: Audit,
     plane: ControlPlane,
@@ -57,9 +59,10 @@ impl Cluster {
         let kubewarden = Kubewarden::new(&plane);
         kubewarden.install(&plane);
         let has = |word| values.iter().any(|value| value.contains(word));
-        if has("traffic.enabled") {
+        let gateway = has("traffic.enabled").then(|| {
             route::install_gateway_api(&plane.api);
-        }
+            gateway::start(&plane.api)
+        });
         let clone_sets = has("CloneSet").then(|| CloneSets::start(&plane));
         chart.install(&plane.api);
         kubewarden.deploy(chart.of_kind("ClusterAdmissionPolicy").cloned().collect());
@@ -69,6 +72,7 @@ impl Cluster {
             deployment: Some(Deployment::new(&plane, &chart)),
             machines: None,
             _clone_sets: clone_sets,
+            _gateway: gateway,
             kubewarden,
             audit: Audit::open(&plane.scratch.path("audit.log")),
             plane,
@@ -87,6 +91,7 @@ impl Cluster {
             deployment: None,
             machines: Some(machines),
             _clone_sets: None,
+            _gateway: None,
             kubewarden: Kubewarden::new(&plane),
             audit: Audit::open(&plane.scratch.path("audit.log")),
             plane,

@@ -50,7 +50,7 @@ pub fn mutate(mut payload: Json<'_>) -> Result<Option<Json<'_>>, Refusal> {
             &mut rules,
             &text(&["request", "namespace"])?,
             &earlier,
-            &shares,
+            &mut shares,
         );
         if rules != before {
             new.overwrite(RULES, rules.into())?;

@@ -749,7 +749,9 @@ spec:
                               - httpRouteName
                               type: object
                             gracePeriodSeconds:
-                              description: How long the proxy takes to follow a change. The default is 3.
+                              description: >-
+                                How long the proxy takes to follow a change. The default is 3, or 5 with an
+                                Ingress.
                               maximum: 3600
                               minimum: 0
                               type: integer
@@ -1899,7 +1901,9 @@ spec:
                         - httpRouteName
                         type: object
                       gracePeriodSeconds:
-                        description: How long the proxy takes to follow a change. The default is 3.
+                        description: >-
+                          How long the proxy takes to follow a change. The default is 3, or 5 with an
+                          Ingress.
                         maximum: 3600
                         minimum: 0
                         type: integer

@@ -24,6 +24,8 @@ one expression may make two.
 - {when: "variables.routes && has(variables.routing.ingress)", verb: patch, group: networking.k8s.io, resource: ingresses, name: "variables.routing.ingress.name", what: patch the Ingress, to: route traffic through it}
 - {when: "variables.routes && has(variables.routing.ingress)", verb: create, group: networking.k8s.io, resource: ingresses, what: create Ingresses, to: route traffic through an Ingress}
 - {when: "variables.routes && has(variables.routing.gateway)", verb: patch, group: gateway.networking.k8s.io, resource: httproutes, name: "variables.routing.gateway.httpRouteName", what: patch the HTTPRoute, to: route traffic through it}
+- {when: "variables.routes && has(variables.routing.ingress)", verb: list, group: networking.k8s.io, resource: ingresses, what: list Ingresses, to: "route traffic through one, as the status names the others"}
+- {when: "variables.routes && has(variables.routing.gateway)", verb: list, group: gateway.networking.k8s.io, resource: httproutes, what: list HTTPRoutes, to: "route traffic through one, as the status names the others"}
 ` | fromYamlArray }}
 {{- /* Each of the eight Secrets that a spec can name has a row. */}}
 {{- range until 8 }}

@@ -159,7 +159,9 @@ spec:
         || ({{ include "tranche.fieldManager" . }}.startsWith('tranche-cordon-') && variables.newLabels == variables.labels
           && dyn(object).?spec.?taints == dyn(oldObject).?spec.?taints
           && [variables.annotations, variables.newAnnotations].all(side, side.all(key,
-            key.startsWith('tranche.dev/cordon-') || variables.newAnnotations[?key] == variables.annotations[?key])))
+            key.startsWith('tranche.dev/cordon-')
+            || key in ['cluster-autoscaler.kubernetes.io/scale-down-disabled', 'karpenter.sh/do-not-disrupt']
+            || variables.newAnnotations[?key] == variables.annotations[?key])))
       reason: Forbidden
       message: Tranche's controller may write a node only to cordon it, or to take its own cordon back
     # Kubernetes collects a Job whose owner does not exist.

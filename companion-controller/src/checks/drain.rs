@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use kube::Client;
 use kube::api::ListParams;
 use tokio::time::timeout;
@@ -25,10 +26,13 @@ pub async fn run(
         let on_node = ListParams::default().fields(&format!("spec.nodeName={}", drain.node));
         let all = Collection::new(client, None, "v1", "Pod");
         let mut pods: Vec<Tenant> = all.list_at_once(&on_node.clone().at("0")).await?;
-        if !matches!(drain.review(&pods).1, CheckResult::Pending(_)) {
+        if !matches!(
+            drain.review(&pods, Timestamp::now()).1,
+            CheckResult::Pending(_)
+        ) {
             pods = all.list_at_once(&on_node).await?;
         }
-        let (evictions, mut result) = drain.review(&pods);
+        let (evictions, mut result) = drain.review(&pods, Timestamp::now());
         for pod in evictions.into_iter().take_while(|_| election.leads()) {
             let pods = Collection::new(client, Some(&pod.namespace), "v1", "Pod");
             match pods.evict(&pod.name, &pod.uid).await {

@@ -6,6 +6,7 @@ mod jobs;
 mod other_pods;
 pub mod prometheus;
 mod readings;
+mod routing;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -164,7 +165,8 @@ impl Asker {
                 .read(&kind, &tell)
                 .await
                 .unwrap_or_else(CheckResult::Error);
-            let retry = matches!(result, CheckResult::Error(_)).then_some(RETRY);
+            let retry =
+                matches!(result, CheckResult::Error(_) | CheckResult::Refused(_)).then_some(RETRY);
             tell(result);
             match interval.map(|it| Duration::from_secs(it.seconds)).or(retry) {
                 Some(interval) => sleep(interval).await,
@@ -221,6 +223,12 @@ impl Asker {
             }
             CheckKind::Drain(drain) => {
                 drain::run(&self.sources.client, &self.sources.election, drain).await
+            }
+            CheckKind::Rehearsal(it) => {
+                routing::rehearse(&self.sources.client, &self.rollout.metadata.namespace, it).await
+            }
+            CheckKind::Detours(it) => {
+                routing::detours(&self.sources.client, &self.rollout.metadata.namespace, it).await
             }
             CheckKind::Http(call) => endpoint::call(&self.sources.settings, call).await,
             CheckKind::Job(probe) => self.probe(probe, tell).await,

@@ -22,6 +22,7 @@ pub enum Reason {
 
     // The same three conditions, with no release in flight.
     AwaitingRevision,
+    AwaitingUncordon,
     Idle,
     NativeUpdate,
     NoPodAvailable,
@@ -59,6 +60,7 @@ pub enum Reason {
     NameTaken,
     RestoringRoute,
     RouteMissing,
+    RouteRefused,
     RouteUnusable,
     RoutingStalled,
     RoutingTraffic,

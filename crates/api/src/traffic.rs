@@ -20,7 +20,7 @@ pub struct TrafficRouting {
         )
     )]
     pub service: String,
-    /// How long the proxy takes to follow a change. The default is 3.
+    /// How long the proxy takes to follow a change. The default is 3, or 5 with an Ingress.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "crd", schemars(range(max = 3600)))]
     pub grace_period_seconds: Option<u32>,
@@ -34,7 +34,9 @@ pub struct TrafficRouting {
 
 impl TrafficRouting {
     pub fn grace(&self) -> Span {
-        Span::seconds(self.grace_period_seconds.unwrap_or(3).into())
+        // ingress-nginx can take 4.3 s.
+        let default = if self.ingress.is_some() { 5 } else { 3 };
+        Span::seconds(self.grace_period_seconds.unwrap_or(default).into())
     }
 
     /// Whether both name the same objects.

@@ -12,6 +12,7 @@ pub mod pacing;
 pub mod policy_account;
 pub mod probe;
 pub mod reflector;
+pub mod routes;
 pub mod versions;
 mod watcher;
 pub mod writer;

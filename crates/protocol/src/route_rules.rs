@@ -2,10 +2,16 @@
 //!
 //! The route's `tranche.dev/traffic` annotation has a share for each Service that is being released, such as
 //! `{"web": {"weight": 5, "matches": []}}`. A null share means that the rewrite for that Service is to be undone.
+//!
+//! A divided rule has the smallest weights that give its share. So the share's `scales` keep the common factor of each
+//! such rule's own weights, unless that is 1 for all.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::text::digest;
+
+/// The most matches that one rule of an HTTPRoute may have.
+const MOST_MATCHES: usize = 64;
 
 pub type Shares = Map<String, Value>;
 
@@ -31,12 +37,14 @@ pub fn own_names(service: &str) -> [String; 2] {
 
 /// Rewrites `rules` to follow `shares`. Any rewrite for `earlier` or `shares` is undone first, so it
 /// does not matter whether `rules` were rewritten before.
-pub fn rewrite(rules: &mut Vec<Value>, namespace: &str, earlier: &Shares, shares: &Shares) {
-    for service in earlier.keys().rev().chain(shares.keys().rev()) {
-        restore(rules, service);
+pub fn rewrite(rules: &mut Vec<Value>, namespace: &str, earlier: &Shares, shares: &mut Shares) {
+    for (service, share) in earlier.iter().rev().chain(shares.iter().rev()) {
+        restore_scaled(rules, service, list(&share["scales"]));
     }
-    for (service, share) in shares.iter().filter(|(_, share)| !share.is_null()) {
-        divide(rules, namespace, service, share);
+    for (service, share) in shares.iter_mut().filter(|(_, share)| !share.is_null()) {
+        let scales = divide(rules, namespace, service, share);
+        let is_scaled = scales.iter().any(|it| *it > 1);
+        *share = with(share, "scales", is_scaled.then_some(scales).into());
     }
 }
 
@@ -71,22 +79,44 @@ fn with(object: &Value, field: &str, value: Value) -> Value {
     object
 }
 
-/// Replaces `service` in `rules` with its stable and canary Services, as `share` asks.
+/// Divides the weights by their greatest common factor, and multiplies them by what `scale` makes of that factor.
+fn rescale(backends: &mut [Value], scale: impl FnOnce(u64) -> u64) {
+    let factor = common_factor(backends);
+    let scale = scale(factor);
+    for backend in backends {
+        *backend = with(
+            backend,
+            "weight",
+            (weight(backend) / factor).saturating_mul(scale).into(),
+        );
+    }
+}
+
+fn common_factor(backends: &[Value]) -> u64 {
+    backends.iter().map(weight).fold(0, num_integer::gcd).max(1)
+}
+
+/// Whether this entry of `backendRefs` is the Service.
+pub fn is_service(backend: &Value, namespace: &str, service: &str) -> bool {
+    let is = |field: &str, default: &str| backend[field].as_str().is_none_or(|it| it == default);
+    backend["name"] == service
+        && is("kind", "Service")
+        && is("group", "")
+        && is("namespace", namespace)
+}
+
+/// Replaces `service` in `rules` with its stable and canary Services, as `share` asks, and returns the scales.
 ///
-/// A nonzero `weight` share scales a rule's weights by 100. With a 5% share, `web` at weight 1 becomes
-/// stable at 95 and canary at 5, and another backend at weight 1 gets 100. A share with `matches`
-/// instead adds a copy of the rule that sends the matching requests to the canary.
+/// With a 5% share, `web` at weight 1 becomes stable at 19 and canary at 1, and another backend at weight 1 gets 20. A
+/// share with `matches` instead adds copies of the rule that send the matching requests to the canary.
 ///
 /// An Ingress is only pointed at the stable Service, because the canary's share is in a second Ingress.
-fn divide(rules: &mut Vec<Value>, namespace: &str, service: &str, share: &Value) {
+fn divide(rules: &mut Vec<Value>, namespace: &str, service: &str, share: &Value) -> Vec<u64> {
     let [stable, canary] = own_names(service);
-    let is_ours = |backend: &Value| {
-        let is =
-            |field: &str, default: &str| backend[field].as_str().is_none_or(|it| it == default);
-        backend["name"] == service
-            && is("kind", "Service")
-            && is("group", "")
-            && is("namespace", namespace)
+    let is_ours = |backend: &Value| is_service(backend, namespace, service);
+    let through = |backend: &Value, name: &str| match is_ours(backend) {
+        true => with(backend, "name", name.into()),
+        false => backend.clone(),
     };
     let matches = list(&share["matches"]);
     let percent = share["weight"]
@@ -94,23 +124,46 @@ fn divide(rules: &mut Vec<Value>, namespace: &str, service: &str, share: &Value)
         .filter(|_| matches.is_empty())
         .unwrap_or(0)
         .min(100);
+
     let mut added = Vec::new();
+    let mut all = rules.iter().flat_map(|rule| list(&rule["backendRefs"]));
+    let port = all.find(|it| is_ours(it)).map(|it| it["port"].clone());
+    for rule in rules.iter().filter(|_| !matches.is_empty()) {
+        let backends = list(&rule["backendRefs"]);
+        let mut to: Vec<_> = backends.iter().map(|it| through(it, &canary)).collect();
+        let own = match backends.iter().any(is_ours) {
+            true => matches_of(rule).to_vec(),
+            false if backends.is_empty() => continue,
+            false => {
+                // The canary gets none of these requests. It only marks the copy as one to remove.
+                to.push(with(
+                    &json!({"name": canary, "weight": 0}),
+                    "port",
+                    port.clone().into(),
+                ));
+                at_risk(rule, rules, namespace, service)
+            }
+        };
+        // A copy drops its `name`, because rule names must be unique.
+        let copy = with(&with(rule, "name", Value::Null), "backendRefs", to.into());
+        let most = if rule.to_string().contains("\"ReplacePrefixMatch\"") {
+            1
+        } else {
+            MOST_MATCHES
+        };
+        added.extend(
+            narrow(&own, matches)
+                .chunks(most)
+                .map(|it| with(&copy, "matches", it.into())),
+        );
+    }
+
+    let mut scales = Vec::new();
     for rule in rules.iter_mut() {
         rename_in_paths(rule, service, &stable);
         let backends = list(&rule["backendRefs"]);
         if !backends.iter().any(is_ours) {
             continue;
-        }
-        let through = |backend: &Value, name: &str| match is_ours(backend) {
-            true => with(backend, "name", name.into()),
-            false => backend.clone(),
-        };
-        let narrowed = narrow(list(&rule["matches"]), matches);
-        if !narrowed.is_empty() {
-            let to_canary = backends.iter().map(|it| through(it, &canary)).collect();
-            // The copy drops its `name`, because rule names must be unique.
-            let copy = with(&with(rule, "name", Value::Null), "matches", narrowed.into());
-            added.push(with(&copy, "backendRefs", to_canary));
         }
         let mut divided = Vec::new();
         for backend in backends {
@@ -129,9 +182,50 @@ fn divide(rules: &mut Vec<Value>, namespace: &str, service: &str, share: &Value)
                 (_, false) => divided.push(weighted(&stable, 100)),
             }
         }
+        if percent > 0 {
+            scales.push(common_factor(backends));
+            rescale(&mut divided, |_| 1);
+        }
         *rule = with(rule, "backendRefs", divided.into());
     }
     rules.append(&mut added);
+    scales
+}
+
+/// A rule with no match takes every request.
+fn matches_of(rule: &Value) -> &[Value] {
+    match list(&rule["matches"]) {
+        [] => &[Value::Null],
+        written => written,
+    }
+}
+
+/// The matches of `rule` that outrank one of the Service's only by their headers or query parameters. One more header would
+/// put a copy of that one ahead of them, so they need copies too.
+pub fn at_risk(rule: &Value, rules: &[Value], namespace: &str, service: &str) -> Vec<Value> {
+    let leads_there = |it: &&Value| {
+        list(&it["backendRefs"])
+            .iter()
+            .any(|it| is_service(it, namespace, service))
+    };
+    let rank = |it: &Value| ["headers", "queryParams"].map(|field| list(&it[field]).len());
+    fn place(it: &Value) -> [Option<&str>; 3] {
+        let path = |field, default| it["path"][field].as_str().or(Some(default));
+        [
+            path("type", "PathPrefix"),
+            path("value", "/"),
+            it["method"].as_str(),
+        ]
+    }
+    let outranks_one = |other: &&Value| {
+        let mut ours = rules.iter().filter(leads_there).flat_map(matches_of);
+        ours.any(|it| place(it) == place(other) && rank(it) <= rank(other) && rank(other) != [0, 0])
+    };
+    matches_of(rule)
+        .iter()
+        .filter(outranks_one)
+        .cloned()
+        .collect()
 }
 
 fn list(value: &Value) -> &[Value] {
@@ -141,9 +235,13 @@ fn list(value: &Value) -> &[Value] {
 /// Combines each of a rule's matches with the headers of each of the step's matches. A pair is skipped
 /// if the rule's match already tests one of those headers.
 fn narrow(of_rule: &[Value], of_step: &[Value]) -> Vec<Value> {
-    let any = [Value::Object(Map::new())];
     let mut narrowed = Vec::new();
-    for written in if of_rule.is_empty() { &any } else { of_rule } {
+    for written in of_rule {
+        let written = &if written.is_null() {
+            json!({})
+        } else {
+            written.clone()
+        };
         let own = list(&written["headers"]);
         let is_tested = |header: &Value| {
             let names = |it: &Value| it["name"].as_str().map(str::to_ascii_lowercase);
@@ -160,7 +258,12 @@ fn narrow(of_rule: &[Value], of_step: &[Value]) -> Vec<Value> {
 
 /// Undoes [`divide`] for `service`. Rules that were not divided are left alone.
 pub fn restore(rules: &mut Vec<Value>, service: &str) {
-    let [stable, canary] = own_names(service);
+    restore_scaled(rules, service, &[]);
+}
+
+/// A rule that has no scale had the factor 1, or was stored with its weights multiplied by 100.
+fn restore_scaled(rules: &mut Vec<Value>, service: &str, scales: &[Value]) {
+    let ([stable, canary], mut scales) = (own_names(service), scales.iter());
     rules.retain_mut(|rule| {
         rename_in_paths(rule, &stable, service);
         let backends = list(&rule["backendRefs"]);
@@ -183,8 +286,9 @@ pub fn restore(rules: &mut Vec<Value>, service: &str) {
                 );
             }
         }
-        for backend in merged.iter_mut().filter(|_| is_weighted) {
-            *backend = with(backend, "weight", weight(backend).div_ceil(100).into());
+        if is_weighted {
+            let scale = scales.next().and_then(Value::as_u64);
+            rescale(&mut merged, |factor| scale.unwrap_or(factor.div_ceil(100)));
         }
         *rule = with(rule, "backendRefs", merged.into());
         true

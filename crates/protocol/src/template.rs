@@ -139,7 +139,7 @@ impl Template {
             .map_or_else(|| hash(&self.text), |whole| whole.hash)
     }
 
-    /// The template as JSON. If the template is abridged, this still has the containers' images and the
+    /// The template as JSON. If the template is abridged, this still has its labels, the containers' images and the
     /// pod's resource requests.
     pub fn outline(&self) -> Value {
         serde_json::from_str(&self.text).unwrap_or_default()
@@ -165,7 +165,7 @@ impl Template {
                 length: self.length(),
                 hash: self.hash(),
             }),
-            ..Self::new(json!({"spec": spec}))
+            ..Self::new(json!({"metadata": {"labels": whole["metadata"]["labels"]}, "spec": spec}))
         }
     }
 

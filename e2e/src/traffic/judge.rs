@@ -105,13 +105,24 @@ impl Judge {
         records.sort_by_key(|record| record.version);
         let (mut world, mut moments) = (World::default(), Vec::new());
         for record in records.iter() {
+            let upstreams = world.upstreams(self.route);
             let objects = world.0.entry(record.resource).or_default();
             match &record.object {
                 Some(object) => objects.insert(&record.uid, object),
                 None => objects.remove(&*record.uid),
             };
-            if world.0.len() == self.collections.len() && !world.pods_of("agent").is_empty() {
-                moments.push((record.version, world.shares(self.route)));
+            if world.0.len() == self.collections.len() && world.all("pods").any(serves) {
+                let mut shares = world.shares(self.route);
+                // ingress-nginx answers 503 for a moment if the main Ingress leads to a Service that none led to before.
+                if !upstreams.is_empty()
+                    && world
+                        .upstreams(self.route)
+                        .first()
+                        .is_some_and(|main| !upstreams.contains(main))
+                {
+                    shares.insert(DROPPED.into(), 100.0);
+                }
+                moments.push((record.version, shares));
             }
         }
         moments
@@ -126,6 +137,10 @@ impl Drop for Judge {
             assert_eq!(moments, [], "requests were dropped, at these versions");
         }
     }
+}
+
+fn serves(pod: &Value) -> bool {
+    pod["metadata"]["deletionTimestamp"].is_null() && condition(pod, "Ready")["status"] == "True"
 }
 
 /// The objects of each resource, by UID.
@@ -143,24 +158,36 @@ impl World<'_> {
             .all("services")
             .find(|it| it["metadata"]["name"] == service);
         let selector = service.and_then(|service| service["spec"]["selector"].as_object());
-        let serves = |pod: &&Value| {
+        let is_endpoint = |pod: &&Value| {
             let metadata = &pod["metadata"];
             selector.is_some_and(|it| {
                 it.iter()
                     .all(|(key, value)| metadata["labels"][key] == *value)
-            }) && metadata["deletionTimestamp"].is_null()
-                && condition(pod, "Ready")["status"] == "True"
+            }) && serves(pod)
         };
         self.all("pods")
-            .filter(serves)
+            .filter(is_endpoint)
             .map(|pod| text(&pod["spec"]["containers"][0]["image"]))
             .collect()
+    }
+
+    /// The Services that the Ingresses lead to, the main one's first.
+    fn upstreams(&self, route: Route) -> Vec<String> {
+        match route == Route::Ingress && self.0.contains_key("ingresses") {
+            true => self
+                .backends(route)
+                .iter()
+                .map(|(service, _)| (*service).into())
+                .collect(),
+            false => Vec::new(),
+        }
     }
 
     /// Each Service of the first rule, with its weight.
     fn backends(&self, route: Route) -> Vec<(&str, f64)> {
         let (main, others): (Vec<_>, Vec<_>) = self
             .all(route.resource().1)
+            .filter(|it| text(&it["metadata"]["name"]).starts_with("agent"))
             .partition(|it| it["metadata"]["name"] == "agent");
         if route == Route::Gateway {
             let backends = main

@@ -1,5 +1,6 @@
 //! Requests to the agent: its Service and route, a judge of where they lead, and a real proxy.
 
+pub mod gateway;
 mod judge;
 mod load;
 pub(crate) mod route;

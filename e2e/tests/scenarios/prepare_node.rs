@@ -54,13 +54,20 @@ fn a_budget_keeps_a_nodes_pods_and_the_step_tries_another_and_someone_elses_cord
     s.await_gate(1);
     await_cordoned(&s, &[]);
     assert_eq!((s.count(V2), s.count(APP)), (1, 2));
+    let kept = || {
+        json!(s.api().list(&s.nodes.collection()))
+            .to_string()
+            .matches("\"karpenter.sh/do-not-disrupt\":\"true\"")
+            .count()
+    };
+    assert_eq!(kept(), 1, "the canary's empty node");
 
     s.judge_by(json!({"prepareNode": {"timeout": 4}}));
     s.sh(&format!("kubectl cordon {}", s.nodes.name(0))).ok();
     s.approve();
     s.await_healthy();
     await_cordoned(&s, &[0]);
-    assert_eq!((s.count(V2), s.count(APP)), (3, 0));
+    assert_eq!((s.count(V2), s.count(APP), kept()), (3, 0, 0));
     assert!(
         !json!(s.api().list(&s.nodes.collection()))
             .to_string()
@@ -112,7 +119,11 @@ fn no_node_stays_cordoned_after_an_abort_a_release_by_hand_or_a_deletion_with_no
     s.delete_rollout();
     assert_says(
         &doctor(),
-        &["FAULT cordons", "that Rollout is gone", "kubectl uncordon"],
+        &[
+            "FAULT cordons",
+            "that Rollout is gone",
+            "--field-manager tranche-cordon-",
+        ],
     );
     s.cluster().start_controller(&[]);
     await_cordoned(&s, &[]);
@@ -171,5 +182,5 @@ fn a_policy_drains_for_two_on_delete_agents_at_once_and_the_only_policy_server_i
     s.kubectl(&["delete", "pod", &app]).unwrap();
     s.await_mix(&[(V2, 2), (APP, 1)]);
     await_cordoned(&s, &[]);
-    assert_eq!(cordons(), 0);
+    wait::until("both releases to let go of the node", || cordons() == 0);
 }

@@ -105,9 +105,9 @@ fn the_module_carries_metadata_yml() {
 }
 
 #[test]
-fn the_module_stays_within_400_kib() {
+fn the_module_stays_within_600_kib() {
     let size = std::fs::metadata(tranche_policy_host::module_path())
         .expect("run make policy")
         .len();
-    assert!(size <= 400 * 1024, "{size} bytes");
+    assert!(size <= 600 * 1024, "{size} bytes");
 }

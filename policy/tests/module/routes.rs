@@ -27,9 +27,9 @@ fn divided() -> (Value, Value) {
 #[test]
 fn a_share_is_of_what_the_service_had() {
     let expected = [
-        backend("web-tranche-stable", 285),
-        backend("web-tranche-canary", 15),
-        backend("legacy", 100),
+        backend("web-tranche-stable", 57),
+        backend("web-tranche-canary", 3),
+        backend("legacy", 20),
     ];
     assert_eq!(
         divided().0["spec"]["rules"],
@@ -95,15 +95,70 @@ fn a_match_narrows_each_of_a_rules_own_and_never_repeats_a_header() {
 }
 
 #[test]
+fn a_route_that_was_divided_with_its_weights_multiplied_by_100_is_restored() {
+    let backends = [
+        backend("web-tranche-stable", 8550),
+        backend("web-tranche-canary", 450),
+        backend("legacy", 1000),
+    ];
+    let stored =
+        route(json!([{"backendRefs": backends}])).with(SHARES, r#"{"web": {"weight": 5}}"#);
+    assert_eq!(
+        share(&stored, json!({"web": null})),
+        route(json!([{"backendRefs": [backend("web", 90), backend("legacy", 10)]}]))
+    );
+}
+
+#[test]
+fn a_copy_takes_no_request_from_a_rule_that_matches_by_query() {
+    let by_query = json!([{"queryParams": [{"name": "export", "value": "csv"}]}]);
+    let written = route(
+        json!([{"backendRefs": [backend("web", 1)]}, {"matches": by_query, "backendRefs": [backend("reports", 1)]}]),
+    );
+    let divided = share(
+        &written,
+        json!({"web": {"matches": [{"headers": [{"name": "x-canary", "value": "1"}]}]}}),
+    );
+    // The Gateway API's order, for a request that has the header: most headers, then most query parameters.
+    let backend_for = |has_query: bool| {
+        let count = |rule: &Value, field| rule["matches"][0][field].as_array().map_or(0, Vec::len);
+        let rules = divided["spec"]["rules"].as_array().unwrap().iter();
+        let matching = rules.filter(|it| has_query || count(it, "queryParams") == 0);
+        let best = matching
+            .max_by_key(|it| (count(it, "headers"), count(it, "queryParams")))
+            .unwrap();
+        Vec::from_iter(
+            best["backendRefs"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|it| it["weight"] != 0)
+                .map(|it| &it["name"]),
+        )
+    };
+    assert_eq!(
+        [backend_for(false), backend_for(true)],
+        [["web-tranche-canary"], ["reports"]]
+    );
+    assert_eq!(share(&divided, json!({"web": null})), written);
+}
+
+#[test]
 fn any_sequence_of_shares_ends_with_the_rules_as_they_were_written() {
     let long = "s".repeat(63);
     let services = ["api", "web", &long];
     for mut rng in (0..200).map(Rng::with_seed) {
         let rule = |rng: &mut Rng| {
             let backends: Vec<_> = (0..rng.usize(..4))
-                .map(|_| backend(services[rng.usize(..3)], rng.u64(..4)))
+                .map(|_| {
+                    backend(
+                        services[rng.usize(..3)],
+                        rng.u64(..4) * [1, 25][rng.usize(..2)],
+                    )
+                })
                 .collect();
-            json!({"backendRefs": backends})
+            let query = Vec::from_iter(rng.bool().then(|| json!({"name": "q", "value": "1"})));
+            json!({"matches": [{"queryParams": query}], "backendRefs": backends})
         };
         let written = route((0..rng.usize(1..4)).map(|_| rule(&mut rng)).collect());
         let (mut live, mut shares) = (written.clone(), json!({}));

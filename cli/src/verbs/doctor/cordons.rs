@@ -39,17 +39,24 @@ pub async fn check(session: &Session, scope: Option<&str>) -> Result<Vec<Finding
 }
 
 fn of_cordon(node: &str, cordon: &Cordon, rollouts: &[Rollout]) -> Finding {
+    let done = if cordon.in_service {
+        "kept from the autoscalers"
+    } else {
+        "cordoned"
+    };
     let what = format!(
-        "{}/{} has had {node} cordoned since {:.0}",
+        "{}/{} has had {node} {done} since {:.0}",
         cordon.namespace, cordon.rollout, cordon.since
     );
     match rollouts.iter().any(|it| it.metadata.uid == cordon.uid) {
         true => Finding::Note(what),
+        // Unlike `kubectl uncordon`, this lifts nobody else's cordon.
         false => fault(
             format!("{what}, and that Rollout is gone"),
             format!(
-                "kubectl uncordon {node} && kubectl annotate node {node} {}-",
-                cordon.annotation()
+                "echo '{}' | kubectl apply --server-side --field-manager {} -f -",
+                cordon.manifest(node, false),
+                cordon.manager()
             ),
         ),
     }

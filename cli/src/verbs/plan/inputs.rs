@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail};
 use kube::api::ListParams;
 use tranche_api::{Kind, Rollout};
+use tranche_client::routes;
 use tranche_planner::objects::{self, Node, Pod, Revision, Shape, Store, SystemPod, Workload};
+use tranche_planner::traffic::detours;
 use tranche_protocol::template::Template;
 
 use super::Args;
@@ -24,7 +26,7 @@ pub struct Inputs {
     pub critical_nodes: BTreeSet<String>,
     /// The files against the cluster.
     pub upgrade: Option<Upgrade>,
-    /// About the files themselves.
+    /// About the files themselves, and the routes.
     pub warnings: Vec<String>,
 }
 
@@ -122,6 +124,17 @@ impl Inputs {
                 Err(error) if is_status(&error, 403) => BTreeSet::new(),
                 found => found.context("cannot read where Tranche itself runs")?,
             };
+        }
+        for routing in &inputs.rollout.spec.strategy.canary.traffic_routings {
+            let routes = routes::list(&session.client, &session.namespace)
+                .await
+                .context("cannot list the routes")?;
+            inputs.warnings.extend(detours::sentence(
+                routing,
+                &session.namespace,
+                &routes,
+                true,
+            ));
         }
         let live = match session.family(&subject).await {
             Err(error) if written.is_some() && is_status(error.as_ref(), 404) => return Ok(inputs),

@@ -19,7 +19,7 @@ pub enum CheckResult {
     Measuring(String),
     /// The answer to a request for a baseline.
     Measured(Baseline),
-    /// It is too early to say, as the Job or its pod has been refused so far.
+    /// It is too early to say, as the Job, its pod or a dry run has been refused so far.
     Refused(String),
     /// The request could not be made, or its reply says nothing about the revision.
     Error(String),

@@ -82,7 +82,13 @@ pub(super) fn of(progress: &Progress<'_>, check: &Check, interval: Span) -> Opti
                 .collect(),
             updated,
             max_failing: spec.max_failing.unwrap_or(Amount::Count(1)),
-            grace: progress.canary().error_grace(),
+            grace: match progress.canary() {
+                // The pods that a drain evicts start afresh on the updated nodes, which are the emptiest.
+                it if it.prepare_node.is_some() && it.error_grace_seconds.is_none() => {
+                    it.progress_deadline()
+                }
+                it => it.error_grace(),
+            },
             namespace: meta.namespace.clone(),
             selector: workload.selector.clone(),
             version: versions.max().unwrap_or(0),

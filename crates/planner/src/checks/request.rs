@@ -1,17 +1,18 @@
 //! What a plan asks the controller to find out.
 
-use tranche_api::{Measure, Span};
+use tranche_api::{Measure, Span, TrafficRouting};
 
 use super::readings::comparison::{BaselineRequest, Comparison};
 use super::{http, job_check, node_conditions, other_pods};
 use crate::node_hooks::{drain, preflight_job};
+use crate::traffic::rehearsal::Rehearsal;
 
 /// A request that the controller starts at once, and keeps for as long as each plan has a request with its `round`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct CheckRequest {
     pub round: String,
     pub kind: CheckKind,
-    /// How long to wait before asking again. With `None`, the request is repeated only after an `Error`.
+    /// How long to wait before asking again. With `None`, the request is repeated only after an `Error` or a `Refused`.
     pub interval: Option<Span>,
 }
 
@@ -27,4 +28,7 @@ pub enum CheckKind {
     Baseline(BaselineRequest),
     Drain(drain::Drain),
     Preflight(preflight_job::PreflightJob),
+    Rehearsal(Rehearsal),
+    /// Which other routes lead to the routing's Service.
+    Detours(TrafficRouting),
 }

@@ -101,6 +101,9 @@ pub(crate) fn next<'a>(
         // Outside a release nobody has asked for this disruption, so PodDisruptionBudgets count whatever the spec says.
         None => step.budgets = Some(pass.view.disruption_budgets),
     }
+    step.preparation
+        .iter_mut()
+        .for_each(|it| it.goes_back = false);
     step.takes_turns = pass.status.release.as_ref().is_none_or(|it| !it.rollback);
     let mut allowance = Allowance::new(&step, fleet.kind.limit(&step));
     let lent = || {

@@ -24,6 +24,8 @@ pub(crate) struct Batch {
     pub cordons: Vec<String>,
     /// Whether every pod that could go now waits for its node to be emptied. That is no fault of the revision.
     pub awaits_drain: bool,
+    /// Whether each of those nodes has been given back before.
+    pub is_blocked: bool,
 }
 
 impl Batch {

@@ -20,49 +20,80 @@ pub(crate) fn contribute(
 ) -> Contribution {
     let wanted = BTreeSet::from_iter(features.iter().flat_map(|it| &it.cordons));
     let (view, meta) = (pass.view, &pass.rollout.metadata);
-    pass.status.cordoned_nodes = Some(view.cordons.len()).filter(|it| *it > 0);
+    let cordoned = view.cordons.iter().filter(|(_, it)| !it.in_service);
+    pass.status.cordoned_nodes = Some(cordoned.clone().count()).filter(|it| *it > 0);
     let mut own = Contribution::default();
-    let names = some_of(view.cordons.iter().map(|(node, _)| &node.name));
+    let names = some_of(cordoned.clone().map(|(node, _)| &node.name));
     if !view.may_cordon() {
         own.notes.extend(names.map(|it| format!("The controller may no longer uncordon {it}. Set the chart value prepareNode.enabled, or run {}.", pass.rollout.command("release"))));
         return own;
     }
     own.notes
         .extend(names.map(|it| format!("Cordoned by this Rollout: {it}.")));
-    let is_needed = |node: &Node, cordon: &Cordon| match mandate {
-        Mandate::Release(fleet) | Mandate::Judge(fleet) => {
-            wanted.contains(&node.name) || awaits_its_agent(pass, fleet, node, cordon)
-        }
-        Mandate::Observe(_) | Mandate::Withdraw | Mandate::Unsure => false,
+    let fleet = match mandate {
+        Mandate::Release(fleet) | Mandate::Judge(fleet) => Some(fleet),
+        Mandate::Observe(_) | Mandate::Withdraw | Mandate::Unsure => None,
     };
+    let kept = fleet.and_then(|_| kept_canary(pass));
     for (node, cordon) in &view.cordons {
-        let (name, cordon) = (node.name.clone(), (*cordon).clone());
-        match (is_needed(node, &cordon), node.unschedulable) {
-            (false, _) => own.actions.push(Action::Uncordon(name, cordon)),
+        let (name, is_wanted) = (node.name.clone(), wanted.contains(&node.name));
+        let stays =
+            !cordon.in_service && fleet.is_some_and(|it| awaits_its_agent(pass, it, node, cordon));
+        let with = |in_service| Cordon {
+            in_service,
+            ..(*cordon).clone()
+        };
+        own.actions.extend(match (is_wanted, cordon.in_service) {
             // Someone has uncordoned it. To have the node back, they can pause the release.
-            (true, false) if wanted.contains(&name) => {
-                own.actions.push(Action::Cordon(name, cordon))
-            }
-            (true, _) => {}
-        }
+            (true, false) if !node.unschedulable => Some(Action::Cordon(name, with(false))),
+            (true, _) => None,
+            _ if stays => None,
+            (_, false) if kept == Some(&node.name) => Some(Action::Cordon(name, with(true))),
+            (_, true) if kept == Some(&node.name) => None,
+            _ => Some(Action::Uncordon(name, with(false))),
+        });
     }
     let cordon = Cordon {
         uid: meta.uid.clone(),
         namespace: meta.namespace.clone(),
         rollout: meta.name.clone(),
         since: pass.now,
+        in_service: false,
     };
-    let is_new = |name: &&String| view.cordons.iter().all(|(node, _)| node.name != **name);
-    own.actions.extend(
-        wanted
-            .into_iter()
-            .filter(is_new)
-            .map(|name| Action::Cordon(name.clone(), cordon.clone())),
-    );
+    let new = wanted
+        .into_iter()
+        .filter(|name| cordoned.clone().all(|(node, _)| node.name != **name));
+    own.actions
+        .extend(new.map(|name| Action::Cordon(name.clone(), cordon.clone())));
     own.blocks.extend(
         (meta.deletion_timestamp.is_some() && !view.cordons.is_empty()).then_some(Block::Ending),
     );
     own
+}
+
+/// One node with a new pod that the autoscalers must leave until the last step. A drained node is empty, and a step that
+/// loses its canaries begins again, so a release would otherwise drain one node after another for ever.
+fn kept_canary<'a>(pass: &Pass<'a>) -> Option<&'a String> {
+    let release = pass
+        .status
+        .release
+        .as_ref()
+        .filter(|it| !it.rollback && !it.slots.every_node)?;
+    let is_canary = |node: &Node| {
+        let mut slots = pass
+            .view
+            .fleet
+            .iter()
+            .flat_map(|it| &it.slots)
+            .filter(|it| it.name == node.name);
+        release.slots.has_chosen(&node.name)
+            && slots.any(|slot| slot.running().any(|pod| pod.revision == release.revision))
+    };
+    let canaries = pass.view.cordons.iter().filter(|(node, _)| is_canary(node));
+    let (node, _) = canaries.min_by_key(|(_, cordon)| !cordon.in_service)?;
+    (pass.status.standing_verdict().is_none()
+        && pass.rollout.spec.strategy.canary.prepare_node.is_some())
+    .then_some(&node.name)
 }
 
 /// Whether the workload is held, and the node has no agent that other pods could rely on. So a node whose new pod has

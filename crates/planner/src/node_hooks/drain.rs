@@ -12,13 +12,15 @@ pub struct Drain {
     pub node: String,
     /// When the node was cordoned, if that is known.
     pub cordoned_at: Option<Timestamp>,
+    /// Whether the agent that is to go may be what harms the pods. A rollback waits for none that is already down.
+    pub goes_back: bool,
     pub settings: PrepareNode,
 }
 
 impl Drain {
     /// The pods to evict now, and the result. As with `kubectl drain`, no pod is evicted while any may not be. The result
     /// is `NotRun` if waiting would not help.
-    pub fn review<'p>(&self, pods: &'p [Tenant]) -> (Vec<&'p Tenant>, CheckResult) {
+    pub fn review<'p>(&self, pods: &'p [Tenant], now: Timestamp) -> (Vec<&'p Tenant>, CheckResult) {
         let settings = &self.settings;
         let is_chosen = |pod: &&Tenant| {
             // Such a pod would come back to the emptiest node each time that it was evicted.
@@ -26,8 +28,9 @@ impl Drain {
                 && self
                     .cordoned_at
                     .is_some_and(|it| it.as_second() <= pod.created.as_second());
-            !pod.stays
-                && !came_in_spite_of_the_cordon
+            let is_down = pod.deletion_due.map_or(!pod.ready, |due| due < now);
+            let stays = pod.stays || came_in_spite_of_the_cordon || self.goes_back && is_down;
+            !stays
                 && settings
                     .pod_selector
                     .as_ref()
@@ -41,7 +44,7 @@ impl Drain {
             chosen
                 .iter()
                 .copied()
-                .filter(|pod| !pod.terminating && settings.mode == PrepareMode::Drain)
+                .filter(|pod| pod.deletion_due.is_none() && settings.mode == PrepareMode::Drain)
         };
         let refusal = |pod: &Tenant| match pod {
             _ if pod.has_no_controller && !settings.force => Some(format!(

@@ -23,6 +23,7 @@ pub(crate) struct Preparation<'p, 'a> {
     pub settings: &'a PrepareNode,
     pub rollout: &'a Meta,
     pub release: &'p ReleaseState,
+    pub goes_back: bool,
     pub answers: &'a [CheckAnswer],
     pub now: Timestamp,
 }
@@ -70,7 +71,10 @@ impl<'a> Preparation<'_, 'a> {
         entry.slot.node.is_some_and(|node| {
             node.unschedulable
                 && (!self.settings.cordons()
-                    || node.cordons.iter().any(|it| it.uid != self.rollout.uid))
+                    || node
+                        .cordons
+                        .iter()
+                        .any(|it| it.uid != self.rollout.uid && !it.in_service))
         })
     }
 
@@ -86,6 +90,7 @@ impl<'a> Preparation<'_, 'a> {
                 node: entry.name().into(),
                 cordoned_at: (self.cordon(entry).map(|it| it.since))
                     .or_else(|| entry.slot.node?.unschedulable_since),
+                goes_back: self.goes_back,
                 settings: self.settings.clone(),
             }),
             interval: Some(interval),

@@ -61,7 +61,7 @@ fn to_empty<'a>(
         .iter()
         .filter(|(entry, _)| nodes.rests_until(entry).is_none());
     rested
-        .filter(|(entry, pod)| is_cordoned(entry) || allowed.contains(&pod.uid) && fits(entry))
+        .filter(|(entry, pod)| nodes.is_draining(entry) || allowed.contains(&pod.uid) && (is_cordoned(entry) || fits(entry)))
         .copied()
         .collect()
 }
@@ -106,6 +106,11 @@ impl NodeHook for Prepare {
             .actions
             .retain(|action| action.pod().is_none_or(|pod| !held.contains(&pod.uid)));
         batch.awaits_drain = had_actions && batch.actions.is_empty();
+        batch.is_blocked = batch.awaits_drain
+            && progress.counts().unsettled == 0
+            && due
+                .iter()
+                .all(|(entry, _)| nodes.release.slots.undrained(entry.name()).is_some());
 
         let names = emptying.iter().map(|(entry, _)| entry.name().to_owned());
         batch.prepared.extend(names.clone());
@@ -222,6 +227,57 @@ pub(crate) fn undrained(progress: &Progress<'_>) -> Option<String> {
         let undrained = nodes.release.slots.undrained(entry.name())?;
         Some(format!("{} ({})", entry.name(), undrained.reason))
     }))
+}
+
+/// Shut while every node that the step could take has just been given back.
+pub(crate) fn rest(progress: &Progress<'_>, batch: &Batch) -> Gate {
+    match undrained(progress)
+        .zip(due(progress))
+        .filter(|_| batch.is_blocked && batch.cordons.is_empty())
+    {
+        Some((nodes, again)) => Gate::wait(
+            Awaited::Intervention,
+            Reason::DrainBlocked,
+            format!("these nodes could not be drained, and the next try is at {again:.0}: {nodes}"),
+        ),
+        None => Gate::Open,
+    }
+}
+
+/// Shut while someone else's drain keeps every new pod's node empty. A pause would then show nothing of the revision.
+pub(crate) fn back_in_service(progress: &Progress<'_>) -> Gate {
+    let has_a_gate = !progress.is_last_step() || progress.soak().is_some();
+    let Some(nodes) = progress.preparation().filter(|_| has_a_gate) else {
+        return Gate::Open;
+    };
+    let canaries = progress
+        .states()
+        .all
+        .iter()
+        .filter(|it| it.is_updated() && it.is_canary(nodes.release));
+    match some_of(canaries.clone().map(SlotState::name))
+        .filter(|_| canaries.clone().all(|it| nodes.is_drained_by_another(it)))
+    {
+        Some(names) => Gate::wait(
+            Awaited::OtherRelease,
+            Reason::AwaitingUncordon,
+            format!("its pause begins once {names} is uncordoned"),
+        ),
+        None => Gate::Open,
+    }
+}
+
+/// The nodes on which the new pod has failed. Each is cordoned until the stable pod is back, even if it was given back.
+pub(crate) fn failed(progress: &Progress<'_>) -> Vec<String> {
+    let cordons = progress
+        .preparation()
+        .is_some_and(|it| it.settings.cordons());
+    let failed = progress
+        .states()
+        .all
+        .iter()
+        .filter(|it| cordons && it.is_new() && progress.release().slots.has_failed(it.name()));
+    failed.map(|it| it.name().into()).collect()
 }
 
 /// The nodes whose drain is under way. A pass that has other work for a moment keeps them cordoned.

@@ -19,6 +19,9 @@ pub struct Cordon {
     pub namespace: String,
     pub rollout: String,
     pub since: Timestamp,
+    /// Whether the node is schedulable again, and is only kept from the autoscalers.
+    #[serde(rename = "inService", skip_serializing_if = "std::ops::Not::not")]
+    pub in_service: bool,
 }
 
 impl Cordon {
@@ -30,7 +33,7 @@ impl Cordon {
         })
     }
 
-    pub fn annotation(&self) -> String {
+    fn annotation(&self) -> String {
         format!("{ANNOTATION}{}", self.uid)
     }
 
@@ -42,8 +45,14 @@ impl Cordon {
     pub fn manifest(&self, node: &str, cordons: bool) -> Value {
         let mut manifest = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": node}});
         if cordons {
-            manifest["metadata"]["annotations"] =
-                json!({self.annotation(): json!(self).to_string()});
+            // An autoscaler removes a node that is empty, and the new pod with it.
+            manifest["metadata"]["annotations"] = json!({
+                self.annotation(): json!(self).to_string(),
+                "cluster-autoscaler.kubernetes.io/scale-down-disabled": "true",
+                "karpenter.sh/do-not-disrupt": "true",
+            });
+        }
+        if cordons && !self.in_service {
             manifest["spec"] = json!({"unschedulable": true});
         }
         manifest

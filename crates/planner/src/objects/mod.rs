@@ -18,6 +18,7 @@ mod preemption;
 mod refusal;
 mod requests;
 mod revision;
+pub(crate) mod route_status;
 mod shape;
 mod store;
 mod system_pod;

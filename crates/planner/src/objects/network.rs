@@ -7,6 +7,7 @@ use serde_json::Value;
 use tranche_api::Meta;
 use tranche_protocol::names;
 
+use super::route_status::{self, Parent, Reception};
 use super::store::Object;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -21,6 +22,25 @@ pub struct NetworkObject {
     pub spec: Value,
     /// For an EndpointSlice, whether it lists a ready pod.
     pub serves: bool,
+    pub generation: i64,
+    /// For an HTTPRoute, its `status.parents`.
+    pub parents: Vec<Parent>,
+}
+
+impl NetworkObject {
+    /// What the Gateways say of this HTTPRoute. A backend that cannot be resolved counts if it may be one of `services`.
+    pub(crate) fn reception(&self, services: &[&str]) -> Reception {
+        let rules = self.spec["rules"].as_array().into_iter().flatten();
+        let mut backends =
+            rules.flat_map(|rule| rule["backendRefs"].as_array().into_iter().flatten());
+        let has_no_other = backends.all(|it| services.iter().any(|name| it["name"] == *name));
+        route_status::reception(
+            &self.parents,
+            &self.spec["parentRefs"],
+            self.generation,
+            |message| has_no_other || services.iter().any(|name| message.contains(name)),
+        )
+    }
 }
 
 impl Object for NetworkObject {
@@ -47,6 +67,13 @@ struct Wire {
     metadata: Meta,
     spec: Value,
     endpoints: Option<Vec<Endpoint>>,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    parents: Option<Vec<Parent>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,6 +88,7 @@ impl From<Wire> for NetworkObject {
             mut metadata,
             spec,
             endpoints,
+            status,
         }: Wire,
     ) -> Self {
         metadata.annotations.remove(names::LAST_APPLIED);
@@ -71,6 +99,8 @@ impl From<Wire> for NetworkObject {
             deleting: metadata.deletion_timestamp.is_some(),
             labels: metadata.labels,
             annotations: metadata.annotations,
+            generation: metadata.generation,
+            parents: status.parents.unwrap_or_default(),
             spec,
             serves: endpoints
                 .iter()

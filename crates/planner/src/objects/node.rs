@@ -53,7 +53,9 @@ const LEAVING: [&str; 10] = [
 
 impl Node {
     pub fn cordon_of(&self, rollout_uid: &str) -> Option<&Cordon> {
-        self.cordons.iter().find(|it| it.uid == rollout_uid)
+        self.cordons
+            .iter()
+            .find(|it| it.uid == rollout_uid && !it.in_service)
     }
 
     pub(crate) fn is_leaving(&self) -> bool {
@@ -155,7 +157,7 @@ impl From<Wire> for Node {
                 .and_then(|it| it.last_transition_time),
             complaint: condition(&status.conditions, "Ready", "False")
                 .map(|ready| ends_of(&ready.message)),
-            cordoned: spec.unschedulable && cordons.is_empty(),
+            cordoned: spec.unschedulable && cordons.iter().all(|it| it.in_service),
             unschedulable: spec.unschedulable,
             cordons,
             conditions: status

@@ -8,6 +8,7 @@ use tranche_protocol::names;
 use tranche_protocol::placement::{Taint, Toleration};
 use tranche_protocol::selector::Labels;
 
+use super::condition::{Condition, condition};
 use super::node::CORDON_TAINT;
 use super::system_pod::SystemPod;
 
@@ -31,7 +32,9 @@ pub struct Tenant {
     /// release itself runs on.
     pub stays: bool,
     pub tolerates_a_cordon: bool,
-    pub terminating: bool,
+    pub ready: bool,
+    /// If it is terminating, when its grace period ends.
+    pub deletion_due: Option<Timestamp>,
     pub has_no_controller: bool,
     /// Whether it has an emptyDir, and is not marked as safe to evict.
     pub has_local_data: bool,
@@ -64,6 +67,7 @@ struct Volume {
 #[serde(default)]
 struct Status {
     phase: String,
+    conditions: Vec<Condition>,
 }
 
 impl From<Wire> for Tenant {
@@ -94,7 +98,8 @@ impl From<Wire> for Tenant {
                 || metadata.annotation("kubernetes.io/config.mirror").is_some()
                 || metadata.labels.contains_key(names::JOB_LABEL)
                 || ["Succeeded", "Failed"].contains(&&*status.phase),
-            terminating: metadata.deletion_timestamp.is_some(),
+            ready: condition(&status.conditions, "Ready", "True").is_some(),
+            deletion_due: metadata.deletion_timestamp,
             has_no_controller: controller.is_none(),
             has_local_data: spec.volumes.iter().any(|it| it.empty_dir.is_some())
                 && metadata.annotation(SAFE_TO_EVICT) != Some("true"),

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use tranche_api::{Reason, Stage, Step};
+use tranche_api::{Stage, Step};
 
-use super::gates::{self, Awaited, Gate, Wait};
+use super::gates::{self, Gate};
 use super::intent::Intent;
 use super::progress::Progress;
 use super::slot_states::SlotState;
@@ -74,6 +74,9 @@ pub(super) fn advance<'a>(
         if progress.release().stage == Stage::Replacing {
             if !done || prepare::is_giving_back(&progress) {
                 return replace(progress);
+            }
+            if let Gate::Wait(empty) = prepare::back_in_service(&progress) {
+                return (progress, Intent::Pause(empty));
             }
             progress = complete_step(progress, events);
             continue;
@@ -161,20 +164,8 @@ fn replace(progress: Progress<'_>) -> (Progress<'_>, Intent) {
     let batch = node_hooks::hold_back(&progress, batch, || {
         progress.kind().due(&progress.current())
     });
-    let has_only_undrained_nodes =
-        batch.awaits_drain && batch.cordons.is_empty() && progress.counts().unsettled == 0;
-    if let Some((nodes, again)) = prepare::undrained(&progress)
-        .zip(prepare::due(&progress))
-        .filter(|_| has_only_undrained_nodes)
-    {
-        let wait = Wait {
-            awaited: Awaited::ExternalBlocker,
-            reason: Reason::DrainBlocked,
-            detail: format!(
-                "these nodes could not be drained, and the next try is at {again:.0}: {nodes}"
-            ),
-        };
-        return (progress, Intent::Pause(wait));
+    if let Gate::Wait(resting) = prepare::rest(&progress, &batch) {
+        return (progress, Intent::Pause(resting));
     }
     take(progress, batch)
 }

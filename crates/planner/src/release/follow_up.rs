@@ -15,6 +15,7 @@ use crate::decision::contribution::Contribution;
 use crate::kind::batch::Batch;
 use crate::kind::disruption_budgets::TURN_INTERVAL;
 use crate::node_hooks::{self, prepare};
+use crate::traffic::questions;
 
 pub(super) fn of(progress: &Progress<'_>, intent: &Intent) -> Contribution {
     Contribution {
@@ -23,6 +24,7 @@ pub(super) fn of(progress: &Progress<'_>, intent: &Intent) -> Contribution {
         requests: requests(progress, intent),
         cordons: match intent {
             Intent::Replace(batch) => batch.cordons.clone(),
+            Intent::Stop(_) => prepare::failed(progress),
             // These waits often last a moment, and are no reason to put a half-drained node back in service.
             Intent::Wait(wait)
                 if wait.awaited == Awaited::FreshView
@@ -59,7 +61,12 @@ fn requests(progress: &Progress<'_>, intent: &Intent) -> Vec<CheckRequest> {
         }
         _ => Vec::new(),
     };
-    [review::requests(progress), before_replacing].concat()
+    [
+        review::requests(progress),
+        before_replacing,
+        questions::requests(progress),
+    ]
+    .concat()
 }
 
 fn wakes(progress: &Progress<'_>, intent: &Intent) -> Vec<Timestamp> {

@@ -13,7 +13,7 @@ use super::{
 use crate::decision::contribution::Contribution;
 use crate::decision::event::Event;
 use crate::traffic::split::Routing;
-use crate::traffic::wanted;
+use crate::traffic::{questions, wanted};
 
 /// Returns the release to store, what to do once it is stored, and how traffic should be routed.
 pub(super) fn reconcile(
@@ -44,7 +44,10 @@ pub(super) fn reconcile(
     // Report: what is happening, or why nothing is.
     let contribution = Contribution {
         summary: Some(report::summary(&progress, &intent)),
-        notes: Vec::from_iter(interference::note(&progress)),
+        notes: interference::note(&progress)
+            .into_iter()
+            .chain(questions::notes(&progress))
+            .collect(),
         budgets_in_use: drive::budgets_in_use(&progress, &intent, &actions),
         actions,
         ..follow_up::of(&progress, &intent)

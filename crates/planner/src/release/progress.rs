@@ -244,6 +244,7 @@ impl<'a> Progress<'a> {
             settings: self.canary().prepare_node.as_ref()?,
             rollout: &self.scope.rollout.metadata,
             release: &self.release,
+            goes_back: self.goes_back(),
             answers: self.scope.view.answers,
             now: self.scope.now,
         })

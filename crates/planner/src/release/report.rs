@@ -32,6 +32,7 @@ pub(super) fn summary(progress: &Progress<'_>, intent: &Intent) -> Summary {
                 "Handing the workload back to Kubernetes.",
             );
         }
+        Intent::Replace(batch) if batch.is_blocked => (Phase::Degraded, Reason::DrainBlocked),
         Intent::Replace(_) => (moving, Reason::ReplacingPods),
         Intent::Restore => (moving, Reason::Restoring),
         Intent::Wait(wait) if wait.awaited.is_automatic() => (moving, wait.reason),

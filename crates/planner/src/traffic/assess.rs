@@ -9,7 +9,12 @@ use super::manifests::{self, Manifest};
 use super::objects::{Network, NetworkKind, NetworkWatch, RoutingObjects};
 use super::split::Split;
 use super::write::{Change, Write};
+use super::{faults, nginx};
 use crate::objects::NetworkObject;
+use crate::objects::route_status::Reception;
+
+/// How long the added Services outlive their route for a Gateway that has not seen it restored. That Gateway may be gone.
+const LONGEST_LAG: Span = Span::seconds(300);
 
 #[derive(Debug, Default)]
 pub(crate) struct Assessment {
@@ -120,7 +125,7 @@ struct Assessor<'a> {
     result: Assessment,
 }
 
-impl Assessor<'_> {
+impl<'a> Assessor<'a> {
     fn run(mut self, split: Option<&Split>) -> Assessment {
         let (begun, watches) = (
             self.rollout.status.traffic.is_some(),
@@ -137,10 +142,17 @@ impl Assessor<'_> {
                 return self.result;
             }
         } else if split.is_some() {
-            self.result.obstacle = self.fault();
+            let fault = faults::first(self.rollout, self.routing, self.network);
+            self.result.obstacle = fault.map(|(reason, detail)| Obstacle::Fault(reason, detail));
+            for route in Vec::from_iter(self.routing.routes().filter(|_| !begun)) {
+                if self.result.obstacle.is_none() {
+                    self.await_gateways(&route);
+                }
+            }
         }
         let is_clear = self.result.obstacle.is_none();
         match split {
+            _ if self.is_anothers() => self.stand_aside(),
             Some(split) if is_clear => self.divide(split),
             // Despite the obstacle, the Services that already exist must keep selecting the right pods.
             Some(split) if begun => self.point_services(split, false),
@@ -160,72 +172,50 @@ impl Assessor<'_> {
     }
 
     fn is_ours(&self, object: &NetworkObject) -> bool {
-        object.labels.get(names::TRAFFIC) == Some(&self.rollout.metadata.name)
+        faults::is_own(self.rollout, object)
     }
 
-    fn own(&self, watch: &NetworkWatch) -> Option<&NetworkObject> {
+    fn own(&self, watch: &NetworkWatch) -> Option<&'a NetworkObject> {
         self.network
             .get(watch)
             .filter(|object| self.is_ours(object))
     }
 
-    /// An object that is not this Rollout's, but has the name of a Service or Ingress that the release would add.
-    fn namesake(&self) -> Option<NetworkWatch> {
-        let mut own = self
-            .routing
-            .own_services()
-            .into_iter()
-            .chain(self.routing.canary_ingress());
-        own.find(|watch| self.network.get(watch).is_some_and(|it| !self.is_ours(it)))
+    /// Whoever creates the stable Service routes the user's Service. Any other Rollout has no share in the route.
+    fn is_anothers(&self) -> bool {
+        let [stable, canary] = self.routing.own_services();
+        self.own(&stable).is_none()
+            && [stable, canary]
+                .iter()
+                .any(|it| self.network.get(it).is_some_and(|it| !self.is_ours(it)))
     }
 
-    fn fault(&self) -> Option<Obstacle> {
-        let (service, fault) = (&self.routing.service, |reason, detail| {
-            Some(Obstacle::Fault(reason, detail))
-        });
-        match self.network.model(self.routing) {
-            None => {
-                return fault(
-                    Reason::ServiceMissing,
-                    format!("there is no Service {service}"),
-                );
+    fn reception(&self, watch: &NetworkWatch) -> Option<Reception> {
+        let route = self
+            .network
+            .get(watch)
+            .filter(|_| watch.kind == NetworkKind::HttpRoute)?;
+        let [stable, canary] = self.routing.own_services();
+        Some(route.reception(&[&stable.name, &canary.name]))
+    }
+
+    /// Waits until the Gateways have accepted the route as it is now.
+    fn await_gateways(&mut self, watch: &NetworkWatch) {
+        match self.reception(watch) {
+            None | Some(Reception::Accepted) => {}
+            Some(Reception::Unclaimed) => {
+                self.wait(format!("no Gateway has reported on the {watch}"))
             }
-            Some(model) if manifests::selector(model).is_empty() => {
-                return fault(
-                    Reason::ServiceUnusable,
-                    format!("the Service {service} has no selector"),
-                );
+            Some(Reception::Unseen(name)) => self.wait(format!(
+                "the Gateway {name} has yet to see the last change of the {watch}"
+            )),
+            Some(Reception::Refused(why)) => {
+                self.result.obstacle = Some(Obstacle::Fault(
+                    Reason::RouteRefused,
+                    format!("the {watch} is refused: {why}"),
+                ));
             }
-            Some(_) => {}
         }
-        if let Some(taken) = self.namesake() {
-            return fault(
-                Reason::NameTaken,
-                format!("the {taken} is not this Rollout's, and two cannot route one Service"),
-            );
-        }
-        self.routing.routes().find_map(|watch| {
-            let Some(route) = self.network.get(&watch) else {
-                return fault(Reason::RouteMissing, format!("there is no {watch}"));
-            };
-            let (mut trial, shares) = (
-                route.rules().to_vec(),
-                [(service.clone(), json!({}))].into_iter().collect(),
-            );
-            route_rules::rewrite(
-                &mut trial,
-                &self.rollout.metadata.namespace,
-                &shares,
-                &shares,
-            );
-            match route_rules::lead_to_own(&trial, service) {
-                true => None,
-                false => fault(
-                    Reason::RouteUnusable,
-                    format!("no rule of the {watch} leads to the Service {service}"),
-                ),
-            }
-        })
     }
 
     /// Whether a change made at `time` is still within the grace period, so that the proxy may not have followed it. If
@@ -260,41 +250,46 @@ impl Assessor<'_> {
                 }
             },
             None if !creates => return true,
-            // The object gets no owner reference, or the garbage collector could delete it while a route leads to it.
-            None => {
-                let ((api_version, kind), labels) = (
-                    target.kind.type_meta(),
-                    json!({names::TRAFFIC: self.rollout.metadata.name}),
-                );
-                let metadata = json!({"name": target.name, "labels": labels, "annotations": manifest.annotations});
-                let object = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": manifest.spec});
-                Write {
-                    target,
-                    change: Change::Create(object),
-                }
-            }
+            None => Write {
+                change: Change::Create(manifest.object(&target, &self.rollout.metadata.name)),
+                target,
+            },
         };
         self.result.writes.push(write);
         false
     }
 
-    fn point_services(&mut self, split: &Split, creates: bool) {
+    fn point_services(&mut self, split: &Split, mut creates: bool) {
+        let mut model = self.network.model(self.routing).cloned();
+        if let Some((model, selector)) = model.as_mut().zip(split.selector.clone()) {
+            model.spec["selector"] = selector.into();
+        }
+        let usable = model
+            .as_ref()
+            .filter(|model| !manifests::selector(model).is_empty());
         for (target, side) in self
             .routing
             .own_services()
             .into_iter()
             .zip([&split.stable, &split.canary])
         {
-            let (exists, model) = (
-                self.own(&target).is_some(),
-                self.network.model(self.routing),
-            );
-            let usable = model.filter(|model| !manifests::selector(model).is_empty());
+            let exists = self.own(&target).is_some();
             if let Some(model) = usable.or(self.network.get(&target)) {
                 let settled = self.ensure(target, manifests::service(model, side), creates);
                 self.result.is_draining |= exists && !settled;
             }
+            // The canary Service comes only once the stable one is known to be this Rollout's.
+            creates &= exists;
         }
+    }
+
+    /// Points the canary Ingress, with no share, at the Service that the user's Ingress is about to lead to, and returns
+    /// whether it has for the grace period. ingress-nginx answers 503 for up to a second for a backend that is new to it.
+    fn announce(&mut self, route: &NetworkObject, to: &str, creates: bool) -> bool {
+        let manifest = nginx::canary_ingress(route, &self.routing.service, to, &Split::default());
+        self.routing
+            .canary_ingress()
+            .is_none_or(|it| self.ensure(it, manifest, creates))
     }
 
     fn share(&mut self, target: NetworkWatch, route: &NetworkObject, share: &Value) {
@@ -306,6 +301,9 @@ impl Assessor<'_> {
                     .get(service)
                     .and_then(|it| it["since"].as_str()),
             );
+            if !share.is_null() {
+                self.await_gateways(&target);
+            }
         } else {
             let change = Change::Share {
                 route: route.clone(),
@@ -332,7 +330,13 @@ impl Assessor<'_> {
 
     fn divide(&mut self, split: &Split) {
         match self.must_lower_the_share_first(split) {
-            true => self.point_services(&Split::only(split.stable.clone()), true),
+            true => self.point_services(
+                &Split {
+                    canary: split.stable.clone(),
+                    ..split.clone()
+                },
+                true,
+            ),
             false => self.point_services(split, true),
         }
         let (network, service) = (self.network, &self.routing.service);
@@ -354,22 +358,33 @@ impl Assessor<'_> {
                     continue;
                 }
             }
-            let share = match self
-                .routing
-                .canary_ingress()
-                .filter(|_| watch.kind == NetworkKind::Ingress)
-            {
+            let is_an_ingress = watch.kind == NetworkKind::Ingress;
+            let share = match self.routing.canary_ingress().filter(|_| is_an_ingress) {
+                Some(_) if !route_rules::lead_to_own(route.rules(), service) => {
+                    if !self.announce(route, &own[0].name, true) {
+                        continue;
+                    }
+                    json!({})
+                }
                 Some(canary) => {
                     self.ensure(
                         canary,
-                        manifests::canary_ingress(route, service, split),
+                        nginx::canary_ingress(route, service, &own[1].name, split),
                         true,
                     );
                     json!({})
                 }
-                None => json!({"weight": split.weight, "matches": split.matches}),
+                None => split.share(),
             };
             self.share(watch, route, &share);
+        }
+    }
+
+    /// Deletes what this Rollout has added beside another's stable Service.
+    fn stand_aside(&mut self) {
+        let [_, canary] = self.routing.own_services();
+        for target in self.routing.canary_ingress().into_iter().chain([canary]) {
+            self.delete(target);
         }
     }
 
@@ -377,37 +392,55 @@ impl Assessor<'_> {
     /// grace period later those Services are deleted.
     fn restore(&mut self, is_listed: bool) {
         let (network, own) = (self.network, self.routing.own_services());
-        // If the stable or canary Service is not this Rollout's, the share in the route is another Rollout's. Leave it.
-        if own
-            .iter()
-            .any(|it| network.get(it).is_some_and(|it| !self.is_ours(it)))
-        {
-            return;
-        }
+        let (service, mut is_restored) = (&self.routing.service, is_listed);
         for watch in self.routing.routes() {
-            if let Some(route) = network.get(&watch) {
-                self.share(watch, route, &Value::Null);
+            let Some(route) = network.get(&watch) else {
+                continue;
+            };
+            let is_renamed = watch.kind == NetworkKind::Ingress
+                && route_rules::lead_to_own(route.rules(), service);
+            match is_renamed && !self.announce(route, service, false) {
+                true => is_restored = false,
+                false => self.share(watch, route, &Value::Null),
             }
         }
-        if let Some(ingress) = self.routing.canary_ingress() {
+        if let Some(ingress) = self
+            .routing
+            .canary_ingress()
+            .filter(|_| is_restored && self.result.writes.is_empty())
+        {
             self.delete(ingress);
         }
-        if !is_listed || !self.result.writes.is_empty() {
+        if !is_restored || !self.result.writes.is_empty() {
             let of_routes = std::mem::take(&mut self.result.writes);
             self.point_services(&Split::default(), false);
             return self.result.writes.extend(of_routes);
         }
-        for target in own {
-            let Some(live) = network.get(&target) else {
+        let lags = |it: NetworkWatch| matches!(self.reception(&it), Some(Reception::Unseen(_)));
+        let gateway_lags = self.routing.routes().any(lags);
+        // The stable Service goes last, as it keeps other Rollouts away.
+        for target in own.into_iter().rev() {
+            let Some(live) = self.own(&target) else {
                 continue;
             };
             let mut manifest = manifests::service(live, &Default::default());
             manifest
                 .annotations
                 .insert(names::UNROUTED.into(), "true".into());
-            match self.ensure(target.clone(), manifest, false) {
-                true => self.delete(target),
-                false => self.result.is_draining = true,
+            let unrouted = live
+                .annotations
+                .get(names::ROUTED_AT)
+                .and_then(|it| it.parse().ok());
+            let patience = unrouted
+                .map(|at| LONGEST_LAG.after(at))
+                .filter(|it| gateway_lags && self.now < *it);
+            if !self.ensure(target.clone(), manifest, false) {
+                self.result.is_draining = true;
+            } else if let Some(until) = patience {
+                self.result.wakes.push(until);
+                self.wait("a Gateway has yet to see that the route is restored".into());
+            } else {
+                self.delete(target);
             }
         }
     }

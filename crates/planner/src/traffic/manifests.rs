@@ -3,14 +3,67 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
-use tranche_api::HeaderMatchKind;
 use tranche_protocol::names;
-use tranche_protocol::route_rules::{self, backend_of, own_names};
 
-use super::split::{Side, Split};
+use super::objects::NetworkWatch;
+use super::split::Side;
 use crate::objects::{NetworkObject, Pod};
 
-const NGINX: &str = "nginx.ingress.kubernetes.io/";
+pub(super) const NGINX: &str = "nginx.ingress.kubernetes.io/";
+
+/// The fields of a Service or an Ingress that its copy follows during a release.
+const FOLLOWED: [&str; 6] = [
+    "selector",
+    "ports",
+    "type",
+    "externalTrafficPolicy",
+    "internalTrafficPolicy",
+    "rules",
+];
+/// The prefixes of external-dns's annotations, before and from its version 0.22.
+const EXTERNAL_DNS: [&str; 2] = [
+    "external-dns.alpha.kubernetes.io",
+    "external-dns.kubernetes.io",
+];
+
+/// The annotations that keep external-dns from publishing a copy of `model`: it leaves alone an object that names another
+/// controller. Its prefix is a flag, so any prefix counts that `model` has one of its annotations under.
+pub(super) fn unpublished(model: &NetworkObject) -> BTreeMap<String, String> {
+    const NAMES: [&str; 8] = [
+        "hostname",
+        "internal-hostname",
+        "target",
+        "ttl",
+        "set-identifier",
+        "alias",
+        "ingress-hostname-source",
+        "controller",
+    ];
+    let keys = model
+        .annotations
+        .keys()
+        .filter_map(|key| key.split_once('/'));
+    let custom = keys
+        .filter(|(_, name)| NAMES.contains(name))
+        .map(|(prefix, _)| prefix);
+    let prefixes = custom.chain(EXTERNAL_DNS);
+    prefixes
+        .map(|prefix| (format!("{prefix}/controller"), names::MANAGER.into()))
+        .collect()
+}
+
+/// Kubernetes allocates each Service node ports of its own.
+fn without_node_ports(mut spec: Value) -> Value {
+    let ports = spec
+        .get_mut("ports")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten();
+    for port in ports.filter_map(Value::as_object_mut) {
+        port.remove("nodePort");
+    }
+    spec
+}
 
 pub(super) struct Manifest {
     pub annotations: BTreeMap<String, String>,
@@ -18,8 +71,16 @@ pub(super) struct Manifest {
 }
 
 impl Manifest {
+    /// The object to create for this Rollout. It gets no owner reference, or the garbage collector could delete it while a
+    /// route leads to it.
+    pub fn object(&self, target: &NetworkWatch, rollout: &str) -> Value {
+        let (api_version, kind) = target.kind.type_meta();
+        let metadata = json!({"name": target.name, "labels": {names::TRAFFIC: rollout}, "annotations": self.annotations});
+        json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": self.spec})
+    }
+
     /// The merge patch that makes `live` match this manifest, or `None` if it already does. Of the spec, only
-    /// `selector`, `ports` and `rules` are compared.
+    /// the fields in `FOLLOWED` are compared.
     pub fn patch_of(&self, live: &NetworkObject) -> Option<Value> {
         let is_ours = |key: &&String| key.starts_with(NGINX) || *key == names::UNROUTED;
         let stale = live
@@ -33,9 +94,10 @@ impl Manifest {
             .iter()
             .filter(|(key, value)| live.annotations.get(*key) != Some(value));
         annotations.extend(lacking.map(|(key, value)| (key.clone(), json!(value))));
-        let differing = ["selector", "ports", "rules"]
+        let stored = without_node_ports(live.spec.clone());
+        let differing = FOLLOWED
             .into_iter()
-            .filter(|field| self.spec[field] != live.spec[field]);
+            .filter(|field| !self.spec[field].is_null() && self.spec[field] != stored[field]);
         let mut spec: Map<_, _> = differing
             .map(|field| (field.into(), self.spec[field].clone()))
             .collect();
@@ -63,11 +125,18 @@ pub(super) fn selector(service: &NetworkObject) -> Map<String, Value> {
     selector
 }
 
+pub(super) fn selects(selector: &Map<String, Value>, pod: &Pod) -> bool {
+    selector
+        .iter()
+        .all(|(key, value)| pod.labels.get(key) == value.as_str())
+}
+
 /// A Service like `model` that selects the pods of `side`. It copies none of `model`'s labels or annotations, as those
 /// could make another tool prune or publish it.
 pub(super) fn service(model: &NetworkObject, side: &Side) -> Manifest {
-    const COPIED: [&str; 7] = [
+    const COPIED: [&str; 8] = [
         "ports",
+        "internalTrafficPolicy",
         "ipFamilies",
         "ipFamilyPolicy",
         "publishNotReadyAddresses",
@@ -78,7 +147,7 @@ pub(super) fn service(model: &NetworkObject, side: &Side) -> Manifest {
     let copied = COPIED
         .into_iter()
         .filter_map(|field| Some((field, model.spec.get(field)?.clone())));
-    let mut spec: Value = copied.collect();
+    let mut spec = without_node_ports(copied.collect());
     let mut selector = selector(model);
     selector.extend(
         side.0
@@ -86,60 +155,20 @@ pub(super) fn service(model: &NetworkObject, side: &Side) -> Manifest {
             .map(|(key, value)| ((*key).into(), json!(value))),
     );
     spec["selector"] = selector.into();
-    let ports = spec
-        .get_mut("ports")
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten();
-    for port in ports.filter_map(Value::as_object_mut) {
-        port.remove("nodePort");
+    // A cloud's load balancer may reach the pods through node ports. A copy never asks for a load balancer of its own.
+    let mut ports = model.spec["ports"].as_array().into_iter().flatten();
+    if ports.any(|it| !it["nodePort"].is_null()) {
+        spec["type"] = "NodePort".into();
+        spec["externalTrafficPolicy"] = model.spec["externalTrafficPolicy"].clone();
+    } else if !model.spec["type"].is_null() {
+        spec["type"] = "ClusterIP".into();
     }
     if model.spec["clusterIP"] == "None" {
         spec["clusterIP"] = "None".into();
     }
     Manifest {
-        annotations: BTreeMap::new(),
+        annotations: unpublished(model),
         spec,
-    }
-}
-
-/// The canary Ingress for ingress-nginx: the paths of `main` that lead to `service`, pointed at the canary Service.
-pub(super) fn canary_ingress(main: &NetworkObject, service: &str, split: &Split) -> Manifest {
-    let ([_, canary], mut rules) = (own_names(service), main.rules().to_vec());
-    route_rules::restore(&mut rules, service);
-    rules.retain_mut(|rule| {
-        let Some(Value::Array(paths)) = rule.pointer_mut("/http/paths") else {
-            return false;
-        };
-        paths.retain_mut(|path| {
-            let backend = backend_of(path).filter(|name| **name == service);
-            backend.map(|name| *name = canary.as_str().into()).is_some()
-        });
-        !paths.is_empty()
-    });
-    let mut annotations = main.annotations.clone();
-    annotations.retain(|key, _| match key.strip_prefix(NGINX) {
-        Some(name) => !name.starts_with("canary"),
-        None => key == "kubernetes.io/ingress.class",
-    });
-    let mut set =
-        |name: &str, value: &str| annotations.insert(format!("{NGINX}{name}"), value.into());
-    set("canary", "true");
-    set("canary-weight", &split.weight.to_string());
-    for header in split.matches.iter().flat_map(|it| &it.headers) {
-        if header.is_cookie() {
-            set("canary-by-cookie", &header.value);
-            continue;
-        }
-        set("canary-by-header", &header.name);
-        match header.kind {
-            HeaderMatchKind::Exact => set("canary-by-header-value", &header.value),
-            HeaderMatchKind::RegularExpression => set("canary-by-header-pattern", &header.value),
-        };
-    }
-    Manifest {
-        annotations,
-        spec: json!({"ingressClassName": main.spec["ingressClassName"], "rules": rules}),
     }
 }
 
@@ -155,13 +184,6 @@ pub(super) fn weight(route: &NetworkObject, service: &str) -> Option<usize> {
 }
 
 impl NetworkObject {
-    /// Whether this Service's selector matches the pod, ignoring the labels that name a revision.
-    pub(crate) fn selects(&self, pod: &Pod) -> bool {
-        selector(self)
-            .iter()
-            .all(|(key, value)| pod.labels.get(key) == value.as_str())
-    }
-
     /// Whether this Service selects the pods of one revision alone.
     pub(crate) fn is_pinned(&self) -> bool {
         Side::LABELS

@@ -6,8 +6,14 @@
 //! works without the policy.
 
 pub(crate) mod assess;
+pub mod detours;
+mod faults;
 mod manifests;
+mod misfit;
+mod nginx;
 pub mod objects;
+pub(crate) mod questions;
+pub mod rehearsal;
 pub(crate) mod routing;
 pub(crate) mod split;
 pub(crate) mod wanted;

@@ -1,5 +1,6 @@
 //! How a release wants its requests divided.
 
+use serde_json::{Map, Value, json};
 use tranche_api::{RequestMatch, Step};
 use tranche_protocol::names::{REVISION_LABEL, TEMPLATE_HASH_LABEL};
 
@@ -36,6 +37,8 @@ pub(crate) struct Split {
     /// The percentage of requests that the canary gets.
     pub weight: usize,
     pub matches: Vec<RequestMatch>,
+    /// What the added Services select by, if the selector of the user's Service misses the stable pods.
+    pub selector: Option<Map<String, Value>>,
 }
 
 impl Split {
@@ -56,8 +59,19 @@ impl Split {
                 canary,
                 weight,
                 matches: step.matches().to_vec(),
+                selector: None,
             },
         }
+    }
+
+    /// What a step asks of the route, whichever pods the Services select.
+    pub fn at(step: &Step) -> Self {
+        Self::of(step, Side::default(), Side::default())
+    }
+
+    /// Its entry in an HTTPRoute's annotation.
+    pub fn share(&self) -> Value {
+        json!({"weight": self.weight, "matches": self.matches})
     }
 
     /// The new pods' share of the requests, in words, such as "matching requests, then 5%".

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::{Map, Value};
 use tranche_api::{Reason, Release, Stage};
 use tranche_protocol::amount::Amount;
 
 use super::assess::{self, Obstacle};
 use super::objects::RoutingObjects;
 use super::split::{Routing, Side, Split};
+use super::{manifests, misfit, questions};
 use crate::kind::Motion;
 use crate::objects::Pod;
 use crate::release::gates::{self, Awaited, Gate};
@@ -23,6 +25,14 @@ pub(crate) fn gate(progress: &Progress<'_>) -> Gate {
         return Gate::Open;
     }
     let split = split(progress, false);
+    // Restoring the route would send every request to a Service with no pod.
+    if let Some(misfit) = misfit::detail(progress)
+        .filter(|_| split.is_some() && progress.goes_back() && progress.counts().is_done())
+    {
+        let detail =
+            format!("{misfit}, so the route is not restored. Put its earlier selector back");
+        return Gate::wait(Awaited::Intervention, Reason::ServiceUnusable, detail);
+    }
     // A step may shift requests without replacing a pod. That shift also waits for the window and for predecessors.
     if split.is_some()
         && release.stage == Stage::Replacing
@@ -38,6 +48,9 @@ pub(crate) fn gate(progress: &Progress<'_>) -> Gate {
             Reason::ServiceUnusable,
             format!("the Service {service} does not select the new pods"),
         );
+    }
+    if let shut @ Gate::Wait(_) = questions::gate(progress) {
+        return shut;
     }
     let assessment = assess::assess(
         scope.rollout,
@@ -66,27 +79,47 @@ fn unselecting_service<'a>(progress: &Progress<'a>) -> Option<&'a str> {
         .pods()
         .into_iter()
         .find(|pod| progress.states().is_new(pod))?;
-    (!service.selects(new)).then_some(&routing.service)
+    (!manifests::selects(&manifests::selector(service), new)).then_some(&routing.service)
 }
 
 /// The split that the release wants now, or `None` to leave the route as the user wrote it. With `has_failed`, every
 /// request goes back to the stable pods.
 pub(crate) fn split(progress: &Progress<'_>, has_failed: bool) -> Option<Split> {
+    let selector = misfit::selector(progress);
+    let has_nothing_to_take_back = has_failed || progress.release().rollback;
+    let leaves_it_alone = match has_nothing_to_take_back {
+        true => selector.is_none(),
+        false => questions::gate(progress) != Gate::Open,
+    };
+    if progress.scope.rollout.status.traffic.is_none() && leaves_it_alone
+        || !progress.kind().can_be_staged()
+    {
+        return None;
+    }
+    let split = sides(progress, has_failed, selector.as_ref())?;
+    Some(Split { selector, ..split })
+}
+
+/// `selector` stands in for that of the user's Service.
+fn sides(
+    progress: &Progress<'_>,
+    has_failed: bool,
+    selector: Option<&Map<String, Value>>,
+) -> Option<Split> {
     let (rollout, release, states) = (
         progress.scope.rollout,
         progress.release(),
         progress.states(),
     );
     let routing = rollout.spec.strategy.canary.traffic_routings.first()?;
-    let has_nothing_to_take_back =
-        rollout.status.traffic.is_none() && (has_failed || release.rollback);
-    if has_nothing_to_take_back || !progress.kind().can_be_staged() {
-        return None;
-    }
     let network = progress.scope.view.network.as_ref();
     let service = network.and_then(|network| network.model(routing));
+    let selector = selector
+        .cloned()
+        .or(service.map(manifests::selector))
+        .unwrap_or_default();
     let serves =
-        |pod: &&Pod| states.is_replica_available(pod) && service.is_none_or(|it| it.selects(pod));
+        |pod: &&Pod| states.is_replica_available(pod) && manifests::selects(&selector, pod);
     let (new, old): (Vec<_>, Vec<_>) = progress
         .current()
         .pods()

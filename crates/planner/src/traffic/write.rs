@@ -91,13 +91,20 @@ impl NetworkObject {
         route_rules::shares(self.annotations.get(names::TRAFFIC).map(String::as_str))
     }
 
+    /// The rules as their user wrote them.
+    pub(super) fn undivided(&self) -> Vec<Value> {
+        let mut rules = self.rules().to_vec();
+        route_rules::rewrite(&mut rules, "", &self.shares(), &mut Shares::new());
+        rules
+    }
+
     /// Whether this route has `share` for `service`, both in its annotation and in its rules.
     pub fn has_share(&self, namespace: &str, service: &str, share: &Value) -> bool {
         let (shares, mut expected) = (self.shares(), self.rules().to_vec());
         let Some(stored) = shares.get(service) else {
             return share.is_null() && !route_rules::lead_to_own(self.rules(), service);
         };
-        route_rules::rewrite(&mut expected, namespace, &shares, &shares);
+        route_rules::rewrite(&mut expected, namespace, &shares, &mut shares.clone());
         let is_same = ["weight", "matches"]
             .iter()
             .all(|field| stored[field] == share[field]);

@@ -66,7 +66,14 @@ pub fn view<'a>(rollout: &Rollout, objects: Objects<'a>) -> View<'a> {
         cordons: objects
             .nodes
             .iter()
-            .filter_map(|node| Some((node, node.cordon_of(&rollout.metadata.uid)?)))
+            .filter_map(|node| {
+                Some((
+                    node,
+                    node.cordons
+                        .iter()
+                        .find(|it| it.uid == rollout.metadata.uid)?,
+                ))
+            })
             .collect(),
         loans: Loan::all(lent, objects.pods),
         stranded,

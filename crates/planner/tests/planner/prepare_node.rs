@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tranche_api::Phase;
 use tranche_planner::checks::answer::CheckResult;
+use tranche_planner::checks::request::{CheckKind, CheckRequest};
 use tranche_planner::decision::action::Action;
 use tranche_planner::node_hooks::drain::Drain;
 use tranche_planner::objects::{Cordon, Tenant};
@@ -19,12 +20,17 @@ fn fleet(replicas: Value, settings: Value) -> World {
     world
 }
 
-/// Carries out one pass's cordons, and returns what it did, as in "-a +b" or "xa" for a deleted pod.
+/// Carries out one pass's cordons, and returns what it did, as in "-a +b" or "xa" for a deleted pod. "~a" gives the node
+/// back, but keeps it from the autoscalers.
 fn step(world: &mut World) -> String {
     let mut done = Vec::new();
     for action in world.pass().actions {
         let (sign, name, cordons) = match action {
-            Action::Cordon(name, cordon) => ('+', name, vec![cordon]),
+            Action::Cordon(name, cordon) => (
+                if cordon.in_service { '~' } else { '+' },
+                name,
+                vec![cordon],
+            ),
             Action::Uncordon(name, _) => ('-', name, vec![]),
             Action::Delete(pod) => {
                 world.pods.retain(|it| it.name != pod.name);
@@ -56,9 +62,57 @@ fn a_node_is_cordoned_then_emptied_and_is_back_in_service_before_the_pause_begin
     world.pods[0].ready_since = None;
     assert_eq!(step(&mut world), "");
     world.update("a");
-    assert_eq!(step(&mut world), "-a");
+    assert_eq!(step(&mut world), "~a");
     assert_eq!(world.release().pause_until, None);
-    assert_eq!(world.reason(), "Soaking");
+    assert_eq!(
+        (&*world.reason(), world.rollout.status.cordoned_nodes),
+        ("Soaking", None)
+    );
+    world.now += 100;
+    assert_eq!(step(&mut world), "-a +b");
+}
+
+#[test]
+fn a_node_whose_pod_fails_during_the_pause_is_cordoned_again() {
+    let mut world = emptied();
+    assert_eq!([step(&mut world), step(&mut world)], ["~a", ""]);
+    world.crash("a");
+    assert_eq!([step(&mut world), step(&mut world)], ["+a", ""]);
+}
+
+#[test]
+fn a_pod_that_a_drain_has_moved_gets_time_to_start_and_a_rollback_waits_for_none_that_is_down() {
+    let mut world = emptied();
+    world.rollout.spec.strategy.canary.checks = from(json!([{"name": "pods", "otherPods": {}}]));
+    step(&mut world);
+    let [
+        CheckRequest {
+            kind: CheckKind::OtherPods(asked),
+            ..
+        },
+    ] = &world.pass().requests[..]
+    else {
+        panic!("no check");
+    };
+    assert_eq!(asked.grace.seconds, 600);
+
+    let ready = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+    let due = |second| json!({"metadata": {"deletionTimestamp": Timestamp::from_second(second).unwrap()}});
+    for (pod, waits) in [
+        (json!({"status": ready}), true),
+        (json!({}), false),
+        (due(101), true),
+        (due(99), false),
+    ] {
+        let drain = Drain {
+            node: "a".into(),
+            cordoned_at: None,
+            goes_back: true,
+            settings: from(json!({"force": true})),
+        };
+        let (_, result) = drain.review(&[from(pod.clone())], Timestamp::from_second(100).unwrap());
+        assert_eq!(result != CheckResult::Passed, waits, "{pod}");
+    }
 }
 
 #[test]
@@ -107,7 +161,11 @@ fn with_only_such_nodes_left_the_release_says_so_and_tries_again() {
         ("-a", "DrainBlocked")
     );
     world.now += 600;
-    assert_eq!(step(&mut world), "+a");
+    assert_eq!(world.phase(), Phase::Degraded);
+    assert_eq!(
+        (&*step(&mut world), &*world.reason()),
+        ("+a", "DrainBlocked")
+    );
     assert!(world.rollout.status.failed_revisions.is_empty());
 }
 
@@ -125,7 +183,7 @@ fn a_failed_pods_node_stays_cordoned_until_the_stable_pod_is_back() {
 #[test]
 fn a_rollback_drains_where_the_agent_still_runs() {
     let mut world = emptied();
-    assert_eq!(step(&mut world), "-a");
+    assert_eq!(step(&mut world), "~a");
     world.now += 60;
     (world.workload.template, world.revisions[0].number) = (world.revisions[0].template.clone(), 3);
     assert_eq!([step(&mut world), step(&mut world)], ["+a", ""]);
@@ -184,6 +242,10 @@ fn wait_for_drain_takes_only_a_node_that_someone_else_has_cordoned_and_emptied()
     assert_eq!(step(&mut world), "");
     world.answer_all(CheckResult::Passed);
     assert_eq!(step(&mut world), "xd");
+    world.pods.push(crate::world::pod("d", "v2", "agent"));
+    assert_eq!(world.reason(), "AwaitingUncordon");
+    (world.nodes[3].cordoned, world.nodes[3].unschedulable) = (false, false);
+    assert_eq!(world.reason(), "Soaking");
 }
 
 #[test]
@@ -365,10 +427,11 @@ fn the_pods_are_treated_as_kubectl_drain_and_the_autoscalers_would() {
         let drain = Drain {
             node: "a".into(),
             cordoned_at: Timestamp::from_second(60).ok(),
+            goes_back: false,
             settings: from(settings.clone()),
         };
         let pods: [Tenant; 1] = [from(pod.clone())];
-        let (evicted, found) = drain.review(&pods);
+        let (evicted, found) = drain.review(&pods, Timestamp::UNIX_EPOCH);
         assert!(
             evicted.len() == usize::from(evicts) && format!("{found:?}").starts_with(result),
             "{settings} {pod}: {found:?}"

@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tranche_api::Phase;
+use tranche_planner::checks::answer::{CheckAnswer, CheckResult};
+use tranche_planner::checks::request::CheckKind;
 use tranche_planner::decision::action::Action;
 use tranche_planner::objects::Shape;
 use tranche_planner::traffic::objects::{NetworkKind, NetworkWatch};
@@ -21,7 +23,18 @@ fn get(world: &World, watch: &NetworkWatch) -> Option<Value> {
     let object = world.network.as_ref()?[watch].iter().next()?;
     let metadata =
         json!({"name": object.name, "labels": object.labels, "annotations": object.annotations});
-    Some(json!({"metadata": metadata, "spec": object.spec}))
+    Some(
+        json!({"metadata": metadata, "spec": object.spec, "status": saying(&[("Accepted", "True")])}),
+    )
+}
+
+/// The status of a route whose Gateway has these conditions.
+fn saying(conditions: &[(&str, &str)]) -> Value {
+    let conditions =
+        Vec::from_iter(conditions.iter().map(
+            |(kind, status)| json!({"type": kind, "status": status, "observedGeneration": 1}),
+        ));
+    json!({"parents": [{"parentRef": {"name": "edge"}, "conditions": conditions}]})
 }
 
 /// One old pod and one new one, at a step that gives the new one half of the requests.
@@ -30,7 +43,11 @@ fn routed() -> World {
     let canary =
         json!({"steps": [{"replicas": 1, "traffic": "50%"}], "trafficRoutings": [routing]});
     let mut world = World::deployment(2, canary);
-    let named = |spec| Some(json!({"metadata": {"name": "web"}, "spec": spec}));
+    let named = |spec| {
+        Some(
+            json!({"metadata": {"name": "web"}, "spec": spec, "status": saying(&[("Accepted", "True")])}),
+        )
+    };
     put(
         &mut world,
         NetworkKind::Service.named("web"),
@@ -39,7 +56,9 @@ fn routed() -> World {
     put(
         &mut world,
         NetworkKind::HttpRoute.named("web"),
-        named(json!({"rules": [{"backendRefs": [{"name": "web"}]}]})),
+        named(
+            json!({"parentRefs": [{"name": "edge"}], "rules": [{"backendRefs": [{"name": "web"}]}]}),
+        ),
     );
     put(&mut world, NetworkKind::EndpointSlice.named("web"), None);
     for name in route_rules::own_names("web") {
@@ -65,7 +84,7 @@ fn perform(world: &mut World, write: &Write) {
             object["spec"]["rules"].as_array_mut().unwrap(),
             "",
             &earlier,
-            &wanted,
+            &mut wanted,
         );
         wanted.retain(|_, share| !share.is_null());
         object["metadata"]["annotations"][names::TRAFFIC] = json!(wanted).to_string().into();
@@ -76,9 +95,21 @@ fn perform(world: &mut World, write: &Write) {
 
 /// Makes the routing's writes until a pass asks for another action, and gives the names of those.
 fn route(world: &mut World) -> Vec<&'static str> {
-    for _ in 0..12 {
+    for _ in 0..16 {
         let mut others = Vec::new();
-        for action in world.pass().actions {
+        let plan = world.pass();
+        let rehearsals = plan
+            .requests
+            .into_iter()
+            .filter(|it| matches!(it.kind, CheckKind::Rehearsal(_)));
+        world.answers = rehearsals
+            .map(|it| CheckAnswer {
+                round: it.round,
+                taken: Timestamp::UNIX_EPOCH,
+                result: CheckResult::Passed,
+            })
+            .collect();
+        for action in plan.actions {
             match action {
                 Action::Route(write) => perform(world, &write),
                 other => others.push(other.name()),
@@ -257,4 +288,72 @@ fn a_route_that_cannot_be_restored_does_not_hide_that_kubernetes_is_rolling() {
 
     assert_eq!(world.reason(), "HoldBypassed");
     assert!(world.rollout.status.message.contains("traffic.enabled"));
+}
+
+#[test]
+fn nothing_is_touched_until_the_rehearsal_has_passed_and_the_stable_service_comes_first() {
+    let mut world = routed();
+    assert_eq!(
+        (world.actions(), &*world.reason()),
+        (vec![], "RoutingTraffic")
+    );
+    world.answer_all(CheckResult::Refused("too many matches".into()));
+    assert_eq!(
+        (world.actions(), &*world.reason()),
+        (vec![], "RouteUnusable")
+    );
+    world.answer_all(CheckResult::Passed);
+    let [Action::Route(write)] = &world.pass().actions[..] else {
+        panic!("not one write");
+    };
+    assert_eq!(write.target.name, "web-tranche-stable");
+}
+
+#[test]
+fn a_gate_is_open_only_while_the_gateways_accept_the_route_as_it_is() {
+    let (accepted, refused) = (("Accepted", "True"), ("Accepted", "False"));
+    let both =
+        json!({"parents": [saying(&[refused])["parents"][0], saying(&[accepted])["parents"][0]]});
+    for (generation, status, reason) in [
+        (1, saying(&[accepted]), "AwaitingApproval"),
+        (2, saying(&[accepted]), "RoutingTraffic"),
+        (1, json!({}), "RoutingTraffic"),
+        (1, saying(&[refused]), "RouteRefused"),
+        (2, saying(&[refused]), "RoutingTraffic"),
+        (
+            1,
+            saying(&[accepted, ("PartiallyInvalid", "True")]),
+            "RouteRefused",
+        ),
+        (
+            1,
+            saying(&[accepted, ("ResolvedRefs", "False")]),
+            "RouteRefused",
+        ),
+        (1, both, "AwaitingApproval"),
+    ] {
+        let (mut world, watch) = (at_its_gate(), NetworkKind::HttpRoute.named("web"));
+        let mut route = get(&world, &watch).unwrap();
+        (route["metadata"]["generation"], route["status"]) = (generation.into(), status.clone());
+        put(&mut world, watch, Some(route));
+        assert_eq!(world.reason(), reason, "{status}");
+    }
+}
+
+#[test]
+fn matches_are_refused_if_they_would_outrank_a_redirect() {
+    let (mut world, watch) = (routed(), NetworkKind::HttpRoute.named("web"));
+    world.rollout.spec.strategy.canary.steps[0].matches =
+        from(json!([{"headers": [{"name": "x-canary", "value": "1"}]}]));
+    let mut route = get(&world, &watch).unwrap();
+    route["spec"]["rules"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"matches": [{"queryParams": [{"name": "old", "value": "1"}]}]}));
+    put(&mut world, watch, Some(route));
+    assert_eq!(
+        (world.actions(), &*world.reason()),
+        (vec![], "RouteUnusable")
+    );
+    assert!(world.rollout.status.message.contains("rules[1]"));
 }

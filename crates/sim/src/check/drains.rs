@@ -6,8 +6,9 @@ use tranche_planner::objects::Pod;
 
 use super::exemptions::Exemption;
 use super::knowledge::{Knowledge, is_up, share};
+use super::rest::is_available;
 use super::rule::{Checked, require};
-use crate::model::{Api, Second};
+use crate::model::{Api, Second, timestamp};
 
 /// How old the last look at a node's pods can be when its agent is deleted, by the pass that follows it.
 const LOOKED_AT: Second = 3;
@@ -16,7 +17,7 @@ pub(super) fn check(known: Knowledge<'_>, api: &Api, action: &Action) -> Checked
     let spec = &known.pass.rollout.spec;
     let prepares = spec.strategy.canary.prepare_node.as_ref();
     match action {
-        Action::Cordon(node, _) => {
+        Action::Cordon(node, cordon) if !cordon.in_service => {
             require!(
                 Drain,
                 prepares.is_some_and(|it| it.cordons()),
@@ -25,6 +26,7 @@ pub(super) fn check(known: Knowledge<'_>, api: &Api, action: &Action) -> Checked
             Ok(())
         }
         _ if prepares.is_none() => Ok(()),
+        Action::Cordon(node, _) | Action::Uncordon(node, _) => check_agent(known, api, node),
         Action::Delete(pod) | Action::Lend(pod) | Action::ReplaceUnstaged(pod)
             if pod.lent_to.is_none() =>
         {
@@ -39,6 +41,34 @@ pub(super) fn check(known: Knowledge<'_>, api: &Api, action: &Action) -> Checked
         }
         _ => Ok(()),
     }
+}
+
+/// A held workload's node goes back into service only with an agent.
+fn check_agent(known: Knowledge<'_>, api: &Api, node: &str) -> Checked {
+    let rollout = &known.pass.rollout;
+    let is_in_charge = !rollout.spec.disabled
+        && rollout.metadata.deletion_timestamp.is_none()
+        && [&known.pass.seen, &known.pass.workload]
+            .iter()
+            .all(|it| it.hold.is_some())
+        && known.pass.seen_target == api.revision;
+    let lacks_one = known.places(&Step::REST).any(|(name, place)| {
+        let may_serve = |life| {
+            known.may_be_available(life)
+                || Some(&life.revision) == rollout.status.stable_revision.as_ref()
+        };
+        name == node
+            && place
+                .node
+                .surely(|it| is_up(it) && it.cordon_of(&rollout.metadata.uid).is_some())
+            && !known.pods(place).any(may_serve)
+    });
+    require!(
+        Drain,
+        !is_in_charge || !lacks_one,
+        "{node} is uncordoned with no agent"
+    );
+    Ok(())
 }
 
 fn check_empty(known: Knowledge<'_>, api: &Api, pod: &Pod) -> Checked {
@@ -64,22 +94,38 @@ fn check_empty(known: Knowledge<'_>, api: &Api, pod: &Pod) -> Checked {
 }
 
 /// When nothing is happening, a Rollout keeps a node only while it is draining it or the node has no agent.
-pub(super) fn check_rest(api: &Api, is_available: impl Fn(&Pod) -> bool) -> Checked {
+pub(super) fn check_rest(api: &Api, slack: Second) -> Checked {
     let is_held = api.workload.iter().any(|it| it.hold.is_some());
     let mut draining = 0;
-    for node in api.nodes.values().filter(|it| !it.cordons.is_empty()) {
+    for (node, cordon) in api
+        .nodes
+        .values()
+        .flat_map(|node| node.cordons.iter().map(move |it| (node, it)))
+    {
         let mut pods = api.pods_on(&node.name).iter();
-        let agent = pods.find(|it| is_available(it) && !it.reads_live_config());
-        let is_ruler = |uid: &String| api.rollout.iter().any(|it| it.metadata.uid == *uid);
+        let agent = pods.find(|it| is_available(api, it, slack) && !it.reads_live_config());
+        let is_justified = api.rollout.iter().any(|rollout| {
+            let (strategy, release) = (&rollout.spec.strategy, &rollout.status.release);
+            let has_failed = release
+                .iter()
+                .flat_map(|it| &it.slots.failures)
+                .any(|it| it.finding.name == node.name);
+            let mut settings = strategy.canary.prepare_node.iter();
+            let is_in_time =
+                settings.any(|it| timestamp(api.now - slack) <= it.timeout().after(cordon.since));
+            let is_draining = agent.is_some_and(|it| it.revision != api.revision)
+                && is_in_time
+                && !strategy.paused;
+            draining += usize::from(is_draining && !cordon.in_service && !has_failed);
+            rollout.metadata.uid == cordon.uid
+                && (cordon.in_service || agent.is_none() || has_failed || is_draining)
+        });
         require!(
             Undo,
-            is_held
-                && node.cordons.iter().all(|it| is_ruler(&it.uid))
-                && agent.is_none_or(|it| it.revision != api.revision),
+            is_held && is_justified,
             "{} stays cordoned",
             node.name
         );
-        draining += usize::from(agent.is_some());
     }
     let steps = api
         .rollout
@@ -100,14 +146,7 @@ pub(super) fn check_rest(api: &Api, is_available: impl Fn(&Pod) -> bool) -> Chec
 }
 
 pub(super) fn check_ending(api: &Api) -> Checked {
-    for node in api.nodes.values() {
-        require!(
-            Undo,
-            node.cordons.is_empty()
-                && node.unschedulable == api.tenants.cordoned_by_hand.contains(&node.name),
-            "{} does not end as its owner left it",
-            node.name
-        );
-    }
+    let left = api.nodes.values().find(|it| !it.cordons.is_empty());
+    require!(Undo, left.is_none(), "{left:?} does not end as it began");
     Ok(())
 }

@@ -252,6 +252,12 @@ fn names_another_object(api: &Api, rollout: &Rollout, is_in_grace: bool) -> Opti
             let named = |pod: &Pod| pod.reads_live_config() && message.contains(&pod.name);
             (api.all_pods().any(named), "")
         }
+        Reason::AwaitingUncordon => (
+            api.nodes
+                .values()
+                .any(|it| it.unschedulable && message.contains(&it.name)),
+            "uncordoned",
+        ),
         Reason::DrainBlocked => (
             rollout
                 .status

@@ -202,7 +202,7 @@ impl<C: Conditions> Trial<C> {
         rest::check_success(api)?;
         rest::check_condition(api)?;
         scheduling_gates::check_rest(api, slack)?;
-        drains::check_rest(api, |pod| rest::is_available(api, pod, slack))?;
+        drains::check_rest(api, slack)?;
         rest::check_loans(api, slack)?;
         let is_in_grace = self.checker.traffic.is_in_grace(api, slack);
         if !is_in_grace {

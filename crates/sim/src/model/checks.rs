@@ -83,7 +83,10 @@ impl Asked {
                 CheckKind::OtherPods(comparison) if !api.other_pods.is_empty() => {
                     api.other_pods.compare(comparison, &api.pods, api.now)
                 }
-                CheckKind::OtherPods(_) | CheckKind::NodeConditions(_) => {
+                CheckKind::OtherPods(_)
+                | CheckKind::NodeConditions(_)
+                | CheckKind::Rehearsal(_)
+                | CheckKind::Detours(_) => {
                     *dormant = true;
                     CheckResult::Passed
                 }

@@ -9,7 +9,7 @@ use super::api::Api;
 fn edit(api: &mut Api, name: &str, edit: impl FnOnce(&mut Node)) {
     api.edit_node(name, |node| {
         edit(node);
-        node.cordoned = node.unschedulable && node.cordons.is_empty();
+        node.cordoned = node.unschedulable && node.cordons.iter().all(|it| it.in_service);
     });
 }
 
@@ -25,7 +25,8 @@ pub(super) fn apply(
     edit(api, name, |node| {
         let others = node.cordons.iter().filter(|it| it.uid != cordon.uid);
         node.cordons = others.chain(cordons.then_some(cordon)).cloned().collect();
-        node.unschedulable = cordons || node.unschedulable && (by_hand || !node.cordons.is_empty());
+        node.unschedulable = cordons && !cordon.in_service
+            || node.unschedulable && (by_hand || node.cordons.iter().any(|it| !it.in_service));
     });
     Ok(Reply::Confirmed)
 }

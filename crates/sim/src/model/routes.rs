@@ -24,7 +24,7 @@ pub(super) fn apply(api: &mut Api, kind: NetworkKind, path: &str) -> Result<(), 
             json!({"rules": [{"http": {"paths": [{"path": path, "backend": {"service": {"name": SERVICE}}}]}}]})
         }
         _ => {
-            json!({"rules": [{"matches": [{"path": {"value": path}}], "backendRefs": [{"name": SERVICE, "weight": 1}]}]})
+            json!({"parentRefs": [{"name": "edge"}], "rules": [{"matches": [{"path": {"value": path}}], "backendRefs": [{"name": SERVICE, "weight": 100}]}]})
         }
     };
     patch(
@@ -91,7 +91,7 @@ pub(super) fn perform(
     Ok(Reply::Network(target.clone(), Box::new(written)))
 }
 
-/// Kubernetes' EndpointSlice controller.
+/// Kubernetes' EndpointSlice controller, and a Gateway that accepts each route.
 pub(super) fn sync_endpoints(api: &mut Api) {
     for key in Vec::from_iter(api.network.objects.keys().cloned()) {
         let slice = NetworkKind::EndpointSlice.named(&key.name);
@@ -105,6 +105,15 @@ pub(super) fn sync_endpoints(api: &mut Api) {
                     let labels = json!({"kubernetes.io/service-name": key.name});
                     let body = json!({"metadata": {"labels": labels}, "endpoints": [{"conditions": {"ready": serves}}]});
                     _ = patch(api, &slice, &body, "kube-controller-manager");
+                }
+            }
+            (NetworkKind::HttpRoute, _) => {
+                let generation = api.network.get(key.kind, &key.name).map(|it| it.generation);
+                let accepted =
+                    json!({"type": "Accepted", "status": "True", "observedGeneration": generation});
+                let status = json!({"status": {"parents": [{"parentRef": {"name": "edge"}, "conditions": [accepted]}]}});
+                if api.network.objects[&key].0["status"] != status["status"] {
+                    _ = patch(api, &key, &status, "gateway");
                 }
             }
             _ => {}
@@ -129,6 +138,10 @@ fn patch(
     if let Some((_, unchanged)) = old.filter(|(json, _)| *json == new) {
         return Ok(unchanged.clone());
     }
+    let generation = old.map_or(1, |(json, it)| {
+        it.generation + i64::from(json["spec"] != new["spec"])
+    });
+    new["metadata"]["generation"] = generation.into();
     new["metadata"]["resourceVersion"] = (api.version + 1).to_string().into();
     let object = NetworkObject::deserialize(&new).map_err(|error| Refused(error.to_string()))?;
     api.record(Change::Network(key.clone(), Box::new(object.clone())));

@@ -6,7 +6,7 @@ use tranche_planner::checks::answer::CheckResult;
 use tranche_planner::node_hooks::drain::{Drain, refused};
 use tranche_planner::objects::{Node, Tenant};
 
-use super::clock::Second;
+use super::clock::{Second, timestamp};
 
 /// How long a cordoned node's pod takes to end by itself, or to be drained by whoever cordoned it.
 const ENDS_AFTER: Second = 40;
@@ -65,10 +65,11 @@ impl Tenants {
         let pod = Tenant {
             namespace: "shop".into(),
             name: "app".into(),
+            ready: true,
             ..Tenant::default()
         };
         let pods = Vec::from_iter(self.has_a_pod_on(&drain.node, now).then_some(pod));
-        let (evicted, result) = drain.review(&pods);
+        let (evicted, result) = drain.review(&pods, timestamp(now));
         match evicted.first() {
             Some(pod) if self.stays_on(&drain.node) => {
                 return refused(pod, "its budget allows no disruption");

@@ -32,11 +32,6 @@ impl History {
         if self.trial.world.api().nodes.is_empty() {
             self.disturb(Disturbance::Join)?;
         }
-        if self.features.prepare_mode == Some(PrepareMode::WaitForDrain) {
-            for node in Vec::from_iter(self.trial.world.api().nodes.keys().cloned()) {
-                self.trial.apply(Event::Cordon(node, true))?;
-            }
-        }
         self.trial.settle()?;
         if self.trial.has_an_abandoned_route() {
             self.trial.apply(Event::FreeRoute)?;
@@ -170,9 +165,28 @@ impl History {
         Ok(())
     }
 
+    /// Under `WaitForDrain`, drains every node and gives it back, for as long as that moves the release on.
+    fn drain_by_hand(&mut self) -> Checked {
+        for _ in 0..MOST_APPROVALS {
+            let awaits = self.features.prepare_mode == Some(PrepareMode::WaitForDrain)
+                && self.release().is_some_and(|it| it.gate.is_none());
+            if !awaits {
+                break;
+            }
+            for cordoned in [true, false] {
+                for node in Vec::from_iter(self.trial.world.api().nodes.keys().cloned()) {
+                    self.trial.apply(Event::Cordon(node, cordoned))?;
+                }
+                self.trial.settle()?;
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn approve_all(&mut self) -> Checked {
         for _ in 0..MOST_APPROVALS {
             self.trial.settle()?;
+            self.drain_by_hand()?;
             let gate = self.release().and_then(|release| release.gate.as_ref());
             let rollout = self.trial.world.api().rollout.as_ref();
             let approved = rollout.and_then(|it| it.metadata.annotation(names::APPROVED));

@@ -230,7 +230,15 @@ fn assert_deployment_rows(s: &Scenario) {
         canary(json!({"trafficRoutings": [routing], "steps": [step]}))
     };
     let gateway = |step| routed(json!({"gateway": {"httpRouteName": "edge"}}), step);
-    let of_gateway: &[Right] = &[GET_SERVICE, CREATE_SERVICES, PATCH_ROUTE];
+    let of_gateway: &[Right] = &[
+        GET_SERVICE,
+        CREATE_SERVICES,
+        PATCH_ROUTE,
+        (
+            "list httproutes.gateway.networking.k8s.io",
+            "may list HTTPRoutes",
+        ),
+    ];
     let matches = json!({"matches": [{"headers": [{"name": "x-canary", "value": "yes"}]}]});
     let rows: &[(Value, Value, &[Right])] = &[
         (json!({}), gateway(json!({})), of_gateway),
@@ -257,6 +265,7 @@ fn assert_deployment_rows(s: &Scenario) {
                     "may patch the Ingress edge",
                 ),
                 ("create ingresses.networking.k8s.io", "may create Ingresses"),
+                ("list ingresses.networking.k8s.io", "may list Ingresses"),
             ],
         ),
         (
@@ -429,7 +438,9 @@ fn a_spec_that_needs_every_right_at_once_is_within_the_api_servers_budget() {
         json!({"steps": canary_then_all(), "checks": checks, "respectDisruptionBudgets": true});
     let spec = merged(canary(fields), json!({"stageConfig": {"secrets": secrets}}));
     let routed = merged(
-        canary(json!({"trafficRoutings": [{"service": "a", "ingress": {"name": "a"}}]})),
+        canary(
+            json!({"trafficRoutings": [{"service": "a", "ingress": {"name": "a"}, "gateway": {"httpRouteName": "a"}}]}),
+        ),
         json!({"after": ["a"]}),
     );
     let policy = json!({"kinds": ["DaemonSet", "Deployment", "StatefulSet"], "template": spec});

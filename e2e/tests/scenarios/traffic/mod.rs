@@ -1,6 +1,7 @@
 //! Traffic steps, judged from the objects. Real nodes show them through a real proxy.
 
 mod faults;
+mod platforms;
 mod steps;
 
 use std::sync::{Arc, LazyLock};

@@ -237,7 +237,7 @@ fn two_rollouts_share_one_route() {
     s.await_healthy();
     assert_eq!(
         (weights(0), weights(1)),
-        (vec![json!(1)], vec![json!(95), json!(5)])
+        (vec![json!(1)], vec![json!(19), json!(1)])
     );
     s.tranche("promote api").ok();
     s.tranche("wait api").ok();

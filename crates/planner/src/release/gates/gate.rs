@@ -25,7 +25,7 @@ pub(crate) enum Awaited {
     Time(Timestamp),
     /// A short delay that Tranche adds by itself. The Rollout is not shown as Paused.
     Debounce(Timestamp),
-    /// The Rollouts in `spec.after`, or those that are ahead in a queue. They may take any length of time.
+    /// The Rollouts in `spec.after`, those that are ahead in a queue, or someone else's drain. They may take any length of time.
     OtherRelease,
     /// Something that is no fault of the revision, such as a PodDisruptionBudget. After the progress deadline the
     /// Rollout is Degraded, but the revision does not fail.

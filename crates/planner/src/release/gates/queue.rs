@@ -30,7 +30,7 @@ pub(crate) fn has_its_turn(progress: &Progress<'_>, limit: usize) -> bool {
             .leave_room(scope.rollout, release.started_at, limit)
 }
 
-/// The limit on concurrent releases, unless this release is too urgent to queue.
+/// The limit on concurrent releases, unless this release is not to queue.
 pub(crate) fn limit(progress: &Progress<'_>) -> Option<usize> {
     let (limit, release) = (progress.scope.view.concurrency_limit?, progress.release());
     // In a large fleet some pod is always failing. So a release counts as a fix only if over a tenth of the pods were.
@@ -43,5 +43,9 @@ pub(crate) fn limit(progress: &Progress<'_>) -> Option<usize> {
         || progress.goes_back()
         || approval::is_promoted(progress)
         || freeze::is_let_through(progress);
-    (!is_urgent).then_some(limit)
+    // Such a release goes at the pace of whoever drains the nodes, which may take weeks.
+    let awaits_drains = progress
+        .preparation()
+        .is_some_and(|it| !it.settings.cordons());
+    (!is_urgent && !awaits_drains).then_some(limit)
 }
