@@ -17,4 +17,5 @@ oras copy "$@" --from-oci-layout "$archive:$version" "$reference"
 # A tag that is set outlasts `helm upgrade`, so it is advised only where the chart's own would be wrong.
 tag=" --set-string controller.image.tag=${reference##*:}"
 [ "${reference##*:}" != "$version" ] || tag=
-echo "Install the chart with --set controller.image.repository=${reference%:*}$tag"
+architecture="$(oras manifest fetch-config --oci-layout "$archive:$version" | sed 's/.*"architecture": *"\([^"]*\)".*/\1/')"
+echo "Install the chart with --set controller.image.repository=${reference%:*}$tag --set controller.image.architecture=$architecture"

@@ -39,8 +39,8 @@ jobs:
       matrix:
         include:
           # The oldest runners, so that the programs need no newer C library than they must.
-          - {runner: ubuntu-22.04, platform: linux-amd64}
-          - {runner: ubuntu-22.04-arm, platform: linux-arm64}
+          - {runner: ubuntu-24.04, platform: linux-amd64}
+          - {runner: ubuntu-24.04-arm, platform: linux-arm64}
           - {runner: macos-15, platform: darwin-arm64}
     runs-on: ${{ matrix.runner }}
     permissions:
@@ -82,7 +82,6 @@ jobs:
       - uses: actions/checkout@v6
       - uses: azure/setup-helm@v4
       - uses: oras-project/setup-oras@v1
-      - uses: sigstore/cosign-installer@v4.1.2
       - uses: actions/download-artifact@v8
         with:
           path: dist/release
@@ -113,11 +112,16 @@ jobs:
             '.policy.module = strenv(MODULE) | .controller.image.repository = strenv(IMAGE)' charts/tranche/values.yaml
           helm package charts/tranche --destination dist/release
           helm push "dist/release/tranche-$VERSION.tgz" "oci://$REGISTRY/charts"
+      # Kubewarden looks for a signature under the .sig tag. Cosign 3 writes one only with a flag that is deprecated.
+      - uses: sigstore/cosign-installer@v4.1.2
+        with: {cosign-release: v2.6.1}
+      - name: Sign the module for Kubewarden
+        run: cosign sign --yes "$REGISTRY/policy@$(oras resolve "$REGISTRY/policy:$VERSION")"
+      - uses: sigstore/cosign-installer@v4.1.2
+        with: {cosign-release: v3.1.2}
       - name: Sign what was pushed
         run: |
           pinned() { echo "$REGISTRY/$1@$(oras resolve "$REGISTRY/$1:$VERSION")"; }
-          # Kubewarden looks for a signature under the .sig tag, where cosign 3 puts none by default.
-          cosign sign --yes --new-bundle-format=false --use-signing-config=false "$(pinned policy)"
           for name in policy controller charts/tranche; do
             cosign sign --yes "$(pinned "$name")"
           done

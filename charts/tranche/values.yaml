@@ -68,7 +68,7 @@ traffic:
 
 # The endpoints that an HTTP check may name. Each looks like
 # {name: slo, url: "http://slo.monitoring/check", secret: slo}. The Secret is optional. It may have
-# the keys token and ca.crt. If the URL itself is secret, put it there under the key url.
+# the keys token, ca.crt, headers and proxy. If the URL itself is secret, put it there under the key url.
 endpoints: []
 
 # The Prometheus that checks ask.
@@ -77,6 +77,8 @@ prometheus:
   timeoutSeconds: 10
   # Sent with each query, such as {X-Scope-OrgID: team} for Mimir. They are not kept secret.
   headers: {}
+  # A Secret with more of them under the key headers, one on each line, such as "Authorization: Basic dTpw".
+  headersSecret: ""
   # A Secret with a bearer token under the key token.
   tokenSecret: ""
   # A Secret with a certificate authority under the key ca.crt.
@@ -87,7 +89,7 @@ notifications:
   # What a notice calls this cluster.
   cluster: ""
   # Each looks like {name: ops, secret: ops-webhook, format: slack, default: true}. The Secret has the
-  # key url, and may have ca.crt. The format is slack or json. A Rollout with no spec.notify sends to
+  # key url, and may have ca.crt, headers and proxy. The format is slack or json. A Rollout with no spec.notify sends to
   # the webhooks that are default.
   webhooks: []
   # How often a notice is tried. The wait between attempts doubles, from 1 s to 5 min.
@@ -103,6 +105,8 @@ controller:
     repository: tranche-controller
     # Defaults to the chart's appVersion.
     tag: ""
+    # The image's only architecture, such as amd64. The controller then runs only on such nodes.
+    architecture: ""
     pullPolicy: IfNotPresent
   imagePullSecrets: []
   # One replica leads. With more than one, the chart adds a PodDisruptionBudget.

@@ -4,18 +4,17 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use kube::Client;
 use kube::api::DynamicObject;
-use kube::{Client, ResourceExt};
-use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 use tranche_api::{Reason, Rollout};
 use tranche_client::collection::Collection;
+use tranche_client::hold_webhook;
 use tranche_client::lean::api;
 use tranche_client::pacing::uptime;
 use tranche_planner::view::input::Protection;
 use tranche_planner::worker::Backoff;
 use tranche_protocol::names::POLICY;
-use tranche_protocol::selector::Selector;
 use tranche_protocol::text::excerpt;
 
 use crate::executor::describe;
@@ -121,7 +120,7 @@ Ok(true) => {
         }
     }
 
-    /// The cause of an unanswered probe, where the policy's own object shows it.
+    /// The cause of an unanswered probe, where the policy's own object or its webhook shows it.
     async fn explain(&self) -> Option<Protection> {
         let policies = api::<DynamicObject>(
             &self.client,
@@ -148,19 +147,9 @@ Ok(true) => {
                 ),
             ));
         }
-        let selector = Selector::deserialize(&spec["namespaceSelector"]).ok()?;
-        let namespace = api::<DynamicObject>(&self.client, None, "v1", "Namespace")
-            .get(&self.namespace)
+        let why = hold_webhook::why_excluded(&self.client, &self.namespace)
             .await
-            .ok()?;
-        (!selector.matches(&namespace.labels().iter().collect())).then(|| {
-            unprotected(
-                Reason::NamespaceExcluded,
-                format!(
-                    "The ClusterAdmissionPolicy {POLICY} excludes the namespace {}.",
-                    self.namespace
-                ),
-            )
-        })
+            .ok()??;
+        Some(unprotected(Reason::NamespaceExcluded, why))
     }
 }

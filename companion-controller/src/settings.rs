@@ -1,7 +1,6 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use anyhow::Context as _;
 use http::{HeaderName, HeaderValue};
 use serde::Deserialize;
 use tranche_api::Kind;
@@ -102,7 +101,7 @@ pub struct CheckSettings {
     /// The endpoints of HTTP checks, as [{"name": "slo", "url": "http://slo.monitoring/check"}]
     #[arg(long, env = "TRANCHE_ENDPOINTS", default_value = "[]", value_parser = |text: &str| serde_json::from_str::<Endpoints>(text))]
     pub endpoints: Endpoints,
-    /// May hold a folder for each endpoint, with any of the files url, token and ca.crt
+    /// May hold a folder for each endpoint, with any of the files url, token, headers, proxy and ca.crt
     #[arg(
         long,
         env = "TRANCHE_ENDPOINT_FOLDER",
@@ -126,7 +125,7 @@ pub struct NoticeSettings {
     /// The webhooks, as [{"name": "ops", "format": "slack", "default": true}]. The other format is json
     #[arg(long, env = "TRANCHE_WEBHOOKS", default_value = "[]", value_parser = |text: &str| serde_json::from_str::<Webhooks>(text))]
     pub webhooks: Webhooks,
-    /// Holds a folder for each webhook, with a file named url, and perhaps one named ca.crt
+    /// Holds a folder for each webhook, with a file named url, and perhaps headers, proxy and ca.crt
     #[arg(long, env = "TRANCHE_WEBHOOK_FOLDER", default_value = "/etc/webhooks")]
     pub webhook_folder: PathBuf,
     /// How often a notice is tried
@@ -168,17 +167,15 @@ pub struct PrometheusSettings {
     #[arg(long, env = "TRANCHE_PROMETHEUS_CA_FILE")]
     pub prometheus_ca_file: Option<PathBuf>,
     /// A header for each query, as "X-Scope-OrgID: team". The variable takes one on each line
-    #[arg(long, env = "TRANCHE_PROMETHEUS_HEADERS", value_delimiter = '\n', value_parser = header)]
+    #[arg(long, env = "TRANCHE_PROMETHEUS_HEADERS", value_delimiter = '\n', value_parser = crate::http_client::header)]
     pub prometheus_header: Vec<(HeaderName, HeaderValue)>,
+    /// A file with more such headers, one on each line, which is read again as it changes
+    #[arg(long, env = "TRANCHE_PROMETHEUS_HEADERS_FILE")]
+    pub prometheus_headers_file: Option<PathBuf>,
     /// Look up the URL's host as a Service through the API server, before asking DNS
     #[arg(long, env = "TRANCHE_PROMETHEUS_FIND_SERVICE")]
     pub prometheus_find_service: bool,
     /// How long one query may take
     #[arg(long, env = "TRANCHE_PROMETHEUS_TIMEOUT_SECONDS", default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..=300))]
     pub prometheus_timeout_seconds: u64,
-}
-
-fn header(line: &str) -> anyhow::Result<(HeaderName, HeaderValue)> {
-    let (name, value) = line.split_once(':').context("write it as NAME: VALUE")?;
-    Ok((name.trim().parse()?, value.trim().parse()?))
 }

@@ -53,6 +53,11 @@ impl Cluster {
         Self::start_on(Version::Oldest, values)
     }
 
+    /// Likewise with the feature gates that later releases of Kubernetes turn on.
+    pub fn start_later(values: &[&str]) -> Self {
+        Self::start_on(Version::Later, values)
+    }
+
     fn start_on(version: Version, values: &[&str]) -> Self {
         let plane = ControlPlane::start(version);
         let chart = Chart::render(&plane, values);

@@ -17,6 +17,22 @@ use crate::{network, paths, ports};
 const CONTROLLERS: &str = "daemonset,deployment,replicaset,statefulset,garbagecollector,podgc,namespace,serviceaccount,resourcequota,job,disruption,endpointslice";
 /// Turns on a pod field that is newer than the types that Tranche is built with.
 const FEATURE_GATES: &str = "--feature-gates=ContainerStopSignals=true";
+/// The gates of workloads, pods, watches and admission that are off in this release, and on by 1.37.
+const LATER_GATES: [&str; 13] = [
+    "ClearingNominatedNodeNameAfterBinding",
+    "ConcurrentWatchObjectDecode",
+    "ContainerRestartRules",
+    "DeploymentReplicaSetTerminatingReplicas",
+    "EnvFiles",
+    "HostnameOverride",
+    "ImageVolume",
+    "MaxUnavailableStatefulSet",
+    "NominatedNodeNameForExpectation",
+    "PodTopologyLabelsAdmission",
+    "ResourceHealthStatus",
+    "StrictIPCIDRValidation",
+    "WatchListClient",
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kubelets {
@@ -27,14 +43,21 @@ enum Kubelets {
 #[derive(Clone, Copy)]
 pub enum Version {
     Current,
+    /// The current release, with the feature gates that later ones turn on. `LATER_GATES=1` makes every cluster so.
+    Later,
     /// The oldest that the chart allows.
     Oldest,
 }
 
 impl Version {
     fn command(self, server: &str) -> Command {
+        let is_later = matches!(self, Self::Later) || std::env::var_os("LATER_GATES").is_some();
+        let later = LATER_GATES.iter().filter(|_| is_later);
+        let gates = later.fold(FEATURE_GATES.to_owned(), |all, gate| {
+            format!("{all},{gate}=true")
+        });
         let (program, gates) = match self {
-            Self::Current => (paths::tool(server), Some(FEATURE_GATES)),
+            Self::Current | Self::Later => (paths::tool(server), Some(gates)),
             Self::Oldest => (paths::oldest_tool(server), None),
         };
         let mut command = Command::new(program);

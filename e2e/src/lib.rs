@@ -12,7 +12,7 @@ pub mod agent_series;
 pub mod api;
 pub mod audit;
 pub mod bench;
-mod chart;
+pub mod chart;
 mod clone_set;
 pub mod cluster;
 mod control_plane;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use http::{Request, Response};
@@ -19,6 +20,8 @@ use crate::{ports, wait};
 pub const TOKEN: &str = "s3cret-token";
 /// In place of an HTTP status: the request is never answered.
 pub const SILENCE: u16 = 0;
+/// How long an answer of 429 asks the client to wait.
+pub const RETRY_AFTER: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 struct Webhook {
@@ -28,12 +31,13 @@ struct Webhook {
     authorization: Option<String>,
     /// Each body, with the status that it got.
     requests: Vec<(u16, Value)>,
+    times: Vec<Instant>,
 }
 
 type Shared = Arc<Mutex<BTreeMap<String, Webhook>>>;
 
 pub struct Webhooks {
-    address: SocketAddr,
+    pub address: SocketAddr,
     webhooks: Shared,
     pki: Pki,
     _server: Server,
@@ -82,6 +86,17 @@ impl Webhooks {
             )
             .expect("write a Secret");
         }
+    }
+
+    /// Adds a key to a webhook's Secret.
+    pub fn add_key(&self, name: &str, key: &str, value: &str) {
+        fs::write(self.scratch.path(&format!("secrets/{name}/{key}")), value)
+            .expect("write a Secret");
+    }
+
+    /// When each request to a webhook came.
+    pub fn times(&self, name: &str) -> Vec<Instant> {
+        self.webhooks.lock().unwrap()[name].times.clone()
     }
 
     /// Has it answer 200 with this body from now on.
@@ -134,6 +149,7 @@ async fn answer(webhooks: Shared, request: Request<Bytes>) -> Result<Response<St
         webhook
             .requests
             .push((webhook.status, serde_json::from_slice(request.body())?));
+        webhook.times.push(Instant::now());
         webhook.authorization = request
             .headers()
             .get("authorization")
@@ -144,5 +160,11 @@ async fn answer(webhooks: Shared, request: Request<Bytes>) -> Result<Response<St
     if status == SILENCE {
         std::future::pending::<()>().await;
     }
-    Ok(Response::builder().status(status).body(reply)?)
+    let response = Response::builder().status(status);
+    Ok(match status {
+        429 => response
+            .header("retry-after", RETRY_AFTER.as_secs())
+            .body(reply)?,
+        _ => response.body(reply)?,
+    })
 }

@@ -9,6 +9,13 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
+{{/* The nodes that can run the controller's image. */}}
+{{- define "tranche.nodeSelector" -}}
+{{- $labels := deepCopy (.Values.controller.nodeSelector | default dict) }}
+{{- with .Values.controller.image.architecture }}{{ $_ := set $labels "kubernetes.io/arch" . }}{{ end }}
+{{- toJson $labels }}
+{{- end }}
+
 {{/* What the ClusterAdmissionPolicies have in common. */}}
 {{- define "tranche.policy" -}}
 module: {{ required "set policy.module to the address of the policy in your registry" .Values.policy.module | quote }}

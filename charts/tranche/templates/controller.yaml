@@ -3,7 +3,7 @@
 {{- $webhooks := (.Values.notifications).webhooks }}
 {{- $endpointSecrets := list }}
 {{- range .Values.endpoints }}{{ if .secret }}{{ $endpointSecrets = append $endpointSecrets . }}{{ end }}{{ end }}
-{{- $mountsPrometheus := or $prometheus.tokenSecret $prometheus.caSecret }}
+{{- $mountsPrometheus := or $prometheus.tokenSecret $prometheus.caSecret $prometheus.headersSecret }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -32,7 +32,7 @@ spec:
       {{- end }}
       priorityClassName: {{ quote $controller.priorityClassName }}
       imagePullSecrets: {{ toJson $controller.imagePullSecrets }}
-      nodeSelector: {{ toJson $controller.nodeSelector }}
+      nodeSelector: {{ include "tranche.nodeSelector" . }}
       tolerations: {{ toJson $controller.tolerations }}
       affinity:
         podAntiAffinity:
@@ -43,10 +43,9 @@ spec:
                 labelSelector:
                   matchLabels:
                     {{- include "tranche.selector" . | nindent 20 }}
+      # The image names its own user, and OpenShift gives each namespace a range of its own.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller
@@ -122,6 +121,9 @@ spec:
             {{- if $prometheus.tokenSecret }}
             - {name: TRANCHE_PROMETHEUS_TOKEN_FILE, value: /etc/prometheus/token}
             {{- end }}
+            {{- if $prometheus.headersSecret }}
+            - {name: TRANCHE_PROMETHEUS_HEADERS_FILE, value: /etc/prometheus/headers}
+            {{- end }}
             {{- if $prometheus.caSecret }}
             - {name: TRANCHE_PROMETHEUS_CA_FILE, value: /etc/prometheus/ca.crt}
             {{- end }}
@@ -167,6 +169,9 @@ spec:
             sources:
               {{- with $prometheus.tokenSecret }}
               - secret: {name: {{ quote . }}, items: [{key: token, path: token}]}
+              {{- end }}
+              {{- with $prometheus.headersSecret }}
+              - secret: {name: {{ quote . }}, items: [{key: headers, path: headers}]}
               {{- end }}
               {{- with $prometheus.caSecret }}
               - secret: {name: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}

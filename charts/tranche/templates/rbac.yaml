@@ -184,10 +184,14 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
-  # These two explain a Protected condition that is False.
+  # These three explain a Protected condition that is False.
   - apiGroups: [policies.kubewarden.io]
     resources: [clusteradmissionpolicies]
     resourceNames: [tranche-hold]
+    verbs: [get]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [kw.cap.tranche-hold, clusterwide-tranche-hold]
     verbs: [get]
   - apiGroups: [""]
     resources: [namespaces]

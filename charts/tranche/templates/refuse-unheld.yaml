@@ -56,6 +56,23 @@ spec:
         && !dyn(oldObject).metadata.?managedFields.orValue([]).exists(entry,
           entry.?manager.orValue('') == variables.manager
           && entry.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:tranche.dev/rollout'].hasValue())
+    # While the policy is absent, as when Kubewarden is installed afresh, nothing holds a manifest that is applied again.
+    # Any writer may end a hold by the marker, so only a tool that sends a whole object is taken to drop it by accident.
+    - name: loosensHold
+      expression: >-
+        oldObject.metadata.?annotations[?'tranche.dev/hold'].hasValue()
+        && !(variables.manager in {{ include "tranche.writers.EditsAnnotationsOnPurpose" . }})
+        && (!object.metadata.?annotations[?'tranche.dev/hold'].hasValue()
+          ? variables.manager in ['kubectl-replace', 'argocd-controller']
+          : request.kind.kind == 'Deployment'
+          ? !variables.held && (object.spec.?paused != oldObject.spec.?paused || object.spec.strategy.type != oldObject.spec.strategy.type)
+          : request.kind.kind == 'DaemonSet'
+          ? !variables.held && oldObject.spec.updateStrategy.type == 'OnDelete'
+          : request.kind.kind == 'StatefulSet'
+          ? !variables.held && object.spec.updateStrategy.?rollingUpdate.?partition.orValue(0)
+            < oldObject.spec.updateStrategy.?rollingUpdate.?partition.orValue(2147483647)
+          : string(object.spec.?updateStrategy.?partition.orValue(0)) in ['0', '0%']
+            && !(string(oldObject.spec.?updateStrategy.?partition.orValue(0)) in ['0', '0%']))
   validations:
     - expression: object.spec.template == oldObject.spec.template || variables.held || variables.optsOut || variables.endsHold
       message: >-
@@ -66,6 +83,11 @@ spec:
       message: >-
         this write lacks the label tranche.dev/rollout, and Tranche's policy did not answer to keep it, so the next change
         would reach every pod with no steps. Try again once Kubewarden is up. To opt out, remove the label with kubectl label
+    - expression: >-
+        !variables.loosensHold
+      message: >-
+        this write undoes the hold of a release, and Tranche's policy did not run to keep it, so the change would reach
+        every pod with no steps. Try again once Kubewarden is up. To see why it is not, run: kubectl tranche doctor
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

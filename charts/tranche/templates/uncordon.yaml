@@ -30,11 +30,10 @@ spec:
       restartPolicy: OnFailure
       hostNetwork: {{ $controller.hostNetwork }}
       imagePullSecrets: {{ toJson $controller.imagePullSecrets }}
-      nodeSelector: {{ toJson $controller.nodeSelector }}
+      nodeSelector: {{ include "tranche.nodeSelector" . }}
       tolerations: {{ append $controller.tolerations (dict "key" "node.kubernetes.io/unschedulable" "operator" "Exists") | toJson }}
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: uncordon

@@ -233,15 +233,19 @@ impl Asker {
             CheckKind::Http(call) => endpoint::call(&self.sources.settings, call).await,
             CheckKind::Job(probe) => self.probe(probe, tell).await,
             CheckKind::Preflight(preflight) => {
-                let result = self
-                    .jobs()?
-                    .run(
-                        &preflight.manifest(&self.rollout),
-                        preflight.run(),
-                        tell,
-                        async |_| {},
-                    )
-                    .await;
+                let result = match preflight.waiver() {
+                    Some(waiver) => waiver,
+                    None => {
+                        self.jobs()?
+                            .run(
+                                &preflight.manifest(&self.rollout),
+                                preflight.run(),
+                                tell,
+                                async |_| {},
+                            )
+                            .await
+                    }
+                };
                 if let CheckResult::Waived(why) = &result {
                     let message = format!(
                         "Pre-flight could not run on node {}, which is updated without it: {why}",

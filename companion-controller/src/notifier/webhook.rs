@@ -8,12 +8,14 @@ use serde_json::Value;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-use crate::http_client::post;
+use crate::http_client::{post, retry_after};
 use crate::metrics::METRICS;
 use crate::settings::NoticeSettings;
 
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
+/// The most of a `Retry-After` that is heeded.
+const LONGEST_ASKED_WAIT: Duration = Duration::from_secs(3600);
 
 /// Tries until the webhook has taken `body`. Else it says why the last attempt failed.
 pub async fn deliver(settings: &NoticeSettings, name: &str, body: &Value) -> Result<(), String> {
@@ -25,10 +27,17 @@ pub async fn deliver(settings: &NoticeSettings, name: &str, body: &Value) -> Res
                 count("ok");
                 return Ok(());
             }
-            Ok(Ok(reply)) => (
-                format!("it answered {}", reply.status()),
-                may_pass(reply.status()),
-            ),
+            Ok(Ok(reply)) => {
+                wait = wait.max(
+                    retry_after(&reply)
+                        .unwrap_or_default()
+                        .min(LONGEST_ASKED_WAIT),
+                );
+                (
+                    format!("it answered {}", reply.status()),
+                    may_pass(reply.status()),
+                )
+            }
             Ok(Err(error)) => (format!("{error:#}"), true),
             Err(_) => (format!("it did not answer in {ATTEMPT_TIMEOUT:?}"), true),
         };

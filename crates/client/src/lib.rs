@@ -5,6 +5,7 @@ pub mod collection;
 pub mod config;
 pub mod connection;
 pub mod cordons;
+pub mod hold_webhook;
 pub mod lean;
 mod list_reader;
 pub mod metrics_page;

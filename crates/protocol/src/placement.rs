@@ -216,15 +216,36 @@ impl Toleration {
     pub fn tolerates(&self, taint: &Taint) -> bool {
         (self.effect.is_empty() || self.effect == taint.effect)
             && (self.key.is_empty() || self.key == taint.key)
-            && (self.operator == "Exists" || self.value == taint.value)
+            && self.admits(&taint.value)
+    }
+
+    /// `Gt` and `Lt` compare the taint's value with this one's, and match nothing unless both are numbers.
+    fn admits(&self, value: &str) -> bool {
+        let numbers = value
+            .parse::<i64>()
+            .ok()
+            .zip(self.value.parse::<i64>().ok());
+        match self.operator.as_str() {
+            "Exists" => true,
+            "Gt" => numbers.is_some_and(|(of_taint, own)| of_taint > own),
+            "Lt" => numbers.is_some_and(|(of_taint, own)| of_taint < own),
+            _ => self.value == value,
+        }
     }
 
     /// Whether this tolerates every taint that `other` does.
     fn covers(&self, other: &Self) -> bool {
         (self.key.is_empty() || self.key == other.key)
             && (self.effect.is_empty() || self.effect == other.effect)
-            && (self.operator == "Exists"
-                || (other.operator != "Exists" && self.value == other.value))
+            && match other.operator.as_str() {
+                _ if self.operator == "Exists" => true,
+                "Exists" => false,
+                "Gt" | "Lt" => {
+                    self.operator == other.operator
+                        && (self.value == other.value || self.admits(&other.value))
+                }
+                _ => self.admits(&other.value),
+            }
     }
 }
 

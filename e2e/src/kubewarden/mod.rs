@@ -12,6 +12,8 @@ use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
+pub use self::webhook::NAMINGS;
+
 use self::site::{ACCOUNT, NAMESPACE, Site, id};
 use crate::api::{self, Api, text};
 use crate::control_plane::ControlPlane;
@@ -24,6 +26,7 @@ pub struct Kubewarden {
     api: Api,
     site: Site,
     policies: Mutex<Vec<Value>>,
+    naming: Mutex<&'static str>,
     /// Either server, which stops when dropped.
     server: Mutex<Option<Box<dyn Any + Send>>>,
 }
@@ -39,6 +42,7 @@ impl Kubewarden {
                 kubeconfig: plane.kubeconfig_path(ACCOUNT),
             },
             policies: Mutex::default(),
+            naming: NAMINGS[0].into(),
             server: Mutex::default(),
         }
     }
@@ -66,8 +70,20 @@ impl Kubewarden {
         self.policies.lock().unwrap().clone_from(&policies);
         self.start_server();
         for policy in &policies {
-            chart::store(&self.api, &webhook::configuration(policy, &self.site));
+            chart::store(&self.api, &self.configuration(policy));
         }
+    }
+
+    fn configuration(&self, policy: &Value) -> Value {
+        webhook::configuration(policy, &self.site, &self.naming.lock().unwrap())
+    }
+
+    /// Removes every policy with its webhook, as uninstalling does, and returns them. Any that is deployed next has this naming.
+    pub fn uninstall(&self, naming: &'static str) -> Vec<Value> {
+        let policies = self.policies.lock().unwrap().clone();
+        self.deploy(Vec::new());
+        *self.naming.lock().unwrap() = naming;
+        policies
     }
 
     fn pull(&self, module: &str) -> String {
@@ -89,7 +105,7 @@ impl Kubewarden {
             .iter()
             .filter(|old| policies.iter().all(|new| id(new) != id(old)))
         {
-            for object in [&webhook::configuration(gone, &self.site), gone] {
+            for object in [&self.configuration(gone), gone] {
                 self.api
                     .delete(&api::path_of(&self.api, object))
                     .expect("remove a policy");
@@ -101,7 +117,7 @@ impl Kubewarden {
         }
         for policy in &policies {
             chart::store(&self.api, policy);
-            chart::store(&self.api, &webhook::configuration(policy, &self.site));
+            chart::store(&self.api, &self.configuration(policy));
         }
     }
 

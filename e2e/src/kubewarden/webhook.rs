@@ -3,9 +3,13 @@
 use serde_json::{Value, json};
 
 use super::site::{NAMESPACE, Site, id};
-use crate::api::items;
+use crate::api::{items, text};
 
-pub fn configuration(policy: &Value, site: &Site) -> Value {
+/// What Kubewarden puts before a policy's name in that of its configuration: from 1.37.2, and before.
+pub const NAMINGS: [&str; 2] = ["kw.cap.", "clusterwide-"];
+
+pub fn configuration(policy: &Value, site: &Site, naming: &str) -> Value {
+    let name = format!("{naming}{}", text(&policy["metadata"]["name"]));
     let (id, spec) = (id(policy), &policy["spec"]);
     // Kubewarden leaves its own namespace out, and drops the selector's matchLabels.
     let mut namespaces = vec![
@@ -14,7 +18,7 @@ pub fn configuration(policy: &Value, site: &Site) -> Value {
     namespaces.extend_from_slice(items(&spec["namespaceSelector"]["matchExpressions"]));
 
     let mut webhook = json!({
-        "name": format!("{id}.kubewarden.admission"),
+        "name": format!("{name}.kubewarden.admission"),
         "clientConfig": {
             "url": format!("https://{}/validate/{id}", site.address),
             "caBundle": site.pki.authority,
@@ -38,7 +42,7 @@ pub fn configuration(policy: &Value, site: &Site) -> Value {
     json!({
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": if spec["mutating"] == true { "MutatingWebhookConfiguration" } else { "ValidatingWebhookConfiguration" },
-        "metadata": {"name": id},
+        "metadata": {"name": name},
         "webhooks": [webhook],
     })
 }

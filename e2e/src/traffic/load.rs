@@ -20,15 +20,16 @@ type Answer = Result<String, String>;
 
 pub struct Load {
     address: SocketAddr,
+    path: &'static str,
     answers: Arc<Mutex<Vec<Answer>>>,
     _task: Task,
 }
 
-async fn get(address: SocketAddr, headers: &str) -> Answer {
+async fn get(address: SocketAddr, path: &str, headers: &str) -> Answer {
     let exchange = async {
         let (mut stream, mut reply) = (TcpStream::connect(address).await?, String::new());
         stream
-            .write_all(format!("GET /labels HTTP/1.0\r\nHost: {HOST}\r\n{headers}\r\n").as_bytes())
+            .write_all(format!("GET {path} HTTP/1.0\r\nHost: {HOST}\r\n{headers}\r\n").as_bytes())
             .await?;
         stream.read_to_string(&mut reply).await.map(|_| reply)
     };
@@ -44,15 +45,15 @@ impl Load {
     pub const VERDICT: SocketAddr = SocketAddr::new(IpAddr::V4(GATEWAY), 8099);
 
     /// Begins once the proxy has answered. It sends up to 50 requests a second, one at a time.
-    pub fn start(address: SocketAddr) -> Self {
+    pub fn start(address: SocketAddr, path: &'static str) -> Self {
         wait::until("the proxy to reach a pod", || {
-            block_on(get(address, "")).is_ok()
+            block_on(get(address, path, "")).is_ok()
         });
         let answers = Arc::<Mutex<Vec<Answer>>>::default();
         let kept = answers.clone();
         let _task = Task::spawn(async move {
             loop {
-                let answer = get(address, "").await;
+                let answer = get(address, path, "").await;
                 let answer = answer.map_err(|error| format!("{}: {error}", jiff::Timestamp::now()));
                 kept.lock().unwrap().push(answer);
                 tokio::time::sleep(Duration::from_millis(20)).await;
@@ -60,6 +61,7 @@ impl Load {
         });
         Self {
             address,
+            path,
             answers,
             _task,
         }
@@ -82,7 +84,7 @@ impl Load {
 
     /// One more request, with this header.
     pub fn ask_with(&self, header: &str) -> Answer {
-        block_on(get(self.address, &format!("{header}\r\n")))
+        block_on(get(self.address, self.path, &format!("{header}\r\n")))
     }
 
     /// How many answers there have been, and how many of them had `word`.

@@ -61,8 +61,14 @@ impl Route {
     }
 }
 
-/// Serves the kinds of the Gateway API that Traefik watches. Only an HTTPRoute has a schema.
+/// Serves the kinds of the Gateway API that Traefik watches. Only an HTTPRoute has a schema. `GATEWAY_API_CRDS` may name
+/// a file with the real CRDs to serve instead.
 pub(crate) fn install_gateway_api(api: &Api) {
+    if let Some(file) = std::env::var_os("GATEWAY_API_CRDS") {
+        let text = std::fs::read_to_string(file).expect("read GATEWAY_API_CRDS");
+        let crds: Vec<Value> = serde_saphyr::from_multiple(&text).expect("read the CRDs");
+        return crds.iter().for_each(|crd| chart::store(api, crd));
+    }
     let any = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let route: Value = serde_saphyr::from_str(include_str!("../../fixtures/http-route.yaml"))
         .expect("read the HTTPRoute's schema");

@@ -38,9 +38,8 @@ impl Workload {
         let asked = saved.as_ref().map_or(spec, |hold| &hold["saved"]);
         let count = |value: &Value| value.as_u64().unwrap_or(0) as usize;
         let limits = match kind {
-            Kind::DaemonSet => &spec["updateStrategy"]["rollingUpdate"],
+            Kind::DaemonSet | Kind::StatefulSet => &spec["updateStrategy"]["rollingUpdate"],
             Kind::Deployment => &asked["strategy"]["rollingUpdate"],
-            Kind::StatefulSet => &json!({"maxUnavailable": 1}),
             Kind::CloneSet => &spec["updateStrategy"],
         };
         Self {

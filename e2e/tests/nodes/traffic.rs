@@ -50,7 +50,23 @@ fn under_load(
     s.apply(&server(&s, V1, "first"));
     s.protect(canary_then_all());
     s.route_through(route, steps, json!({}));
-    (Load::start(proxy.address), proxy, s)
+    let path = match route {
+        Route::Gateway => {
+            s.apply(&rewriting());
+            "/shop/labels"
+        }
+        Route::Ingress => "/labels",
+    };
+    (Load::start(proxy.address, path), proxy, s)
+}
+
+/// The HTTPRoute, which takes the prefix `/shop` off each request.
+fn rewriting() -> Value {
+    let mut route = Route::Gateway.manifest();
+    let rule = &mut route["spec"]["rules"][0];
+    rule["matches"] = json!([{"path": {"type": "PathPrefix", "value": "/shop"}}]);
+    rule["filters"] = json!([{"type": "URLRewrite", "urlRewrite": {"path": {"type": "ReplacePrefixMatch", "replacePrefixMatch": "/"}}}]);
+    route
 }
 
 #[track_caller]
@@ -70,19 +86,40 @@ fn a_deployment_goes_through_its_shares_and_a_bad_version_is_rolled_back_at_the_
             {"replicas": 2, "traffic": "50%"},
             {"replicas": "100%", "traffic": "100%", "pause": {"duration": "1h"}},
         ]);
-        let (load, _proxy, s) = under_load(sandbox, Workload::Deployment, Route::Gateway, steps);
+        let (load, _proxy, s) =
+            under_load(sandbox, Workload::Deployment, Route::Gateway, steps.clone());
         let (written, _check) = (s.network(Route::Gateway), load.judge_against("faulty"));
         s.judge_by(json!({"onFailure": "Rollback", "checks": [{"name": "answers", "http": {"endpoint": "answers"}, "interval": "2s"}]}));
 
+        let matches = ["x-canary", "x-tester"]
+            .map(|name| json!({"headers": [{"name": name, "value": "yes"}]}));
+        s.judge_by(
+            json!({"steps": [{"replicas": 1, "matches": matches}, steps[0], steps[1], steps[2]]}),
+        );
         s.apply(&server(&s, V2, "second"));
-        for (step, percent) in [(1, 5.0), (2, 50.0), (3, 100.0)] {
+        s.await_gate(1);
+        for (header, version) in [
+            ("x-canary: yes", "second"),
+            ("x-tester: yes", "second"),
+            ("x-canary: no", "first"),
+        ] {
+            assert!(
+                (0..10).all(|_| load
+                    .ask_with(header)
+                    .is_ok_and(|body| body.contains(version))),
+                "{header}"
+            );
+        }
+        s.approve();
+        for (step, percent) in [(2, 5.0), (3, 50.0), (4, 100.0)] {
             s.await_gate(step);
-            s.apply(&Route::Gateway.manifest());
+            s.apply(&rewriting());
             assert_share(&load, "second", percent);
             s.approve();
         }
         s.await_healthy();
 
+        s.judge_by(json!({"steps": steps}));
         let (before, _) = load.count("faulty");
         s.apply(&server(&s, V3, "faulty"));
         let status = s.await_rolled_back();
@@ -107,7 +144,7 @@ fn a_deployment_goes_through_its_shares_and_a_bad_version_is_rolled_back_at_the_
 #[test]
 fn an_ingress_loses_no_request_to_a_second_release_a_crash_an_abort_or_a_deletion() {
     contained(|sandbox| {
-        let matches = json!([{"headers": [{"name": "x-canary", "value": "yes"}]}]);
+        let matches = json!([{"headers": [{"name": "x-canary", "value": "qa+1@example.com"}]}]);
         let steps = json!([{"replicas": 1, "traffic": "20%", "matches": matches}]);
         let (load, _proxy, s) = under_load(sandbox, Workload::StatefulSet, Route::Ingress, steps);
         let written = s.network(Route::Ingress);
@@ -117,7 +154,7 @@ fn an_ingress_loses_no_request_to_a_second_release_a_crash_an_abort_or_a_deletio
         assert_share(&load, "second", 20.0);
         for _ in 0..10 {
             assert!(
-                load.ask_with("x-canary: yes")
+                load.ask_with("x-canary: qa+1@example.com")
                     .is_ok_and(|body| body.contains("second"))
             );
         }

@@ -167,6 +167,35 @@ fn a_check_passes_only_with_the_right_authority_and_token() {
 }
 
 #[test]
+fn a_querys_credentials_can_be_any_header_in_a_secret() {
+    let mock = Mock::start();
+    let values = [
+        &*format!("prometheus.url={}", mock.url()),
+        "prometheus.headersSecret=login",
+    ];
+    let s = Scenario::owning(Cluster::start(&values), "fleet", 1);
+    let file = s
+        .cluster()
+        .file("headers", "open sesame")
+        .display()
+        .to_string();
+    s.cluster().take_controller().terminate();
+    s.cluster().start_controller(&[
+        ("TRANCHE_PROMETHEUS_CA_FILE", &mock.ca_file),
+        ("TRANCHE_PROMETHEUS_HEADERS_FILE", &file),
+    ]);
+    s.install(&json!({}), json!([{"replicas": 1}]));
+    s.judge_by(json!({"checks": [check("errors", "errors")]}));
+    s.set_image(V2);
+    await_result(&s, "errors", "Error", "is no header");
+    assert!(!s.status().to_string().contains("sesame"));
+
+    s.cluster()
+        .file("headers", &format!("Authorization: Bearer {TOKEN}\n"));
+    assert_eq!(s.await_healthy()["lastRelease"]["outcome"], "Completed");
+}
+
+#[test]
 fn an_answer_from_partial_data_keeps_the_gate_shut_and_a_hint_does_not() {
     let mock = Mock::start();
     let s = asking(&mock.url(), 2);

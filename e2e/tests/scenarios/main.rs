@@ -51,6 +51,7 @@ mod on_call;
 mod operations;
 mod ordering;
 mod pinning;
+mod platforms;
 mod playground;
 mod plugin;
 mod pod_metric;

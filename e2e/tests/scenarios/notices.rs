@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 use tranche_e2e::api::{condition, text};
+use tranche_e2e::forward_proxy::ForwardProxy;
 use tranche_e2e::manifests::{V1, V2, V3, canary_then_all};
 use tranche_e2e::terminal::assert_says;
-use tranche_e2e::webhooks::{SILENCE, TOKEN, Webhooks};
+use tranche_e2e::webhooks::{RETRY_AFTER, SILENCE, TOKEN, Webhooks};
 use tranche_e2e::{Behaviour, Scenario, Workload, wait};
 
 const VALUES: [&str; 4] = [
@@ -237,5 +238,26 @@ fn an_approved_recreate_is_complete_once_its_pods_are_ready() {
     assert_eq!(
         events(&webhooks.await_bodies("audit", 200, 2))[1],
         "Completed"
+    );
+}
+
+#[test]
+fn a_notice_goes_through_the_secrets_proxy_with_its_headers_and_waits_as_long_as_it_is_asked_to() {
+    let (s, webhooks) = notifying(Workload::DaemonSet, 10);
+    let proxy = ForwardProxy::start(webhooks.address);
+    webhooks.answer("audit", 429);
+    webhooks.add_key("audit", "proxy", &format!("http://{}\n", proxy.address));
+    webhooks.add_key("audit", "headers", "Authorization: Basic dTpw\n");
+    s.patch_rollout(json!({"spec": {"notify": ["audit"]}}));
+    s.set_image(V2);
+    webhooks.await_bodies("audit", 429, 1);
+    webhooks.answer("audit", 200);
+    webhooks.await_bodies("audit", 200, 1);
+
+    let times = webhooks.times("audit");
+    assert!(times[1] - times[0] >= RETRY_AFTER);
+    assert_eq!(
+        (proxy.take_use(), webhooks.authorization("audit")),
+        (Some("http"), Some("Basic dTpw".into()))
     );
 }

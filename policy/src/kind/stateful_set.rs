@@ -45,6 +45,9 @@ fn held(write: &HeldWrite) -> Option<Value> {
 }
 
 fn check(saved: &mut SavedStrategy, workload: &Workload) -> Result<(), Refusal> {
+    if workload.has(TYPE, "Recreate") {
+        return Err(Refusal::Strategy("a StatefulSet whose updateStrategy is Recreate cannot be released in steps. Use RollingUpdate, or delete its Rollout".into()));
+    }
     if workload.has(TYPE, "OnDelete") {
         saved.clear_fields();
     }

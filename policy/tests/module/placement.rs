@@ -64,11 +64,20 @@ cases!(warns {
         "tolerations",
         json!([{"operator": "Exists"}]),
         json!([{"operator": "Exists", "effect": "NoSchedule"}]);
+    a_higher_bound_on_a_taint: "tolerations", comparing("Gt", "5"), comparing("Gt", "6");
+    the_other_side_of_a_bound: "tolerations", comparing("Gt", "5"), comparing("Lt", "5");
+    a_bound_that_leaves_a_value_out: "tolerations", comparing("Equal", "5"), comparing("Gt", "5");
     a_toleration_limited_to_one_value:
         "tolerations", json!([{"key": "gpu", "operator": "Exists"}]), json!([{"key": "gpu"}]);
 });
 
+fn comparing(operator: &str, value: &str) -> Value {
+    json!([{"key": "sla", "operator": operator, "value": value}])
+}
+
 cases!(is_quiet {
+    a_lower_bound_on_a_taint: "tolerations", comparing("Gt", "5"), comparing("Gt", "4");
+    a_bound_that_takes_a_value_in: "tolerations", comparing("Equal", "5"), comparing("Lt", "6");
     a_dropped_node_name: "nodeName", json!("node-1"), NONE;
     a_dropped_selector_label: "nodeSelector", json!({"os": "linux", "gpu": "1"}), json!({"os": "linux"});
     an_unchanged_affinity: "affinity", zones(&[("Gt", &["1"])]), zones(&[("Gt", &["1"])]);

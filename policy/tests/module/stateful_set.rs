@@ -96,3 +96,14 @@ fn a_partition_that_could_not_be_restored_is_refused() {
         );
     }
 }
+
+#[test]
+fn recreate_is_refused_by_name() {
+    let recreating = wanted(0).with(STRATEGY, json!({"type": "Recreate"}));
+    for old in [idle(), held(0, 7)] {
+        assert_refused(
+            review(&update(&old, &recreating)),
+            "updateStrategy is Recreate",
+        );
+    }
+}

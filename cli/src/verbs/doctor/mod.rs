@@ -1,6 +1,7 @@
 //! Checks an installation, and says how to fix each fault. It changes nothing.
 
 mod access;
+mod cni;
 mod cordons;
 mod coverage;
 mod finding;
@@ -63,6 +64,7 @@ pub async fn run(session: &Session, scope: Option<&str>) -> Result<ExitCode> {
     report("PolicyServer", policy_account::check(session).await)?;
     report("PolicyServer", time_limit::check(session).await)?;
     report("webhooks", webhooks::after_the_policy(session, scope).await)?;
+    report("CNI", cni::check(session, scope).await)?;
     report("holds", workloads::holds(session, scope).await)?;
     report("Rollouts", rollouts::check(session, scope).await)?;
     report("cordons", cordons::check(session, scope).await)?;

@@ -12,6 +12,7 @@ use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tranche_api::Kind;
+use tranche_client::hold_webhook::policy_of;
 use tranche_protocol::names;
 
 use super::finding::{Finding, fault};
@@ -27,7 +28,7 @@ struct Webhook {
 
 /// Most such webhooks never touch a template, so only one that is seen to is a fault.
 pub async fn after_the_policy(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
-    let webhooks = later_webhooks(session).await?;
+    let (ours, webhooks) = later_webhooks(session).await?;
     let (mut findings, mut not_seen_editing) = (Vec::new(), BTreeMap::<String, usize>::new());
     for kind in Kind::KNOWN {
         let for_kind: Vec<_> = webhooks.iter().filter(|it| it.updates(kind)).collect();
@@ -60,9 +61,8 @@ pub async fn after_the_policy(session: &Session, scope: Option<&str>) -> Result<
                         called.join(" or ")
                     ),
                     format!(
-                        "have the webhook skip the label {}, or name its configuration to sort before {}",
-                        names::ROLLOUT_LABEL,
-                        configuration_of(names::POLICY)
+                        "have the webhook skip the label {}, or name its configuration to sort before {ours}",
+                        names::ROLLOUT_LABEL
                     ),
                 ));
             } else {
@@ -86,13 +86,8 @@ pub async fn after_the_policy(session: &Session, scope: Option<&str>) -> Result<
     Ok(findings)
 }
 
-/// The webhook configuration that Kubewarden makes of a ClusterAdmissionPolicy.
-fn configuration_of(policy: &str) -> String {
-    format!("clusterwide-{policy}")
-}
-
-/// The API server calls webhooks in the order of their configurations' names.
-async fn later_webhooks(session: &Session) -> Result<Vec<Webhook>> {
+/// The API server calls webhooks in the order of their configurations' names. Returns the name of the policy's too.
+async fn later_webhooks(session: &Session) -> Result<(String, Vec<Webhook>)> {
     let configurations: Vec<MutatingWebhookConfiguration> = session
         .collection(
             None,
@@ -101,10 +96,16 @@ async fn later_webhooks(session: &Session) -> Result<Vec<Webhook>> {
         )
         .list(ListParams::default())
         .await?;
+    let all = configurations
+        .iter()
+        .filter_map(|it| it.metadata.name.clone());
+    let Some(ours) = all.filter(|it| policy_of(it) == Some(names::POLICY)).max() else {
+        return Ok(Default::default());
+    };
     let mut later = Vec::new();
     for configuration in configurations {
         let name = configuration.metadata.name.unwrap_or_default();
-        if name > configuration_of(names::POLICY) && name != configuration_of(names::LABEL_POLICY) {
+        if name > ours && !policy_of(&name).is_some_and(|it| it.starts_with("tranche-")) {
             let webhooks = configuration.webhooks.into_iter().flatten();
             later.extend(webhooks.map(|spec| Webhook {
                 configuration: name.clone(),
@@ -112,7 +113,7 @@ async fn later_webhooks(session: &Session) -> Result<Vec<Webhook>> {
             }));
         }
     }
-    Ok(later)
+    Ok((ours, later))
 }
 
 async fn namespace_labels(session: &Session, namespace: &str) -> Result<Labels> {

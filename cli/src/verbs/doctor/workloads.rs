@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tranche_api::{Kind, Meta, Rollout};
 use tranche_client::collection::Collection;
-use tranche_client::probe;
+use tranche_client::{hold_webhook, probe};
 use tranche_planner::objects::Workload;
 use tranche_protocol::names;
 
@@ -41,7 +41,7 @@ pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Findin
                     rollout.metadata.name
                 ),
             )),
-            Ok(_) => unheld.push(format!("{subject} in {namespace}")),
+            Ok(_) => unheld.push((subject.to_string(), namespace.clone())),
             Err(error) if is_status(&error, 500) => findings.push(fault(
                 format!(
                     "a change to {subject} in {namespace} would be refused: {}",
@@ -74,12 +74,16 @@ pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Findin
         findings.push(cause);
         return Ok(findings);
     }
-    findings.extend(unheld.iter().map(|workload| {
-        fault(
-            format!("a change to {workload} is not held"),
-            "check the chart's kinds and policy.excludedNamespaces; Kubewarden's own namespace is never covered",
-        )
-    }));
+    for (subject, namespace) in unheld {
+        let why = match hold_webhook::why_excluded(&session.client, &namespace).await {
+            Err(error) if is_status(&error, 403) => None,
+            why => why?,
+        };
+        findings.push(fault(
+            format!("a change to {subject} in {namespace} is not held"),
+            why.unwrap_or("check the chart's kinds and policy.excludedNamespaces; Kubewarden's own namespace is never covered".into()),
+        ));
+    }
     if findings.is_empty() {
         findings.push(Finding::Fine(
             "tranche-hold is installed; there is no workload to probe it with yet".into(),

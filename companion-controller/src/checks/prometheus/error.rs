@@ -11,6 +11,8 @@ pub enum Error {
     Unconfigured,
     #[error("the Prometheus token file is unusable: {0}")]
     Token(String),
+    #[error("{0}")]
+    Headers(String),
     #[error("Prometheus is unreachable: {0}")]
     Unreachable(String),
     #[error("Prometheus timed out after {0}s")]

@@ -22,6 +22,7 @@ pub struct Prometheus {
     /// The URL of its query API, and a client that carries none of the cluster's credentials.
     server: Option<(Url, reqwest::Client)>,
     headers: HeaderMap,
+    headers_file: Option<PathBuf>,
     token_file: Option<PathBuf>,
     seconds: u64,
 }
@@ -33,6 +34,7 @@ impl Prometheus {
             if settings.prometheus_find_service {
                 // With no idle connection, each query finds the Service at its present address.
                 builder = builder
+                    .no_proxy()
                     .dns_resolver(ServiceResolver(cluster.clone()))
                     .pool_max_idle_per_host(0);
             }
@@ -49,6 +51,7 @@ impl Prometheus {
         Ok(Self {
             server: server.context("cannot set up the Prometheus client")?,
             headers: settings.prometheus_header.iter().cloned().collect(),
+            headers_file: settings.prometheus_headers_file.clone(),
             token_file,
             seconds: settings.prometheus_timeout_seconds,
         })
@@ -62,6 +65,12 @@ impl Prometheus {
     pub(super) async fn query(&self, query: &str) -> Result<f64, Error> {
         let (url, client) = self.server.as_ref().ok_or(Error::Unconfigured)?;
         let mut headers = self.headers.clone();
+        if let Some(path) = &self.headers_file {
+            headers.extend(
+                http_client::headers_in(path)
+                    .map_err(|error| Error::Headers(format!("{error:#}")))?,
+            );
+        }
         if let Some(path) = &self.token_file {
             headers.insert(AUTHORIZATION, bearer(path)?);
         }

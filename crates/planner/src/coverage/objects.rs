@@ -6,7 +6,7 @@ use tranche_api::{ClusterPolicy, Freeze, Kind, Meta};
 use tranche_protocol::names;
 use tranche_protocol::selector::Labels;
 
-use crate::objects::{Object, Shape, Workload};
+use crate::objects::{Object, Ordinals, Shape, Workload};
 
 /// A workload that a policy may select.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -25,7 +25,7 @@ pub struct Candidate {
     pub stamped: bool,
     /// Whether its owner has chosen `OnDelete`.
     pub on_delete: bool,
-    /// Whether it is a Deployment whose strategy is `Recreate`.
+    /// Whether its strategy is `Recreate`.
     pub recreates: bool,
     pub config_maps: Vec<String>,
 }
@@ -48,7 +48,14 @@ impl Candidate {
             stamped: !workload.stamp.is_empty(),
             on_delete: workload.is_replaced_by_hand()
                 || matches!(&workload.shape, Shape::CloneSet(it) if it.on_delete),
-            recreates: matches!(workload.shape, Shape::Deployment { recreate: true, .. }),
+            recreates: matches!(
+                workload.shape,
+                Shape::Deployment { recreate: true, .. }
+                    | Shape::StatefulSet(Ordinals {
+                        recreates: true,
+                        ..
+                    })
+            ),
             config_maps: workload
                 .config_maps
                 .into_keys()

@@ -89,6 +89,27 @@ impl Action {
         }
     }
 
+    /// What this sets and to what, if someone else could keep setting that back.
+    pub(crate) fn setting(&self) -> Option<(String, String)> {
+        let (object, value) = match self {
+            Self::SetCurrentRevision(name) => (String::new(), name.clone()),
+            Self::Partition(to) => (String::new(), to.to_string()),
+            Self::KeepOld(to) => (String::new(), to.to_string()),
+            Self::SetProgress(to) => (String::new(), format!("{to:?}")),
+            Self::KeepRevision(revision) => (revision.name.clone(), String::new()),
+            Self::Snapshot { name, .. } | Self::Record(name) => (name.clone(), String::new()),
+            Self::Resize(resize) => (
+                resize.name.clone(),
+                format!("{:?}", (resize.replicas, resize.total, resize.most)),
+            ),
+            Self::Cordon(node, cordon) => (node.clone(), format!("{cordon:?}")),
+            Self::Route(write) => (write.target.to_string(), write.essence().to_string()),
+            Self::KeepHistory => Default::default(),
+            _ => return None,
+        };
+        Some((format!("{} {object}", self.name()), value))
+    }
+
     pub fn name(&self) -> &'static str {
         match self {
             Self::Delete(_) => "delete",

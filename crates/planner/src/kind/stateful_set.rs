@@ -99,6 +99,12 @@ impl WorkloadKind for StatefulSet<'_> {
         }
     }
 
+    fn unsupported(&self) -> Option<&'static str> {
+        self.0.recreates.then_some(
+            "its strategy is Recreate, which has no partition and deletes every pod first",
+        )
+    }
+
     /// Raises the partition of a failed release, so that a pod which is added or evicted comes back old.
     /// Also raises a partition that was lowered for pods that were down, if those have recovered by themselves.
     fn maintain(&self, step: &CurrentStep<'_, '_>, motion: Motion, _: &[Loan<'_>]) -> Vec<Action> {
@@ -135,8 +141,9 @@ impl WorkloadKind for StatefulSet<'_> {
             && step.states.all.iter().any(unchosen)
     }
 
-    /// Sets `status.currentRevision` to the stable revision. Under `OnDelete` Kubernetes never advances that field.
-    /// During a hold, Kubernetes may have advanced it to a revision that was later abandoned.
+    /// Sets `status.currentRevision` to the stable revision. Under `OnDelete` Kubernetes advances that field only from 1.37.
+    /// During a hold, it may have advanced it to a revision that was later abandoned. While the field names the
+    /// template's own revision it is left alone, as Kubernetes would only write that again.
     /// If the user has a partition of their own, the field is left alone, unless it names a revision that failed.
     fn keep_stable(
         &self,
@@ -147,7 +154,7 @@ impl WorkloadKind for StatefulSet<'_> {
     ) -> Option<Action> {
         let is_current = |revision: &Revision| history.are_same(&revision.hash, &self.0.current);
         let target = history.target?;
-        let ours = self.0.partition.is_none() || workload.hold.is_some() && !is_current(target);
+        let ours = (self.0.partition.is_none() || workload.hold.is_some()) && !is_current(target);
         // A release of config alone fails with no guard, and its rollback may end before this write is made.
         let is_back_on_stable = history.are_same(&target.hash, &stable.hash);
         let has_verdict = verdicts
@@ -286,8 +293,8 @@ impl StatefulSet<'_> {
     /// Lowers the partition, or deletes the pods that it already exposes.
     ///
     /// Kubernetes replaces every pod from the partition up, so the partition is lowered only past pods that the
-    /// budget allows to be deleted. Tranche deletes those pods itself, because Kubernetes replaces one at a time
-    /// and never gets past an unready one.
+    /// budget allows to be deleted. Tranche deletes those pods itself, because Kubernetes may replace only one at a
+    /// time, and stop at an unready one.
     fn take(
         &self,
         step: &CurrentStep<'_, '_>,

@@ -125,6 +125,10 @@ impl NodeHook for Preflight {
                 round: round(progress, pod),
                 kind: CheckKind::Preflight(PreflightJob {
                     node: entry.name().into(),
+                    is_windows: entry
+                        .slot
+                        .node
+                        .is_some_and(|it| it.labels.get("kubernetes.io/os") == Some("windows")),
                     pod_spec: pod_spec.clone(),
                     requests: requests.clone(),
                     grace: progress.canary().error_grace(),

@@ -31,6 +31,7 @@ const TOLERATED: [&str; 6] = [
 #[derive(Debug, Clone, PartialEq)]
 pub struct PreflightJob {
     pub node: String,
+    pub is_windows: bool,
     /// The spec of the new pod.
     pub pod_spec: Arc<Value>,
     pub requests: Requests,
@@ -39,6 +40,12 @@ pub struct PreflightJob {
 }
 
 impl PreflightJob {
+    /// Why there can be no Job on this node, if there cannot.
+    pub fn waiver(&self) -> Option<CheckResult> {
+        let why = "it is a Windows node, and only on Linux can a pod pull an image and run none of its code";
+        self.is_windows.then(|| CheckResult::Waived(why.into()))
+    }
+
     pub fn manifest(&self, rollout: &Rollout) -> Value {
         let new = &*self.pod_spec;
         let list = |field: &str| new[field].as_array().into_iter().flatten();
@@ -67,6 +74,8 @@ impl PreflightJob {
             // Use the new pod's ServiceAccount, as it can have pull secrets too.
             "serviceAccountName": new["serviceAccountName"],
             "imagePullSecrets": new["imagePullSecrets"],
+            // A runtime may keep images of its own, and its class may bring tolerations.
+            "runtimeClassName": new["runtimeClassName"],
             "automountServiceAccountToken": false,
             "enableServiceLinks": false,
             "restartPolicy": "Never",
@@ -145,7 +154,9 @@ impl Run<'_> {
     ) -> Option<PodFault> {
         let lacks_room = |failure: &PodFault| {
             let mut asked = self.preflight.requests.0.keys();
+            // A RuntimeClass's overhead counts again for this pod, and not for one that replaces the old pod.
             failure.cause == UNSCHEDULABLE
+                && self.preflight.pod_spec["runtimeClassName"].is_null()
                 && asked.any(|name| failure.reason.contains(&format!("Insufficient {name}")))
         };
         let of_room = pod

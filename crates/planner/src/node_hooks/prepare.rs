@@ -61,7 +61,10 @@ fn to_empty<'a>(
         .iter()
         .filter(|(entry, _)| nodes.rests_until(entry).is_none());
     rested
-        .filter(|(entry, pod)| nodes.is_draining(entry) || allowed.contains(&pod.uid) && (is_cordoned(entry) || fits(entry)))
+        .filter(|(entry, pod)| {
+            nodes.is_draining(entry)
+                || allowed.contains(&pod.uid) && (is_cordoned(entry) || fits(entry))
+        })
         .copied()
         .collect()
 }

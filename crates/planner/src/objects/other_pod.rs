@@ -6,7 +6,7 @@ use tranche_api::Meta;
 use tranche_protocol::selector::Labels;
 
 use super::condition::condition;
-use super::pod_status::{Status, names_no_such_image};
+use super::pod_status::{PULL_ERRORS, Status, is_the_images_fault};
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(from = "Wire")]
@@ -46,8 +46,8 @@ struct Wire {
 /// Whether the fault lies in the pod's own spec or config, so that the pod would fail on any node.
 fn is_own_fault(fault_reason: &str) -> bool {
     let reason = fault_reason.split(':').next().unwrap_or_default();
-    ["InvalidImageName", "CreateContainerConfigError"].contains(&reason)
-        || reason.contains("ImagePull") && names_no_such_image(fault_reason)
+    reason == "CreateContainerConfigError"
+        || PULL_ERRORS.contains(&reason) && is_the_images_fault(fault_reason)
 }
 
 impl From<Wire> for OtherPod {

@@ -3,7 +3,7 @@
 use tranche_api::Span;
 
 use super::pod::Pod;
-use super::pod_status::names_no_such_image;
+use super::pod_status::{PULL_ERRORS, is_the_images_fault};
 
 pub(crate) const DEFAULT_MAX_RESTARTS: u32 = 2;
 /// How long a pod must be refused or failing to count as stuck. A quota or an admission webhook usually
@@ -40,8 +40,10 @@ pub(crate) fn fault_of_reason(fault_reason: &str, pod: &Pod) -> Option<PodFault>
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| fault_reason.contains(phrase));
     let displaced = |reason: &&str| fault_reason.starts_with(&format!("Failed: {reason}"));
     let (cause, can_heal) = match fault_reason.split(':').next()? {
-        "ErrImageNeverPull" | "InvalidImageName" => ("ImagePull", false),
-        "ErrImagePull" | "ImagePullBackOff" => ("ImagePull", !names_no_such_image(fault_reason)),
+        "ErrImageNeverPull" => ("ImagePull", false),
+        reason if PULL_ERRORS.contains(&reason) => {
+            ("ImagePull", !is_the_images_fault(fault_reason))
+        }
         "CreateContainerConfigError" => ("ContainerConfig", !says(&["has runAsNonRoot"])),
         "Unschedulable" => (UNSCHEDULABLE, true),
         "Failed" if DISPLACED.iter().any(displaced) => return None,

@@ -137,7 +137,7 @@ impl Status {
     pub fn pull_errors(&self) -> Vec<String> {
         let of_images = self
             .waits()
-            .filter(|waiting| waiting.reason.contains("Image"));
+            .filter(|waiting| PULL_ERRORS.contains(&&*waiting.reason));
         of_images
             .map(|waiting| explain(&waiting.reason, &waiting.message))
             .collect()
@@ -193,10 +193,27 @@ fn explain(reason: &str, message: &str) -> String {
     }
 }
 
-/// Whether containerd or CRI-O reports that the registry has no such image. A denied pull, as with expired
-/// credentials, does not count.
-pub(crate) fn names_no_such_image(fault_reason: &str) -> bool {
-    ["code = NotFound", ": not found", "manifest unknown"]
-        .iter()
-        .any(|phrase| fault_reason.contains(phrase))
+/// The reasons of a container that waits for its image. Only CRI-O gives the last two.
+pub(super) const PULL_ERRORS: [&str; 7] = [
+    "ErrImageNeverPull",
+    "InvalidImageName",
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "ImageInspectError",
+    "RegistryUnavailable",
+    "SignatureValidationFailed",
+];
+
+/// Whether containerd or CRI-O reports that there is no such image, or that its signature is refused. A denied pull, as
+/// with expired credentials, does not count. The message of `ImagePullBackOff` repeats the last error.
+pub(super) fn is_the_images_fault(fault_reason: &str) -> bool {
+    [
+        "code = NotFound",
+        ": not found",
+        "manifest unknown",
+        "InvalidImageName",
+        "SignatureValidationFailed",
+    ]
+    .iter()
+    .any(|phrase| fault_reason.contains(phrase))
 }

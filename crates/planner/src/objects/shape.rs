@@ -43,6 +43,8 @@ pub struct Ordinals {
     pub current: String,
     /// Whether Kubernetes creates a pod only once all those below it are available.
     pub ordered: bool,
+    /// Whether its strategy is `Recreate`, which Kubernetes has from 1.37.
+    pub recreates: bool,
 }
 
 /// The `maxUnavailable` and `maxSurge` of the workload's own update strategy.
@@ -130,6 +132,7 @@ pub(super) fn read(object: &Value, saved: &Value) -> Reading {
                 floor: count(&saved["updateStrategy"]["rollingUpdate"]["partition"]).unwrap_or(0),
                 current: hash_of(status["currentRevision"].as_str().unwrap_or_default()),
                 ordered: spec["podManagementPolicy"] != "Parallel",
+                recreates: update["type"] == "Recreate",
             }),
             budget: Budget::default().with(&update["rollingUpdate"]),
             desired: replicas,

@@ -1,6 +1,5 @@
 //! A dry run of every step's routing. A route that cannot take some step's split stops the release before its first pod.
 
-use jiff::Timestamp;
 use serde_json::json;
 use tranche_api::{Rollout, TrafficRouting};
 use tranche_protocol::text::digest;
@@ -64,13 +63,7 @@ impl Rehearsal {
 
     /// It changes with what the user has written, and not with the release's own writes.
     pub(crate) fn round(&self) -> String {
-        let essence = |(_, write): &(usize, Write)| match &write.change {
-            Change::Share { route, share, .. } => json!([route.undivided(), share]),
-            _ => write.body(Timestamp::UNIX_EPOCH),
-        };
-        format!(
-            "rehearsal/{}",
-            digest(&json!(Vec::from_iter(self.writes.iter().map(essence))).to_string())
-        )
+        let writes = Vec::from_iter(self.writes.iter().map(|(_, write)| write.essence()));
+        format!("rehearsal/{}", digest(&json!(writes).to_string()))
     }
 }

@@ -55,6 +55,17 @@ impl Write {
         }
     }
 
+    /// What this writes, apart from the time and the version.
+    pub(crate) fn essence(&self) -> Value {
+        match &self.change {
+            Change::Share { route, share, .. } => json!([route.undivided(), share]),
+            Change::Create(body) | Change::Patch(body) => {
+                json!([body["metadata"]["annotations"], body["spec"]])
+            }
+            Change::Delete { uid, .. } => json!(uid),
+        }
+    }
+
     /// The object to create, or the merge patch.
     pub fn body(&self, now: Timestamp) -> Value {
         match &self.change {

@@ -45,11 +45,15 @@ impl Backoff {
 /// A backoff for each kind of action, with the error that caused it. An action that keeps failing, such as
 /// a restore with no policy server, therefore delays no other kind.
 #[derive(Default)]
-pub(super) struct ActionBackoff(BTreeMap<&'static str, (Backoff, Option<RequestError>)>);
+pub(super) struct ActionBackoff {
+    failed: BTreeMap<&'static str, (Backoff, Option<RequestError>)>,
+    /// The value last written to each setting. To write the same again, someone must have undone it.
+    written: BTreeMap<String, (String, Backoff)>,
+}
 
 impl ActionBackoff {
     pub fn last_error(&self) -> Option<&RequestError> {
-        self.0
+        self.failed
             .values()
             .filter_map(|(_, error)| error.as_ref())
             .min()
@@ -66,7 +70,38 @@ impl ActionBackoff {
                 backoff.until
             })
         };
-        self.0.iter_mut().filter_map(wake).min()
+        let retry = self.failed.iter_mut().filter_map(wake).min();
+        let undone = |action: &Action| {
+            let (setting, value) = action.setting()?;
+            let (written, backoff) = self.written.get(&setting)?;
+            (*written == value && now < backoff.until).then_some((action.name(), backoff.until))
+        };
+        // Actions of one kind may depend on each other, so they all wait.
+        let waiting = BTreeMap::from_iter(actions.iter().filter_map(undone));
+        actions.retain(|action| !waiting.contains_key(action.name()));
+        waiting.into_values().chain(retry).min()
+    }
+
+    /// Notes a write that succeeded. Each time that it is repeated, the next waits longer.
+    pub fn note_written(&mut self, action: &Action, now: Duration) {
+        self.written
+            .retain(|_, (_, backoff)| now < backoff.until + LONGEST * 2);
+        let Some((setting, value)) = action.setting() else {
+            return;
+        };
+        match self.written.get_mut(&setting) {
+            Some((written, backoff)) if *written == value => drop(backoff.extend(now)),
+            _ => drop(self.written.insert(
+                setting,
+                (
+                    value,
+                    Backoff {
+                        until: now,
+                        ..Backoff::up_to(LONGEST)
+                    },
+                ),
+            )),
+        }
     }
 
     pub fn note(&mut self, action: &Action, error: Option<RequestError>, now: Duration) {
@@ -80,7 +115,7 @@ impl ActionBackoff {
             } else {
                 LONGEST
             };
-            let entry = self.0.entry(action.name());
+            let entry = self.failed.entry(action.name());
             let (backoff, noted) = entry.or_insert_with(|| (Backoff::up_to(longest), None));
             if now >= backoff.until {
                 backoff.extend(now);
@@ -93,6 +128,27 @@ impl ActionBackoff {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_write_that_someone_keeps_undoing_backs_off_and_a_new_value_does_not_wait() {
+        let (mut backoff, mut writes) = (ActionBackoff::default(), 0);
+        let set = |name: &str| vec![Action::SetCurrentRevision(name.into())];
+        for now in (0..600).map(|it| Duration::from_millis(100 * it)) {
+            let mut actions = set("stable");
+            backoff.filter(&mut actions, now);
+            actions.iter().for_each(|it| backoff.note_written(it, now));
+            writes += actions.len();
+        }
+        assert_eq!(writes, 14, "in a minute");
+        let mut actions = set("another");
+        assert_eq!(
+            (
+                backoff.filter(&mut actions, Duration::from_secs(60)),
+                actions.len()
+            ),
+            (None, 1)
+        );
+    }
 
     #[test]
     fn delays_double_up_to_a_limit_and_start_small_after_a_quiet_spell() {

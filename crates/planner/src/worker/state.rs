@@ -584,6 +584,9 @@ impl Worker {
         if failure.is_some() && action.moves_pods() && action.pod().is_none() {
             self.commands.clear();
         }
+        if failure.is_none() {
+            self.action_backoff.note_written(action, now);
+        }
         match (&failure, action) {
             // The deleted object's watch will report the deletion, which causes the next pass.
             (None, Action::DeleteSnapshot(_) | Action::DeleteRevision(_)) => return,

@@ -115,7 +115,7 @@ pub(super) fn check_rest(api: &Api, slack: Second) -> Checked {
                 settings.any(|it| timestamp(api.now - slack) <= it.timeout().after(cordon.since));
             let is_draining = agent.is_some_and(|it| it.revision != api.revision)
                 && is_in_time
-                && !strategy.paused;
+                && (!strategy.paused || release.iter().any(|it| it.rollback));
             draining += usize::from(is_draining && !cordon.in_service && !has_failed);
             rollout.metadata.uid == cordon.uid
                 && (cordon.in_service || agent.is_none() || has_failed || is_draining)

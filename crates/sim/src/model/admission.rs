@@ -49,6 +49,9 @@ pub(super) fn admit_workload(api: &mut Api, new: Value, manager: &str) -> Result
             "this write changes the pod template and is not held".into(),
         ));
     }
+    if request.satisfies(&chart::LOOSENS_HOLD) {
+        return Err(Refused("this write undoes the hold".into()));
+    }
     if request.satisfies(&chart::LOSES_LABEL) {
         api.notes.push("loss of the label refused");
         return Err(Refused("this write lacks the label".into()));

@@ -138,6 +138,8 @@ pub struct Api {
     pub config: Config,
     /// Whether the pods tolerate every taint, as a node agent's often do. The model then sets none.
     pub tolerant: bool,
+    /// Whether an `OnDelete` StatefulSet's current revision moves on too, as from Kubernetes 1.37.
+    pub completes_on_delete: bool,
     /// The images whose pods admission refuses.
     pub refused: BTreeSet<String>,
     pub refusals: Store<Refusal>,

@@ -36,6 +36,7 @@ pub(super) static ROUTES: Expression =
 
 /// The validations of `tranche-refuse-unheld`.
 pub(super) static LOSES_LABEL: Expression = expression!("refuse-unheld.yaml", "name: losesLabel");
+pub(super) static LOOSENS_HOLD: Expression = expression!("refuse-unheld.yaml", "name: loosensHold");
 pub(super) static IS_HELD: Expression = expression!("refuse-unheld.yaml", "validations:");
 
 /// The text of the first `expression:` after `anchor`, with its continuation lines.

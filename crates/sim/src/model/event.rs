@@ -94,6 +94,7 @@ pub enum Event {
     AllowNarrowing(bool),
     /// Whether the pods tolerate every taint. It is set before any node goes down.
     Tolerant(bool),
+    CompletesOnDelete(bool),
     PolicyUp(bool),
     PrometheusUp(bool),
     RegistryUp(bool),
@@ -293,6 +294,7 @@ impl<C: Conditions> World<C> {
                 self.schedule(Delay::Native, Task::Sync);
             }
             Event::Silence(watch) => self.controller.silence(watch, api.now + SILENCE),
+            Event::CompletesOnDelete(on) => api.completes_on_delete = on,
             Event::Tolerant(on) => api.tolerant = on,
             Event::AllowNarrowing(on) => {
                 let patch = json!({"metadata": {"annotations": {names::ALLOW_NARROWING: on.then_some("true")}}});

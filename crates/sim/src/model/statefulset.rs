@@ -18,7 +18,7 @@ pub(super) fn sync(api: &mut Api, workload: &Workload, ordinals: &Ordinals) {
     let pods: Vec<_> = api.all_pods().filter(own).cloned().collect();
     move_pods(api, workload, &ordinals, &pods);
     let count = |test: &dyn Fn(&Pod) -> bool| pods.iter().filter(|pod| test(pod)).count();
-    if ordinals.partition.is_some()
+    if (ordinals.partition.is_some() || api.completes_on_delete)
         && count(&|pod| pod.revision == update && !pod.terminating) >= workload.desired
         && count(&|pod| pod.ready_since.is_some()) >= workload.desired
     {

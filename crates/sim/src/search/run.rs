@@ -16,6 +16,8 @@ impl History {
             .apply(Event::Pinning(on_nodes && !draw::one_in(&mut self.rng, 4)))?;
         self.trial
             .apply(Event::Tolerant(on_nodes && self.rng.bool()))?;
+        let is_recent = self.form.kind == Kind::StatefulSet && self.rng.bool();
+        self.trial.apply(Event::CompletesOnDelete(is_recent))?;
         let few = self.rng.u32(1..=7) as usize;
         for _ in 0..if self.large && on_nodes {
             draw::LARGE

@@ -12,7 +12,7 @@ for_each_kind! {
     refuse_unheld_lets_a_hold_end_though_the_webhook_edits_that_write,
 }
 
-/// It sorts after `clusterwide-tranche-hold`.
+/// It sorts after `kw.cap.tranche-hold`.
 const LATER: &str = "mesh";
 
 /// A write that leaves the template to the webhook.
@@ -130,11 +130,14 @@ fn doctor_names_a_later_webhook_and_fails_only_once_it_changes_a_template() {
     let _others = [
         cluster.start_injector("an-earlier-one", &json!({})),
         cluster.start_injector(
-            "for-other-namespaces",
+            "only-for-other-namespaces",
             &json!({"namespaceSelector": elsewhere}),
         ),
-        cluster.start_injector("for-other-objects", &json!({"objectSelector": elsewhere})),
-        cluster.start_injector("for-pods", &json!({"rules": on_pods})),
+        cluster.start_injector(
+            "only-for-other-objects",
+            &json!({"objectSelector": elsewhere}),
+        ),
+        cluster.start_injector("only-for-pods", &json!({"rules": on_pods})),
     ];
     assert_says(&s.tranche("doctor").ok(), &["ok webhooks"]);
 

@@ -60,7 +60,8 @@ fn a_selector_that_changes_with_the_pods_label_loses_no_request_and_is_reported(
     ));
     s.settle();
     let template = json!({"metadata": {"labels": {"tier": "new"}}, "spec": {"containers": [{"name": "agent", "image": V3}]}});
-    s.try_patch_agent(json!({"spec": {"template": template}})).unwrap();
+    s.try_patch_agent(json!({"spec": {"template": template}}))
+        .unwrap();
     assert_says(
         text(&s.await_gate(1)["message"]),
         &["no longer selects the stable pods"],
