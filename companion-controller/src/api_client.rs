@@ -30,6 +30,8 @@ const WINDOW: u32 = 256 * 1024;
 const PING_AFTER: Duration = Duration::from_secs(10);
 /// How long a request waits for a transport's first connection before it makes one of its own.
 const HANDSHAKE: Duration = Duration::from_secs(1);
+/// The API server ends a watch after an hour at most, unless its `--min-request-timeout` is raised.
+const LONGEST_WATCH: Duration = Duration::from_secs(3660);
 
 type Connector = TimeoutConnector<HttpsConnector<HttpConnector>>;
 
@@ -102,6 +104,14 @@ impl Pool {
         self,
         request: Request<Body>,
     ) -> Result<Response<impl hyper::body::Body<Data = Bytes, Error = BoxError>>, BoxError> {
+        let query = request.uri().query().unwrap_or_default();
+        // A watch with no timeout may be at rest. Its reader decides how long it may be silent.
+        let is_endless = query.contains("watch=true") && !query.contains("timeoutSeconds=");
+        let silence = if is_endless {
+            LONGEST_WATCH
+        } else {
+            LONGEST_SILENCE
+        };
         let transport = self.with_room();
         let answer = timeout(LONGEST_SILENCE, transport.request(request)).await;
         // A new connection may lead to another server. The streams that are open run to their ends.
@@ -112,7 +122,7 @@ impl Pool {
         let response = answer
             .map_err(|late| retire(late.into()))?
             .map_err(|error| retire(error.into()))?;
-        Ok(response.map(|body| releasing(TimeoutBody::new(LONGEST_SILENCE, body)).map_err(retire)))
+        Ok(response.map(|body| releasing(TimeoutBody::new(silence, body)).map_err(retire)))
     }
 
     fn transports(&self) -> MutexGuard<'_, Vec<Arc<Transport>>> {

@@ -12,6 +12,7 @@ mod leader;
 mod metrics;
 mod notifier;
 mod optional_watches;
+mod order;
 mod orphans;
 mod policy_account;
 mod probe;
@@ -24,6 +25,7 @@ mod snapshots;
 mod stray_cordons;
 mod supervisor;
 mod tasks;
+mod vouchers;
 mod watches;
 mod worker;
 

@@ -7,7 +7,7 @@ use futures::future::select_all;
 use kube::Client;
 use kube::runtime::watcher::Config;
 use tranche_api::Rollout;
-use tranche_client::reflector::Changes;
+use tranche_client::reflector::{AtRest, Changes};
 use tranche_planner::config::compare::snapshot_label;
 use tranche_planner::objects::{ConfigMap, DisruptionBudget, NetworkObject};
 use tranche_planner::worker::{OptionalChange, OptionalWatch};
@@ -15,7 +15,7 @@ use tranche_protocol::config_source::ConfigKind;
 use tranche_protocol::names;
 
 use crate::routes;
-use crate::watches::{by_name, follow};
+use crate::watches::{by_name, follow, follow_at_rest};
 
 enum Stream {
     ConfigMaps(Changes<ConfigMap>),
@@ -24,9 +24,15 @@ enum Stream {
 }
 
 impl Stream {
-    fn open(client: &Client, rollout: &Rollout, watch: &OptionalWatch) -> Self {
+    fn open(client: &Client, rollout: &Rollout, watch: &OptionalWatch, at_rest: &AtRest) -> Self {
         let config_maps = |kind: &ConfigKind, config| {
-            Self::ConfigMaps(follow(client, rollout, "v1", kind.name(), config))
+            Self::ConfigMaps(follow_at_rest(
+                client,
+                rollout,
+                ("v1", kind.name()),
+                config,
+                at_rest,
+            ))
         };
         match watch {
             OptionalWatch::Config(kind, name) => config_maps(kind, by_name(name)),
@@ -64,12 +70,18 @@ pub struct OptionalWatches(BTreeMap<OptionalWatch, Stream>);
 
 impl OptionalWatches {
     /// Keeps these watches open, and no others.
-    pub fn follow(&mut self, client: &Client, rollout: &Rollout, watches: BTreeSet<OptionalWatch>) {
+    pub fn follow(
+        &mut self,
+        client: &Client,
+        rollout: &Rollout,
+        watches: BTreeSet<OptionalWatch>,
+        at_rest: &AtRest,
+    ) {
         self.0.retain(|watch, _| watches.contains(watch));
         for watch in watches {
             self.0
                 .entry(watch)
-                .or_insert_with_key(|watch| Stream::open(client, rollout, watch));
+                .or_insert_with_key(|watch| Stream::open(client, rollout, watch, at_rest));
         }
     }
 

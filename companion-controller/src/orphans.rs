@@ -65,6 +65,16 @@ impl From<Wire> for Labelled {
     }
 }
 
+/// The kind and the `NAMESPACE/NAME` of each held workload.
+pub type Held = HashSet<(Kind, String)>;
+
+pub fn held(kind: Kind, workloads: &Store<Labelled>) -> impl Iterator<Item = (Kind, String)> {
+    workloads
+        .iter()
+        .filter(|it| it.held)
+        .map(move |it| (kind, it.key.clone()))
+}
+
 impl Object for Labelled {
     fn name(&self) -> &str {
         &self.key

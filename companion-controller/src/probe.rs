@@ -6,8 +6,8 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use kube::Client;
 use kube::api::DynamicObject;
-use tokio::time::{sleep, timeout};
-use tranche_api::{Reason, Rollout};
+use tokio::time::{Instant, sleep, timeout};
+use tranche_api::{Kind, Reason, Rollout};
 use tranche_client::collection::Collection;
 use tranche_client::hold_webhook;
 use tranche_client::lean::api;
@@ -18,8 +18,10 @@ use tranche_protocol::names::POLICY;
 use tranche_protocol::text::excerpt;
 
 use crate::executor::describe;
+use crate::vouchers::{Ticket, Vouchers};
 
-const WHILE_PROTECTED: Duration = Duration::from_secs(60);
+/// How often a protected workload asks whether it needs a probe.
+const WHILE_PROTECTED: Duration = Duration::from_secs(30);
 const WHILE_UNPROTECTED: Duration = Duration::from_secs(8);
 /// Longer than any admission webhook may take.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(35);
@@ -29,20 +31,22 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(35);
 pub struct Probe {
     target: Target,
     pub latest: Option<Protection>,
-    next: BoxFuture<'static, Protection>,
+    next: BoxFuture<'static, (Protection, Ticket)>,
     retries: Backoff,
 }
 
 #[derive(Clone)]
 struct Target {
     client: Client,
+    vouchers: Vouchers,
+    kind: Kind,
     workloads: Collection,
     namespace: String,
     name: String,
 }
 
 impl Probe {
-    pub fn new(client: &Client, rollout: &Rollout) -> Self {
+    pub fn new(client: &Client, vouchers: &Vouchers, rollout: &Rollout) -> Self {
         let (namespace, subject) = (&rollout.metadata.namespace, &rollout.spec.workload_ref);
         let workloads = Collection::new(
             client,
@@ -52,12 +56,14 @@ impl Probe {
         );
         let target = Target {
             client: client.clone(),
+            vouchers: vouchers.clone(),
+            kind: subject.kind,
             workloads,
             namespace: namespace.clone(),
             name: subject.name.clone(),
         };
         Self {
-            next: target.clone().probe(Duration::ZERO).boxed(),
+            next: target.clone().probe(Duration::ZERO, None).boxed(),
             target,
             latest: None,
             retries: Backoff::up_to(WHILE_UNPROTECTED),
@@ -66,18 +72,22 @@ impl Probe {
 
     /// Probes now, for there is reason to doubt the last result.
     pub fn hurry(&mut self) {
-        self.next = self.target.clone().probe(Duration::ZERO).boxed();
+        self.next = self.target.clone().probe(Duration::ZERO, None).boxed();
     }
 
     /// Waits for the next result. If cancelled, the probe goes on at the next call.
     pub async fn advance(&mut self) {
-        let result = (&mut self.next).await;
+        let (result, ticket) = (&mut self.next).await;
         let delay = if result.protected {
             WHILE_PROTECTED
         } else {
             self.retries.extend(uptime())
         };
-        self.next = self.target.clone().probe(delay).boxed();
+        self.next = self
+            .target
+            .clone()
+            .probe(delay, result.protected.then_some(ticket))
+            .boxed();
         self.latest = Some(result);
     }
 }
@@ -91,17 +101,36 @@ fn unprotected(reason: Reason, message: String) -> Protection {
 }
 
 impl Target {
-    async fn probe(self, delay: Duration) -> Protection {
-        sleep(delay).await;
+    /// `last` is the ticket of the last probe, if that was answered.
+    async fn probe(self, delay: Duration, last: Option<Ticket>) -> (Protection, Ticket) {
+        let ticket = loop {
+            sleep(delay).await;
+            let configuration = self.vouchers.configuration().await;
+            if let Some(ticket) = self.vouchers.ticket(
+                configuration,
+                self.kind,
+                &self.namespace,
+                last.as_ref(),
+                Instant::now(),
+            ) {
+                break ticket;
+            }
+        };
         // Boxed, so that it takes no memory between probes.
-        timeout(PROBE_TIMEOUT, self.ask().boxed())
+        let silence = |_| {
+            unprotected(
+                Reason::ProbeFailed,
+                "The API server did not answer the probe.".into(),
+            )
+        };
+        let result = timeout(PROBE_TIMEOUT, self.ask().boxed())
             .await
-            .unwrap_or_else(|_| {
-                unprotected(
-                    Reason::ProbeFailed,
-                    "The API server did not answer the probe.".into(),
-                )
-            })
+            .unwrap_or_else(silence);
+        if result.protected {
+            self.vouchers
+                .note_answer(self.kind, &self.namespace, &ticket);
+        }
+        (result, ticket)
     }
 
     async fn ask(&self) -> Protection {

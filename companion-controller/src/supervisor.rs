@@ -1,6 +1,5 @@
 //! The cluster-wide watches, and one worker per Rollout.
 
-use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,16 +12,15 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep_until, timeout};
 use tracing::{Instrument, error, info_span};
 use tranche_api::{Kind, Meta, Rollout};
 use tranche_client::lean::api;
-use tranche_client::reflector::{Changes, Reflector};
+use tranche_client::reflector::{AtRest, Changes, Reflector};
 use tranche_client::versions::Lists;
 use tranche_planner::coverage::objects::Installation;
 use tranche_planner::objects::{Object, Refusal};
-use tranche_planner::view::predecessors;
-use tranche_planner::worker::{Cache, assignments};
+use tranche_planner::worker::{Assignment, Cache, assignments};
 use tranche_protocol::names;
 
 use crate::checks::prometheus::Prometheus;
@@ -31,15 +29,20 @@ use crate::cluster_rules::RuleWatches;
 use crate::critical_nodes::CriticalNodes;
 use crate::leader::Election;
 use crate::metrics::METRICS;
-use crate::orphans::{Labelled, Reported};
+use crate::order::Order;
+use crate::orphans::{self, Labelled, Reported};
 use crate::policy_account::AccountCheck;
 use crate::restart;
 use crate::settings::Settings;
 use crate::stray_cordons;
+use crate::vouchers::Vouchers;
 use crate::watches::share;
-use crate::worker::{self, Context, WorkerInput};
+use crate::worker::{self, Context};
 
 const LONGEST_WAIT_FOR_RULES: Duration = Duration::from_secs(2);
+/// After it has looked at every Rollout, the supervisor rests this many times as long, but no longer than `LONGEST_REST`.
+const REST_PER_WORK: u32 = 50;
+const LONGEST_REST: Duration = Duration::from_millis(200);
 
 /// A Rollout by UID. One whose spec cannot be read is logged and left out, as failing the whole watch
 /// for it would stall the others.
@@ -85,7 +88,7 @@ impl Object for Entry {
 /// A worker's inbox and its task. Dropping this stops the worker at once, mid-pass too, so that it never
 /// acts beside the worker of a Rollout that takes its place.
 struct Running {
-    inbox: watch::Sender<Option<WorkerInput>>,
+    inbox: watch::Sender<Option<Assignment>>,
     _task: JoinSet<()>,
 }
 
@@ -111,6 +114,7 @@ pub async fn run(
         )
     });
     let account = AccountCheck::new(&client, settings);
+    let vouchers = Vouchers::default();
     let context = Context {
         client: client.clone(),
         election,
@@ -128,6 +132,9 @@ pub async fn run(
         refusals: refusals.subscribe(),
         status_writes: Arc::default(),
         lists: Lists::default(),
+        vouchers: vouchers.clone(),
+        order: Order::default(),
+        held: watch::Sender::default(),
         wrong_policy_account: account.subscribe(),
     };
     let on_nodes = kinds.iter().any(|kind| kind.has_a_pod_per_node());
@@ -140,9 +147,12 @@ pub async fn run(
             &nodes,
         )
     });
-    let events = Changes::new(
+    // Events have no cache in the API server, so each renewal would replay them from etcd.
+    let always: AtRest = Arc::new(|| true);
+    let events = Changes::resting(
         api(&client, None, "v1", "Event"),
         Config::default().fields(Refusal::SELECTOR),
+        &always,
     );
     tokio::join!(
         OptionFuture::from(follow_nodes),
@@ -155,6 +165,7 @@ pub async fn run(
                 .then(|| stray_cordons::sweep(client.clone(), nodes.subscribe()))
         ),
         account.repeat(),
+        vouchers.keep_reading(&client),
         rules.follow(&client, coverage.cluster_policies),
         OptionFuture::from(keeper.map(Keeper::run)),
         async {
@@ -190,22 +201,27 @@ async fn supervise(context: Context, shared: &watch::Sender<Rollouts>) {
         (*kind, workloads, Reported::default())
     };
     let mut labelled: Vec<_> = context.kinds.iter().map(opted_in).collect();
-    let mut workers = HashMap::new();
+    let (mut workers, mut rested) = (HashMap::new(), Instant::now());
     loop {
-        let changes = labelled
-            .iter_mut()
-            .map(|(_, workloads, _)| workloads.next_change().boxed());
-        let news = tokio::select! {
-            news = rollouts.next_change() => {
-                // Assigning looks at every Rollout, so do it once for all the changes that have arrived.
-                let arrived = std::iter::from_fn(|| rollouts.next_change().now_or_never());
-                let news = arrived.fold(news, |any, news| any | news);
-                assign(&context, &rollouts.cache, &mut workers);
-                shared.send_replace(rollouts.cache.synced.then(|| readable(&rollouts.cache).cloned().collect()));
-                news
-            }
-            news = select_all(changes).map(|(news, ..)| news) => news,
-        };
+        let mut news = next_change(&mut rollouts, &mut labelled).await;
+        // What follows looks at every Rollout, so it is done once for all the changes that come during a rest.
+        tokio::select! {
+            biased;
+            () = async { loop { news |= next_change(&mut rollouts, &mut labelled).await } } => {}
+            () = sleep_until(rested) => {}
+        }
+        let began = Instant::now();
+        assign(&context, &rollouts.cache, &mut workers);
+        shared.send_replace(
+            rollouts
+                .cache
+                .synced
+                .then(|| readable(&rollouts.cache).cloned().collect()),
+        );
+        let held = labelled
+            .iter()
+            .flat_map(|(kind, it, _)| orphans::held(*kind, &it.cache.store));
+        context.held.send_replace(held.collect());
         for (kind, workloads, reported) in &mut labelled {
             if news && workloads.cache.synced && rollouts.cache.synced {
                 reported.report(
@@ -216,7 +232,21 @@ async fn supervise(context: Context, shared: &watch::Sender<Rollouts>) {
                 );
             }
         }
+        rested = Instant::now() + LONGEST_REST.min(began.elapsed() * REST_PER_WORK);
     }
+}
+
+/// Whether the change could alter a decision. If cancelled, it has lost none.
+async fn next_change(
+    rollouts: &mut Reflector<Entry>,
+    labelled: &mut [(Kind, Reflector<Labelled>, Reported)],
+) -> bool {
+    let of_workloads = labelled
+        .iter_mut()
+        .map(|(_, it, _)| it.next_change().boxed());
+    select_all(of_workloads.chain([rollouts.next_change().boxed()]))
+        .await
+        .0
 }
 
 fn readable(rollouts: &Cache<Entry>) -> impl Iterator<Item = &Arc<Rollout>> + Clone {
@@ -246,26 +276,19 @@ fn assign(context: &Context, rollouts: &Cache<Entry>, workers: &mut HashMap<Stri
     METRICS
         .rollouts
         .send_replace(readable(rollouts).cloned().collect());
-    let by_name = LazyCell::new(|| {
-        HashMap::<_, _>::from_iter(
-            readable(rollouts).map(|it| ((&*it.metadata.namespace, &*it.metadata.name), &**it)),
-        )
-    });
+    context.order.update(readable(rollouts));
     for assignment in assignments(readable(rollouts)) {
         let rollout = &assignment.rollout;
-        let first = predecessors::of(rollout, |name| {
-            by_name.get(&(&*rollout.metadata.namespace, name)).copied()
-        });
-        let running = workers
-            .entry(rollout.metadata.uid.clone())
-            .or_insert_with(|| start(context, rollout));
-        if !running
-            .inbox
+        if !workers.contains_key(&rollout.metadata.uid) {
+            workers.insert(rollout.metadata.uid.clone(), start(context, rollout));
+        }
+        let inbox = &workers[&rollout.metadata.uid].inbox;
+        if !inbox
             .borrow()
             .as_ref()
-            .is_some_and(|known| assignment.repeats(&known.0) && first == known.1)
+            .is_some_and(|known| assignment.repeats(known))
         {
-            running.inbox.send_replace(Some((assignment, first)));
+            inbox.send_replace(Some(assignment));
         }
     }
 }

@@ -6,7 +6,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tranche_api::Rollout;
 use tranche_client::lean::api;
-use tranche_client::reflector::{Changes, Watched};
+use tranche_client::reflector::{AtRest, Changes, Watched};
 use tranche_planner::worker::Cache;
 
 pub fn follow<T: Watched>(
@@ -19,6 +19,21 @@ pub fn follow<T: Watched>(
     Changes::queued(
         api(client, Some(&rollout.metadata.namespace), api_version, kind),
         config,
+    )
+}
+
+/// Like [`follow`], for a watch that stays open between releases.
+pub fn follow_at_rest<T: Watched>(
+    client: &Client,
+    rollout: &Rollout,
+    (api_version, kind): (&str, &str),
+    config: Config,
+    at_rest: &AtRest,
+) -> Changes<T> {
+    Changes::resting(
+        api(client, Some(&rollout.metadata.namespace), api_version, kind),
+        config,
+        at_rest,
     )
 }
 

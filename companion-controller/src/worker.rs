@@ -15,13 +15,12 @@ use tokio::time::{sleep, timeout};
 use tracing::warn;
 use tranche_api::{Kind, LogSource, Rollout};
 use tranche_client::pacing::uptime;
-use tranche_client::reflector::Changes;
+use tranche_client::reflector::{AtRest, Changes};
 use tranche_client::versions::Lists;
 use tranche_planner::objects::{Node, Pod, Refusal, Revision, Workload};
 use tranche_planner::view::cluster_rules::ClusterRules;
 use tranche_planner::view::input::Installed;
 use tranche_planner::view::other_releases::Releases;
-use tranche_planner::view::predecessors::Predecessor;
 use tranche_planner::worker::{Assignment, Cache, Command, RateLimiter, Request, Shared, Worker};
 
 use crate::checks::prometheus::Prometheus;
@@ -32,10 +31,13 @@ use crate::leader::Election;
 use crate::metrics::METRICS;
 use crate::notifier::Notifier;
 use crate::optional_watches::OptionalWatches;
+use crate::order::{Follower, Order};
+use crate::orphans::Held;
 use crate::probe::Probe;
 use crate::saved_logs;
 use crate::settings::{CheckSettings, NoticeSettings};
-use crate::watches::{by_name, follow};
+use crate::vouchers::Vouchers;
+use crate::watches::{by_name, follow_at_rest};
 
 /// Pod writes in flight at once.
 const CONCURRENT_WRITES: usize = 16;
@@ -62,12 +64,14 @@ pub struct Context {
     pub status_writes: Arc<RateLimiter>,
     pub wrong_policy_account: watch::Receiver<Option<String>>,
     pub lists: Lists,
+    pub vouchers: Vouchers,
+    pub order: Order,
+    /// As a watch of the whole cluster has it, which is never at rest.
+    pub held: watch::Sender<Held>,
 }
 
-/// A Rollout, and those that release before it.
-pub type WorkerInput = (Assignment, Vec<Predecessor>);
 /// Empty while the watch of the Rollouts is broken.
-pub type Inbox = watch::Receiver<Option<WorkerInput>>;
+pub type Inbox = watch::Receiver<Option<Assignment>>;
 
 struct Driver {
     worker: Worker,
@@ -75,6 +79,8 @@ struct Driver {
     inbox: Inbox,
     /// Changes only with what [`Worker::follows_releases`] is about.
     releases: watch::Receiver<Releases>,
+    order: Follower,
+    at_rest: AtRest,
     executor: Executor,
     workload: Changes<Workload>,
     pods: Changes<Pod>,
@@ -113,6 +119,14 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
         prometheus: context.prometheus.is_set(),
         wrong_policy_account: context.wrong_policy_account.borrow().clone(),
     };
+    let (held, key) = (
+        context.held.subscribe(),
+        (
+            subject.kind,
+            format!("{}/{}", rollout.metadata.namespace, subject.name),
+        ),
+    );
+    let at_rest: AtRest = Arc::new(move || !held.borrow().contains(&key));
     inbox.mark_changed();
     let mut driver = Driver {
         executor: Executor::new(
@@ -122,19 +136,19 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
             &rollout,
         ),
         workload: match managed {
-            true => follow(
+            true => follow_at_rest(
                 &context.client,
                 &rollout,
-                subject.kind.api_version(),
-                subject.kind.name(),
+                (subject.kind.api_version(), subject.kind.name()),
                 by_name(&subject.name),
+                &at_rest,
             ),
             false => Changes::none(),
         },
         pods: Changes::none(),
         revisions: Changes::none(),
         optional: OptionalWatches::default(),
-        probe: Probe::new(&context.client, &rollout),
+        probe: Probe::new(&context.client, &context.vouchers, &rollout),
         checks: Checks::new(Sources {
             prometheus: context.prometheus.clone(),
             client: context.client.clone(),
@@ -151,6 +165,8 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
             .notifying(webhooks)
             .with(installed),
         releases: context.releases.subscribe(),
+        order: context.order.subscribe(),
+        at_rest,
         context,
         inbox,
     };
@@ -191,9 +207,10 @@ impl Driver {
         tokio::select! {
             open = self.inbox.changed() => {
                 open.ok()?;
-                let (assignment, predecessors) = self.inbox.borrow_and_update().clone().unzip();
-                worker.assign(assignment);
-                worker.follow(predecessors.unwrap_or_default());
+                worker.assign(self.inbox.borrow_and_update().clone());
+            }
+            Some(()) = self.order.changed(worker.follows_predecessors()), if !worker.rollout().spec.after.is_empty() => {
+                worker.follow(self.order.predecessors_of(worker.rollout()));
             }
             change = self.workload.next() => worker.workload_changed(change),
             change = self.pods.next() => worker.pod_changed(change),
@@ -226,10 +243,25 @@ impl Driver {
                         Config::default().labels(&selector),
                         rollout.spec.workload_ref.kind,
                     );
-                    self.pods = follow(client, rollout, "v1", "Pod", config.clone());
-                    self.revisions = follow(client, rollout, "apps/v1", kind.revisions(), config);
+                    self.pods = follow_at_rest(
+                        client,
+                        rollout,
+                        ("v1", "Pod"),
+                        config.clone(),
+                        &self.at_rest,
+                    );
+                    self.revisions = follow_at_rest(
+                        client,
+                        rollout,
+                        ("apps/v1", kind.revisions()),
+                        config,
+                        &self.at_rest,
+                    );
                 }
-                Command::Watch(watches) => self.optional.follow(client, rollout, watches),
+                Command::Watch(watches) => {
+                    self.optional
+                        .follow(client, rollout, watches, &self.at_rest)
+                }
                 Command::Ask(requests) => self.checks.ask(rollout, requests),
                 Command::Announce(events) => announce(client, rollout, events),
                 Command::SaveLogs(request) if self.context.checks.save_logs => {
@@ -243,6 +275,8 @@ impl Driver {
     }
 
     fn begin_pass(&mut self) {
+        self.worker
+            .follow(self.order.predecessors_of(self.worker.rollout()));
         let (nodes, refusals) = (self.context.nodes.borrow(), self.context.refusals.borrow());
         let (critical_nodes, rules) = (
             self.context.critical_nodes.borrow(),

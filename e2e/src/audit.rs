@@ -26,6 +26,7 @@ struct Log {
 #[serde(rename_all = "camelCase")]
 struct Request {
     verb: String,
+    stage: String,
     #[serde(rename = "requestURI")]
     uri: String,
     #[serde(default)]
@@ -86,6 +87,20 @@ impl Audit {
     pub fn excuse_refusals(&self) {
         self.excused
             .fetch_add(self.refusals().len(), Ordering::Relaxed);
+    }
+
+    /// The resource of each request, those for the Lease aside. A watch counts as it begins.
+    pub fn requests(&self) -> Vec<String> {
+        self.select(|it| {
+            let is_counted = it.stage
+                == if it.verb == "watch" {
+                    "ResponseStarted"
+                } else {
+                    "ResponseComplete"
+                };
+            (is_counted && it.object_ref.resource != "leases")
+                .then(|| it.object_ref.resource.clone())
+        })
     }
 
     /// How many requests were answered with 429.

@@ -63,7 +63,7 @@ spec:
         oldObject.metadata.?annotations[?'tranche.dev/hold'].hasValue()
         && !(variables.manager in {{ include "tranche.writers.EditsAnnotationsOnPurpose" . }})
         && (!object.metadata.?annotations[?'tranche.dev/hold'].hasValue()
-          ? variables.manager in ['kubectl-replace', 'argocd-controller']
+          ? variables.manager in ['kubectl-replace', 'argocd-controller', 'helm', 'helm-controller']
           : request.kind.kind == 'Deployment'
           ? !variables.held && (object.spec.?paused != oldObject.spec.?paused || object.spec.strategy.type != oldObject.spec.strategy.type)
           : request.kind.kind == 'DaemonSet'

@@ -18,10 +18,11 @@ use tranche_planner::worker::{Backoff, Cache, Change};
 
 use crate::collection::is_status;
 use crate::pacing::{LONGEST_TURN, turn, uptime};
+pub use crate::watcher::AtRest;
 use crate::watcher::list_and_watch;
 
 /// The client's read timeout. A connection that is silent for this long is not used again. The timeout
-/// is longer than the 30 s that a watch lasts.
+/// is longer than the 30 s that a watch lasts over HTTP/1.
 ///
 /// Idle time in the connection pool counts too. So a request occasionally fails on a connection that was
 /// about to expire, and is retried like any other failed request.
@@ -40,22 +41,33 @@ pub struct Changes<T>(BoxStream<'static, Change<T>>);
 
 impl<T: Watched> Changes<T> {
     pub fn new(api: Api<DynamicObject>, config: Config) -> Self {
-        Self(changes(api, config, None, false))
+        Self(changes(api, config, None, false, None))
     }
 
     /// A watch whose lists wait for a turn in `LISTS`. Use it for watches that are opened in large numbers.
     pub fn queued(api: Api<DynamicObject>, config: Config) -> Self {
-        Self(changes(api, config, Some(&LISTS), false))
+        Self(changes(api, config, Some(&LISTS), false, None))
+    }
+
+    /// A queued watch that costs next to no request while it is at rest.
+    pub fn resting(api: Api<DynamicObject>, config: Config, at_rest: &AtRest) -> Self {
+        Self(changes(
+            api,
+            config,
+            Some(&LISTS),
+            false,
+            Some(at_rest.clone()),
+        ))
     }
 
     /// A queued watch of a kind whose CRD may not be installed. A missing CRD (404) is reported as an empty list.
     pub fn optional(api: Api<DynamicObject>, config: Config) -> Self {
-        Self(changes(api, config, Some(&LISTS), true))
+        Self(changes(api, config, Some(&LISTS), true, None))
     }
 
     /// Like [`Self::optional`], but its lists wait for no other.
     pub fn optional_at_once(api: Api<DynamicObject>) -> Self {
-        Self(changes(api, Config::default(), None, true))
+        Self(changes(api, Config::default(), None, true, None))
     }
 
     /// A watch that never yields a change.
@@ -77,10 +89,11 @@ fn changes<T: Watched>(
     config: Config,
     queue: Option<&'static Semaphore>,
     optional: bool,
+    at_rest: Option<AtRest>,
 ) -> BoxStream<'static, Change<T>> {
     let url = api.resource_url().to_owned();
     let start = move |delay: Duration| {
-        let events = list_and_watch::<T>(&api, &config);
+        let events = list_and_watch::<T>(&api, &config, at_rest.clone());
         let in_turn = async move {
             sleep(delay).await;
             let mut turn = OptionFuture::from(queue.map(|queue| turn(queue, LONGEST_TURN))).await;

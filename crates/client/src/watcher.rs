@@ -3,12 +3,17 @@
 //! `kube`'s own watcher holds a whole page of a list in memory, and a page of ConfigMaps can reach 100 MB. Its watches
 //! also keep a buffer as large as their largest event. This watcher holds one object's JSON at a time.
 
+use std::io;
 use std::pin::Pin;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use futures::{AsyncBufRead, AsyncBufReadExt, Stream, StreamExt, stream};
+use futures::{AsyncBufRead, AsyncBufReadExt, Stream, StreamExt, TryStreamExt, stream};
+use http::Version;
+use http::uri::InvalidUri;
+use http_body_util::BodyExt;
 use kube::api::{DynamicObject, ListParams, WatchEvent, WatchParams};
-use kube::core::{ListMeta, Request};
+use kube::core::{ListMeta, Request, Status};
 use kube::runtime::watcher::Config;
 use kube::{Api, Client, Error, Result};
 use serde::Deserialize;
@@ -19,9 +24,13 @@ use tranche_planner::worker::Change;
 
 use crate::list_reader::ListReader;
 
-/// Each watch is renewed this often.
+/// Says whether nothing urgent hangs on a watch for now. Over HTTP/2, where pings find a dead connection, a watch that has
+/// one lasts for as long as the API server lets it, and may be silent while it is at rest.
+pub type AtRest = Arc<dyn Fn() -> bool + Send + Sync>;
+
+/// Any other watch is renewed this often.
 const WATCH_SECONDS: u32 = 30;
-/// A watch that sends no event for this long is dropped, and reopened from the last `resourceVersion` seen.
+/// A watch that sends no event for this long, and is not at rest, is dropped, and reopened from the last `resourceVersion` seen.
 const LONGEST_QUIET: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 /// Objects per page of a list.
 const PAGE: u32 = 100;
@@ -35,7 +44,7 @@ enum Stage {
     },
     Listing(Body, ListReader),
     ToWatch,
-    Watching(Body),
+    Watching(Body, Instant),
 }
 
 struct Watcher {
@@ -46,6 +55,7 @@ struct Watcher {
     /// The `resourceVersion` from which the next watch starts.
     version: String,
     stage: Stage,
+    at_rest: Option<AtRest>,
 }
 
 /// Streams the changes to the objects that `config` selects, starting with [`Change::Init`]. The stream
@@ -53,6 +63,7 @@ struct Watcher {
 pub(crate) fn list_and_watch<T: Object + DeserializeOwned + Send>(
     api: &Api<DynamicObject>,
     config: &Config,
+    at_rest: Option<AtRest>,
 ) -> impl Stream<Item = Result<Change<T>>> + Send + use<T> {
     let (labels, fields) = (&config.label_selector, &config.field_selector);
     let watcher = Watcher {
@@ -72,6 +83,7 @@ pub(crate) fn list_and_watch<T: Object + DeserializeOwned + Send>(
         },
         version: String::new(),
         stage: Stage::ToList { token: None },
+        at_rest,
     };
     let changes = stream::try_unfold(watcher, |mut watcher| async {
         loop {
@@ -88,7 +100,7 @@ impl Watcher {
         match &mut self.stage {
             Stage::ToList { token } => {
                 self.list.continue_token = token.take();
-                let body = open(&self.client, self.requests.list(&self.list)).await?;
+                let body = self.open(self.requests.list(&self.list)).await?;
                 self.stage = Stage::Listing(body, ListReader::default());
                 Ok(None)
             }
@@ -100,18 +112,56 @@ impl Watcher {
                 }
             },
             Stage::ToWatch => {
-                let request = self.requests.watch(&self.watch, &self.version);
-                self.stage = Stage::Watching(open(&self.client, request).await?);
+                let mut request = self.requests.watch(&self.watch, &self.version);
+                if let Some(request) = request.as_mut().ok().filter(|_| self.at_rest.is_some()) {
+                    // `kube` allows no timeout over five minutes. With none, the API server picks 30 to 60.
+                    let uri = request
+                        .uri()
+                        .to_string()
+                        .replace(&format!("&timeoutSeconds={WATCH_SECONDS}"), "");
+                    *request.uri_mut() = uri
+                        .parse()
+                        .map_err(|it: InvalidUri| Error::HttpError(it.into()))?;
+                }
+                self.stage = Stage::Watching(self.open(request).await?, Instant::now());
                 Ok(None)
             }
-            Stage::Watching(body) => match next_line(body).await? {
-                Some(line) => self.take_event(parse(&line)?),
-                None => {
+            Stage::Watching(body, opened) => match next_line(body, self.at_rest.as_ref()).await {
+                Ok(Some(line)) => self.take_event(parse(&line)?),
+                // A proxy may cut a long watch short. Resuming it is a renewal like any other.
+                Err(error) if opened.elapsed() < LONGEST_QUIET => Err(error),
+                Ok(None) | Err(_) => {
                     self.stage = Stage::ToWatch;
                     Ok(None)
                 }
             },
         }
+    }
+
+    async fn open(
+        &mut self,
+        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<Body> {
+        let request = request
+            .map_err(Error::BuildRequest)?
+            .map(kube::client::Body::from);
+        // The request's future is boxed, so that its memory is freed once the watch is open.
+        let (head, body) = Box::pin(self.client.send(request)).await?.into_parts();
+        if !head.status.is_success() {
+            let text = body.collect_bytes().await?;
+            let plain = |_| {
+                Status::failure(&String::from_utf8_lossy(&text), "").with_code(head.status.as_u16())
+            };
+            return Err(Error::Api(
+                serde_json::from_slice(&text).unwrap_or_else(plain).boxed(),
+            ));
+        }
+        self.at_rest.take_if(|_| head.version != Version::HTTP_2);
+        Ok(Box::pin(
+            body.into_data_stream()
+                .map_err(io::Error::other)
+                .into_async_read(),
+        ))
     }
 
     /// Moves on to the next page, or to the watch. Returns `true` if the page that ended was the last.
@@ -148,15 +198,6 @@ struct Page {
     metadata: ListMeta,
 }
 
-async fn open(
-    client: &Client,
-    request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
-) -> Result<Body> {
-    // The request's future is boxed, so that its memory is freed once the watch is open.
-    let answer = Box::pin(client.request_stream(request.map_err(Error::BuildRequest)?));
-    Ok(Box::pin(answer.await?))
-}
-
 /// The JSON of the page's next item, or `None` at the end of the page.
 async fn next_item(body: &mut Body, reader: &mut ListReader) -> Result<Option<Vec<u8>>> {
     loop {
@@ -174,10 +215,14 @@ async fn next_item(body: &mut Body, reader: &mut ListReader) -> Result<Option<Ve
 
 /// The JSON of the next event, or `None` once the watch has ended or gone silent. An event that was cut
 /// short is dropped, because the next watch delivers it again.
-async fn next_line(body: &mut Body) -> Result<Option<Vec<u8>>> {
+async fn next_line(body: &mut Body, at_rest: Option<&AtRest>) -> Result<Option<Vec<u8>>> {
     let mut line = Vec::new();
-    if let Ok(read) = timeout(LONGEST_QUIET, body.read_until(b'\n', &mut line)).await {
-        read.map_err(Error::ReadEvents)?;
+    loop {
+        match timeout(LONGEST_QUIET, body.read_until(b'\n', &mut line)).await {
+            Ok(Err(error)) => return Err(Error::ReadEvents(error)),
+            Err(_) if at_rest.is_some_and(|it| it()) => {}
+            _ => break,
+        }
     }
     Ok(line.ends_with(b"\n").then_some(line))
 }

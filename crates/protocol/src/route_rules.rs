@@ -4,7 +4,7 @@
 //! `{"web": {"weight": 5, "matches": []}}`. A null share means that the rewrite for that Service is to be undone.
 //!
 //! A divided rule has the smallest weights that give its share. So the share's `scales` keep the common factor of each
-//! such rule's own weights, unless that is 1 for all.
+//! such rule's own weights, each beside a digest of its matches, unless that factor is 1 for all.
 
 use serde_json::{Map, Value, json};
 
@@ -43,7 +43,7 @@ pub fn rewrite(rules: &mut Vec<Value>, namespace: &str, earlier: &Shares, shares
     }
     for (service, share) in shares.iter_mut().filter(|(_, share)| !share.is_null()) {
         let scales = divide(rules, namespace, service, share);
-        let is_scaled = scales.iter().any(|it| *it > 1);
+        let is_scaled = scales.iter().any(|it| it[1] != 1);
         *share = with(share, "scales", is_scaled.then_some(scales).into());
     }
 }
@@ -92,6 +92,11 @@ fn rescale(backends: &mut [Value], scale: impl FnOnce(u64) -> u64) {
     }
 }
 
+/// What tells a rule from the others.
+fn mark_of(rule: &Value) -> String {
+    digest(&rule["matches"].to_string())
+}
+
 fn common_factor(backends: &[Value]) -> u64 {
     backends.iter().map(weight).fold(0, num_integer::gcd).max(1)
 }
@@ -111,7 +116,7 @@ pub fn is_service(backend: &Value, namespace: &str, service: &str) -> bool {
 /// share with `matches` instead adds copies of the rule that send the matching requests to the canary.
 ///
 /// An Ingress is only pointed at the stable Service, because the canary's share is in a second Ingress.
-fn divide(rules: &mut Vec<Value>, namespace: &str, service: &str, share: &Value) -> Vec<u64> {
+fn divide(rules: &mut Vec<Value>, namespace: &str, service: &str, share: &Value) -> Vec<Value> {
     let [stable, canary] = own_names(service);
     let is_ours = |backend: &Value| is_service(backend, namespace, service);
     let through = |backend: &Value, name: &str| match is_ours(backend) {
@@ -127,7 +132,14 @@ fn divide(rules: &mut Vec<Value>, namespace: &str, service: &str, share: &Value)
 
     let mut added = Vec::new();
     let mut all = rules.iter().flat_map(|rule| list(&rule["backendRefs"]));
-    let port = all.find(|it| is_ours(it)).map(|it| it["port"].clone());
+    // The canary gets none of the requests of another backend's copy. It only marks that copy as one to remove.
+    let marker = all.find(|it| is_ours(it)).map(|it| {
+        with(
+            &with(&through(it, &canary), "filters", Value::Null),
+            "weight",
+            0.into(),
+        )
+    });
     for rule in rules.iter().filter(|_| !matches.is_empty()) {
         let backends = list(&rule["backendRefs"]);
         let mut to: Vec<_> = backends.iter().map(|it| through(it, &canary)).collect();
@@ -135,12 +147,7 @@ fn divide(rules: &mut Vec<Value>, namespace: &str, service: &str, share: &Value)
             true => matches_of(rule).to_vec(),
             false if backends.is_empty() => continue,
             false => {
-                // The canary gets none of these requests. It only marks the copy as one to remove.
-                to.push(with(
-                    &json!({"name": canary, "weight": 0}),
-                    "port",
-                    port.clone().into(),
-                ));
+                to.extend(marker.clone());
                 at_risk(rule, rules, namespace, service)
             }
         };
@@ -183,7 +190,7 @@ fn divide(rules: &mut Vec<Value>, namespace: &str, service: &str, share: &Value)
             }
         }
         if percent > 0 {
-            scales.push(common_factor(backends));
+            scales.push(json!([mark_of(rule), common_factor(backends)]));
             rescale(&mut divided, |_| 1);
         }
         *rule = with(rule, "backendRefs", divided.into());
@@ -263,7 +270,7 @@ pub fn restore(rules: &mut Vec<Value>, service: &str) {
 
 /// A rule that has no scale had the factor 1, or was stored with its weights multiplied by 100.
 fn restore_scaled(rules: &mut Vec<Value>, service: &str, scales: &[Value]) {
-    let ([stable, canary], mut scales) = (own_names(service), scales.iter());
+    let ([stable, canary], mut scales) = (own_names(service), scales.to_vec());
     rules.retain_mut(|rule| {
         rename_in_paths(rule, &stable, service);
         let backends = list(&rule["backendRefs"]);
@@ -287,7 +294,12 @@ fn restore_scaled(rules: &mut Vec<Value>, service: &str, scales: &[Value]) {
             }
         }
         if is_weighted {
-            let scale = scales.next().and_then(Value::as_u64);
+            // The rules may have been reordered, or this one's matches edited.
+            let own = scales
+                .iter()
+                .position(|it| it[0] == mark_of(rule))
+                .or((!scales.is_empty()).then_some(0));
+            let scale = own.and_then(|index| scales.remove(index)[1].as_u64());
             rescale(&mut merged, |factor| scale.unwrap_or(factor.div_ceil(100)));
         }
         *rule = with(rule, "backendRefs", merged.into());

@@ -9,7 +9,7 @@ use super::kruise::Kruise;
 use super::report::Measured;
 use super::rig::Layout;
 use super::speed::Targets;
-use super::{admission, config, coverage, footprint, memory, reach, real_nodes, speed};
+use super::{admission, config, coverage, footprint, memory, reach, real_nodes, rest, speed};
 use crate::real::Sandbox;
 
 /// How long a pod takes to start in the slow cases.
@@ -30,6 +30,8 @@ pub enum Case {
     SlowMany,
     SlowCrowded,
     Connections,
+    Idle,
+    Growth,
     Footprint,
     OtherPods,
     EveryFeature,
@@ -73,6 +75,8 @@ impl Case {
             Self::Policy => return admission::measure(rounds).into(),
             Self::Config => return config::measure(rounds).into(),
             Self::Coverage => return coverage::measure(rounds).into(),
+            Self::Idle => return rest::requests().into(),
+            Self::Growth => return rest::growth().into(),
             Self::Footprint => return footprint::measure(rounds).into(),
             Self::OtherPods => return vec![memory::with_other_pods()].into(),
             Self::EveryFeature => return vec![memory::with_every_feature()].into(),

@@ -14,7 +14,7 @@ const PER_NAMESPACE: usize = 20;
 
 pub fn measure(rounds: usize) -> Vec<Figure> {
     let (small, large): (Vec<_>, Vec<_>) = (0..rounds)
-        .map(|_| (time_for_each(100), time_for_each(1000)))
+        .map(|_| (protect(100).1, protect(1000).1))
         .unzip();
     vec![Figure::ratio(
         "A policy's time to protect each DaemonSet, 1,000 against 100",
@@ -25,8 +25,9 @@ pub fn measure(rounds: usize) -> Vec<Figure> {
     )]
 }
 
-/// The milliseconds from applying the policy until it reports every DaemonSet as protected, divided by their number.
-fn time_for_each(daemon_sets: usize) -> f64 {
+/// A cluster under the policy that `init` prints, and the milliseconds from applying that until it reports every DaemonSet
+/// as protected, divided by their number.
+pub(super) fn protect(daemon_sets: usize) -> (Cluster, f64) {
     let cluster = Cluster::start(&[]);
     for index in 0..daemon_sets {
         let (name, namespace) = (
@@ -71,5 +72,6 @@ fn time_for_each(daemon_sets: usize) -> f64 {
             .get(POLICY)
             .is_ok_and(|it| it["status"]["protected"] == daemon_sets)
     });
-    started.elapsed().as_secs_f64() * 1e3 / daemon_sets as f64
+    let each = started.elapsed().as_secs_f64() * 1e3 / daemon_sets as f64;
+    (cluster, each)
 }

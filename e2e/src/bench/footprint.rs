@@ -150,7 +150,7 @@ pub fn peak_from_cold(rig: &Rig) -> f64 {
 }
 
 /// In milliseconds. The controller has one thread.
-fn cpu(controller: &Replica) -> f64 {
+pub fn cpu(controller: &Replica) -> f64 {
     first_number(&controller.process_file("schedstat")) / 1e6
 }
 

@@ -11,6 +11,7 @@ mod profile;
 mod reach;
 mod real_nodes;
 mod report;
+mod rest;
 mod rig;
 mod speed;
 mod stopwatch;

@@ -76,6 +76,7 @@ fn this_program() -> Command {
         .env("PATIENCE_SECONDS", PATIENCE_SECONDS);
     for name in [
         "CARGO_TARGET_DIR",
+        "GATEWAY_API_CRDS",
         "PATIENCE_SECONDS",
         "POLICY_SERVER",
         "RUST_BACKTRACE",

@@ -1,6 +1,6 @@
 //! What the watcher keeps of a workload.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::steps::resolve;
 use crate::api::text;

@@ -144,6 +144,23 @@ fn a_copy_takes_no_request_from_a_rule_that_matches_by_query() {
 }
 
 #[test]
+fn a_rule_gets_its_own_weight_back_after_another_is_removed() {
+    let rule = |path: &str, weight| json!({"matches": [{"path": {"value": path}}], "backendRefs": [backend("web", weight)]});
+    let divided = share(
+        &route(json!([rule("/a", 100), rule("/b", 7)])),
+        json!({"web": {"weight": 5}}),
+    );
+    let shorter = divided
+        .clone()
+        .with(RULES, json!([divided["spec"]["rules"][1]]));
+    let edited = stored(&by("kubectl-edit", update(&divided, &shorter)));
+    assert_eq!(
+        share(&edited, json!({"web": null})),
+        route(json!([rule("/b", 7)]))
+    );
+}
+
+#[test]
 fn any_sequence_of_shares_ends_with_the_rules_as_they_were_written() {
     let long = "s".repeat(63);
     let services = ["api", "web", &long];

@@ -270,17 +270,24 @@ pub(crate) fn back_in_service(progress: &Progress<'_>) -> Gate {
     }
 }
 
-/// The nodes on which the new pod has failed. Each is cordoned until the stable pod is back, even if it was given back.
+/// The nodes on which the new pod has failed and is down. As many as the budget allows are cordoned again, unless the
+/// release is paused.
 pub(crate) fn failed(progress: &Progress<'_>) -> Vec<String> {
     let cordons = progress
         .preparation()
-        .is_some_and(|it| it.settings.cordons());
-    let failed = progress
+        .is_some_and(|it| it.settings.cordons())
+        && !progress.scope.rollout.spec.strategy.paused;
+    let is_down = |it: &&SlotState<'_>| {
+        cordons && it.is_new() && !it.serving && progress.release().slots.has_failed(it.name())
+    };
+    let down = progress
         .states()
         .all
         .iter()
-        .filter(|it| cordons && it.is_new() && progress.release().slots.has_failed(it.name()));
-    failed.map(|it| it.name().into()).collect()
+        .filter(is_down)
+        .map(|it| it.name().into());
+    down.take(progress.kind().at_once(&progress.current()))
+        .collect()
 }
 
 /// The nodes whose drain is under way. A pass that has other work for a moment keeps them cordoned.

@@ -33,7 +33,9 @@ impl NetworkObject {
         let rules = self.spec["rules"].as_array().into_iter().flatten();
         let mut backends =
             rules.flat_map(|rule| rule["backendRefs"].as_array().into_iter().flatten());
-        let has_no_other = backends.all(|it| services.iter().any(|name| it["name"] == *name));
+        let mirrors = self.spec.to_string().contains("\"requestMirror\"");
+        let has_no_other =
+            !mirrors && backends.all(|it| services.iter().any(|name| it["name"] == *name));
         route_status::reception(
             &self.parents,
             &self.spec["parentRefs"],

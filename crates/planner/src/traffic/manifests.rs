@@ -95,8 +95,13 @@ impl Manifest {
             .filter(|(key, value)| live.annotations.get(*key) != Some(value));
         annotations.extend(lacking.map(|(key, value)| (key.clone(), json!(value))));
         let stored = without_node_ports(live.spec.clone());
+        // A copy that was made with no node ports gets none. A quota could refuse them, and with them the selector.
+        let stays_internal = |field: &&str| {
+            stored["type"] == "ClusterIP" && ["type", "externalTrafficPolicy"].contains(field)
+        };
         let differing = FOLLOWED
             .into_iter()
+            .filter(|field| !stays_internal(field))
             .filter(|field| !self.spec[field].is_null() && self.spec[field] != stored[field]);
         let mut spec: Map<_, _> = differing
             .map(|field| (field.into(), self.spec[field].clone()))
@@ -156,8 +161,7 @@ pub(super) fn service(model: &NetworkObject, side: &Side) -> Manifest {
     );
     spec["selector"] = selector.into();
     // A cloud's load balancer may reach the pods through node ports. A copy never asks for a load balancer of its own.
-    let mut ports = model.spec["ports"].as_array().into_iter().flatten();
-    if ports.any(|it| !it["nodePort"].is_null()) {
+    if model.spec["type"] == "NodePort" {
         spec["type"] = "NodePort".into();
         spec["externalTrafficPolicy"] = model.spec["externalTrafficPolicy"].clone();
     } else if !model.spec["type"].is_null() {

@@ -44,7 +44,7 @@ pub(crate) fn requests(progress: &Progress<'_>) -> Vec<CheckRequest> {
             interval: Some(DETOURS_INTERVAL),
         });
     let rehearsal = CheckRequest {
-        round: rehearsal.round(),
+        round: rehearsal.round.clone(),
         kind: CheckKind::Rehearsal(rehearsal),
         interval: None,
     };
@@ -62,7 +62,7 @@ pub(super) fn gate(progress: &Progress<'_>) -> Gate {
     match progress
         .scope
         .view
-        .answer(&rehearsal.round())
+        .answer(&rehearsal.round)
         .map(|it| &it.result)
     {
         Some(CheckResult::Passed) => Gate::Open,

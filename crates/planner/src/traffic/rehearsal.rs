@@ -11,6 +11,8 @@ use super::{faults, manifests, nginx};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Rehearsal {
+    /// It changes with what the user has written, and not with the release's own writes.
+    pub(crate) round: String,
     /// Each write, with the first step that needs it.
     pub writes: Vec<(usize, Write)>,
 }
@@ -58,12 +60,12 @@ impl Rehearsal {
                 }
             }
         }
-        Some(Self { writes })
-    }
-
-    /// It changes with what the user has written, and not with the release's own writes.
-    pub(crate) fn round(&self) -> String {
-        let writes = Vec::from_iter(self.writes.iter().map(|(_, write)| write.essence()));
-        format!("rehearsal/{}", digest(&json!(writes).to_string()))
+        let essence = Vec::from_iter(writes.iter().map(|(_, write)| write.essence()));
+        let round = format!("rehearsal/{}", digest(&json!(essence).to_string()));
+        // A quota would count an object twice that already exists.
+        writes.retain(|(_, it)| {
+            !matches!(it.change, Change::Create(_)) || network.get(&it.target).is_none()
+        });
+        Some(Self { round, writes })
     }
 }

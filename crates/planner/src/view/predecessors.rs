@@ -11,6 +11,12 @@ pub struct Predecessor {
     pub standing: Standing,
 }
 
+impl Predecessor {
+    pub(crate) fn is_a_fault(&self) -> bool {
+        matches!(self.standing, Standing::Missing | Standing::Cycle)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Standing {
     Missing,

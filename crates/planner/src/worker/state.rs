@@ -150,10 +150,21 @@ impl Worker {
         self.notify();
     }
 
-    /// Records the Rollouts that must release before this one. The caller passes them with each assignment.
-    pub fn follow(&mut self, predecessors: Vec<Predecessor>) {
-        self.predecessors = predecessors;
-        self.notify();
+    /// Records the Rollouts that must release before this one. With no hold, only a fault in their order matters, and a long
+    /// chain takes no memory. So the caller passes them again before each pass.
+    pub fn follow(&mut self, mut predecessors: Vec<Predecessor>) {
+        if self.workload().is_some_and(|it| it.hold.is_none()) {
+            predecessors = Vec::from_iter(predecessors.into_iter().find(Predecessor::is_a_fault));
+            predecessors.shrink_to_fit();
+        }
+        if std::mem::replace(&mut self.predecessors, predecessors) != self.predecessors {
+            self.notify();
+        }
+    }
+
+    /// Whether any change of another Rollout can matter. If not, only its deletion or an edit of its `spec.after` can.
+    pub fn follows_predecessors(&self) -> bool {
+        !self.predecessors.is_empty()
     }
 
     pub fn answered(&mut self, answer: CheckAnswer) {

@@ -104,21 +104,19 @@ pub(super) fn check_rest(api: &Api, slack: Second) -> Checked {
     {
         let mut pods = api.pods_on(&node.name).iter();
         let agent = pods.find(|it| is_available(api, it, slack) && !it.reads_live_config());
+        // A new pod that has taken its node down has failed, however ready it looks.
+        let agent = agent.filter(|it| node.ready || it.revision != api.revision);
         let is_justified = api.rollout.iter().any(|rollout| {
             let (strategy, release) = (&rollout.spec.strategy, &rollout.status.release);
-            let has_failed = release
-                .iter()
-                .flat_map(|it| &it.slots.failures)
-                .any(|it| it.finding.name == node.name);
             let mut settings = strategy.canary.prepare_node.iter();
             let is_in_time =
                 settings.any(|it| timestamp(api.now - slack) <= it.timeout().after(cordon.since));
             let is_draining = agent.is_some_and(|it| it.revision != api.revision)
                 && is_in_time
                 && (!strategy.paused || release.iter().any(|it| it.rollback));
-            draining += usize::from(is_draining && !cordon.in_service && !has_failed);
+            draining += usize::from(is_draining && !cordon.in_service);
             rollout.metadata.uid == cordon.uid
-                && (cordon.in_service || agent.is_none() || has_failed || is_draining)
+                && (cordon.in_service || agent.is_none() || is_draining)
         });
         require!(
             Undo,

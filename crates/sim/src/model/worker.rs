@@ -290,7 +290,6 @@ impl Driver {
                 .as_ref()
                 .is_some_and(|it| it.rival.is_some());
             worker.assign(self.assignment.clone());
-            worker.follow(self.predecessors.clone());
         }
         while let Some(change) = self.workload.receive(now) {
             worker.workload_changed(change);
@@ -301,6 +300,7 @@ impl Driver {
         while let Some(change) = self.revisions.receive(now) {
             worker.revision_changed(change);
         }
+        worker.follow(self.predecessors.clone());
         self.optional.deliver(worker, now);
         for answer in self.asked.answers(api, skew) {
             worker.answered(answer);

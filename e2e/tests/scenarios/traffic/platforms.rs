@@ -98,10 +98,11 @@ fn a_second_rollout_that_has_taken_one_of_the_services_gives_it_up_and_waits() {
 fn matches_work_on_a_rewritten_prefix_and_a_step_that_the_route_cannot_take_stops_the_first() {
     let rewrite = json!({"type": "URLRewrite", "urlRewrite": {"path": {"type": "ReplacePrefixMatch", "replacePrefixMatch": "/"}}});
     let prefix = |path: String| json!({"path": {"type": "PathPrefix", "value": path}});
-    let many = Vec::from_iter((0..40).map(|it| prefix(format!("/{it}"))));
+    let many = Vec::from_iter((0..39).map(|it| prefix(format!("/{it}"))));
     let rules = json!([
         {"matches": [prefix("/shop".into())], "filters": [rewrite], "backendRefs": [backend("agent", 1)]},
         {"matches": many, "backendRefs": [backend("agent", 1)]},
+        {"matches": [merged(prefix("/shop".into()), json!({"queryParams": [{"name": "as", "value": "csv"}]}))], "backendRefs": [backend("reports", 1)]},
     ]);
     let routed = Routed::with(
         "rewritten",
@@ -121,7 +122,7 @@ fn matches_work_on_a_rewritten_prefix_and_a_step_that_the_route_cannot_take_stop
             .iter()
             .map(|it| items(&it["matches"]).len()),
     );
-    assert_eq!(sizes, [1, 40, 1, 1, 64, 16]);
+    assert_eq!(sizes, [1, 39, 1, 1, 1, 64, 14, 2]);
     routed.finish();
 }
 
@@ -213,7 +214,7 @@ fn weights_stay_within_what_aws_takes_and_come_back_as_written() {
 fn the_copies_of_a_service_keep_its_node_ports_and_traffic_policies_and_follow_it_back() {
     let routed = Routed::new("node-port", Workload::Deployment, Route::Gateway);
     let s = &routed.s;
-    s.apply(&merged(traffic::service(), json!({"spec": {"type": "LoadBalancer", "externalTrafficPolicy": "Local", "internalTrafficPolicy": "Local"}})));
+    s.apply(&merged(traffic::service(), json!({"spec": {"type": "NodePort", "externalTrafficPolicy": "Local", "internalTrafficPolicy": "Local"}})));
     let routed = routed.at_first_gate();
     let (s, copies) = (&routed.s, || {
         let fields = |it: &Value| {
