@@ -96,6 +96,7 @@ fn check_empty(known: Knowledge<'_>, api: &Api, pod: &Pod) -> Checked {
 /// When nothing is happening, a Rollout keeps a node only while it is draining it or the node has no agent.
 pub(super) fn check_rest(api: &Api, slack: Second) -> Checked {
     let is_held = api.workload.iter().any(|it| it.hold.is_some());
+    let stable = (api.rollout.as_ref()).and_then(|it| it.status.stable_revision.as_ref());
     let mut draining = 0;
     for (node, cordon) in api
         .nodes
@@ -104,8 +105,8 @@ pub(super) fn check_rest(api: &Api, slack: Second) -> Checked {
     {
         let mut pods = api.pods_on(&node.name).iter();
         let agent = pods.find(|it| is_available(api, it, slack) && !it.reads_live_config());
-        // A new pod that has taken its node down has failed, however ready it looks.
-        let agent = agent.filter(|it| node.ready || it.revision != api.revision);
+        // An unreleased pod that has taken its node down has failed, however ready it looks.
+        let agent = agent.filter(|it| node.ready || Some(&it.revision) == stable);
         let is_justified = api.rollout.iter().any(|rollout| {
             let (strategy, release) = (&rollout.spec.strategy, &rollout.status.release);
             let mut settings = strategy.canary.prepare_node.iter();
