@@ -66,6 +66,7 @@ fn likeness(pod: &Value) -> Value {
 
 #[test]
 fn a_pinned_pod_is_what_kubernetes_would_have_made_of_the_stable_template() {
+    const ZONE: &str = "topology.kubernetes.io/zone";
     let s = Scenario::exclusive(2);
     let tolerations = json!([{"key": "dedicated", "operator": "Exists"}]);
     let spec = json!({"template": {"spec": {"tolerations": tolerations}}});
@@ -84,6 +85,11 @@ fn a_pinned_pod_is_what_kubernetes_would_have_made_of_the_stable_template() {
             .as_object_mut()
             .unwrap()
             .remove("pod-template-generation");
+        // A later Kubernetes gives each pod the zone of its node.
+        if let Some(zone) = labels.get_mut(ZONE) {
+            let node = s.api().get(&format!("/api/v1/nodes/{node}")).unwrap();
+            *zone = node["metadata"]["labels"][ZONE].clone();
+        }
         assert_eq!(pod["metadata"]["labels"], labels);
     };
 

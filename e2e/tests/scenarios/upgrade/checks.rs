@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tranche_e2e::api::text;
 use tranche_e2e::recording::{PODS, Restored};
 
@@ -110,12 +110,19 @@ pub fn recorded_uids(restored: &Restored, image: &str) -> BTreeSet<String> {
 #[track_caller]
 pub fn assert_ends_as(restored: &Restored, image: &str, outcome: &str, kept: &BTreeSet<String>) {
     let s = &restored.scenario;
-    let mut spec = restored.recorded(&restored.case.kind.kind())[0]["spec"].clone();
+    let recorded = &restored.recorded(&restored.case.kind.kind())[0];
+    let mut spec = recorded["spec"].clone();
     spec["template"]["spec"]["containers"][0]["image"] = image.into();
 
     assert_eq!(s.await_healthy()["lastRelease"]["outcome"], outcome);
 
-    assert_eq!(s.workload()["spec"], spec);
+    // The recorded spec, with any default that this API server has and the recording's had not.
+    let path = s.workload_path();
+    let path = format!("{}?dryRun=All", path.trim_end_matches("/agent"));
+    let asked = json!({"apiVersion": recorded["apiVersion"], "kind": recorded["kind"], "metadata": {"name": "as-asked"}, "spec": spec});
+    let asked = s.api().post(&path, &asked).unwrap();
+    assert_keeps(&asked["spec"], &spec, "the recorded spec");
+    assert_eq!(s.workload()["spec"], asked["spec"]);
     s.assert_only_a_verdicts_guard_is_left();
     s.await_mix(&[(image, PODS)]);
     assert!(!kept.is_empty() && s.uids_with(image).is_superset(kept));

@@ -122,6 +122,27 @@ pub fn config_that_was_rolled_back_stays_out_and_a_fix_is_released(restored: &Re
     assert_eq!(s.kubelets.readers_of("bad"), BTreeSet::new());
 }
 
+/// What an upgrade makes of a recorded Service or route. Only the time of that change is taken from the `stored` one.
+fn migrated(recorded: &Value, stored: &Value) -> Value {
+    let (mut expected, latest) = (recorded.clone(), &stored["metadata"]["annotations"]);
+    let annotations = &mut expected["metadata"]["annotations"];
+    // What the release added is withdrawn from external-dns.
+    if let Some(changed) = annotations.get_mut("tranche.dev/routed-at") {
+        *changed = latest["tranche.dev/routed-at"].clone();
+        annotations["external-dns.alpha.kubernetes.io/controller"] = "tranche".into();
+    }
+    // The weights 95 and 5 become the smallest that give the same share.
+    if recorded["kind"] == "HTTPRoute" {
+        let [mut shares, latest] = [&*annotations, latest]
+            .map(|it| serde_json::from_str::<Value>(text(&it["tranche.dev/traffic"])).unwrap());
+        shares["agent"]["since"] = latest["agent"]["since"].clone();
+        annotations["tranche.dev/traffic"] = shares.to_string().into();
+        let backends = &mut expected["spec"]["rules"][0]["backendRefs"];
+        (backends[0]["weight"], backends[1]["weight"]) = (19.into(), 1.into());
+    }
+    expected
+}
+
 pub fn a_split_keeps_its_share_and_ends_with_the_route_as_written(restored: &Restored) {
     let (s, route) = (&restored.scenario, restored.case.route().unwrap());
     let judge = Judge::start(s, route);
@@ -140,12 +161,9 @@ pub fn a_split_keeps_its_share_and_ends_with_the_route_as_written(restored: &Res
         assert_eq!(stored.len(), recorded.len(), "{resource}");
         for (now, then) in stored.iter().zip(recorded) {
             assert_keeps(&now["metadata"]["uid"], &then["metadata"]["uid"], kind);
-            assert_keeps(
-                &now["metadata"]["annotations"],
-                &then["metadata"]["annotations"],
-                kind,
-            );
-            assert_keeps(&now["spec"], &then["spec"], kind);
+            let (annotations, expected) = (&now["metadata"]["annotations"], migrated(then, now));
+            assert_keeps(annotations, &expected["metadata"]["annotations"], kind);
+            assert_keeps(&now["spec"], &expected["spec"], kind);
         }
     }
     assert_eq!(judge.share(V2), 5);
