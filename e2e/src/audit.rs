@@ -89,7 +89,7 @@ impl Audit {
             .fetch_add(self.refusals().len(), Ordering::Relaxed);
     }
 
-    /// The resource of each request, those for the Lease aside. A watch counts as it begins.
+    /// The verb and resource of each request, those for the Lease aside. A watch counts as it begins.
     pub fn requests(&self) -> Vec<String> {
         self.select(|it| {
             let is_counted = it.stage
@@ -99,7 +99,7 @@ impl Audit {
                     "ResponseComplete"
                 };
             (is_counted && it.object_ref.resource != "leases")
-                .then(|| it.object_ref.resource.clone())
+                .then(|| format!("{} {}", it.verb, it.object_ref.resource))
         })
     }
 

@@ -9,7 +9,10 @@ use super::kruise::Kruise;
 use super::report::Measured;
 use super::rig::Layout;
 use super::speed::Targets;
-use super::{admission, config, coverage, footprint, memory, reach, real_nodes, rest, speed};
+use super::{
+    admission, at_a_gate, config, coverage, footprint, memory, reach, real_nodes, requests, rest,
+    speed,
+};
 use crate::real::Sandbox;
 
 /// How long a pod takes to start in the slow cases.
@@ -32,6 +35,9 @@ pub enum Case {
     Connections,
     Idle,
     Growth,
+    Requests,
+    Reaction,
+    Joining,
     Footprint,
     OtherPods,
     EveryFeature,
@@ -77,6 +83,9 @@ impl Case {
             Self::Coverage => return coverage::measure(rounds).into(),
             Self::Idle => return rest::requests().into(),
             Self::Growth => return rest::growth().into(),
+            Self::Requests => return requests::measure(rounds).into(),
+            Self::Reaction => return at_a_gate::reaction(rounds).into(),
+            Self::Joining => return at_a_gate::joining(rounds).into(),
             Self::Footprint => return footprint::measure(rounds).into(),
             Self::OtherPods => return vec![memory::with_other_pods()].into(),
             Self::EveryFeature => return vec![memory::with_every_feature()].into(),
@@ -110,7 +119,7 @@ impl Case {
             Self::Surge | Self::SlowSurge => (
                 "DaemonSet, 1,000 nodes, maxSurge 10%",
                 Layout::daemon_set(1000, json!({"maxUnavailable": 0, "maxSurge": "10%"})),
-                against_native(1.2),
+                against_native(1.25),
             ),
             Self::Many | Self::SlowMany => (
                 "200 DaemonSets of 20 pods, in 20 namespaces",

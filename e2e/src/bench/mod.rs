@@ -1,6 +1,7 @@
 //! Benchmarks. Every time is a ratio to a baseline that is measured in turn with it.
 
 mod admission;
+mod at_a_gate;
 mod cases;
 mod config;
 mod coverage;
@@ -11,6 +12,7 @@ mod profile;
 mod reach;
 mod real_nodes;
 mod report;
+mod requests;
 mod rest;
 mod rig;
 mod speed;

@@ -24,7 +24,7 @@ pub fn requests() -> Vec<Figure> {
     sleep(Duration::from_secs(60) * MINUTES);
     let made = cluster.audit.requests().split_off(before);
     let a_minute = |count: usize| count as f64 / f64::from(MINUTES);
-    let for_events = made.iter().filter(|it| *it == "events").count();
+    let for_events = made.iter().filter(|it| it.ends_with(" events")).count();
     vec![
         Figure::new(
             "Requests a minute for each of 100 idle Rollouts",

@@ -64,6 +64,7 @@ impl Layout {
 
 pub struct Rig {
     pub layout: Layout,
+    pub nodes: Nodes,
     stopwatch: watch::Sender<Stopwatch>,
     releases: usize,
     kubelets: Kubelets,
@@ -92,7 +93,8 @@ impl Rig {
             made.expect("make a namespace");
         }
         let kubelets = Kubelets::new(cluster.api());
-        Nodes::new(cluster.api(), &kubelets, NAMESPACE).join(layout.nodes);
+        let nodes = Nodes::new(cluster.api(), &kubelets, NAMESPACE);
+        nodes.join(layout.nodes);
         let (stopwatch, mut drive) = (watch::Sender::<Stopwatch>::default(), kubelets.driver());
         let timing = stopwatch.clone();
         let pods = follow(
@@ -110,6 +112,7 @@ impl Rig {
         );
         let mut rig = Self {
             layout,
+            nodes,
             stopwatch,
             releases: 0,
             kubelets,

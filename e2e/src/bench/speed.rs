@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::footprint::peak;
 use super::kruise::{FIRST_WORKLOAD, Kruise};
@@ -24,13 +24,7 @@ enum Turn<'a> {
     Kruise(&'a Kruise),
 }
 
-pub fn measure(
-    name: &str,
-    layout: Layout,
-    targets: Targets,
-    kruise: Option<&Kruise>,
-    rounds: usize,
-) -> Vec<Figure> {
+pub fn five_steps() -> Value {
     let steps = [
         json!(1),
         json!("10%"),
@@ -38,8 +32,17 @@ pub fn measure(
         json!("50%"),
         json!("100%"),
     ];
-    let steps =
-        json!(steps.map(|replicas| json!({"replicas": replicas, "pause": {"duration": 0}})));
+    json!(steps.map(|replicas| json!({"replicas": replicas, "pause": {"duration": 0}})))
+}
+
+pub fn measure(
+    name: &str,
+    layout: Layout,
+    targets: Targets,
+    kruise: Option<&Kruise>,
+    rounds: usize,
+) -> Vec<Figure> {
+    let steps = five_steps();
     let mut rig = Rig::start(layout);
     let [mut native, mut staged, mut theirs] = [(); 3].map(|()| Side::default());
     let (mut writes, mut adoption) = (Vec::new(), Vec::new());

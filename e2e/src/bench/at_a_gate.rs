@@ -1,0 +1,75 @@
+//! What happens to a release that waits at its first gate: its canary fails, or nodes join.
+
+use std::time::Instant;
+
+use serde_json::json;
+
+use super::footprint;
+use super::report::Figure;
+use super::rig::{Layout, NO_PINNING, PODS, Rig};
+use crate::api::{self, text};
+
+const WORKLOADS: usize = 10;
+const JOINING: usize = 500;
+
+/// From just before the status of the crashed canary is written, until a watch shows that its pod is being deleted.
+pub fn reaction(rounds: usize) -> Vec<Figure> {
+    let mut rig = Rig::start_with(&[], footprint::layout(5000));
+    rig.protect(&json!([{"replicas": 1}]));
+    let round = |_| {
+        rig.push();
+        rig.await_ready(1);
+        drop(rig.await_gate(1));
+        rig.take_first_deletion();
+        let api = rig.cluster.api();
+        let rollout = rig.await_rollouts("to be read", |_| true).remove(0);
+        let revision = text(&rollout["status"]["release"]["revision"]);
+        let canaries = format!("{PODS}?labelSelector=controller-revision-hash%3D{revision}");
+        let canary = api.list(&canaries).remove(0);
+        let mut status = canary["status"].clone();
+        status["containerStatuses"][0]["restartCount"] = 5.into();
+        let path = format!("{PODS}/{}/status", text(&canary["metadata"]["name"]));
+        let start = Instant::now();
+        api.patch(&path, api::MERGE, &json!({"status": status}))
+            .expect("crash the canary");
+        rig.await_quiet();
+        (rig.take_first_deletion() - start).as_secs_f64()
+    };
+    let name = "From a canary's failure to its deletion, 5,000 nodes";
+    vec![Figure::new(
+        name,
+        (0..rounds).map(round).collect(),
+        " s",
+        Some(1.0),
+    )]
+}
+
+pub fn joining(rounds: usize) -> Vec<Figure> {
+    let (held, native): (Vec<_>, Vec<_>) = (0..rounds).map(|_| (join(true), join(false))).unzip();
+    let name = "500 nodes join ten DaemonSets, one of them held";
+    vec![Figure::ratio(name, &held, &native, "s", 1.1)]
+}
+
+/// Only pods of the stable image are counted, so a single unreleased pod on a new node makes this time out.
+fn join(with_tranche: bool) -> f64 {
+    let layout = Layout {
+        workloads: WORKLOADS,
+        ..Layout::daemon_set(3, json!({}))
+    };
+    let rig = Rig::start_with(if with_tranche { &[] } else { &[NO_PINNING] }, layout);
+    if with_tranche {
+        rig.protect(&json!([{"replicas": 1}]));
+        let image = json!([{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "registry.example/agent:held"}]);
+        let path = "/apis/apps/v1/namespaces/default/daemonsets/agent-0";
+        (rig.cluster.api())
+            .patch(path, "application/json-patch+json", &image)
+            .expect("change the image");
+        rig.await_rollouts("to reach the gate", |it| {
+            it["metadata"]["name"] != "agent-0" || it["status"]["phase"] == "Paused"
+        });
+    }
+    let start = Instant::now();
+    rig.nodes.join(JOINING);
+    let stable = rig.total() - usize::from(with_tranche) + WORKLOADS * JOINING;
+    (rig.await_ready(stable) - start).as_secs_f64()
+}
