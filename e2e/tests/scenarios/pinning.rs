@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tranche_e2e::api::{items, node_of, text};
+use tranche_e2e::cluster::Cluster;
 use tranche_e2e::manifests::{V1, V2, V3, canary_then_all, rolling_update};
 use tranche_e2e::{Behaviour, Scenario, wait};
 
@@ -66,8 +67,20 @@ fn likeness(pod: &Value) -> Value {
 
 #[test]
 fn a_pinned_pod_is_what_kubernetes_would_have_made_of_the_stable_template() {
+    assert_pinned_pods_are_like_stable_ones(Scenario::exclusive(2));
+}
+
+#[test]
+fn a_pinned_pod_is_what_a_later_kubernetes_would_have_made_too() {
+    assert_pinned_pods_are_like_stable_ones(Scenario::owning(
+        Cluster::start_later(&[]),
+        "fleet",
+        2,
+    ));
+}
+
+fn assert_pinned_pods_are_like_stable_ones(s: Scenario) {
     const ZONE: &str = "topology.kubernetes.io/zone";
-    let s = Scenario::exclusive(2);
     let tolerations = json!([{"key": "dedicated", "operator": "Exists"}]);
     let spec = json!({"template": {"spec": {"tolerations": tolerations}}});
     s.install(&spec, canary_then_all());
