@@ -43,9 +43,7 @@ spec:
                 labelSelector:
                   matchLabels:
                     {{- include "tranche.selector" . | nindent 20 }}
-      # The image names its own user, and OpenShift gives each namespace a range of its own.
       securityContext:
-        runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller
@@ -53,6 +51,9 @@ spec:
           imagePullPolicy: {{ $controller.image.pullPolicy }}
           resources: {{ toJson $controller.resources }}
           securityContext:
+            # The image names its own user, and OpenShift gives each namespace a range of its own.
+            # On the pod, this would keep the usual images of `kubectl debug` from starting.
+            runAsNonRoot: true
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}

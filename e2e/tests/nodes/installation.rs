@@ -44,11 +44,15 @@ fn two_replicas_run_from_the_image_and_the_leaders_node_goes_last() {
         ));
         assert_says(&refused.failed(1), &["insufficient quota"]);
 
-        let visit = format!(
-            "kubectl debug -n tranche-system {leader} --image={V1} --profile=general --attach -q -- sh -c"
-        );
-        let over_ipv6 = s.sh(&format!("{visit} 'wget -qO- http://[::1]:9478/metrics; sleep 2' >/dev/null; kubectl logs -n tranche-system {leader} --all-containers"));
-        assert_says(&over_ipv6.ok(), &["tranche_"]);
+        // With --attach, kubectl can wait for ever on a container that does not start.
+        s.sh(&format!(
+            "kubectl debug -n tranche-system {leader} --image={V1} --profile=general -c visit -- sh -c 'wget -qO- http://[::1]:9478/metrics'"
+        ))
+        .ok();
+        wait::until("the metrics to be read over IPv6", || {
+            let log = s.sh(&format!("kubectl logs -n tranche-system {leader} -c visit"));
+            log.code == 0 && log.ok().contains("tranche_")
+        });
 
         s.set_image(V2);
         s.await_gate(1);
