@@ -16,6 +16,11 @@ const JOINING: usize = 500;
 pub fn reaction(rounds: usize) -> Vec<Figure> {
     let mut rig = Rig::start_with(&[], footprint::layout(5000));
     rig.protect(&json!([{"replicas": 1}]));
+    let rolls_back = json!({"spec": {"strategy": {"canary": {"onFailure": "Rollback"}}}});
+    let path = "/apis/tranche.dev/v1beta1/namespaces/default/rollouts/agent-0";
+    (rig.cluster.api())
+        .patch(path, api::MERGE, &rolls_back)
+        .expect("ask for rollbacks");
     let round = |_| {
         rig.push();
         rig.await_ready(1);
