@@ -15,7 +15,7 @@ use hyper_util::client::legacy::{self, Builder};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 use tower::{BoxError, ServiceBuilder, service_fn};
 use tower_http::timeout::TimeoutBody;
@@ -76,12 +76,19 @@ fn connector(config: &Config) -> anyhow::Result<Connector> {
 }
 
 /// Follows each frame with an empty one. `kube` keeps the last frame of a watch until the next comes,
-/// and a frame keeps the whole buffer that it was read into.
+/// and a frame keeps the whole buffer that it was read into. A change of `end` ends the body.
 fn releasing<B: hyper::body::Body<Data = Bytes>>(
     body: B,
+    end: Option<watch::Receiver<()>>,
 ) -> impl hyper::body::Body<Data = Bytes, Error = B::Error> {
     let and_empty = |frame| stream::iter([frame, Ok(Frame::data(Bytes::new()))]);
-    StreamBody::new(BodyStream::new(body).flat_map(and_empty))
+    let ended = async {
+        match end {
+            Some(mut end) => _ = end.changed().await,
+            None => std::future::pending().await,
+        }
+    };
+    StreamBody::new(BodyStream::new(body).flat_map(and_empty).take_until(ended))
 }
 
 /// Each open stream holds a reference to its transport, which so counts them.
@@ -114,15 +121,18 @@ impl Pool {
         };
         let transport = self.with_room();
         let answer = timeout(LONGEST_SILENCE, transport.request(request)).await;
-        // A new connection may lead to another server. The streams that are open run to their ends.
+        // A new connection may lead to another server. The streams that are open run to their ends, except for those that
+        // have no end. Their readers resume them.
+        let end = is_endless.then(|| transport.retired.subscribe());
         let retire = move |error: BoxError| {
+            transport.retired.send_replace(());
             self.transports().retain(|it| !Arc::ptr_eq(it, &transport));
             error
         };
         let response = answer
             .map_err(|late| retire(late.into()))?
             .map_err(|error| retire(error.into()))?;
-        Ok(response.map(|body| releasing(TimeoutBody::new(silence, body)).map_err(retire)))
+        Ok(response.map(|body| releasing(TimeoutBody::new(silence, body), end).map_err(retire)))
     }
 
     fn transports(&self) -> MutexGuard<'_, Vec<Arc<Transport>>> {
@@ -150,6 +160,7 @@ struct Transport {
     client: legacy::Client<Connector, Body>,
     /// Closed once there has been a connection. Until then, each request would make its own.
     connecting: Semaphore,
+    retired: watch::Sender<()>,
 }
 
 impl Transport {
@@ -168,6 +179,7 @@ impl Transport {
         Self {
             client,
             connecting: Semaphore::new(1),
+            retired: watch::Sender::default(),
         }
     }
 
@@ -208,7 +220,7 @@ mod tests {
         let mut frame = Some(Ok::<_, Infallible>(Frame::data(buffer.clone())));
         let server = service_fn(move |_: Request<Body>| {
             let frames = stream::iter(frame.take()).chain(stream::pending());
-            async { Ok::<_, Infallible>(Response::new(releasing(StreamBody::new(frames)))) }
+            async { Ok::<_, Infallible>(Response::new(releasing(StreamBody::new(frames), None))) }
         });
         let client = Client::new(server, "default");
         let events = client.request_events::<Value>(Request::new(Vec::new()));
@@ -218,5 +230,17 @@ mod tests {
         assert!(events.next().now_or_never().is_none());
 
         assert!(buffer.is_unique());
+    }
+
+    #[tokio::test]
+    async fn an_endless_watch_ends_when_its_transport_is_retired() {
+        let retired = watch::Sender::default();
+        let silence = StreamBody::new(stream::pending::<Result<_, Infallible>>());
+        let mut body = Box::pin(releasing(silence, Some(retired.subscribe())));
+        assert!(body.frame().now_or_never().is_none());
+
+        retired.send_replace(());
+
+        assert!(body.frame().await.is_none());
     }
 }

@@ -34,10 +34,11 @@ use crate::leader::Election;
 use crate::metrics::METRICS;
 
 const CONCURRENT_REQUESTS: usize = 8;
-/// A review looks at every workload, so the rest after one grows with its cost. Reviews then take a twentieth of the
-/// time at most, however many changes there are.
-const REST_PER_REVIEW: u32 = 20;
+/// A review looks at every workload, so the rest after one grows with its cost. A review of 1,000 workloads takes
+/// a few milliseconds, and so is repeated about once a second, however many changes there are.
+const REST_PER_REVIEW: u32 = 400;
 const SHORTEST_REST: Duration = Duration::from_millis(50);
+const LONGEST_REST: Duration = Duration::from_secs(2);
 /// How long until a write that failed is tried again, and a ConfigMap that could not be read is looked for again.
 const RETRY: Duration = Duration::from_secs(10);
 const REREAD: Duration = Duration::from_secs(60);
@@ -88,7 +89,7 @@ impl Keeper {
         loop {
             let started = Instant::now();
             let review = self.review();
-            let rest = (started.elapsed() * REST_PER_REVIEW).max(SHORTEST_REST);
+            let rest = (started.elapsed() * REST_PER_REVIEW).clamp(SHORTEST_REST, LONGEST_REST);
             let wake = OptionFuture::from(review.map(|review| self.carry_out(review)))
                 .await
                 .flatten();

@@ -1,71 +1,89 @@
 //! Every Rollout by its name, for the workers whose Rollouts release after others.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use tokio::sync::watch;
 use tranche_api::Rollout;
-use tranche_planner::view::predecessors::{self, Predecessor};
+use tranche_planner::view::predecessors;
+use tranche_planner::worker::Worker;
 
+/// By namespace and name. It has only the namespaces in which some Rollout follows another.
 type Index = HashMap<String, HashMap<String, Arc<Rollout>>>;
+/// For each namespace, the Rollouts whose order [may have a fault](predecessors::in_doubt).
+type Doubts = HashMap<String, BTreeSet<String>>;
 
 #[derive(Clone, Default)]
 pub struct Order {
     index: watch::Sender<Index>,
-    /// Changes when a Rollout is deleted, or its `spec.after` is edited.
-    edits: watch::Sender<()>,
+    doubts: watch::Sender<Doubts>,
 }
 
 impl Order {
     pub fn update<'a>(&self, rollouts: impl Iterator<Item = &'a Arc<Rollout>> + Clone) {
         let mut index = Index::new();
-        let is_used = rollouts.clone().any(|it| !it.spec.after.is_empty());
-        for rollout in rollouts.filter(|_| is_used) {
-            let of_namespace = index.entry(rollout.metadata.namespace.clone()).or_default();
-            of_namespace.insert(rollout.metadata.name.clone(), rollout.clone());
+        for follower in rollouts.clone().filter(|it| !it.spec.after.is_empty()) {
+            index
+                .entry(follower.metadata.namespace.clone())
+                .or_default();
         }
-        let before = self.index.send_replace(index);
-        let index = self.index.borrow();
-        let is_edited = |old: &Arc<Rollout>| {
-            find(&index, &old.metadata.namespace, &old.metadata.name)
-                .is_none_or(|new| new.spec.after != old.spec.after)
-        };
-        if before.values().flat_map(HashMap::values).any(is_edited) {
-            self.edits.send_replace(());
+        for rollout in rollouts {
+            if let Some(of_namespace) = index.get_mut(&rollout.metadata.namespace) {
+                of_namespace.insert(rollout.metadata.name.clone(), rollout.clone());
+            }
         }
+        let mut doubts = Doubts::from_iter(index.iter().map(|(namespace, rollouts)| {
+            let in_doubt = predecessors::in_doubt(rollouts.values().map(Arc::as_ref));
+            (namespace.clone(), in_doubt)
+        }));
+        doubts.retain(|_, in_doubt| !in_doubt.is_empty());
+        self.index.send_replace(index);
+        self.doubts
+            .send_if_modified(|known| std::mem::replace(known, doubts) != *known);
     }
 
     pub fn subscribe(&self) -> Follower {
         Follower {
             index: self.index.subscribe(),
-            edits: self.edits.subscribe(),
+            doubts: self.doubts.subscribe(),
         }
     }
-}
-
-fn find<'a>(index: &'a Index, namespace: &str, name: &str) -> Option<&'a Rollout> {
-    Some(index.get(namespace)?.get(name)?)
 }
 
 pub struct Follower {
     index: watch::Receiver<Index>,
-    edits: watch::Receiver<()>,
+    doubts: watch::Receiver<Doubts>,
 }
 
 impl Follower {
-    /// Waits for any change of any Rollout or else, unless `closely`, for one that could break the order.
-    pub async fn changed(&mut self, closely: bool) -> Option<()> {
-        match closely {
-            true => self.index.changed().await.ok(),
-            false => self.edits.changed().await.ok(),
+    /// Whether the worker has to know of every change of every Rollout.
+    fn follows_closely(&self, worker: &Worker) -> bool {
+        let meta = &worker.rollout().metadata;
+        let doubts = self.doubts.borrow();
+        worker.needs_predecessors()
+            || doubts
+                .get(&meta.namespace)
+                .is_some_and(|it| it.contains(&meta.name))
+    }
+
+    /// Waits for a change that could matter to `worker`.
+    pub fn changed(&mut self, worker: &Worker) -> impl Future<Output = Option<()>> + use<'_> {
+        let closely = self.follows_closely(worker);
+        async move {
+            tokio::select! {
+                changed = self.index.changed(), if closely => changed.ok(),
+                changed = self.doubts.changed() => changed.ok(),
+            }
         }
     }
 
-    pub fn predecessors_of(&mut self, rollout: &Rollout) -> Vec<Predecessor> {
-        self.edits.mark_unchanged();
-        let index = self.index.borrow_and_update();
-        predecessors::of(rollout, |name| {
-            find(&index, &rollout.metadata.namespace, name)
-        })
+    /// Gives the worker its predecessors. An idle one whose order is sound gets none, so a long chain costs nothing at rest.
+    pub fn tell(&mut self, worker: &mut Worker) {
+        self.doubts.mark_unchanged();
+        let closely = self.follows_closely(worker);
+        let (index, rollout) = (self.index.borrow_and_update(), worker.rollout());
+        let find = |name: &str| Some(&**index.get(&rollout.metadata.namespace)?.get(name)?);
+        let found = closely.then(|| predecessors::of(rollout, find));
+        worker.follow(found.unwrap_or_default());
     }
 }

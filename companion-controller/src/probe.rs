@@ -20,8 +20,9 @@ use tranche_protocol::text::excerpt;
 use crate::executor::describe;
 use crate::vouchers::{Ticket, Vouchers};
 
-/// How often a protected workload asks whether it needs a probe.
-const WHILE_PROTECTED: Duration = Duration::from_secs(30);
+/// How often a protected workload asks whether it needs a probe. With the life of another's answer and the timeout
+/// below, this has to stay under two minutes.
+const WHILE_PROTECTED: Duration = Duration::from_secs(20);
 const WHILE_UNPROTECTED: Duration = Duration::from_secs(8);
 /// Longer than any admission webhook may take.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(35);

@@ -20,7 +20,7 @@ use tranche_client::reflector::{AtRest, Changes, Reflector};
 use tranche_client::versions::Lists;
 use tranche_planner::coverage::objects::Installation;
 use tranche_planner::objects::{Object, Refusal};
-use tranche_planner::worker::{Assignment, Cache, assignments};
+use tranche_planner::worker::{Assignment, Cache, Change, assignments};
 use tranche_protocol::names;
 
 use crate::checks::prometheus::Prometheus;
@@ -41,8 +41,9 @@ use crate::worker::{self, Context};
 
 const LONGEST_WAIT_FOR_RULES: Duration = Duration::from_secs(2);
 /// After it has looked at every Rollout, the supervisor rests this many times as long, but no longer than `LONGEST_REST`.
-const REST_PER_WORK: u32 = 50;
-const LONGEST_REST: Duration = Duration::from_millis(200);
+/// A worker hears of a change to its own Rollout at once all the same.
+const REST_PER_WORK: u32 = 400;
+const LONGEST_REST: Duration = Duration::from_secs(1);
 
 /// A Rollout by UID. One whose spec cannot be read is logged and left out, as failing the whole watch
 /// for it would stall the others.
@@ -90,6 +91,38 @@ impl Object for Entry {
 struct Running {
     inbox: watch::Sender<Option<Assignment>>,
     _task: JoinSet<()>,
+}
+
+/// By the UID of each one's Rollout.
+type Workers = HashMap<String, Running>;
+
+/// The watch of the Rollouts.
+struct Watched {
+    changes: Changes<Entry>,
+    cache: Cache<Entry>,
+}
+
+impl Watched {
+    /// Caches the next change, and tells the one worker that it concerns. Returns whether it could alter a decision.
+    async fn next_change(&mut self, workers: &Workers) -> bool {
+        let change = self.changes.next().await;
+        match &change {
+            Change::Init => workers
+                .values()
+                .for_each(|it| drop(it.inbox.send_replace(None))),
+            Change::Apply(Entry {
+                uid,
+                rollout: Some(rollout),
+                ..
+            }) if let Some(running) = workers.get(uid) => {
+                running
+                    .inbox
+                    .send_if_modified(|known| known.as_mut().is_some_and(|it| it.renew(rollout)));
+            }
+            _ => {}
+        }
+        self.cache.apply(change)
+    }
 }
 
 /// Runs until it is dropped, which stops every worker.
@@ -190,10 +223,13 @@ fn installation(settings: &Settings, client: &Client) -> Installation {
 
 async fn supervise(context: Context, shared: &watch::Sender<Rollouts>) {
     let client = &context.client;
-    let mut rollouts = Reflector::<Entry>::new(
-        api(client, None, names::API_VERSION, "Rollout"),
-        Config::default(),
-    );
+    let mut rollouts = Watched {
+        changes: Changes::new(
+            api(client, None, names::API_VERSION, "Rollout"),
+            Config::default(),
+        ),
+        cache: Cache::default(),
+    };
     let opted_in = |kind: &Kind| {
         let config = Config::default().labels(names::ROLLOUT_LABEL);
         let workloads =
@@ -203,11 +239,11 @@ async fn supervise(context: Context, shared: &watch::Sender<Rollouts>) {
     let mut labelled: Vec<_> = context.kinds.iter().map(opted_in).collect();
     let (mut workers, mut rested) = (HashMap::new(), Instant::now());
     loop {
-        let mut news = next_change(&mut rollouts, &mut labelled).await;
+        let mut news = next_change(&mut rollouts, &mut labelled, &workers).await;
         // What follows looks at every Rollout, so it is done once for all the changes that come during a rest.
         tokio::select! {
             biased;
-            () = async { loop { news |= next_change(&mut rollouts, &mut labelled).await } } => {}
+            () = async { loop { news |= next_change(&mut rollouts, &mut labelled, &workers).await } } => {}
             () = sleep_until(rested) => {}
         }
         let began = Instant::now();
@@ -238,13 +274,14 @@ async fn supervise(context: Context, shared: &watch::Sender<Rollouts>) {
 
 /// Whether the change could alter a decision. If cancelled, it has lost none.
 async fn next_change(
-    rollouts: &mut Reflector<Entry>,
+    rollouts: &mut Watched,
     labelled: &mut [(Kind, Reflector<Labelled>, Reported)],
+    workers: &Workers,
 ) -> bool {
     let of_workloads = labelled
         .iter_mut()
         .map(|(_, it, _)| it.next_change().boxed());
-    select_all(of_workloads.chain([rollouts.next_change().boxed()]))
+    select_all(of_workloads.chain([rollouts.next_change(workers).boxed()]))
         .await
         .0
 }
@@ -257,11 +294,9 @@ fn readable(rollouts: &Cache<Entry>) -> impl Iterator<Item = &Arc<Rollout>> + Cl
 }
 
 /// Gives each Rollout's worker, by UID, its latest assignment.
-fn assign(context: &Context, rollouts: &Cache<Entry>, workers: &mut HashMap<String, Running>) {
+fn assign(context: &Context, rollouts: &Cache<Entry>, workers: &mut Workers) {
     if !rollouts.synced {
-        return workers
-            .values()
-            .for_each(|running| drop(running.inbox.send_replace(None)));
+        return;
     }
     workers.retain(|uid, _| {
         let stays = rollouts
@@ -298,13 +333,13 @@ fn start(context: &Context, rollout: &Arc<Rollout>) -> Running {
         .releases
         .send_if_modified(|all| all.note(rollout, &rollout.status, &[]));
     let (inbox, receiver) = watch::channel(None);
-    let (context, rollout) = (context.clone(), rollout.clone());
+    let context = context.clone();
     let span = info_span!(
         "rollout",
         namespace = rollout.metadata.namespace,
         rollout = rollout.metadata.name
     );
-    let worker = move || worker::run(context.clone(), rollout.clone(), receiver.clone());
+    let worker = move || worker::run(context.clone(), receiver.clone());
     let mut task = JoinSet::new();
     task.spawn(restart::on_panic(worker).instrument(span));
     Running { inbox, _task: task }

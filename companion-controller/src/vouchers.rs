@@ -95,14 +95,16 @@ mod tests {
     #[test]
     fn an_answer_serves_its_peers_for_a_minute_and_only_those_that_were_answered_under_the_same_configuration()
      {
-        let of = |key: &str| {
+        let of = |key: &str, version: &str| {
             let term = serde_json::json!({"key": key, "operator": "NotIn", "values": ["a"]});
             Some(Arc::new(Configuration {
                 name: String::new(),
+                version: version.into(),
                 webhooks: serde_json::json!([{"namespaceSelector": {"matchExpressions": [term]}}]),
             }))
         };
-        let (by_name, by_label) = (of("kubernetes.io/metadata.name"), of("team"));
+        let (by_name, by_label) = (of("kubernetes.io/metadata.name", "1"), of("team", "1"));
+        let edited_and_undone = of("kubernetes.io/metadata.name", "3");
         for (then, now, peer, own_age, peers_age, is_served) in [
             (
                 &by_name,
@@ -130,6 +132,14 @@ mod tests {
             ),
             (&by_name, &by_name, (Kind::Deployment, "own"), 600, 0, false),
             (&by_name, &by_label, (Kind::DaemonSet, "own"), 600, 0, false),
+            (
+                &by_name,
+                &edited_and_undone,
+                (Kind::DaemonSet, "own"),
+                600,
+                0,
+                false,
+            ),
             (&by_label, &by_label, (Kind::DaemonSet, "own"), 600, 0, true),
             (
                 &by_label,

@@ -92,7 +92,23 @@ struct Driver {
 }
 
 /// Looks after one Rollout until its inbox is closed.
-pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
+pub async fn run(context: Context, mut inbox: Inbox) {
+    let first = inbox.wait_for(Option::is_some).await.ok();
+    let Some(rollout) = first.and_then(|it| Some(it.as_ref()?.rollout.clone())) else {
+        return;
+    };
+    let mut driver = driver(context, rollout, inbox);
+    while driver.await_pass().await.is_some() {
+        // Boxed, so that it takes no memory between passes.
+        if timeout(LONGEST_PASS, driver.pass().boxed()).await.is_err() {
+            warn!("the API server did not answer");
+            driver.worker.abandon_pass(uptime());
+        }
+        driver.notifier.send_next(&driver.worker);
+    }
+}
+
+fn driver(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) -> Driver {
     let subject = &rollout.spec.workload_ref;
     let managed = context.kinds.contains(&subject.kind);
 
@@ -128,7 +144,7 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
     );
     let at_rest: AtRest = Arc::new(move || !held.borrow().contains(&key));
     inbox.mark_changed();
-    let mut driver = Driver {
+    Driver {
         executor: Executor::new(
             &context.client,
             context.election.clone(),
@@ -169,13 +185,6 @@ pub async fn run(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) {
         at_rest,
         context,
         inbox,
-    };
-    while driver.await_pass().await.is_some() {
-        if timeout(LONGEST_PASS, driver.pass()).await.is_err() {
-            warn!("the API server did not answer");
-            driver.worker.abandon_pass(uptime());
-        }
-        driver.notifier.send_next(&driver.worker);
     }
 }
 
@@ -209,8 +218,8 @@ impl Driver {
                 open.ok()?;
                 worker.assign(self.inbox.borrow_and_update().clone());
             }
-            Some(()) = self.order.changed(worker.follows_predecessors()), if !worker.rollout().spec.after.is_empty() => {
-                worker.follow(self.order.predecessors_of(worker.rollout()));
+            Some(()) = self.order.changed(worker), if !worker.rollout().spec.after.is_empty() => {
+                self.order.tell(worker);
             }
             change = self.workload.next() => worker.workload_changed(change),
             change = self.pods.next() => worker.pod_changed(change),
@@ -275,8 +284,7 @@ impl Driver {
     }
 
     fn begin_pass(&mut self) {
-        self.worker
-            .follow(self.order.predecessors_of(self.worker.rollout()));
+        self.order.tell(&mut self.worker);
         let (nodes, refusals) = (self.context.nodes.borrow(), self.context.refusals.borrow());
         let (critical_nodes, rules) = (
             self.context.critical_nodes.borrow(),

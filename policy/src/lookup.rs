@@ -8,15 +8,23 @@ use tranche_protocol::selector::Labels;
 pub type Reader<'a> = &'a dyn Fn(&str, &Value) -> Option<Vec<u8>>;
 
 /// One object, read afresh and not from Kubewarden's cache. `namespace` is empty for a kind that has none.
-pub fn get(
+///
+/// That cache has one lock for all objects, and keeps it while it asks the API server. One slow read would make every
+/// new pod's policy time out, and so fail open.
+pub fn get(read: Reader, resource: [&str; 2], namespace: &str, name: &str) -> Option<Value> {
+    serde_json::from_str(&get_text(read, resource, namespace, name)?).ok()
+}
+
+/// Likewise, as JSON.
+pub fn get_text(
     read: Reader,
     [api_version, kind]: [&str; 2],
     namespace: &str,
     name: &str,
-) -> Option<Value> {
+) -> Option<String> {
     let namespace = Some(namespace).filter(|it| !it.is_empty());
     let request = json!({"api_version": api_version, "kind": kind, "name": name, "namespace": namespace, "disable_cache": true});
-    serde_json::from_slice(&read("get_resource", &request)?).ok()
+    String::from_utf8(read("get_resource", &request)?).ok()
 }
 
 /// The list of a kind that has no namespace, as JSON. Kubewarden keeps the metadata of each object, and these fields.

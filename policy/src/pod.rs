@@ -20,20 +20,21 @@ pub fn is_selected(payload: &Json<'_>) -> bool {
 
 /// The pod to create in place of the one that is asked for.
 pub fn mutate<'a>(mut payload: Json<'a>, read: Reader) -> Option<Json<'a>> {
-    let pinned = is_on(&payload, PIN_STABLE).then(|| payload.get(&["request"]).ok()?);
-    let pinned = pinned
-        .flatten()
-        .and_then(|request| pin::pod_instead(&request, read));
-    if !is_on(&payload, STAGE_CONFIG)
-        || !payload.says(&["request", "operation"], "CREATE")
+    if !payload.says(&["request", "operation"], "CREATE")
         || !payload.says(&["request", "kind", "kind"], "Pod")
     {
-        return pinned.map(Json::Leaf);
+        return None;
     }
     let namespace: Option<String> = payload.get(&["request", "namespace"]).ok().flatten();
     let namespace = namespace.unwrap_or_default();
+    let pod = payload.take(&["request", "object"])?;
+    let pinned = is_on(&payload, PIN_STABLE).then(|| pin::pod_instead(&pod, &namespace, read));
+    let pinned = pinned.flatten();
+    if !is_on(&payload, STAGE_CONFIG) {
+        return pinned.map(Json::Leaf);
+    }
     let Some(pinned) = pinned else {
-        return stage(payload.take(&["request", "object"])?, &namespace);
+        return stage(pod, &namespace);
     };
     let text = pinned.to_string();
     let staged =

@@ -27,6 +27,8 @@ pub fn policy_of(configuration: &str) -> Option<&str> {
 #[derive(Debug, PartialEq)]
 pub struct Configuration {
     pub name: String,
+    /// Its `resourceVersion`, which tells an edit that was undone from no edit.
+    pub version: Value,
     pub webhooks: Value,
 }
 
@@ -57,6 +59,7 @@ pub async fn read(client: &Client) -> Result<Option<Configuration>> {
         if let Some(mut found) = find::<Value>(&configurations, &name).await? {
             return Ok(Some(Configuration {
                 name,
+                version: found["metadata"]["resourceVersion"].take(),
                 webhooks: found["webhooks"].take(),
             }));
         }

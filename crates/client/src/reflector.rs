@@ -107,7 +107,7 @@ fn changes<T: Watched>(
     };
     let state = (
         start(Duration::ZERO),
-        start,
+        Box::new(start),
         url,
         Backoff::up_to(Duration::from_secs(10)),
     );

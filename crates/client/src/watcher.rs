@@ -66,7 +66,8 @@ pub(crate) fn list_and_watch<T: Object + DeserializeOwned + Send>(
     at_rest: Option<AtRest>,
 ) -> impl Stream<Item = Result<Change<T>>> + Send + use<T> {
     let (labels, fields) = (&config.label_selector, &config.field_selector);
-    let watcher = Watcher {
+    // Boxed, or each future that it moves through would keep room for it.
+    let watcher = Box::new(Watcher {
         client: api.clone().into_client(),
         requests: Request::new(api.resource_url()),
         list: ListParams {
@@ -84,7 +85,7 @@ pub(crate) fn list_and_watch<T: Object + DeserializeOwned + Send>(
         version: String::new(),
         stage: Stage::ToList { token: None },
         at_rest,
-    };
+    });
     let changes = stream::try_unfold(watcher, |mut watcher| async {
         loop {
             if let Some(change) = watcher.step().await? {

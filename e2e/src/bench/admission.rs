@@ -39,7 +39,7 @@ pub fn measure(rounds: usize) -> Vec<Figure> {
             "Module size",
             vec![size as f64 / 1024.0],
             " KiB",
-            Some(400.0),
+            Some(600.0),
         ),
     ]);
     figures

@@ -10,8 +10,8 @@ use super::report::Measured;
 use super::rig::Layout;
 use super::speed::Targets;
 use super::{
-    admission, at_a_gate, config, coverage, footprint, memory, reach, real_nodes, requests, rest,
-    speed,
+    admission, at_a_gate, commands, config, coverage, features, footprint, memory, reach,
+    real_nodes, requests, rest, speed,
 };
 use crate::real::Sandbox;
 
@@ -43,6 +43,9 @@ pub enum Case {
     EveryFeature,
     Config,
     Coverage,
+    Commands,
+    Features,
+    Largest,
     KruiseMemory,
     RealNodes,
 }
@@ -81,6 +84,9 @@ impl Case {
             Self::Policy => return admission::measure(rounds).into(),
             Self::Config => return config::measure(rounds).into(),
             Self::Coverage => return coverage::measure(rounds).into(),
+            Self::Commands => return Measured::Table(commands::measure(rounds)),
+            Self::Features => return Measured::Table(features::measure(rounds)),
+            Self::Largest => return at_a_gate::largest().into(),
             Self::Idle => return rest::requests().into(),
             Self::Growth => return rest::growth().into(),
             Self::Requests => return requests::measure(rounds).into(),

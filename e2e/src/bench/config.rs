@@ -7,7 +7,7 @@ use serde_json::json;
 use super::admission::{against_baseline, deploy_beside_baseline};
 use super::footprint::peak;
 use super::report::Figure;
-use super::rig::variables;
+use super::rig::{POD_POLICY, variables};
 use crate::api;
 use crate::cluster::Cluster;
 use crate::manifests::canary_then_all;
@@ -29,14 +29,13 @@ pub fn measure(rounds: usize) -> Vec<Figure> {
         "uid": "1", "kind": {"group": "", "version": "v1", "kind": "Pod"}, "resource": {"group": "", "version": "v1", "resource": "pods"},
         "namespace": "fleet", "operation": "CREATE", "userInfo": {"username": "admin"}, "object": pod, "dryRun": false,
     }});
-    let policy = "tranche-pin-stable";
-    deploy_beside_baseline(s.cluster(), s.cluster().policy(policy));
+    deploy_beside_baseline(s.cluster(), s.cluster().policy(POD_POLICY));
     figures.extend(against_baseline(
         s.cluster(),
-        policy,
+        POD_POLICY,
         "Staging a pod of",
         &review,
-        1.5,
+        1.4,
         rounds,
     ));
     figures

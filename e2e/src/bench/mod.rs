@@ -3,8 +3,10 @@
 mod admission;
 mod at_a_gate;
 mod cases;
+mod commands;
 mod config;
 mod coverage;
+mod features;
 mod footprint;
 mod kruise;
 mod memory;

@@ -7,7 +7,6 @@ use serde_json::json;
 use tokio::sync::watch;
 
 use super::report::{Figure, median};
-use super::rig::NO_PINNING;
 use crate::api::{condition, node_of};
 use crate::follow::{Change, follow};
 use crate::manifests::V1;
@@ -19,7 +18,7 @@ const NODES: usize = 4;
 const PULL: Duration = Duration::from_secs(10);
 
 pub fn measure(sandbox: &Sandbox, rounds: usize) -> Vec<Figure> {
-    let s = Scenario::real(sandbox, NODES, &[NO_PINNING]);
+    let s = Scenario::real(sandbox, NODES, &[]);
     let mut registry = SlowRegistry::start(sandbox, PULL);
     s.apply(&s.agent(V1, &json!({})));
     s.await_rolled_out();
@@ -46,14 +45,14 @@ pub fn measure(sandbox: &Sandbox, rounds: usize) -> Vec<Figure> {
             &staged.seconds,
             &native.seconds,
             "s",
-            0.8,
+            0.45,
         ),
         Figure::ratio(
             "↳ a node's time with no ready agent",
             &staged.outage,
             &native.outage,
             "s",
-            0.3,
+            0.09,
         ),
     ]
 }

@@ -12,10 +12,7 @@ const PODS: usize = 20;
 
 /// A native update deletes each pod too, so those requests are left out.
 pub fn measure(rounds: usize) -> Vec<Figure> {
-    let mut rig = Rig::start_with(
-        &[],
-        Layout::daemon_set(PODS, json!({"maxUnavailable": "10%"})),
-    );
+    let mut rig = Rig::start(Layout::daemon_set(PODS, json!({"maxUnavailable": "10%"})));
     rig.protect(&five_steps());
     let (mut counts, mut last) = (Vec::new(), Vec::new());
     for _ in 0..rounds {

@@ -20,8 +20,8 @@ use crate::{manifests, wait};
 /// The first workload's namespace, and the name of the fleet of nodes.
 pub const NAMESPACE: &str = "default";
 pub const PODS: &str = "/api/v1/namespaces/default/pods";
-/// The chart value under which a native update calls no policy, and so is a fair baseline.
-pub const NO_PINNING: &str = "pinStable.enabled=false";
+/// The policy that each new pod of a DaemonSet passes. A native update is a fair baseline only without it.
+pub const POD_POLICY: &str = "tranche-pin-stable";
 const TRANCHE: &str = "/apis/tranche.dev/v1beta1";
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(1200);
 
@@ -73,14 +73,15 @@ pub struct Rig {
 }
 
 impl Rig {
-    /// Returns once every pod runs.
+    /// Installs the chart with its default values, and returns once every pod runs. No pod passes a policy until there is a Rollout.
     pub fn start(layout: Layout) -> Self {
-        Self::start_with(&[NO_PINNING], layout)
+        Self::start_with(&[], layout)
     }
 
     /// Likewise, with these chart values and otherwise the defaults.
     pub fn start_with(values: &[&str], layout: Layout) -> Self {
         let cluster = Cluster::start(values);
+        cluster.kubewarden.register(POD_POLICY, false);
         let tuning = cluster.api().post(
             "/api/v1/namespaces/default/configmaps",
             &settings("tuning", "one"),
@@ -261,14 +262,15 @@ impl Rig {
             "/apis/apps/v1/{}?labelSelector=app.kubernetes.io/name%3Dagent",
             self.resource()
         );
-        wait::until("the workloads to settle", || {
-            api.list(&workloads).iter().all(|workload| {
+        wait::within(RELEASE_TIMEOUT, "the workloads to settle", || {
+            let is_settled = api.list(&workloads).iter().all(|workload| {
                 let (status, all) = (&workload["status"], self.layout.replicas);
                 let updated = (status["updatedNumberScheduled"] == all
                     && status["numberAvailable"] == all)
                     || (status["updatedReplicas"] == all && status["replicas"] == all);
                 updated && status["observedGeneration"] == workload["metadata"]["generation"]
-            })
+            });
+            is_settled.then_some(())
         });
         self.await_rollouts("to be healthy", |rollout| {
             rollout["status"]["phase"] == "Healthy"
@@ -285,14 +287,21 @@ impl Rig {
 
     /// Gives every workload a Rollout with these steps.
     pub fn protect(&self, steps: &Value) {
+        self.protect_with(steps, &json!({}));
+    }
+
+    /// Likewise, with these further fields in its spec.
+    pub fn protect_with(&self, steps: &Value, spec: &Value) {
+        self.cluster.kubewarden.register(POD_POLICY, true);
         self.apply_each(TRANCHE, "rollouts", |name| { let own = json!({"metadata": {"name": name}, "spec": {"workloadRef": {"kind": self.layout.kind, "name": name}}});
-            manifests::merged(manifests::rollout(steps.clone()), own)
+            manifests::merged(manifests::merged(manifests::rollout(steps.clone()), own), json!({"spec": spec}))
         });
         self.await_quiet();
     }
 
-    /// Deletes the Rollouts, so that Tranche does not so much as watch.
+    /// Deletes the Rollouts and the pod policy's webhook, so that Tranche does not so much as watch.
     pub fn unprotect(&self) {
+        self.cluster.kubewarden.register(POD_POLICY, false);
         for namespace in self.layout.namespaces() {
             let rollouts = format!("{TRANCHE}/namespaces/{namespace}/rollouts");
             self.cluster

@@ -121,6 +121,21 @@ impl Kubewarden {
         }
     }
 
+    /// Removes or restores the webhook of one policy that is deployed, and leaves its server running.
+    pub(crate) fn register(&self, name: &str, is_called: bool) {
+        let policies = self.policies.lock().unwrap();
+        let policy = policies.iter().find(|it| it["metadata"]["name"] == name);
+        let configuration = self.configuration(policy.expect("a deployed policy"));
+        match is_called {
+            true => chart::store(&self.api, &configuration),
+            false => drop(
+                self.api
+                    .delete(&api::path_of(&self.api, &configuration))
+                    .expect("remove a webhook"),
+            ),
+        }
+    }
+
     /// A client for the policy server itself.
     pub(crate) fn client(&self) -> kube::Client {
         let mut config = Api::config(&self.site.kubeconfig);

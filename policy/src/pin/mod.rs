@@ -15,39 +15,54 @@ use tranche_protocol::names::{
 use tranche_protocol::placement::{Fit, Placement};
 use tranche_protocol::selection;
 
+use crate::json::{Json, Outline};
 use crate::lookup::{self, Reader};
 use crate::node::Node;
 use crate::pod_revision::{self, Instead};
 
-/// The stable or the gated pod to create in place of the one that `request` asks for.
-pub fn pod_instead(request: &Value, read: Reader) -> Option<Value> {
-    let pod = &request["object"];
-    if request["operation"] != "CREATE" || request["kind"]["kind"] != "Pod" {
-        return None;
-    }
+/// What every pod's DaemonSet is read for.
+const METADATA: Outline = Outline(&[("metadata", Outline(&[("annotations", Outline::SHALLOW)]))]);
+
+/// The stable or the gated pod to create in place of `pod`. Most pods stay as they are, and that answer is found without
+/// parsing the whole of the pod or its DaemonSet.
+pub fn pod_instead(pod: &Json<'_>, namespace: &str, read: Reader) -> Option<Value> {
     // Never from the cache: a node that was chosen a moment ago would get the stable pod again,
     // and the controller would delete it again.
-    let namespace = request["namespace"].as_str()?;
     let get =
         |api_version, kind, name: &str| lookup::get(read, [api_version, kind], namespace, name);
-    let owners = pod["metadata"]["ownerReferences"].as_array()?;
+    let owners: Vec<Value> = pod.get(&["metadata", "ownerReferences"]).ok()??;
     let owner = owners
         .iter()
         .find(|owner| owner["controller"] == true && owner["kind"] == "DaemonSet")?;
     let name = owner["name"].as_str()?;
-    let daemon_set = get("apps/v1", "DaemonSet", name)
-        .filter(|found| found["metadata"]["uid"] == owner["uid"])?;
-    let hold = daemon_set["metadata"]["annotations"][HOLD].as_str()?;
-    let first_install = Hold::parse(hold).is_ok_and(|it| it.first_install);
-    let rollout = daemon_set["metadata"]["labels"][ROLLOUT_LABEL].as_str()?;
+    let daemon_set = lookup::get_text(read, ["apps/v1", "DaemonSet"], namespace, name)?;
+    let daemon_set = Json::parse(&daemon_set, METADATA)?;
+    let field = |path: &[&str]| {
+        daemon_set
+            .get::<Value>(path)
+            .ok()
+            .flatten()
+            .unwrap_or_default()
+    };
+    if field(&["metadata", "uid"]) != owner["uid"] {
+        return None;
+    }
+    let hold = field(&["metadata", "annotations", HOLD]);
+    let first_install = Hold::parse(hold.as_str()?).is_ok_and(|it| it.first_install);
+    let rollout = field(&["metadata", "labels", ROLLOUT_LABEL]);
+    let rollout = rollout.as_str()?;
     // A label that the user keeps in Git may name a Rollout that a policy's has since replaced.
     let kept = selection::rollout_name("DaemonSet", name);
     let rollout = get(API_VERSION, "Rollout", rollout)
         .or_else(|| (rollout != kept).then(|| get(API_VERSION, "Rollout", &kept))?)
         .unwrap_or_default();
 
-    let (labels, node) = (&pod["metadata"]["labels"], node(pod)?);
-    let asked = labels[REVISION_LABEL].as_str()?;
+    let labels: Value = pod.get(&["metadata", "labels"]).ok()??;
+    let affinity: Value = pod.get(&["spec", "affinity"]).ok()??;
+    let (asked, node) = (labels[REVISION_LABEL].as_str()?, node(&affinity)?);
+    let instead = pod_revision::instead(&rollout, &owner["uid"], first_install, asked, node)?;
+
+    let pod = &pod.get::<Value>(&[]).ok()??;
     let read_node = || lookup::get(read, ["v1", "Node"], "", node);
     // A node whose kubelet reports NotReady may be waiting for this very pod, unless a step chose the node and the pod
     // has failed. And a Rollout that is being deleted would never remove a gate.
@@ -63,7 +78,7 @@ pub fn pod_instead(request: &Value, read: Reader) -> Option<Value> {
             (!complains || has_failed_there) && rollout["metadata"]["deletionTimestamp"].is_null();
         can_wait.then(|| gated(pod))?
     };
-    let stable = match pod_revision::instead(&rollout, &owner["uid"], first_install, asked, node)? {
+    let stable = match instead {
         Instead::Stable(stable) => stable,
         Instead::Nothing => return gated_on(&read_node()?),
     };
@@ -77,10 +92,10 @@ pub fn pod_instead(request: &Value, read: Reader) -> Option<Value> {
     };
     // Kubernetes may have made the pod from a template that has just been replaced, as by a rollback.
     // Merged against the new template, the old one's image would pass for another webhook's edit.
-    let made_from = match daemon_set["metadata"]["annotations"][TEMPLATE_GENERATION]
+    let made_from = match field(&["metadata", "annotations", TEMPLATE_GENERATION])
         == labels[merge::GENERATION_LABEL]
     {
-        true => daemon_set["spec"]["template"].clone(),
+        true => field(&["spec", "template"]),
         false => template_of(asked)?,
     };
     let template = template_of(stable)?;
@@ -108,8 +123,7 @@ fn gated(pod: &Value) -> Option<Value> {
 }
 
 /// The node that the DaemonSet controller has tied the pod to.
-fn node(pod: &Value) -> Option<&str> {
-    let terms =
-        &pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+fn node(affinity: &Value) -> Option<&str> {
+    let terms = &affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
     terms["nodeSelectorTerms"][0]["matchFields"][0]["values"][0].as_str()
 }

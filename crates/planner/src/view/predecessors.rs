@@ -1,6 +1,6 @@
 //! A Rollout's predecessors: the Rollouts that must release before it, as `spec.after` says.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 use tranche_api::{PastOutcome, Phase, Reason, Rollout, WorkloadRef};
@@ -63,6 +63,33 @@ pub fn of<'a>(
         });
     }
     found
+}
+
+/// The names of those Rollouts of one namespace whose `spec.after` leads to a cycle or to a missing Rollout. No other has a
+/// predecessor that is a fault. This takes one look at each Rollout, where [`of`] for each would take one at each pair.
+pub fn in_doubt<'a>(rollouts: impl Iterator<Item = &'a Rollout>) -> BTreeSet<String> {
+    let (mut unproven, mut followers, mut sound) =
+        (HashMap::new(), HashMap::<_, Vec<_>>::new(), Vec::new());
+    for Rollout { metadata, spec, .. } in rollouts {
+        for first in &spec.after {
+            followers.entry(first).or_default().push(&metadata.name);
+        }
+        match spec.after.len() {
+            0 => sound.push(&metadata.name),
+            count => _ = unproven.insert(&metadata.name, count),
+        }
+    }
+    while let Some(first) = sound.pop() {
+        for follower in followers.remove(first).unwrap_or_default() {
+            let Some(count) = unproven.get_mut(follower) else {
+                continue;
+            };
+            *count -= 1;
+            sound.extend((*count == 0).then_some(follower));
+        }
+    }
+    let left = unproven.into_iter().filter(|(_, count)| *count > 0);
+    left.map(|(name, _)| name.clone()).collect()
 }
 
 fn standing(

@@ -15,6 +15,18 @@ pub struct Assignment {
 }
 
 impl Assignment {
+    /// Takes a later version of the Rollout, and says so, unless [`assignments`] has to look at the other Rollouts first.
+    pub fn renew(&mut self, rollout: &Arc<Rollout>) -> bool {
+        let stands_alone = self.rival.is_none()
+            && self.outgoing.is_none()
+            && self.rollout.spec.workload_ref == rollout.spec.workload_ref
+            && self.rollout.policy() == rollout.policy();
+        if stands_alone {
+            self.rollout = rollout.clone();
+        }
+        stands_alone
+    }
+
     /// Whether this tells a worker nothing that `known` did not.
     pub fn repeats(&self, known: &Self) -> bool {
         Arc::ptr_eq(&self.rollout, &known.rollout)
@@ -52,4 +64,31 @@ pub fn assignments<'a>(
         }
     };
     rollouts.map(assign).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_rollout_that_stands_alone_is_renewed_without_a_look_at_the_others() {
+        type Edit = fn(&mut Assignment, &mut Rollout);
+        let edits: [(Edit, bool); 4] = [
+            (|_, later| later.spec.disabled = true, true),
+            (|known, _| known.rival = Some("other".into()), false),
+            (|known, _| known.outgoing = Some(Arc::default()), false),
+            (
+                |_, later| later.spec.workload_ref.name = "other".into(),
+                false,
+            ),
+        ];
+        for (index, (edit, is_renewed)) in edits.into_iter().enumerate() {
+            let mut known = assignments([Arc::default()].iter()).remove(0);
+            let mut later = Rollout::default();
+            edit(&mut known, &mut later);
+            let later = Arc::new(later);
+            assert_eq!(known.renew(&later), is_renewed, "{index}");
+            assert_eq!(Arc::ptr_eq(&known.rollout, &later), is_renewed, "{index}");
+        }
+    }
 }

@@ -44,7 +44,7 @@ pub(super) enum Due {
 
 /// The status that one worker has planned but not yet stored. It is reset whenever a status is stored.
 #[derive(Default)]
-pub(super) struct DeferredStatus(Option<Unstored>);
+pub(super) struct DeferredStatus(Option<Box<Unstored>>);
 
 struct Unstored {
     since: Duration,
@@ -96,11 +96,11 @@ impl DeferredStatus {
         } else {
             Due::At(latest.min(now + ASK_AGAIN))
         };
-        self.0 = Some(Unstored {
+        self.0 = Some(Box::new(Unstored {
             since,
             changed,
             status: planned,
-        });
+        }));
         due
     }
 }

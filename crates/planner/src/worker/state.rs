@@ -153,7 +153,7 @@ impl Worker {
     /// Records the Rollouts that must release before this one. With no hold, only a fault in their order matters, and a long
     /// chain takes no memory. So the caller passes them again before each pass.
     pub fn follow(&mut self, mut predecessors: Vec<Predecessor>) {
-        if self.workload().is_some_and(|it| it.hold.is_none()) {
+        if !self.needs_predecessors() {
             predecessors = Vec::from_iter(predecessors.into_iter().find(Predecessor::is_a_fault));
             predecessors.shrink_to_fit();
         }
@@ -162,9 +162,9 @@ impl Worker {
         }
     }
 
-    /// Whether any change of another Rollout can matter. If not, only its deletion or an edit of its `spec.after` can.
-    pub fn follows_predecessors(&self) -> bool {
-        !self.predecessors.is_empty()
+    /// Whether a predecessor's standing can matter. If not, only a fault in the order can.
+    pub fn needs_predecessors(&self) -> bool {
+        self.workload().is_some_and(|it| it.hold.is_some())
     }
 
     pub fn answered(&mut self, answer: CheckAnswer) {
@@ -660,6 +660,12 @@ impl Worker {
                     self.deferred = DeferredStatus::default();
                 }
                 self.rollout = rollout;
+            }
+            // The watch's copy is shared with the supervisor, so taking it frees the reply to our own write.
+            Reply::Rollout(rollout)
+                if rollout.metadata.resource_version == self.rollout.metadata.resource_version =>
+            {
+                self.rollout = rollout
             }
             Reply::Rollout(_) | Reply::Confirmed | Reply::Versions { .. } => {}
         }

@@ -42,3 +42,24 @@ fn a_failure_holds_up_the_next_rollout_until_its_source_is_mended() {
         assert_eq!(world.reason(), reason, "{status}");
     }
 }
+
+#[test]
+fn only_an_order_that_leads_to_a_cycle_or_a_missing_rollout_is_in_doubt() {
+    // Each word is a Rollout's one-letter name, and then those that it follows.
+    for (order, expected) in [
+        ("a ba cb dbc", ""),
+        ("a baa", ""),
+        ("aa b", "a"),
+        ("ab ba ca d ed", "abc"),
+        ("a bax cb da", "bc"),
+    ] {
+        let rollouts = Vec::from_iter(order.split(' ').map(|word| {
+            let mut rollout = Rollout::default();
+            rollout.metadata.name = word[..1].into();
+            rollout.spec.after = word[1..].chars().map(String::from).collect();
+            rollout
+        }));
+        let in_doubt = predecessors::in_doubt(rollouts.iter());
+        assert_eq!(String::from_iter(in_doubt), expected, "{order}");
+    }
+}
