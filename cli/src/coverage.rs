@@ -1,6 +1,6 @@
 //! The DaemonSets that are not protected, and why.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use kube::api::ListParams;
@@ -9,6 +9,15 @@ use tranche_planner::coverage::gaps;
 use tranche_planner::coverage::objects::Candidate;
 
 use crate::session::Session;
+
+/// The kind, the namespace and the name of each workload that one of these Rollouts names.
+pub fn named_by(rollouts: &[Rollout]) -> HashSet<(Kind, &str, &str)> {
+    let named = rollouts.iter().map(|it| {
+        let workload = &it.spec.workload_ref;
+        (workload.kind, &*it.metadata.namespace, &*workload.name)
+    });
+    named.collect()
+}
 
 /// Those in the namespace `scope`, or in every one. `rollouts` are all that are there.
 pub async fn unprotected(

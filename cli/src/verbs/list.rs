@@ -1,4 +1,3 @@
-use std::collections::HashSet;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -110,17 +109,8 @@ async fn without_a_rollout(session: &Session, objects: &[Value]) -> Result<Vec<U
         Err(error) if is_status(error.as_ref(), 403) => Vec::new(),
         listed => listed?,
     };
-    let named: HashSet<_> = rollouts
-        .iter()
-        .map(|it| {
-            (
-                it.spec.workload_ref.kind,
-                &it.metadata.namespace,
-                &it.spec.workload_ref.name,
-            )
-        })
-        .collect();
-    unprotected.retain(|it| !named.contains(&(it.kind, &it.namespace, &it.name)));
+    let named = coverage::named_by(&rollouts);
+    unprotected.retain(|it| !named.contains(&(it.kind, &*it.namespace, &*it.name)));
     Ok(unprotected)
 }
 

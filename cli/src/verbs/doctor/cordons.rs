@@ -6,24 +6,28 @@ use tranche_api::Rollout;
 use tranche_planner::objects::{Cordon, Node};
 
 use super::finding::{Finding, fault};
-use super::rollouts;
+use super::rollouts::Rollouts;
 use crate::session::Session;
 
-pub async fn check(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
+pub async fn check(
+    session: &Session,
+    scope: Option<&str>,
+    rollouts: &Rollouts,
+) -> Result<Vec<Finding>> {
     let nodes = session.collection(None, "v1", "Node");
     let nodes: Vec<Node> = nodes.list(ListParams::default()).await?;
-    let rollouts = rollouts::list(session, scope).await?;
+    let rollouts = rollouts.list().await?;
     let mut findings = Vec::new();
     for node in &nodes {
         let cordons = node
             .cordons
             .iter()
             .filter(|it| scope.is_none_or(|scope| it.namespace == scope));
-        findings.extend(cordons.map(|it| of_cordon(&node.name, it, &rollouts)));
+        findings.extend(cordons.map(|it| of_cordon(&node.name, it, rollouts)));
     }
     for Rollout {
         metadata, status, ..
-    } in &rollouts
+    } in rollouts
     {
         for (node, undrained) in status.release.iter().flat_map(|it| &it.slots.undrained) {
             findings.push(Finding::Note(format!(

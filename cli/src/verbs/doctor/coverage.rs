@@ -4,13 +4,17 @@ use anyhow::Result;
 use tranche_api::{ClusterPolicy, Freeze, Gap};
 
 use super::finding::{Finding, fault};
-use super::{installation, rollouts};
+use super::installation;
+use super::rollouts::Rollouts;
 use crate::coverage;
 use crate::session::Session;
 
-pub async fn check(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
-    let unprotected =
-        coverage::unprotected(session, scope, &rollouts::list(session, scope).await?).await?;
+pub async fn check(
+    session: &Session,
+    scope: Option<&str>,
+    rollouts: &Rollouts,
+) -> Result<Vec<Finding>> {
+    let unprotected = coverage::unprotected(session, scope, rollouts.list().await?).await?;
     // The topic `policy` has already probed each workload that has a Rollout.
     let unprotected = unprotected.iter().filter(|it| it.reason != Gap::NotHeld);
     let mut findings = Vec::from_iter(unprotected.map(|it| {

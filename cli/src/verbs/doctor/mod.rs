@@ -16,10 +16,16 @@ mod workloads;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use futures::stream::FuturesOrdered;
+use futures::{FutureExt, StreamExt};
 
 use crate::session::{Session, is_status};
 use crate::terminal::{explain, field, say};
 use finding::{Finding, fault};
+use rollouts::Rollouts;
+
+/// How many requests one topic may have open.
+const AT_ONCE: usize = 8;
 
 /// `scope` is the namespace whose workloads to look at, or all of them.
 pub async fn run(session: &Session, scope: Option<&str>) -> Result<ExitCode> {
@@ -57,18 +63,41 @@ pub async fn run(session: &Session, scope: Option<&str>) -> Result<ExitCode> {
                 }
             })
     };
-    report("CRD", installation::crd(session).await)?;
-    report("controller", installation::controller(session).await)?;
-    report("RBAC", installation::rbac(session).await)?;
-    report("policy", workloads::policy(session, scope).await)?;
-    report("PolicyServer", policy_account::check(session).await)?;
-    report("PolicyServer", time_limit::check(session).await)?;
-    report("webhooks", webhooks::after_the_policy(session, scope).await)?;
-    report("CNI", cni::check(session, scope).await)?;
-    report("holds", workloads::holds(session, scope).await)?;
-    report("Rollouts", rollouts::check(session, scope).await)?;
-    report("cordons", cordons::check(session, scope).await)?;
-    report("coverage", coverage::check(session, scope).await)?;
+    let rollouts = &Rollouts::new(session, scope);
+    let topics = [
+        ("CRD", installation::crd(session).boxed_local()),
+        (
+            "controller",
+            installation::controller(session).boxed_local(),
+        ),
+        ("RBAC", installation::rbac(session).boxed_local()),
+        ("policy", workloads::policy(session, rollouts).boxed_local()),
+        ("PolicyServer", policy_account::check(session).boxed_local()),
+        ("PolicyServer", time_limit::check(session).boxed_local()),
+        (
+            "webhooks",
+            webhooks::after_the_policy(session, scope).boxed_local(),
+        ),
+        ("CNI", cni::check(session, scope).boxed_local()),
+        (
+            "holds",
+            workloads::holds(session, scope, rollouts).boxed_local(),
+        ),
+        ("Rollouts", rollouts::check(rollouts).boxed_local()),
+        (
+            "cordons",
+            cordons::check(session, scope, rollouts).boxed_local(),
+        ),
+        (
+            "coverage",
+            coverage::check(session, scope, rollouts).boxed_local(),
+        ),
+    ];
+    // All at once, as one of them waits for the Lease to be renewed.
+    let mut checked = FuturesOrdered::from_iter(topics.map(async |(topic, it)| (topic, it.await)));
+    while let Some((topic, findings)) = checked.next().await {
+        report(topic, findings)?;
+    }
     Ok(if healthy {
         ExitCode::SUCCESS
     } else {

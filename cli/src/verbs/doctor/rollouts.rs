@@ -3,25 +3,38 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use kube::api::ListParams;
+use tokio::sync::OnceCell;
 use tranche_api::{Phase, Reason, Rollout};
-use tranche_protocol::names;
+use tranche_client::collection::Collection;
 
 use super::finding::{Finding, fault};
 use crate::session::{Session, is_status};
 
-pub async fn list(session: &Session, scope: Option<&str>) -> Result<Vec<Rollout>> {
-    match session
-        .collection(scope, names::API_VERSION, "Rollout")
-        .list(ListParams::default())
-        .await
-    {
-        Err(error) if is_status(&error, 404) => Ok(Vec::new()),
-        listed => Ok(listed?),
+/// The Rollouts in scope, which are listed once for all the topics.
+pub struct Rollouts {
+    collection: Collection,
+    listed: OnceCell<Vec<Rollout>>,
+}
+
+impl Rollouts {
+    pub fn new(session: &Session, scope: Option<&str>) -> Self {
+        Self {
+            collection: session.rollouts_in(scope),
+            listed: OnceCell::new(),
+        }
+    }
+
+    pub async fn list(&self) -> kube::Result<&Vec<Rollout>> {
+        let list = async || match self.collection.list(ListParams::default()).await {
+            Err(error) if is_status(&error, 404) => Ok(Vec::new()),
+            listed => listed,
+        };
+        self.listed.get_or_try_init(list).await
     }
 }
 
-pub async fn check(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
-    let rollouts = list(session, scope).await?;
+pub async fn check(rollouts: &Rollouts) -> Result<Vec<Finding>> {
+    let rollouts = rollouts.list().await?;
     let mut findings: Vec<_> = rollouts.iter().flat_map(of_status).collect();
     if findings.is_empty() {
         findings.push(Finding::Fine("none needs attention".into()));

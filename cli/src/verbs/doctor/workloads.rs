@@ -1,6 +1,7 @@
 //! The policy, and the workloads that it holds.
 
 use anyhow::Result;
+use futures::{StreamExt, stream};
 use kube::api::ListParams;
 use serde::Deserialize;
 use serde_json::Value;
@@ -10,24 +11,28 @@ use tranche_client::{hold_webhook, probe};
 use tranche_planner::objects::Workload;
 use tranche_protocol::names;
 
+use super::AT_ONCE;
 use super::finding::{Finding, fault};
-use super::rollouts;
+use super::rollouts::Rollouts;
 use super::webhooks::is_refused_as_unheld;
+use crate::coverage;
 use crate::session::{Session, is_status};
 use crate::terminal::explain;
 
 /// Probes each workload as the controller does, so that the answer holds with the controller down.
-pub async fn policy(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
+pub async fn policy(session: &Session, rollouts: &Rollouts) -> Result<Vec<Finding>> {
     let (mut findings, mut unheld, mut answered) = (Vec::new(), Vec::new(), Vec::new());
-    for rollout in rollouts::list(session, scope)
-        .await?
-        .iter()
-        .filter(|rollout| !rollout.spec.disabled)
-    {
+    let enabled = rollouts.list().await?.iter().filter(|it| !it.spec.disabled);
+    let probes = enabled.map(async |rollout| {
         let (namespace, subject) = (&rollout.metadata.namespace, &rollout.spec.workload_ref);
         let workloads =
             session.collection(Some(namespace), &subject.api_version, subject.kind.name());
-        match probe::send(&workloads, &subject.name, names::VERSION_PROBE).await {
+        let reply = probe::send(&workloads, &subject.name, names::VERSION_PROBE).await;
+        (rollout, namespace, subject, reply)
+    });
+    let mut replies = stream::iter(probes).buffered(AT_ONCE);
+    while let Some((rollout, namespace, subject, reply)) = replies.next().await {
+        match reply {
             Ok(ref reply) if let Some(version) = reply.answer() => {
                 answered.push(Value::from(version))
             }
@@ -167,8 +172,12 @@ async fn policy_fault(session: &Session) -> Result<Option<Finding>> {
     ))
 }
 
-pub async fn holds(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
-    let rollouts = rollouts::list(session, scope).await?;
+pub async fn holds(
+    session: &Session,
+    scope: Option<&str>,
+    rollouts: &Rollouts,
+) -> Result<Vec<Finding>> {
+    let named = coverage::named_by(rollouts.list().await?);
     let mut findings = Vec::new();
     for kind in Kind::KNOWN {
         // Not by label: with the policy gone, a held workload can lose it.
@@ -180,12 +189,7 @@ pub async fn holds(session: &Session, scope: Option<&str>) -> Result<Vec<Finding
                 Meta::deserialize(&object["metadata"])?,
                 Workload::deserialize(&object)?,
             );
-            let names_it = |rollout: &Rollout| {
-                rollout.metadata.namespace == namespace
-                    && rollout.spec.workload_ref.kind == kind
-                    && rollout.spec.workload_ref.name == workload.name
-            };
-            if rollouts.iter().any(names_it) {
+            if named.contains(&(kind, &*namespace, &*workload.name)) {
                 continue;
             }
             let (what, kubectl, target) = (

@@ -184,8 +184,10 @@ impl Inputs {
 async fn critical_nodes(session: &Session) -> kube::Result<BTreeSet<String>> {
     let mut pods: Vec<SystemPod> = Vec::new();
     for selector in [SystemPod::CONTROLLERS, SystemPod::POLICY_SERVERS] {
-        let labelled = ListParams::default().labels(selector);
-        pods.extend(session.collection(None, "v1", "Pod").list(labelled).await?);
+        // From the API server's cache, or it may read every pod of the cluster from etcd to find these few.
+        let labelled = ListParams::default().labels(selector).match_any();
+        let everywhere = session.collection(None, "v1", "Pod");
+        pods.extend(everywhere.list_at_once(&labelled).await?);
     }
     let leases = session.leases().await?;
     let holder = leases

@@ -45,16 +45,15 @@ pub async fn run(session: &Session, args: &Args) -> Result<()> {
         return watch(session, args, rollout).await;
     }
     // The Rollout's own status is worth showing to someone who may not read pods or nodes.
-    let family = session.family(&rollout.spec.workload_ref).await.ok();
-    let nodes: Store<Node> = session
-        .nodes()
-        .list(ListParams::default())
-        .await
-        .unwrap_or_default()
-        .into_iter()
-        .collect();
+    let all_nodes = session.nodes();
+    let (family, nodes, leaderless) = tokio::join!(
+        session.family(&rollout.spec.workload_ref),
+        all_nodes.list(ListParams::default()),
+        freshness::is_leaderless(session)
+    );
+    let family = family.ok();
+    let nodes: Store<Node> = nodes.unwrap_or_default().into_iter().collect();
     let workload = family.as_ref().map(|family| &family.workload);
-    let leaderless = freshness::is_leaderless(session).await;
     let rollout = session
         .rollout_once(&args.name, MOMENT, |it| {
             leaderless || freshness::is_current(it, workload)
