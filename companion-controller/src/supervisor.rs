@@ -90,7 +90,7 @@ impl Object for Entry {
 /// acts beside the worker of a Rollout that takes its place.
 struct Running {
     inbox: watch::Sender<Option<Assignment>>,
-    _task: JoinSet<()>,
+    task: JoinSet<()>,
 }
 
 /// By the UID of each one's Rollout.
@@ -103,25 +103,28 @@ struct Watched {
 }
 
 impl Watched {
-    /// Caches the next change, and tells the one worker that it concerns. Returns whether it could alter a decision.
-    async fn next_change(&mut self, workers: &Workers) -> bool {
+    /// Caches the next change, and returns whether it could alter a decision.
+    async fn next_change(&mut self, workers: &mut Workers) -> bool {
         let change = self.changes.next().await;
-        match &change {
-            Change::Init => workers
-                .values()
-                .for_each(|it| drop(it.inbox.send_replace(None))),
-            Change::Apply(Entry {
-                uid,
-                rollout: Some(rollout),
-                ..
-            }) if let Some(running) = workers.get(uid) => {
-                running
-                    .inbox
-                    .send_if_modified(|known| known.as_mut().is_some_and(|it| it.renew(rollout)));
-            }
-            _ => {}
-        }
+        tell(&change, workers);
         self.cache.apply(change)
+    }
+}
+
+/// Tells a worker what cannot wait until the supervisor has rested.
+fn tell(change: &Change<Entry>, workers: &mut Workers) {
+    match change {
+        Change::Init => workers
+            .values()
+            .for_each(|it| drop(it.inbox.send_replace(None))),
+        Change::Apply(Entry { uid, rollout, .. }) if let Some(running) = workers.get(uid) => {
+            running.inbox.send_if_modified(|known| match rollout {
+                Some(rollout) => known.as_mut().is_some_and(|it| it.renew(rollout)),
+                None => known.take().is_some(),
+            });
+        }
+        Change::Delete(uid) if let Some(running) = workers.get_mut(uid) => running.task.abort_all(),
+        _ => {}
     }
 }
 
@@ -239,11 +242,11 @@ async fn supervise(context: Context, shared: &watch::Sender<Rollouts>) {
     let mut labelled: Vec<_> = context.kinds.iter().map(opted_in).collect();
     let (mut workers, mut rested) = (HashMap::new(), Instant::now());
     loop {
-        let mut news = next_change(&mut rollouts, &mut labelled, &workers).await;
+        let mut news = next_change(&mut rollouts, &mut labelled, &mut workers).await;
         // What follows looks at every Rollout, so it is done once for all the changes that come during a rest.
         tokio::select! {
             biased;
-            () = async { loop { news |= next_change(&mut rollouts, &mut labelled, &workers).await } } => {}
+            () = async { loop { news |= next_change(&mut rollouts, &mut labelled, &mut workers).await } } => {}
             () = sleep_until(rested) => {}
         }
         let began = Instant::now();
@@ -276,7 +279,7 @@ async fn supervise(context: Context, shared: &watch::Sender<Rollouts>) {
 async fn next_change(
     rollouts: &mut Watched,
     labelled: &mut [(Kind, Reflector<Labelled>, Reported)],
-    workers: &Workers,
+    workers: &mut Workers,
 ) -> bool {
     let of_workloads = labelled
         .iter_mut()
@@ -342,5 +345,38 @@ fn start(context: &Context, rollout: &Arc<Rollout>) -> Running {
     let worker = move || worker::run(context.clone(), receiver.clone());
     let mut task = JoinSet::new();
     task.spawn(restart::on_panic(worker).instrument(span));
-    Running { inbox, _task: task }
+    Running { inbox, task }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_worker_does_not_act_on_a_rollout_that_is_gone_or_unreadable_while_the_supervisor_rests()
+     {
+        let rollout = Arc::new(Rollout::default());
+        let running = |uid: &str| {
+            let assignment = assignments([&rollout].into_iter()).into_iter().next();
+            let mut task = JoinSet::new();
+            task.spawn(tokio::task::yield_now());
+            let inbox = watch::Sender::new(assignment);
+            (uid.to_owned(), Running { inbox, task })
+        };
+        let mut workers = Workers::from(["gone", "unreadable", "other"].map(running));
+        let unreadable = Entry {
+            uid: "unreadable".into(),
+            version: 2,
+            rollout: None,
+        };
+
+        tell(&Change::Delete("gone".into()), &mut workers);
+        tell(&Change::Apply(unreadable), &mut workers);
+
+        for (uid, mut it) in workers {
+            let is_stopped = it.task.join_next().await.unwrap().is_err();
+            let acts = !is_stopped && it.inbox.borrow().is_some();
+            assert_eq!(acts, uid == "other", "{uid}");
+        }
+    }
 }

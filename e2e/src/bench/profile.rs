@@ -79,7 +79,7 @@ fn cpu(cluster: &Cluster) -> BTreeMap<String, f64> {
     let own = fs::read_to_string("/proc/self/stat").expect("read this process's times");
     let stats = cluster
         .process_files("stat")
-        .chain([("simulated kubelets", own)]);
+        .chain([("simulated kubelets and policy server", own)]);
     stats
         .map(|(name, stat)| (name.into(), cpu_seconds(&stat) * 1e3))
         .collect()

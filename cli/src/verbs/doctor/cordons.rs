@@ -16,7 +16,12 @@ pub async fn check(
 ) -> Result<Vec<Finding>> {
     let nodes = session.collection(None, "v1", "Node");
     let nodes: Vec<Node> = nodes.list(ListParams::default()).await?;
-    let rollouts = rollouts.list().await?;
+    // Only a list that is newer than a cordon shows that its Rollout is gone.
+    let newer = Rollouts::new(session, scope);
+    let rollouts = match nodes.iter().any(|it| !it.cordons.is_empty()) {
+        true => newer.list().await?,
+        false => rollouts.list().await?,
+    };
     let mut findings = Vec::new();
     for node in &nodes {
         let cordons = node
