@@ -108,7 +108,8 @@ impl fmt::Display for Figure {
 pub fn plot(figures: &[Figure]) -> String {
     let ratios: Vec<_> = figures
         .iter()
-        .filter(|figure| figure.unit == RATIO)
+        // Growth with ten times the work would flatten the other bars.
+        .filter(|figure| figure.unit == RATIO && figure.target.is_none_or(|it| it < 10.0))
         .collect();
     let widest = ratios
         .iter()
