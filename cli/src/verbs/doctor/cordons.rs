@@ -9,19 +9,11 @@ use super::finding::{Finding, fault};
 use super::rollouts::Rollouts;
 use crate::session::Session;
 
-pub async fn check(
-    session: &Session,
-    scope: Option<&str>,
-    rollouts: &Rollouts,
-) -> Result<Vec<Finding>> {
-    let nodes = session.collection(None, "v1", "Node");
-    let nodes: Vec<Node> = nodes.list(ListParams::default()).await?;
-    // Only a list that is newer than a cordon shows that its Rollout is gone.
-    let newer = Rollouts::new(session, scope);
-    let rollouts = match nodes.iter().any(|it| !it.cordons.is_empty()) {
-        true => newer.list().await?,
-        false => rollouts.list().await?,
-    };
+pub async fn check(session: &Session, scope: Option<&str>) -> Result<Vec<Finding>> {
+    let nodes: Vec<Node> = session.nodes().list(ListParams::default()).await?;
+    // Not the shared list, as only one that is newer than a cordon shows that its Rollout is gone.
+    let rollouts = Rollouts::new(session, scope);
+    let rollouts = rollouts.list().await?;
     let mut findings = Vec::new();
     for node in &nodes {
         let cordons = node

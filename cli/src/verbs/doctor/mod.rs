@@ -84,10 +84,7 @@ pub async fn run(session: &Session, scope: Option<&str>) -> Result<ExitCode> {
             workloads::holds(session, scope, rollouts).boxed_local(),
         ),
         ("Rollouts", rollouts::check(rollouts).boxed_local()),
-        (
-            "cordons",
-            cordons::check(session, scope, rollouts).boxed_local(),
-        ),
+        ("cordons", cordons::check(session, scope).boxed_local()),
         (
             "coverage",
             coverage::check(session, scope, rollouts).boxed_local(),

@@ -10,7 +10,7 @@ use tranche_client::collection::Collection;
 use super::finding::{Finding, fault};
 use crate::session::{Session, is_status};
 
-/// The Rollouts in scope, which are listed once for all the topics.
+/// The Rollouts in scope, which are listed once for all the topics that share this.
 pub struct Rollouts {
     collection: Collection,
     listed: OnceCell<Vec<Rollout>>,
