@@ -1,5 +1,6 @@
 //! Keeps probing the policy for one workload, and explains a probe that is not answered.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -30,13 +31,12 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(35);
 /// Probes one workload for as long as it is polled. It runs beside the passes, so a policy server
 /// that hangs delays no rollback.
 pub struct Probe {
-    target: Target,
+    target: Arc<Target>,
     pub latest: Option<Protection>,
     next: BoxFuture<'static, (Protection, Ticket)>,
     retries: Backoff,
 }
 
-#[derive(Clone)]
 struct Target {
     client: Client,
     vouchers: Vouchers,
@@ -55,14 +55,14 @@ impl Probe {
             &subject.api_version,
             subject.kind.name(),
         );
-        let target = Target {
+        let target = Arc::new(Target {
             client: client.clone(),
             vouchers: vouchers.clone(),
             kind: subject.kind,
             workloads,
             namespace: namespace.clone(),
             name: subject.name.clone(),
-        };
+        });
         Self {
             next: target.clone().probe(Duration::ZERO, None).boxed(),
             target,
@@ -103,7 +103,7 @@ fn unprotected(reason: Reason, message: String) -> Protection {
 
 impl Target {
     /// `last` is the ticket of the last probe, if that was answered.
-    async fn probe(self, delay: Duration, last: Option<Ticket>) -> (Protection, Ticket) {
+    async fn probe(self: Arc<Self>, delay: Duration, last: Option<Ticket>) -> (Protection, Ticket) {
         let ticket = loop {
             sleep(delay).await;
             let configuration = self.vouchers.configuration().await;
@@ -136,7 +136,7 @@ impl Target {
 
     async fn ask(&self) -> Protection {
         match tranche_client::probe::is_answered(&self.workloads, &self.name).await {
-Ok(true) => {
+            Ok(true) => {
                 Protection { protected: true, reason: Reason::PolicyAnswered, message: "The policy answered a dry run, so a template change is held.".into() }
             }
             Ok(false) => self.explain().await.unwrap_or_else(|| {

@@ -207,7 +207,7 @@ pub async fn run(
         async {
             // A rollback must not wait long for the rules. Until they are known, no other release moves.
             _ = timeout(LONGEST_WAIT_FOR_RULES, rules.listed()).await;
-            supervise(context, &rollouts).await
+            supervise(context.into(), &rollouts).await
         }
     );
 }
@@ -224,7 +224,7 @@ fn installation(settings: &Settings, client: &Client) -> Installation {
     }
 }
 
-async fn supervise(context: Context, shared: &watch::Sender<Rollouts>) {
+async fn supervise(context: Arc<Context>, shared: &watch::Sender<Rollouts>) {
     let client = &context.client;
     let mut rollouts = Watched {
         changes: Changes::new(
@@ -297,7 +297,7 @@ fn readable(rollouts: &Cache<Entry>) -> impl Iterator<Item = &Arc<Rollout>> + Cl
 }
 
 /// Gives each Rollout's worker, by UID, its latest assignment.
-fn assign(context: &Context, rollouts: &Cache<Entry>, workers: &mut Workers) {
+fn assign(context: &Arc<Context>, rollouts: &Cache<Entry>, workers: &mut Workers) {
     if !rollouts.synced {
         return;
     }
@@ -331,7 +331,7 @@ fn assign(context: &Context, rollouts: &Cache<Entry>, workers: &mut Workers) {
     }
 }
 
-fn start(context: &Context, rollout: &Arc<Rollout>) -> Running {
+fn start(context: &Arc<Context>, rollout: &Arc<Rollout>) -> Running {
     context
         .releases
         .send_if_modified(|all| all.note(rollout, &rollout.status, &[]));

@@ -81,7 +81,6 @@ struct Driver {
     releases: watch::Receiver<Releases>,
     order: Follower,
     at_rest: AtRest,
-    executor: Executor,
     workload: Changes<Workload>,
     pods: Changes<Pod>,
     revisions: Changes<Revision>,
@@ -92,12 +91,12 @@ struct Driver {
 }
 
 /// Looks after one Rollout until its inbox is closed.
-pub async fn run(context: Context, mut inbox: Inbox) {
+pub async fn run(context: Arc<Context>, mut inbox: Inbox) {
     let first = inbox.wait_for(Option::is_some).await.ok();
     let Some(rollout) = first.and_then(|it| Some(it.as_ref()?.rollout.clone())) else {
         return;
     };
-    let mut driver = driver(context, rollout, inbox);
+    let mut driver = driver(Context::clone(&context), rollout, inbox);
     while driver.await_pass().await.is_some() {
         // Boxed, so that it takes no memory between passes.
         if timeout(LONGEST_PASS, driver.pass().boxed()).await.is_err() {
@@ -145,12 +144,6 @@ fn driver(context: Context, rollout: Arc<Rollout>, mut inbox: Inbox) -> Driver {
     let at_rest: AtRest = Arc::new(move || !held.borrow().contains(&key));
     inbox.mark_changed();
     Driver {
-        executor: Executor::new(
-            &context.client,
-            context.election.clone(),
-            context.lists.clone(),
-            &rollout,
-        ),
         workload: match managed {
             true => follow_at_rest(
                 &context.client,
@@ -320,9 +313,16 @@ impl Driver {
 
     async fn send(&mut self, requests: &[Request]) {
         let (rollout, workload) = (self.worker.rollout(), self.worker.workload());
+        let Context {
+            client,
+            election,
+            lists,
+            ..
+        } = &self.context;
+        let executor = Executor::new(client, election.clone(), lists.clone(), rollout);
         let sends = requests
             .iter()
-            .map(|request| self.executor.send(request, rollout, workload).boxed());
+            .map(|request| executor.send(request, rollout, workload).boxed());
         let sends = stream::iter(sends.collect::<Vec<_>>());
         let outcomes: Vec<_> = sends.buffered(CONCURRENT_WRITES).collect().await;
         for (request, outcome) in requests.iter().zip(outcomes) {

@@ -83,6 +83,13 @@ pub fn merged(mut manifest: Value, patch: Value) -> Value {
 
 pub const PROBE: &str = "registry.example/probe:1";
 
+/// The suspended CronJob `probe`, for a Job check.
+pub fn probe() -> Value {
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "probe", "image": PROBE}]});
+    let spec = json!({"schedule": "@yearly", "suspend": true, "jobTemplate": {"spec": {"template": {"spec": pod}}}});
+    json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "probe"}, "spec": spec})
+}
+
 pub const APP: &str = "registry.example/app:1";
 
 /// The name of the fleet of real nodes, and of its scenario's namespace.

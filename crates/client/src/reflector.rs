@@ -77,10 +77,10 @@ impl<T: Watched> Changes<T> {
 
     /// Waits for the next change. Cancelling the wait loses no change.
     pub async fn next(&mut self) -> Change<T> {
-        match self.0.next().await {
-            Some(change) => change,
-            None => std::future::pending().await,
+        if let Some(change) = self.0.next().await {
+            return change;
         }
+        std::future::pending().await
     }
 }
 

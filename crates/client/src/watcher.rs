@@ -8,7 +8,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::{AsyncBufRead, AsyncBufReadExt, Stream, StreamExt, TryStreamExt, stream};
+use futures::{AsyncBufRead, AsyncBufReadExt, Stream, TryStreamExt, stream};
 use http::Version;
 use http::uri::InvalidUri;
 use http_body_util::BodyExt;
@@ -38,6 +38,7 @@ const PAGE: u32 = 100;
 type Body = Pin<Box<dyn AsyncBufRead + Send>>;
 
 enum Stage {
+    New,
     /// The next request lists a page. `token` is the `continue` token, or `None` for the first page.
     ToList {
         token: Option<String>,
@@ -83,25 +84,30 @@ pub(crate) fn list_and_watch<T: Object + DeserializeOwned + Send>(
             ..WatchParams::default()
         },
         version: String::new(),
-        stage: Stage::ToList { token: None },
+        stage: Stage::New,
         at_rest,
     });
-    let changes = stream::try_unfold(watcher, |mut watcher| async {
+    stream::try_unfold(watcher, |mut watcher| async {
         loop {
             if let Some(change) = watcher.step().await? {
                 return Ok(Some((change, watcher)));
             }
         }
-    });
-    stream::iter([Ok(Change::Init)]).chain(changes)
+    })
 }
 
 impl Watcher {
     async fn step<T: Object + DeserializeOwned>(&mut self) -> Result<Option<Change<T>>> {
+        // A request's future is boxed, so that its memory is freed once the answer has begun.
         match &mut self.stage {
+            Stage::New => {
+                self.stage = Stage::ToList { token: None };
+                Ok(Some(Change::Init))
+            }
             Stage::ToList { token } => {
                 self.list.continue_token = token.take();
-                let body = self.open(self.requests.list(&self.list)).await?;
+                let body =
+                    Box::pin(async { self.open(self.requests.list(&self.list)).await }).await?;
                 self.stage = Stage::Listing(body, ListReader::default());
                 Ok(None)
             }
@@ -113,18 +119,8 @@ impl Watcher {
                 }
             },
             Stage::ToWatch => {
-                let mut request = self.requests.watch(&self.watch, &self.version);
-                if let Some(request) = request.as_mut().ok().filter(|_| self.at_rest.is_some()) {
-                    // `kube` allows no timeout over five minutes. With none, the API server picks 30 to 60.
-                    let uri = request
-                        .uri()
-                        .to_string()
-                        .replace(&format!("&timeoutSeconds={WATCH_SECONDS}"), "");
-                    *request.uri_mut() = uri
-                        .parse()
-                        .map_err(|it: InvalidUri| Error::HttpError(it.into()))?;
-                }
-                self.stage = Stage::Watching(self.open(request).await?, Instant::now());
+                let body = Box::pin(self.open_watch()).await?;
+                self.stage = Stage::Watching(body, Instant::now());
                 Ok(None)
             }
             Stage::Watching(body, opened) => match next_line(body, self.at_rest.as_ref()).await {
@@ -139,6 +135,21 @@ impl Watcher {
         }
     }
 
+    async fn open_watch(&mut self) -> Result<Body> {
+        let mut request = self.requests.watch(&self.watch, &self.version);
+        if let Some(request) = request.as_mut().ok().filter(|_| self.at_rest.is_some()) {
+            // `kube` allows no timeout over five minutes. With none, the API server picks 30 to 60.
+            let uri = request
+                .uri()
+                .to_string()
+                .replace(&format!("&timeoutSeconds={WATCH_SECONDS}"), "");
+            *request.uri_mut() = uri
+                .parse()
+                .map_err(|it: InvalidUri| Error::HttpError(it.into()))?;
+        }
+        self.open(request).await
+    }
+
     async fn open(
         &mut self,
         request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
@@ -146,8 +157,7 @@ impl Watcher {
         let request = request
             .map_err(Error::BuildRequest)?
             .map(kube::client::Body::from);
-        // The request's future is boxed, so that its memory is freed once the watch is open.
-        let (head, body) = Box::pin(self.client.send(request)).await?.into_parts();
+        let (head, body) = self.client.send(request).await?.into_parts();
         if !head.status.is_success() {
             let text = body.collect_bytes().await?;
             let plain = |_| {

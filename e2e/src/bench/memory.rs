@@ -10,7 +10,7 @@ use super::kruise::Kruise;
 use super::report::Figure;
 use super::rig::{Layout, NAMESPACE, Rig};
 use crate::api::{self, items};
-use crate::manifests::PROBE;
+use crate::manifests::{merged, probe};
 use crate::prometheus::Prometheus;
 use crate::server::Server;
 use crate::{chart, nodes, ports};
@@ -40,9 +40,8 @@ pub fn with_every_feature() -> Figure {
     ];
     let rig = Rig::start_with(&values, layout(NODES));
     let metadata = json!({"name": "agent", "namespace": NAMESPACE});
-    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "probe", "image": PROBE}]});
     for object in [
-        json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": metadata, "spec": {"schedule": "@yearly", "suspend": true, "jobTemplate": {"spec": {"template": {"spec": pod}}}}}),
+        merged(probe(), json!({"metadata": metadata})),
         json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": metadata, "spec": {"minAvailable": NODES / 2, "selector": {"matchLabels": {"app.kubernetes.io/name": "agent-0"}}}}),
     ] {
         chart::store(rig.cluster.api(), &object);

@@ -1,5 +1,6 @@
 //! A cluster with workloads on it, and a stopwatch on their pods.
 
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -15,7 +16,7 @@ use crate::kubelet::{Behaviour, Kubelets};
 use crate::nodes::Nodes;
 use crate::runtime::{Task, block_on};
 use crate::scenario::config::settings;
-use crate::{manifests, wait};
+use crate::{manifests, ports, wait};
 
 /// The first workload's namespace, and the name of the fleet of nodes.
 pub const NAMESPACE: &str = "default";
@@ -65,9 +66,11 @@ impl Layout {
 pub struct Rig {
     pub layout: Layout,
     pub nodes: Nodes,
+    /// Its port is the one that padded pods call `metrics`.
+    pub metrics: SocketAddr,
     stopwatch: watch::Sender<Stopwatch>,
     releases: usize,
-    kubelets: Kubelets,
+    pub kubelets: Kubelets,
     _pods: [Task; 2],
     pub cluster: Cluster,
 }
@@ -114,6 +117,7 @@ impl Rig {
         let mut rig = Self {
             layout,
             nodes,
+            metrics: ports::free(),
             stopwatch,
             releases: 0,
             kubelets,
@@ -158,6 +162,8 @@ impl Rig {
         if *padded {
             let pod = &mut manifest["spec"]["template"]["spec"];
             pod["containers"][1]["env"] = variables(24);
+            pod["containers"][1]["ports"] =
+                json!([{"name": "metrics", "containerPort": self.metrics.port()}]);
             pod["volumes"][1] = json!({"name": "run", "configMap": {"name": "tuning"}});
         }
         manifest
@@ -212,6 +218,19 @@ impl Rig {
             self.manifest(name, &image)
         });
         start
+    }
+
+    /// Deletes the workloads, and waits until their pods are gone.
+    pub fn uninstall(&self) {
+        let api = self.cluster.api();
+        for namespace in self.layout.namespaces() {
+            let workloads = format!("/apis/apps/v1/namespaces/{namespace}/{}", self.resource());
+            api.delete(&workloads).expect("delete the workloads");
+        }
+        wait::within(RELEASE_TIMEOUT, "the pods to go", || {
+            let pods = api.list("/api/v1/pods?labelSelector=app.kubernetes.io/name&limit=1");
+            pods.is_empty().then_some(())
+        });
     }
 
     /// When the last of `count` new pods turned ready.
@@ -283,6 +302,13 @@ impl Rig {
             Some(self.cluster.api().list(&format!("{TRANCHE}/rollouts")))
                 .filter(|rollouts| rollouts.iter().all(&holds))
         })
+    }
+
+    /// A change that was not held would be as quick as a native one.
+    pub fn await_released(&self) {
+        self.await_rollouts("to have made the release", |rollout| {
+            rollout["status"]["lastRelease"]["outcome"] == "Completed"
+        });
     }
 
     /// Gives every workload a Rollout with these steps.

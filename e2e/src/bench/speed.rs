@@ -60,10 +60,7 @@ pub fn measure(
                     adoption.push(start.elapsed().as_secs_f64());
                     let before = rig.writes();
                     staged.release(&mut rig);
-                    // A change that was not held would be as quick as a native one.
-                    rig.await_rollouts("to have made the release", |rollout| {
-                        rollout["status"]["lastRelease"]["outcome"] == "Completed"
-                    });
+                    rig.await_released();
                     writes.push((rig.writes() - before) as f64 / rig.total() as f64);
                     rig.unprotect();
                 }

@@ -1,6 +1,7 @@
 //! What a test can tell the kubelets to do.
 
 use std::collections::{BTreeMap, HashMap};
+use std::net::IpAddr;
 use std::time::Duration;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,6 +47,8 @@ pub struct Script {
     pub pods: HashMap<String, Behaviour>,
     /// How often the pods have been told to read their settings again.
     pub reloads: u64,
+    /// The IP that every pod reports, if any does.
+    pub pod_ip: Option<IpAddr>,
 }
 
 impl Script {

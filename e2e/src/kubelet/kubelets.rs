@@ -1,6 +1,7 @@
 //! How a scenario tells its pods to behave.
 
 use std::collections::{BTreeSet, HashMap};
+use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Semaphore, watch};
@@ -50,6 +51,11 @@ impl Kubelets {
         self.script.send_modify(|script| {
             script.pods.insert(pod.into(), behaviour);
         });
+    }
+
+    /// Gives every later pod this IP, so that one server can answer for them all.
+    pub fn report_ip(&self, ip: IpAddr) {
+        self.script.send_modify(|script| script.pod_ip = Some(ip));
     }
 
     /// Has every pod read its settings again, as an agent does that watches its files.

@@ -197,7 +197,10 @@ impl Pod {
 
     async fn report(&mut self, state: State) -> kube::Result<()> {
         if self.reported.is_none_or(|(reported, _)| reported != state) {
-            let status = status::patch(state, &self.containers, &self.images);
+            let mut status = status::patch(state, &self.containers, &self.images);
+            if let Some(ip) = self.kubelets.script.borrow().pod_ip {
+                status["podIP"] = json!(ip);
+            }
             let patch = json!({"metadata": {"uid": self.uid}, "status": status});
             self.send(Method::PATCH, "/status", api::STRATEGIC, patch)
                 .await?;

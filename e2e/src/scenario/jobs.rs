@@ -3,16 +3,13 @@
 use serde_json::{Value, json};
 
 use super::Scenario;
-use crate::manifests::{PROBE, merged};
+use crate::manifests::{merged, probe};
 use crate::wait;
 
 impl Scenario {
     /// Applies the suspended CronJob `probe`, with `spec` merged into its own.
     pub fn apply_probe(&self, spec: Value) {
-        let pod =
-            json!({"restartPolicy": "Never", "containers": [{"name": "probe", "image": PROBE}]});
-        let own = json!({"schedule": "@yearly", "suspend": true, "jobTemplate": {"spec": {"template": {"spec": pod}}}});
-        self.apply(&json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "probe"}, "spec": merged(own, spec)}));
+        self.apply(&merged(probe(), json!({"spec": spec})));
     }
 
     pub fn jobs(&self) -> Vec<Value> {
