@@ -20,28 +20,10 @@ pub fn measure(rounds: usize) -> Vec<Figure> {
     let cluster = Cluster::start(&[]);
     deploy_beside_baseline(&cluster, cluster.policy("tranche-hold"));
     let review = review(&cluster);
-    let payload = json!({"request": review["request"], "settings": {}}).to_string();
     let mut figures = against_baseline(&cluster, "tranche-hold", "Holding", &review, 1.35, rounds);
-    let detail = format!(
-        "the baseline: {:.2} ms",
-        median(&in_module(&paths::repository(BASELINE), &payload, rounds))
-    );
-    let own = in_module(&paths::module(), &payload, rounds);
-    let size = std::fs::metadata(paths::module())
-        .expect("the module")
-        .len();
-    figures.extend([
-        Figure {
-            detail,
-            ..Figure::new("↳ in the module itself", own, " ms", None)
-        },
-        Figure::new(
-            "Module size",
-            vec![size as f64 / 1024.0],
-            " KiB",
-            Some(600.0),
-        ),
-    ]);
+    let module = std::fs::metadata(paths::module()).expect("the module");
+    let size = vec![module.len() as f64 / 1024.0];
+    figures.push(Figure::new("Module size", size, " KiB", Some(600.0)));
     figures
 }
 
@@ -54,7 +36,7 @@ pub fn deploy_beside_baseline(cluster: &Cluster, policy: Value) {
     cluster.kubewarden.deploy(vec![policy, nothing]);
 }
 
-/// The time that a policy takes over the baseline's, in each server that is at hand.
+/// The time that a policy takes over the baseline's, in each server that is at hand, and the module's own share of it.
 pub fn against_baseline(
     cluster: &Cluster,
     policy: &str,
@@ -63,6 +45,14 @@ pub fn against_baseline(
     target: f64,
     rounds: usize,
 ) -> Vec<Figure> {
+    let settings = &cluster.policy(policy)["spec"]["settings"];
+    let payload = json!({"request": review["request"], "settings": settings}).to_string();
+    let baseline = median(&in_module(&paths::repository(BASELINE), &payload, rounds));
+    let own = in_module(&paths::module(), &payload, rounds);
+    let own = Figure {
+        detail: format!("the baseline: {baseline:.2} ms"),
+        ..Figure::new("↳ in the module itself", own, " ms", None)
+    };
     let review = review.to_string();
     let real = kubewarden::real_binary().map(|binary| ("Kubewarden's server", Some(binary)));
     let measure = |(host, binary): (&str, Option<String>)| {
@@ -74,6 +64,7 @@ pub fn against_baseline(
     real.into_iter()
         .chain([("the thin host", None)])
         .map(measure)
+        .chain([own])
         .collect()
 }
 

@@ -220,16 +220,13 @@ impl Rig {
         start
     }
 
-    /// Deletes the workloads, and waits until their pods are gone.
+    /// Deletes the first namespace's DaemonSets, and waits until its pods are gone.
     pub fn uninstall(&self) {
         let api = self.cluster.api();
-        for namespace in self.layout.namespaces() {
-            let workloads = format!("/apis/apps/v1/namespaces/{namespace}/{}", self.resource());
-            api.delete(&workloads).expect("delete the workloads");
-        }
-        wait::within(RELEASE_TIMEOUT, "the pods to go", || {
-            let pods = api.list("/api/v1/pods?labelSelector=app.kubernetes.io/name&limit=1");
-            pods.is_empty().then_some(())
+        api.delete("/apis/apps/v1/namespaces/default/daemonsets")
+            .expect("delete the DaemonSets");
+        wait::until("the pods to go", || {
+            api.list(&format!("{PODS}?limit=1")).is_empty()
         });
     }
 
