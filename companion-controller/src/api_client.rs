@@ -4,6 +4,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use futures::future::join_all;
 use futures::{StreamExt, stream};
 use http::{Request, Response};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
@@ -16,7 +17,7 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config};
 use tokio::sync::{Semaphore, watch};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tower::{BoxError, ServiceBuilder, service_fn};
 use tower_http::timeout::TimeoutBody;
 use tranche_client::reflector::LONGEST_SILENCE;
@@ -33,6 +34,10 @@ const HANDSHAKE: Duration = Duration::from_secs(1);
 /// The API server ends a watch after an hour at most, unless its `--min-request-timeout` is raised.
 const LONGEST_WATCH: Duration = Duration::from_secs(3660);
 
+/// How often each connection that carries watches is sent a request. A server can answer pings and nothing else,
+/// and a watch at rest would never notice.
+const CHECK_EVERY: Duration = Duration::from_secs(60);
+
 type Connector = TimeoutConnector<HttpsConnector<HttpConnector>>;
 
 /// Through a proxy, it is `kube`'s own client.
@@ -43,12 +48,28 @@ pub fn connect(config: Config) -> anyhow::Result<Client> {
     let connector = connector(&config)?;
     // Apart, so that no write queues behind a flood of events.
     let (watches, others) = (Pool::new(connector.clone()), Pool::new(connector));
+    let client = client(config, watches.clone(), others)?;
+    let checker = client.clone();
+    tokio::spawn(async move {
+        loop {
+            sleep(CHECK_EVERY).await;
+            watches.check(&checker).await;
+        }
+    });
+    Ok(client)
+}
+
+fn client(config: Config, watches: Pool, others: Pool) -> anyhow::Result<Client> {
     let send = move |request: Request<Body>| {
         let query = request.uri().query().unwrap_or_default();
         let is_watch = query.split('&').any(|it| it == "watch=true");
-        if is_watch { &watches } else { &others }
-            .clone()
-            .send(request)
+        let is_check = request.extensions().get::<Arc<Transport>>().is_some();
+        let pool = if is_watch || is_check {
+            &watches
+        } else {
+            &others
+        };
+        pool.clone().send(request)
     };
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
@@ -106,10 +127,23 @@ impl Pool {
         }
     }
 
-    /// A server can answer pings and nothing else, so each request has a timeout of its own.
+    /// Sends a request over each transport that has an open stream, so that one which no longer answers is retired.
+    async fn check(&self, client: &Client) {
+        let check = |transport: &Arc<Transport>| {
+            let request = Request::get("/version").extension(transport.clone());
+            Some(client.request_text(request.body(Vec::new()).ok()?))
+        };
+        let checks: Vec<_> = (self.transports().iter())
+            .filter(|it| Arc::strong_count(it) > 1)
+            .filter_map(check)
+            .collect();
+        join_all(checks).await;
+    }
+
+    /// Each request has a timeout of its own. It may name its transport in an extension.
     async fn send(
         self,
-        request: Request<Body>,
+        mut request: Request<Body>,
     ) -> Result<Response<impl hyper::body::Body<Data = Bytes, Error = BoxError>>, BoxError> {
         let query = request.uri().query().unwrap_or_default();
         // A watch with no timeout may be at rest. Its reader decides how long it may be silent.
@@ -119,7 +153,7 @@ impl Pool {
         } else {
             LONGEST_SILENCE
         };
-        let transport = self.with_room();
+        let transport = (request.extensions_mut().remove()).unwrap_or_else(|| self.with_room());
         let answer = timeout(LONGEST_SILENCE, transport.request(request)).await;
         // A new connection may lead to another server. The streams that are open run to their ends, except for those that
         // have no end. Their readers resume them.
@@ -211,6 +245,7 @@ mod tests {
 
     use futures::FutureExt;
     use serde_json::Value;
+    use tokio::net::TcpListener;
 
     use super::*;
 
@@ -230,6 +265,27 @@ mod tests {
         assert!(events.next().now_or_never().is_none());
 
         assert!(buffer.is_unique());
+    }
+
+    #[tokio::test]
+    async fn a_check_retires_each_transport_that_has_watches_and_gives_no_answer() {
+        let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", server.local_addr().unwrap());
+        tokio::spawn(async move { while server.accept().await.is_ok() {} });
+        let config = Config::new(url.parse().unwrap());
+        let connector = connector(&config).unwrap();
+        let watches = Pool::new(connector.clone());
+        let client = client(config, watches.clone(), Pool::new(connector)).unwrap();
+        let mut streams = Vec::from_iter((0..=2 * STREAMS).map(|_| watches.with_room()));
+        // The third transport's only watch ends.
+        streams.pop();
+        let ends = Vec::from_iter(watches.transports().iter().map(|it| it.retired.subscribe()));
+
+        watches.check(&client).await;
+
+        let ended = Vec::from_iter(ends.iter().map(|it| it.has_changed().unwrap()));
+        assert_eq!(ended, [true, true, false]);
+        assert_eq!(watches.transports().len(), 1);
     }
 
     #[tokio::test]

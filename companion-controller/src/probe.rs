@@ -21,20 +21,29 @@ use tranche_protocol::text::excerpt;
 use crate::executor::describe;
 use crate::vouchers::{Ticket, Vouchers};
 
-/// How often a protected workload asks whether it needs a probe. With the life of another's answer and the timeout
-/// below, this has to stay under two minutes.
-const WHILE_PROTECTED: Duration = Duration::from_secs(20);
+/// How often a protected workload asks whether it needs a probe. Add the life of another's answer, the timeout below,
+/// and a pass that waits 30 s for the same policy: the sum must not exceed two minutes.
+const WHILE_PROTECTED: Duration = Duration::from_secs(15);
 const WHILE_UNPROTECTED: Duration = Duration::from_secs(8);
 /// Longer than any admission webhook may take.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(35);
 
-/// Probes one workload for as long as it is polled. It runs beside the passes, so a policy server
-/// that hangs delays no rollback.
+/// Probes one workload for as long as it is polled. No pass waits for it, so a policy server that hangs delays no rollback.
 pub struct Probe {
     target: Arc<Target>,
     pub latest: Option<Protection>,
-    next: BoxFuture<'static, (Protection, Ticket)>,
+    stage: Stage,
     retries: Backoff,
+}
+
+enum Stage {
+    Waiting(BoxFuture<'static, Ticket>),
+    Asking {
+        answer: BoxFuture<'static, Protection>,
+        ticket: Ticket,
+        /// Whether the next probe is to follow at once.
+        is_in_doubt: bool,
+    },
 }
 
 struct Target {
@@ -64,32 +73,57 @@ impl Probe {
             name: subject.name.clone(),
         });
         Self {
-            next: target.clone().probe(Duration::ZERO, None).boxed(),
+            stage: target.wait(Duration::ZERO, None),
             target,
             latest: None,
             retries: Backoff::up_to(WHILE_UNPROTECTED),
         }
     }
 
-    /// Probes now, for there is reason to doubt the last result.
+    /// Probes as soon as possible, for there is reason to doubt the last result. A probe that has been sent is still heard out,
+    /// or a write that keeps failing would keep any from ending.
     pub fn hurry(&mut self) {
-        self.next = self.target.clone().probe(Duration::ZERO, None).boxed();
+        match &mut self.stage {
+            Stage::Waiting(_) => self.start_over(),
+            Stage::Asking { is_in_doubt, .. } => *is_in_doubt = true,
+        }
+    }
+
+    /// Gives up any probe that has been sent, and sends the next as soon as this is polled.
+    pub fn start_over(&mut self) {
+        self.stage = self.target.wait(Duration::ZERO, None);
     }
 
     /// Waits for the next result. If cancelled, the probe goes on at the next call.
     pub async fn advance(&mut self) {
-        let (result, ticket) = (&mut self.next).await;
-        let delay = if result.protected {
-            WHILE_PROTECTED
-        } else {
-            self.retries.extend(uptime())
-        };
-        self.next = self
-            .target
-            .clone()
-            .probe(delay, result.protected.then_some(ticket))
-            .boxed();
-        self.latest = Some(result);
+        loop {
+            match &mut self.stage {
+                Stage::Waiting(due) => {
+                    self.stage = Stage::Asking {
+                        ticket: due.await,
+                        answer: self.target.clone().probe().boxed(),
+                        is_in_doubt: false,
+                    }
+                }
+                Stage::Asking {
+                    answer,
+                    ticket,
+                    is_in_doubt,
+                } => {
+                    let (result, target) = (answer.await, &self.target);
+                    if result.protected {
+                        (target.vouchers).note_answer(target.kind, &target.namespace, ticket);
+                    }
+                    self.stage = match (is_in_doubt, result.protected) {
+                        (true, _) => target.wait(Duration::ZERO, None),
+                        (false, true) => target.wait(WHILE_PROTECTED, Some(ticket.clone())),
+                        (false, false) => target.wait(self.retries.extend(uptime()), None),
+                    };
+                    self.latest = Some(result);
+                    return;
+                }
+            }
+        }
     }
 }
 
@@ -102,36 +136,42 @@ fn unprotected(reason: Reason, message: String) -> Protection {
 }
 
 impl Target {
-    /// `last` is the ticket of the last probe, if that was answered.
-    async fn probe(self: Arc<Self>, delay: Duration, last: Option<Ticket>) -> (Protection, Ticket) {
-        let ticket = loop {
-            sleep(delay).await;
-            let configuration = self.vouchers.configuration().await;
-            if let Some(ticket) = self.vouchers.ticket(
-                configuration,
-                self.kind,
-                &self.namespace,
-                last.as_ref(),
-                Instant::now(),
-            ) {
-                break ticket;
+    /// Waits until a probe is due. `last` is the ticket of the last probe, if that was answered.
+    fn wait(self: &Arc<Self>, delay: Duration, last: Option<Ticket>) -> Stage {
+        let target = self.clone();
+        let due = async move {
+            let Self {
+                vouchers,
+                kind,
+                namespace,
+                ..
+            } = &*target;
+            loop {
+                sleep(delay).await;
+                let configuration = vouchers.configuration().await;
+                let ticket = vouchers.ticket(
+                    configuration,
+                    *kind,
+                    namespace,
+                    last.as_ref(),
+                    Instant::now(),
+                );
+                if let Some(ticket) = ticket {
+                    return ticket;
+                }
             }
         };
-        // Boxed, so that it takes no memory between probes.
+        Stage::Waiting(due.boxed())
+    }
+
+    async fn probe(self: Arc<Self>) -> Protection {
         let silence = |_| {
             unprotected(
                 Reason::ProbeFailed,
                 "The API server did not answer the probe.".into(),
             )
         };
-        let result = timeout(PROBE_TIMEOUT, self.ask().boxed())
-            .await
-            .unwrap_or_else(silence);
-        if result.protected {
-            self.vouchers
-                .note_answer(self.kind, &self.namespace, &ticket);
-        }
-        (result, ticket)
+        (timeout(PROBE_TIMEOUT, self.ask()).await).unwrap_or_else(silence)
     }
 
     async fn ask(&self) -> Protection {

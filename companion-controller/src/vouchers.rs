@@ -1,6 +1,6 @@
 //! Lets one probe of the policy serve many workloads.
 //!
-//! An answer vouches for a minute for every workload of its kind that has been answered itself under the same webhook
+//! An answer vouches for 40 s for every workload of its kind that has been answered itself under the same webhook
 //! configuration. If that configuration goes by namespaces' labels, or cannot be read, it vouches only within its namespace.
 
 use std::collections::HashMap;
@@ -14,7 +14,7 @@ use tranche_api::Kind;
 use tranche_client::hold_webhook::{self, Configuration};
 
 /// How long an answer vouches for others, and how often the configuration is read.
-const FRESH: Duration = Duration::from_secs(55);
+const FRESH: Duration = Duration::from_secs(40);
 const LONGEST_READ: Duration = Duration::from_secs(5);
 /// How long a workload goes with no probe of its own. That probe finds a webhook that refuses this workload alone.
 const LONGEST_TRUST: Duration = Duration::from_secs(1200);
@@ -93,7 +93,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_answer_serves_its_peers_for_a_minute_and_only_those_that_were_answered_under_the_same_configuration()
+    fn an_answer_serves_its_peers_for_40_seconds_and_only_those_that_were_answered_under_the_same_configuration()
      {
         let of = |key: &str, version: &str| {
             let term = serde_json::json!({"key": key, "operator": "NotIn", "values": ["a"]});
@@ -111,7 +111,7 @@ mod tests {
                 &by_name,
                 (Kind::DaemonSet, "other"),
                 600,
-                54,
+                39,
                 true,
             ),
             (
@@ -119,7 +119,7 @@ mod tests {
                 &by_name,
                 (Kind::DaemonSet, "other"),
                 600,
-                55,
+                40,
                 false,
             ),
             (

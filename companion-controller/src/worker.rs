@@ -278,6 +278,9 @@ impl Driver {
 
     fn begin_pass(&mut self) {
         self.order.tell(&mut self.worker);
+        if !self.worker.probes() {
+            self.probe.start_over();
+        }
         let (nodes, refusals) = (self.context.nodes.borrow(), self.context.refusals.borrow());
         let (critical_nodes, rules) = (
             self.context.critical_nodes.borrow(),
@@ -324,7 +327,20 @@ impl Driver {
             .iter()
             .map(|request| executor.send(request, rollout, workload).boxed());
         let sends = stream::iter(sends.collect::<Vec<_>>());
-        let outcomes: Vec<_> = sends.buffered(CONCURRENT_WRITES).collect().await;
+        let mut sends = sends.buffered(CONCURRENT_WRITES).collect::<Vec<_>>();
+        let mut has_probed = false;
+        // A write may wait for a policy server that hangs, which is when the probe matters most.
+        let outcomes = loop {
+            tokio::select! {
+                biased;
+                outcomes = &mut sends => break outcomes,
+                () = self.probe.advance(), if self.worker.probes() => has_probed = true,
+            }
+        };
+        drop(sends);
+        if has_probed {
+            self.worker.notify();
+        }
         for (request, outcome) in requests.iter().zip(outcomes) {
             self.worker.complete(request, outcome, uptime());
         }

@@ -3,8 +3,6 @@
 //! A node that is waiting for its pod shows up only as a count in the DaemonSet's status, and that count can be staler
 //! than Tranche's view of the pods. So this module works out the nodes itself, by Kubernetes' rules.
 
-use std::collections::BTreeMap;
-
 use serde::Deserialize;
 
 use crate::selector::{Labels, Operator, Requirement};
@@ -14,7 +12,7 @@ use crate::selector::{Labels, Operator, Requirement};
 #[serde(rename_all = "camelCase", default)]
 pub struct Placement {
     node_name: Option<String>,
-    node_selector: BTreeMap<String, String>,
+    node_selector: Labels,
     affinity: Affinity,
     tolerations: Vec<Toleration>,
     host_network: bool,

@@ -7,8 +7,9 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A node's labels, as `key=value` lines. They share one allocation because thousands of nodes stay in memory.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+/// Labels, as `key=value` lines. They share one allocation because thousands of nodes and revisions stay in memory.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(from = "BTreeMap<String, String>")]
 pub struct Labels(Box<str>);
 
 impl Labels {
@@ -20,6 +21,12 @@ impl Labels {
         self.0
             .lines()
             .find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
+    }
+}
+
+impl From<BTreeMap<String, String>> for Labels {
+    fn from(labels: BTreeMap<String, String>) -> Self {
+        labels.into_iter().collect()
     }
 }
 

@@ -164,9 +164,7 @@ fn update(rig: &mut Rig) -> f64 {
 }
 
 fn release(rig: &mut Rig) -> f64 {
-    let seconds = update(rig);
-    rig.await_released();
-    seconds
+    rig.releasing(update)
 }
 
 fn roll_back(rig: &mut Rig) -> f64 {

@@ -301,11 +301,17 @@ impl Rig {
         })
     }
 
-    /// A change that was not held would be as quick as a native one.
-    pub fn await_released(&self) {
-        self.await_rollouts("to have made the release", |rollout| {
-            rollout["status"]["lastRelease"]["outcome"] == "Completed"
+    /// Runs `work`, and checks that it has had every workload's Rollout complete a release. A change that was not held
+    /// would be as quick as a native one.
+    pub fn releasing<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let last = |rollout: &Value| rollout["status"]["lastRelease"].clone();
+        let before = Vec::from_iter(self.await_rollouts("to be read", |_| true).iter().map(last));
+        let result = work(self);
+        let rollouts = self.await_rollouts("to have made the release", |rollout| {
+            last(rollout)["outcome"] == "Completed" && !before.contains(&last(rollout))
         });
+        assert_eq!(rollouts.len(), self.layout.workloads, "Rollouts");
+        result
     }
 
     /// Gives every workload a Rollout with these steps.

@@ -59,8 +59,7 @@ pub fn measure(
                     rig.protect(&steps);
                     adoption.push(start.elapsed().as_secs_f64());
                     let before = rig.writes();
-                    staged.release(&mut rig);
-                    rig.await_released();
+                    rig.releasing(|rig| staged.release(rig));
                     writes.push((rig.writes() - before) as f64 / rig.total() as f64);
                     rig.unprotect();
                 }

@@ -83,3 +83,20 @@ fn with_the_policy_server_down_a_change_is_refused_but_other_edits_and_an_undo_g
     assert_eq!(s.await_healthy()["lastRelease"]["outcome"], "RolledBack");
     assert_eq!(s.strategy(), original);
 }
+
+#[test]
+fn protected_turns_false_while_each_try_to_end_a_release_waits_for_a_server_that_hangs() {
+    // Longer than the controller ever rests between two tries.
+    let s = Scenario::exclusive_of(Workload::DaemonSet, 2, &["policy.timeoutSeconds=16"]);
+    s.install(&json!({}), canary_then_all());
+    s.set_image(V2);
+    s.await_gate(1);
+
+    s.cluster().kubewarden.hang_server();
+    s.approve();
+
+    s.await_unprotected("PolicyUnreachable");
+    assert!(s.is_held());
+    s.cluster().kubewarden.start_server();
+    s.await_healthy();
+}

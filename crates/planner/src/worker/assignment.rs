@@ -15,11 +15,12 @@ pub struct Assignment {
 }
 
 impl Assignment {
-    /// Takes a later version of the Rollout, and says so, unless [`assignments`] has to look at the other Rollouts first.
+    /// Takes a later version of the Rollout, and says so, unless the other Rollouts have to be looked at first.
     pub fn renew(&mut self, rollout: &Arc<Rollout>) -> bool {
         let stands_alone = self.rival.is_none()
             && self.outgoing.is_none()
             && self.rollout.spec.workload_ref == rollout.spec.workload_ref
+            && self.rollout.spec.after == rollout.spec.after
             && self.rollout.policy() == rollout.policy();
         if stands_alone {
             self.rollout = rollout.clone();
@@ -73,8 +74,9 @@ mod tests {
     #[test]
     fn only_a_rollout_that_stands_alone_is_renewed_without_a_look_at_the_others() {
         type Edit = fn(&mut Assignment, &mut Rollout);
-        let edits: [(Edit, bool); 4] = [
+        let edits: [(Edit, bool); 5] = [
             (|_, later| later.spec.disabled = true, true),
+            (|_, later| later.spec.after = vec!["other".into()], false),
             (|known, _| known.rival = Some("other".into()), false),
             (|known, _| known.outgoing = Some(Arc::default()), false),
             (
