@@ -1,6 +1,7 @@
 //! Sends a worker's requests.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use kube::api::{DynamicObject, ListParams, Patch};
 use kube::{Api, Client, ResourceExt};
@@ -24,7 +25,7 @@ use crate::metrics::METRICS;
 use crate::routes;
 use crate::snapshots::Snapshots;
 
-/// The requests for one Rollout.
+/// The requests for one Rollout that are sent together.
 pub struct Executor {
     client: Client,
     election: Arc<Election>,
@@ -33,6 +34,7 @@ pub struct Executor {
     workloads: Api<DynamicObject>,
     writer: Writer,
     snapshots: Snapshots,
+    policy_has_failed: AtomicBool,
 }
 
 impl Executor {
@@ -49,6 +51,7 @@ impl Executor {
             workloads: api(client, namespace, kind.api_version(), kind.name()),
             writer: Writer::new(client, rollout),
             snapshots: Snapshots::new(client, rollout),
+            policy_has_failed: AtomicBool::new(false),
         }
     }
 
@@ -269,7 +272,7 @@ impl Executor {
                 return Ok(Reply::Confirmed);
             }
             Action::ReplaceUnstaged(old) | Action::Withdraw(old) => {
-                writer.require_policy().await?;
+                self.require_policy().await?;
                 return writer.delete_pod(old).await.map(pod);
             }
             Action::Stamp(stamp) => {
@@ -283,6 +286,15 @@ impl Executor {
             Action::TransferFields => writer.transfer_fields().await?,
         };
         Ok(Reply::Workload(Box::new(written)))
+    }
+
+    /// After one failure, the other requests fail at once. If each waited for a policy that hangs, the pass would take minutes.
+    async fn require_policy(&self) -> Result<(), Error> {
+        if self.policy_has_failed.load(Ordering::Relaxed) {
+            return Err(Error::NotAnswered);
+        }
+        let answer = self.writer.require_policy().await;
+        answer.inspect_err(|_| self.policy_has_failed.store(true, Ordering::Relaxed))
     }
 
     async fn set_finalizer(&self, rollout: &Rollout, present: bool) -> Result<Reply, Error> {
@@ -392,5 +404,37 @@ fn record(request: &Request, failure: Option<&RequestError>) {
             .writes
             .get_or_create(&[("action", action), ("result", result)])
             .inc();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+
+    use clap::Parser;
+    use kube::client::Body;
+
+    use super::*;
+    use crate::settings::Settings;
+
+    #[tokio::test]
+    async fn a_policy_that_has_failed_is_not_waited_for_again() {
+        static ASKED: AtomicUsize = AtomicUsize::new(0);
+        let server = tower::service_fn(|_: http::Request<Body>| async {
+            ASKED.fetch_add(1, Ordering::Relaxed);
+            http::Response::builder().status(500).body(Body::empty())
+        });
+        let client = Client::new(server, "default");
+        let settings = Settings::parse_from(["tranche-controller"]);
+        let election = Election::new(client.clone(), &settings, "test".into());
+        let mut rollout = Rollout::default();
+        rollout.spec.workload_ref.name = "agent".into();
+        let executor = Executor::new(&client, election.into(), Lists::default(), &rollout);
+
+        for _ in 0..3 {
+            assert!(executor.require_policy().await.is_err());
+        }
+
+        assert_eq!(ASKED.load(Ordering::Relaxed), 1);
     }
 }
